@@ -1,0 +1,119 @@
+"""The direct method: every coordinate of every example is drawn."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from montecarlo import limits
+from montecarlo.kernels import direct as kernels
+from montecarlo.sampler import Sampler
+from theory.models import Attention, Task, values
+from theory.models.attention import present
+from theory.models.task import example_law, feature_covariance, prior_vector
+from theory.models.values import Array
+
+_CACHED_NORMALS = 4096  # a block of this many fits the first-level cache
+
+
+class Prompts(NamedTuple):
+    """What `sample` gives. `model.predict(x, y, query)` estimates `target`."""
+
+    x: Array  # (prompts, D, d)
+    y: Array  # (prompts, D)
+    query: Array  # (prompts, d)
+    target: Array  # (prompts,)
+
+
+@dataclass(frozen=True, eq=False)
+class Direct(Sampler):
+    law: kernels.Law
+    heads: kernels.Heads
+
+    def losses(self, seed: int, start: int, count: int) -> Array:
+        out = np.empty((1, count))
+        kernels.squared_errors(self.law, self.heads, np.uint64(seed), start, out[0])
+        return out
+
+
+def _compressed(operator: Any, d: int) -> Array:
+    """A matrix as floats, or only its diagonal if that is all."""
+    if not operator.is_Matrix:
+        return np.full(d, float(operator))
+    matrix = values.floats(operator)
+    return matrix.diagonal().copy() if operator.is_diagonal() else matrix
+
+
+def _full(matrix: Array) -> Array:
+    return np.diag(matrix) if matrix.ndim == 1 else matrix
+
+
+def _root(task: Task) -> Array:
+    """L, with Σ = LLᵀ."""
+    covariance = _compressed(feature_covariance(task), int(task.d))
+    return np.sqrt(covariance) if covariance.ndim == 1 else np.linalg.cholesky(covariance)
+
+
+def _whitened(root: Array, vector: Array) -> Array:
+    return root * vector if root.ndim == 1 else root.T @ vector
+
+
+def _law(task: Task, root: Array) -> kernels.Law:
+    d, D = int(task.d), int(task.D)
+    m, s = example_law(task)
+    block = min(D, int(np.clip(_CACHED_NORMALS // d // 128 * 128, 128, 512)))
+    prior_root = np.ascontiguousarray(np.atleast_2d(root.T) * float(task.prior_scale) / np.sqrt(d))
+    mean = _whitened(root, prior_vector(task))
+    return kernels.Law(d, D, block, float(m), float(s), float(task.noise_std), mean, prior_root)
+
+
+def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
+    matrices = [_compressed(head.A, d) for head in model.heads]
+    if all(matrix.ndim == 1 for matrix in (root, *matrices)):
+        A = np.array([[root * matrix * root] for matrix in matrices])
+    else:
+        A = np.array([_full(root).T @ _full(matrix) @ _full(root) for matrix in matrices])
+
+    def vectors(given: list[Any]) -> Array:
+        return np.array([np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given])
+
+    return kernels.Heads(
+        A,
+        np.array([float(head.v) for head in model.heads]),
+        vectors([head.b for head in model.heads]),
+        vectors([head.u for head in model.heads]),
+        any(present(head.u) for head in model.heads),
+        model.activation == "linear",
+        model.attend_to_self,
+    )
+
+
+def sampler(model: Attention, task: Task) -> Sampler:
+    d, D, count = int(task.d), int(task.D), len(model.heads)
+    limits.at_most("d", d, limits.DIMENSION, "the direct method")
+    work = (D + 32) * (d + 1 + count * (d + 4) / 8)
+    limits.prompt_work(work, f"D={D:,}, d={d:,} and {count} head(s)", "the direct method")
+    root = _root(task)
+    law, heads = _law(task, root), _heads(model, d, root)
+    theta = np.linalg.norm(law.prior_mean) + np.linalg.norm(law.prior_root)
+    label = law.s * theta + law.noise_std
+    score = np.abs(heads.A).max() * law.s + np.abs(heads.b).max() * label
+    value = np.abs(heads.v).sum() * label + np.linalg.norm(heads.u, axis=1).sum() * law.s
+    limits.magnitudes(labels=max(label, theta), scores=max(score, np.abs(heads.A).max()), values=value)
+    if heads.linear:
+        value *= score
+    work += count * heads.A[0].size / 4
+    return Direct("direct", work, law, heads, rounding=(limits.FLOAT32 * value) ** 2)
+
+
+def draw(task: Task, prompts: int, seed: int) -> Prompts:
+    d, D = int(task.d), int(task.D)
+    limits.at_most("d", d, limits.DIMENSION, "sample")
+    limits.at_most("prompts·(D + 1)·(d + 1)", prompts * (D + 1) * (d + 1), limits.SAMPLED, "sample")
+    root = _root(task)
+    x, y, target = np.empty((prompts, D, d)), np.empty((prompts, D)), np.empty(prompts)
+    query, theta = np.empty((prompts, d)), np.empty((prompts, d))
+    kernels.fill_prompts(_law(task, root), np.uint64(seed), x, y, query, target, theta)
+    if root.ndim == 1:
+        return Prompts(np.multiply(x, root, out=x), y, query * root, target)
+    return Prompts(x @ root.T, y, query @ root.T, target)

@@ -1,0 +1,98 @@
+"""A mean, its standard error, and whether the sample can support that error."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from montecarlo.sampler import Sampler
+from montecarlo.summary import CEILING, Summary
+
+_FEWEST_PROMPTS = 1000
+_FEWEST_EFFECTIVE = 60
+
+
+@dataclass(frozen=True, repr=False)
+class Estimate:
+    """Where `reliable` is true, mean ± 1.96·stderr is a 95% interval. Otherwise `note` says what to do."""
+
+    mean: float
+    stderr: float
+    prompts: int
+    method: str
+    reliable: bool
+    note: str = ""
+
+    def __float__(self) -> float:
+        return self.mean
+
+    def __repr__(self) -> str:
+        text = f"{with_error(self.mean, self.stderr)} ({self.prompts:,} prompts, {self.method})"
+        if self.note:
+            text += f"\n{'Note' if self.reliable else 'Unreliable'}: {self.note}."
+        return text
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RiskEstimate(Estimate):
+    """Of a sparse estimator, whose mean a few prompts can decide. Every prompt is in the mean."""
+
+    median: float
+    quantiles: tuple[tuple[float, float], ...]  # pairs of level and risk
+    diverged: float  # the share of prompts whose risk is over 100 times the labels' variance
+
+    def __repr__(self) -> str:
+        levels = ", ".join(f"{level:.0%} {risk:.3g}" for level, risk in self.quantiles)
+        return f"{super().__repr__()}\nquantiles: {levels}; diverged: {100 * self.diverged:.3g}% of prompts"
+
+
+def with_error(mean: float, stderr: float) -> str:
+    """Two digits of the error, and the mean to the same place."""
+    if not (0 < stderr < math.inf):
+        return f"{mean:.6g} ± {stderr:g}"
+    place = math.floor(math.log10(float(f"{stderr:.1e}"))) - 1
+    if -10 <= place <= 0:
+        return f"{mean:.{-place}f} ± {stderr:.{-place}f}"
+    digits = min(max(math.floor(math.log10(abs(mean) or stderr)) - place, 0), 16)
+    return f"{mean:.{digits}e} ± {stderr:.1e}"
+
+
+def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float) -> str:
+    """Why the error bar cannot be trusted, if there is a reason."""
+    if sampler.caveat:
+        return sampler.caveat
+    if prompts < _FEWEST_PROMPTS:
+        return f"too few prompts for an error bar; use at least {_FEWEST_PROMPTS:,}"
+    if sampler.rounding > stderr / 10 > 0:
+        return "float32 rounding is not small beside the error bar; use exact_loss or expand"
+    if effective < _FEWEST_EFFECTIVE:
+        more = max(2, math.ceil(2 * _FEWEST_EFFECTIVE / effective))
+        return f"a few prompts decide the variance (heavy tails); use at least {more} times as many{sampler.remedy}"
+    return ""
+
+
+def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
+    n, means, m2, _, m4 = summary.moments[output].T
+    prompts, mean = int(n.sum()), float(means.mean())
+    variance = float(np.sum(m2 / (n * (n - 1))))
+    stderr = math.sqrt(variance) / n.size
+    # How many prompts of equal weight would estimate the variance as well.
+    effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
+    note = _doubt(sampler, prompts, stderr, effective)
+    if summary.largest[output] >= CEILING:
+        mean, stderr = math.copysign(math.inf, mean), math.inf
+        note = "some prompts diverged beyond any number; read the quantiles, or take a smaller step"
+    if summary.diverged is None:
+        return Estimate(mean, stderr, prompts, sampler.method, not note, note)
+    quantiles = tuple((level, summary.quantile(output, level)) for level in (0.1, 0.5, 0.9, 0.99))
+    return RiskEstimate(
+        mean,
+        stderr,
+        prompts,
+        sampler.method,
+        not note,
+        note,
+        median=dict(quantiles)[0.5],
+        quantiles=quantiles,
+        diverged=float(summary.diverged[output]) / prompts,
+    )

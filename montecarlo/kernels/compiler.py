@@ -1,0 +1,59 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from llvmlite import ir
+from numba.extending import intrinsic
+
+# Numba's cache misses edits to a callee in another file, so every kernel's name carries this.
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
+_DIGEST = hashlib.sha256(_SOURCES).hexdigest()[:10]
+
+# Sums may be regrouped into vector lanes, but NaN and infinity keep their meaning.
+_REGROUP = {"contract", "reassoc", "nsz"}
+
+
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
+    function.__qualname__ += f"_{_DIGEST}"
+    options |= {"nogil": True, "error_model": "numpy"}
+    try:
+        return numba.njit(function, cache=True, **options)
+    except RuntimeError:  # no writable cache folder: compile in every process
+        return numba.njit(function, **options)
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Serial code that releases the GIL. Ordinary threads, unlike `prange`, survive `fork` and Dask."""
+    return _compile(function, fastmath=_REGROUP)
+
+
+def inline(function: Callable[..., Any]) -> Any:
+    """A scalar function for vectorised loops. Its operations keep their order."""
+    return _compile(function, fastmath={"contract"}, forceinline=True)
+
+
+@intrinsic
+def interleave(_context: Any) -> Any:
+    """As the last statement of a loop: work on four vectors at once. A hint, which changes no element.
+
+    LLVM does so only for short bodies. A long chain of dependent operations then waits on latency.
+    """
+
+    def generate(context: Any, builder: Any, _signature: Any, _arguments: Any) -> Any:
+        def back_edge(target: Any) -> Any:
+            del builder.branch
+            module, branch = builder.module, builder.branch(target)
+            hint = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+            loop = module.add_metadata([f"loop {len(module.metadata)}"])
+            loop.operands = (loop, hint)  # LLVM knows a loop's node by its pointing to itself
+            branch.set_metadata("llvm.loop", loop)
+            return branch
+
+        builder.branch = back_edge
+        return context.get_dummy_value()
+
+    return numba.none(), generate

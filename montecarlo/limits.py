@@ -1,0 +1,43 @@
+"""The sizes past which a simulation is refused before it starts."""
+
+from theory.models import values
+
+PROMPTS = 10**12
+DIMENSION = 10**4
+PROMPT_WORK = 5 * 10**8  # normals in one prompt: Ctrl-C has to wait for that prompt
+SAMPLED = 2**28  # numbers that `sample` returns: 2 GiB
+GRID = 10**5
+THREADS = 1024
+MAGNITUDE = 1e10
+FLOAT32 = 1.2e-7
+
+
+def prompts(value: int) -> int:
+    return values.whole("prompts", value, 2, PROMPTS)
+
+
+def seed(value: int) -> int:
+    return values.whole("seed", value, 0, 2**64 - 1)
+
+
+def at_most(name: str, value: int, most: int, where: str) -> None:
+    if value > most:
+        raise ValueError(f"{name} must be at most {most:,} for {where}, got {value:,}")
+
+
+def prompt_work(work: float, sizes: str, where: str) -> None:
+    if work > PROMPT_WORK:
+        raise ValueError(
+            f"one prompt with {sizes} is {work / PROMPT_WORK:.2g} times too large for {where}; "
+            "use exact_loss or expand"
+        )
+
+
+def magnitudes(*, labels: float, scores: float, values: float) -> None:
+    """The kernels work in float32."""
+    for name, size in {"labels": labels, "scores": scores, "values": values}.items():
+        if size > MAGNITUDE or (name == "labels" and 0 < size < 1 / MAGNITUDE):
+            raise ValueError(
+                f"the {name} are of size {size:.2g}, but simulation needs sizes from {1 / MAGNITUDE:g} "
+                f"to {MAGNITUDE:g}; rescale the model or the task"
+            )

@@ -1,0 +1,116 @@
+"""What every description shares: symbols matched by name, substitution and printing."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, Self
+
+import sympy as sp
+
+from theory.models import values
+
+
+def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
+    """Symbols by name, in alphabetical order. Two different symbols of one name raise."""
+    found: dict[str, sp.Symbol] = {}
+    for symbol in symbols:
+        if found.setdefault(symbol.name, symbol) != symbol:
+            raise ValueError(
+                f"two different symbols are named {symbol.name!r} (their assumptions differ); "
+                "make the symbol once and reuse it"
+            )
+    return dict(sorted(found.items()))
+
+
+def named(mapping: Mapping[Any, Any], argument: str = "values") -> dict[str, Any]:
+    """A mapping keyed by symbols or names, keyed by names."""
+    if not isinstance(mapping, Mapping) or not all(isinstance(key, str | sp.Symbol) for key in mapping):
+        raise ValueError(f"{argument} must map symbols or their names to values, got {values.shown(mapping)}")
+    result = {key if isinstance(key, str) else key.name: value for key, value in mapping.items()}
+    if len(result) < len(mapping):
+        raise ValueError(f"{argument} names one symbol twice")
+    return result
+
+
+def _symbols(value: Any) -> Iterator[sp.Symbol]:
+    if isinstance(value, tuple):
+        for item in value:
+            yield from _symbols(item)
+    else:
+        yield from getattr(value, "free_symbols", ())
+
+
+def _replaced(value: Any, given: Mapping[str, sp.Expr]) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_replaced(item, given) for item in value)
+    if isinstance(value, Description):
+        return value._replace(given)
+    rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
+    return value.xreplace(rule) if rule else value
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, sp.MatrixBase):
+        return str(list(value) if value.cols == 1 < value.rows else value.tolist())
+    return repr(list(value) if isinstance(value, tuple) else value)
+
+
+class Description:
+    """Base of the frozen dataclasses that describe a model or a task."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    def _store(self, **checked: Any) -> None:
+        for name, value in checked.items():
+            object.__setattr__(self, name, value)
+        by_name(self.free_symbols)
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
+        if not fields and not any(symbol.name in given for symbol in self.free_symbols):
+            return self
+        changed = {name: _replaced(value, given) for name, value in self._fields().items()}
+        return type(self)(**{**changed, **fields})
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(_symbols(tuple(self._fields().values())))
+
+    def subs(self, mapping: Mapping[Any, Any] | None = None, /, **keywords: Any) -> Self:
+        """A copy with symbols replaced by name. A name that no symbol has may name a field."""
+        given = {**named({} if mapping is None else mapping), **keywords}
+        symbols, fields = by_name(self.free_symbols), self._fields()
+        for name in given:
+            if name not in symbols and name not in fields:
+                raise values.unknown("symbol", name, symbols)
+        return self._replace(
+            {name: values.scalar(name, x) for name, x in given.items() if name in symbols},
+            **{name: x for name, x in given.items() if name not in symbols},
+        )
+
+    def __repr__(self) -> str:
+        parts = [
+            f"{field.name}={_text(getattr(self, field.name))}"
+            for field in dataclasses.fields(self)
+            if field.default is dataclasses.MISSING or getattr(self, field.name) != field.default
+        ]
+        return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def symbols_of(*descriptions: Description) -> dict[str, sp.Symbol]:
+    return by_name(symbol for description in descriptions for symbol in description.free_symbols)
+
+
+def bind(description: Any, point: Mapping[str, Any]) -> Any:
+    """Substitute those names of a point that the description uses."""
+    used = symbols_of(description)
+    return description.subs({name: value for name, value in point.items() if name in used})
+
+
+def require_numbers(route: str, *descriptions: Description) -> None:
+    if names := list(symbols_of(*descriptions)):
+        raise values.Unsupported(
+            f"{route} needs numbers, but these are symbols: {', '.join(names)}. "
+            f"Give values with .subs({names[0]}=...), or use expand for a formula"
+        )
