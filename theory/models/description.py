@@ -114,3 +114,18 @@ def require_numbers(route: str, *descriptions: Description) -> None:
             f"{route} needs numbers, but these are symbols: {', '.join(names)}. "
             f"Give values with .subs({names[0]}=...), or use expand for a formula"
         )
+
+
+def record(value: Any) -> Any:
+    """A description as plain JSON data. Stored files hold this, so its form must not change.
+
+    Fields at their defaults are left out: a new option then leaves old records valid.
+    """
+    if isinstance(value, Description):
+        fields = [field for field in dataclasses.fields(value) if getattr(value, field.name) != field.default]
+        return {"type": type(value).__name__} | {x.name: record(getattr(value, x.name)) for x in fields}
+    if isinstance(value, tuple | list):
+        return [record(item) for item in value]
+    if isinstance(value, sp.MatrixBase):
+        return record(value.tolist())
+    return str(value) if isinstance(value, sp.Basic) else value

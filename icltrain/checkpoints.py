@@ -1,0 +1,42 @@
+"""A run's state in one file, which holds only tensors and plain data."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from icltrain.network import Network
+from icltrain.softmax import SoftmaxLayer
+from icltrain.stacks import Decoder, LinearEncoder
+from theory.files import replacing
+
+FORMAT = 1
+_NETWORKS = {kind.__name__: kind for kind in (SoftmaxLayer, LinearEncoder, Decoder)}
+
+
+def write(path: Path, state: dict[str, Any]) -> None:
+    with replacing(path) as file:
+        torch.save({"iclverify checkpoint": FORMAT, **state}, file)
+
+
+def read(path: Path) -> dict[str, Any]:
+    """Has the keys run, step, seconds, hardware, weights and optimizer."""
+    with path.open("rb") as file:
+        try:
+            state = torch.load(file, map_location="cpu", weights_only=True)
+        except Exception:  # what a damaged archive raises depends on where it is damaged
+            state = None
+    if not isinstance(state, dict) or "iclverify checkpoint" not in state:
+        raise ValueError(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
+    if (version := state["iclverify checkpoint"]) != FORMAT:
+        raise ValueError(f"{path} has checkpoint format {version}, and this version reads {FORMAT}; upgrade")
+    return state
+
+
+def load(path: str | os.PathLike[str]) -> Network:
+    """The network in a checkpoint, on the CPU."""
+    state = read(Path(path))
+    network = _NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
+    network.load_state_dict(state["weights"], assign=True)
+    return network

@@ -1,0 +1,97 @@
+"""One layer of softmax attention, as Cui et al. train it.
+
+Only the query's output is computed. Every token is a linear function of (x, y, 1), times one scale
+behind a LayerNorm, so the read-in folds into the keys and values and no token is ever `width` wide.
+"""
+
+import torch
+from torch import Tensor, nn
+
+from icltrain.network import Network, checked_shape, mlp, seeded, tokens
+from theory.models import Attention, Head, Unsupported, values
+
+
+class SoftmaxLayer(Network):
+    """Attention alone (Eq. 2–3, with no biases) or, with `block`, one pre-LayerNorm GPT-2 block.
+
+    `width` is that of the read-in. Without one the tokens are (x, y) themselves.
+    """
+
+    def __init__(
+        self, d: int, heads: int = 1, *, width: int | None = None, block: bool = False, seed: int = 0
+    ) -> None:
+        super().__init__()
+        d = values.whole("d", d, 1, values.MAX_MATRIX)
+        _, size, self.heads = checked_shape(d, d + 1 if width is None else width, heads)
+        self.block = block = values.flag("block", block)
+        with seeded(seed):
+            self.read_in = None if width is None else nn.Linear(d + 1, size, bias=block)
+            self.attention = nn.MultiheadAttention(size, self.heads, bias=block, batch_first=True)
+            self.read_out = nn.Linear(size, 1, bias=block)
+            if block:
+                self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(3))
+                self.mlp = mlp(size)
+        self.arguments = {"d": d, "heads": self.heads, "width": width and size, "block": block, "seed": int(seed)}
+
+    def _embedding(self) -> Tensor:
+        """(width, d + 1), and a last column for the bias in a block."""
+        if self.read_in is None:
+            size, like = self.attention.embed_dim, self.read_out.weight
+            return torch.eye(size, size + self.block, dtype=like.dtype, device=like.device)
+        return torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1) if self.block else self.read_in.weight
+
+    def _folded(self, embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Each head's query, key and value matrix, (heads, width/heads, features)."""
+        query, key, value = (self.attention.in_proj_weight @ embedding).view(3, self.heads, -1, embedding.shape[1])
+        return query * query.shape[1] ** -0.5, key, value
+
+    def _weights(self, z: Tensor, key: Tensor, query: Tensor) -> Tensor:
+        """(batch, heads, tokens), from features z and queries (heads, width/heads, batch)."""
+        return torch.bmm(torch.bmm(key.mT, query).permute(2, 0, 1), z.mT).softmax(2)
+
+    def _attention_only(self, e: Tensor) -> Tensor:
+        query, key, value = self._folded(self._embedding())
+        mixed = torch.bmm(self._weights(e, key, query @ e[:, -1].T), e)
+        return mixed.flatten(1) @ self._value_rows(value).view(-1, 1)
+
+    def _value_rows(self, value: Tensor) -> Tensor:
+        """(heads, d + 1): each head's (u, v)."""
+        out = self.read_out.weight @ self.attention.out_proj.weight
+        return torch.bmm(out.view(self.heads, 1, -1), value)[:, 0]
+
+    def _gpt2(self, e: Tensor) -> Tensor:
+        first, second, last = self.norms
+        e, embedding = nn.functional.pad(e, (0, 1), value=1.0), self._embedding()
+        centred = embedding - embedding.mean(0)
+        variance = ((e @ (centred.T @ centred / len(centred))) * e).sum(2, keepdim=True)
+        z = e * (variance + first.eps).rsqrt()  # the normalised token is centred·z
+        query, key, value = self._folded(first.weight[:, None] * centred)
+        offsets = torch.addmv(self.attention.in_proj_bias, self.attention.in_proj_weight, first.bias)
+        query_offset, _, value_offset = offsets.view(3, self.heads, -1, 1)  # the keys' cancels in the softmax
+        queries = query @ z[:, -1].T + query_offset * query.shape[1] ** -0.5
+        mixed = torch.bmm(self._weights(z, key, queries), z)
+        heads = torch.baddbmm(value_offset, value, mixed.permute(1, 2, 0)).flatten(0, 1).T
+        state = torch.addmm(self.attention.out_proj(heads), e[:, -1], embedding.T)
+        return self.read_out(last(state + self.mlp(second(state))))
+
+    def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        """Predictions (batch, 1) for examples x (batch, D, d), y (batch, D) and a query (batch, 1, d)."""
+        if query.ndim != 3 or query.shape[1] != 1:
+            raise ValueError(f"query must have the shape (batch, 1, d), got {tuple(query.shape)}")
+        return (self._gpt2 if self.block else self._attention_only)(tokens(x, y, query))
+
+    @torch.no_grad()
+    def key_query(self) -> Tensor:
+        """(heads, d + 1, d + 1): the papers' (W^K)ᵀW^Q, with the read-in and the scale folded in."""
+        if self.block:
+            raise Unsupported("a GPT-2 block is not of the theory's form; train with block=False")
+        query, key, _ = self._folded(self._embedding())
+        return key.mT @ query
+
+    @torch.no_grad()
+    def to_attention(self) -> Attention:
+        """The same function as a `theory.Attention`, for `simulate`, and for `.isotropic()`."""
+        scores = self.key_query().double().cpu().numpy()
+        rows = self._value_rows(self._folded(self._embedding())[2]).double().cpu().numpy()
+        pairs = zip(scores, rows, strict=True)
+        return Attention([Head(m[:-1, :-1], row[-1], b=m[-1, :-1], u=row[:-1]) for m, row in pairs])
