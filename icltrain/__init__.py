@@ -1,1 +1,8 @@
-"""The PyTorch companion."""
+"""Train real transformers on the prompts of a Task or a SparseTask. Needs the `training` extra."""
+
+from icltrain.checkpoints import load
+from icltrain.softmax import SoftmaxLayer
+from icltrain.stacks import Decoder, LinearEncoder
+from icltrain.training import evaluate, train
+
+__all__ = ["Decoder", "LinearEncoder", "SoftmaxLayer", "evaluate", "load", "train"]

@@ -89,6 +89,12 @@ class SoftmaxLayer(Network):
         return key.mT @ query
 
     @torch.no_grad()
+    def attention_weights(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        """(batch, heads, D + 1): what the query gives to each example, and last to itself."""
+        e = tokens(x, y, query)
+        return torch.einsum("bif,hfg,bg->bhi", e, self.key_query(), e[:, -1]).softmax(2)
+
+    @torch.no_grad()
     def to_attention(self) -> Attention:
         """The same function as a `theory.Attention`, for `simulate`, and for `.isotropic()`."""
         scores = self.key_query().double().cpu().numpy()

@@ -1,5 +1,6 @@
-"""Write files so that a reader sees the old one or the new one, never a part."""
+"""Read text as editors save it, and write files whole or not at all."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,3 +34,21 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())
+
+
+def read_text(path: Path, most: int) -> str:
+    """UTF-8 or UTF-16, with or without a byte-order mark, and with any line ends."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(most + 1)
+    except OSError as error:
+        raise OSError(error.errno, f"cannot read {path}: {error.strerror}") from None
+    if len(data) > most:
+        raise ValueError(f"{path} is larger than the limit of {most:,} bytes")
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"{path} is not UTF-8 text at line {line}; save it as UTF-8") from None
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,76 @@
+"""Ways to look inside a trained stack."""
+
+import copy
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from icltrain.stacks import Decoder, LinearEncoder
+from icltrain.training import Loss, evaluate, held_out, summarised
+from theory.models.sparse import SparseTask
+
+_STEP_SIZES = [10.0**-k for k in range(7)]
+
+
+def importance(network: LinearEncoder | Decoder, task: SparseTask, prompts: int, seed: int) -> Tensor:
+    """Eq. (A.1), as (layers, heads): each head's share of its layer's rise in risk when it is masked."""
+    whole, rises = evaluate(network, task, prompts, seed).mean, []
+    for layer in network.layers:
+        for head in range(len(layer.mask)):
+            kept = layer.mask.clone()
+            layer.mask[head] = 0
+            rises.append(evaluate(network, task, prompts, seed).mean - whole)
+            layer.mask.copy_(kept)
+    # Masking can help by chance, or overflow; neither should turn a share negative or undefined.
+    table = torch.tensor(rises, dtype=torch.float64).nan_to_num(0.0).clamp(1e-300, 1e300)
+    table = table.view(len(network.layers), -1)
+    return table / table.sum(1, keepdim=True)
+
+
+def pruned(network: LinearEncoder, shares: Tensor) -> LinearEncoder:
+    """A copy with all of the first layer's heads, and the most important one of each later layer."""
+    network = copy.deepcopy(network)
+    for layer, row in zip(network.layers[1:], shares[1:], strict=True):
+        layer.mask.zero_()[int(row.argmax())] = 1
+    return network
+
+
+def _states(network: LinearEncoder, task: Any, prompts: int, seed: int, queries: int) -> list[Tensor]:
+    """The queries' states (layers, prompts, q, width), labels and signals (prompts, q), on the host."""
+    batches = list(held_out(network, task, prompts, seed, queries))
+    states = torch.cat([torch.stack(network.states(*batch[:3])) for batch in batches], 1)
+    parts = [states, torch.cat([x.target for x in batches]), torch.cat([x.signal for x in batches])]
+    return [part.cpu().double().nan_to_num(0.0, 1e30, -1e30) for part in parts]
+
+
+@torch.no_grad()
+def layer_probes(network: LinearEncoder, task: SparseTask, prompts: int, seed: int) -> list[Loss]:
+    """The risk of a linear read-out of each layer, fitted on other prompts."""
+    states, labels, signals = _states(network, task, 2 * prompts, seed, 1)
+    losses = []
+    for state in states[:, :, 0]:
+        fit = torch.linalg.lstsq(state[:prompts], labels[:prompts], rcond=1e-5, driver="gelsd").solution
+        losses.append(summarised((state[prompts:] @ fit - signals[prompts:]).square()))
+    return losses
+
+
+@torch.no_grad()
+def preprocessing_probe(
+    network: LinearEncoder, task: SparseTask, prompts: int, seed: int, queries: int, steps: list[int]
+) -> list[Loss]:
+    """P-probing: descend on the first layer's states of all queries but one, and test on that one.
+
+    For each number of steps, the step size is chosen on other prompts.
+    """
+    states, labels, signals = _states(network, task, 2 * prompts, seed, queries)
+    gram = states[0] @ states[0, :, :-1].mT  # descent stays in the span of the examples
+    errors = torch.empty(len(steps), len(_STEP_SIZES), 2 * prompts, dtype=torch.float64)
+    for k, size in enumerate(_STEP_SIZES):
+        fitted = torch.zeros_like(labels)
+        for step in range(1, max(steps) + 1):
+            fitted += size / (queries - 1) * (gram @ (labels - fitted)[:, :-1, None])[:, :, 0]
+            if step in steps:
+                errors[steps.index(step), k] = (fitted[:, -1] - signals[:, -1]).square()
+    best = errors[:, :, :prompts].mean(2).nan_to_num(torch.inf).argmin(1)
+    return [summarised(row[k, prompts:]) for row, k in zip(errors, best, strict=True)]

@@ -1,0 +1,63 @@
+"""The file in which `icltrain` leaves an experiment's result for `reports`."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from theory.files import read_text, write_text
+
+FORMAT = 1
+_MARK = "iclverify result"
+
+
+def package_version() -> str:
+    try:
+        return metadata.version("iclverify")
+    except metadata.PackageNotFoundError:  # run from a checkout that is not installed
+        return "unknown"
+
+
+@dataclass(frozen=True)
+class Result:
+    experiment: str
+    command: str
+    settings: dict[str, Any]
+    hardware: list[str]
+    seconds: float  # of training
+    rows: list[dict[str, Any]]
+    version: str = field(default_factory=package_version)
+
+
+def strict_json(value: Any) -> Any:
+    """JSON has no infinity and no NaN: they become "inf", "-inf" and null."""
+    if isinstance(value, dict):
+        return {key: strict_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [strict_json(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None if math.isnan(value) else str(value)
+    return value
+
+
+def write(path: Path, result: Result) -> None:
+    """One line to a row, so that the file stays readable."""
+    fields = {_MARK: FORMAT, **strict_json(asdict(result))}
+    rows = ",\n".join(f"  {json.dumps(row)}" for row in fields.pop("rows"))
+    head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
+    write_text(path, f'{{\n{head} "rows": [\n{rows}\n ]\n}}\n')
+
+
+def read(path: Path) -> Result:
+    text = read_text(path, 10**8)
+    try:
+        fields = json.loads(text)
+        version = fields.pop(_MARK)
+        if version == FORMAT:
+            rows = [{k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields["rows"]]
+            return Result(**fields | {"rows": rows})
+    except (ValueError, KeyError, TypeError, AttributeError):
+        raise ValueError(f"{path} is damaged or is no iclverify training result") from None
+    raise ValueError(f"{path} has result format {version}, and this version reads {FORMAT}; upgrade")
