@@ -9,7 +9,7 @@ from montecarlo.sampler import Sampler
 from theory.models import Unsupported, values
 from theory.models.attention import check_pair
 from theory.models.description import require_numbers
-from theory.models.isotropy import isotropic_problem
+from theory.models.isotropy import ISOTROPIC, isotropic_problem
 
 
 def samplers(models: Sequence[Any], task: Any, method: str, prompts: int) -> list[Sampler]:
@@ -21,10 +21,7 @@ def samplers(models: Sequence[Any], task: Any, method: str, prompts: int) -> lis
     problems = [problem for model in models if (problem := isotropic_problem(model, task))]
     reducible = len(problems) == len(models)
     if method == "reduced" and not reducible:
-        raise Unsupported(
-            "the reduced method needs isotropic softmax heads (a scalar A and no b or u, whitened for the "
-            "task's covariance if it has one); use method='direct'"
-        )
+        raise Unsupported(f"the reduced method needs {ISOTROPIC}; use method='direct'")
     if reducible and method != "direct":
         return reduced.samplers(problems, prompts)
     remedy = ", or method='reduced'" if reducible else ""

@@ -11,7 +11,9 @@ from theory.expansion import expand
 from theory.models import Unsupported
 from theory.models.attention import check_pair
 from theory.models.description import bind, require_numbers
-from theory.models.isotropy import isotropic_problem
+from theory.models.isotropy import ISOTROPIC, isotropic_problem
+from theory.models.sparse import SparseTask
+from theory.sparse.risks import exact_risk
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,6 +50,8 @@ def _closed(expression: sp.Expr) -> ExactLoss:
 
 def closed_form(model: Any, task: Any) -> sp.Expr | None:
     """The exact loss as a formula, or None where only quadrature gives it."""
+    if isinstance(task, SparseTask):
+        return exact_risk(model, task)
     check_pair(model, task)
     if model.activation != "linear":
         return None
@@ -67,8 +71,5 @@ def exact_loss(model: Any, task: Any) -> ExactLoss:
     require_numbers("exact_loss of softmax attention", model, task)
     problem = isotropic_problem(model, task)
     if problem is None:
-        raise Unsupported(
-            "exact_loss needs isotropic softmax heads (a scalar A and no b or u, whitened for the task's "
-            "covariance if it has one); use simulate, or expand for large D"
-        )
+        raise Unsupported(f"exact_loss needs {ISOTROPIC}; use simulate, or expand for large D")
     return ExactLoss(*quadrature.loss(problem))

@@ -3,21 +3,14 @@
 import json
 import math
 from dataclasses import asdict, dataclass, field
-from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 from theory.files import read_text, write_text
+from theory.models.description import package_version
 
 FORMAT = 1
 _MARK = "iclverify result"
-
-
-def package_version() -> str:
-    try:
-        return metadata.version("iclverify")
-    except metadata.PackageNotFoundError:  # run from a checkout that is not installed
-        return "unknown"
 
 
 @dataclass(frozen=True)

@@ -136,15 +136,7 @@ class Attention(Description):
 
 def prompt_arrays(*given: ArrayLike) -> list[values.Array]:
     """x, y and query as finite float arrays whose shapes fit."""
-    arrays = []
-    for name, value in zip(("x", "y", "query"), given, strict=True):
-        try:
-            array = np.asarray(value)
-        except ValueError:
-            array = np.array(None)
-        if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-            raise ValueError(f"{name} must be an array of finite real numbers, got {values.shown(value)}")
-        arrays.append(array.astype(float, copy=False))
+    arrays = list(map(values.finite_array, ("x", "y", "query"), given))
     x, y, query = (array.shape for array in arrays)
     if len(x) < 2 or 0 in x[-2:] or y != x[:-1] or query != x[:-2] + x[-1:]:
         raise ValueError(f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {x}, {y}, {query}")

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
+from importlib import metadata
 from typing import Any, ClassVar, Self
 
 import sympy as sp
@@ -129,3 +130,10 @@ def record(value: Any) -> Any:
     if isinstance(value, sp.MatrixBase):
         return record(value.tolist())
     return str(value) if isinstance(value, sp.Basic) else value
+
+
+def package_version() -> str:
+    try:
+        return metadata.version("iclverify")
+    except metadata.PackageNotFoundError:  # run from a checkout that is not installed
+        return "unknown"

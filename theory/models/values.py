@@ -156,6 +156,16 @@ def is_array(value: Any) -> bool:
     )
 
 
+def finite_array(name: str, value: Any) -> Array:
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        array = np.array(None)
+    if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
+        raise ValueError(f"{name} must be an array of finite real numbers, got {shown(value)}")
+    return array.astype(float, copy=False)
+
+
 def _rows(name: str, value: Any) -> list[Any]:
     rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else list(value)
     if not 1 <= len(rows) <= MAX_MATRIX:

@@ -1,0 +1,62 @@
+"""Check what `optimize` is asked to vary."""
+
+import math
+import numbers
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from theory.models import values
+from theory.models.description import named, symbols_of
+from theory.models.sparse import Estimator
+from theory.optima.numeric import Bounds
+
+MAX_VARIABLES = 12
+
+
+def _variables(model: Any, task: Any, over: Any) -> dict[str, sp.Symbol]:
+    own = {name: x for name, x in symbols_of(model).items() if x not in task.free_symbols}
+    if over is not None:
+        names = [over] if isinstance(over, str | sp.Symbol) or not np.iterable(over) else list(over)
+        for name in map(str, names):
+            if name in symbols_of(task):
+                raise ValueError(f"over names {name!r}, which belongs to the task; only the model is optimised")
+            if name not in own:
+                raise values.unknown("symbol", name, own)
+        own = {str(name): own[str(name)] for name in names}
+    if not 1 <= len(own) <= MAX_VARIABLES:
+        raise ValueError(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
+    return own
+
+
+def _interval(name: str, given: Any) -> tuple[sp.Expr, sp.Expr]:
+    if isinstance(given, sp.Interval):
+        given = (given.start, given.end)
+    if not values.is_array(given) or len(given) != 2:
+        raise ValueError(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
+    ends = []
+    for end, open_end in zip(given, (-sp.oo, sp.oo), strict=True):
+        infinite = isinstance(end, numbers.Real | sp.Number) and end in (open_end, math.copysign(math.inf, open_end))
+        ends.append(open_end if end is None or infinite else values.scalar(f"bounds[{name!r}]", end))
+    if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
+        raise ValueError(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")
+    return ends[0], ends[1]
+
+
+def domain(model: Any, task: Any, over: Any, bounds: Mapping[Any, Any] | None) -> Bounds:
+    """Each variable's interval. A symbol's own sign narrows it."""
+    variables, given = _variables(model, task, over), named({} if bounds is None else bounds, "bounds")
+    for name in given:
+        if name not in variables:
+            raise values.unknown("symbol in bounds", name, variables)
+    result = {}
+    for name, x in variables.items():
+        if x.is_integer:
+            raise values.Unsupported(f"optimize varies real symbols, but {name} is an integer; use sweep")
+        low, high = _interval(name, given.get(name, (None, None)))
+        if x.is_nonnegative or (isinstance(model, Estimator) and x in model._fields().values()):
+            low = sp.Max(low, 0)
+        result[x] = _interval(name, (low, sp.Min(high, 0) if x.is_nonpositive else high))
+    return result

@@ -1,0 +1,109 @@
+"""The linear-attention transformer of Eq. (2.1), and the weights of Propositions C.1 and C.2.
+
+Tokens are columns. Every function works on SymPy matrices, exactly, and on NumPy arrays.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from theory.models import values
+from theory.models.sparse import GradientDescent
+
+MAX_DIMENSION = 128
+MAX_LAYERS = 256
+
+
+def _like(weights: sp.MatrixBase, state: Any) -> Any:
+    if isinstance(state, sp.MatrixBase):
+        return weights
+    if weights.free_symbols:
+        raise ValueError("weights with symbols need the prompt as a SymPy matrix")
+    return values.floats(weights)
+
+
+@dataclass(frozen=True, repr=False)
+class Layer:
+    """H ↦ mix·(H + Concat[V_h·H·M·(K_h·H)ᵀ·Q_h·H]). Head h owns its share of the rows of Q, K and V."""
+
+    heads: int
+    Q: sp.MatrixBase
+    K: sp.MatrixBase
+    V: sp.MatrixBase
+    mix: sp.MatrixBase
+
+    def __call__(self, state: Any, n: int) -> Any:
+        """The mask M keeps the first n tokens."""
+        query, key, value = (_like(weights, state) @ state for weights in (self.Q, self.K, self.V))
+        size = state.shape[0] // self.heads
+        rows = [slice(h * size, (h + 1) * size) for h in range(self.heads)]
+        heads = [value[h, :n] @ key[h, :n].T @ query[h, :] for h in rows]
+        joined = sp.Matrix.vstack(*heads) if isinstance(state, sp.MatrixBase) else np.vstack(heads)
+        return _like(self.mix, state) @ (state + joined)
+
+
+@dataclass(frozen=True, repr=False)
+class Transformer:
+    n: int
+    embedding: sp.MatrixBase
+    layers: tuple[Layer, ...]
+    read_out: sp.MatrixBase
+
+    def states(self, prompt: Any) -> list[Any]:
+        """The hidden state after the embedding and after each layer, for the E of Eq. (2.2)."""
+        if not isinstance(prompt, sp.MatrixBase):
+            prompt = values.finite_array("prompt", prompt)
+        if len(prompt.shape) != 2 or prompt.shape[0] != self.embedding.cols or prompt.shape[1] <= self.n:
+            raise ValueError(
+                f"prompt must have d + 1 = {self.embedding.cols} rows, and a column for each of the "
+                f"{self.n} examples and each query; got the shape {prompt.shape}"
+            )
+        states = [_like(self.embedding, prompt) @ prompt]
+        for layer in self.layers:
+            states.append(layer(states[-1], self.n))
+        return states
+
+    def predict(self, prompt: Any) -> Any:
+        """One row, with a prediction for each query."""
+        state = self.states(prompt)[-1]
+        return _like(self.read_out, state) @ state[:, self.n :]
+
+    def __repr__(self) -> str:
+        return f"Transformer(width {self.embedding.rows}, heads {[layer.heads for layer in self.layers]})"
+
+
+def _matrix(rows: int, columns: int, entries: dict[tuple[int, int], Any]) -> sp.MatrixBase:
+    return sp.ImmutableSparseMatrix(rows, columns, entries)
+
+
+def _preprocessing(d: int, n: int) -> tuple[sp.MatrixBase, Layer]:
+    """Head j reads the rows (x_j, y, 0), and writes r̂_j·x_j into the third."""
+    width = 3 * d
+    embedding = _matrix(width, d + 1, {(3 * j, j): 1 for j in range(d)} | {(3 * j + 1, d): 1 for j in range(d)})
+    Q = _matrix(width, width, {(3 * j, 3 * j): 1 for j in range(d)})
+    V = _matrix(width, width, {(3 * j + 2, 3 * j + 1): sp.Rational(1, n) for j in range(d)})
+    mix = _matrix(width, width, {(j, 3 * j + 2): 1 for j in range(d)} | {(d, 1): 1})
+    return embedding, Layer(d, Q, Q, V, mix)
+
+
+def _descent_step(d: int, n: int, step: sp.Expr) -> Layer:
+    """Row d holds y − ŵᵀx: an example's residual, and minus a query's prediction."""
+    width = 3 * d
+    features = _matrix(width, width, {(j, j): 1 for j in range(d)})
+    V = _matrix(width, width, {(d, d): -step / n})
+    return Layer(1, features, features, V, _matrix(width, width, {(j, j): 1 for j in range(width)}))
+
+
+def construction(model: GradientDescent, d: int, n: int) -> Transformer:
+    """A transformer of width 3d that predicts what `model` does after n examples."""
+    if not isinstance(model, GradientDescent):
+        raise ValueError(f"model must be a GradientDescent, got {values.shown(model)}")
+    d, n = values.whole("d", d, 1, MAX_DIMENSION), values.whole("n", n, 1, 10**9)
+    layers = (_descent_step(d, n, model.step),) * values.whole("steps", model.steps, 0, MAX_LAYERS)
+    embedding = _matrix(3 * d, d + 1, {(j, j): 1 for j in range(d + 1)})
+    if model.preprocess:
+        embedding, first = _preprocessing(d, n)
+        layers = (first, *layers)
+    return Transformer(n, embedding, layers, _matrix(1, 3 * d, {(0, d): -1}))
