@@ -1,13 +1,15 @@
 """A mean, its standard error, and whether the sample can support that error."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 import numpy as np
 
-from montecarlo.sampler import Sampler
-from montecarlo.summary import CEILING, Summary
+from montecarlo.sampler import CEILING, Sampler
+from montecarlo.summary import Summary
 
+_LEVELS = (0.1, 0.5, 0.9, 0.99)
 _FEWEST_PROMPTS = 1000
 _FEWEST_EFFECTIVE = 60
 
@@ -46,6 +48,15 @@ class RiskEstimate(Estimate):
         return f"{super().__repr__()}\nquantiles: {levels}; diverged: {100 * self.diverged:.3g}% of prompts"
 
 
+def columns(estimate: dict[str, Any]) -> dict[str, Any]:
+    """An estimate's fields as a table's row."""
+    quantiles = {f"q{100 * level:.0f}": risk for level, risk in estimate.get("quantiles", ()) if level != 0.5}
+    return {name: value for name, value in estimate.items() if name != "quantiles"} | quantiles
+
+
+COLUMNS = {*columns({x.name: None for x in fields(RiskEstimate)} | {"quantiles": [(x, 0) for x in _LEVELS]})}
+
+
 def with_error(mean: float, stderr: float) -> str:
     """Two digits of the error, and the mean to the same place."""
     if not (0 < stderr < math.inf):
@@ -59,8 +70,6 @@ def with_error(mean: float, stderr: float) -> str:
 
 def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float) -> str:
     """Why the error bar cannot be trusted, if there is a reason."""
-    if sampler.caveat:
-        return sampler.caveat
     if prompts < _FEWEST_PROMPTS:
         return f"too few prompts for an error bar; use at least {_FEWEST_PROMPTS:,}"
     if sampler.rounding > stderr / 10 > 0:
@@ -78,13 +87,13 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     stderr = math.sqrt(variance) / n.size
     # How many prompts of equal weight would estimate the variance as well.
     effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
-    note = _doubt(sampler, prompts, stderr, effective)
+    note = (sampler.caveats[output] if sampler.caveats else "") or _doubt(sampler, prompts, stderr, effective)
     if summary.largest[output] >= CEILING:
         mean, stderr = math.copysign(math.inf, mean), math.inf
         note = "some prompts diverged beyond any number; read the quantiles, or take a smaller step"
     if summary.diverged is None:
         return Estimate(mean, stderr, prompts, sampler.method, not note, note)
-    quantiles = tuple((level, summary.quantile(output, level)) for level in (0.1, 0.5, 0.9, 0.99))
+    quantiles = tuple((level, summary.quantile(output, level)) for level in _LEVELS)
     return RiskEstimate(
         mean,
         stderr,

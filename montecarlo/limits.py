@@ -6,6 +6,10 @@ PROMPTS = 10**12
 DIMENSION = 10**4
 PROMPT_WORK = 5 * 10**8  # normals in one prompt: Ctrl-C has to wait for that prompt
 SAMPLED = 2**28  # numbers that `sample` returns: 2 GiB
+SPARSE_DIMENSION = 1024
+SPARSE_EXAMPLES = 10**12
+SPARSE_NUMBERS = 2**24  # in one prompt, which is held whole
+ESTIMATORS = 2048  # on shared prompts
 GRID = 10**5
 THREADS = 1024
 MAGNITUDE = 1e10
@@ -33,10 +37,10 @@ def prompt_work(work: float, sizes: str, where: str) -> None:
         )
 
 
-def magnitudes(*, labels: float, scores: float, values: float) -> None:
+def magnitudes(**sizes: float) -> None:
     """The kernels work in float32."""
-    for name, size in {"labels": labels, "scores": scores, "values": values}.items():
-        if size > MAGNITUDE or (name == "labels" and 0 < size < 1 / MAGNITUDE):
+    for name, size in sizes.items():
+        if size > MAGNITUDE or (name in ("labels", "features") and 0 < size < 1 / MAGNITUDE):
             raise ValueError(
                 f"the {name} are of size {size:.2g}, but simulation needs sizes from {1 / MAGNITUDE:g} "
                 f"to {MAGNITUDE:g}; rescale the model or the task"

@@ -1,10 +1,13 @@
 """What the runner needs from a simulation method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+
+import numpy as np
 
 from theory.models.values import Array
 
+CEILING = 1e60  # a loss this large counts as infinite; its fourth power still fits a float
 _CHUNK_WORK = 2**23  # about 10 ms, so that Ctrl-C is answered and threads stay even
 _CHUNK_VALUES = 2**16
 
@@ -18,7 +21,7 @@ class Sampler:
     strata: int = field(default=1, kw_only=True)
     outputs: int = field(default=1, kw_only=True)  # losses from each prompt
     rounding: float = field(default=0.0, kw_only=True)  # what float32 may add to a loss
-    caveat: str = field(default="", kw_only=True)  # why no sample can support an error bar
+    caveats: tuple[str, ...] = field(default=(), kw_only=True)  # by output: why no error bar can hold
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
 
@@ -33,24 +36,34 @@ class Sampler:
 
 
 @dataclass(frozen=True, eq=False)
-class Difference(Sampler):
-    """The first's loss less the second's, on the same prompts."""
-
-    first: Any
-    second: Any
+class _Stack(Sampler):
+    parts: tuple[Sampler, ...]
 
     def losses(self, seed: int, start: int, count: int) -> Array:
-        return self.first.losses(seed, start, count) - self.second.losses(seed, start, count)
+        return np.concatenate([part.losses(seed, start, count) for part in self.parts])
 
 
-def difference(first: Sampler, second: Sampler) -> Sampler:
-    return Difference(
-        first.method,
-        first.work + second.work,
-        first,
-        second,
-        strata=first.strata,
-        rounding=first.rounding + second.rounding,
-        caveat=first.caveat or second.caveat,
-        remedy=first.remedy,
+def stacked(parts: Sequence[Sampler]) -> Sampler:
+    """Samplers of one method, as the outputs of one."""
+    first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
+    if len(parts) == 1:
+        return first
+    return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding)
+
+
+@dataclass(frozen=True, eq=False)
+class _Difference(Sampler):
+    pair: Sampler
+
+    def losses(self, seed: int, start: int, count: int) -> Array:
+        first, second = self.pair.losses(seed, start, count)
+        # Where both diverged the difference is unknown, and has to show as infinite.
+        return np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING))
+
+
+def difference(pair: Sampler) -> Sampler:
+    """The first output less the second."""
+    caveats = tuple(filter(None, pair.caveats))[:1]
+    return _Difference(
+        pair.method, pair.work, pair, strata=pair.strata, rounding=pair.rounding, caveats=caveats, remedy=pair.remedy
     )

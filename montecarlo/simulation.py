@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from montecarlo import direct, limits, methods
+from montecarlo import direct, limits, methods, sparse
 from montecarlo.estimate import Estimate, estimate
 from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.sampler import difference
 from theory.models import Task, values
 from theory.models.description import require_numbers
+from theory.models.sparse import SparseTask
 
 PROMPTS = 200_000
 BUDGET = 100_000_000
@@ -26,8 +27,8 @@ def _estimate(
     budget, seed = limits.prompts(prompts), limits.seed(seed)
     rtol = None if rtol is None else values.between("rtol", rtol, 0, 1)
     done, stop = 0, budget if rtol is None else min(budget, _FIRST_ROUND)
-    samplers = methods.samplers(models, task, method, stop)
-    sampler = samplers[0] if len(samplers) == 1 else difference(*samplers)
+    sampler = methods.sampler(models, task, method, stop)
+    sampler = sampler if len(models) == 1 else difference(sampler)
     with local_threads(threads) as workers, progress(stop, "prompts") as bar:
         while True:
             ((_, part),) = run([Job(sampler, seed, stop, done)], workers, bar.update)
@@ -36,7 +37,7 @@ def _estimate(
             else:
                 summary.add(part)
             result = estimate(sampler, summary)
-            if rtol is None or sampler.caveat or math.isinf(result.mean):
+            if rtol is None or any(sampler.caveats) or math.isinf(result.mean):
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
             if shortfall <= 1 and (result.reliable or stop == budget):
@@ -82,9 +83,13 @@ def compare(
     return _estimate([model_a, model_b], task, prompts, seed, method, rtol, threads)
 
 
-def sample(task: Any, prompts: int = 1000, seed: int = 0) -> direct.Prompts:
-    """The prompts that `simulate(..., method="direct")` draws for this seed, as (x, y, query, target)."""
-    if not isinstance(task, Task):
-        raise ValueError(f"task must be a Task, got {values.shown(task)}")
+def sample(task: Any, prompts: int = 1000, seed: int = 0) -> Any:
+    """The prompts that `simulate(..., method="direct")` draws for this seed.
+
+    A named tuple of arrays: (x, y, query, target) for a Task, (x, y, weights) for a SparseTask.
+    """
+    if not isinstance(task, Task | SparseTask):
+        raise ValueError(f"task must be a Task or a SparseTask, got {values.shown(task)}")
     require_numbers("sample", task)
-    return direct.draw(task, values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed))
+    count, seed = values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed)
+    return direct.draw(task, count, seed) if isinstance(task, Task) else sparse.draw(task, count, seed)

@@ -1,51 +1,62 @@
 """A run's losses in constant memory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from montecarlo.kernels import moments
-from montecarlo.sampler import Sampler
+from montecarlo.sampler import CEILING, Sampler
 from theory.models.values import Array
 
-CEILING = 1e60  # a loss this large counts as infinite; its fourth power still fits a float
-_BINS_PER_DECADE = 200
-_DECADES = 20  # the histogram spans 10^−this to 10^this
+_BINS_PER_OCTAVE = 64
+_OCTAVES = 100  # the histogram spans 2^−this to 2^this
+_BINS = 2 * _OCTAVES * _BINS_PER_OCTAVE
 
 
 @dataclass
 class Summary:
     moments: Array  # (outputs, strata, 5)
     largest: Array  # (outputs,)
-    diverged: Array | None = None  # (outputs,)
-    histogram: Array | None = None  # (outputs, bins), over the loss's logarithm
+    diverged: Any = None  # (outputs,)
+    bins: Any = None  # (outputs, prompts) of one chunk, which is smaller than a histogram
+    _histogram: Any = None
+
+    @property
+    def histogram(self) -> Any:
+        if self._histogram is None:
+            self._histogram = np.zeros((len(self.bins), _BINS), np.int64)
+            moments.tally(self._histogram, self.bins)
+        return self._histogram
 
     def add(self, part: "Summary") -> None:
         moments.merge(self.moments, part.moments)
         np.maximum(self.largest, part.largest, out=self.largest)
-        if self.histogram is not None and self.diverged is not None:
-            self.histogram += part.histogram
+        if self.diverged is not None:
             self.diverged += part.diverged
+            if part._histogram is None:
+                moments.tally(self.histogram, part.bins)
+            else:
+                self._histogram = self.histogram + part.histogram
 
     def quantile(self, output: int, level: float) -> float:
-        """To within a bin, which is 1.2% wide. Losses beyond the histogram read as 0 or infinity."""
-        assert self.histogram is not None
+        """To within a bin, at most 1.6% wide. Losses beyond the histogram read as 0 or infinity."""
         counts = self.histogram[output]
         below = np.cumsum(counts)
         place = int(np.searchsorted(below, level * below[-1]))
-        if place in (0, counts.size - 1):
+        if place in (0, _BINS - 1):
             return np.inf if place else 0.0
+        octave, step = divmod(place, _BINS_PER_OCTAVE)
         inside = (level * below[-1] - below[place - 1]) / counts[place]
-        return float(10 ** ((place + inside) / _BINS_PER_DECADE - _DECADES))
+        return float(np.ldexp(1 + (step + inside) / _BINS_PER_OCTAVE, octave - _OCTAVES))
 
 
 def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
     losses = np.clip(sampler.losses(seed, start, count), -CEILING, CEILING)
     summary = Summary(moments.summarise(losses, start, sampler.strata), np.abs(losses).max(axis=1))
     if sampler.diverged_above is not None:
-        bins = 2 * _DECADES * _BINS_PER_DECADE
-        places = (np.log10(np.maximum(losses, 1 / CEILING)) + _DECADES) * _BINS_PER_DECADE
-        rows = np.clip(places, 0, bins - 1).astype(np.intp)
-        summary.histogram = np.array([np.bincount(row, minlength=bins) for row in rows])
+        # A float's exponent and first six bits of mantissa are its bin.
+        places = (losses.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE
+        summary.bins = np.clip(places, 0, _BINS - 1).astype(np.int16)
         summary.diverged = (losses > sampler.diverged_above).sum(axis=1)
     return summary

@@ -105,10 +105,11 @@ def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:
     result = sp.S.Zero
     for factor in sp.Mul.make_args(product):
         base, exponent = factor.as_base_exp()
+        base = base.args[0] if isinstance(base, sp.Abs) and not exponent.has(x) else base
         if exponent.has(x):
             result += exponent.diff(x) * sp.log(base)
         if base.has(x):
-            result += exponent * (log_derivative(base, x) if base.is_Mul else base.diff(x) / base)
+            result += exponent * (log_derivative(base, x) if base.is_Mul or base.is_Pow else base.diff(x) / base)
     return result
 
 

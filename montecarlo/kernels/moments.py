@@ -45,3 +45,10 @@ def merge(total: Any, part: Any) -> None:
             a[2] += b[2] + cross
             a[1] += gap * q
             a[0] = n
+
+
+@kernel
+def tally(histogram: Any, bins: Any) -> None:
+    for output in range(bins.shape[0]):
+        for place in bins[output]:
+            histogram[output, place] += 1

@@ -55,5 +55,5 @@ def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     """Where the derivative's rational part vanishes: a single power times a rational function has one."""
     if len(sp.Add.make_args(expression)) > _LONGEST:
         return []
-    slope = expression.diff(x) if expression.is_rational_function(x) else log_derivative(expression, x)
+    slope = expression.diff(x) if expression.is_Add else log_derivative(expression, x)
     return _zeros(slope, x) if slope.is_rational_function(x) else []

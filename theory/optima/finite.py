@@ -58,7 +58,7 @@ def minimise(f: Any, bounds: numeric.Bounds, hints: list[Point], d: int) -> Solu
     points = np.array([*points, *([float(hint[x]) for x in variables] for hint in hints)])
     found = search.multistart(lambda x: f(x, 11.0, 12), ends, points, 2 ** min(len(variables), 3), 1e-2)
     close = [x for x in found if x.value <= 1.03 * found[0].value]
-    polished = sorted(search.polish(f, x.x, ends, _STEP, 1e-5, 12) for x in close)
+    polished = sorted(search.polish(f, x.x, ends, _STEP, 1e-5, 1e-7) for x in close)
     if not polished:
         return None
     best = search.distinct([x for x in polished if x.value <= polished[0].value * (1 + 1e-9)], 1e-3)

@@ -1,9 +1,10 @@
 """Minimise one formula numerically, to any number of digits."""
 
+import contextlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 from typing import Any
 
 import mpmath as mp
@@ -12,7 +13,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory.optima import search
-from theory.optima.search import Function, Minimum
+from theory.optima.search import Minimum
 
 Bounds = Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 DECADES = (-2.5, 2.5)
@@ -34,44 +35,48 @@ class Goal:
         return Goal(self.expr.xreplace(point), self.conditions.xreplace(point), entries)
 
 
-def _function(goal: Goal, variables: Sequence[sp.Symbol], module: str) -> Any:
-    """f(x, wall): infinite outside the conditions, and where an entry is larger than the wall."""
-    allowed = sp.lambdify(variables, goal.conditions, module, dummify=True)
-    sizes = sp.lambdify(variables, [*variables, *goal.entries], module, dummify=True)
-    terms = sp.lambdify(variables, list(sp.Add.make_args(goal.expr)), module, dummify=True, cse=True)
+class _Function:
+    """Infinite outside the conditions, and where an entry of the model is larger than the wall."""
 
-    def f(x: Sequence[Any], wall: Any = _FAR) -> Any:
+    def __init__(self, goal: Goal, variables: Sequence[sp.Symbol]) -> None:
+        self._allowed = sp.lambdify(variables, goal.conditions, "mpmath", dummify=True)
+        self._entries = sp.lambdify(variables, [*variables, *goal.entries], "mpmath", dummify=True)
+        terms = list(sp.Add.make_args(goal.expr))
+        self._terms, self._quick = (sp.lambdify(variables, terms, x, dummify=True, cse=True) for x in ("mpmath", "math"))
+        polynomial = goal.expr.is_Add and goal.expr.is_polynomial(*variables)
+        degree = max((x.exp for x in goal.expr.atoms(sp.Pow) if polynomial and x.base in variables), default=0)
+        self.guard = 2 * int(degree) if degree > 12 else 0  # digits lost where a long polynomial's terms cancel
+
+    def size(self, x: Sequence[Any]) -> Any:
+        return max(map(abs, self._entries(*x)))
+
+    def _rough(self, x: Sequence[float]) -> float:
+        if not self.guard:
+            with contextlib.suppress(ArithmeticError):
+                parts = self._quick(*x)
+                # Cancellation must never look like a low value, nor must an underflow.
+                if 0 < (value := sum(parts) + _ROUNDING * sum(map(abs, parts))) < math.inf:
+                    return float(value)
+        return float(mp.fsum(self._terms(*map(mp.mpf, x))))
+
+    def __call__(self, x: Sequence[Any], wall: Any = _FAR, *, rough: bool = False) -> Any:
         try:
-            if not allowed(*x) or max(map(abs, sizes(*x))) > wall:
+            if not self._allowed(*x) or self.size(x) > wall:
                 return math.inf
-            parts = terms(*x)
-            # In floats, cancellation must never look like a low value.
-            value = sum(parts) + (_ROUNDING * sum(map(abs, parts)) if module == "math" else 0)
+            value = self._rough(x) if rough else mp.fsum(self._terms(*x))
             return value if value < math.inf else math.inf
-        except (ArithmeticError, ValueError, TypeError):  # a pole, an overflow or a complex number
+        except (ArithmeticError, ValueError, TypeError):  # a pole or a complex number
             return math.inf
-
-    f.size = lambda x: max(map(abs, sizes(*x)))  # type: ignore[attr-defined]
-    return f
-
-
-def _guard_digits(goal: Goal, variables: Sequence[sp.Symbol]) -> int:
-    """The terms of a long polynomial cancel."""
-    powers = [x.exp for x in goal.expr.atoms(sp.Pow) if x.base in variables and x.exp.is_Integer]
-    return 2 * int(degree) if (degree := max(powers, default=0)) > 12 else 0
 
 
 def box(variables: Sequence[sp.Symbol], bounds: Bounds) -> search.Box:
-    return [tuple(mp.mpf(end.evalf(mp.mp.dps)) for end in bounds[x]) for x in variables]
+    return [tuple(mp.mpf(end.evalf(mp.mp.dps) if end.is_finite else float(end)) for end in bounds[x]) for x in variables]
 
 
 def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> list[Minimum]:
     """All the best points that were found; none if the conditions hold nowhere."""
-    guard = _guard_digits(goal, variables)
-    exact = _function(goal, variables, "mpmath")
-    rough: Function = _function(goal, variables, "math")
-    if guard:
-        rough = lambda x: float(exact([mp.mpf(entry) for entry in x]))  # noqa: E731
+    exact = _Function(goal, variables)
+    rough, guard = partial(exact, rough=True), exact.guard
     with mp.workdps(3 * digits + 40 + guard):
         ends = box(variables, bounds)
         points = search.scattered(ends, 128 if guard else 2048 * len(variables), DECADES)
@@ -84,9 +89,8 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
         polished: list[Minimum] = []
         for start in [x for x in found if x.value <= found[0].value * (1 + 1e-6)][:_MOST_EQUIVALENTS]:
             wall = math.sqrt(_FAR) * max(1, exact.size(start.x))
-            walled = cache(lambda x, wall=wall: exact(x, wall))
             step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
-            polished.append(search.polish(lambda x, f=walled: f(tuple(x)), start.x, ends, step, tolerance, 60))
+            polished.append(search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance))
             if not polished[0].converged:  # running away, in one of many like ways
                 break
         least = min(x.value for x in polished)
@@ -95,9 +99,8 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
 
 def derivatives(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> tuple[sp.Matrix, sp.Matrix]:
     """The gradient and the Hessian at a numeric point."""
-    goal, variables = Goal(expression), list(point)
-    f = _function(goal, variables, "mpmath")
-    with mp.workdps(3 * digits + 60 + _guard_digits(goal, variables)):
+    f = _Function(Goal(expression), list(point))
+    with mp.workdps(3 * digits + 60 + f.guard):
         x = [mp.mpf(value.evalf(mp.mp.dps)) for value in point.values()]
         parts = search.derivatives(lambda x: f(x, math.inf), x, mp.mpf(10) ** -(digits + 12))
         gradient, hessian = (sp.Matrix(part.tolist()).evalf(digits) for part in parts)

@@ -121,7 +121,7 @@ def _of_expansion(model: Attention, task: Any, bounds: Bounds, digits: int) -> O
     if loss._missing:  # b may have gone to 0
         best = expand(_placed(model, point), task)
         coefficient, derivatives = None if best._missing else best.coefficient, (None, None)
-    elif loss.conditions.xreplace(point).free_symbols or holds(loss.conditions, point):
+    elif (conditions := loss.conditions.xreplace(point)).free_symbols or holds(conditions, {}):
         coefficient = _value(loss.coefficient, solution, digits)
         derivatives = _derivatives(loss.coefficient, loss.derivative, solution, digits)
     else:

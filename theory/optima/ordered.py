@@ -145,7 +145,8 @@ def solve(problem: Problem, fixed: Point) -> Solution | None:
         return _any_point(problem, fixed, sp.And(*(x.conditions for x in goals))) or _any_point(problem, fixed, sp.true)
     goal = replace(open_goals[0], conditions=open_goals[0].conditions & allowed)
     variables = [x for x in variables if goal.expr.has(x) or goal.conditions.has(x)]
-    if goal.expr.is_rational_function(*variables):
+    limited = any(x.has(*variables) for x in open_goals[0].conditions.atoms(sp.Gt, sp.Lt))
+    if not limited and goal.expr.is_rational_function(*variables):
         for rule in (closed.quadratic_minimum, closed.zero_set):
             if (branches := rule(goal.expr, variables)) and (solution := _eliminated(problem, fixed, branches)):
                 return solution

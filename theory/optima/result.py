@@ -40,11 +40,9 @@ class Optimum:
 
 
 def _number(value: sp.Expr) -> str:
-    return str(value.evalf(10) if len(str(value)) > 40 and len(value.free_symbols) < 2 and not _has_root(value) else value)
-
-
-def _has_root(value: sp.Expr) -> bool:
-    return any(power.base.free_symbols and not power.exp.is_Integer for power in value.atoms(sp.Pow))
+    """Radicals of numbers are easier to read as decimals."""
+    numeric = {x.name for x in value.free_symbols} <= {"D"}
+    return str(value.evalf(10) if numeric and not value.has(sp.Float) and len(str(value)) > 24 else value)
 
 
 def _point(point: dict[str, sp.Expr]) -> str:

@@ -14,6 +14,7 @@ from scipy import optimize
 
 Function = Callable[[Sequence[Any]], Any]
 Box = Sequence[tuple[Any, Any]]
+_ITERATIONS = 50
 _SMALL = 0.05  # below this size a coordinate's errors count as absolute
 
 
@@ -111,8 +112,11 @@ def _newton_step(gradient: Any, hessian: Any, free: list[int], noise: Any) -> tu
     return step, min(map(abs, curvatures)) <= floor
 
 
-def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: Any, iterations: int) -> Minimum:
-    """Converges only where the gradient vanishes, or points out of the box, and no curvature is negative."""
+def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: Any, noise: Any) -> Minimum:
+    """Converges only where the gradient vanishes, or points out of the box, and no curvature is negative.
+
+    A curvature below `noise` times the largest counts as none.
+    """
 
     def along(direction: Any, length: Any) -> list[Any]:
         return [min(max(entry + length * direction[i], box[i][0]), box[i][1]) for i, entry in enumerate(x)]
@@ -121,12 +125,12 @@ def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: An
     if not mp.isfinite(f(x)):
         x = [mp.mpf(entry) for entry in start]
     value = f(x)
-    for _ in range(iterations):
+    for _ in range(_ITERATIONS):
         gradient, hessian = derivatives(f, x, step)
         if not all(map(mp.isfinite, [*gradient, *hessian])):
             break
         free = [i for i in range(len(x)) if x[i] != box[i][0 if gradient[i] > 0 else 1]]
-        direction, flat = _newton_step(gradient, hessian, free, tolerance)
+        direction, flat = _newton_step(gradient, hessian, free, noise)
         if _near(x, along(direction, 1), tolerance):
             return Minimum(value, along(direction, 1), True, flat)
         length = next((2.0**-k for k in range(24) if f(along(direction, 2.0**-k)) < value), None)

@@ -1,0 +1,58 @@
+"""Gradient descent on many prompts at once. The inner loops run across prompts, so that a small d vectorises."""
+
+from typing import Any
+
+import numpy as np
+
+from montecarlo.kernels.compiler import kernel
+
+_LANES = 64
+
+
+@kernel
+def _step(matrix: Any, offset: Any, old: Any, new: Any, lanes: int) -> None:
+    """new = offset + matrix·old, four columns to a pass."""
+    size = old.shape[0]
+    for i in range(size):
+        total, start = new[i], offset[i]
+        for lane in range(lanes):
+            total[lane] = start[lane]
+        for j in range(0, size, 4):
+            m0, m1, m2, m3 = matrix[i, j], matrix[i, j + 1], matrix[i, j + 2], matrix[i, j + 3]
+            w0, w1, w2, w3 = old[j], old[j + 1], old[j + 2], old[j + 3]
+            for lane in range(lanes):
+                total[lane] += m0[lane] * w0[lane] + m1[lane] * w1[lane] + m2[lane] * w2[lane] + m3[lane] * w3[lane]
+
+
+@kernel
+def descent_risks(
+    gram: Any, correlations: Any, w: Any, variances: Any, step: float, preprocess: bool, stops: Any, out: Any
+) -> None:
+    """The risk after each number of steps in `stops`, which rise. `out` is (stops, prompts).
+
+    In the raw features, Algorithm 1 makes the step of feature j r̂_j² times as large.
+    """
+    count, d = w.shape
+    size, width = (d + 3) // 4 * 4, min(_LANES, count)
+    matrix, offset = np.zeros((size, size, width)), np.zeros((size, width))
+    old, new, truth = np.empty((size, width)), np.empty((size, width)), np.empty((d, width))
+    for first in range(0, count, width):
+        lanes = min(width, count - first)
+        for i in range(d):
+            for lane in range(lanes):
+                p = first + lane
+                rate = step * correlations[p, i] ** 2 if preprocess else step
+                for j in range(d):
+                    matrix[i, j, lane] = -rate * gram[p, i, j]
+                matrix[i, i, lane] += 1
+                offset[i, lane], truth[i, lane] = rate * correlations[p, i], w[p, i]
+        old[:], done = 0, 0
+        for k, stop in enumerate(stops):
+            for _ in range(done, stop):
+                _step(matrix, offset, old, new, lanes)
+                old, new = new, old
+            done, risks = stop, out[k, first : first + lanes]
+            risks[:] = 0
+            for i in range(d):
+                for lane in range(lanes):
+                    risks[lane] += variances[i] * (old[i, lane] - truth[i, lane]) ** 2

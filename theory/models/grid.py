@@ -1,0 +1,94 @@
+"""Grids of values for the symbols of a model and a task."""
+
+import math
+from collections.abc import Mapping, Sequence
+from itertools import islice, product
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from theory.models import values
+from theory.models.description import Description, named, symbols_of
+
+Point = dict[str, sp.Expr]
+_RANGE_KEYS = ("start", "stop", "count", "log")
+
+
+def _number(name: str, value: Any) -> sp.Expr:
+    number = values.scalar(name, value)
+    if not number.is_number:
+        raise ValueError(f"{name} must be a number, got {values.shown(value)}")
+    return number
+
+
+def _range(name: str, given: Mapping[str, Any], most: int) -> list[Any]:
+    for key in given:
+        if key not in _RANGE_KEYS:
+            raise values.unknown(f"key in the range of {name}:", key, _RANGE_KEYS)
+    if missing := [key for key in _RANGE_KEYS[:3] if key not in given]:
+        raise ValueError(f"the range of {name} needs {' and '.join(missing)}")
+    start, stop = (_number(f"{name}.{key}", given[key]) for key in ("start", "stop"))
+    count = values.whole(f"{name}.count", given["count"], 1, most)
+    if not values.flag(f"{name}.log", given.get("log", False)):
+        return [start + (stop - start) * sp.Rational(k, max(count - 1, 1)) for k in range(count)]
+    if not (start > 0 and stop > 0):
+        raise ValueError(f"the range of {name} has log = true, so start and stop must be positive")
+    return [sp.Rational(f"{x:.12g}") for x in np.geomspace(float(start), float(stop), count)]
+
+
+def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
+    if isinstance(given, Mapping):
+        given = _range(name, given, most)
+    elif isinstance(given, str | bytes) or not np.iterable(given):
+        given = [given]
+    entries = list(islice(given, most + 1))
+    if not 1 <= len(entries) <= most:
+        raise ValueError(f"the grid needs 1 to {most:,} values for {name}")
+    return list(dict.fromkeys(_number(name, x) for x in entries))
+
+
+def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
+    """Every combination, the last name running fastest. A name has one value, a list, or a range
+    {start, stop, count} with an optional `log`."""
+    axes = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
+    if (size := math.prod(map(len, axes.values()))) > most:
+        raise ValueError(f"the grid may have up to {most:,} points, got {size:,}")
+    return [dict(zip(axes, row, strict=True)) for row in product(*axes.values())]
+
+
+def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> list[Any]:
+    """The descriptions at a point. A name that no symbol has may name a field, such as noise_std."""
+    for description in descriptions:
+        if not isinstance(description, Description):
+            raise ValueError(f"expected a model or a task, got {values.shown(description)}")
+    symbols = symbols_of(*descriptions)
+    fields = {name for description in descriptions for name in description._fields()}
+    for name in point:
+        if name not in symbols and name not in fields:
+            raise values.unknown("symbol in the grid:", name, symbols)
+    try:
+        return [
+            x._replace(
+                {name: value for name, value in point.items() if name in symbols},
+                **{name: value for name, value in point.items() if name not in symbols and name in x._fields()},
+            )
+            for x in descriptions
+        ]
+    except ValueError as error:
+        raise type(error)(f"at {point_text(point)}: {error}") from None
+
+
+def plain(value: sp.Expr) -> int | float:
+    return int(value) if value.is_Integer and abs(value) < 2**63 else float(value)
+
+
+def point_text(point: Mapping[Any, Any]) -> str:
+    """Exact, and in decimals where those are."""
+
+    def text(value: Any) -> str:
+        value = sp.S(value)
+        short = f"{float(value):.12g}" if value.is_Rational and abs(value) < 1e300 else None
+        return short if short and sp.Rational(short) == value else str(value)
+
+    return ", ".join(f"{name}={text(value)}" for name, value in point.items())
