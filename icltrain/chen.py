@@ -20,12 +20,18 @@ _PROBED = {"examples": 117, "queries": 11, "prompts": 1024}
 _FINE_TUNING = 60 / 320  # of the steps
 
 
-def _networks(lab: Lab, kind: Any = LinearEncoder, sparsity: int = s) -> Iterator[tuple[Row, SparseTask, Any]]:
+def _networks(
+    lab: Lab, kind: Any = LinearEncoder, sparsity: int = s
+) -> Iterator[tuple[Row, SparseTask, Any]]:
     settings = lab.settings
     for noise, layers, (width, heads) in product(settings.noise, settings.layers, settings.shapes):
         task = SparseTask(d, sparsity, settings.examples, noise_std=noise)
         network = kind(d, heads, width=width, layers=layers, seed=settings.seed)
-        yield {"noise_std": noise, "layers": layers, "width": width, "heads": heads}, task, lab.trained(network, task)
+        yield (
+            {"noise_std": noise, "layers": layers, "width": width, "heads": heads},
+            task,
+            lab.trained(network, task),
+        )
 
 
 def _row(loss: Loss) -> Row:
@@ -41,7 +47,9 @@ def risk(lab: Lab, sparsity: int = s) -> Iterator[Row]:
     for noise, (name, model), n in product(settings.noise, baselines.items(), lengths(settings.examples)):
         task, grid = SparseTask(d, sparsity, n, noise_std=noise), {x: _PENALTIES for x in model.free_symbols}
         found: Any = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
-        yield {"model": name, "noise_std": noise, "examples": n} | _row(Loss(found.mean, found.stderr, found.median))
+        yield {"model": name, "noise_std": noise, "examples": n} | _row(
+            Loss(found.mean, found.stderr, found.median)
+        )
 
 
 def dense(lab: Lab) -> Iterator[Row]:
@@ -49,13 +57,19 @@ def dense(lab: Lab) -> Iterator[Row]:
 
 
 def _shares(lab: Lab, network: Any, task: SparseTask) -> Any:
-    return probes.importance(network, task.subs(n=_ASSESSED["examples"]), _ASSESSED["prompts"], lab.settings.seed)
+    return probes.importance(
+        network, task.subs(n=_ASSESSED["examples"]), _ASSESSED["prompts"], lab.settings.seed
+    )
 
 
 def importance(lab: Lab, kind: Any = LinearEncoder) -> Iterator[Row]:
     for labels, task, network in _networks(lab, kind):
         for layer, shares in enumerate(_shares(lab, network, task).sort(descending=True).values.tolist(), 1):
-            yield labels | {"layer": layer, "largest_share": shares[0], "shares": [round(x, 4) for x in shares]}
+            yield labels | {
+                "layer": layer,
+                "largest_share": shares[0],
+                "shares": [round(x, 4) for x in shares],
+            }
 
 
 def decoder(lab: Lab) -> Iterator[Row]:

@@ -53,11 +53,18 @@ class Lab:
     seconds: dict[str, float] = field(default_factory=dict)  # of training, by checkpoint
     hardware: set[str] = field(default_factory=set)
 
-    def trained(self, network: SomeNetwork, task: Any, *, steps: int | None = None, origin: Any = None) -> SomeNetwork:
+    def trained(
+        self, network: SomeNetwork, task: Any, *, steps: int | None = None, origin: Any = None
+    ) -> SomeNetwork:
         """`origin` tells apart runs that start from other weights than the network's initial ones."""
         steps = self.settings.steps if steps is None else steps
         seed = network.arguments["seed"] + (origin is not None)
-        options: Row = {"rate": self.settings.rate, "anneal": self.settings.anneal, "batch": BATCH, "seed": seed}
+        options: Row = {
+            "rate": self.settings.rate,
+            "anneal": self.settings.anneal,
+            "batch": BATCH,
+            "seed": seed,
+        }
         run = json.dumps(described(network, task, steps=steps, origin=origin, **options), sort_keys=True)
         path = self.folder / f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.pt"
         train(network, task, steps, device=self.device, checkpoint=path, **options)

@@ -31,18 +31,30 @@ class SoftmaxLayer(Network):
             if block:
                 self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(3))
                 self.mlp = mlp(size)
-        self.arguments = {"d": d, "heads": self.heads, "width": width and size, "block": block, "seed": int(seed)}
+        self.arguments = {
+            "d": d,
+            "heads": self.heads,
+            "width": width and size,
+            "block": block,
+            "seed": int(seed),
+        }
 
     def _embedding(self) -> Tensor:
         """(width, d + 1), and a last column for the bias in a block."""
         if self.read_in is None:
             size, like = self.attention.embed_dim, self.read_out.weight
             return torch.eye(size, size + self.block, dtype=like.dtype, device=like.device)
-        return torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1) if self.block else self.read_in.weight
+        return (
+            torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1)
+            if self.block
+            else self.read_in.weight
+        )
 
     def _folded(self, embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each head's query, key and value matrix, (heads, width/heads, features)."""
-        query, key, value = (self.attention.in_proj_weight @ embedding).view(3, self.heads, -1, embedding.shape[1])
+        query, key, value = (self.attention.in_proj_weight @ embedding).view(
+            3, self.heads, -1, embedding.shape[1]
+        )
         return query * query.shape[1] ** -0.5, key, value
 
     def _weights(self, z: Tensor, key: Tensor, query: Tensor) -> Tensor:

@@ -90,7 +90,9 @@ class LinearEncoder(Network):
             network.read_in.weight.copy_(tensor(weights.embedding))
             network.read_out.weight.copy_(tensor(weights.read_out))
             for layer, given in zip(network.layers, weights.layers, strict=True):
-                layer.qkv.weight.copy_(torch.cat([tensor(given.Q), tensor(given.K), tensor(given.V) * weights.n]))
+                layer.qkv.weight.copy_(
+                    torch.cat([tensor(given.Q), tensor(given.K), tensor(given.V) * weights.n])
+                )
                 layer.out.weight.copy_(tensor(given.mix))
         return network
 
@@ -134,7 +136,9 @@ class Decoder(Network):
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         y = nn.functional.pad(y, (0, 1))
-        return torch.cat([self._predictions(torch.cat([x, one], 1), y)[:, -1:] for one in query.split(1, 1)], 1)
+        return torch.cat(
+            [self._predictions(torch.cat([x, one], 1), y)[:, -1:] for one in query.split(1, 1)], 1
+        )
 
     def training_loss(self, batch: Batch) -> Tensor:
         first = min(self._FIRST_SCORED, batch.y.shape[1]) - 1

@@ -75,7 +75,9 @@ def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
         A = np.array([_full(root).T @ _full(matrix) @ _full(root) for matrix in matrices])
 
     def vectors(given: list[Any]) -> Array:
-        return np.array([np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given])
+        return np.array(
+            [np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given]
+        )
 
     return kernels.Heads(
         A,

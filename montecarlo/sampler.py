@@ -48,7 +48,9 @@ def stacked(parts: Sequence[Sampler]) -> Sampler:
     first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
     if len(parts) == 1:
         return first
-    return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding)
+    return _Stack(
+        first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +60,18 @@ class _Difference(Sampler):
     def losses(self, seed: int, start: int, count: int) -> Array:
         first, second = self.pair.losses(seed, start, count)
         # Where both diverged the difference is unknown, and has to show as infinite.
-        return np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING))
+        return np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING))[None]
 
 
 def difference(pair: Sampler) -> Sampler:
     """The first output less the second."""
     caveats = tuple(filter(None, pair.caveats))[:1]
     return _Difference(
-        pair.method, pair.work, pair, strata=pair.strata, rounding=pair.rounding, caveats=caveats, remedy=pair.remedy
+        pair.method,
+        pair.work,
+        pair,
+        strata=pair.strata,
+        rounding=pair.rounding,
+        caveats=caveats,
+        remedy=pair.remedy,
     )

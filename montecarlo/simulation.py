@@ -20,7 +20,13 @@ _FIRST_ROUND = 2**15
 
 
 def _estimate(
-    models: Sequence[Any], task: Any, prompts: int | None, seed: int, method: str, rtol: float | None, threads: int | None
+    models: Sequence[Any],
+    task: Any,
+    prompts: int | None,
+    seed: int,
+    method: str,
+    rtol: float | None,
+    threads: int | None,
 ) -> Estimate:
     if prompts is None:
         prompts = PROMPTS if rtol is None else BUDGET

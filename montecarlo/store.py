@@ -30,7 +30,14 @@ class Store:
 
     def put(self, key: str, model: Any, task: Any, seed: int, estimate: dict[str, Any]) -> None:
         """Committed at once. Another process may have stored the same point, with the same bits."""
-        described = (key, json.dumps(model), json.dumps(task), str(seed), estimate["prompts"], estimate["method"])
+        described = (
+            key,
+            json.dumps(model),
+            json.dumps(task),
+            str(seed),
+            estimate["prompts"],
+            estimate["method"],
+        )
         row = (*described, self._version, json.dumps(estimate))
         self._connection.execute("INSERT OR IGNORE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
@@ -57,7 +64,9 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
 def _explained(error: sqlite3.Error, path: Path) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-        return ValueError(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
+        return ValueError(
+            f"{path} is damaged or is not a sweep store, and was left as it is; choose another file"
+        )
     causes = {
         sqlite3.SQLITE_FULL: "the disk is full",
         sqlite3.SQLITE_IOERR: "the disk is full or failing",

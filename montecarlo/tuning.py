@@ -28,10 +28,18 @@ class Tuned:
 
 
 def estimates(
-    models: Sequence[Any], task: SparseTask, prompts: int, seed: int, threads: int | None = None, *, tuning: bool = False
+    models: Sequence[Any],
+    task: SparseTask,
+    prompts: int,
+    seed: int,
+    threads: int | None = None,
+    *,
+    tuning: bool = False,
 ) -> list[Any]:
     if not isinstance(task, SparseTask):
-        raise ValueError(f"task must be a SparseTask, got {values.shown(task)}; for attention use optimize or sweep")
+        raise ValueError(
+            f"task must be a SparseTask, got {values.shown(task)}; for attention use optimize or sweep"
+        )
     prompts, start = limits.prompts(prompts), _TUNING if tuning else 0
     sampler = methods.sampler(models, task, "auto", prompts)
     with local_threads(threads) as workers, progress(prompts, "prompts") as bar:
@@ -40,7 +48,12 @@ def estimates(
 
 
 def risk_curve(
-    model: GradientDescent, task: SparseTask, *, prompts: int = PROMPTS, seed: int = 0, threads: int | None = None
+    model: GradientDescent,
+    task: SparseTask,
+    *,
+    prompts: int = PROMPTS,
+    seed: int = 0,
+    threads: int | None = None,
 ) -> "pd.DataFrame":
     """The risk after 0, 1, …, `model.steps` steps, from one pass."""
     import pandas as pd

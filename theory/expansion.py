@@ -109,7 +109,9 @@ def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:
         if exponent.has(x):
             result += exponent.diff(x) * sp.log(base)
         if base.has(x):
-            result += exponent * (log_derivative(base, x) if base.is_Mul or base.is_Pow else base.diff(x) / base)
+            result += exponent * (
+                log_derivative(base, x) if base.is_Mul or base.is_Pow else base.diff(x) / base
+            )
     return result
 
 
@@ -125,7 +127,11 @@ def task_domain(task: Task) -> Boolean:
     parts.append(unevaluated(sp.Eq, sp.floor(task.d, evaluate=False), task.d))
     if task.covariance is not None and task.covariance.free_symbols:
         matrix = task.covariance if task.covariance.is_Matrix else sp.Matrix([task.covariance])
-        minors = matrix.diagonal() if matrix.is_diagonal() else [matrix[:k, :k].det() for k in range(1, matrix.rows + 1)]
+        minors = (
+            matrix.diagonal()
+            if matrix.is_diagonal()
+            else [matrix[:k, :k].det() for k in range(1, matrix.rows + 1)]
+        )
         parts += [unevaluated(sp.Gt, minor, 0) for minor in minors]
     return sp.And(*parts)
 
@@ -145,7 +151,9 @@ def _conditions(model: Attention, margins: list[sp.Expr]) -> Boolean:
     parameters = [x for head in model.heads for x in (head.A, head.v, head.b, head.u) if x is not None]
     poles = {power.base for x in parameters for power in x.atoms(sp.Pow) if power.exp.is_negative}
     # Say that a denominator is not zero only where nothing else implies it.
-    return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if conditions.xreplace({x: sp.S.Zero}) != sp.false))
+    return sp.And(
+        conditions, *(sp.Ne(x, 0) for x in poles if conditions.xreplace({x: sp.S.Zero}) != sp.false)
+    )
 
 
 def _readable(expression: sp.Expr) -> sp.Expr:

@@ -174,7 +174,10 @@ def _unwieldy(matrix: sp.MatrixBase) -> bool:
             )
         return False
     entries = matrix.values()
-    return not all(x.is_Rational for x in entries) or matrix.rows * max(x.q for x in entries).bit_length() > _EXACT_BITS
+    return (
+        not all(x.is_Rational for x in entries)
+        or matrix.rows * max(x.q for x in entries).bit_length() > _EXACT_BITS
+    )
 
 
 def _inverse_and_determinant(matrix: sp.MatrixBase) -> tuple[sp.ImmutableMatrix, sp.Expr]:

@@ -80,12 +80,16 @@ def _fourth_moment(size: int) -> sp.Expr:
 
 def general_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
     miss = v * A - sp.eye(A.rows)
-    return Printed("Cui et al., Theorem 4.1", (miss**2).trace() / A.rows + v**2 * b.dot(b) * _fourth_moment(A.rows))
+    return Printed(
+        "Cui et al., Theorem 4.1", (miss**2).trace() / A.rows + v**2 * b.dot(b) * _fourth_moment(A.rows)
+    )
 
 
 def noisy_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
     miss = sp.eye(A.rows) - v * A
-    return Printed("Cui et al., Eq. (11)", (miss**2).trace() / A.rows + (_fourth_moment(A.rows) + noise**2) * b.dot(b))
+    return Printed(
+        "Cui et al., Eq. (11)", (miss**2).trace() / A.rows + (_fourth_moment(A.rows) + noise**2) * b.dot(b)
+    )
 
 
 def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> Printed:
@@ -98,7 +102,9 @@ def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> 
     return Printed("Cui et al., Eq. (7)", total / (A.rows * D))
 
 
-def strong_prior_condition(A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix) -> sp.Matrix:
+def strong_prior_condition(
+    A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix
+) -> sp.Matrix:
     """The left side of Eq. (10) of Cui et al., for θ = θ₀."""
     gain = mean.dot(u + v * mean)
     return 2 * gain**2 * b + A.T * (2 * gain * u) + (v * A - sp.eye(A.rows)).T * (2 * gain * mean)

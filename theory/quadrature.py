@@ -243,7 +243,9 @@ def _integral(p: Isotropic, depth: float, scale: float) -> tuple[float, float, f
     rounding = 12 * _EPS * float(np.gradient(r) @ size)
     # A shallower rule errs some twenty times more, so the difference bounds this rule's error.
     r, value, _ = np.array(nodes[::3]).T
-    shallow = [math.exp(_log_density(p.d, x)) * _excess(p, x, _node_depth(p, x, depth) - _CHECK_GAP)[0] for x in r]
+    shallow = [
+        math.exp(_log_density(p.d, x)) * _excess(p, x, _node_depth(p, x, depth) - _CHECK_GAP)[0] for x in r
+    ]
     inner = float(np.gradient(r) @ np.abs(value - shallow))
     return excess, outer + inner, rounding
 

@@ -144,6 +144,13 @@ def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scrat
 def lasso(gram: Any, correlations: Any, rank: int, penalties: Any, out: Any) -> None:
     """The penalties come largest first."""
     d = gram.shape[1]
-    scratch = np.empty(d, np.int64), np.empty((rank, rank)), np.empty(d), np.empty(d), np.empty(d), np.empty(d)
+    scratch = (
+        np.empty(d, np.int64),
+        np.empty((rank, rank)),
+        np.empty(d),
+        np.empty(d),
+        np.empty(d),
+        np.empty(d),
+    )
     for p in range(gram.shape[0]):
         _lasso_path(gram[p], correlations[p].copy(), rank, penalties, out[:, p], scratch)

@@ -22,12 +22,16 @@ def _variables(model: Any, task: Any, over: Any) -> dict[str, sp.Symbol]:
         names = [over] if isinstance(over, str | sp.Symbol) or not np.iterable(over) else list(over)
         for name in map(str, names):
             if name in symbols_of(task):
-                raise ValueError(f"over names {name!r}, which belongs to the task; only the model is optimised")
+                raise ValueError(
+                    f"over names {name!r}, which belongs to the task; only the model is optimised"
+                )
             if name not in own:
                 raise values.unknown("symbol", name, own)
         own = {str(name): own[str(name)] for name in names}
     if not 1 <= len(own) <= MAX_VARIABLES:
-        raise ValueError(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
+        raise ValueError(
+            f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}"
+        )
     return own
 
 
@@ -38,7 +42,10 @@ def _interval(name: str, given: Any) -> tuple[sp.Expr, sp.Expr]:
         raise ValueError(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
     ends = []
     for end, open_end in zip(given, (-sp.oo, sp.oo), strict=True):
-        infinite = isinstance(end, numbers.Real | sp.Number) and end in (open_end, math.copysign(math.inf, open_end))
+        infinite = isinstance(end, numbers.Real | sp.Number) and end in (
+            open_end,
+            math.copysign(math.inf, open_end),
+        )
         ends.append(open_end if end is None or infinite else values.scalar(f"bounds[{name!r}]", end))
     if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
         raise ValueError(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")

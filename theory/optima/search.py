@@ -47,7 +47,11 @@ def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance
         groups.setdefault(tuple(entry > 0 for entry in x), []).append(x)
     each = max(1, starts // max(len(groups), 1))
     # The best of each group, then ever worse ones, which lie in other basins.
-    chosen = [x for xs in groups.values() for x in [xs[k] for k in sorted({len(xs) * i**2 // each**2 for i in range(each)})]]
+    chosen = [
+        x
+        for xs in groups.values()
+        for x in [xs[k] for k in sorted({len(xs) * i**2 // each**2 for i in range(each)})]
+    ]
     low, high = np.array(box, dtype=float).T
     found = []
     for x in chosen[:starts]:
@@ -58,7 +62,12 @@ def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance
                 x / scale,
                 method="Nelder-Mead",
                 bounds=optimize.Bounds(low / scale, high / scale),
-                options={"xatol": tolerance, "fatol": math.inf, "adaptive": len(x) > 2, "maxfev": 300 * len(x)},
+                options={
+                    "xatol": tolerance,
+                    "fatol": math.inf,
+                    "adaptive": len(x) > 2,
+                    "maxfev": 300 * len(x),
+                },
             )
         found.append(Minimum(float(result.fun), np.clip(result.x * scale, low, high).tolist()))
     return distinct(sorted(found), 10 * tolerance)
@@ -121,7 +130,10 @@ def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: An
     def along(direction: Any, length: Any) -> list[Any]:
         return [min(max(entry + length * direction[i], box[i][0]), box[i][1]) for i, entry in enumerate(x)]
 
-    x = [next((end for end in box[i] if _near([entry], [end], 1e-6)), mp.mpf(entry)) for i, entry in enumerate(start)]
+    x = [
+        next((end for end in box[i] if _near([entry], [end], 1e-6)), mp.mpf(entry))
+        for i, entry in enumerate(start)
+    ]
     if not mp.isfinite(f(x)):
         x = [mp.mpf(entry) for entry in start]
     value = f(x)
