@@ -88,6 +88,8 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     # How many prompts of equal weight would estimate the variance as well.
     effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
     note = (sampler.caveats[output] if sampler.caveats else "") or _doubt(sampler, prompts, stderr, effective)
+    if sampler.unseen and sampler.unseen[output] > max(stderr, 1e-18):
+        note = "prompts too rare to be drawn diverge at this step and can decide the mean; read the quantiles"
     if summary.largest[output] >= CEILING:
         mean, stderr = math.copysign(math.inf, mean), math.inf
         note = "some prompts diverged beyond any number; read the quantiles, or take a smaller step"

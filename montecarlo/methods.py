@@ -20,7 +20,7 @@ def sampler(models: Sequence[Any], task: Any, method: str, prompts: int) -> Samp
         (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
     require_numbers("simulation", task, *models)
     if isinstance(task, SparseTask):
-        return sparse.sampler(models, task, method)
+        return sparse.sampler(models, task, method, prompts)
     problems = [problem for model in models if (problem := isotropic_problem(model, task))]
     reducible = len(problems) == len(models)
     if method == "reduced" and not reducible:

@@ -22,6 +22,7 @@ class Sampler:
     outputs: int = field(default=1, kw_only=True)  # losses from each prompt
     rounding: float = field(default=0.0, kw_only=True)  # what float32 may add to a loss
     caveats: tuple[str, ...] = field(default=(), kw_only=True)  # by output: why no error bar can hold
+    unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
 
@@ -73,5 +74,6 @@ def difference(pair: Sampler) -> Sampler:
         strata=pair.strata,
         rounding=pair.rounding,
         caveats=caveats,
+        unseen=(sum(pair.unseen),),
         remedy=pair.remedy,
     )

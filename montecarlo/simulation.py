@@ -43,7 +43,10 @@ def _estimate(
             else:
                 summary.add(part)
             result = estimate(sampler, summary)
-            if rtol is None or any(sampler.caveats) or math.isinf(result.mean):
+            hopeless = (
+                any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
+            )
+            if rtol is None or hopeless:
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
             if shortfall <= 1 and (result.reliable or stop == budget):

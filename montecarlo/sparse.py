@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from montecarlo import limits
+from montecarlo import limits, tails
 from montecarlo.kernels import descent, fits
 from montecarlo.kernels import sparse as kernels
 from montecarlo.sampler import Sampler
@@ -123,8 +123,10 @@ def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> k
     )
 
 
-def sampler(models: Sequence[Any], task: SparseTask, method: str, fixed: Sequence[float] = ()) -> Risks:
-    """One output for each model. `fixed` takes the place of random weights."""
+def sampler(
+    models: Sequence[Any], task: SparseTask, method: str, count: int, fixed: Sequence[float] = ()
+) -> Risks:
+    """One output for each model. `count` is the number of prompts, and `fixed` takes the place of random weights."""
     d, n = int(task.d), int(task.n)
     if method == "reduced" and n <= d + 1:
         raise Unsupported(
@@ -149,6 +151,7 @@ def sampler(models: Sequence[Any], task: SparseTask, method: str, fixed: Sequenc
         _ROUNDING * labels,
         outputs=len(models),
         caveats=tuple(_caveat(model, task) for model in models),
+        unseen=tails.unseen(models, task, labels, count),
         diverged_above=_DIVERGED * labels,
     )
 

@@ -9,6 +9,8 @@ import sympy as sp
 
 from theory.models import values
 
+_MAX_EXPONENT = 10**4
+
 
 def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
     """Symbols by name, in alphabetical order. Two different symbols of one name raise."""
@@ -46,6 +48,9 @@ def _replaced(value: Any, given: Mapping[str, sp.Expr]) -> Any:
     if isinstance(value, Description):
         return value._replace(given)
     rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
+    for power in value.atoms(sp.Pow) if rule else ():  # exact arithmetic would never finish
+        if (exponent := power.exp.xreplace(rule)).is_Rational and abs(exponent) > _MAX_EXPONENT:
+            raise ValueError(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
     return value.xreplace(rule) if rule else value
 
 

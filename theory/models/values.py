@@ -28,7 +28,7 @@ class Unsupported(ValueError):
 def shown(value: Any) -> str:
     """A short, printable form of a user's value, for messages."""
     try:
-        return reprlib.repr(value)
+        return reprlib.repr(float(value) if isinstance(value, Decimal) and not value.is_snan() else value)
     except ValueError:  # an integer too long to print
         return "a huge number"
 

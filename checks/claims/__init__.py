@@ -1,0 +1,1 @@
+"""The claims. Each module lists its own in CLAIMS."""

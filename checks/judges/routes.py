@@ -1,0 +1,43 @@
+"""The numerical routes, with a memory: a claim and its control ask the same questions."""
+
+from functools import lru_cache
+from typing import Any
+
+import montecarlo
+import theory
+from theory.models import Attention
+from theory.models.grid import point_text
+
+
+def _remembered(function: Any) -> Any:
+    return lru_cache(maxsize=4096)(function)
+
+
+expand = _remembered(theory.expand)
+exact_loss = _remembered(theory.exact_loss)
+simulate = _remembered(montecarlo.simulate)
+compare = _remembered(montecarlo.compare)
+
+
+def setting(model: Any, task: Any, *, without: str = "") -> str:
+    """A numeric model and task in one short line."""
+
+    def short(value: Any) -> Any:
+        return (
+            str(value.tolist()).replace(" ", "") if hasattr(value, "tolist") else point_text({"": value})[1:]
+        )
+
+    def fields(description: Any) -> str:
+        pairs = [
+            f"{name}={value if isinstance(value, str | bool) else short(value)}"
+            for name, value in description._fields().items()
+            if name not in (without, "heads") and value != description.__dataclass_fields__[name].default
+        ]
+        return ", ".join(pairs)
+
+    heads = (
+        [f"({fields(head)})" for head in model.heads]
+        if isinstance(model, Attention)
+        else [type(model).__name__]
+    )
+    return "; ".join(filter(None, [" ".join([*heads, fields(model)]).strip(), fields(task)]))

@@ -1,0 +1,1 @@
+"""Read what users type: formulas, and TOML files."""
