@@ -55,14 +55,14 @@ def _correlations(bound: sp.Expr, seed: int) -> Iterator[Evidence]:
 def _preprocessed(preprocess: bool, seed: int) -> Iterator[Evidence]:
     for name, sizes in (("n", _SIZES), ("d", [8, 32, 96])):
         tasks = [_TASK.subs({name: size}) for size in sizes]
-        steps = [round(_at(published.preprocessed_time.expr, task) / 2) for task in tasks]
+        steps = [round(_at(published.preprocessed_time.expr, task)) for task in tasks]
         pairs = list(zip(steps, tasks, strict=True))
         draws = [
-            _risks(GradientDescent(2, t, preprocess=preprocess or name == "n"), task, seed)
+            _risks(GradientDescent(1, t, preprocess=preprocess), task, seed)
             for t, task in pairs
         ]
         bounds = [_at(published.preprocessed_bound.expr, task, t=t) for t, task in pairs]
-        yield rate(name, sizes, draws, bounds, f"η=2 and the theorem's t, around {_TASK}")
+        yield rate(name, sizes, draws, bounds, f"η=1 and the theorem's t, around {_TASK}")
 
 
 def _plain(bound: sp.Expr, seed: int) -> Iterator[Evidence]:
@@ -85,6 +85,7 @@ def _upper(preprocess: bool, seed: int) -> Iterator[Evidence]:
     for name, sizes in (("n", [2**20, 2**23, 2**26]), ("d", [16, 64, 256])):
         tasks = [start.subs({name: size}) for size in sizes]
         steps = [math.ceil(math.log(task.n * task.s / task.noise_std**2)) for task in tasks]
+        # The control, plain descent, would diverge at the same step.
         models = [GradientDescent(2 if preprocess else 0.5, t, preprocess=preprocess) for t in steps]
         draws = [_risks(model, task, seed, 500) for model, task in zip(models, tasks, strict=True)]
         bounds = [_at(published.sparse_bound.expr, task) for task in tasks]

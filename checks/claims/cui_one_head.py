@@ -94,10 +94,11 @@ def _first_order_term(twice: Callable[[sp.Matrix], sp.Matrix], seed: int) -> Ite
         "all A and v at d=2",
         _AT_TURN | {"v": 1},
     )
-    model, claimed = one_head(_TURN, 0.5), D * published.general_term(_TURN, sp.S.Half, twice(_TURN)).expr
-    yield extrapolation(
-        model, Task(2, D), expand(model, Task(2, D)).limit, claimed, seed, first=4, prompts=6_000_000
-    )
+    # Σ₂ comes from the query's token alone. Dropping that token on shared prompts isolates it.
+    A, task = exactly([0.125, 0.25], [-0.25, 0.125]), Task(2, D)
+    model, without = one_head(A, 1), replace(one_head(A, 1), attend_to_self=False)
+    term = published.general_term(A, 1, twice(A)).expr * D - expand(without, task).coefficient
+    yield extrapolation(model, task, 0, term, seed, rival=without, first=16, prompts=1_000_000)
 
 
 def _symmetric_term(factor: sp.Expr, seed: int) -> Iterator[Evidence]:

@@ -46,9 +46,12 @@ def _weak_prior(best: int, seed: int) -> Iterator[Evidence]:
     yield identity(
         "the limit is a sum of squares that vanish only there", squares, limit, "all A, b, u and θ₀ at d=2"
     )
-    loss = expand(one_head(0.25, 4, u=c * _UNIT), Task(2, D, prior_mean=_UNIT))
-    drift = -loss.derivative(c).subs(c, 0) / loss.limit.diff(c, 2)
-    yield rounds_to("D times the best c in u = c·θ₀", float(drift), "-194", "d=2, v=4, ‖θ₀‖=σ=1, b=0")
+    # One Newton step from the limit's minimum, with A free too, gives the best u to first order.
+    start = {c: sp.S.Zero, _A[0, 0]: sp.Rational(1, 4), _A[1, 1]: sp.Rational(1, 4)}
+    loss = expand(one_head(sp.diag(_A[0, 0], _A[1, 1]), 4, u=[c, 0]), Task(2, D, prior_mean=1))
+    gradient = sp.Matrix([loss.coefficient.diff(x).xreplace(start).evalf() for x in start])
+    drift = -sp.hessian(loss.limit, list(start)).xreplace(start).solve(gradient)[0]
+    yield rounds_to("D times the best c in u = c·θ₀", float(drift), "-195", "d=2, v=4, ‖θ₀‖=σ=1, b=0, A free")
     for side in (-1, 1):
         ours, other = (one_head(0.25, 4, u=multiple * _UNIT) for multiple in (best, best + side))
         yield better(ours, other, Task(2, 1000, prior_mean=_UNIT), seed, 20_000)

@@ -89,7 +89,7 @@ def _second_derivative(formula: sp.Expr, seed: int) -> Iterator[Evidence]:
         scale = size / float(step) ** 2
         return scale * (left[0] - 2 * middle[0] + right[0]), scale * (left[1] + 2 * middle[1] + right[1])
 
-    claimed = number(D * formula, {"d": 5, "v": 4})
+    claimed = number(formula, {"d": 5, "v": 4, "D": 1})
     yield converges("D·L″ by differences of the exact loss", differences, claimed, "d=5, v=4")
 
 

@@ -44,7 +44,7 @@ _TWIST = exactly([0.02, 0.1], [-0.04, 0.05])
 _GENERAL = Attention(
     [
         Head(_COVARIANCE.inv() / 8 + _TWIST, 8, u=[0.3, -0.5]),
-        Head(_TWIST * 2 + exactly([0, 0.01], [0, 0]), -4),
+        Head(_TWIST, -5),
     ]
 )
 
@@ -62,11 +62,10 @@ def _floor(floor: sp.Expr, seed: int) -> Iterator[Evidence]:
     """The lemma sums over pairs of heads, so the series has this form for any number. Its term 1 is f₁·G²."""
     (a1, a2, a3, w1, w2), t = sp.symbols("a1 a2 a3 w1 w2", real=True), sp.Symbol("t")
     three = Attention([Head(a1, w1), Head(a2, w2), Head(a3, (1 - a1 * w1 - a2 * w2) / a3)])
-    yield from series([three])
-    yield identity("term 1 of the series", floor, pair_term(t).diff(t).subs(t, 0), "all d and σ")
     opposite = Attention([Head(a, 1 / (2 * a)), Head(-a, -1 / (2 * a))])
-    approached = (a**2 * expand(opposite, NOISY).coefficient).expand().diff(a, 2).subs(a, 0) / 2
-    yield identity("two opposite heads as a → 0", floor, approached, "all d and σ")
+    yield from series([three, opposite])
+    # For opposite heads the sum is (F(a²) − F(−a²))/(2a²), which tends to F′(0) = f₁.
+    yield identity("term 1 of the series", floor, pair_term(t).diff(t).subs(t, 0), "all d and σ")
     linear = Attention([Head(1, 1)], activation="linear")
     yield identity("linear attention", floor, expand(linear, NOISY).coefficient, "all d and σ")
     yield convergence(opposite.subs(a=0.02), Task(5, 1), 0, number(floor, {"d": 5, "sigma": 0}))
@@ -106,7 +105,7 @@ def _needed() -> int:
 
 
 def _examples_needed(size: int, seed: int) -> Iterator[Evidence]:
-    coefficient = number(D * published.single_head_loss.expr, {"d": 5, "v": 3})
+    coefficient = number(published.single_head_loss.expr, {"d": 5, "v": 3, "D": 1})
 
     def error(examples: int) -> tuple[float, float]:
         value, bound = at_size(single_head(3), Task(5, 1), examples)
@@ -133,8 +132,8 @@ def _general_heads(transposed: bool, seed: int) -> Iterator[Evidence]:
 
 
 def _linear(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
-    model = Attention([Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.1, -0.05], u=[0.2, 0.3])], activation="linear")
-    task = _GENERAL_TASK.subs(D=3)
+    model = Attention([Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.05, -0.05], u=[0.2, 0.3])], activation="linear")
+    task = _GENERAL_TASK.subs(D=2, prior_scale=0.2, noise_std=1)
     limit = float(expand(model, task).limit)
     yield simulation(
         model, task, seed, claimed=limit + float(factor) * (float(exact_loss(model, task)) - limit)

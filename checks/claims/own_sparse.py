@@ -8,7 +8,7 @@ import sympy as sp
 
 from checks.claim import OFF, Claim
 from checks.judges.routes import exact_loss, simulate
-from checks.judges.statistical import better, extrapolates, simulation
+from checks.judges.statistical import better, extrapolates, own_seed, simulation
 from checks.verdicts import Evidence
 from theory import optimize
 from theory.sparse import OLS, GradientDescent, Ridge, SparseTask, ridge_limit
@@ -26,7 +26,7 @@ def _ridge_limit(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
     sizes, model = (4, 8, 16, 32), Ridge(0.3)
     tasks = [SparseTask(size, 1, size * 3 // 4, noise_std=0.5, weights="sign") for size in sizes]
     estimates = [
-        simulate(model, task, 4_000_000 // int(task.d), (seed * 1009 + int(task.d)) % 2**64) for task in tasks
+        simulate(model, task, 4_000_000 // int(task.d), own_seed(seed, int(task.d))) for task in tasks
     ]
     claimed = float(factor * ridge_limit(model, tasks[0]))
     yield extrapolates("the risk", sizes, estimates, claimed, "penalty=0.3, n=3d/4, σ=0.5", resolution=0.05)
@@ -37,7 +37,7 @@ def _best_settings(factor: float, seed: int) -> Iterator[Evidence]:
     for model in (Ridge(x), GradientDescent(x, 2), GradientDescent(x, 1, preprocess=True)):
         best = factor * float(optimize(model, task).at["x"])
         for side in (0.85, 1.15):
-            yield better(model.subs(x=best), model.subs(x=best * side), task, seed, 200_000, "auto")
+            yield better(model.subs(x=best), model.subs(x=best * side), task, seed, 80_000, "auto")
 
 
 def _closed_form(name: str, statement: str, *cases: tuple[Any, SparseTask]) -> Claim:

@@ -9,10 +9,12 @@ import sympy as sp
 
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence
 from theory.evaluation import precise
+from theory.models import values
 from theory.models.grid import point_text
 
 _DIGITS = 40
 _TRIALS = 20
+_SMALL = 100  # operations
 
 
 def rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
@@ -47,23 +49,31 @@ def rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]
 
 
 def fraction(expression: sp.Expr) -> tuple[Any, Any]:
-    """Numerator and denominator as sparse polynomials, which is far quicker than `cancel`."""
-    _, ratio = sp.sfield(expression)
-    return ratio.numer, ratio.denom
+    """Numerator and denominator as sparse polynomials. Nothing is cancelled: common divisors are slow to find."""
+    return tuple(sp.sring(list(sp.fraction(sp.together(expression))))[1])
 
 
 def vanishes(expression: sp.Expr) -> bool:
     """True is a proof. False is not a disproof."""
-    if expression == 0 or sp.expand(expression) == 0 if expression.is_polynomial() else expression == 0:
-        return True
     if expression.is_number:
-        return sp.simplify(expression) == 0
-    numerator, _ = fraction(rational_form(expression)[0])
-    return numerator == 0 or sp.expand(fraction(expression)[0].as_expr()) == 0
+        return bool(sp.simplify(expression) == 0)
+    if expression.is_polynomial():
+        return bool(sp.sring(expression)[1] == 0)
+    form, names = rational_form(expression)
+    # Terms with different powers must cancel apart, and are far smaller so.
+    groups: dict[sp.Expr, list[sp.Expr]] = {}
+    for term in sp.Add.make_args(sp.expand_mul(form, deep=False)):
+        rest, powers = term.as_independent(*names, as_Add=False)
+        groups.setdefault(powers, []).append(rest)
+    apart = all(fraction(sp.Add(*terms))[0] == 0 for terms in groups.values())
+    if apart or (any(x.has(sp.Add) for x in groups) and fraction(form)[0] == 0):
+        return True
+    # The new symbols do not know that a root squares to its base.
+    return sp.count_ops(expression) < _SMALL and sp.expand(sp.numer(sp.together(expression))) == 0
 
 
 def _points(symbols: set[sp.Symbol], first: Mapping[Any, Any]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
-    generator, given = np.random.default_rng(0), {str(name): sp.S(x) for name, x in first.items()}
+    generator, given = np.random.default_rng(0), {str(name): values.scalar("at", x) for name, x in first.items()}
     for trial in range(_TRIALS):
         draws = {
             x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in symbols

@@ -6,7 +6,6 @@ from typing import Any
 import montecarlo
 import theory
 from theory.models import Attention
-from theory.models.grid import point_text
 
 
 def _remembered(function: Any) -> Any:
@@ -22,10 +21,11 @@ compare = _remembered(montecarlo.compare)
 def setting(model: Any, task: Any, *, without: str = "") -> str:
     """A numeric model and task in one short line."""
 
-    def short(value: Any) -> Any:
-        return (
-            str(value.tolist()).replace(" ", "") if hasattr(value, "tolist") else point_text({"": value})[1:]
-        )
+    def short(value: Any) -> str:
+        if value.is_Matrix:
+            rows = value.T.tolist() if value.cols == 1 else value.tolist()
+            return f"[{'; '.join(' '.join(map(short, row)) for row in rows)}]"
+        return f"{float(value):.6g}" if value.is_number else str(value)
 
     def fields(description: Any) -> str:
         pairs = [

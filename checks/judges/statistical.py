@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -80,6 +81,11 @@ def better(
     return Evidence("simulation", verdict, summary, setting(model, task), figures, tests=1)
 
 
+def own_seed(seed: int, size: int) -> int:
+    """A fit takes the errors at its sizes to be independent."""
+    return (seed * 1009 + size) % 2**64
+
+
 def extrapolates(
     what: str,
     sizes: Sequence[int],
@@ -109,34 +115,24 @@ def extrapolates(
     return Evidence("extrapolation", verdict, summary, scope, figures, tests=1)
 
 
-def _growing(model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: int) -> list[Estimate]:
-    # A seed for each size, since the fit takes the errors to be independent.
-    return [simulate(model, replace(task, D=D), prompts, (seed * 1009 + D) % 2**64, "direct") for D in sizes]
+def _growing(model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: int, rival: Any = None) -> list[Estimate]:
+    run = partial(simulate, model) if rival is None else partial(compare, model, rival)
+    return [run(replace(task, D=D), prompts, own_seed(seed, D), "direct") for D in sizes]
 
 
 def limit_extrapolation(model: Any, task: Task, claimed: Any, seed: int, prompts: int = 200_000) -> Evidence:
     sizes, scope = (32, 64, 128, 256), setting(model, task, without="D")
     estimates = _growing(model, task, seed, sizes, prompts)
-    return extrapolates(
-        "the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1)
-    )
+    return extrapolates("the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1))
 
 
 def extrapolation(
-    model: Any,
-    task: Task,
-    limit: Any,
-    coefficient: Any,
-    seed: int,
-    *,
-    first: int = 32,
-    prompts: int = 400_000,
+    model: Any, task: Task, limit: Any, coefficient: Any, seed: int, *, first: int = 32, prompts: int = 400_000, rival: Any = None
 ) -> Evidence:
-    sizes = [first * 2**k for k in range(4)]
+    """Of D·(loss − limit). With a rival, of the difference between the two losses."""
+    sizes, what = [first * 2**k for k in range(4)], "D·(loss − limit)" if rival is None else "D·(loss − the rival's)"
     scaled = [
         replace(each, mean=D * (each.mean - float(limit)), stderr=D * each.stderr)
-        for D, each in zip(sizes, _growing(model, task, seed, sizes, prompts), strict=True)
+        for D, each in zip(sizes, _growing(model, task, seed, sizes, prompts, rival), strict=True)
     ]
-    return extrapolates(
-        "D·(loss − limit)", sizes, scaled, float(coefficient), setting(model, task, without="D")
-    )
+    return extrapolates(what, sizes, scaled, float(coefficient), setting(model, task, without="D"))
