@@ -13,7 +13,7 @@ Judge = Callable[[Any, int], Iterable[Evidence]]  # of a subject and a seed
 OFF = 1 + sp.Rational(str(RESOLUTION))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Claim:
     """The judge is handed `subject`, the part that could be wrong. It has to refute `control`."""
 

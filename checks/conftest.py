@@ -32,8 +32,6 @@ def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: p
         terminalreporter.section(f"verdicts, seed {results[0].outcome.seed}")
         width = max(len(each.claim.id) for each in results)
         for each in results:
-            verdict = f"{each.outcome.verdict} ({each.claim.flaw or each.outcome.basis})"
-            line = (
-                f"{each.claim.id:{width}}  {verdict:24}  {'FAILED: ' if each.problem else ''}{each.headline}"
-            )
+            figures = f"{'FAILED: ' if each.problem else ''}{each.headline}"
+            line = f"{each.claim.id:{width}}  {each.label:24}  {figures}"
             terminalreporter.line(line, red=bool(each.problem))

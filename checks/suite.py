@@ -1,8 +1,9 @@
 """All claims, and running some of them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import Any
 
 from checks.claim import Claim
@@ -18,6 +19,7 @@ from checks.claims import (
     own_sparse,
 )
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Outcome
+from montecarlo.progress import progress
 from theory.models import values
 
 _MODULES = (cui_one_head, cui_two_heads, cui_prior, cui_data, cui_local, own_attention)
@@ -50,6 +52,10 @@ class Checked:
         return INCONCLUSIVE if unexpected is not None and unexpected.verdict == INCONCLUSIVE else REFUTED
 
     @property
+    def label(self) -> str:
+        return f"{self.outcome.verdict} ({self.claim.flaw or self.outcome.basis})"
+
+    @property
     def headline(self) -> str:
         """The deciding figures: for a refutation the first counterexample, else the last numerical evidence."""
         deciding = self.outcome.deciding
@@ -72,9 +78,15 @@ def selected(pattern: str = "") -> list[Claim]:
     return found
 
 
+@lru_cache(maxsize=256)
 def check(claim: Claim, seed: int) -> Checked:
     return Checked(claim, claim.outcome(seed), None if claim.control is None else claim.control_outcome(seed))
 
 
-def run(claims: Iterable[Claim], seed: int) -> Iterator[Checked]:
-    return (check(claim, seed) for claim in claims)
+def run(claims: Sequence[Claim], seed: int) -> list[Checked]:
+    results = []
+    with progress(len(claims), "claims") as bar:
+        for claim in claims:
+            results.append(check(claim, seed))
+            bar.update()
+    return results

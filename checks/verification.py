@@ -19,6 +19,7 @@ from theory.deadline import within
 from theory.exact import closed_form
 from theory.models import Task, Unsupported, values
 
+KINDS = ("asymptotic", "limit", "exact")
 SECONDS = 10  # for a symbolic proof; the numerical verdict does not need one
 _DIGITS = 300
 _FAR, _FARTHER = 10**30, 10**60
@@ -168,7 +169,7 @@ def verify(
     `kind` is "asymptotic" (up to o(1/D)), "limit" or "exact". Every point of `grid` at which `where` holds is
     tested. The result has `.verdict` and `.evidence`, and is true only if the formula is confirmed.
     """
-    kind, seed = values.choice("kind", kind, ["asymptotic", "limit", "exact"]), chosen_seed(seed)
+    kind, seed = values.choice("kind", kind, KINDS), chosen_seed(seed)
     if kind != "exact" and not isinstance(task, Task):
         raise ValueError(
             f"an asymptotic or limit claim needs a Task, got {values.shown(task)}; use kind='exact'"

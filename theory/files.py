@@ -31,6 +31,14 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
 
 
+def check_destination(path: Path, *inputs: Path | None) -> None:
+    """Before long work: the output is no folder, and none of the files that the work reads."""
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; give the name of a file")
+    if path.resolve() in [x.resolve() for x in inputs if x is not None]:
+        raise ValueError(f"the output {path} would overwrite an input; choose another file")
+
+
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as file:
         file.write(text.encode())

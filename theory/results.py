@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -33,6 +34,11 @@ def strict_json(value: Any) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         return None if math.isnan(value) else str(value)
     return value
+
+
+def file_name(result: Result) -> str:
+    """From the command, so that only the same run takes a result's place."""
+    return "-".join(re.findall(r"[A-Za-z0-9]+", result.command.replace("--preset", ""))[2:])[:200] + ".json"
 
 
 def write(path: Path, result: Result) -> None:

@@ -57,10 +57,7 @@ def _preprocessed(preprocess: bool, seed: int) -> Iterator[Evidence]:
         tasks = [_TASK.subs({name: size}) for size in sizes]
         steps = [round(_at(published.preprocessed_time.expr, task)) for task in tasks]
         pairs = list(zip(steps, tasks, strict=True))
-        draws = [
-            _risks(GradientDescent(1, t, preprocess=preprocess), task, seed)
-            for t, task in pairs
-        ]
+        draws = [_risks(GradientDescent(1, t, preprocess=preprocess), task, seed) for t, task in pairs]
         bounds = [_at(published.preprocessed_bound.expr, task, t=t) for t, task in pairs]
         yield rate(name, sizes, draws, bounds, f"η=1 and the theorem's t, around {_TASK}")
 
@@ -161,7 +158,7 @@ CLAIMS = [
         _preprocessed,
         True,
         False,
-        note="Consistent but loose: the risk falls like 1/n. By Appendix F.4 the root should cover both terms. "
+        note="Consistent but loose: the risk falls far faster. By Appendix F.4 the root should cover both terms. "
         "The hypothesis n ≳ t² is hard to meet at the theorem's t, and is not met here.",
     ),
     Claim(

@@ -132,7 +132,9 @@ def _general_heads(transposed: bool, seed: int) -> Iterator[Evidence]:
 
 
 def _linear(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
-    model = Attention([Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.05, -0.05], u=[0.2, 0.3])], activation="linear")
+    model = Attention(
+        [Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.05, -0.05], u=[0.2, 0.3])], activation="linear"
+    )
     task = _GENERAL_TASK.subs(D=2, prior_scale=0.2, noise_std=1)
     limit = float(expand(model, task).limit)
     yield simulation(

@@ -14,7 +14,7 @@ from theory.models.grid import point_text
 
 _DIGITS = 40
 _TRIALS = 20
-_SMALL = 100  # operations
+_SMALL = 300  # operations
 
 
 def rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
@@ -50,7 +50,12 @@ def rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]
 
 def fraction(expression: sp.Expr) -> tuple[Any, Any]:
     """Numerator and denominator as sparse polynomials. Nothing is cancelled: common divisors are slow to find."""
-    return tuple(sp.sring(list(sp.fraction(sp.together(expression))))[1])
+    roots = {x for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}
+    opaque = {x: sp.Dummy() for x in roots | expression.atoms(sp.Function, sp.NumberSymbol, sp.Float)}
+    expression = sp.together(expression.xreplace(opaque))
+    ring = sp.ring([sp.Dummy(), *expression.free_symbols], sp.QQ)[0]
+    above, below = sp.fraction(expression)
+    return ring(above), ring(below)
 
 
 def vanishes(expression: sp.Expr) -> bool:
@@ -58,7 +63,7 @@ def vanishes(expression: sp.Expr) -> bool:
     if expression.is_number:
         return bool(sp.simplify(expression) == 0)
     if expression.is_polynomial():
-        return bool(sp.sring(expression)[1] == 0)
+        return bool(fraction(expression)[0] == 0)
     form, names = rational_form(expression)
     # Terms with different powers must cancel apart, and are far smaller so.
     groups: dict[sp.Expr, list[sp.Expr]] = {}
@@ -73,7 +78,10 @@ def vanishes(expression: sp.Expr) -> bool:
 
 
 def _points(symbols: set[sp.Symbol], first: Mapping[Any, Any]) -> Iterator[dict[sp.Symbol, sp.Expr]]:
-    generator, given = np.random.default_rng(0), {str(name): values.scalar("at", x) for name, x in first.items()}
+    generator, given = (
+        np.random.default_rng(0),
+        {str(name): values.scalar("at", x) for name, x in first.items()},
+    )
     for trial in range(_TRIALS):
         draws = {
             x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in symbols

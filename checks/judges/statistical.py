@@ -115,7 +115,9 @@ def extrapolates(
     return Evidence("extrapolation", verdict, summary, scope, figures, tests=1)
 
 
-def _growing(model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: int, rival: Any = None) -> list[Estimate]:
+def _growing(
+    model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: int, rival: Any = None
+) -> list[Estimate]:
     run = partial(simulate, model) if rival is None else partial(compare, model, rival)
     return [run(replace(task, D=D), prompts, own_seed(seed, D), "direct") for D in sizes]
 
@@ -123,14 +125,27 @@ def _growing(model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: i
 def limit_extrapolation(model: Any, task: Task, claimed: Any, seed: int, prompts: int = 200_000) -> Evidence:
     sizes, scope = (32, 64, 128, 256), setting(model, task, without="D")
     estimates = _growing(model, task, seed, sizes, prompts)
-    return extrapolates("the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1))
+    return extrapolates(
+        "the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1)
+    )
 
 
 def extrapolation(
-    model: Any, task: Task, limit: Any, coefficient: Any, seed: int, *, first: int = 32, prompts: int = 400_000, rival: Any = None
+    model: Any,
+    task: Task,
+    limit: Any,
+    coefficient: Any,
+    seed: int,
+    *,
+    first: int = 32,
+    prompts: int = 400_000,
+    rival: Any = None,
 ) -> Evidence:
     """Of D·(loss − limit). With a rival, of the difference between the two losses."""
-    sizes, what = [first * 2**k for k in range(4)], "D·(loss − limit)" if rival is None else "D·(loss − the rival's)"
+    sizes, what = (
+        [first * 2**k for k in range(4)],
+        "D·(loss − limit)" if rival is None else "D·(loss − the rival's)",
+    )
     scaled = [
         replace(each, mean=D * (each.mean - float(limit)), stderr=D * each.stderr)
         for D, each in zip(sizes, _growing(model, task, seed, sizes, prompts, rival), strict=True)

@@ -25,12 +25,28 @@ class Optimum:
     equivalents: tuple[dict[str, sp.Expr], ...] = ()  # other points with the same loss
     note: str = ""
 
-    def __repr__(self) -> str:
-        lines = [f"{_point(self.at)} ({self.method})", f"loss: {_number(self.loss)}"]
+    def _lines(self, digits: int) -> list[str]:
+        lines = [f"{_point(self.at, digits)} ({self.method})", f"loss: {_number(self.loss, digits)}"]
         if self.coefficient is not None:
-            lines.append(f"coefficient of 1/D: {_number(self.coefficient)}")
-        lines += [f"equally good: {_point(other)}" for other in self.equivalents]
-        return "\n".join(lines + ([f"Note: {self.note}."] if self.note else []))
+            lines.append(f"coefficient of 1/D: {_number(self.coefficient, digits)}")
+        lines += [f"equally good: {_point(other, digits)}" for other in self.equivalents]
+        return lines + ([f"Note: {self.note}."] if self.note else [])
+
+    def _as_dict(self, digits: int) -> dict[str, Any]:
+        """For JSON: floats where there are no symbols, and in `text` the values with all their digits."""
+
+        def plain(value: Any) -> Any:
+            if isinstance(value, dict):
+                return {name: plain(x) for name, x in value.items()}
+            if isinstance(value, tuple | list | sp.MatrixBase):
+                return list(map(plain, value.tolist() if isinstance(value, sp.MatrixBase) else value))
+            return float(value) if isinstance(value, sp.Expr) and value.is_number else value
+
+        fields = {name: plain(x) for name, x in vars(self).items()}
+        return fields | {"model": repr(self.model), "text": _point(self.at, digits)}
+
+    def __repr__(self) -> str:
+        return "\n".join(self._lines(10))
 
     def _repr_latex_(self) -> str | None:
         if self.note or not any(value.free_symbols for value in self.at.values()):
@@ -39,14 +55,14 @@ class Optimum:
         return r"$\displaystyle " + r",\quad ".join(parts) + "$"
 
 
-def _number(value: sp.Expr) -> str:
+def _number(value: sp.Expr, digits: int) -> str:
     """Radicals of numbers are easier to read as decimals."""
     numeric = {x.name for x in value.free_symbols} <= {"D"}
-    return str(value.evalf(10) if numeric and not value.has(sp.Float) and len(str(value)) > 24 else value)
+    return str(value.evalf(digits) if numeric and not value.has(sp.Float) and len(str(value)) > 24 else value)
 
 
-def _point(point: dict[str, sp.Expr]) -> str:
+def _point(point: dict[str, sp.Expr], digits: int) -> str:
     return ", ".join(
-        f"{name} = {value}" + (f" ≈ {value.evalf(10)}" if value.is_number and not value.is_Number else "")
+        f"{name} = {value}" + (f" ≈ {value.evalf(digits)}" if value.is_number and not value.is_Number else "")
         for name, value in point.items()
     )

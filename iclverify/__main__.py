@@ -1,0 +1,3 @@
+from iclverify.main import main
+
+raise SystemExit(main())

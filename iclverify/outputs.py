@@ -1,0 +1,103 @@
+"""`table`, `figure` and `report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iclverify.judging import status
+from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_json
+
+_RESULTS = "or train-NAME for a kept training result, or the path of a result file."
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
+List = Annotated[
+    str | None, typer.Option(metavar="X,Y", help="For optimal: the values, with commas between.")
+]
+
+
+def table(
+    name: Annotated[str, typer.Argument(help=f"optimal, formulas, agreement, claims or sparse; {_RESULTS}")],
+    kind: Annotated[
+        str | None, typer.Option("--format", help="latex, markdown or csv. Default: by the file, or latex.")
+    ] = None,
+    output: Output = None,
+    dims: List = None,
+    noise: List = None,
+    prior: List = None,
+    examples: Annotated[
+        str | None, typer.Option(metavar="D", help="For optimal: add the optima at this D.")
+    ] = None,
+    prompts: Prompts = None,
+    seed: Seed = None,
+    caption: str | None = None,
+    label: str | None = None,
+    as_json: Json = False,
+) -> None:
+    """Print or write a table."""
+    from reports import catalogue, escaping, formats
+    from theory.files import write_text
+    from theory.models import values
+
+    by_suffix = {suffix: x for x, suffix in formats.SUFFIXES.items()}.get(
+        output.suffix.lower() if output else "", "latex"
+    )
+    kind = values.choice("--format", "json" if as_json else kind or by_suffix, formats.SUFFIXES)
+    label = None if label is None else escaping.latex_label(label)
+    lists = {
+        "dims": numbers("--dims", dims),
+        "noise": numbers("--noise", noise),
+        "prior": numbers("--prior", prior),
+    }
+    sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
+    frame, own_caption = catalogue.table(name, seed=seed, **lists, **sizes)
+    own_label = "tab:training" if name.endswith(".json") else f"tab:{name}"
+    text = formats.render(frame, kind, own_caption if caption is None else caption, label or own_label)
+    if output is None:
+        print(text, end="")
+    else:
+        write_text(output, text)
+        say(f"wrote {output}")
+
+
+def figure(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help=f"cui-1 to cui-3, cui-10 to cui-14, landscape, error-map, chen-1b, chen-2c or regimes; {_RESULTS}"
+        ),
+    ],
+    kind: Annotated[
+        str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")
+    ] = None,
+    output: Output = None,
+    prompts: Prompts = None,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """Draw a figure, and write its data as CSV beside it."""
+    from reports import catalogue, figures
+
+    path = figures.destination(Path(name).stem, output, kind)
+    plot, caption = catalogue.figure(name, prompts=number("--prompts", prompts), seed=seed)
+    paths = list(map(str, figures.write(plot, path)))
+    if as_json:
+        show_json({"figure": paths[0], "data": paths[1], "caption": caption})
+    else:
+        say(caption, f"wrote {' and '.join(paths)}")
+
+
+def report(
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path("report"),
+    seed: Seed = None,
+    as_json: Json = False,
+) -> int:
+    """Write one offline HTML page, with the LaTeX tables and PDF figures beside it."""
+    from checks.budget import chosen_seed
+    from reports import page
+
+    path, results = page.write(output, chosen_seed(seed))
+    if as_json:
+        show_json({"page": str(path), "failed": [each.claim.id for each in results if each.problem]})
+    else:
+        say(f"wrote {path}")
+    return status(results)

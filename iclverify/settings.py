@@ -1,0 +1,137 @@
+"""`loss` and `optimum`: one setting, from flags or a file."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from iclverify.terminal import Json, Prompts, number, say, show_json, show_rows
+
+
+def _value(*names: str, text: str) -> Any:
+    return typer.Option(*names, metavar="X", help=text)
+
+
+File = Annotated[
+    Path | None,
+    typer.Option("--model", metavar="FILE", help="A TOML file with a [model], and maybe a [task]."),
+]
+Heads = Annotated[
+    int | None, typer.Option(help="The paper's 1 or 2 heads. Default: 2 if --c is given, else 1.")
+]
+V = Annotated[str | None, _value("--v", "-v", text="The value weight v.")]
+C = Annotated[str | None, _value("--c", "-c", text="Two heads have A = c/v and (mc - 1)/(nv).")]
+M = Annotated[str | None, _value("--m", text="The first head's value is m*v. Default: 2.")]
+N = Annotated[str | None, _value("--n", text="The second head's value is -n*v. Default: 1.")]
+Dimension = Annotated[str | None, _value("--d", "-d", "--dim", text="The dimension. Default: 5.")]
+Examples = Annotated[
+    str | None, _value("--D", "-D", "--examples", text="Examples in a prompt. Default: 1000.")
+]
+Noise = Annotated[str | None, _value("--noise", text="Standard deviation of the label noise.")]
+Prior = Annotated[str | None, _value("--prior", text="Length of the prior mean.")]
+Scale = Annotated[
+    str | None, _value("--prior-scale", text="Spread of theta about the prior mean. Default: 1.")
+]
+Local = Annotated[str | None, _value("--local", text="Draw examples around the query, with this deviation.")]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=X", help="Give any symbol a value. Repeatable.")
+]
+
+_NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "local_std")
+
+
+def _described(flags: dict[str, Any]) -> tuple[Any, Any]:
+    from theory.inputs.setting import assignments, described
+
+    texts = (
+        {name: flags[name] for name in _NAMES}
+        | {"D": flags["examples"]}
+        | assignments("--set", flags["others"])
+    )
+    return described(flags["file"], flags["heads"], texts)
+
+
+def loss(
+    v: V = None,
+    c: C = None,
+    m: M = None,
+    n: N = None,
+    heads: Heads = None,
+    d: Dimension = None,
+    examples: Examples = None,
+    noise_std: Noise = None,
+    prior_mean: Prior = None,
+    prior_scale: Scale = None,
+    local_std: Local = None,
+    file: File = None,
+    others: Set = None,
+    prompts: Prompts = None,
+    seed: int = 0,
+    method: Annotated[str, typer.Option(help="auto, direct or reduced.")] = "auto",
+    rtol: Annotated[float | None, typer.Option(help="Simulate until this relative error.")] = None,
+    as_json: Json = False,
+) -> None:
+    """One setting's loss by formula, exactly, and by simulation."""
+    model, task = _described(locals())
+    if names := sorted({x.name for x in model.free_symbols | task.free_symbols}):
+        flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
+        raise ValueError(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
+    from montecarlo.estimate import with_error
+    from reports.losses import one_setting
+
+    found = one_setting(
+        model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol
+    )
+    if as_json:
+        show_json({"model": repr(model), "task": repr(task)} | found)
+    else:
+        say(model, task)
+        routes = [
+            name
+            for name in ("limit", "formula", "exact")
+            if found[name] is not None or name in found["notes"]
+        ]
+        rows = [
+            [x, "none" if found[x] is None else f"{found[x]:.9g}", found["notes"].get(x, "")] for x in routes
+        ]
+        how = f"{found['prompts']:,} prompts, {found['method']}"
+        show_rows(
+            ["route", "loss", ""],
+            [*rows, ["simulated", with_error(found["simulated"], found["stderr"]), how]],
+        )
+    say(*(f"warning: {text}." for text in found["warnings"]), error=as_json)
+
+
+def optimum(
+    heads: Heads = None,
+    v: V = None,
+    c: C = None,
+    m: M = None,
+    n: N = None,
+    d: Dimension = None,
+    examples: Examples = None,
+    noise_std: Noise = None,
+    prior_mean: Prior = None,
+    prior_scale: Scale = None,
+    local_std: Local = None,
+    file: File = None,
+    others: Set = None,
+    bound: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Search only there. Repeatable.")
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Minimise the loss at this D, not its expansion.")
+    ] = False,
+    digits: int = 15,
+    as_json: Json = False,
+) -> None:
+    """The best values of the parameters that are left free."""
+    model, task = _described(locals())
+    from theory import optimize
+    from theory.inputs.setting import intervals
+
+    best = optimize(model, task, bounds=intervals(bound), exact=exact, digits=digits)
+    if as_json:
+        show_json({"task": repr(task)} | best._as_dict(digits))
+    else:
+        say(task, *best._lines(digits))

@@ -1,0 +1,66 @@
+"""Options that several commands share, and printing."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int | None, typer.Option(help="Seed of the random numbers.")]
+Prompts = Annotated[str | None, typer.Option(metavar="N", help="Prompts for each simulation, such as 1e6.")]
+
+STATUS = {"confirmed": 0, "refuted": 1, "inconclusive": 3}
+_COLOURS = {"confirmed": "green", "refuted": "red", "inconclusive": "yellow", "FAILED": "bold red"}
+
+
+def number(flag: str, text: str | None) -> Any:
+    """A flag's value, read as a formula: 1/3 and 1e6 will do."""
+    from theory.inputs.formulas import formula
+
+    return None if text is None else formula(flag, text)
+
+
+def numbers(flag: str, text: str | None) -> Any:
+    return None if text is None else [number(flag, part) for part in text.split(",")]
+
+
+def say(*lines: object, error: bool = False) -> None:
+    from theory.text import printable
+
+    for line in lines:
+        print(printable(line), file=sys.stderr if error else sys.stdout)
+
+
+def show_json(data: Any) -> None:
+    import json
+
+    from theory.results import strict_json
+
+    print(json.dumps(strict_json(data), indent=1, default=str))
+
+
+def show_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Cells are plain text, never Rich's markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    from theory.text import printable
+
+    def cell(value: object) -> Text:
+        return Text(printable(value), _COLOURS.get(str(value).split(" ")[0], ""))
+
+    table = Table(*(Column(cell(x), overflow="fold") for x in headers), box=box.SIMPLE_HEAD, show_edge=False)
+    for row in rows:
+        table.add_row(*map(cell, row))
+    Console(width=None if sys.stdout.isatty() else 240).print(table)
+
+
+def show_frame(frame: Any) -> None:
+    from reports.cells import columns
+
+    every = columns(frame)
+    headers = [": ".join(filter(None, [x.group, x.header.text])) for x in every]
+    show_rows(headers, zip(*([cell.text for cell in x.cells] for x in every), strict=True))

@@ -1,0 +1,116 @@
+"""`sweep`, `train` and `shell`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_frame, show_json
+
+_START = """\
+import numpy as np, sympy as sp
+from theory import *
+from theory import published
+from theory.symbols import D, c, d, v
+from theory.sparse import *
+from montecarlo import *
+from checks import beats, verify
+import reports
+sp.init_printing()
+"""
+
+
+def sweep(
+    file: Annotated[Path, typer.Argument(help="A sweep file (TOML).")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The CSV file. Default: print it.")
+    ] = None,
+    store: Annotated[Path | None, typer.Option(help="An SQLite file that keeps finished points.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
+    threads: int | None = None,
+    prompts: Prompts = None,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> None:
+    """The formula, exact and simulated losses over a grid, as CSV."""
+    from reports import formats, loss_table
+    from theory.files import check_destination, write_text
+    from theory.inputs import documents
+
+    document = documents.read(file, documents.SWEEP_KEYS)
+    flags = {
+        "prompts": number("--prompts", prompts),
+        "seed": seed,
+        "store": store,
+        "scheduler": scheduler,
+        "threads": threads,
+    }
+    options = document.options | {key: x for key, x in flags.items() if x is not None}
+    name = options.pop("name", file.stem)
+    if output is not None:
+        check_destination(output, file, store)
+    frame = loss_table(document.model, document.task, document.grid, **options)
+    text = formats.render(frame, "json" if as_json else "csv")
+    if output is None:
+        print(text, end="")
+    else:
+        write_text(output, text)
+        say(f"{name}: wrote {len(frame):,} rows to {output}")
+
+
+def train(
+    name: Annotated[
+        str,
+        typer.Argument(
+            help="Cui et al.: heads, key-query, examples, prior, noise, correlated, local. "
+            "Chen et al.: risk, importance, pruning, p-probing, dense, decoder."
+        ),
+    ],
+    preset: Annotated[
+        str, typer.Option(help="quick (minutes) or paper (the paper's settings; needs a GPU).")
+    ] = "quick",
+    width: Annotated[str | None, typer.Option(metavar="N,M")] = None,
+    heads: Annotated[str | None, typer.Option(metavar="N,M")] = None,
+    steps: Annotated[str | None, typer.Option(metavar="N")] = None,
+    examples: Annotated[
+        str | None, typer.Option("--examples", "--D", "-D", metavar="N", help="In a training prompt.")
+    ] = None,
+    seed: Seed = None,
+    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    output: Annotated[
+        Path, typer.Option("--output", "-o", help="The folder for checkpoints and results.")
+    ] = Path("runs"),
+    as_json: Json = False,
+) -> None:
+    """Run one of the papers' training experiments. A rerun resumes."""
+    try:
+        from icltrain import experiments
+    except ImportError as error:
+        if (error.name or "").partition(".")[0] != "torch":
+            raise
+        raise ValueError("training needs PyTorch: pip install 'iclverify[training]'") from None
+    from reports import figures, formats, training
+    from theory import results
+
+    shapes = {"width": numbers("--width", width), "heads": numbers("--heads", heads)}
+    sizes = {"steps": number("--steps", steps), "examples": number("--examples", examples), "seed": seed}
+    result = experiments.run(name, preset, output / "checkpoints", device, **shapes, **sizes)
+    path = output / results.file_name(result)
+    results.write(path, result)
+    picture, _ = figures.write(training.figure(result), path.with_suffix(".pdf"))
+    if as_json:
+        show_json(formats.records(training.table(result)))
+    else:
+        show_frame(training.table(result))
+    say(training.caption(result), f"wrote {path} and {picture}", error=as_json)
+
+
+def shell() -> None:
+    """IPython, with the symbols, models and pretty printing ready."""
+    from IPython import start_ipython
+    from traitlets.config import Config
+
+    config = Config()
+    config.InteractiveShellApp.exec_lines = [_START]
+    config.TerminalInteractiveShell.banner2 = "Try: expand(two_head(c, v), Task(d, D)).coefficient\n"
+    start_ipython(argv=[], config=config)

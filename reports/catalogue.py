@@ -1,0 +1,38 @@
+"""Tables and figures by name: the built-in ones, and those of training results."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from reports import training
+from reports.figures import FIGURES
+from reports.style import Plot
+from reports.tables import TABLES
+from theory.models import values
+
+
+def _built(
+    kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
+) -> tuple[Any, str]:
+    """`name` may also be the path of a result file."""
+    kept, given = training.kept(), {key: x for key, x in options.items() if x is not None}
+    if name not in known and name not in kept and not name.endswith(".json"):
+        raise values.unknown(kind, name, [*known, *kept])
+    takes = inspect.signature(known[name].build).parameters if name in known else ()
+    if extra := [key for key in given if key not in takes]:
+        raise ValueError(f"the {kind} {name} takes no --{extra[0]}")
+    if name in known:
+        return known[name].build(**given), known[name].caption
+    result = training.read(kept.get(name, Path(name)))
+    return of_result(result), training.caption(result)
+
+
+def table(name: str, **options: Any) -> tuple[pd.DataFrame, str]:
+    return _built("table", TABLES, training.table, name, options)
+
+
+def figure(name: str, **options: Any) -> tuple[Plot, str]:
+    return _built("figure", FIGURES, training.figure, name, options)

@@ -1,0 +1,128 @@
+"""A DataFrame as columns of cells, ready for any format.
+
+`frame.attrs["math"]` maps column names to LaTeX headers, and `frame.attrs["keys"]` counts the leading
+columns that say which row this is. A column named "group: name" stands under its group.
+"""
+
+import math
+import numbers
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import sympy as sp
+
+from montecarlo.estimate import with_error
+from reports.escaping import latex_symbol
+from theory.models import values
+
+DIGITS = 4
+MISSING = "–"
+_FIELDS = {
+    "noise_std": r"\sigma",
+    "prior_mean": r"\|\theta_0\|",
+    "prior_scale": r"\sigma_\theta",
+    "local_std": r"\sigma_x",
+}
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    math: tuple[str, ...] = ()  # LaTeX, in pieces between which a line may break
+
+
+@dataclass(frozen=True)
+class Column:
+    group: str
+    header: Cell
+    cells: list[Cell]
+    numeric: bool
+
+
+def is_missing(value: Any) -> bool:
+    return (
+        value is None
+        or value is pd.NA
+        or value is pd.NaT
+        or (isinstance(value, float | np.floating) and value != value)
+    )
+
+
+def _numeric(text: str) -> Cell:
+    def piece(part: str) -> str:
+        mantissa, _, power = part.partition("e")
+        return rf"{mantissa}\times10^{{{int(power)}}}" if power else mantissa.replace("inf", r"\infty")
+
+    return Cell(text, (r" \pm ".join(map(piece, text.split(" ± "))),))
+
+
+def _formula(expression: sp.Basic) -> Cell:
+    names = {x: latex_symbol(x.name) for x in expression.free_symbols}
+    if isinstance(expression, sp.Add):
+        first, *rest = (sp.latex(x, symbol_names=names) for x in expression.as_ordered_terms())
+        return Cell(str(expression), (first, *(x if x.startswith("-") else f"+ {x}" for x in rest)))
+    parts = expression.args if isinstance(expression, sp.And) else [expression]
+    *first, last = (sp.latex(x, symbol_names=names) for x in parts)
+    return Cell(str(expression), (*(f"{x}," for x in first), last))
+
+
+def _cell(value: Any, error: Any, exact: bool) -> Cell:
+    if is_missing(value):
+        return Cell(MISSING)
+    if isinstance(value, bool | np.bool_):
+        return Cell("yes" if value else "no")
+    if isinstance(value, numbers.Real | sp.Float) and not isinstance(value, sp.Rational):
+        if not is_missing(error):
+            return _numeric(with_error(float(value), float(error)))
+        if isinstance(value, numbers.Integral):
+            return _numeric(str(value))
+        return _numeric(f"{float(value):.10g}" if exact else f"{float(value):#.{DIGITS}g}".rstrip("."))
+    return _formula(value) if isinstance(value, sp.Basic | sp.MatrixBase) else Cell(str(value))
+
+
+def checked(frame: Any) -> pd.DataFrame:
+    """With an index that says something as columns."""
+    if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
+        raise ValueError(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
+    if frame.index.names != [None] or not (frame.index.empty or pd.api.types.is_integer_dtype(frame.index)):
+        frame = frame.reset_index(allow_duplicates=True)
+    return frame
+
+
+def columns(frame: pd.DataFrame) -> list[Column]:
+    """A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar."""
+    frame, result = checked(frame), []
+    names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
+    numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
+    errors = {
+        k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]
+    }
+    for k, name in enumerate(names):
+        if k in errors:
+            continue
+        data = frame.iloc[:, k].tolist()
+        bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
+        # Values that were typed, such as a grid's, are shown as typed.
+        exact = numeric[k] and all(
+            is_missing(x) or not math.isfinite(x) or float(f"{x:.{DIGITS}g}") == x for x in data
+        )
+        exact = exact or k < frame.attrs.get("keys", 0)
+        group, _, label = name.rpartition(": ")
+        tex = frame.attrs.get("math", {}).get(name) or (
+            latex_symbol(label) if len(label) == 1 and label.isalpha() else ""
+        )
+        cells = [_cell(x, bar, exact) for x, bar in zip(data, bars, strict=True)]
+        result.append(Column(group, Cell(label, (tex,) if tex else ()), cells, numeric[k]))
+    return result
+
+
+def labelled(rows: list[dict[str, Any]], keys: list[str], math: dict[str, str] | None = None) -> pd.DataFrame:
+    """A frame whose first columns are the symbols `keys`."""
+    frame = pd.DataFrame(rows)
+    frame.attrs = {
+        "keys": len(keys),
+        "math": {key: _FIELDS.get(key) or latex_symbol(key) for key in keys} | (math or {}),
+    }
+    return frame

@@ -1,0 +1,108 @@
+"""Keep text as text in LaTeX, Markdown and CSV."""
+
+import re
+import unicodedata
+
+import sympy as sp
+
+from theory.inputs.tokens import plain_name
+from theory.text import printable
+
+_TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "[": "{[}",  # after \\ it would open an optional argument
+    "]": "{]}",
+    "*": "{*}",
+    "`": r"\textasciigrave{}",
+    '"': "''",
+    "–": "--",
+    "—": "---",
+    "‘": "`",
+    "’": "'",
+    "“": "``",
+    "”": "''",
+    "…": r"\ldots{}",
+    "ß": r"\ss{}",
+    "ø": r"\o{}",
+    "Ø": r"\O{}",
+    "æ": r"\ae{}",
+    "ł": r"\l{}",
+    "Ł": r"\L{}",
+}
+_MATH = {"<": "<", ">": ">", "|": "|", "−": "-", "′": "'", "″": "''", "‖": r"\|", "½": "1/2"} | {
+    sign: f"\\{name}"
+    for sign, name in zip(
+        "±×·≤≥≠≈→∞√∑⌈⌉∈∂∝",
+        "pm times cdot le ge ne approx to infty surd sum lceil rceil in partial propto".split(),  # noqa: SIM905
+        strict=True,
+    )
+}
+_MATH |= {"≲": r"\stackrel{<}{\sim}", "≳": r"\stackrel{>}{\sim}"}
+_ACCENTS = dict(
+    zip(
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
+        "`'^~=u.\"rHvc",
+        strict=True,
+    )
+)
+
+
+def _character(letter: str) -> str:
+    """For pdfLaTeX with no packages. What it cannot show appears as its code point."""
+    if letter in _TEXT:
+        return _TEXT[letter]
+    if letter in _MATH:
+        return f"${{{_MATH[letter]}}}$"
+    if letter.isascii():
+        return letter
+    if letter.isspace():
+        return " "
+    form, plain = unicodedata.decomposition(letter), unicodedata.normalize("NFKC", letter)
+    if (
+        form.startswith(("<super>", "<sub>"))
+        and re.fullmatch("[\\w+−]", plain)
+        and (plain.isascii() or plain == "−")
+    ):
+        return f"${'^' if 'super' in form else '_'}{{{plain.replace('−', '-')}}}$"
+    if re.fullmatch("[Α-Ωα-ω]", plain):
+        return f"${sp.latex(sp.Symbol(plain_name(plain)))}$"
+    return f"{{[}}U+{ord(letter):04X}{{]}}"
+
+
+def latex_text(text: object) -> str:
+    parts: list[str] = []
+    for letter in unicodedata.normalize("NFD", printable(text)):
+        if letter in _ACCENTS and parts and re.fullmatch("[A-Za-z]", parts[-1]):
+            parts[-1] = f"\\{_ACCENTS[letter]}{{{parts[-1]}}}"
+        elif letter == "\u0338" and parts and parts[-1] == "=":  # NFD takes ≠ apart
+            parts[-1] = _character("≠")
+        else:
+            parts.append(_character(letter))
+    return "".join(parts)
+
+
+def latex_symbol(name: str) -> str:
+    """A symbol's name in math mode. SymPy would pass an odd name through as it is."""
+    if re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?", plain := plain_name(name)):
+        text = sp.latex(sp.Symbol(plain))
+        return rf"\mathit{{{text}}}" if text.isalpha() and len(text) > 1 else text
+    return rf"\mbox{{{latex_text(name)}}}"
+
+
+def latex_label(label: str) -> str:
+    """A label has to match the user's \\ref, so it is refused rather than changed."""
+    if not isinstance(label, str) or not re.fullmatch(r"[\w:./+ -]+", label, re.ASCII):
+        raise ValueError(f"label may hold letters, digits, spaces and _:./+- only, got {label!r}")
+    return label
+
+
+def markdown_text(text: object) -> str:
+    return re.sub(r"([\\`*_\[\]<>|$&~])", r"\\\1", printable(text))
+
+
+def csv_text(text: object) -> str:
+    """Spreadsheets run a cell that starts like a formula."""
+    plain = printable(text)
+    return f"'{plain}" if plain.lstrip().startswith(("=", "+", "-", "@")) else plain

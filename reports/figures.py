@@ -1,0 +1,111 @@
+"""The built-in figures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from reports import sparse_plots
+from reports.formats import to_csv
+from reports.plots import plot_error_map, plot_landscape, plot_loss
+from reports.style import FORMATS, Plot, saved
+from theory import Attention, Head, Task, single_head, two_head
+from theory.files import replacing, write_text
+from theory.models import values
+from theory.symbols import D, c, d, v
+
+
+@dataclass(frozen=True)
+class Picture:
+    build: Callable[..., Plot]  # its arguments are the options that the figure takes
+    caption: str
+
+
+_ONE, _TWO = single_head(v), two_head(c, v)
+_VALUES = [1.5, 1.75, 2, 2.25, 2.5, 2.75, 3, 3.5, 4, 4.5, 5, 5.5, 6, 7, 8]
+_SHARES = {"start": 0.1, "stop": 1, "count": 10}
+_BY_D, _BY_SIZE = {"d": [2, 5, 10], "D": 1000, "v": _VALUES}, {"d": 5, "D": [100, 300, 1000], "v": _VALUES}
+_BY_V = {"d": 5, "D": 1000, "c": [0.2, 0.5, 1], "v": _VALUES}
+_PLAIN, _PRIOR = Task(d, D), Task(d, D, prior_mean=1)
+
+FIGURES = {
+    "cui-1": Picture(
+        partial(plot_loss, _ONE, _PLAIN, _BY_D), "Figure 1 of Cui et al.: one head at D = 1000."
+    ),
+    "cui-2": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_SIZE), "Figure 2: one head at d = 5."),
+    "cui-3": Picture(
+        partial(plot_loss, _TWO, _PLAIN, _BY_V),
+        "Figure 3: two heads at d = 5 and D = 1000. c = 1 is one head.",
+    ),
+    "cui-10": Picture(
+        partial(plot_loss, _TWO, Task(5, 1000), {"v": [2, 3, 4], "c": _SHARES}),
+        "Figure 10: two heads over c, at d = 5 and D = 1000.",
+    ),
+    "cui-11": Picture(
+        partial(
+            plot_loss,
+            Attention([Head(1 / v, v, u=[c, 0, 0, 0, 0])]),
+            Task(5, 1000, prior_mean=1),
+            {"v": [3, 5], "c": {"start": -1, "stop": 1, "count": 11}},
+        ),
+        "Figure 11: u = c·θ₀ does not help under a weak prior. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
+    ),
+    "cui-12": Picture(
+        partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12: one head with ‖θ₀‖ = σ = 1, at d = 5."
+    ),
+    "cui-13": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_D), "Figure 13: the same at D = 1000."),
+    "cui-14": Picture(
+        partial(plot_loss, _TWO, _PRIOR, _BY_V),
+        "Figure 14: two heads with that prior, at d = 5 and D = 1000.",
+    ),
+    "landscape": Picture(
+        partial(
+            plot_landscape, _TWO, Task(5, 1000), {"c": np.linspace(0, 1, 81), "v": np.linspace(0.5, 4, 71)}
+        ),
+        "The loss of two heads at d = 5 and D = 1000. Where it is blank the formula does not hold.",
+    ),
+    "error-map": Picture(
+        partial(
+            plot_error_map,
+            _ONE,
+            Task(5, D),
+            {"v": np.linspace(1.5, 6, 19), "D": np.logspace(1, 7, 13).round()},
+        ),
+        "Where Eq. (5) can be trusted, at d = 5.",
+    ),
+    "chen-2c": Picture(
+        sparse_plots.descent,
+        "Figure 2c of Chen et al., at d = 16 and s = 4. The paper gives no n; here it is 64. The step size is "
+        "tuned over 1, 0.1, …, 1e-6 for each number of steps.",
+    ),
+    "chen-1b": Picture(
+        sparse_plots.baselines,
+        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1. A hollow marker is a mean with no reliable error bar.",
+    ),
+    "regimes": Picture(
+        sparse_plots.regimes,
+        "Preprocessing wins where the ratio is below 1. Here d = 32, σ = 0.4 and the weights are ±1/√s. Every "
+        "method is tuned, and descent takes up to 256 steps.",
+    ),
+}
+
+
+def destination(name: str, output: Path | None, kind: str | None) -> Path:
+    """The file for a figure. `output` may be a folder, or lack a suffix."""
+    path = output if output is not None and not output.is_dir() else (output or Path()) / name
+    suffix = path.suffix[1:].lower()
+    chosen = values.choice("the figure's format", kind or suffix or "pdf", FORMATS)
+    if suffix and suffix != chosen:
+        raise ValueError(f"the format is {chosen}, but the file is {path.name}")
+    return path if suffix else path.with_suffix(f".{chosen}")
+
+
+def write(plot: Plot, path: Path) -> list[Path]:
+    """The figure in the format of the path's suffix, and its data as CSV beside it."""
+    image = saved(plot.ax, path.suffix[1:].lower())
+    with replacing(path) as file:
+        file.write(image)
+    write_text(path.with_suffix(".csv"), to_csv(plot.data))
+    return [path, path.with_suffix(".csv")]

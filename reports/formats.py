@@ -1,0 +1,61 @@
+"""A DataFrame as Markdown, CSV or JSON."""
+
+import json
+from typing import Any
+
+import pandas as pd
+import sympy as sp
+
+from reports.cells import Cell, columns, is_missing
+from reports.escaping import csv_text, markdown_text
+from reports.latex import to_latex
+from theory.models import values
+from theory.results import strict_json
+
+SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
+
+
+def to_markdown(frame: pd.DataFrame) -> str:
+    def text(cell: Cell, numeric: bool) -> str:
+        return (
+            f"${' '.join(cell.math)}$".replace("|", r"\vert ")
+            if cell.math and not numeric
+            else markdown_text(cell.text)
+        )
+
+    every = columns(frame)
+    rows = [
+        [markdown_text(": ".join(filter(None, [x.group, x.header.text]))) for x in every],
+        ["---:" if x.numeric else "---" for x in every],
+        *([text(x.cells[k], x.numeric) for x in every] for k in range(len(frame))),
+    ]
+    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    """Numbers keep all their digits."""
+
+    def safe(value: Any) -> Any:
+        return (
+            csv_text(value)
+            if isinstance(value, str | sp.Basic) and not isinstance(value, sp.Number)
+            else value
+        )
+
+    return frame.map(safe).rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
+
+
+def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    return [{key: None if is_missing(x) else x for key, x in row.items()} for row in frame.to_dict("records")]
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(strict_json(data), indent=1, default=str) + "\n"
+
+
+def render(frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None) -> str:
+    if values.choice("format", kind, SUFFIXES) == "latex":
+        return to_latex(frame, caption, label)
+    return (
+        to_json(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)
+    )

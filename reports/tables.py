@@ -1,0 +1,159 @@
+"""The built-in tables."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import sympy as sp
+
+from checks import suite
+from montecarlo import tune
+from reports.cells import labelled
+from reports.losses import attempted, exact, loss_table
+from reports.optimal import optimal_table
+from theory import Attention, Head, Task, expand, published, single_head, two_head
+from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
+from theory.symbols import D, c, d, v
+
+_MODELS = {"one head": single_head(v), "two heads": two_head(c, v)}
+
+
+@dataclass(frozen=True)
+class Table:
+    build: Callable[..., pd.DataFrame]  # its arguments are the options that the table takes
+    caption: str
+
+
+def optimal(
+    dims: Sequence[Any] = (5, 10, 20),
+    noise: Sequence[Any] = (0,),
+    prior: Sequence[Any] = (0,),
+    examples: int | None = None,
+) -> pd.DataFrame:
+    grid = {"d": dims, "noise_std": noise, "prior_mean": prior}
+    frame = optimal_table(_MODELS, Task(d, D), grid)
+    linear = Attention([Head(1, 1)], activation="linear")
+    tasks = [Task(row.d, D, noise_std=row.noise_std, prior_mean=row.prior_mean) for row in frame.itertuples()]
+    frame["floor"] = [float(expand(linear, task).coefficient) for task in tasks]
+    if examples is not None:
+        models = {f"{name}, D = {examples}": model for name, model in _MODELS.items()}
+        finite = optimal_table(models, Task(d, examples), grid, exact=True)
+        frame.attrs["math"] |= finite.attrs["math"]
+        for name in finite.columns[len(grid) :]:
+            if "d2/" not in name:
+                frame[name] = finite[name]
+    return frame
+
+
+def formulas() -> pd.DataFrame:
+    noise, local, a = published.noise, published.local, sp.Symbol("a", real=True)
+    prior = Task(d, D, prior_mean=published.prior_mean, prior_scale=published.prior_scale)
+    cases = {
+        "one head": (single_head(v), Task(d, D)),
+        "two heads": (two_head(c, v), Task(d, D)),
+        "noise": (single_head(v), Task(d, D, noise_std=noise)),
+        "prior": (single_head(v), prior),
+        "local": (Attention([Head(a, 1 / (1 + local**2 * a))]), Task(d, D, local_std=local)),
+        "shift": (single_head(v), Task(d, D, local_std=local)),
+        "linear": (Attention([Head(1, 1)], activation="linear"), Task(d, D, noise_std=noise)),
+    }
+    rows = []
+    for name, pair in cases.items():
+        loss = expand(*pair)
+        terms = sp.Add(*(term / D for term in sp.Add.make_args(loss.coefficient)))
+        rows.append(
+            {
+                "setting": name,
+                "loss": loss.limit + terms,
+                "conditions": loss.conditions if loss.conditions != sp.true else None,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
+    cases = {
+        "one head": (single_head(3), Task(5, D)),
+        "v = 1.5": (single_head(1.5), Task(5, D)),
+        "two heads": (two_head(0.5, 3), Task(5, D)),
+        "noise": (single_head(3), Task(5, D, noise_std=0.5)),
+        "prior": (single_head(3), Task(5, D, prior_mean=1)),
+        "local": (Attention([Head(0, 1)]), Task(5, D, local_std=1)),
+        "shift": (single_head(3), Task(5, D, local_std=0.5)),
+    }
+    rows = []
+    for name, pair in cases.items():
+        for row in loss_table(*pair, {"D": [20, 1000]}, prompts=prompts, seed=seed).itertuples():
+            routes = {key: getattr(row, key) for key in ("D", "formula", "exact", "simulated", "stderr")}
+            gaps = {
+                "z": round((row.simulated - row.exact) / row.stderr, 1),
+                "exact/formula": row.exact / row.formula,
+            }
+            rows.append({"setting": name} | routes | gaps)
+    return pd.DataFrame(rows)
+
+
+def claims(seed: int = 0) -> pd.DataFrame:
+    rows = []
+    for each in suite.run(suite.CLAIMS, seed):
+        claim, outcome = each.claim, each.outcome
+        basis = ", ".join(filter(None, [outcome.basis, claim.flaw]))
+        statement = f"{claim.statement} {claim.note}".strip()
+        rows.append({"id": claim.id, "statement": statement, "verdict": outcome.verdict, "basis": basis})
+    return pd.DataFrame(rows)
+
+
+def sparse(prompts: int = 20_000, seed: int = 0) -> pd.DataFrame:
+    x, levels = sp.Symbol("x"), {"start": 1e-4, "stop": 10, "count": 21, "log": True}
+    models = {
+        "least squares": OLS(),
+        "ridge": Ridge(x),
+        "lasso": Lasso(x),
+        "32 steps": GradientDescent(x, 32),
+        "1 preproc.": GradientDescent(x, 1, preprocess=True),
+        "32 preproc.": GradientDescent(x, 32, preprocess=True),
+    }
+    rows = []
+    for n in (12, 16, 64):
+        task = SparseTask(16, 4, n, noise_std=0.4, weights="sign")
+        for name, model in models.items():
+            best: Any = tune(
+                model, task, dict.fromkeys(model.free_symbols, levels), prompts=prompts, seed=seed
+            )
+            found = best.estimate
+            setting = {
+                "n": n,
+                "estimator": name,
+                "setting": float(f"{best.at['x']:.2g}") if best.at else None,
+            }
+            risks = {
+                "exact": attempted(exact, best.model, task)[0],
+                "mean": found.mean,
+                "stderr": found.stderr,
+            }
+            rows.append(setting | risks | {"median": found.median, "reliable": found.reliable})
+    return labelled(rows, ["n"])
+
+
+TABLES = {
+    "optimal": Table(
+        optimal,
+        "The best parameters of one head and of the paper's two heads. D·L is the coefficient of 1/D, followed by "
+        "its second derivatives. The ratio is two heads over one, and the floor holds for any number of heads.",
+    ),
+    "formulas": Table(
+        formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."
+    ),
+    "agreement": Table(
+        agreement,
+        "The loss by three routes at d = 5, with v = 3 and c = 0.5 unless stated. z is the simulation's distance "
+        "from the exact loss, in standard errors.",
+    ),
+    "claims": Table(claims, "The computed verdict on each claim."),
+    "sparse": Table(
+        sparse,
+        "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "
+        "tuned on separate prompts.",
+    ),
+}
