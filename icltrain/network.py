@@ -18,6 +18,7 @@ class Network(nn.Module):
     """Maps x (batch, n, d), y (batch, n) and queries (batch, q, d) to predictions (batch, q)."""
 
     queries: ClassVar[int] = 1  # in a training prompt
+    test_queries: ClassVar[int] = 1  # whose mean error stands for one prompt's risk
     clip: ClassVar[float | None] = None  # the largest norm of a gradient
     arguments: dict[str, Any]  # that make this network again
 

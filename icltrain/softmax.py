@@ -57,14 +57,15 @@ class SoftmaxLayer(Network):
         )
         return query * query.shape[1] ** -0.5, key, value
 
-    def _weights(self, z: Tensor, key: Tensor, query: Tensor) -> Tensor:
-        """(batch, heads, tokens), from features z and queries (heads, width/heads, batch)."""
-        return torch.bmm(torch.bmm(key.mT, query).permute(2, 0, 1), z.mT).softmax(2)
+    def _mixed(self, z: Tensor, last: Tensor, key_query: Tensor) -> Tensor:
+        """Each head's weighted mean of the features z, (batch, heads, features), for the query's features `last`."""
+        # Rows stay contiguous throughout: otherwise bmm copies and multiplies one prompt at a time.
+        keys = (last @ key_query.flatten(0, 1).T).unflatten(1, (self.heads, -1))
+        return torch.bmm(torch.bmm(keys, z.mT).softmax(2), z)
 
     def _attention_only(self, e: Tensor) -> Tensor:
         query, key, value = self._folded(self._embedding())
-        mixed = torch.bmm(self._weights(e, key, query @ e[:, -1].T), e)
-        return mixed.flatten(1) @ self._value_rows(value).view(-1, 1)
+        return self._mixed(e, e[:, -1], key.mT @ query).flatten(1) @ self._value_rows(value).view(-1, 1)
 
     def _value_rows(self, value: Tensor) -> Tensor:
         """(heads, d + 1): each head's (u, v)."""
@@ -80,9 +81,9 @@ class SoftmaxLayer(Network):
         query, key, value = self._folded(first.weight[:, None] * centred)
         offsets = torch.addmv(self.attention.in_proj_bias, self.attention.in_proj_weight, first.bias)
         query_offset, _, value_offset = offsets.view(3, self.heads, -1, 1)  # the keys' cancels in the softmax
-        queries = query @ z[:, -1].T + query_offset * query.shape[1] ** -0.5
-        mixed = torch.bmm(self._weights(z, key, queries), z)
-        heads = torch.baddbmm(value_offset, value, mixed.permute(1, 2, 0)).flatten(0, 1).T
+        query = torch.cat([query, query_offset * query.shape[1] ** -0.5], 2)
+        mixed = self._mixed(z, nn.functional.pad(z[:, -1], (0, 1), value=1.0), key.mT @ query)
+        heads = torch.baddbmm(value_offset.mT, mixed.transpose(0, 1), value.mT).transpose(0, 1).flatten(1)
         state = torch.addmm(self.attention.out_proj(heads), e[:, -1], embedding.T)
         return self.read_out(last(state + self.mlp(second(state))))
 

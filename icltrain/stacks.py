@@ -60,6 +60,7 @@ class LinearEncoder(Network):
     """Layers of linear attention. `heads` is one count for all layers, or one for each."""
 
     queries = 4
+    test_queries = 32
     clip = 1.0
 
     def __init__(self, d: int, heads: int | Sequence[int], *, width: int, layers: int, seed: int = 0) -> None:

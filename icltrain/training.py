@@ -166,7 +166,7 @@ def evaluate(network: Network, task: Any, prompts: int = 100_000, seed: int = 0)
     _check(network, task, 1)
     like = next(network.parameters())
     errors = [
-        (network(*(part.to(like) for part in batch[:3])) - batch.signal).square().flatten()
-        for batch in held_out(network, task, count, seed)
+        (network(*(part.to(like) for part in batch[:3])) - batch.signal).square().mean(1)
+        for batch in held_out(network, task, count, seed, network.test_queries)
     ]
     return summarised(torch.cat(errors), float(task.noise_std) ** 2 if isinstance(task, Task) else 0.0)

@@ -17,8 +17,8 @@ _TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
     "*": "{*}",
     "`": r"\textasciigrave{}",
     '"': "''",
-    "–": "--",
-    "—": "---",
+    "–": r"\textendash{}",
+    "—": r"\textemdash{}",
     "‘": "`",
     "’": "'",
     "“": "``",
@@ -80,7 +80,7 @@ def latex_text(text: object) -> str:
             parts[-1] = _character("≠")
         else:
             parts.append(_character(letter))
-    return "".join(parts)
+    return re.sub("-(?=-)", "-{}", "".join(parts))  # two hyphens are no dash
 
 
 def latex_symbol(name: str) -> str:

@@ -12,13 +12,14 @@ from theory.models import values
 
 # What fits the article class in \footnotesize, in characters and in lines.
 _WIDTH, _LINES = 80, 46
+_SMALLER, _SPLIT = 86, 100  # wider tables get \scriptsize, and past that are split
 _GAP = 1.5
 _WRAP = 26  # a longer text gets a column that wraps
 
 
 def _typeset(cell: Cell, wrapped: bool = False) -> str:
     if cell.math:
-        return " ".join(f"${piece}$" for piece in cell.math)
+        return " ".join(rf"$\displaystyle {piece}$" if wrapped else f"${piece}$" for piece in cell.math)
     return latex_text(cell.text).replace("/", r"/\allowbreak{}") if wrapped else latex_text(cell.text)
 
 
@@ -26,13 +27,17 @@ def _length(cell: Cell, numeric: bool) -> float:
     if not cell.math:
         return len(cell.text)
     return (
-        len(cell.text) + 4 * cell.text.count("e") if numeric else len(cell.text) / 2
+        len(cell.text) + 3 * cell.text.count("e") if numeric else len(cell.text) / 2
     )  # typeset, it is shorter
 
 
 def _width(column: Column) -> float:
-    header = min(len(column.header.text), 5) if column.header.math else len(column.header.text)
+    header = min(len(column.header.text), 4) if column.header.math else len(column.header.text)
     return max(header, 1, *(_length(cell, column.numeric) for cell in column.cells))
+
+
+def _least_width(block: list[Column]) -> float:
+    return sum(_GAP + (12 if _wraps(x) else _width(x)) for x in block)
 
 
 def _blocks(every: list[Column], keys: int) -> Iterator[list[Column]]:
@@ -40,10 +45,7 @@ def _blocks(every: list[Column], keys: int) -> Iterator[list[Column]]:
     block = every[:keys]
     for _, members in groupby(enumerate(every[keys:]), lambda pair: pair[1].group or pair[0]):
         group = [column for _, column in members]
-        if (
-            len(block) > keys
-            and sum(min(_width(x), 12 if _wraps(x) else math.inf) + _GAP for x in block + group) > _WIDTH
-        ):
+        if len(block) > keys and _least_width(block + group) > _SPLIT:
             yield block
             block = every[:keys]
         block = block + group
@@ -117,7 +119,7 @@ def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None 
     if caption is not None and not isinstance(caption, str):
         raise ValueError(f"caption must be text, got {values.shown(caption)}")
     every = columns(frame)
-    blocks, lines = list(_blocks(every, min(frame.attrs.get("keys", 0), len(every)))), []
+    blocks, lines = list(_blocks(every, min(frame.attrs.get("keys", 1), len(every)))), []
     for page, rows in enumerate(_pages(blocks)):
         lines += [r"\begin{table}[htbp]", r"\centering"]
         if page and (caption or label):
@@ -125,7 +127,8 @@ def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None 
         elif caption or label:
             lines.append(rf"\caption{{{latex_text(caption or '')}}}")
             lines += [rf"\label{{{latex_label(label)}}}"] if label else []
-        lines += [r"\smallskip\footnotesize\setlength{\tabcolsep}{3pt}"]
+        size = "scriptsize" if max(map(_least_width, blocks)) > _SMALLER else "footnotesize"
+        lines += [rf"\smallskip\{size}\setlength{{\tabcolsep}}{{3pt}}"]
         for k, block in enumerate(blocks):
             lines += [r"\par\medskip"] * bool(k) + _tabular(block, rows)
         lines.append(r"\end{table}")

@@ -25,7 +25,7 @@ def _label(frame: pd.DataFrame, name: str) -> str:
 
 
 def _scale(numbers: Any) -> Any:
-    return "log" if numbers.min() > 0 and numbers.max() > 20 * numbers.min() else "linear"
+    return "log" if numbers.min() > 0 and numbers.max() > 10 * numbers.min() else "linear"
 
 
 def plot_loss(
@@ -63,8 +63,10 @@ def plot_loss(
         handles += [
             Line2D([], [], color="0.3", linestyle=line, marker=marker, label=name)
             for name, (line, marker) in routes.items()
-            if data[name].notna().any()
+            if data[name].count() > len(data) / 4
         ]
+        if not data.reliable.all():
+            handles.append(Line2D([], [], color="0.3", linestyle="", marker="o", markerfacecolor="white", label="bar unreliable"))
         finite = data.simulated[np.isfinite(data.simulated)]
         ax.set(xlabel=_label(data, x), ylabel="loss", xscale=_scale(data[x]), yscale=_scale(finite))
         if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else

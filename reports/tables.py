@@ -104,8 +104,8 @@ def claims(seed: int = 0) -> pd.DataFrame:
     return pd.DataFrame(rows)
 
 
-def sparse(prompts: int = 20_000, seed: int = 0) -> pd.DataFrame:
-    x, levels = sp.Symbol("x"), {"start": 1e-4, "stop": 10, "count": 21, "log": True}
+def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
+    x, levels = sp.Symbol("x"), [0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 1]
     models = {
         "least squares": OLS(),
         "ridge": Ridge(x),
@@ -125,7 +125,7 @@ def sparse(prompts: int = 20_000, seed: int = 0) -> pd.DataFrame:
             setting = {
                 "n": n,
                 "estimator": name,
-                "setting": float(f"{best.at['x']:.2g}") if best.at else None,
+                "setting": best.at.get("x"),
             }
             risks = {
                 "exact": attempted(exact, best.model, task)[0],
