@@ -31,6 +31,11 @@ def kernel(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath=_REGROUP)
 
 
+def leaf(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. It needs no reference counts, which cost more than a short prompt."""
+    return _compile(function, fastmath=_REGROUP, _nrt=False)
+
+
 def inline(function: Callable[..., Any]) -> Any:
     """A scalar function for vectorised loops. Its operations keep their order."""
     return _compile(function, fastmath={"contract"}, forceinline=True)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from montecarlo.kernels.compiler import kernel
+from montecarlo.kernels.compiler import kernel, leaf
 
 _LANES = 64
 
 
-@kernel
+@leaf
 def _step(matrix: Any, offset: Any, old: Any, new: Any, lanes: int) -> None:
     """new = offset + matrix·old, four columns to a pass."""
     size = old.shape[0]

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
-from montecarlo.kernels.compiler import interleave, kernel
+from montecarlo.kernels.compiler import interleave, kernel, leaf
 from montecarlo.kernels.elementary import LOG2_E, exp2, extremes
 from montecarlo.kernels.generator import PADDING, normals, workspace
 
@@ -38,7 +38,7 @@ class Heads(NamedTuple):
     attend_to_self: bool
 
 
-@kernel
+@leaf
 def _dot(x: Any, y: Any, n: int) -> float:
     total = 0.0
     for i in range(n):
@@ -46,13 +46,13 @@ def _dot(x: Any, y: Any, n: int) -> float:
     return total
 
 
-@kernel
+@leaf
 def _apply(matrix: Any, x: Any, out: Any) -> None:
     for i in range(out.size):
         out[i] = matrix[0, i] * x[i] if matrix.shape[0] == 1 else _dot(matrix[i], x, out.size)
 
 
-@kernel
+@leaf
 def _draw_query(law: Law, seed: u64, prompt: int, buffer: Any, scratch: Any, query: Any, theta: Any) -> float:
     """Fills the whitened query and θ, and returns the query's label."""
     normals(buffer, 2 * law.d + 1, seed, prompt, 0, scratch)
@@ -65,7 +65,7 @@ def _draw_query(law: Law, seed: u64, prompt: int, buffer: Any, scratch: Any, que
     return _dot(theta, query, law.d) + law.noise_std * buffer[2 * law.d]
 
 
-@kernel
+@leaf
 def _draw_examples(law: Law, seed: u64, prompt: int, first: int, z: Any, noise: Any, scratch: Any) -> int:
     """Fills one block of examples, and returns how many it holds."""
     n, stream = min(law.block, law.D - first), 1 + 2 * (first // law.block)
@@ -75,7 +75,7 @@ def _draw_examples(law: Law, seed: u64, prompt: int, first: int, z: Any, noise: 
     return n
 
 
-@kernel
+@leaf
 def _project(out: Any, n: int, z: Any, direction: Any, scale: float, base: Any, factor: float) -> None:
     """out = scale·directionᵀz + factor·base, four rows of z to a pass."""
     d, rest = direction.size, direction.size % 4
@@ -95,7 +95,7 @@ def _project(out: Any, n: int, z: Any, direction: Any, scale: float, base: Any, 
             out[i] += k0 * z[r0 + at] + k1 * z[r1 + at] + k2 * z[r2 + at] + k3 * z[r3 + at]
 
 
-@kernel
+@leaf
 def _softmax_sums(scores: Any, values: Any, n: int, top: f32) -> tuple[f32, f32]:
     mass, weighted = f32(0), f32(0)
     for i in range(n):
@@ -106,7 +106,7 @@ def _softmax_sums(scores: Any, values: Any, n: int, top: f32) -> tuple[f32, f32]
     return mass, weighted
 
 
-@kernel
+@leaf
 def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base: float) -> float:
     score_sum, value_sum, products = f32(0), f32(0), f32(0)
     for i in range(n):
@@ -116,16 +116,11 @@ def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base:
     return products + score_base * value_sum + value_base * score_sum + n * score_base * value_base
 
 
-@kernel
-def squared_errors(law: Law, heads: Heads, seed: u64, start: int, out: Any) -> None:
-    """(ŷ − y_q)² for the prompts from `start` on."""
+@leaf
+def _errors(law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any, vectors: Any, scratch: Any) -> None:
     d, count = law.d, heads.v.size
-    scratch = workspace()
-    z = np.empty(max(d * law.block, 2 * d + 1) + PADDING, f32)
-    noise = np.zeros(law.block + PADDING, f32)
-    labels, scores, mixed = np.empty(law.block, f32), np.empty(law.block, f32), np.empty(law.block, f32)
-    query, theta, keys = np.empty(d), np.empty(d), np.empty((count, d))
-    gains, tops, masses, sums = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    z, noise, labels, scores, mixed = blocks
+    query, theta, keys, gains, tops, masses, sums = vectors
     unit = 1.0 if heads.linear else LOG2_E
 
     for p in range(out.size):
@@ -167,6 +162,16 @@ def squared_errors(law: Law, heads: Heads, seed: u64, start: int, out: Any) -> N
             else:
                 prediction += sums[h] / masses[h]
         out[p] = (prediction - target) ** 2
+
+
+@kernel
+def squared_errors(law: Law, heads: Heads, seed: u64, start: int, out: Any) -> None:
+    """(ŷ − y_q)² for the prompts from `start` on."""
+    d, count, n = law.d, heads.v.size, law.block
+    z, noise = np.empty(max(d * n, 2 * d + 1) + PADDING, f32), np.zeros(n + PADDING, f32)
+    blocks = z, noise, np.empty(n, f32), np.empty(n, f32), np.empty(n, f32)
+    by_head = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
+    _errors(law, heads, seed, start, out, blocks, (np.empty(d), np.empty(d), np.empty((count, d)), *by_head), workspace())
 
 
 @kernel

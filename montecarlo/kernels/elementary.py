@@ -12,7 +12,7 @@ from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy import int32 as i32
 
-from montecarlo.kernels.compiler import inline, kernel
+from montecarlo.kernels.compiler import inline, leaf
 
 LOG2_E = 1 / math.log(2)
 _FLOOR = f32(-60)  # 2⁻⁶⁰ is nothing beside 1, and its square is not yet subnormal
@@ -78,7 +78,7 @@ def _ordered(bits: i32) -> i32:
     return i32(bits ^ i32(i32(bits >> 31) & 0x7FFFFFFF))
 
 
-@kernel
+@leaf
 def extremes(x: Any, n: int) -> tuple[f32, f32]:
     """The least and greatest of x[:n]. Integer comparisons vectorise without assuming away NaN."""
     low, high = i32(0x7FFFFFFF), i32(-0x80000000)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from montecarlo.kernels.compiler import kernel
+from montecarlo.kernels.compiler import kernel, leaf
 
 
-@kernel
+@leaf
 def _extend(factor: Any, k: int) -> None:
     """Turn row k of a symmetric matrix into that of its Cholesky factor, whose diagonal is kept inverted."""
     for j in range(k + 1):
@@ -17,7 +17,7 @@ def _extend(factor: Any, k: int) -> None:
         factor[k, j] = total * factor[j, j] if j < k else 1 / np.sqrt(max(total, 1e-17 * factor[k, k]))
 
 
-@kernel
+@leaf
 def _solve(factor: Any, size: int, x: Any) -> None:
     for j in range(size):
         total = x[j]
@@ -78,14 +78,14 @@ def ridge(x: Any, y: Any, n: int, penalties: Any, out: Any) -> None:
                             w[i] += solution[j] * rows[j, i]
 
 
-@kernel
+@leaf
 def _enter(gram: Any, active: Any, factor: Any, k: int) -> None:
     for i in range(k + 1):
         factor[k, i] = gram[active[k], active[i]]
     _extend(factor, k)
 
 
-@kernel
+@leaf
 def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scratch: Any) -> None:
     """Follow the piecewise linear solution as the penalty falls (Efron et al., "Least Angle Regression").
 

@@ -12,7 +12,7 @@ from numpy import int32 as i32
 from numpy import uint64 as u64
 
 from montecarlo.kernels import elementary
-from montecarlo.kernels.compiler import inline, interleave, kernel
+from montecarlo.kernels.compiler import inline, interleave, kernel, leaf
 
 _LOW = u64(0xFFFFFFFF)
 _HALF = u64(32)
@@ -57,7 +57,7 @@ def workspace() -> Any:
     return first, second, first.view(np.int32), second.view(np.int32)
 
 
-@kernel
+@leaf
 def normals(out: Any, count: int, seed: u64, prompt: int, stream: int, scratch: Any) -> None:
     """Fill out[:count] with standard normals."""
     first, second, radial, angular = scratch

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
-from montecarlo.kernels.compiler import interleave, kernel
+from montecarlo.kernels.compiler import interleave, kernel, leaf
 from montecarlo.kernels.elementary import LOG2_E, exp2, extremes
 from montecarlo.kernels.generator import PADDING, normals, uniforms, workspace
 
@@ -60,7 +60,7 @@ def _shift(beta: float, log_D: float) -> float:
     return np.copysign(log_D / size + size / 2 if size * size < 2 * log_D else np.sqrt(2 * log_D), beta)
 
 
-@kernel
+@leaf
 def _weights(out: Any, z: Any, n: int, beta: float, peak: f32) -> tuple[f32, f32, f32]:
     """Stores e = exp(β(z − peak)), and returns Σe, Σe·z and Σe²."""
     slope = f32(beta * LOG2_E)
@@ -75,7 +75,7 @@ def _weights(out: Any, z: Any, n: int, beta: float, peak: f32) -> tuple[f32, f32
     return mass, moment, squares
 
 
-@kernel
+@leaf
 def _combined_squares(weights: Any, gains: Any, n: int, k: Any) -> float:
     for i in range(n):
         k[i] = 0

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import float32 as f32
 from numpy import uint64 as u64
 
-from montecarlo.kernels.compiler import kernel
+from montecarlo.kernels.compiler import kernel, leaf
 from montecarlo.kernels.generator import PADDING, normals, uniforms, workspace
 
 _SUPPORT, _WEIGHTS, _EXAMPLES, _DIAGONAL = 0, 1, 2, 3  # streams; the last is the first of d + 1
@@ -36,7 +36,7 @@ def _chi(freedom: int, seed: u64, prompt: int, stream: int) -> float:
     return np.sqrt(2 * shape * (1 + t) ** 3) * (boost if freedom == 1 else 1.0)
 
 
-@kernel
+@leaf
 def _draw_weights(law: Law, seed: u64, prompt: int, w: Any, order: Any, z: Any, scratch: Any) -> None:
     d = w.size
     for j in range(d):
@@ -72,7 +72,7 @@ def fill_prompts(law: Law, seed: u64, start: int, x: Any, y: Any, w: Any) -> Non
                     y[p, i] += w[p, j] * row[i]
 
 
-@kernel
+@leaf
 def second_moments(x: Any, y: Any, n: int, gram: Any, correlations: Any) -> None:
     """XᵀX/n and Xᵀy/n."""
     count, d, m = x.shape
