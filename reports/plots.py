@@ -66,7 +66,17 @@ def plot_loss(
             if data[name].count() > len(data) / 4
         ]
         if not data.reliable.all():
-            handles.append(Line2D([], [], color="0.3", linestyle="", marker="o", markerfacecolor="white", label="bar unreliable"))
+            handles.append(
+                Line2D(
+                    [],
+                    [],
+                    color="0.3",
+                    linestyle="",
+                    marker="o",
+                    markerfacecolor="white",
+                    label="bar unreliable",
+                )
+            )
         finite = data.simulated[np.isfinite(data.simulated)]
         ax.set(xlabel=_label(data, x), ylabel="loss", xscale=_scale(data[x]), yscale=_scale(finite))
         if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else

@@ -53,7 +53,9 @@ def _lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
         ax.set(xscale="log" if ticks[-1] > 10 * ticks[0] else "linear", yscale="log", xlabel=_SHORT.get(x, x))
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.set_xticks([], minor=True)
-        ax.set_ylabel("loss" if y == "loss" else "median excess risk" if x == "examples" else "median squared error")
+        ax.set_ylabel(
+            "loss" if y == "loss" else "median excess risk" if x == "examples" else "median squared error"
+        )
         if y == "median" and data[y].max() > 30:  # far from its training length a deep polynomial explodes
             ax.set_ylim(max(data[y].min(), 1e-6) / 2, 30)
         if "paper" in data and data.paper.notna().any():

@@ -117,7 +117,9 @@ def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base:
 
 
 @leaf
-def _errors(law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any, vectors: Any, scratch: Any) -> None:
+def _errors(
+    law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any, vectors: Any, scratch: Any
+) -> None:
     d, count = law.d, heads.v.size
     z, noise, labels, scores, mixed = blocks
     query, theta, keys, gains, tops, masses, sums = vectors
@@ -171,7 +173,16 @@ def squared_errors(law: Law, heads: Heads, seed: u64, start: int, out: Any) -> N
     z, noise = np.empty(max(d * n, 2 * d + 1) + PADDING, f32), np.zeros(n + PADDING, f32)
     blocks = z, noise, np.empty(n, f32), np.empty(n, f32), np.empty(n, f32)
     by_head = np.empty(count), np.empty(count), np.empty(count), np.empty(count)
-    _errors(law, heads, seed, start, out, blocks, (np.empty(d), np.empty(d), np.empty((count, d)), *by_head), workspace())
+    _errors(
+        law,
+        heads,
+        seed,
+        start,
+        out,
+        blocks,
+        (np.empty(d), np.empty(d), np.empty((count, d)), *by_head),
+        workspace(),
+    )
 
 
 @kernel

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+
+from montecarlo import sample, simulate
+from tests.support import GENERAL_TASK
+from theory import Attention, Head, Unsupported
+from theory.sparse import GradientDescent, SparseTask, construction
+
+torch = pytest.importorskip("torch")
+
+from benchmarks.training import plain_forward  # noqa: E402
+from icltrain import Decoder, LinearEncoder, SoftmaxLayer, evaluate, probes, prompts  # noqa: E402
+
+
+def arrays(count=6):
+    x, y, query, _ = map(torch.from_numpy, sample(GENERAL_TASK, count))
+    return x, y, query[:, None]
+
+
+@pytest.mark.parametrize("block", [False, True])
+@pytest.mark.parametrize(("width", "heads"), [(None, 1), (None, 2), (12, 1), (12, 3), (12, 12)])
+def test_outputs_and_gradients_equal_the_plain_block(block, width, heads):
+    network = SoftmaxLayer(3, heads, width=width, block=block).double()
+    generator = torch.Generator().manual_seed(0)
+    with torch.no_grad():
+        for parameter in network.parameters():  # biases and gains start trivial, which would hide mistakes
+            parameter += 0.3 * torch.randn(parameter.shape, generator=generator)
+    ours, plain = network(*arrays()), plain_forward(network, *arrays())
+    torch.testing.assert_close(ours, plain)
+    gradients = (torch.autograd.grad(out.square().sum(), list(network.parameters())) for out in (ours, plain))
+    torch.testing.assert_close(*gradients)
+
+
+def test_an_attention_only_layer_is_a_model_of_the_theory():
+    network, (x, y, query) = SoftmaxLayer(3, 2, width=8).double(), arrays()
+    model = network.to_attention()
+    assert model.predict(x, y, query[:, 0]) == pytest.approx(network(x, y, query).detach().numpy()[:, 0])
+    with pytest.raises(Unsupported, match="GPT-2"):
+        SoftmaxLayer(3, block=True).to_attention()
+
+
+@pytest.mark.parametrize("task", [GENERAL_TASK, GENERAL_TASK.subs(local_std=0.5)])
+def test_training_prompts_have_the_simulators_law(task):
+    x, y, query, target, _ = prompts.source(task, torch.device("cpu"))(
+        100_000, torch.Generator().manual_seed(0)
+    )
+    model = Attention([Head(0.4, 1.5, u=[0.5, 0, -0.5])])
+    errors, theirs = (model.predict(x, y, query[:, 0]) - target[:, 0].numpy()) ** 2, simulate(model, task)
+    assert abs(errors.mean() - theirs.mean) < 4.7 * np.hypot(
+        errors.std() / np.sqrt(errors.size), theirs.stderr
+    )
+
+
+@pytest.mark.parametrize("weights", ["sign", "gaussian"])
+def test_the_encoder_with_constructed_weights_is_preprocessed_descent(weights):
+    model, task = (
+        GradientDescent(0.01, 2, preprocess=True),
+        SparseTask(4, 2, 40, noise_std=0.2, weights=weights, covariance=[1, 2, 1, 0.5]),
+    )
+    built = construction(model, 4, 40)
+    network, (x, y, _) = LinearEncoder.from_weights(built), sample(task, 1)
+    prompt = np.block([[x[0].T, np.ones((4, 1))], [y[0], 0]])
+    assert network(torch.tensor(x), torch.tensor(y), torch.ones(1, 1, 4).double()).item() == pytest.approx(
+        built.predict(prompt).item()
+    )
+    ours, theirs = evaluate(network, task, 10_000), simulate(model, task, 50_000)
+    assert abs(ours.mean - theirs.mean) < 4.7 * np.hypot(ours.stderr, theirs.stderr)
+    assert ours.median == pytest.approx(theirs.median, rel=0.1)
+
+
+def test_probes_see_what_the_construction_does():
+    network = LinearEncoder.from_weights(construction(GradientDescent(1, 2, preprocess=True), 4, 50)).float()
+    task = SparseTask(4, 2, 50, weights="sign")
+    assert probes.importance(network, task, 2000, 0)[0].tolist() == pytest.approx([0.25] * 4, abs=0.04)
+    risks = [x.mean for x in probes.layer_probes(network, task, 2000, 0)]
+    assert risks[0] > 0.9 > 0.5 > risks[2]
+    wide = LinearEncoder(4, 4, width=8, layers=2)
+    cut = probes.pruned(wide, torch.tensor([[0.1, 0.2, 0.3, 0.4], [0.1, 0.6, 0.2, 0.1]]))
+    assert [layer.mask.tolist() for layer in cut.layers] == [[1, 1, 1, 1], [0, 1, 0, 0]]
+    assert wide.layers[1].mask.all()
+
+
+def test_the_decoder_cannot_see_the_label_that_it_predicts():
+    network, (x, y, _) = Decoder(3, 2, width=8, layers=2).double(), arrays()
+    changed = y.clone()
+    changed[:, 3] += 1
+    moved = (network._predictions(x, y) != network._predictions(x, changed)).any(0)
+    assert moved.tolist() == [False] * 4 + [True] * 3

@@ -1,0 +1,180 @@
+import csv
+import io
+import json
+import shlex
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from checks import suite
+from iclverify.main import main
+from tests.support import ROOT
+
+CLAIM = (ROOT / "examples" / "claim.toml").read_text()
+RIVALS = '[model]\nheads = [{A = "-1/v", v = "-v"}]\n[rival]\nheads = [{A = "1/v", v = "v"}]\n[grid]\nd = 5\nv = 2\n'
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def command(line, file=""):
+        (tmp_path / "f.toml").write_text(file)
+        return main(shlex.split(line)), *capsys.readouterr()
+
+    return command
+
+
+def python(code, **options):
+    return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, cwd=ROOT, **options)
+
+
+def test_help_imports_nothing_heavy():
+    found = python(
+        "import sys; from iclverify.main import main; main(['--help']); print({'numpy', 'sympy'} & set(sys.modules))"
+    )
+    assert "optimum" in found.stdout
+    assert found.stdout.endswith("set()\n")
+
+
+def test_without_torch_train_says_how_to_install_it():
+    found = python(
+        "import sys; sys.modules['torch'] = None; from iclverify.main import main; sys.exit(main(['train', 'heads']))"
+    )
+    assert (found.returncode, found.stderr) == (
+        2,
+        "error: training needs PyTorch: pip install 'iclverify[training]'\n",
+    )
+
+
+def test_the_shell_is_ready(tmp_path, monkeypatch):
+    monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
+    found = python(
+        "from iclverify.main import main; main(['shell'])",
+        input="print(expand(single_head(v), Task(d, D)).conditions)\n",
+    )
+    assert "v**2 > 2" in found.stdout
+
+
+def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
+    status, out, _ = run("check thm4.2/cond --json")
+    assert status == 0
+    assert [(x["id"], x["verdict"], x["expected"], len(x["evidence"])) for x in json.loads(out)] == [
+        ("cui/thm4.2/condition", "refuted", "refuted", 2),
+        ("cui/thm4.2/condition/corrected", "confirmed", "confirmed", 2),
+    ]
+    (claim,) = suite.selected("cui/thm5.4/rate")
+    monkeypatch.setattr(suite, "CLAIMS", [replace(claim, subject=claim.control)])
+    status, out, err = run("check --seed 9")
+    assert status == 1
+    assert "FAILED" in out
+    assert all(part in err for part in ("seed 9", "claimed 0.0004998, derived 0.00049", "sigma_x=0.7"))
+
+
+def test_loss_warns_only_where_the_formula_is_far_off(run):
+    status, out, err = run("loss --v 1.5 -D 1000 --prompts 1e4 --json")
+    found = json.loads(out)
+    assert found["exact"] / found["formula"] == pytest.approx(0.023, abs=5e-4)
+    assert (status, "far from the exact loss" in err) == (0, True)
+    assert "warning" not in run("loss --v 5 --c 1/2 --noise 0.5 --prompts 1e4")[1]
+    assert (
+        "use simulate"
+        in run("loss --model f.toml -D 9", "[model]\nheads = [{A = [[0.1, 0.2], [0, 0.1]], v = 2}]")[1]
+    )
+
+
+def test_optimum_by_flags_and_by_file(run):
+    assert json.loads(run("optimum --heads 2 --json")[1])["at"] == pytest.approx(
+        {"c": 0.30903, "v": 1.17437}, abs=1e-5
+    )
+    assert json.loads(run("optimum --bound v=4: --json")[1])["at"] == {"v": 4}
+    assert "not attained" in run("optimum --model f.toml --d 5 --set σ=0", CLAIM)[1]
+
+
+@pytest.mark.parametrize(
+    ("file", "status"),
+    [(CLAIM, 0), (CLAIM.replace("(2*D)", "(2.04*D)"), 1), (RIVALS + "D = 40", 0), (RIVALS, 3)],
+    ids=["right", "2% off", "beats", "tie to first order"],
+)
+def test_verify_exit_statuses(run, file, status):
+    assert run("verify f.toml", file)[0] == status
+    assert (
+        json.loads(run("verify f.toml --json", file)[1])["verdict"]
+        == ["confirmed", "refuted", "", "inconclusive"][status]
+    )
+
+
+def test_a_name_cannot_act_on_the_terminal(run):
+    out = run("verify f.toml", 'name = "[red]a\\u001b[2J\\nb"\n' + RIVALS)[1]
+    assert out.startswith("[red]a\\x1b[2J b: inconclusive")
+
+
+def test_sweep_gives_all_three_losses(run, tmp_path):
+    file = (
+        (ROOT / "examples" / "sweep.toml")
+        .read_text()
+        .replace("count = 5", "count = 1")
+        .replace("[100, 1000]", "20")
+    )
+    rows = list(csv.DictReader(io.StringIO(run("sweep f.toml --store s.db --prompts 2000", file)[1])))
+    assert len(rows) == 4
+    assert all(
+        abs(float(x["simulated"]) - float(x["exact"])) < 5 * float(x["stderr"]) < float(x["formula"])
+        for x in rows
+    )
+    assert "overwrite an input" in run("sweep f.toml --store s.db -o s.db", file)[2]
+
+
+def test_tables_and_figures_go_to_files(run, tmp_path):
+    assert run("table optimal --dims 5 -o out/t.md")[0] == run("figure landscape -o out --format svg")[0] == 0
+    assert "2.853" in (tmp_path / "out" / "t.md").read_text()
+    assert sorted(x.name for x in (tmp_path / "out").iterdir()) == ["landscape.csv", "landscape.svg", "t.md"]
+
+
+def test_train_lists_rows_and_leaves_a_result_that_table_reads(run):
+    pytest.importorskip("torch")
+    rows = json.loads(run("train heads --width 8 --heads 1,2 --steps 3 -D 4 --json")[1])
+    assert [(x["width"], x["heads"], x["loss"] > x["stderr"] > 0) for x in rows] == [
+        (8, 1, True),
+        (8, 2, True),
+    ]
+    assert r"\toprule" in run("table runs/heads-quick-width-8-heads-1-2-steps-3-examples-4.json")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("chek", "No such command"),
+        ("check thm9", "unknown claim"),
+        ("check --seed x", "--seed"),
+        ("check --seed -1", "seed must"),
+        ("loss", "needs a value for v"),
+        ("loss --v 0", "v=0"),
+        ("loss --v nan", "nan"),
+        ("loss --v 3 --d 2.5", "d must be a whole number"),
+        ("loss --v 3 --noise -1", "0 or more"),
+        ("loss --v 3 --prompts 1e20", "prompts must"),
+        ("loss --v 3 --set x", "name=value"),
+        ("optimum --v 3", "free symbols"),
+        ("optimum --heads 3", "--heads"),
+        ("table optimum", "did you mean 'optimal'"),
+        ("table optimal --dims 5,,10", "--dims"),
+        ("table optimal --dims 0", "d must be"),
+        ("table optimal --dims five", "must be a number"),
+        ("table formulas --dims 5", "takes no --dims"),
+        ("table formulas --format pdf", "--format"),
+        ("table formulas -o f.toml/x.tex", "cannot write"),
+        ("figure landscape -o x.bmp", "format"),
+        ("report -o f.toml", "f.toml"),
+        ("verify missing.toml", "cannot read missing.toml"),
+        ("verify .", "cannot read"),
+        ("verify f.toml", "needs a \\[model\\]"),
+        ("sweep f.toml", "needs a \\[model\\]"),
+    ],
+)
+def test_bad_input_is_one_line_and_status_2(run, line, cause):
+    status, out, err = run(line)
+    assert (status, out, err.count("\n")) == (2, "", 1)
+    assert cause.replace("\\", "") in err

@@ -1,0 +1,66 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from montecarlo.kernels import elementary, generator
+
+ONES = 0xFFFFFFFF
+
+
+def normals(count, seed=0, prompt=0, stream=0):
+    out = np.empty(count + generator.PADDING, np.float32)
+    generator.normals(out, count, np.uint64(seed), prompt, stream, generator.workspace())
+    return out[:count].astype(float)
+
+
+@pytest.mark.parametrize(
+    ("counter", "key", "words"),
+    [  # Random123's known answers for Philox4x32-10
+        ([0] * 4, [0] * 2, [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
+        ([ONES] * 4, [ONES] * 2, [0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD]),
+        (
+            [0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344],
+            [0xA4093822, 0x299F31D0],
+            [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1],
+        ),
+    ],
+)
+def test_philox_gives_the_published_vectors(counter, key, words):
+    first, second = generator.philox(*map(np.uint64, counter), np.uint64(key[0] | key[1] << 32))
+    assert [first & ONES, first >> 32, second & ONES, second >> 32] == words
+
+
+def test_moments_tails_and_law():
+    z = normals(8_000_000)
+    for k in range(1, 7):
+        spread = np.sqrt((stats.norm.moment(2 * k) - stats.norm.moment(k) ** 2) / z.size)
+        assert abs(np.mean(z**k) - stats.norm.moment(k)) < 5 * spread
+    for edge in (1, 3, 4, 4.5):
+        for count in (np.sum(z > edge), np.sum(z < -edge)):
+            low, high = stats.binom.interval(1 - 1e-6, z.size, stats.norm.sf(edge))
+            assert low <= count <= high
+    assert stats.kstest(z[:500_000], "norm").pvalue > 1e-5
+
+
+def test_places_streams_prompts_and_seeds_are_independent():
+    size = 400_000
+    z, long = normals(size), normals(size + 600)
+    others = [normals(size, **{name: step}) for name in ("seed", "prompt") for step in (1, 2**32)]
+    for other in [
+        *others,
+        normals(size, stream=1),
+        *(long[lag : lag + size] for lag in (1, 2, 128, 256, 512)),
+    ]:
+        for power in (1, 2):
+            assert abs(np.corrcoef(z**power, other**power)[0, 1]) < 5 / np.sqrt(size)
+
+
+def test_polynomials_against_float64():
+    x = np.linspace(-60, 20, 4001, dtype=np.float32)
+    assert [elementary.exp2(k) for k in x] == pytest.approx(np.exp2(x.astype(float)), rel=3e-7, abs=0)
+    x = np.r_[np.geomspace(2.0**-32, 1, 3001), 1 - np.geomspace(1e-7, 0.1, 50)].astype(np.float32)
+    assert [elementary.log(k) for k in x] == pytest.approx(np.log(x.astype(float)), rel=4e-7, abs=0)
+    words = np.linspace(-(2**31), 2**31 - 1, 4002).astype(np.int32)
+    angles = np.pi * words / 2**32
+    wanted = np.c_[np.cos(angles) * (1 - 2 * (words & 1)), np.sin(angles)]
+    assert np.array([elementary.circle(word) for word in words]) == pytest.approx(wanted, abs=4e-7)

@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+import sympy as sp
+from sklearn import linear_model
+
+from montecarlo import compare, methods, risk_curve, sample, simulate, tune
+from theory import exact_loss
+from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
+
+VARIANCES = np.linspace(0.5, 2, 7)
+
+
+def descend(x, y, step, steps, preprocess):
+    scale, w = x.T @ y / len(y) if preprocess else 1, np.zeros(x.shape[1])
+    for _ in range(steps):
+        w -= step * (x * scale).T @ (x * scale @ w - y) / len(y)
+    return scale * w
+
+
+def learnt(kind, **options):
+    return lambda x, y: kind(fit_intercept=False, **options).fit(x, y).coef_
+
+
+@pytest.mark.parametrize("n", [4, 7, 20])
+def test_every_fit_against_scikit_learn_or_a_loop_on_the_same_data(n):
+    fits = {
+        OLS(): learnt(linear_model.LinearRegression),
+        Ridge(0.1): learnt(linear_model.Ridge, alpha=0.1 * n),
+        Lasso(0.01): learnt(linear_model.Lasso, alpha=0.01, tol=1e-13, max_iter=10**6),
+        Lasso(0.3): learnt(linear_model.Lasso, alpha=0.3, tol=1e-13, max_iter=10**6),
+        GradientDescent(0.1, 9): lambda x, y: descend(x, y, 0.1, 9, False),
+        GradientDescent(0.02, 5, preprocess=True): lambda x, y: descend(x, y, 0.02, 5, True),
+    }
+    task = SparseTask(7, 3, n, noise_std=0.3, covariance=VARIANCES)
+    found = methods.sampler(list(fits), task, "direct", 70).losses(2, 0, 70)
+    for risks, fit in zip(found, fits.values(), strict=True):
+        wanted = [(fit(x, y) - w) ** 2 @ VARIANCES for x, y, w in zip(*sample(task, 70, 2), strict=True)]
+        assert risks == pytest.approx(wanted, rel=1e-6)
+
+
+def test_weights_features_and_noise_follow_the_task():
+    x, y, w = sample(SparseTask(7, 3, 2, noise_std=0.5, covariance=VARIANCES), 400_000)
+    assert ((w != 0).sum(1) == 3).all()
+    assert (w != 0).mean(0) == pytest.approx(3 / 7, abs=0.004)
+    assert w[w != 0].var() == pytest.approx(1, abs=0.006)
+    assert x.var((0, 1)) == pytest.approx(VARIANCES, rel=0.008)
+    assert (y - np.einsum("pij,pj->pi", x, w)).std() == pytest.approx(0.5, rel=0.004)
+    assert set(sample(SparseTask(7, 4, 2, weights="sign"), 50).weights.flat) == {-0.5, 0, 0.5}
+
+
+@pytest.mark.parametrize("n", [9, 30])
+def test_drawing_the_gram_matrix_gives_the_same_law_as_drawing_examples(n):
+    task = SparseTask(7, 3, n, noise_std=0.5, covariance=VARIANCES)
+    direct, reduced = (
+        simulate(Lasso(0.1), task, 60_000, k, method) for k, method in enumerate(["direct", "reduced"])
+    )
+    assert abs(direct.mean - reduced.mean) < 4.7 * np.hypot(direct.stderr, reduced.stderr)
+
+
+def test_the_curve_over_steps_is_the_exact_risk_at_each():
+    task = SparseTask(8, 2, 12, noise_std=0.5, covariance=2)
+    for row in risk_curve(GradientDescent(0.05, 4), task, prompts=50_000).itertuples():
+        assert abs(row.mean - float(exact_loss(GradientDescent(0.05, row.steps), task))) < 4.7 * row.stderr
+
+
+def test_diverging_prompts_are_counted_and_kept():
+    model, task = GradientDescent(0.3, 30, preprocess=True), SparseTask(8, 2, 12)
+    risks, estimate = (
+        methods.sampler([model], task, "auto", 5000).losses(0, 0, 5000)[0],
+        simulate(model, task, 5000),
+    )
+    assert estimate.diverged == np.mean(risks > 200) > 0.01
+    assert estimate.median == pytest.approx(np.median(risks), rel=0.02)
+    assert estimate.mean > 1e10
+    assert not estimate.reliable
+
+
+def test_means_that_no_sample_can_show_are_unreliable():
+    assert "infinite mean" in simulate(OLS(), SparseTask(8, 2, 8, noise_std=0.1), 5000).note
+    model, task = GradientDescent(0.1, 128), SparseTask(16, 4, 12)
+    estimate = simulate(model, task, 5000)
+    assert float(exact_loss(model, task)) > 1e40 * estimate.mean
+    assert "too rare" in estimate.note
+    assert not compare(model, Ridge(0.1), task, 5000).reliable
+    assert simulate(GradientDescent(0.02, 128), task, 5000).reliable
+
+
+def test_tuning_picks_the_best_penalty_and_reports_on_other_prompts():
+    task, penalty = SparseTask(8, 2, 8, noise_std=1), sp.Symbol("penalty")
+    best = tune(Ridge(penalty), task, {penalty: [0.1, 0.5, 2.5]}, prompts=5000)
+    assert best.at == {"penalty": 0.5}
+    assert best.estimate == simulate(Ridge(0.5), task, 5000)

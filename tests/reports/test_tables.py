@@ -1,0 +1,101 @@
+import csv
+import io
+import shutil
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+import sympy as sp
+
+from reports import catalogue, formats, loss_table, markup, optimal_table, to_latex, training
+from reports.tables import TABLES
+from theory import Attention, Head, Task, single_head, two_head
+from theory.symbols import D, c, d, v
+
+NASTY = "\\input{x} 100% $a_b^c$ & #1 ~ <b>|`é σ² ≤ 中\x1b[31m --x"
+
+
+def compiled(tmp_path, *tables):
+    if not shutil.which("pdflatex"):
+        pytest.skip("needs TeX")
+    for k, table in enumerate(tables):
+        (tmp_path / f"t{k}.tex").write_text(table, "ascii")
+    body = "".join(rf"\input{{t{k}}}\clearpage" for k in range(len(tables)))
+    (tmp_path / "m.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+    )
+    run = subprocess.run(
+        ["pdflatex", "-halt-on-error", "-interaction=batchmode", "m"], cwd=tmp_path, capture_output=True
+    )
+    log = (tmp_path / "m.log").read_text("latin-1")
+    assert run.returncode == 0, log[-1500:]
+    return log
+
+
+def test_every_built_in_table_compiles_and_fits_the_page(tmp_path):
+    options = {
+        "optimal": {"dims": [2, 5], "noise": [0, 0.5]},
+        "agreement": {"prompts": 2000},
+        "sparse": {"prompts": 500},
+    }
+    built = {name: catalogue.table(name, **options.get(name, {})) for name in [*TABLES, *training.kept()]}
+    tables = [to_latex(frame, caption, name) for name, (frame, caption) in built.items()]
+    assert not any("U+" in table for table in tables)
+    log = compiled(tmp_path, *tables)
+    assert "Overfull" not in log
+    assert "too large" not in log
+
+
+def test_users_text_stays_text(tmp_path):
+    frame = pd.DataFrame(
+        {NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]}
+    )
+    latex = to_latex(frame.set_index(NASTY), caption=NASTY, label="tab:a_b")
+    assert r"\textbackslash{}input\{x\} 100\% \$a\_b" in latex
+    assert "<b>" not in markup.table(frame.iloc[:, :1])
+    assert r"\<b\>\|" in formats.to_markdown(frame)
+    rows = list(csv.reader(io.StringIO(formats.to_csv(frame))))
+    assert (rows[4][0], rows[2][1]) == ("'=1+1", "-1.5")
+    assert "\x1b" not in latex + formats.to_csv(frame) + formats.to_markdown(frame)
+    with pytest.raises(ValueError, match="label"):
+        to_latex(frame, label="a}b")
+    compiled(tmp_path, latex, to_latex(frame.iloc[:0]))
+
+
+def test_digits_match_the_error_bar():
+    frame = pd.DataFrame({"mean": [0.0200341, 1234.5, 3e-12], "stderr": [2.31e-5, 12.0, 1e-13]})
+    latex = to_latex(frame)
+    for cell in (r"0.020034 \pm 0.000023", r"1234 \pm 12", r"3.00\times10^{-12} \pm 1.0\times10^{-13}"):
+        assert cell in latex
+
+
+def test_the_optimal_table_has_the_known_values():
+    row = catalogue.table("optimal", dims=[5], prior=[1], noise=[0])[0].iloc[0]
+    names = [
+        "one head: v",
+        "one head: coefficient",
+        "two heads: c",
+        "two heads: v",
+        "two heads: ratio",
+        "floor",
+    ]
+    assert row[names].tolist() == pytest.approx(
+        [2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555, 12], rel=1e-4
+    )
+
+
+def test_an_optimal_table_of_ones_own_family():
+    a = sp.Symbol("alpha", real=True)
+    models = {"one": single_head(v), "opposite": Attention([Head(a, 1 / (2 * a)), Head(-a, -1 / (2 * a))])}
+    frame = optimal_table(models, Task(d, 100), {d: [2]})
+    assert frame["opposite: loss"][0] == pytest.approx(0.03)
+    assert not frame["opposite: attained"][0]
+    assert r"\alpha^*" in to_latex(frame)
+    assert optimal_table(single_head(v), Task(5, 40), exact=True)["model 1: v"][0] < 0
+
+
+def test_a_route_that_cannot_answer_leaves_a_gap():
+    frame = loss_table(two_head(c, v), Task(5, D), {"D": 20, "c": 1, "v": iter([1, 3])}, prompts=5000)
+    assert frame.formula.isna().tolist() == [True, False]
+    assert (abs(frame.simulated - frame.exact) < 4.7 * frame.stderr).all()
