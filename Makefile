@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: check test lint
+.PHONY: check test lint findings
 
 check: .venv/.core
 	$(BIN)/python -m pytest checks/
@@ -15,6 +15,11 @@ lint: .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The verdict table is the end of that page.
+findings: .venv/.core
+	{ sed '/^| id |/,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
+	mv docs/findings.new docs/findings.md
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

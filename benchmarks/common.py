@@ -11,9 +11,7 @@ from pathlib import Path
 def machine() -> str:
     info = Path("/proc/cpuinfo")
     lines = info.read_text().splitlines() if info.exists() else []
-    name = next(
-        (line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor()
-    )
+    name = next((line.split(": ")[1] for line in lines if line.startswith("model name")), platform.processor())
     return f"{name}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 

@@ -71,16 +71,11 @@ def main() -> None:
     jobs = {
         "PyTorch float32, its own threads": fastest(usual),
         "PyTorch float32, one stream per core": fastest(pooled),
-        "NumPy float32, one stream per core": fastest(
-            {b: partial(on_all_cores, numpy_losses, b) for b in batches}
-        ),
+        "NumPy float32, one stream per core": fastest({b: partial(on_all_cores, numpy_losses, b) for b in batches}),
         "direct": partial(simulate, model, task, 10 * PROMPTS, method="direct"),
         "reduced": partial(simulate, model, task, 10 * PROMPTS, method="reduced"),
     }
-    rates = {
-        name: PROMPTS * (10 if name in ("direct", "reduced") else 1) / t
-        for name, t in seconds(jobs, 9).items()
-    }
+    rates = {name: PROMPTS * (10 if name in ("direct", "reduced") else 1) / t for name, t in seconds(jobs, 9).items()}
 
     # The baselines and the direct method compute one statistic, so they share its variance. That is
     # heavy-tailed: only the direct method is quick enough to measure it across enough seeds.
@@ -93,10 +88,7 @@ def main() -> None:
     usual_name, pooled_name = list(jobs)[:2]
     rows = [
         [name, f"{rate:,.0f}", f"{variances[name]:.2e}"]
-        + [
-            f"{rate / rates[base] * variances[base] / variances[name]:,.1f}×"
-            for base in (usual_name, pooled_name)
-        ]
+        + [f"{rate / rates[base] * variances[base] / variances[name]:,.1f}×" for base in (usual_name, pooled_name)]
         + [f"{float(jobs[name]()):.4f}"]
         for name, rate in rates.items()
     ]

@@ -29,6 +29,4 @@ def chosen_seed(seed: int | None = None) -> int:
     try:
         return limits.seed(int(text))
     except ValueError:
-        raise ValueError(
-            f"ICLVERIFY_SEED must be a whole number from 0 to 2⁶⁴ − 1, got {text[:40]!r}"
-        ) from None
+        raise ValueError(f"ICLVERIFY_SEED must be a whole number from 0 to 2⁶⁴ − 1, got {text[:40]!r}") from None

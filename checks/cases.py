@@ -75,9 +75,7 @@ class Family:
 
 
 def _condition(family: Family, where: Any) -> Boolean:
-    where = (
-        sp.true if where is None else formulas.condition("where", where) if isinstance(where, str) else where
-    )
+    where = sp.true if where is None else formulas.condition("where", where) if isinstance(where, str) else where
     if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool):
         raise ValueError(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
     try:
@@ -86,27 +84,19 @@ def _condition(family: Family, where: Any) -> Boolean:
         raise ValueError("where compares values that are not real numbers") from None
 
 
-def family(
-    models: Sequence[Any], task: Any, grid: Mapping[Any, Any] | None, where: Any, *, growing: bool
-) -> Family:
+def family(models: Sequence[Any], task: Any, grid: Mapping[Any, Any] | None, where: Any, *, growing: bool) -> Family:
     """With `growing`, D stays a symbol, whatever the task or the grid says."""
     for model in models:
         (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
     points = grids.points(grid, MAX_POINTS)
     if growing:
         task = task if task.D.is_Symbol else replace(task, D=symbols.D)
-        rest = dict.fromkeys(
-            tuple(x for x in point.items() if x[0] not in ("D", task.D.name)) for point in points
-        )
+        rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ("D", task.D.name)) for point in points)
         points = list(map(dict, rest))
     known = symbols_of(task, *models)
-    constant = {
-        name: x for name, x in points[0].items() if name not in known and all(p[name] == x for p in points)
-    }
+    constant = {name: x for name, x in points[0].items() if name not in known and all(p[name] == x for p in points)}
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
-    *models, task = grids.placed(
-        fields | {name: x for name, x in constant.items() if name == "d"}, [*models, task]
-    )
+    *models, task = grids.placed(fields | {name: x for name, x in constant.items() if name == "d"}, [*models, task])
     if missing := sorted(set(known) - set(points[0]) - ({task.D.name} if growing else set())):
         raise ValueError(f"the grid needs values for {', '.join(missing)}")
     result = Family(tuple(models), task)

@@ -9,9 +9,7 @@ _RESULTS = pytest.StashKey[list[Checked]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    parser.addoption(
-        "--seed", type=int, help="seed of the checks' simulations (default: ICLVERIFY_SEED, or 0)"
-    )
+    parser.addoption("--seed", type=int, help="seed of the checks' simulations (default: ICLVERIFY_SEED, or 0)")
 
 
 @pytest.fixture(scope="session")

@@ -23,9 +23,7 @@ from montecarlo.progress import progress
 from theory.models import values
 
 _MODULES = (cui_one_head, cui_two_heads, cui_prior, cui_data, cui_local, own_attention)
-CLAIMS = [
-    claim for module in (*_MODULES, chen_constructions, chen_bounds, own_sparse) for claim in module.CLAIMS
-]
+CLAIMS = [claim for module in (*_MODULES, chen_constructions, chen_bounds, own_sparse) for claim in module.CLAIMS]
 
 
 @dataclass(frozen=True)
@@ -63,9 +61,7 @@ class Checked:
         return (numerical[-1] if numerical and self.outcome.verdict != REFUTED else deciding[0]).summary
 
     def as_dict(self) -> dict[str, Any]:
-        record = {
-            name: getattr(self.claim, name) for name in ("expected", "source", "statement", "flaw", "note")
-        }
+        record = {name: getattr(self.claim, name) for name in ("expected", "source", "statement", "flaw", "note")}
         control = None if self.control is None else self.control.verdict
         return self.outcome.as_dict() | record | {"control": control, "passed": not self.problem}
 

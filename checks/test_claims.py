@@ -14,9 +14,7 @@ def test_claim(claim, seed, results):
     if checked.problem:
         pytest.fail(checked.problem, pytrace=False)
     if claim.expected == REFUTED:
-        assert len({x.kind for x in checked.outcome.deciding}) >= 2, (
-            f"a refutation needs two routes\n{checked.outcome}"
-        )
+        assert len({x.kind for x in checked.outcome.deciding}) >= 2, f"a refutation needs two routes\n{checked.outcome}"
 
 
 def test_the_suite_stays_within_its_budget_of_false_alarms(seed, results):

@@ -38,9 +38,7 @@ class Outcome:
     @property
     def verdict(self) -> str:
         needed = {x.verdict for x in self.evidence if not x.supporting}
-        return decided(
-            refuted=any(x.verdict == REFUTED for x in self.evidence), confirmed=needed == {CONFIRMED}
-        )
+        return decided(refuted=any(x.verdict == REFUTED for x in self.evidence), confirmed=needed == {CONFIRMED})
 
     @property
     def deciding(self) -> list[Evidence]:

@@ -59,9 +59,7 @@ def _first_order(formula: Function, case: cases.Case, order: int) -> Evidence:
     derived = expand(case.model, case.task)
     if order and derived._missing:
         verdict = REFUTED if derived.conditions == sp.false else INCONCLUSIVE
-        return Evidence(
-            "counterexample" if verdict == REFUTED else "identity", verdict, derived._missing, case.text
-        )
+        return Evidence("counterexample" if verdict == REFUTED else "identity", verdict, derived._missing, case.text)
     sizes = (_FAR, _FARTHER)
     found = [formula(case.point | {case.task.D.name: sp.Integer(size)}) for size in sizes]
     if None in found:
@@ -80,9 +78,7 @@ def _first_order(formula: Function, case: cases.Case, order: int) -> Evidence:
     summary += "" if agrees else f", difference {_short(found[1] - truth)}"
     summary += "; the formula is still moving at D=1e60" if verdict == INCONCLUSIVE else ""
     figures = {"claimed": float(found[1]), "derived": float(truth), "point": case.plain}
-    return Evidence(
-        "counterexample" if verdict == REFUTED else "identity", verdict, summary, case.text, figures
-    )
+    return Evidence("counterexample" if verdict == REFUTED else "identity", verdict, summary, case.text, figures)
 
 
 def _exact(formula: Function, case: cases.Case, seed: int, tests: int) -> Evidence:
@@ -92,19 +88,13 @@ def _exact(formula: Function, case: cases.Case, seed: int, tests: int) -> Eviden
     try:
         exact = exact_loss(case.model, case.task)
     except Unsupported:
-        evidence = simulation(
-            case.model, case.task, seed, "auto", claimed=claimed, tests=tests, prompts=_PROMPTS
-        )
+        evidence = simulation(case.model, case.task, seed, "auto", claimed=claimed, tests=tests, prompts=_PROMPTS)
         return replace(evidence, scope=case.text, figures=evidence.figures | {"point": case.plain})
     gap = abs(claimed - float(exact))
-    verdict = decided(
-        refuted=mpmath.isinf(gap) or gap > exact.error + _ROUNDING * abs(claimed), confirmed=True
-    )
+    verdict = decided(refuted=mpmath.isinf(gap) or gap > exact.error + _ROUNDING * abs(claimed), confirmed=True)
     summary = f"the loss: claimed {_short(claimed)}, exact {exact}"
     figures = {"claimed": float(claimed), "exact": float(exact), "point": case.plain}
-    return Evidence(
-        "counterexample" if verdict == REFUTED else "identity", verdict, summary, case.text, figures
-    )
+    return Evidence("counterexample" if verdict == REFUTED else "identity", verdict, summary, case.text, figures)
 
 
 def _derived(kind: str, model: Any, task: Any) -> tuple[sp.Expr | None, str]:
@@ -171,9 +161,7 @@ def verify(
     """
     kind, seed = values.choice("kind", kind, KINDS), chosen_seed(seed)
     if kind != "exact" and not isinstance(task, Task):
-        raise ValueError(
-            f"an asymptotic or limit claim needs a Task, got {values.shown(task)}; use kind='exact'"
-        )
+        raise ValueError(f"an asymptotic or limit claim needs a Task, got {values.shown(task)}; use kind='exact'")
     family = cases.family([model], task, grid, where, growing=kind != "exact")
     formula = family.expression("formula", formula)
     function, found = _function(formula), []
@@ -188,9 +176,7 @@ def verify(
     decisive = worst(found)
     evidence = [family.summarised(decisive)]
     with contextlib.suppress(TimeoutError, Unsupported, sp.PolynomialError):
-        evidence += within(
-            SECONDS, lambda: list(_symbolic(formula, kind, family.models[0], family.task, decisive))
-        )
+        evidence += within(SECONDS, lambda: list(_symbolic(formula, kind, family.models[0], family.task, decisive)))
     if kind != "exact" and 0 < abs(decisive.figures.get("claimed", 0)) < 1e300:
         with contextlib.suppress(Unsupported):
             evidence.append(_second_route(decisive, family.cases[found.index(decisive)]))

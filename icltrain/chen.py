@@ -20,9 +20,7 @@ _PROBED = {"examples": 117, "queries": 11, "prompts": 1024}
 _FINE_TUNING = 60 / 320  # of the steps
 
 
-def _networks(
-    lab: Lab, kind: Any = LinearEncoder, sparsity: int = s
-) -> Iterator[tuple[Row, SparseTask, Any]]:
+def _networks(lab: Lab, kind: Any = LinearEncoder, sparsity: int = s) -> Iterator[tuple[Row, SparseTask, Any]]:
     settings = lab.settings
     for noise, layers, (width, heads) in product(settings.noise, settings.layers, settings.shapes):
         task = SparseTask(d, sparsity, settings.examples, noise_std=noise)
@@ -45,11 +43,9 @@ def risk(lab: Lab, sparsity: int = s) -> Iterator[Row]:
             yield {"model": "transformer"} | labels | {"examples": n} | lab.measured(network, task.subs(n=n))
     baselines = {"least squares": OLS(), "ridge": Ridge(penalty), "lasso": Lasso(penalty)}
     for noise, (name, model), n in product(settings.noise, baselines.items(), lengths(settings.examples)):
-        task, grid = SparseTask(d, sparsity, n, noise_std=noise), {x: _PENALTIES for x in model.free_symbols}
+        task, grid = SparseTask(d, sparsity, n, noise_std=noise), dict.fromkeys(model.free_symbols, _PENALTIES)
         found: Any = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
-        yield {"model": name, "noise_std": noise, "examples": n} | _row(
-            Loss(found.mean, found.stderr, found.median)
-        )
+        yield {"model": name, "noise_std": noise, "examples": n} | _row(Loss(found.mean, found.stderr, found.median))
 
 
 def dense(lab: Lab) -> Iterator[Row]:
@@ -57,9 +53,7 @@ def dense(lab: Lab) -> Iterator[Row]:
 
 
 def _shares(lab: Lab, network: Any, task: SparseTask) -> Any:
-    return probes.importance(
-        network, task.subs(n=_ASSESSED["examples"]), _ASSESSED["prompts"], lab.settings.seed
-    )
+    return probes.importance(network, task.subs(n=_ASSESSED["examples"]), _ASSESSED["prompts"], lab.settings.seed)
 
 
 def importance(lab: Lab, kind: Any = LinearEncoder) -> Iterator[Row]:

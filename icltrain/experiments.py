@@ -26,13 +26,12 @@ def _shapes(width: int, *heads: int) -> tuple[tuple[int, int], ...]:
     return tuple(product([width], heads))
 
 
-def _cui(
-    rows: Any, quick: Any = _shapes(64, 1, 16), paper: Any = _shapes(256, 1, 16), **both: Any
-) -> Experiment:
+_NARROW, _WIDE = _shapes(64, 1, 16), _shapes(256, 1, 16)
+
+
+def _cui(rows: Any, quick: Any = _NARROW, paper: Any = _WIDE, **both: Any) -> Experiment:
     # The paper does not give D. At 30 its Table 1 is reproduced.
-    return Experiment(
-        rows, Settings(quick, 4000, 30, **both), Settings(paper, 500_000, 30, 1e-4, False, **both)
-    )
+    return Experiment(rows, Settings(quick, 4000, 30, **both), Settings(paper, 500_000, 30, 1e-4, False, **both))
 
 
 def _chen(
@@ -54,9 +53,7 @@ _DEPTHS, _NOISE = (3, 4, 5, 6), (0.0, 0.1, 0.2, 0.4, 0.8)
 _NO_READ_IN = _shapes(cui.d + 1, 1)
 
 EXPERIMENTS = {
-    "heads": _cui(
-        cui.heads, (*_shapes(6, 1, 2), (16, 2), *_shapes(64, 1, 8, 64)), _TABLE_1 + _FIGURES_4_AND_7
-    ),
+    "heads": _cui(cui.heads, (*_shapes(6, 1, 2), (16, 2), *_shapes(64, 1, 8, 64)), _TABLE_1 + _FIGURES_4_AND_7),
     "key-query": Experiment(
         cui.key_query,
         Settings(_NO_READ_IN, 4000, 30, 1e-2),
@@ -106,9 +103,5 @@ def run(
     lab = Lab(replace(settings.reshaped(width, heads), **changed), folder, device)
     rows = list(experiment.rows(lab))
     flags = {key: ",".join(map(str, given)) for key, given in lists.items() if given} | changed
-    command = " ".join(
-        [f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())]
-    )
-    return Result(
-        name, command, asdict(lab.settings), sorted(lab.hardware), round(sum(lab.seconds.values())), rows
-    )
+    command = " ".join([f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())])
+    return Result(name, command, asdict(lab.settings), sorted(lab.hardware), round(sum(lab.seconds.values())), rows)

@@ -53,9 +53,7 @@ class Lab:
     seconds: dict[str, float] = field(default_factory=dict)  # of training, by checkpoint
     hardware: set[str] = field(default_factory=set)
 
-    def trained(
-        self, network: SomeNetwork, task: Any, *, steps: int | None = None, origin: Any = None
-    ) -> SomeNetwork:
+    def trained(self, network: SomeNetwork, task: Any, *, steps: int | None = None, origin: Any = None) -> SomeNetwork:
         """`origin` tells apart runs that start from other weights than the network's initial ones."""
         steps = self.settings.steps if steps is None else steps
         seed = network.arguments["seed"] + (origin is not None)

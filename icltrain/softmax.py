@@ -4,6 +4,8 @@ Only the query's output is computed. Every token is a linear function of (x, y, 
 behind a LayerNorm, so the read-in folds into the keys and values and no token is ever `width` wide.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -17,9 +19,7 @@ class SoftmaxLayer(Network):
     `width` is that of the read-in. Without one the tokens are (x, y) themselves.
     """
 
-    def __init__(
-        self, d: int, heads: int = 1, *, width: int | None = None, block: bool = False, seed: int = 0
-    ) -> None:
+    def __init__(self, d: int, heads: int = 1, *, width: int | None = None, block: bool = False, seed: int = 0) -> None:
         super().__init__()
         d = values.whole("d", d, 1, values.MAX_MATRIX)
         _, size, self.heads = checked_shape(d, d + 1 if width is None else width, heads)
@@ -29,7 +29,7 @@ class SoftmaxLayer(Network):
             self.attention = nn.MultiheadAttention(size, self.heads, bias=block, batch_first=True)
             self.read_out = nn.Linear(size, 1, bias=block)
             if block:
-                self.norms = nn.ModuleList(nn.LayerNorm(size) for _ in range(3))
+                self.norms: Any = nn.ModuleList(nn.LayerNorm(size) for _ in range(3))
                 self.mlp = mlp(size)
         self.arguments = {
             "d": d,
@@ -44,17 +44,11 @@ class SoftmaxLayer(Network):
         if self.read_in is None:
             size, like = self.attention.embed_dim, self.read_out.weight
             return torch.eye(size, size + self.block, dtype=like.dtype, device=like.device)
-        return (
-            torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1)
-            if self.block
-            else self.read_in.weight
-        )
+        return torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1) if self.block else self.read_in.weight
 
     def _folded(self, embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Each head's query, key and value matrix, (heads, width/heads, features)."""
-        query, key, value = (self.attention.in_proj_weight @ embedding).view(
-            3, self.heads, -1, embedding.shape[1]
-        )
+        query, key, value = (self.attention.in_proj_weight @ embedding).view(3, self.heads, -1, embedding.shape[1])
         return query * query.shape[1] ** -0.5, key, value
 
     def _mixed(self, z: Tensor, last: Tensor, key_query: Tensor) -> Tensor:

@@ -66,7 +66,7 @@ class LinearEncoder(Network):
     def __init__(self, d: int, heads: int | Sequence[int], *, width: int, layers: int, seed: int = 0) -> None:
         super().__init__()
         layers = values.whole("layers", layers, 1, MAX_LAYERS)
-        given = list(heads) if isinstance(heads, list | tuple) else [heads] * layers
+        given: list[Any] = list(heads) if isinstance(heads, list | tuple) else [heads] * layers
         if len(given) != layers:
             raise ValueError(f"heads must be one count, or one for each of {layers} layers, got {given}")
         shapes = [checked_shape(d, width, count) for count in given]
@@ -91,9 +91,7 @@ class LinearEncoder(Network):
             network.read_in.weight.copy_(tensor(weights.embedding))
             network.read_out.weight.copy_(tensor(weights.read_out))
             for layer, given in zip(network.layers, weights.layers, strict=True):
-                layer.qkv.weight.copy_(
-                    torch.cat([tensor(given.Q), tensor(given.K), tensor(given.V) * weights.n])
-                )
+                layer.qkv.weight.copy_(torch.cat([tensor(given.Q), tensor(given.K), tensor(given.V) * weights.n]))
                 layer.out.weight.copy_(tensor(given.mix))
         return network
 
@@ -137,9 +135,7 @@ class Decoder(Network):
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         y = nn.functional.pad(y, (0, 1))
-        return torch.cat(
-            [self._predictions(torch.cat([x, one], 1), y)[:, -1:] for one in query.split(1, 1)], 1
-        )
+        return torch.cat([self._predictions(torch.cat([x, one], 1), y)[:, -1:] for one in query.split(1, 1)], 1)
 
     def training_loss(self, batch: Batch) -> Tensor:
         first = min(self._FIRST_SCORED, batch.y.shape[1]) - 1

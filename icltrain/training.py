@@ -41,17 +41,13 @@ def hardware(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
-    names = [
-        x for x in (info.read_text().splitlines() if info.exists() else []) if x.startswith("model name")
-    ]
+    names = [x for x in (info.read_text().splitlines() if info.exists() else []) if x.startswith("model name")]
     return f"{names[0].split(': ')[1] if names else platform.machine()}, {torch.get_num_threads()} thread(s)"
 
 
 def _check(network: Network, task: Any, batch: int) -> None:
     if not isinstance(network, Network):
-        raise ValueError(
-            f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}"
-        )
+        raise ValueError(f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}")
     size = batch * (prompts.examples(task) + 1)
     if network.arguments["d"] != task.d:
         raise ValueError(f"the network has d={network.arguments['d']}, but the task has d={task.d}")
@@ -114,9 +110,7 @@ def train(
             stop, losses = min(first + _BLOCK, steps), []
             for step in range(first, stop):
                 if anneal:
-                    optimizer.param_groups[0]["lr"] = rate * min(
-                        (step + 1) / _WARM_UP, 1, 2 - 2 * step / steps
-                    )
+                    optimizer.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP, 1, 2 - 2 * step / steps)
                 losses.append(one_step(network, parameters, optimizer, draw(batch, generator)))
             typical = float(torch.stack(losses).median())
             if not (typical < _DIVERGED and all(x.isfinite().all() for x in parameters)):

@@ -16,9 +16,7 @@ def status(results: list[Any]) -> int:
 
 
 def check(
-    pattern: Annotated[
-        str, typer.Argument(help="Only claims whose id contains this, or matches it with *.")
-    ] = "",
+    pattern: Annotated[str, typer.Argument(help="Only claims whose id contains this, or matches it with *.")] = "",
     seed: Seed = None,
     evidence: Annotated[bool, typer.Option("--evidence", help="Print all the evidence.")] = False,
     as_json: Json = False,
@@ -39,9 +37,7 @@ def check(
     else:
         rows = ([x.claim.id, x.label, "FAILED" if x.problem else "ok", x.headline] for x in results)
         show_rows(["claim", "verdict", "check", "deciding figures"], rows)
-    say(
-        f"{sum(not each.problem for each in results)} of {len(results)} verdicts are as on record (seed {seed})."
-    )
+    say(f"{sum(not each.problem for each in results)} of {len(results)} verdicts are as on record (seed {seed}).")
     return status(results)
 
 

@@ -10,9 +10,7 @@ from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_j
 
 _RESULTS = "or train-NAME for a kept training result, or the path of a result file."
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
-List = Annotated[
-    str | None, typer.Option(metavar="X,Y", help="For optimal: the values, with commas between.")
-]
+List = Annotated[str | None, typer.Option(metavar="X,Y", help="For optimal: the values, with commas between.")]
 
 
 def table(
@@ -24,9 +22,7 @@ def table(
     dims: List = None,
     noise: List = None,
     prior: List = None,
-    examples: Annotated[
-        str | None, typer.Option(metavar="D", help="For optimal: add the optima at this D.")
-    ] = None,
+    examples: Annotated[str | None, typer.Option(metavar="D", help="For optimal: add the optima at this D.")] = None,
     prompts: Prompts = None,
     seed: Seed = None,
     caption: str | None = None,
@@ -66,9 +62,7 @@ def figure(
             help=f"cui-1 to cui-3, cui-10 to cui-14, landscape, error-map, chen-1b, chen-2c or regimes; {_RESULTS}"
         ),
     ],
-    kind: Annotated[
-        str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")
-    ] = None,
+    kind: Annotated[str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")] = None,
     output: Output = None,
     prompts: Prompts = None,
     seed: Seed = None,

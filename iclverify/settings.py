@@ -16,26 +16,18 @@ File = Annotated[
     Path | None,
     typer.Option("--model", metavar="FILE", help="A TOML file with a [model], and maybe a [task]."),
 ]
-Heads = Annotated[
-    int | None, typer.Option(help="The paper's 1 or 2 heads. Default: 2 if --c is given, else 1.")
-]
+Heads = Annotated[int | None, typer.Option(help="The paper's 1 or 2 heads. Default: 2 if --c is given, else 1.")]
 V = Annotated[str | None, _value("--v", "-v", text="The value weight v.")]
 C = Annotated[str | None, _value("--c", "-c", text="Two heads have A = c/v and (mc - 1)/(nv).")]
 M = Annotated[str | None, _value("--m", text="The first head's value is m*v. Default: 2.")]
 N = Annotated[str | None, _value("--n", text="The second head's value is -n*v. Default: 1.")]
 Dimension = Annotated[str | None, _value("--d", "-d", "--dim", text="The dimension. Default: 5.")]
-Examples = Annotated[
-    str | None, _value("--D", "-D", "--examples", text="Examples in a prompt. Default: 1000.")
-]
+Examples = Annotated[str | None, _value("--D", "-D", "--examples", text="Examples in a prompt. Default: 1000.")]
 Noise = Annotated[str | None, _value("--noise", text="Standard deviation of the label noise.")]
 Prior = Annotated[str | None, _value("--prior", text="Length of the prior mean.")]
-Scale = Annotated[
-    str | None, _value("--prior-scale", text="Spread of theta about the prior mean. Default: 1.")
-]
+Scale = Annotated[str | None, _value("--prior-scale", text="Spread of theta about the prior mean. Default: 1.")]
 Local = Annotated[str | None, _value("--local", text="Draw examples around the query, with this deviation.")]
-Set = Annotated[
-    list[str] | None, typer.Option("--set", metavar="NAME=X", help="Give any symbol a value. Repeatable.")
-]
+Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=X", help="Give any symbol a value. Repeatable.")]
 
 _NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "local_std")
 
@@ -43,11 +35,7 @@ _NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "lo
 def _described(flags: dict[str, Any]) -> tuple[Any, Any]:
     from theory.inputs.setting import assignments, described
 
-    texts = (
-        {name: flags[name] for name in _NAMES}
-        | {"D": flags["examples"]}
-        | assignments("--set", flags["others"])
-    )
+    texts = {name: flags[name] for name in _NAMES} | {"D": flags["examples"]} | assignments("--set", flags["others"])
     return described(flags["file"], flags["heads"], texts)
 
 
@@ -79,21 +67,13 @@ def loss(
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
 
-    found = one_setting(
-        model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol
-    )
+    found = one_setting(model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:
         show_json({"model": repr(model), "task": repr(task)} | found)
     else:
         say(model, task)
-        routes = [
-            name
-            for name in ("limit", "formula", "exact")
-            if found[name] is not None or name in found["notes"]
-        ]
-        rows = [
-            [x, "none" if found[x] is None else f"{found[x]:.9g}", found["notes"].get(x, "")] for x in routes
-        ]
+        routes = [name for name in ("limit", "formula", "exact") if found[name] is not None or name in found["notes"]]
+        rows = [[x, "none" if found[x] is None else f"{found[x]:.9g}", found["notes"].get(x, "")] for x in routes]
         how = f"{found['prompts']:,} prompts, {found['method']}"
         show_rows(
             ["route", "loss", ""],
@@ -119,9 +99,7 @@ def optimum(
     bound: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Search only there. Repeatable.")
     ] = None,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Minimise the loss at this D, not its expansion.")
-    ] = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Minimise the loss at this D, not its expansion.")] = False,
     digits: int = 15,
     as_json: Json = False,
 ) -> None:

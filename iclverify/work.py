@@ -22,9 +22,7 @@ sp.init_printing()
 
 def sweep(
     file: Annotated[Path, typer.Argument(help="A sweep file (TOML).")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="The CSV file. Default: print it.")
-    ] = None,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file. Default: print it.")] = None,
     store: Annotated[Path | None, typer.Option(help="An SQLite file that keeps finished points.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
     threads: int | None = None,
@@ -77,9 +75,9 @@ def train(
     ] = None,
     seed: Seed = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
-    output: Annotated[
-        Path, typer.Option("--output", "-o", help="The folder for checkpoints and results.")
-    ] = Path("runs"),
+    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for checkpoints and results.")] = Path(
+        "runs"
+    ),
     as_json: Json = False,
 ) -> None:
     """Run one of the papers' training experiments. A rerun resumes."""

@@ -48,7 +48,7 @@ def _full(matrix: Array) -> Array:
     return np.diag(matrix) if matrix.ndim == 1 else matrix
 
 
-def _root(task: Task) -> Array:
+def _root(task: Task) -> Any:
     """L, with Σ = LLᵀ."""
     covariance = _compressed(feature_covariance(task), int(task.d))
     return np.sqrt(covariance) if covariance.ndim == 1 else np.linalg.cholesky(covariance)
@@ -75,9 +75,7 @@ def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
         A = np.array([_full(root).T @ _full(matrix) @ _full(root) for matrix in matrices])
 
     def vectors(given: list[Any]) -> Array:
-        return np.array(
-            [np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given]
-        )
+        return np.array([np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given])
 
     return kernels.Heads(
         A,
@@ -97,7 +95,7 @@ def sampler(model: Attention, task: Task) -> Sampler:
     limits.prompt_work(work, f"D={D:,}, d={d:,} and {count} head(s)", "the direct method")
     root = _root(task)
     law, heads = _law(task, root), _heads(model, d, root)
-    theta = np.linalg.norm(law.prior_mean) + np.linalg.norm(law.prior_root)
+    theta = float(np.linalg.norm(law.prior_mean) + np.linalg.norm(law.prior_root))
     label = law.s * theta + law.noise_std
     score = np.abs(heads.A).max() * law.s + np.abs(heads.b).max() * label
     value = np.abs(heads.v).sum() * label + np.linalg.norm(heads.u, axis=1).sum() * law.s

@@ -32,8 +32,7 @@ def at_most(name: str, value: int, most: int, where: str) -> None:
 def prompt_work(work: float, sizes: str, where: str) -> None:
     if work > PROMPT_WORK:
         raise ValueError(
-            f"one prompt with {sizes} is {work / PROMPT_WORK:.2g} times too large for {where}; "
-            "use exact_loss or expand"
+            f"one prompt with {sizes} is {work / PROMPT_WORK:.2g} times too large for {where}; use exact_loss or expand"
         )
 
 

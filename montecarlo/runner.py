@@ -46,10 +46,7 @@ def local_threads(threads: int | None) -> Iterator[Workers]:
 
 
 def _summaries(sampler: Sampler, seed: int, start: int, stop: int) -> list[Summary]:
-    return [
-        summarise(sampler, seed, at, min(sampler.chunk, stop - at))
-        for at in range(start, stop, sampler.chunk)
-    ]
+    return [summarise(sampler, seed, at, min(sampler.chunk, stop - at)) for at in range(start, stop, sampler.chunk)]
 
 
 def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int, int, list[Summary]]]:
@@ -66,9 +63,7 @@ def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int,
         yield oldest, first, last, future.result()
 
 
-def run(
-    jobs: Iterable[Job], workers: Workers, advance: Callable[[int], Any]
-) -> Iterator[tuple[Job, Summary]]:
+def run(jobs: Iterable[Job], workers: Workers, advance: Callable[[int], Any]) -> Iterator[tuple[Job, Summary]]:
     """Each job with its summary, as soon as it is done. `advance` is told of finished prompts."""
     total = None
     for job, start, stop, parts in _in_order(jobs, workers):

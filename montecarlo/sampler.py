@@ -49,9 +49,7 @@ def stacked(parts: Sequence[Sampler]) -> Sampler:
     first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
     if len(parts) == 1:
         return first
-    return _Stack(
-        first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding
-    )
+    return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding)
 
 
 @dataclass(frozen=True, eq=False)

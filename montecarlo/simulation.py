@@ -43,9 +43,7 @@ def _estimate(
             else:
                 summary.add(part)
             result = estimate(sampler, summary)
-            hopeless = (
-                any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
-            )
+            hopeless = any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
             if rtol is None or hopeless:
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)

@@ -69,9 +69,7 @@ class Risks(Sampler):
                 fitted -= w
                 np.einsum("epj,epj,j->ep", fitted, fitted, scales, out=risks)
             else:
-                descent.descent_risks(
-                    gram, correlations, w, scales, step, kind == "preprocessed", levels, risks
-                )
+                descent.descent_risks(gram, correlations, w, scales, step, kind == "preprocessed", levels, risks)
             out[rows] = risks[picks]
         out[np.isnan(out)] = np.inf  # a descent that overflowed
         out[out < self.exact_below] = 0
@@ -97,17 +95,10 @@ def _passes(models: Sequence[Any]) -> tuple[_Pass, ...]:
 def _caveat(model: Any, task: SparseTask) -> str:
     """An unpenalised fit inverts XᵀX, whose inverse has few moments when n is close to d."""
     gap = abs(task.n - task.d)
-    if (
-        isinstance(model, GradientDescent)
-        or getattr(model, "penalty", 0) != 0
-        or task.noise_std == 0
-        or gap > 3
-    ):
+    if isinstance(model, GradientDescent) or getattr(model, "penalty", 0) != 0 or task.noise_std == 0 or gap > 3:
         return ""
     moment = "mean" if gap <= 1 else "variance"
-    return (
-        f"with noise, no penalty and n this close to d, the risk has an infinite {moment}; read the quantiles"
-    )
+    return f"with noise, no penalty and n this close to d, the risk has an infinite {moment}; read the quantiles"
 
 
 def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> kernels.Law:
@@ -118,20 +109,14 @@ def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> k
     if scales.max() > _SPREAD * scales.min():
         raise ValueError(f"the covariance's entries must be within a factor of {_SPREAD:.0e} for simulation")
     signs = task.weights == "sign"
-    return kernels.Law(
-        int(task.s), int(task.n), noise, signs, np.sqrt(scales), triangular, np.array(fixed, float)
-    )
+    return kernels.Law(int(task.s), int(task.n), noise, signs, np.sqrt(scales), triangular, np.array(fixed, float))
 
 
-def sampler(
-    models: Sequence[Any], task: SparseTask, method: str, count: int, fixed: Sequence[float] = ()
-) -> Risks:
+def sampler(models: Sequence[Any], task: SparseTask, method: str, count: int, fixed: Sequence[float] = ()) -> Risks:
     """One output for each model. `count` is the number of prompts, and `fixed` takes the place of random weights."""
     d, n = int(task.d), int(task.n)
     if method == "reduced" and n <= d + 1:
-        raise Unsupported(
-            "the reduced method draws XᵀX in place of X, which needs n > d + 1; use method='direct'"
-        )
+        raise Unsupported("the reduced method draws XᵀX in place of X, which needs n > d + 1; use method='direct'")
     limits.at_most("the number of estimators", len(models), limits.ESTIMATORS, "one run")
     triangular, passes = method != "direct" and n > d + 1, _passes(models)
     drawn = law(task, triangular=triangular, fixed=fixed)

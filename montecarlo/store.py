@@ -64,9 +64,7 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
 def _explained(error: sqlite3.Error, path: Path) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-        return ValueError(
-            f"{path} is damaged or is not a sweep store, and was left as it is; choose another file"
-        )
+        return ValueError(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
     causes = {
         sqlite3.SQLITE_FULL: "the disk is full",
         sqlite3.SQLITE_IOERR: "the disk is full or failing",

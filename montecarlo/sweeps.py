@@ -68,9 +68,7 @@ def sweep(
     prompts, seed, table = limits.prompts(prompts), limits.seed(seed), grids.points(grid, limits.GRID)
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise ValueError(f"the symbol {clash[0]!r} has the name of a result column; rename it")
-    points = [
-        _point(values, model, task, prompts, seed, method) for values in table
-    ]  # refuse before any work
+    points = [_point(values, model, task, prompts, seed, method) for values in table]  # refuse before any work
     unique = {point.key: point for point in points}
     with (
         local_threads(threads) if scheduler is None else dask_workers(scheduler) as workers,
@@ -88,9 +86,7 @@ def sweep(
                         tag=point,
                     )
 
-        with progress(
-            len(unique) * prompts, "prompts", initial=(len(unique) - len(missing)) * prompts
-        ) as bar:
+        with progress(len(unique) * prompts, "prompts", initial=(len(unique) - len(missing)) * prompts) as bar:
             for job, summary in run(jobs(), workers, bar.update):
                 result = asdict(estimate(job.sampler, summary))
                 saved.put(job.tag.key, record(job.tag.model), record(job.tag.task), seed, result)

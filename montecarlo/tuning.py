@@ -37,9 +37,7 @@ def estimates(
     tuning: bool = False,
 ) -> list[Any]:
     if not isinstance(task, SparseTask):
-        raise ValueError(
-            f"task must be a SparseTask, got {values.shown(task)}; for attention use optimize or sweep"
-        )
+        raise ValueError(f"task must be a SparseTask, got {values.shown(task)}; for attention use optimize or sweep")
     prompts, start = limits.prompts(prompts), _TUNING if tuning else 0
     sampler = methods.sampler(models, task, "auto", prompts)
     with local_threads(threads) as workers, progress(prompts, "prompts") as bar:

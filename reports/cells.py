@@ -96,18 +96,14 @@ def columns(frame: pd.DataFrame) -> list[Column]:
     frame, result = checked(frame), []
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
-    errors = {
-        k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]
-    }
+    errors = {k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]}
     for k, name in enumerate(names):
         if k in errors:
             continue
         data = frame.iloc[:, k].tolist()
         bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
         # Values that were typed, such as a grid's, are shown as typed.
-        exact = numeric[k] and all(
-            is_missing(x) or not math.isfinite(x) or float(f"{x:.{DIGITS}g}") == x for x in data
-        )
+        exact = numeric[k] and all(is_missing(x) or not math.isfinite(x) or float(f"{x:.{DIGITS}g}") == x for x in data)
         exact = exact or k < frame.attrs.get("keys", 0)
         group, _, label = name.rpartition(": ")
         tex = frame.attrs.get("math", {}).get(name) or (

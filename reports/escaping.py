@@ -60,11 +60,7 @@ def _character(letter: str) -> str:
     if letter.isspace():
         return " "
     form, plain = unicodedata.decomposition(letter), unicodedata.normalize("NFKC", letter)
-    if (
-        form.startswith(("<super>", "<sub>"))
-        and re.fullmatch("[\\w+−]", plain)
-        and (plain.isascii() or plain == "−")
-    ):
+    if form.startswith(("<super>", "<sub>")) and re.fullmatch("[\\w+−]", plain) and (plain.isascii() or plain == "−"):
         return f"${'^' if 'super' in form else '_'}{{{plain.replace('−', '-')}}}$"
     if re.fullmatch("[Α-Ωα-ω]", plain):
         return f"${sp.latex(sp.Symbol(plain_name(plain)))}$"

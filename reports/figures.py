@@ -31,9 +31,7 @@ _BY_V = {"d": 5, "D": 1000, "c": [0.2, 0.5, 1], "v": _VALUES}
 _PLAIN, _PRIOR = Task(d, D), Task(d, D, prior_mean=1)
 
 FIGURES = {
-    "cui-1": Picture(
-        partial(plot_loss, _ONE, _PLAIN, _BY_D), "Figure 1 of Cui et al.: one head at D = 1000."
-    ),
+    "cui-1": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_D), "Figure 1 of Cui et al.: one head at D = 1000."),
     "cui-2": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_SIZE), "Figure 2: one head at d = 5."),
     "cui-3": Picture(
         partial(plot_loss, _TWO, _PLAIN, _BY_V),
@@ -52,18 +50,14 @@ FIGURES = {
         ),
         "Figure 11: u = c·θ₀ does not help under a weak prior. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
     ),
-    "cui-12": Picture(
-        partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12: one head with ‖θ₀‖ = σ = 1, at d = 5."
-    ),
+    "cui-12": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12: one head with ‖θ₀‖ = σ = 1, at d = 5."),
     "cui-13": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_D), "Figure 13: the same at D = 1000."),
     "cui-14": Picture(
         partial(plot_loss, _TWO, _PRIOR, _BY_V),
         "Figure 14: two heads with that prior, at d = 5 and D = 1000.",
     ),
     "landscape": Picture(
-        partial(
-            plot_landscape, _TWO, Task(5, 1000), {"c": np.linspace(0, 1, 81), "v": np.linspace(0.5, 4, 71)}
-        ),
+        partial(plot_landscape, _TWO, Task(5, 1000), {"c": np.linspace(0, 1, 81), "v": np.linspace(0.5, 4, 71)}),
         "The loss of two heads at d = 5 and D = 1000. Where it is blank the formula does not hold.",
     ),
     "error-map": Picture(
@@ -82,7 +76,7 @@ FIGURES = {
     ),
     "chen-1b": Picture(
         sparse_plots.baselines,
-        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1. A hollow marker is a mean with no reliable error bar.",
+        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1. A hollow marker has no reliable error bar.",
     ),
     "regimes": Picture(
         sparse_plots.regimes,

@@ -36,11 +36,7 @@ def to_csv(frame: pd.DataFrame) -> str:
     """Numbers keep all their digits."""
 
     def safe(value: Any) -> Any:
-        return (
-            csv_text(value)
-            if isinstance(value, str | sp.Basic) and not isinstance(value, sp.Number)
-            else value
-        )
+        return csv_text(value) if isinstance(value, str | sp.Basic) and not isinstance(value, sp.Number) else value
 
     return frame.map(safe).rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
 
@@ -56,6 +52,4 @@ def to_json(data: Any) -> str:
 def render(frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None) -> str:
     if values.choice("format", kind, SUFFIXES) == "latex":
         return to_latex(frame, caption, label)
-    return (
-        to_json(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)
-    )
+    return to_json(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)

@@ -26,9 +26,7 @@ def _typeset(cell: Cell, wrapped: bool = False) -> str:
 def _length(cell: Cell, numeric: bool) -> float:
     if not cell.math:
         return len(cell.text)
-    return (
-        len(cell.text) + 3 * cell.text.count("e") if numeric else len(cell.text) / 2
-    )  # typeset, it is shorter
+    return len(cell.text) + 3 * cell.text.count("e") if numeric else len(cell.text) / 2  # typeset, it is shorter
 
 
 def _width(column: Column) -> float:

@@ -42,21 +42,13 @@ def one_setting(model: Any, task: Any, **options: Any) -> dict[str, Any]:
         attempted(formula, model, task),
         attempted(exact, model, task),
     )
-    limit = (
-        attempted(lambda *pair: float(expand(*pair).limit), model, task)[0]
-        if isinstance(task, Task)
-        else None
-    )
+    limit = attempted(lambda *pair: float(expand(*pair).limit), model, task)[0] if isinstance(task, Task) else None
     warnings = [f"the simulation: {estimate.note}"] if estimate.note else []
     best, slack = (true, 0.0) if true is not None else (estimate.mean, 3 * estimate.stderr)
-    if (
-        first is not None
-        and limit is not None
-        and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best
-    ):
+    if first is not None and limit is not None and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
         warnings.append(
-            f"the formula is far from the {'simulated' if true is None else 'exact'} loss: it gives {first - limit:.4g} "
-            f"for an excess over the limit of {best - limit:.4g}. It holds only up to o(1/D)"
+            f"the formula is far from the {'simulated' if true is None else 'exact'} loss: it gives "
+            f"{first - limit:.4g} for an excess over the limit of {best - limit:.4g}. It holds only up to o(1/D)"
         )
     routes = {
         "limit": limit,
@@ -66,16 +58,10 @@ def one_setting(model: Any, task: Any, **options: Any) -> dict[str, Any]:
         "stderr": estimate.stderr,
     }
     details = {
-        name: getattr(estimate, name)
-        for name in ("prompts", "method", "reliable", "median")
-        if hasattr(estimate, name)
+        name: getattr(estimate, name) for name in ("prompts", "method", "reliable", "median") if hasattr(estimate, name)
     }
     notes = {"formula": why_no_formula, "exact": why_no_exact}
-    return (
-        routes
-        | details
-        | {"notes": {name: note for name, note in notes.items() if note}, "warnings": warnings}
-    )
+    return routes | details | {"notes": {name: note for name, note in notes.items() if note}, "warnings": warnings}
 
 
 def loss_table(
@@ -89,9 +75,7 @@ def loss_table(
     if clash := {"formula", "exact", "simulated"} & set(points[0]):
         raise ValueError(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
     axes = {name: list(dict.fromkeys(point[name] for point in points)) for name in points[0]}
-    simulated = sweep(model, task, axes, prompts=prompts, seed=seed, **options).rename(
-        columns={"mean": "simulated"}
-    )
+    simulated = sweep(model, task, axes, prompts=prompts, seed=seed, **options).rename(columns={"mean": "simulated"})
     rows = []
     with progress(len(points), "exact losses") as bar:
         for point, row in zip(points, simulated.to_dict("records"), strict=True):

@@ -41,20 +41,12 @@ def table(frame: pd.DataFrame) -> str:
     kinds = [' class="number"' if x.numeric else "" for x in every]
     if any(x.group for x in every):
         groups = groupby(x.group for x in every)
-        head = (
-            "<tr>"
-            + "".join(f'<th colspan="{len(list(span))}">{text(name)}</th>' for name, span in groups)
-            + "</tr>"
-        )
+        head = "<tr>" + "".join(f'<th colspan="{len(list(span))}">{text(name)}</th>' for name, span in groups) + "</tr>"
     head += (
-        "<tr>"
-        + "".join(f"<th{kind}>{_cell(x.header)}</th>" for x, kind in zip(every, kinds, strict=True))
-        + "</tr>"
+        "<tr>" + "".join(f"<th{kind}>{_cell(x.header)}</th>" for x, kind in zip(every, kinds, strict=True)) + "</tr>"
     )
     rows = (
-        "".join(
-            f"<td{kind}>{_cell(x.cells[k], x.numeric)}</td>" for x, kind in zip(every, kinds, strict=True)
-        )
+        "".join(f"<td{kind}>{_cell(x.cells[k], x.numeric)}</td>" for x, kind in zip(every, kinds, strict=True))
         for k in range(len(frame))
     )
     return f"<table><thead>{head}</thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"

@@ -49,9 +49,7 @@ def _by_name(models: Any) -> dict[str, Any]:
     if isinstance(models, list | tuple):
         models = {f"model {k}": model for k, model in enumerate(models, 1)}
     if not isinstance(models, Mapping) or not models:
-        raise ValueError(
-            f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}"
-        )
+        raise ValueError(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")
     return {str(name): model for name, model in models.items()}
 
 

@@ -69,7 +69,9 @@ def _sections(folder: Path) -> dict[str, str]:
                     part.append(make(folder, name))
                     bar.update()
             body, gallery = "".join(parts[0]), f'<div class="plots">{"".join(parts[1])}</div>'
-            folded = f"<details><summary>The tables, with the papers' values where they print any</summary>{body}</details>"
+            folded = (
+                f"<details><summary>The tables, with the papers' values where they print any</summary>{body}</details>"
+            )
             sections[title] = gallery + folded if title == "Training" else body + gallery
     return sections
 
@@ -79,12 +81,8 @@ def write(folder: Path, seed: int) -> tuple[Path, list[suite.Checked]]:
     sections = _sections(folder)
     results = suite.run(suite.CLAIMS, seed)
     link = _tex(folder, "claims", *catalogue.table("claims", seed=seed))
-    counts = ", ".join(
-        f"{count} {verdict}" for verdict, count in Counter(x.outcome.verdict for x in results).items()
-    )
-    lead = (
-        f"<p>Of {len(results)} claims: {counts}. Each refuted one stands next to its correction. {link}</p>"
-    )
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(x.outcome.verdict for x in results).items())
+    lead = f"<p>Of {len(results)} claims: {counts}. Each refuted one stands next to its correction. {link}</p>"
     sections["Verdicts"] = lead + _verdicts(results)
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

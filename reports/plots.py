@@ -37,29 +37,23 @@ def plot_loss(
     prompts: int = 50_000,
     seed: int = 0,
 ) -> Plot:
-    """Formula, exact loss and 95% error bars against the grid's last name, with a curve for each value of the others."""
+    """Formula, exact loss and 95% error bars against the grid's last name, with one curve for each of the rest."""
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise ValueError(f"grid must give values for at least one symbol, got {values.shown(grid)}")
         data = losses.loss_table(model, task, grid, prompts=prompts, seed=seed)
         *others, x = data.columns[: data.attrs["keys"]]
         others, handles = [name for name in others if data[name].nunique() > 1], []
-        for (key, curve), look in zip(
-            data.groupby(others) if others else [((), data)], looks(), strict=False
-        ):
+        for (key, curve), look in zip(data.groupby(others) if others else [((), data)], looks(), strict=False):
             curve, colour = curve.sort_values(x), look["color"]
             ax.plot(curve[x], curve.formula, "--", color=colour, linewidth=0.8)
             ax.plot(curve[x], curve.exact, color=colour)
             for reliable, part in curve.groupby("reliable"):
                 face = colour if reliable else "white"
-                ax.errorbar(
-                    part[x], part.simulated, 1.96 * part.stderr, linestyle="", markerfacecolor=face, **look
-                )
-            if label := ", ".join(
-                f"{_label(data, name)} = {value:g}" for name, value in zip(others, key, strict=True)
-            ):
+                ax.errorbar(part[x], part.simulated, 1.96 * part.stderr, linestyle="", markerfacecolor=face, **look)
+            if label := ", ".join(f"{_label(data, name)} = {value:g}" for name, value in zip(others, key, strict=True)):
                 handles.append(Line2D([], [], label=label, **look))
-        routes = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}
+        routes: dict[str, Any] = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}
         handles += [
             Line2D([], [], color="0.3", linestyle=line, marker=marker, label=name)
             for name, (line, marker) in routes.items()
@@ -89,16 +83,12 @@ def _plane(grid: Mapping[Any, Any]) -> tuple[list[grids.Point], str, str]:
     points = grids.points(grid, MAX_POINTS)
     varying = [name for name in points[0] if len({point[name] for point in points}) > 1]
     if len(varying) != 2:
-        raise ValueError(
-            f"grid must vary two symbols, the horizontal one first, but it varies {len(varying)}"
-        )
+        raise ValueError(f"grid must vary two symbols, the horizontal one first, but it varies {len(varying)}")
     return points, varying[0], varying[1]
 
 
 def _rows(points: list[grids.Point], **columns: Any) -> pd.DataFrame:
-    frame = labelled(
-        [{name: grids.plain(x) for name, x in point.items()} for point in points], list(points[0])
-    )
+    frame = labelled([{name: grids.plain(x) for name, x in point.items()} for point in points], list(points[0]))
     return frame.assign(**columns)
 
 
@@ -118,9 +108,7 @@ def plot_landscape(model: Any, task: Any, grid: Mapping[Any, Any], *, ax: Axes |
             {name: value for name, value in points[0].items() if name not in (x, y)}, [model, task]
         )
         data = _rows(points)
-        data["formula"] = (
-            expand(model, task).evaluate({name: data[name].to_numpy() for name in (x, y)}).filled(np.nan)
-        )
+        data["formula"] = expand(model, task).evaluate({name: data[name].to_numpy() for name in (x, y)}).filled(np.nan)
         *mesh, loss = _axes(ax, data, x, y, "formula")
         best = optimize(model, task, [x, y], {name: (data[name].min(), data[name].max()) for name in (x, y)})
         low = max(loss.min(), 1e-12 * loss.max(), 1e-300)
@@ -129,9 +117,7 @@ def plot_landscape(model: Any, task: Any, grid: Mapping[Any, Any], *, ax: Axes |
         ax.figure.colorbar(filled, ax=ax, label="loss (formula)", format="%.3g").minorticks_off()
         at = [float(best.at[name]) for name in (x, y)]
         label = f"{'optimum' if best.attained else 'toward the infimum'}: {at[0]:.3f}, {at[1]:.3f}"
-        ax.plot(
-            *at, "*", color="white", markeredgecolor="black", markeredgewidth=0.5, markersize=9, label=label
-        )
+        ax.plot(*at, "*", color="white", markeredgecolor="black", markeredgewidth=0.5, markersize=9, label=label)
         legend_below(ax)
         return Plot(ax, data)
 

@@ -16,9 +16,7 @@ from theory.sparse.risks import best_penalty
 _SETTING, _STEPS = sp.symbols("setting steps")
 
 
-def _tuned(
-    model: Any, task: SparseTask, grid: dict[Any, Any], by: str, prompts: int, seed: int
-) -> dict[str, Any]:
+def _tuned(model: Any, task: SparseTask, grid: dict[Any, Any], by: str, prompts: int, seed: int) -> dict[str, Any]:
     own = {name: axis for name, axis in grid.items() if name in model.free_symbols}
     best = tune(model, task, own, by=by, prompts=prompts, seed=seed)
     return best.at | {
@@ -43,10 +41,8 @@ def descent(prompts: int = 2000, seed: int = 0) -> Plot:
             for preprocess, curve in curves.groupby("preprocess"):
                 ax.plot(curve.steps, curve["median"], linestyle="-" if preprocess else "--", **look)
             handles.append(Line2D([], [], label=f"$\\sigma$ = {std}", **look))
-        handles += [
-            Line2D([], [], color="0.3", linestyle=x, label=name)
-            for name, x in (("preprocessed", "-"), ("plain", "--"))
-        ]
+        lines: dict[str, Any] = {"preprocessed": "-", "plain": "--"}
+        handles += [Line2D([], [], color="0.3", linestyle=x, label=name) for name, x in lines.items()]
         ax.set(xscale="log", yscale="log", xlabel="steps", ylabel="median excess risk")
         legend_below(ax, handles=handles)
     return Plot(ax, data)
@@ -56,8 +52,7 @@ def baselines(prompts: int = 5000, seed: int = 0) -> Plot:
     models = {"least squares": OLS(), "ridge": Ridge(_SETTING), "lasso": Lasso(_SETTING)}
     grid = {_SETTING: [10.0**-k for k in range(5)]}
     data = pd.DataFrame(
-        {"estimator": name, "n": n}
-        | _tuned(model, SparseTask(16, 4, n, noise_std=0.1), grid, "mean", prompts, seed)
+        {"estimator": name, "n": n} | _tuned(model, SparseTask(16, 4, n, noise_std=0.1), grid, "mean", prompts, seed)
         for name, model in models.items()
         for n in range(2, 31, 2)
     )
@@ -77,7 +72,7 @@ def regimes(prompts: int = 500, seed: int = 0) -> Plot:
         for n in (16, 32, 64, 128, 256, 512, 2048):
             task = SparseTask(d, s, n, noise_std=0.4, weights="sign")
             steps = {_SETTING: [s * 2.0**-k for k in range(5)], _STEPS: [2**k for k in range(9)]}
-            cases = {
+            cases: dict[str, tuple[Any, dict[Any, Any]]] = {
                 "preprocessed": (GradientDescent(_SETTING, _STEPS, preprocess=True), steps),
                 "ridge": (Ridge(best_penalty(task)), {}),
                 "lasso": (Lasso(_SETTING), {_SETTING: np.geomspace(1e-4, 1, 17)}),
@@ -90,9 +85,7 @@ def regimes(prompts: int = 500, seed: int = 0) -> Plot:
     data = pd.DataFrame(rows)
     with panels(2, 2.1) as axes:
         for ax, rival in zip(axes, ("ridge", "lasso"), strict=True):
-            table = data.assign(ratio=data.preprocessed / data[rival]).pivot(
-                index="s/d", columns="n", values="ratio"
-            )
+            table = data.assign(ratio=data.preprocessed / data[rival]).pivot(index="s/d", columns="n", values="ratio")
             ax.imshow(table, origin="lower", aspect="auto", cmap="RdBu_r", norm=colors.LogNorm(1 / 30, 30))
             for (i, j), ratio in np.ndenumerate(table.to_numpy()):
                 colour = "black" if 1 / 6 < ratio < 6 else "white"

@@ -37,7 +37,7 @@ class Plot(NamedTuple):
     data: pd.DataFrame
 
 
-def looks() -> Iterator[dict[str, str]]:
+def looks() -> Iterator[dict[str, Any]]:
     """Markers differ as well as colours."""
     return ({"color": colour, "marker": marker} for colour, marker in zip(cycle(_COLOURS), cycle("os^Dv<>P")))
 
@@ -68,9 +68,7 @@ def legend_below(ax: Axes, columns: int = 3, **options: Any) -> None:
 
 def saved(ax: Axes, kind: str) -> bytes:
     buffer, figure = io.BytesIO(), ax.figure
-    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(
-        values.choice("format", kind, FORMATS)
-    )
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(values.choice("format", kind, FORMATS))
     assert isinstance(figure, Figure)
     with mpl.rc_context(_SETTINGS):
         figure.savefig(buffer, format=kind, dpi=300, metadata=undated)

@@ -118,9 +118,7 @@ def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
     for n in (12, 16, 64):
         task = SparseTask(16, 4, n, noise_std=0.4, weights="sign")
         for name, model in models.items():
-            best: Any = tune(
-                model, task, dict.fromkeys(model.free_symbols, levels), prompts=prompts, seed=seed
-            )
+            best: Any = tune(model, task, dict.fromkeys(model.free_symbols, levels), prompts=prompts, seed=seed)
             found = best.estimate
             setting = {
                 "n": n,
@@ -142,9 +140,7 @@ TABLES = {
         "The best parameters of one head and of the paper's two heads. D·L is the coefficient of 1/D, followed by "
         "its second derivatives. The ratio is two heads over one, and the floor holds for any number of heads.",
     ),
-    "formulas": Table(
-        formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."
-    ),
+    "formulas": Table(formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
     "agreement": Table(
         agreement,
         "The loss by three routes at d = 5, with v = 3 and c = 0.5 unless stated. z is the simulation's distance "

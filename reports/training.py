@@ -41,9 +41,7 @@ def _lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
             data.groupby(by, dropna=False, sort=False) if by else [((), data)], looks(), strict=False
         ):
             pairs = [(name, k) for name, k in zip(by, key, strict=True) if not pd.isna(k)]
-            label = ", ".join(
-                k if isinstance(k, str) else f"{_SHORT.get(name, name)} {k:g}" for name, k in pairs
-            )
+            label = ", ".join(k if isinstance(k, str) else f"{_SHORT.get(name, name)} {k:g}" for name, k in pairs)
             curve = curve.sort_values(x)
             bars = 1.96 * curve.stderr if y == "loss" else None
             ax.errorbar(curve[x], curve[y], bars, label=label.replace("$", r"\$") or None, **look)
@@ -53,9 +51,7 @@ def _lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
         ax.set(xscale="log" if ticks[-1] > 10 * ticks[0] else "linear", yscale="log", xlabel=_SHORT.get(x, x))
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.set_xticks([], minor=True)
-        ax.set_ylabel(
-            "loss" if y == "loss" else "median excess risk" if x == "examples" else "median squared error"
-        )
+        ax.set_ylabel("loss" if y == "loss" else "median excess risk" if x == "examples" else "median squared error")
         if y == "median" and data[y].max() > 30:  # far from its training length a deep polynomial explodes
             ax.set_ylim(max(data[y].min(), 1e-6) / 2, 30)
         if "paper" in data and data.paper.notna().any():
@@ -105,9 +101,7 @@ VIEWS = {
         "Cui et al., Table 1 and Figures 4 and 7: more heads help, until each head is too narrow.",
         partial(_lines, "heads", ["width"], "loss"),
     ),
-    "key-query": View(
-        "Cui et al., Figures 5, 6 and 15: A becomes a multiple of I, of either sign.", _key_query
-    ),
+    "key-query": View("Cui et al., Figures 5, 6 and 15: A becomes a multiple of I, of either sign.", _key_query),
     "examples": View(
         "Cui et al.: the loss falls with the number of examples.",
         partial(_lines, "examples", ["width", "heads"], "loss"),
@@ -132,9 +126,7 @@ VIEWS = {
         "Chen et al.: more heads lower the risk, toward lasso's.",
         partial(_lines, "examples", ["model", *_STACK], "median"),
     ),
-    "importance": View(
-        "Chen et al.: all heads matter in the first layer, and one in each later layer.", _shares
-    ),
+    "importance": View("Chen et al.: all heads matter in the first layer, and one in each later layer.", _shares),
     "pruning": View(
         "Chen et al.: one head in each later layer does nearly as well as all.",
         partial(_lines, "layer", ["model", *_STACK], "median"),
@@ -143,9 +135,7 @@ VIEWS = {
         "Chen et al.: descent does better on the first layer's output when it has more heads.",
         partial(_lines, "descent_steps", _STACK, "median"),
     ),
-    "dense": View(
-        "Chen et al.: the risk at s = d.", partial(_lines, "examples", ["model", *_STACK], "median")
-    ),
+    "dense": View("Chen et al.: the risk at s = d.", partial(_lines, "examples", ["model", *_STACK], "median")),
     "decoder": View("Chen et al.: head importance in a decoder.", _shares),
 }
 

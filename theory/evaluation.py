@@ -28,9 +28,7 @@ def _power(base: Bounded, exponent: Bounded) -> Bounded:
     value = x**p
     relative = abs(p) * x_error / abs(x) + abs(np.log(abs(x))) * p_error + _EPS
     exactly_zero = (x == 0) & (x_error == 0) & (p > 0)
-    return value, np.where(
-        exactly_zero, 0.0, np.where(relative < 0.01, abs(value) * relative + _TINY, np.inf)
-    )
+    return value, np.where(exactly_zero, 0.0, np.where(relative < 0.01, abs(value) * relative + _TINY, np.inf))
 
 
 def _times(a: Bounded, b: Bounded) -> Bounded:
@@ -41,6 +39,7 @@ def _times(a: Bounded, b: Bounded) -> Bounded:
 
 def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
     """Running error analysis. A node that it does not know gets an infinite bound."""
+    result: Bounded
     if node not in known:
         if node.is_Number or node.is_NumberSymbol:
             value = np.float64(float(node))
@@ -126,9 +125,7 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     try:
         array = np.ma.filled(value, np.nan) if np.ma.is_masked(value) else np.asarray(value)
     except (ValueError, TypeError):
-        raise ValueError(
-            f"{name} must be a rectangular array of numbers, got {values.shown(value)}"
-        ) from None
+        raise ValueError(f"{name} must be a rectangular array of numbers, got {values.shown(value)}") from None
     if array.dtype.kind == "O":
         return np.array([_numbers(name, x)[()] for x in array.flat], dtype=object).reshape(array.shape)
     if array.dtype.kind not in "iuf":
@@ -144,9 +141,7 @@ def _rounded(array: np.ndarray) -> Bounded:
     return value, np.where(exact, 0.0, 4 * _EPS * abs(value) + _TINY)
 
 
-def evaluate(
-    expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any], digits: int | None = None
-) -> Any:
+def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any], digits: int | None = None) -> Any:
     """A float, an mpf or a masked array; see `Expansion.evaluate`."""
     if digits is not None:
         known_digits = [mpmath.libmp.prec_to_dps(x._prec) - 10 for x in expression.atoms(sp.Float)]
@@ -170,16 +165,12 @@ def evaluate(
         value, error = _bounded(expression, known)
         accurate = inside & np.isfinite(value) & (error <= _RTOL * abs(value)) & (digits is None)
     mask = np.broadcast_to(outside | ~finite, shape).copy()
-    result = np.where(np.broadcast_to(accurate, shape), value, 0.0).astype(
-        float if digits is None else object
-    )
+    result = np.where(np.broadcast_to(accurate, shape), value, 0.0).astype(float if digits is None else object)
     inside = np.broadcast_to(inside, shape)
 
     problem = f"the conditions do not hold: {conditions}"
     for index in map(tuple, np.argwhere(~mask & ~accurate)):
-        exact = {
-            x: values.scalar(name, np.broadcast_to(arrays[name], shape)[index]) for name, x in symbols.items()
-        }
+        exact = {x: values.scalar(name, np.broadcast_to(arrays[name], shape)[index]) for name, x in symbols.items()}
         if not (inside[index] or holds(conditions, exact)):
             mask[index] = True
         elif (number := precise(expression, exact, digits or 17)) is None:

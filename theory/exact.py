@@ -57,9 +57,7 @@ def closed_form(model: Any, task: Any) -> sp.Expr | None:
         return None
     # The formula is exact, so here the parameters may depend on D.
     size = sp.Dummy("size", positive=True)
-    renamed = {
-        x.name: sp.Dummy(**x.assumptions0) for x in model.free_symbols | task.free_symbols if x.name == "D"
-    }
+    renamed = {x.name: sp.Dummy(**x.assumptions0) for x in model.free_symbols | task.free_symbols if x.name == "D"}
     back = {new: x for x in model.free_symbols | task.free_symbols if (new := renamed.get(x.name))}
     loss = expand(bind(model, renamed), replace(bind(task, renamed), D=size)).expr
     return loss.xreplace({size: task.D, **back})

@@ -66,14 +66,10 @@ class Expansion:
             if name not in known:
                 raise values.unknown("symbol", name, known)
             x = known[name]
-            terms = tuple(
-                (mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms
-            )
+            terms = tuple((mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms)
         return sp.Add(*(mass * factor for mass, factor in terms))
 
-    def evaluate(
-        self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int | None = None, **point: Any
-    ) -> Any:
+    def evaluate(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int | None = None, **point: Any) -> Any:
         """limit + coefficient/D at numbers or NumPy arrays, given by name.
 
         Array entries outside the conditions are masked; a scalar outside them raises. With `digits`
@@ -109,9 +105,7 @@ def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:
         if exponent.has(x):
             result += exponent.diff(x) * sp.log(base)
         if base.has(x):
-            result += exponent * (
-                log_derivative(base, x) if base.is_Mul or base.is_Pow else base.diff(x) / base
-            )
+            result += exponent * (log_derivative(base, x) if base.is_Mul or base.is_Pow else base.diff(x) / base)
     return result
 
 
@@ -128,9 +122,7 @@ def task_domain(task: Task) -> Boolean:
     if task.covariance is not None and task.covariance.free_symbols:
         matrix = task.covariance if task.covariance.is_Matrix else sp.Matrix([task.covariance])
         minors = (
-            matrix.diagonal()
-            if matrix.is_diagonal()
-            else [matrix[:k, :k].det() for k in range(1, matrix.rows + 1)]
+            matrix.diagonal() if matrix.is_diagonal() else [matrix[:k, :k].det() for k in range(1, matrix.rows + 1)]
         )
         parts += [unevaluated(sp.Gt, minor, 0) for minor in minors]
     return sp.And(*parts)
@@ -151,9 +143,7 @@ def _conditions(model: Attention, margins: list[sp.Expr]) -> Boolean:
     parameters = [x for head in model.heads for x in (head.A, head.v, head.b, head.u) if x is not None]
     poles = {power.base for x in parameters for power in x.atoms(sp.Pow) if power.exp.is_negative}
     # Say that a denominator is not zero only where nothing else implies it.
-    return sp.And(
-        conditions, *(sp.Ne(x, 0) for x in poles if conditions.xreplace({x: sp.S.Zero}) != sp.false)
-    )
+    return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if conditions.xreplace({x: sp.S.Zero}) != sp.false))
 
 
 def _readable(expression: sp.Expr) -> sp.Expr:

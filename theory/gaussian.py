@@ -110,9 +110,7 @@ def _ending_in(name: str, form: Form) -> Iterator[Form]:
         yield form.flipped()
 
 
-def average(
-    polynomial: Polynomial, name: str, covariance: Operator, d: sp.Expr, mean: Vector = None
-) -> Polynomial:
+def average(polynomial: Polynomial, name: str, covariance: Operator, d: sp.Expr, mean: Vector = None) -> Polynomial:
     """Integrate out the named vector, which is N(mean, covariance) in d dimensions."""
     done: dict[tuple[Form, ...], list[sp.Expr]] = {}
     pending = list(polynomial.terms)
@@ -174,10 +172,7 @@ def _unwieldy(matrix: sp.MatrixBase) -> bool:
             )
         return False
     entries = matrix.values()
-    return (
-        not all(x.is_Rational for x in entries)
-        or matrix.rows * max(x.q for x in entries).bit_length() > _EXACT_BITS
-    )
+    return not all(x.is_Rational for x in entries) or matrix.rows * max(x.q for x in entries).bit_length() > _EXACT_BITS
 
 
 def _inverse_and_determinant(matrix: sp.MatrixBase) -> tuple[sp.ImmutableMatrix, sp.Expr]:

@@ -11,10 +11,7 @@ from sympy.logic.boolalg import Boolean
 from theory.symbols import D, c, d, v
 
 CUI = "Superiority of Multi-Head Attention in In-Context Linear Regression"
-CHEN = (
-    "How Transformers Utilize Multi-Head Attention in In-Context Learning? "
-    "A Case Study on Sparse Linear Regression"
-)
+CHEN = "How Transformers Utilize Multi-Head Attention in In-Context Learning? A Case Study on Sparse Linear Regression"
 
 noise = sp.Symbol("sigma", nonnegative=True)  # σ_ε in Cui et al., σ in Chen et al.
 prior_mean = sp.Symbol("theta_0", nonnegative=True)  # ‖θ₀‖
@@ -80,16 +77,12 @@ def _fourth_moment(size: int) -> sp.Expr:
 
 def general_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
     miss = v * A - sp.eye(A.rows)
-    return Printed(
-        "Cui et al., Theorem 4.1", (miss**2).trace() / A.rows + v**2 * b.dot(b) * _fourth_moment(A.rows)
-    )
+    return Printed("Cui et al., Theorem 4.1", (miss**2).trace() / A.rows + v**2 * b.dot(b) * _fourth_moment(A.rows))
 
 
 def noisy_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
     miss = sp.eye(A.rows) - v * A
-    return Printed(
-        "Cui et al., Eq. (11)", (miss**2).trace() / A.rows + (_fourth_moment(A.rows) + noise**2) * b.dot(b)
-    )
+    return Printed("Cui et al., Eq. (11)", (miss**2).trace() / A.rows + (_fourth_moment(A.rows) + noise**2) * b.dot(b))
 
 
 def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> Printed:
@@ -102,9 +95,7 @@ def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> 
     return Printed("Cui et al., Eq. (7)", total / (A.rows * D))
 
 
-def strong_prior_condition(
-    A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix
-) -> sp.Matrix:
+def strong_prior_condition(A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix) -> sp.Matrix:
     """The left side of Eq. (10) of Cui et al., for θ = θ₀."""
     gain = mean.dot(u + v * mean)
     return 2 * gain**2 * b + A.T * (2 * gain * u) + (v * A - sp.eye(A.rows)).T * (2 * gain * mean)

@@ -50,7 +50,7 @@ def _log_t_step(depth: float) -> float:
 def _certain(D: int, depth: int) -> list[tuple[float, float]]:
     """Pairs (log k, z): but for a chance of exp(−depth), k of D normals exceed z."""
     pairs = [(0.0, float(special.ndtri_exp(-depth / D)))]
-    if D > 8 * depth:
+    if 8 * depth < D:
         shares = np.geomspace(4 * depth / D, 0.5, 6)
         pairs += [(math.log(share * D / 4), -float(special.ndtri(share))) for share in shares]
     return pairs
@@ -243,9 +243,7 @@ def _integral(p: Isotropic, depth: float, scale: float) -> tuple[float, float, f
     rounding = 12 * _EPS * float(np.gradient(r) @ size)
     # A shallower rule errs some twenty times more, so the difference bounds this rule's error.
     r, value, _ = np.array(nodes[::3]).T
-    shallow = [
-        math.exp(_log_density(p.d, x)) * _excess(p, x, _node_depth(p, x, depth) - _CHECK_GAP)[0] for x in r
-    ]
+    shallow = [math.exp(_log_density(p.d, x)) * _excess(p, x, _node_depth(p, x, depth) - _CHECK_GAP)[0] for x in r]
     inner = float(np.gradient(r) @ np.abs(value - shallow))
     return excess, outer + inner, rounding
 

@@ -55,9 +55,7 @@ def read(path: Path) -> Result:
         fields = json.loads(text)
         version = fields.pop(_MARK)
         if version == FORMAT:
-            rows = [
-                {k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields["rows"]
-            ]
+            rows = [{k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields["rows"]]
             return Result(**fields | {"rows": rows})
     except (ValueError, KeyError, TypeError, AttributeError):
         raise ValueError(f"{path} is damaged or is no iclverify training result") from None

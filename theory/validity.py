@@ -42,9 +42,7 @@ def examples_needed(model: Attention, task: Task, rtol: float = 0.01) -> int:
         bad, good = sizes[k], sizes[k - 1]
         if k > 1 and max(error(bad), error(sizes[k - 2]), rtol / 2) < error(good):
             ends = (math.log(bad), math.log(sizes[k - 2]))
-            top = optimize.minimize_scalar(
-                lambda x: -error(round(math.exp(x))), bounds=ends, options={"xatol": 0.01}
-            )
+            top = optimize.minimize_scalar(lambda x: -error(round(math.exp(x))), bounds=ends, options={"xatol": 0.01})
             bad, good = round(math.exp(top.x)), sizes[k - 2]
         if error(bad) > rtol:
             while good - bad > 1:

@@ -33,9 +33,7 @@ def _at(formula: sp.Expr, task: SparseTask, **others: Any) -> float:
 
 
 @cache
-def _risks(
-    model: Any, task: SparseTask, seed: int, prompts: int = 1000, fixed: tuple[float, ...] = ()
-) -> Array:
+def _risks(model: Any, task: SparseTask, seed: int, prompts: int = 1000, fixed: tuple[float, ...] = ()) -> Array:
     return sparse.sampler([model], task, "auto", prompts, fixed).losses(seed, 0, prompts)[0]
 
 
@@ -72,9 +70,7 @@ def _plain(bound: sp.Expr, seed: int) -> Iterator[Evidence]:
         weights = tuple(np.eye(64)[round(math.sqrt(t)) - 1])
         draws.append(_risks(GradientDescent(1, t), task, seed, fixed=weights))
         bounds.append(_at(bound, task, T=trace, t=t))
-    yield rate(
-        "n", _SIZES, draws, bounds, "d=64, σ=0.4, Σ_jj = 1/j², η=1, the theorem's t, and w = e_j with j² ≈ t"
-    )
+    yield rate("n", _SIZES, draws, bounds, "d=64, σ=0.4, Σ_jj = 1/j², η=1, the theorem's t, and w = e_j with j² ≈ t")
 
 
 def _upper(preprocess: bool, seed: int) -> Iterator[Evidence]:
@@ -134,9 +130,7 @@ def _figure(settings: list[tuple[int, float]], seed: int) -> Iterator[Evidence]:
     verdict = decided(refuted=losses == len(settings), confirmed=wins == len(settings))
     summary = f"median risk with and without preprocessing: {'; '.join(parts)}"
     scope = "d=16, s=4, 64 steps, η tuned over 1 to 1e-6"
-    yield Evidence(
-        "simulation", verdict, summary, scope, {"wins": wins, "losses": losses}, tests=2 * len(settings)
-    )
+    yield Evidence("simulation", verdict, summary, scope, {"wins": wins, "losses": losses}, tests=2 * len(settings))
 
 
 _ROOT_N = sp.sqrt(published.n)

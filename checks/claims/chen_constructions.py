@@ -29,9 +29,7 @@ def _preprocessing(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
         x, y, prompt = _prompt(d, n)
         state = construction(GradientDescent(_STEP, 0, preprocess=True), d, n).states(prompt)[1]
         wanted = (factor * _reweighted(x, y)).col_join(prompt[d, :])
-        yield identity(
-            "the state after one layer", wanted, state[: d + 1, :], f"all prompts with d={d}, n={n}"
-        )
+        yield identity("the state after one layer", wanted, state[: d + 1, :], f"all prompts with d={d}, n={n}")
 
 
 def _descent(read_out: int, seed: int) -> Iterator[Evidence]:
@@ -42,9 +40,7 @@ def _descent(read_out: int, seed: int) -> Iterator[Evidence]:
             weights = (weights - _STEP / n * x[:, :n] * (x[:, :n].T * weights - y)).expand()
         state = construction(GradientDescent(_STEP, steps, preprocess=preprocess), d, n).states(prompt)[-1]
         what = f"the prediction after {steps} step(s)" + (" behind Algorithm 1" if preprocess else "")
-        yield identity(
-            what, read_out * state[d, n], weights.dot(x[:, n]), f"all prompts and η with d={d}, n={n}"
-        )
+        yield identity(what, read_out * state[d, n], weights.dot(x[:, n]), f"all prompts and η with d={d}, n={n}")
 
 
 CLAIMS = [

@@ -24,9 +24,7 @@ IN_DOMAIN = {v: sp.sqrt(2 + p)}
 
 
 def matrix(name: str, rows: int, columns: int = 1) -> sp.Matrix:
-    return sp.Matrix(
-        rows, columns, lambda i, j: sp.Symbol(f"{name}{i + 1}{j + 1 if columns > 1 else ''}", real=True)
-    )
+    return sp.Matrix(rows, columns, lambda i, j: sp.Symbol(f"{name}{i + 1}{j + 1 if columns > 1 else ''}", real=True))
 
 
 def exactly(*rows: Any) -> sp.Matrix:
@@ -96,9 +94,7 @@ def series(unbiased: list[Attention]) -> Iterator[Evidence]:
     # F is a positive mix of y = (1 − 2t)^(−p) and t·y. This equation gives y's Taylor coefficients.
     y = (1 - 2 * t) ** -p
     yield identity("(1 − 2t)·y′ = 2p·y for y = (1 − 2t)^(−p)", (1 - 2 * t) * y.diff(t), 2 * p * y)
-    yield inequality(
-        "so each Taylor coefficient is a positive multiple of the last", 2 * (k + p) / (k + 1), "all k"
-    )
+    yield inequality("so each Taylor coefficient is a positive multiple of the last", 2 * (k + p) / (k + 1), "all k")
 
 
 def pair_term(t: sp.Expr) -> sp.Expr:

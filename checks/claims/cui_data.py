@@ -37,9 +37,7 @@ _COVARIANCE = exactly([3, 1, 0], [1, 2, 0.5], [0, 0.5, 1])
 
 def _condition(multiple: sp.Expr, seed: int) -> Iterator[Evidence]:
     model = one_head(multiple, v)
-    yield identity(
-        "the limit at that A", noise**2, expand(model, NOISY).limit, "all v and σ", {"v": 2, "sigma": 0.5}
-    )
+    yield identity("the limit at that A", noise**2, expand(model, NOISY).limit, "all v and σ", {"v": 2, "sigma": 0.5})
     yield reaches_floor(model.subs(v=2), Task(5, D, noise_std=0.5))
 
 
@@ -69,16 +67,15 @@ def _smaller_v(direction: int, seed: int) -> Iterator[Evidence]:
     monic = sp.cancel(quadratic / quadratic.coeff(r, 2))
     yield inequality("its larger root moves so with σ", -direction * monic.diff(noise), "σ > 0", {noise: q})
     for std, values in ((0, (2.85, 2.7)), (3, (2.7, 2.85))):
-        yield exactly_better(*map(single_head, values[::-direction]), Task(5, 10**8, noise_std=std))
+        first, second = map(single_head, values[::-direction])
+        yield exactly_better(first, second, Task(5, 10**8, noise_std=std))
 
 
 def _whitened_prior(power: sp.Rational, seed: int) -> Iterator[Evidence]:
     A, spread = matrix("A", 2, 2), sp.diag(p**2, q**2)
     limit = expand(one_head(A, v, b=[r, 0]).whitened(spread), Task(2, D, covariance=spread)).limit.subs(r, 0)
     miss = v * A - sp.eye(2)
-    yield identity(
-        "E‖(vA − I)ᵀθ‖²", (miss.T * spread**power * miss).trace() / 2, limit, "all A and diagonal Σ at d=2"
-    )
+    yield identity("E‖(vA − I)ᵀθ‖²", (miss.T * spread**power * miss).trace() / 2, limit, "all A and diagonal Σ at d=2")
     scale = np.mean(np.linalg.eigvalsh(np.array(_COVARIANCE, float)) ** float(power))
     claimed = scale * float(exact_loss(single_head(3), Task(3, SMALL)))
     yield simulation(
@@ -89,8 +86,7 @@ def _whitened_prior(power: sp.Rational, seed: int) -> Iterator[Evidence]:
 def _not_worse(order: int, seed: int) -> Iterator[Evidence]:
     spread = sp.diag(p, q)
     one, two = (
-        expand(x.whitened(spread), Task(2, D, covariance=spread)).expr
-        for x in (single_head(v), two_head(c, v))
+        expand(x.whitened(spread), Task(2, D, covariance=spread)).expr for x in (single_head(v), two_head(c, v))
     )
     yield identity("two heads contain one, at c = 1", two.subs(c, 1), one, "diagonal Σ at d=2")
     models = [x.whitened(_COVARIANCE) for x in (two_head(0.5, 3), single_head(3))]

@@ -30,10 +30,7 @@ LOCAL = Task(d, D, local_std=local)
 _GAIN, _T = 1 + local**2 * a, local**2 * a**2
 _TERM = (
     v**2 * local**2 * ((1 - 2 * _T) ** (-d / 2) + _T * (1 - 2 * _T) ** (-d / 2 - 1))
-    - 2
-    * v
-    * (v * _GAIN - 1)
-    * (local**2 * a * (1 - 2 * _T) ** (-d / 2 - 1) + _GAIN * (1 + _T) ** (-d / 2 - 1))
+    - 2 * v * (v * _GAIN - 1) * (local**2 * a * (1 - 2 * _T) ** (-d / 2 - 1) + _GAIN * (1 + _T) ** (-d / 2 - 1))
 ) / D
 
 
@@ -52,9 +49,7 @@ def _rate(formula: sp.Expr, seed: int) -> Iterator[Evidence]:
 
 def _expansion(term: sp.Expr, seed: int) -> Iterator[Evidence]:
     point = {"d": 5, "sigma_x": 1, "v": sp.Rational(4, 5), "a": 0.25}
-    yield identity(
-        "the coefficient", D * term, expand(one_head(a, v), LOCAL).coefficient, "2σ_x²a² < 1", point
-    )
+    yield identity("the coefficient", D * term, expand(one_head(a, v), LOCAL).coefficient, "2σ_x²a² < 1", point)
     model, task = one_head(0.25, 0.8), Task(5, SMALL, local_std=1)
     yield convergence(model, task, 0, number(D * term, point))
     yield simulation(model, task, seed)

@@ -58,9 +58,7 @@ def _loss(formula: sp.Expr, seed: int) -> Iterator[Evidence]:
     # The paper's own run. Its tails are heavy, so it has its own share of the budget and shows only gross errors.
     model, task = single_head(3), Task(5, 1000)
     exact, run = float(exact_loss(model, task)), simulate(model, task, 200_000, seed, "direct")
-    yield agrees(
-        exact, exact, replace(run, reliable=True), f"the paper's run: {setting(model, task)}", resolution=0.5
-    )
+    yield agrees(exact, exact, replace(run, reliable=True), f"the paper's run: {setting(model, task)}", resolution=0.5)
 
 
 @cache
@@ -113,9 +111,7 @@ def _shape(direction: int, seed: int) -> Iterator[Evidence]:
     quadratic, sign = stationary_polynomial()
     yield sign
     yield inequality("it opens upward", quadratic.coeff(r, 2), "all d and σ")
-    yield inequality(
-        "it is negative at v² = 2, so one root lies beyond", -quadratic.subs(r, 2), "all d and σ"
-    )
+    yield inequality("it is negative at v² = 2, so one root lies beyond", -quadratic.subs(r, 2), "all d and σ")
     yield inequality("that root moves so with d", -direction * quadratic.diff(d), "v² > 2", {r: 2 + p})
 
 

@@ -43,9 +43,7 @@ def _weak_prior(best: int, seed: int) -> Iterator[Evidence]:
         + v**2 * spread**2 * square_norm(_B)
     )
     limit = _limit(one_head(_A, v, b=_B, u=_U), _MEAN, prior_scale)
-    yield identity(
-        "the limit is a sum of squares that vanish only there", squares, limit, "all A, b, u and θ₀ at d=2"
-    )
+    yield identity("the limit is a sum of squares that vanish only there", squares, limit, "all A, b, u and θ₀ at d=2")
     # One Newton step from the limit's minimum, with A free too, gives the best u to first order.
     start = {c: sp.S.Zero, _A[0, 0]: sp.Rational(1, 4), _A[1, 1]: sp.Rational(1, 4)}
     loss = expand(one_head(sp.diag(_A[0, 0], _A[1, 1]), 4, u=[c, 0]), Task(2, D, prior_mean=1))
@@ -57,9 +55,7 @@ def _weak_prior(best: int, seed: int) -> Iterator[Evidence]:
         yield better(ours, other, Task(2, 1000, prior_mean=_UNIT), seed, 20_000)
 
 
-def _family(
-    multiple: Any, value: Any, mean: sp.Matrix, factor: Any = 1
-) -> tuple[sp.Matrix, sp.Matrix, sp.Matrix]:
+def _family(multiple: Any, value: Any, mean: sp.Matrix, factor: Any = 1) -> tuple[sp.Matrix, sp.Matrix, sp.Matrix]:
     """A, b and u."""
     return (
         _EYE / value,
@@ -85,12 +81,8 @@ def _sufficient(needs_gain: bool, seed: int) -> Iterator[Evidence]:
     yield identity(what, square_norm(left), 4 * gain**2 * limit, "all A, b, u and θ₀ at d=2")
     A, b, u = _family(1, 5, _UNIT) if needs_gain else (_EYE / 5, sp.zeros(2, 1), -5 * _UNIT)
     model = one_head(A, 5, b=b, u=u)
-    yield identity(
-        "Eq. (10) at a test point", published.strong_prior_condition(A, b, u, 5, _UNIT), sp.zeros(2, 1)
-    )
-    yield identity(
-        f"the limit at u = {u.dot(_UNIT)}·θ₀, v = 5, A = I/v, ‖θ₀‖ = 1", 0, _limit(model, _UNIT, 0)
-    )
+    yield identity("Eq. (10) at a test point", published.strong_prior_condition(A, b, u, 5, _UNIT), sp.zeros(2, 1))
+    yield identity(f"the limit at u = {u.dot(_UNIT)}·θ₀, v = 5, A = I/v, ‖θ₀‖ = 1", 0, _limit(model, _UNIT, 0))
     yield limit_extrapolation(model, Task(2, D, prior_mean=_UNIT, prior_scale=0), 0, seed)
 
 

@@ -28,18 +28,14 @@ from checks.verdicts import Evidence
 from theory import Attention, Head, Task, published, single_head, two_head
 from theory.symbols import D, c, d, v
 
-_CURVATURE = (
-    -4 * v**2 * (d + 2) * ((d + 2) * v**2 - d) * (v**2 / (v**2 - 2)) ** (d / 2) / (D * (v**2 - 2) ** 3)
-)
+_CURVATURE = -4 * v**2 * (d + 2) * ((d + 2) * v**2 - d) * (v**2 / (v**2 - 2)) ** (d / 2) / (D * (v**2 - 2) ** 3)
 
 
 def _condition(target: int, seed: int) -> Iterator[Evidence]:
     (m, n), A, B = sp.symbols("m n", real=True), matrix("A", 2, 2), matrix("B", 2, 2)
     limit = expand(Attention([Head(A, v * m, b=[p, 0]), Head(B, -v * n)]), Task(2, D)).limit.subs(p, 0)
     distance = square_norm(v * m * A - v * n * B - target * sp.eye(2)) / 2
-    yield identity(
-        "the limit is the squared distance from that matrix", distance, limit, "all A₁ and A₂ at d=2"
-    )
+    yield identity("the limit is the squared distance from that matrix", distance, limit, "all A₁ and A₂ at d=2")
     yield reaches_floor(Attention([Head(0.1, 6), Head((0.6 - target) / 3, -3)]), Task(5, D))
 
 
@@ -53,13 +49,11 @@ def _better(lowest: sp.Expr, seed: int) -> Iterator[Evidence]:
     So it is enough that |g_k| ≤ 1, by induction on x = c^k and y = |e|^k from g_0 = g_1 = 1.
     """
     yield from series([single_head(v), two_head(c, v)])
-    x, y, e, t = *sp.symbols("x y", real=True), 2 * c - 1, sp.Symbol("t", nonnegative=True)
+    (x, y), e, t = sp.symbols("x y", real=True), 2 * c - 1, sp.Symbol("t", nonnegative=True)
     upper, lower = {c: (1 + 2 * t) / (2 + 2 * t)}, {c: lowest + (sp.S.Half - lowest) / (1 + t)}
     ordered = upper | {x: q + r, y: q}
     yield inequality("x ≥ y is kept", c * x - e * y, "1/2 ≤ c < 1", ordered, strict=False)
-    yield inequality(
-        "2x − y does not grow", (2 * x - y) - (2 * c * x - e * y), "1/2 ≤ c < 1", ordered, strict=False
-    )
+    yield inequality("2x − y does not grow", (2 * x - y) - (2 * c * x - e * y), "1/2 ≤ c < 1", ordered, strict=False)
     shrinks = (2 * x + y) - (2 * c * x - e * y)
     yield inequality("2x + y does not grow", shrinks, "0 < c ≤ 1/2", lower | {x: q, y: r}, strict=False)
     for chart, scope in ((upper, "1/2 ≤ c < 1"), (lower, "0 < c ≤ 1/2")):
@@ -72,9 +66,7 @@ def _maximum(place: sp.Expr, seed: int) -> Iterator[Evidence]:
     loss, one, point = expand(two_head(c, v), PLAIN), expand(single_head(v), PLAIN), {"d": 5, "v": 3}
     yield identity("it is one head there", loss.coefficient.subs(c, place), one.coefficient, "v² > 2", point)
     yield identity("the slope in c", 0, loss.derivative(c).subs(c, place), "v² > 2", point)
-    yield inequality(
-        "the second derivative is negative", -loss.derivative(c, c).subs(c, place), "v² > 2", IN_DOMAIN
-    )
+    yield inequality("the second derivative is negative", -loss.derivative(c, c).subs(c, place), "v² > 2", IN_DOMAIN)
     for side in (-1, 1):
         yield exactly_better(two_head(place + sp.Rational(side, 100), 4), two_head(place, 4), Task(5, 10**7))
 

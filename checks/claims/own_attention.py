@@ -78,9 +78,7 @@ def _best_local() -> Any:
 
 def _local_constant(constant: str, seed: int) -> Iterator[Evidence]:
     unbiased = expand(one_head(a, 1 / (1 + local**2 * a)), LOCAL)
-    yield inequality(
-        "the coefficient falls as a leaves 0", -unbiased.derivative(a).subs(a, 0), "all d and σ_x"
-    )
+    yield inequality("the coefficient falls as a leaves 0", -unbiased.derivative(a).subs(a, 0), "all d and σ_x")
     yield rounds_to("the least coefficient", float(_best_local().coefficient), constant, "d=5, σ_x=1")
     yield convergence(_best_local().model, Task(5, 1, local_std=1), 0, float(constant))
 
@@ -112,9 +110,7 @@ def _examples_needed(size: int, seed: int) -> Iterator[Evidence]:
         return abs(examples * value / coefficient - 1), examples * bound / coefficient
 
     yield rounds_to("examples_needed, in thousands,", _needed() / 1000, str(size // 1000), "d=5, v=3")
-    yield less(
-        "1% is less than the error a thousand below", (0.01, 0), error(size - 1000), f"D={size - 1000}"
-    )
+    yield less("1% is less than the error a thousand below", (0.01, 0), error(size - 1000), f"D={size - 1000}")
     largest = max(error((size + 1000) * 3**k) for k in range(9))
     yield less("the largest error from a thousand above is under 1%", largest, (0.01, 0), "D up to 5e8")
 
@@ -132,14 +128,10 @@ def _general_heads(transposed: bool, seed: int) -> Iterator[Evidence]:
 
 
 def _linear(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
-    model = Attention(
-        [Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.05, -0.05], u=[0.2, 0.3])], activation="linear"
-    )
+    model = Attention([Head([[0.5, 0.4], [-0.2, 0.9]], 1, b=[0.05, -0.05], u=[0.2, 0.3])], activation="linear")
     task = _GENERAL_TASK.subs(D=2, prior_scale=0.2, noise_std=1)
     limit = float(expand(model, task).limit)
-    yield simulation(
-        model, task, seed, claimed=limit + float(factor) * (float(exact_loss(model, task)) - limit)
-    )
+    yield simulation(model, task, seed, claimed=limit + float(factor) * (float(exact_loss(model, task)) - limit))
 
 
 CLAIMS = [

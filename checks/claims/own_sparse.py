@@ -25,9 +25,7 @@ def _risks(cases: list[tuple[Any, SparseTask]], factor: sp.Expr, seed: int) -> I
 def _ridge_limit(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
     sizes, model = (4, 8, 16, 32), Ridge(0.3)
     tasks = [SparseTask(size, 1, size * 3 // 4, noise_std=0.5, weights="sign") for size in sizes]
-    estimates = [
-        simulate(model, task, 4_000_000 // int(task.d), own_seed(seed, int(task.d))) for task in tasks
-    ]
+    estimates = [simulate(model, task, 4_000_000 // int(task.d), own_seed(seed, int(task.d))) for task in tasks]
     claimed = float(factor * ridge_limit(model, tasks[0]))
     yield extrapolates("the risk", sizes, estimates, claimed, "penalty=0.3, n=3d/4, σ=0.5", resolution=0.05)
 

@@ -83,15 +83,11 @@ def _points(symbols: set[sp.Symbol], first: Mapping[Any, Any]) -> Iterator[dict[
         {str(name): values.scalar("at", x) for name, x in first.items()},
     )
     for trial in range(_TRIALS):
-        draws = {
-            x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in symbols
-        }
+        draws = {x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in symbols}
         yield {x: given.get(x.name, draws[x]) if trial == 0 else draws[x] for x in sorted(symbols, key=str)}
 
 
-def identity(
-    what: str, claimed: Any, derived: Any, scope: str = "", at: Mapping[Any, Any] | None = None
-) -> Evidence:
+def identity(what: str, claimed: Any, derived: Any, scope: str = "", at: Mapping[Any, Any] | None = None) -> Evidence:
     """Whether two expressions or matrices are equal. A counterexample is sought `at` that point first."""
     sides = [list(x) if isinstance(x, sp.MatrixBase) else [sp.S(x)] for x in (claimed, derived)]
     unproved = [(left, right) for left, right in zip(*sides, strict=True) if not vanishes(left - right)]
@@ -104,9 +100,7 @@ def identity(
                 figures = {"claimed": float(a), "derived": float(b)}
                 summary = f"{what}: claimed {float(a):.6g}, derived {float(b):.6g}"
                 return Evidence("counterexample", REFUTED, summary, point_text(point), figures, proved=True)
-    return Evidence(
-        "identity", INCONCLUSIVE, f"{what}: neither a proof nor a counterexample was found", scope
-    )
+    return Evidence("identity", INCONCLUSIVE, f"{what}: neither a proof nor a counterexample was found", scope)
 
 
 def inequality(
@@ -128,20 +122,12 @@ def inequality(
     if factored.is_positive or (factored.is_nonnegative and not strict):
         return Evidence("inequality", CONFIRMED, f"{what}: shown factor by factor", scope, proved=True)
     symbols = sorted(charted.free_symbols, key=str)
-    axes = [
-        [1, 2, 5, 20] if x.is_integer else [sp.Rational(10) ** k for k in (-3, -1, 0, 1, 3)] for x in symbols
-    ]
+    axes = [[1, 2, 5, 20] if x.is_integer else [sp.Rational(10) ** k for k in (-3, -1, 0, 1, 3)] for x in symbols]
     points = [dict(zip(symbols, map(sp.S, row), strict=True)) for row in product(*axes)]
-    found = [
-        (value, k) for k, point in enumerate(points) if (value := precise(charted, point, 15)) is not None
-    ]
+    found = [(value, k) for k, point in enumerate(points) if (value := precise(charted, point, 15)) is not None]
     least, k = min(found)
-    place = point_text(
-        {x: chart.get(x, x).xreplace(points[k]) for x in sorted(expression.free_symbols, key=str)}
-    )
+    place = point_text({x: chart.get(x, x).xreplace(points[k]) for x in sorted(expression.free_symbols, key=str)})
     if least < 0 or (strict and least == 0):
         summary = f"{what}: fails by {float(-least):.6g}"
         return Evidence("counterexample", REFUTED, summary, place, {"value": float(least)}, proved=True)
-    return Evidence(
-        "inequality", INCONCLUSIVE, f"{what}: no proof; the least value found is {least:.6g}", place
-    )
+    return Evidence("inequality", INCONCLUSIVE, f"{what}: no proof; the least value found is {least:.6g}", place)

@@ -77,9 +77,7 @@ def less(what: str, smaller: Measured, larger: Measured, scope: str) -> Evidence
     gap, error = larger[0] - smaller[0], larger[1] + smaller[1]
     summary = f"{what}: {smaller[0]:.8g} against {larger[0]:.8g}"
     figures = {"first": smaller[0], "second": larger[0], "error": error}
-    return Evidence(
-        "inequality", decided(refuted=gap <= -error, confirmed=gap > error), summary, scope, figures
-    )
+    return Evidence("inequality", decided(refuted=gap <= -error, confirmed=gap > error), summary, scope, figures)
 
 
 def exactly_better(model: Any, rival: Any, task: Any, scope: str = "") -> Evidence:

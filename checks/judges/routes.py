@@ -35,9 +35,5 @@ def setting(model: Any, task: Any, *, without: str = "") -> str:
         ]
         return ", ".join(pairs)
 
-    heads = (
-        [f"({fields(head)})" for head in model.heads]
-        if isinstance(model, Attention)
-        else [type(model).__name__]
-    )
+    heads = [f"({fields(head)})" for head in model.heads] if isinstance(model, Attention) else [type(model).__name__]
     return "; ".join(filter(None, [" ".join([*heads, fields(model)]).strip(), fields(task)]))

@@ -31,9 +31,7 @@ def agrees(
         refuted=estimate.reliable and abs(gap) > margin,
         confirmed=estimate.reliable and 2 * margin <= resolution * abs(scale),
     )
-    summary = (
-        f"{estimate.method} simulation {with_error(estimate.mean, estimate.stderr)} against {claimed:.6g}"
-    )
+    summary = f"{estimate.method} simulation {with_error(estimate.mean, estimate.stderr)} against {claimed:.6g}"
     if estimate.stderr and scale:
         summary += f" ({gap / estimate.stderr:+.1f}σ; it would show {2 * margin / abs(scale):.1%})"
     if not estimate.reliable:
@@ -72,9 +70,7 @@ def better(
     """Whether `model` has the smaller loss, on shared prompts."""
     gap = compare(model, rival, task, prompts, seed, method)
     margin = threshold(tests) * gap.stderr
-    verdict = decided(
-        refuted=gap.reliable and gap.mean >= margin, confirmed=gap.reliable and gap.mean < -margin
-    )
+    verdict = decided(refuted=gap.reliable and gap.mean >= margin, confirmed=gap.reliable and gap.mean < -margin)
     summary = f"simulated loss less the rival's: {with_error(gap.mean, gap.stderr)}"
     summary += "" if gap.reliable else f"; {gap.note}"
     figures = {"difference": gap.mean, "stderr": gap.stderr, "prompts": gap.prompts}
@@ -125,9 +121,7 @@ def _growing(
 def limit_extrapolation(model: Any, task: Task, claimed: Any, seed: int, prompts: int = 200_000) -> Evidence:
     sizes, scope = (32, 64, 128, 256), setting(model, task, without="D")
     estimates = _growing(model, task, seed, sizes, prompts)
-    return extrapolates(
-        "the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1)
-    )
+    return extrapolates("the loss", sizes, estimates, float(claimed), scope, scale=max(abs(float(claimed)), 1))
 
 
 def extrapolation(

@@ -41,8 +41,7 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath={"contract"}, forceinline=True)
 
 
-@intrinsic
-def interleave(_context: Any) -> Any:
+def _interleave(_context: Any) -> Any:
     """As the last statement of a loop: work on four vectors at once. A hint, which changes no element.
 
     LLVM does so only for short bodies. A long chain of dependent operations then waits on latency.
@@ -62,3 +61,6 @@ def interleave(_context: Any) -> Any:
         return context.get_dummy_value()
 
     return numba.none(), generate
+
+
+interleave: Any = intrinsic(_interleave)

@@ -21,9 +21,7 @@ def _step(matrix: Any, offset: Any, old: Any, new: Any, lanes: int) -> None:
             m0, m1, m2, m3 = matrix[i, j], matrix[i, j + 1], matrix[i, j + 2], matrix[i, j + 3]
             w0, w1, w2, w3 = old[j], old[j + 1], old[j + 2], old[j + 3]
             for lane in range(lanes):
-                total[lane] += (
-                    m0[lane] * w0[lane] + m1[lane] * w1[lane] + m2[lane] * w2[lane] + m3[lane] * w3[lane]
-                )
+                total[lane] += m0[lane] * w0[lane] + m1[lane] * w1[lane] + m2[lane] * w2[lane] + m3[lane] * w3[lane]
 
 
 @kernel

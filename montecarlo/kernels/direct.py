@@ -107,7 +107,7 @@ def _softmax_sums(scores: Any, values: Any, n: int, top: f32) -> tuple[f32, f32]
 
 
 @leaf
-def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base: float) -> float:
+def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base: float) -> Any:
     score_sum, value_sum, products = f32(0), f32(0), f32(0)
     for i in range(n):
         score_sum += scores[i]
@@ -117,9 +117,7 @@ def _linear_sum(scores: Any, values: Any, n: int, score_base: float, value_base:
 
 
 @leaf
-def _errors(
-    law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any, vectors: Any, scratch: Any
-) -> None:
+def _errors(law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any, vectors: Any, scratch: Any) -> None:
     d, count = law.d, heads.v.size
     z, noise, labels, scores, mixed = blocks
     query, theta, keys, gains, tops, masses, sums = vectors

@@ -76,7 +76,7 @@ def _weights(out: Any, z: Any, n: int, beta: float, peak: f32) -> tuple[f32, f32
 
 
 @leaf
-def _combined_squares(weights: Any, gains: Any, n: int, k: Any) -> float:
+def _combined_squares(weights: Any, gains: Any, n: int, k: Any) -> f32:
     for i in range(n):
         k[i] = 0
     for h in range(gains.size):

@@ -59,9 +59,7 @@ def fill_prompts(law: Law, seed: u64, start: int, x: Any, y: Any, w: Any) -> Non
         _draw_weights(law, seed, start + p, w[p], order, z, scratch)
         normals(z, (d + 1) * m, seed, start + p, _EXAMPLES, scratch)
         for j in range(d, -1, -1):  # the noise is one more feature
-            row, scale, first = (
-                (y[p], law.noise_std, d * m) if j == d else (x[p, j], law.deviations[j], j * m)
-            )
+            row, scale, first = (y[p], law.noise_std, d * m) if j == d else (x[p, j], law.deviations[j], j * m)
             for i in range(m):
                 row[i] = scale * z[u64(first + i)]
             if law.triangular:

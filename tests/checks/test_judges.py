@@ -31,9 +31,7 @@ def test_only_what_is_zero_vanishes(expression, zero):
 
 
 def test_an_inequality_is_proved_refuted_or_left_open():
-    verdicts = [
-        algebra.inequality("", e, "").verdict for e in (x / (1 + x), x - 5, x**2 - x + 1 + sp.sin(x) / 9)
-    ]
+    verdicts = [algebra.inequality("", e, "").verdict for e in (x / (1 + x), x - 5, x**2 - x + 1 + sp.sin(x) / 9)]
     assert verdicts == ["confirmed", "refuted", "inconclusive"]
 
 
@@ -41,9 +39,7 @@ def test_an_inequality_is_proved_refuted_or_left_open():
 def test_simulation_shows_an_error_of_two_percent_either_way(method):
     model, task = single_head(3), Task(5, 20)
     exact = float(exact_loss(model, task))
-    verdicts = [
-        statistical.simulation(model, task, 0, method, claimed=exact * k).verdict for k in (0.98, 1, 1.02)
-    ]
+    verdicts = [statistical.simulation(model, task, 0, method, claimed=exact * k).verdict for k in (0.98, 1, 1.02)]
     assert verdicts == ["refuted", "confirmed", "refuted"]
 
 
@@ -62,10 +58,7 @@ def test_too_noisy_or_unreliable_is_inconclusive():
 )
 def test_slow_convergence_is_no_refutation(value, factor, verdict):
     model, task = single_head(value), Task(5, D)
-    assert (
-        numerical.convergence(model, task, 0, factor * float(expand(model, task).coefficient)).verdict
-        == verdict
-    )
+    assert numerical.convergence(model, task, 0, factor * float(expand(model, task).coefficient)).verdict == verdict
 
 
 def test_a_rate_needs_enough_draws():

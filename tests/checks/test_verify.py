@@ -38,9 +38,7 @@ def one_head(formula, grid=GRID, **options):
 )
 def test_asymptotic_verdicts(formula, verdict, proved):
     outcome = one_head(formula)
-    assert (outcome.verdict, outcome.proved, bool(outcome)) == (verdict, proved, verdict == "confirmed"), (
-        outcome
-    )
+    assert (outcome.verdict, outcome.proved, bool(outcome)) == (verdict, proved, verdict == "confirmed"), outcome
 
 
 def test_a_refutation_gives_a_point_both_values_the_derived_formula_and_a_second_route():

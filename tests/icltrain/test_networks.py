@@ -8,8 +8,8 @@ from theory.sparse import GradientDescent, SparseTask, construction
 
 torch = pytest.importorskip("torch")
 
-from benchmarks.training import plain_forward  # noqa: E402
-from icltrain import Decoder, LinearEncoder, SoftmaxLayer, evaluate, probes, prompts  # noqa: E402
+from benchmarks.training import plain_forward
+from icltrain import Decoder, LinearEncoder, SoftmaxLayer, evaluate, probes, prompts
 
 
 def arrays(count=6):
@@ -41,14 +41,10 @@ def test_an_attention_only_layer_is_a_model_of_the_theory():
 
 @pytest.mark.parametrize("task", [GENERAL_TASK, GENERAL_TASK.subs(local_std=0.5)])
 def test_training_prompts_have_the_simulators_law(task):
-    x, y, query, target, _ = prompts.source(task, torch.device("cpu"))(
-        100_000, torch.Generator().manual_seed(0)
-    )
+    x, y, query, target, _ = prompts.source(task, torch.device("cpu"))(100_000, torch.Generator().manual_seed(0))
     model = Attention([Head(0.4, 1.5, u=[0.5, 0, -0.5])])
     errors, theirs = (model.predict(x, y, query[:, 0]) - target[:, 0].numpy()) ** 2, simulate(model, task)
-    assert abs(errors.mean() - theirs.mean) < 4.7 * np.hypot(
-        errors.std() / np.sqrt(errors.size), theirs.stderr
-    )
+    assert abs(errors.mean() - theirs.mean) < 4.7 * np.hypot(errors.std() / np.sqrt(errors.size), theirs.stderr)
 
 
 @pytest.mark.parametrize("weights", ["sign", "gaussian"])

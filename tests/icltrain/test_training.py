@@ -25,7 +25,7 @@ from icltrain import (
     prompts,
     train,
     training,
-)  # noqa: E402
+)
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TASK = Task(3, 20)
@@ -85,8 +85,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
         process.kill()
     assert 0 < checkpoints.read(path)["step"] < 800
     resumed, whole = (
-        train(SoftmaxLayer(3, 2, width=8, block=True), TASK, 800, device="cpu", checkpoint=x)
-        for x in (path, None)
+        train(SoftmaxLayer(3, 2, width=8, block=True), TASK, 800, device="cpu", checkpoint=x) for x in (path, None)
     )
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
     torch.testing.assert_close(load(path).state_dict(), whole.state_dict(), rtol=0, atol=0)
@@ -120,9 +119,7 @@ def test_a_diverging_run_stops_with_a_message():
 @pytest.mark.parametrize("name", experiments.EXPERIMENTS)
 def test_every_experiment_gives_a_result_that_reports_can_show(tmp_path, monkeypatch, name):
     experiment = experiments.EXPERIMENTS[name]
-    monkeypatch.setitem(
-        experiments.EXPERIMENTS, name, replace(experiment, quick=replace(experiment.quick, prompts=50))
-    )
+    monkeypatch.setitem(experiments.EXPERIMENTS, name, replace(experiment, quick=replace(experiment.quick, prompts=50)))
     monkeypatch.setitem(chen._ASSESSED, "prompts", 50)
     monkeypatch.setitem(chen._PROBED, "prompts", 20)
     shape = {} if experiment.fixed_shape else {"width": [8], "heads": [2]}

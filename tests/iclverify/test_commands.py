@@ -80,15 +80,12 @@ def test_loss_warns_only_where_the_formula_is_far_off(run):
     assert (status, "far from the exact loss" in err) == (0, True)
     assert "warning" not in run("loss --v 5 --c 1/2 --noise 0.5 --prompts 1e4")[1]
     assert (
-        "use simulate"
-        in run("loss --model f.toml -D 9", "[model]\nheads = [{A = [[0.1, 0.2], [0, 0.1]], v = 2}]")[1]
+        "use simulate" in run("loss --model f.toml -D 9", "[model]\nheads = [{A = [[0.1, 0.2], [0, 0.1]], v = 2}]")[1]
     )
 
 
 def test_optimum_by_flags_and_by_file(run):
-    assert json.loads(run("optimum --heads 2 --json")[1])["at"] == pytest.approx(
-        {"c": 0.30903, "v": 1.17437}, abs=1e-5
-    )
+    assert json.loads(run("optimum --heads 2 --json")[1])["at"] == pytest.approx({"c": 0.30903, "v": 1.17437}, abs=1e-5)
     assert json.loads(run("optimum --bound v=4: --json")[1])["at"] == {"v": 4}
     assert "not attained" in run("optimum --model f.toml --d 5 --set σ=0", CLAIM)[1]
 
@@ -112,17 +109,11 @@ def test_a_name_cannot_act_on_the_terminal(run):
 
 
 def test_sweep_gives_all_three_losses(run, tmp_path):
-    file = (
-        (ROOT / "examples" / "sweep.toml")
-        .read_text()
-        .replace("count = 5", "count = 1")
-        .replace("[100, 1000]", "20")
-    )
+    file = (ROOT / "examples" / "sweep.toml").read_text().replace("count = 5", "count = 1").replace("[100, 1000]", "20")
     rows = list(csv.DictReader(io.StringIO(run("sweep f.toml --store s.db --prompts 2000", file)[1])))
     assert len(rows) == 4
     assert all(
-        abs(float(x["simulated"]) - float(x["exact"])) < 5 * float(x["stderr"]) < float(x["formula"])
-        for x in rows
+        abs(float(x["simulated"]) - float(x["exact"])) < 5 * float(x["stderr"]) < float(x["formula"]) for x in rows
     )
     assert "overwrite an input" in run("sweep f.toml --store s.db -o s.db", file)[2]
 

@@ -23,11 +23,7 @@ def transcription(model, x, y, query):
         key_query = np.block([[A, np.zeros((size, 1))], [b, 0]])
         tokens = E if model.attend_to_self and model.activation == "softmax" else E[:, :-1]
         scores = tokens.T @ key_query @ E[:, -1]
-        total += (
-            np.r_[u, v]
-            @ tokens
-            @ (special.softmax(scores) if model.activation == "softmax" else scores / len(y))
-        )
+        total += np.r_[u, v] @ tokens @ (special.softmax(scores) if model.activation == "softmax" else scores / len(y))
     return total
 
 
@@ -40,9 +36,7 @@ def test_the_kernel_and_predict_against_the_equations_on_the_same_draws(options,
     losses = methods.sampler([model], task, "direct", 30).losses(5, 0, 30)[0]
     assert np.sqrt(losses) == pytest.approx(np.abs(wanted - target), abs=2e-5)
     estimate = simulate(model, task, 30, 5)
-    assert (estimate.mean, estimate.stderr) == pytest.approx(
-        (losses.mean(), losses.std(ddof=1) / np.sqrt(30))
-    )
+    assert (estimate.mean, estimate.stderr) == pytest.approx((losses.mean(), losses.std(ddof=1) / np.sqrt(30)))
 
 
 @pytest.mark.parametrize("size", [1, 4, 6, 9])
@@ -60,9 +54,7 @@ def test_samples_follow_the_task():
     assert np.cov((x - query[:, None]).reshape(-1, 3).T) == pytest.approx(np.array(COVARIANCE) / 4, abs=0.005)
     mean = np.array([0.5, -0.2, 0.1])
     assert np.linalg.lstsq(query, target, rcond=None)[0] == pytest.approx(mean, abs=0.025)
-    assert target.var() == pytest.approx(
-        mean @ COVARIANCE @ mean + 0.64 * np.trace(COVARIANCE) / 3 + 0.09, rel=0.04
-    )
+    assert target.var() == pytest.approx(mean @ COVARIANCE @ mean + 0.64 * np.trace(COVARIANCE) / 3 + 0.09, rel=0.04)
     residuals = [np.linalg.lstsq(*pair, rcond=None)[1][0] for pair in zip(x[:5000], y[:5000], strict=True)]
     assert np.mean(residuals) == pytest.approx(0.09, rel=0.1)
 
@@ -94,9 +86,7 @@ def test_the_reduced_method_over_several_blocks(model):
 def test_error_bars_match_the_spread_over_seeds(method):
     model, task = single_head(3), Task(5, 10)
     found = [simulate(model, task, 2000, seed, method, threads=1) for seed in range(300)]
-    assert np.std([x.mean for x in found]) == pytest.approx(
-        np.mean([x.stderr for x in found]), rel=Z / np.sqrt(600)
-    )
+    assert np.std([x.mean for x in found]) == pytest.approx(np.mean([x.stderr for x in found]), rel=Z / np.sqrt(600))
 
 
 @pytest.mark.parametrize("method", ["direct", "reduced"])

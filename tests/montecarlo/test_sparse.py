@@ -51,9 +51,7 @@ def test_weights_features_and_noise_follow_the_task():
 @pytest.mark.parametrize("n", [9, 30])
 def test_drawing_the_gram_matrix_gives_the_same_law_as_drawing_examples(n):
     task = SparseTask(7, 3, n, noise_std=0.5, covariance=VARIANCES)
-    direct, reduced = (
-        simulate(Lasso(0.1), task, 60_000, k, method) for k, method in enumerate(["direct", "reduced"])
-    )
+    direct, reduced = (simulate(Lasso(0.1), task, 60_000, k, method) for k, method in enumerate(["direct", "reduced"]))
     assert abs(direct.mean - reduced.mean) < 4.7 * np.hypot(direct.stderr, reduced.stderr)
 
 

@@ -85,9 +85,7 @@ def test_a_store_is_reused_only_for_the_same_settings(tmp_path, simulated):
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_sweep_does_only_what_is_missing(tmp_path, long_table, simulated, stop):
     path = tmp_path / "store"
-    with subprocess.Popen(
-        [sys.executable, "-c", SCRIPT, path], cwd=ROOT, stderr=subprocess.DEVNULL
-    ) as process:
+    with subprocess.Popen([sys.executable, "-c", SCRIPT, path], cwd=ROOT, stderr=subprocess.DEVNULL) as process:
         while process.poll() is None and not (path.exists() and stored(path)):
             time.sleep(0.01)
         process.send_signal(stop)
@@ -98,13 +96,9 @@ def test_a_stopped_sweep_does_only_what_is_missing(tmp_path, long_table, simulat
 
 
 def test_two_processes_share_a_store(tmp_path, long_table, simulated):
-    processes = [
-        subprocess.Popen([sys.executable, "-c", SCRIPT, tmp_path / "store"], cwd=ROOT) for _ in range(2)
-    ]
+    processes = [subprocess.Popen([sys.executable, "-c", SCRIPT, tmp_path / "store"], cwd=ROOT) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
-    pd.testing.assert_frame_equal(
-        run(LONG, prompts=100_000, store=tmp_path / "store"), long_table, check_exact=True
-    )
+    pd.testing.assert_frame_equal(run(LONG, prompts=100_000, store=tmp_path / "store"), long_table, check_exact=True)
     assert not simulated
 
 
@@ -112,9 +106,7 @@ def test_a_full_disk_keeps_what_was_stored(tmp_path, monkeypatch):
     path, prepare = tmp_path / "store", stores._prepare
     run(store=path)
     with monkeypatch.context() as patch:
-        patch.setattr(
-            stores, "_prepare", lambda *args: prepare(*args) or args[0].execute("PRAGMA max_page_count = 1")
-        )
+        patch.setattr(stores, "_prepare", lambda *args: prepare(*args) or args[0].execute("PRAGMA max_page_count = 1"))
         with pytest.raises(OSError, match="the disk is full"):
             run({"D": 5, "v": range(2, 40)}, store=path)
     assert len(stored(path)) >= 6

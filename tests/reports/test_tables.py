@@ -48,9 +48,7 @@ def test_every_built_in_table_compiles_and_fits_the_page(tmp_path):
 
 
 def test_users_text_stays_text(tmp_path):
-    frame = pd.DataFrame(
-        {NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]}
-    )
+    frame = pd.DataFrame({NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]})
     latex = to_latex(frame.set_index(NASTY), caption=NASTY, label="tab:a_b")
     assert r"\textbackslash{}input\{x\} 100\% \$a\_b" in latex
     assert "<b>" not in markup.table(frame.iloc[:, :1])
@@ -80,9 +78,7 @@ def test_the_optimal_table_has_the_known_values():
         "two heads: ratio",
         "floor",
     ]
-    assert row[names].tolist() == pytest.approx(
-        [2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555, 12], rel=1e-4
-    )
+    assert row[names].tolist() == pytest.approx([2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555, 12], rel=1e-4)
 
 
 def test_an_optimal_table_of_ones_own_family():

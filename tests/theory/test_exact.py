@@ -29,14 +29,7 @@ def test_one_example_against_a_double_integral():
 
     def loss(z, r):
         k = w * special.expit(a * r * z - a * r * r)
-        return (
-            ((k * z - r) ** 2 + (dimension - 1) * k**2)
-            / dimension
-            * np.exp(-(z * z + r * r) / 2)
-            * r
-            * r
-            / np.pi
-        )
+        return ((k * z - r) ** 2 + (dimension - 1) * k**2) / dimension * np.exp(-(z * z + r * r) / 2) * r * r / np.pi
 
     truth = integrate.dblquad(loss, 0, 10, -10, 10, epsabs=1e-11)[0]
     assert float(exact_loss(Attention([Head(a, w)]), Task(dimension, 1))) == pytest.approx(truth, rel=1e-8)
@@ -54,9 +47,7 @@ def test_order_nearly_split_heads_and_scale(c, v, size):
 
 def test_whitening_scales_the_loss_by_the_mean_variance():
     whitened = exact_loss(single_head(3).whitened(COVARIANCE), Task(3, 20, covariance=COVARIANCE))
-    assert float(whitened) == pytest.approx(
-        np.trace(COVARIANCE) / 3 * float(exact_loss(single_head(3), Task(3, 20)))
-    )
+    assert float(whitened) == pytest.approx(np.trace(COVARIANCE) / 3 * float(exact_loss(single_head(3), Task(3, 20))))
 
 
 def test_linear_attention_has_a_closed_form_even_when_it_depends_on_size():

@@ -89,9 +89,7 @@ def by_quadrature(heads, task, attend_to_self):
                 total += np.exp(np.sum(k @ C * other, 1)) * (nu @ C @ mu + (other @ C @ nu) * (k @ C @ mu))
             own = np.exp(np.sum(k[:, :2] * x - k[:, :2] * centre[:, :2], 1) - np.sum(k @ C * k, 1) / 2)
             total += (
-                2
-                * miss
-                * (attend_to_self * own * (x @ nu[:2] - target) - np.exp(np.sum(k @ C * k, 1)) * (k @ C @ nu))
+                2 * miss * (attend_to_self * own * (x @ nu[:2] - target) - np.exp(np.sum(k @ C * k, 1)) * (k @ C @ nu))
             )
         limit, coefficient = limit + weight * x_weights @ miss**2, coefficient + weight * x_weights @ total
     return float(task.noise_std) ** 2 + limit, coefficient
@@ -157,9 +155,7 @@ def test_compact_derivatives_equal_plain_ones():
 
 def test_examples_needed_is_the_last_crossing():
     def error(size):
-        return abs(
-            float(exact_loss(single_head(5), Task(5, size))) / value(single_head(5), Task(5, size)) - 1
-        )
+        return abs(float(exact_loss(single_head(5), Task(5, size))) / value(single_head(5), Task(5, size)) - 1)
 
     size = examples_needed(single_head(5), Task(5, D), 0.02)
     assert error(size - 1) > 0.02 >= max(error(size * k) for k in (1, 2, 10, 1000))

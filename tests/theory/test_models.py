@@ -89,9 +89,7 @@ def test_whitened_heads_predict_what_plain_ones_do_on_whitened_features():
     x, y, query = (np.random.default_rng(0).normal(size=shape) for shape in ((4, 6, 3), (4, 6), (4, 3)))
     eigenvalues, basis = np.linalg.eigh(COVARIANCE)
     root, model = basis / np.sqrt(eigenvalues) @ basis.T, Attention(GENERAL_HEADS)
-    assert model.whitened(COVARIANCE).predict(x, y, query) == pytest.approx(
-        model.predict(x @ root, y, query @ root)
-    )
+    assert model.whitened(COVARIANCE).predict(x, y, query) == pytest.approx(model.predict(x @ root, y, query @ root))
 
 
 def test_isotropic_gives_the_nearest_model_and_what_was_dropped():

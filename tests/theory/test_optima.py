@@ -35,9 +35,7 @@ def test_as_many_digits_as_asked():
     best = optimize(two_head(c, v), Task(5, D), digits=50)
     loss = expand(two_head(c, v), Task(5, D))
     for x in (c, v):
-        assert abs(loss.derivative(x).evalf(60, subs={c: best.at["c"], v: best.at["v"]})) < mpmath.mpf(
-            "1e-45"
-        )
+        assert abs(loss.derivative(x).evalf(60, subs={c: best.at["c"], v: best.at["v"]})) < mpmath.mpf("1e-45")
 
 
 def test_a_stationary_maximum_is_not_reported_and_bounds_are_kept():

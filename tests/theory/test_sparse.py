@@ -28,9 +28,7 @@ def test_one_step_and_its_best_size():
 
 def test_one_preprocessed_step_has_the_reference_risk():
     task = SparseTask(16, 4, 32, noise_std=0.4, weights="sign")
-    assert float(exact_loss(GradientDescent(1, 1, preprocess=True), task)) == pytest.approx(
-        0.6193667, abs=1e-7
-    )
+    assert float(exact_loss(GradientDescent(1, 1, preprocess=True), task)) == pytest.approx(0.6193667, abs=1e-7)
 
 
 def test_wishart_moments_against_direct_gaussian_integration():
@@ -63,6 +61,4 @@ def test_the_constructed_transformer_predicts_what_descent_does(size, examples, 
     for _ in range(steps):
         weights -= 0.05 / examples * features[:, :examples] @ (weights @ features[:, :examples] - y)
     network = construction(GradientDescent(0.05, steps, preprocess=preprocess), size, examples)
-    assert network.predict(np.vstack([x, np.r_[y, 0, 0, 0]]))[0] == pytest.approx(
-        weights @ features[:, examples:]
-    )
+    assert network.predict(np.vstack([x, np.r_[y, 0, 0, 0]]))[0] == pytest.approx(weights @ features[:, examples:])

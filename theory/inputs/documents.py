@@ -87,9 +87,7 @@ def _task(model: Any, given: Any) -> Any:
     parts = [x for head in getattr(model, "heads", ()) for x in (head.A, head.b, head.u) if x is not None]
     d = next(iter(sizes + [x.rows for x in parts if x.is_Matrix]), symbols.d)
     if isinstance(model, Estimator):
-        return _made(
-            SparseTask, "[task]", table, d=d, s=sp.Symbol("s", real=True), n=sp.Symbol("n", real=True)
-        )
+        return _made(SparseTask, "[task]", table, d=d, s=sp.Symbol("s", real=True), n=sp.Symbol("n", real=True))
     return _made(Task, "[task]", table, d=d, D=symbols.D)
 
 

@@ -26,9 +26,7 @@ def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
 def intervals(texts: list[str] | None) -> dict[str, list[Any]]:
     """From "name=low:high", where either end may be left out."""
     pairs = assignments("--bound", texts).items()
-    return {
-        name: [formula("--bound", x) if x.strip() else None for x in text.split(":")] for name, text in pairs
-    }
+    return {name: [formula("--bound", x) if x.strip() else None for x in text.split(":")] for name, text in pairs}
 
 
 def _papers_model(heads: int | None, given: dict[str, Any]) -> Any:

@@ -110,9 +110,7 @@ class Attention(Description):
         a = np.trace(A, axis1=1, axis2=2) / d
         vectors = np.sum(b**2) + np.sum(u**2)
         dropped = np.sum((A - a[:, None, None] * np.eye(d)) ** 2) + vectors
-        heads = [
-            Head(x if head.A.is_Matrix else head.A, head.v) for x, head in zip(a, self.heads, strict=True)
-        ]
+        heads = [Head(x if head.A.is_Matrix else head.A, head.v) for x, head in zip(a, self.heads, strict=True)]
         residual = np.sqrt(dropped / (np.sum(A**2) + vectors)) if dropped else 0.0
         return replace(self, heads=heads), float(residual)
 
@@ -141,9 +139,7 @@ def prompt_arrays(*given: ArrayLike) -> list[values.Array]:
     arrays = list(map(values.finite_array, ("x", "y", "query"), given))
     x, y, query = (array.shape for array in arrays)
     if len(x) < 2 or 0 in x[-2:] or y != x[:-1] or query != x[:-2] + x[-1:]:
-        raise ValueError(
-            f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {x}, {y}, {query}"
-        )
+        raise ValueError(f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {x}, {y}, {query}")
     return arrays
 
 

@@ -51,9 +51,7 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
 def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
     """Every combination, the last name running fastest. A name has one value, a list, or a range
     {start, stop, count} with an optional `log`."""
-    axes = {
-        name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()
-    }
+    axes = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
     if (size := math.prod(map(len, axes.values()))) > most:
         raise ValueError(f"the grid may have up to {most:,} points, got {size:,}")
     return [dict(zip(axes, row, strict=True)) for row in product(*axes.values())]
@@ -73,11 +71,7 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
         return [
             x._replace(
                 {name: value for name, value in point.items() if name in symbols},
-                **{
-                    name: value
-                    for name, value in point.items()
-                    if name not in symbols and name in x._fields()
-                },
+                **{name: value for name, value in point.items() if name not in symbols and name in x._fields()},
             )
             for x in descriptions
         ]

@@ -11,9 +11,7 @@ from theory.models import values
 from theory.models.attention import Attention, Head, present
 from theory.models.task import Task, example_law, feature_covariance
 
-ISOTROPIC = (
-    "isotropic softmax heads (a scalar A and no b or u, whitened for the task's covariance if it has one)"
-)
+ISOTROPIC = "isotropic softmax heads (a scalar A and no b or u, whitened for the task's covariance if it has one)"
 
 
 def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | None:

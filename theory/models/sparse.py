@@ -63,9 +63,7 @@ def _diagonal(covariance: Any) -> Any:
 def variances(task: SparseTask) -> values.Array:
     """The diagonal of a numeric task's covariance."""
     covariance = feature_covariance(task)
-    return (
-        values.floats(covariance)[:, 0] if covariance.is_Matrix else np.full(int(task.d), float(covariance))
-    )
+    return values.floats(covariance)[:, 0] if covariance.is_Matrix else np.full(int(task.d), float(covariance))
 
 
 class Estimator(Description):

@@ -63,7 +63,7 @@ def rational(number: float | np.floating) -> sp.Rational:
     if exact.denominator == 1 or abs(exact) < Fraction(1, 2**52):
         # Any huge numerator or denominator is as simple as the next: keep the digits as typed.
         return sp.Rational(str(number))
-    slack = _ULPS * Fraction(*np.spacing(abs(number)).as_integer_ratio())
+    slack = _ULPS * Fraction(*np.spacing(np.abs(number)).as_integer_ratio())
     return sp.Rational(simplest_between(exact - slack, exact + slack))
 
 
@@ -151,9 +151,7 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
 
 
 def is_array(value: Any) -> bool:
-    return isinstance(value, list | tuple | range | sp.MatrixBase) or (
-        isinstance(value, np.ndarray) and value.ndim > 0
-    )
+    return isinstance(value, list | tuple | range | sp.MatrixBase) or (isinstance(value, np.ndarray) and value.ndim > 0)
 
 
 def finite_array(name: str, value: Any) -> Array:

@@ -22,16 +22,12 @@ def _variables(model: Any, task: Any, over: Any) -> dict[str, sp.Symbol]:
         names = [over] if isinstance(over, str | sp.Symbol) or not np.iterable(over) else list(over)
         for name in map(str, names):
             if name in symbols_of(task):
-                raise ValueError(
-                    f"over names {name!r}, which belongs to the task; only the model is optimised"
-                )
+                raise ValueError(f"over names {name!r}, which belongs to the task; only the model is optimised")
             if name not in own:
                 raise values.unknown("symbol", name, own)
         own = {str(name): own[str(name)] for name in names}
     if not 1 <= len(own) <= MAX_VARIABLES:
-        raise ValueError(
-            f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}"
-        )
+        raise ValueError(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
     return own
 
 

@@ -21,9 +21,7 @@ def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> li
         if _quadratic_in(expression, [*chosen, x]):
             chosen.append(x)
     solutions = sp.linsolve([sp.expand(expression.diff(x)) for x in chosen], chosen) if chosen else []
-    return [
-        {x: compact(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions
-    ]
+    return [{x: compact(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]
 
 
 def _roots(factor: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:

@@ -30,12 +30,8 @@ def loss_function(model: Attention, task: Task, variables: Sequence[sp.Symbol]) 
     if pair is None:
         raise Unsupported(f"optimize(exact=True) needs {ISOTROPIC}; use exact=False")
     heads = pair[0].heads
-    require_numbers(
-        "optimize(exact=True)", bind(pair[0], {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)})
-    )
-    entries = sp.lambdify(
-        variables, [[head.A for head in heads], [head.v for head in heads]], "math", dummify=True
-    )
+    require_numbers("optimize(exact=True)", bind(pair[0], {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}))
+    entries = sp.lambdify(variables, [[head.A for head in heads], [head.v for head in heads]], "math", dummify=True)
     base = isotropic_problem(replace(pair[0], heads=replace(heads[0], A=0, v=1)), pair[1])
     assert base is not None
     quadrature.check_size(base)
@@ -47,10 +43,7 @@ def loss_function(model: Attention, task: Task, variables: Sequence[sp.Symbol]) 
         except (ArithmeticError, ValueError, TypeError):
             return math.inf
         reach = math.sqrt(base.d) + 1
-        if (
-            max(map(abs, a)) * max(base.s, 0.1) * reach > _SHARPEST
-            or sum(map(abs, w)) > _LARGEST_VALUES * reach
-        ):
+        if max(map(abs, a)) * max(base.s, 0.1) * reach > _SHARPEST or sum(map(abs, w)) > _LARGEST_VALUES * reach:
             return math.inf
         return quadrature.rough_loss(replace(base, a=a, w=w), depth, nodes) - base.noise
 
@@ -69,9 +62,7 @@ def minimise(f: Any, bounds: numeric.Bounds, hints: list[Point], d: int) -> Solu
     if not polished:
         return None
     best = search.distinct([x for x in polished if x.value <= polished[0].value * (1 + 1e-9)], 1e-3)
-    return Solution(
-        [rounded(x, variables, bounds, DIGITS + 2) for x in best], False, best[0].converged, best[0].flat
-    )
+    return Solution([rounded(x, variables, bounds, DIGITS + 2) for x in best], False, best[0].converged, best[0].flat)
 
 
 def derivatives(f: Any, point: Point) -> tuple[sp.Matrix, sp.Matrix]:

@@ -46,12 +46,8 @@ class _Function:
             sp.lambdify(variables, terms, x, dummify=True, cse=True) for x in ("mpmath", "math")
         )
         polynomial = goal.expr.is_Add and goal.expr.is_polynomial(*variables)
-        degree = max(
-            (x.exp for x in goal.expr.atoms(sp.Pow) if polynomial and x.base in variables), default=0
-        )
-        self.guard = (
-            2 * int(degree) if degree > 12 else 0
-        )  # digits lost where a long polynomial's terms cancel
+        degree = max((x.exp for x in goal.expr.atoms(sp.Pow) if polynomial and x.base in variables), default=0)
+        self.guard = 2 * int(degree) if degree > 12 else 0  # digits lost where a long polynomial's terms cancel
 
     def size(self, x: Sequence[Any]) -> Any:
         return max(map(abs, self._entries(*x)))
@@ -77,8 +73,7 @@ class _Function:
 
 def box(variables: Sequence[sp.Symbol], bounds: Bounds) -> search.Box:
     return [
-        tuple(mp.mpf(end.evalf(mp.mp.dps) if end.is_finite else float(end)) for end in bounds[x])
-        for x in variables
+        tuple(mp.mpf(end.evalf(mp.mp.dps) if end.is_finite else float(end)) for end in bounds[x]) for x in variables
     ]
 
 
@@ -92,29 +87,21 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
         found = search.multistart(rough, ends, points, 4 if guard else 24, 1e-7)
         if not found:
             return []
-        mirrored = [
-            np.multiply(found[0].x, signs).tolist() for signs in (*1 - 2 * np.eye(len(variables)), -1)
-        ]
-        inside = [
-            x for x in mirrored if all(low <= e <= high for e, (low, high) in zip(x, ends, strict=True))
-        ]
+        mirrored = [np.multiply(found[0].x, signs).tolist() for signs in (*1 - 2 * np.eye(len(variables)), -1)]
+        inside = [x for x in mirrored if all(low <= e <= high for e, (low, high) in zip(x, ends, strict=True))]
         found = search.distinct(sorted(found + [Minimum(rough(x), x) for x in inside]), 1e-4)
         polished: list[Minimum] = []
         for start in [x for x in found if x.value <= found[0].value * (1 + 1e-6)][:_MOST_EQUIVALENTS]:
             wall = math.sqrt(_FAR) * max(1, exact.size(start.x))
             step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
-            polished.append(
-                search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance)
-            )
+            polished.append(search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance))
             if not polished[0].converged:  # running away, in one of many like ways
                 break
         least = min(x.value for x in polished)
         return search.distinct([x for x in polished if x.value <= least * (1 + mp.mpf(10) ** -digits)], 1e-6)
 
 
-def derivatives(
-    expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int
-) -> tuple[sp.Matrix, sp.Matrix]:
+def derivatives(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> tuple[sp.Matrix, sp.Matrix]:
     """The gradient and the Hessian at a numeric point."""
     f = _Function(Goal(expression), list(point))
     with mp.workdps(3 * digits + 60 + f.guard):

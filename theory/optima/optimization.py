@@ -28,9 +28,7 @@ def _placed(model: Any, point: Point) -> Any:
 
 
 def _entries(model: Any) -> tuple[sp.Expr, ...]:
-    parts = [
-        x for head in getattr(model, "heads", ()) for x in (head.A, head.v, head.b, head.u) if x is not None
-    ]
+    parts = [x for head in getattr(model, "heads", ()) for x in (head.A, head.v, head.b, head.u) if x is not None]
     return tuple(entry for x in parts for entry in (x if x.is_Matrix else [x]) if entry.free_symbols)
 
 
@@ -56,9 +54,7 @@ def _ordered(solution: Solution | None, model: Any, bounds: Bounds) -> Solution:
 
     def signs(point: Point) -> list[bool]:
         heads = [head.v.xreplace(point) for head in getattr(model, "heads", ())]
-        return list(
-            map(negative, [*(value for x, value in point.items() if x.name == "v"), *heads, *point.values()])
-        )
+        return list(map(negative, [*(value for x, value in point.items() if x.name == "v"), *heads, *point.values()]))
 
     unique = dict.fromkeys(tuple((x, point[x]) for x in bounds) for point in solution.points)
     return replace(solution, points=sorted(map(dict, unique), key=signs))
@@ -82,9 +78,7 @@ def _derivatives(
 
     def slope(x: sp.Symbol) -> sp.Expr:
         value = _value(derivative(x), solution, digits)
-        vanishes = any(
-            sp.expand(sp.fraction(sp.together(f))[0]) == 0 for f in sp.Mul.make_args(value) if f.is_Add
-        )
+        vanishes = any(sp.expand(sp.fraction(sp.together(f))[0]) == 0 for f in sp.Mul.make_args(value) if f.is_Add)
         return sp.S.Zero if vanishes else value
 
     hessian = [[_value(derivative(x, y), solution, digits) for y in point] for x in point]
@@ -147,9 +141,7 @@ def _of_expansion(model: Attention, task: Any, bounds: Bounds, digits: int) -> O
 
 
 def _of_formula(formula: sp.Expr, model: Any, bounds: Bounds, digits: int) -> Optimum:
-    solution = _ordered(
-        solve(Problem(partial(_exact_goals, formula, model), bounds, digits), {}), model, bounds
-    )
+    solution = _ordered(solve(Problem(partial(_exact_goals, formula, model), bounds, digits), {}), model, bounds)
     derivatives = _derivatives(formula, formula.diff, solution, digits)
     loss = _value(formula, solution, digits)
     return _optimum(model, solution, digits, sp.factor(loss) if solution.closed else loss, None, derivatives)
@@ -162,9 +154,7 @@ def _of_ridge(model: Ridge, task: SparseTask, bounds: Bounds, digits: int) -> Op
     solution = Solution([{model.penalty: sp.Min(sp.Max(best_penalty(task), low), high)}])
     formula, loss = ridge_limit(model, task), ridge_limit(_placed(model, solution.points[0]), task)
     note = "the loss is the Marchenko–Pastur limit; simulate gives the risk at this n"
-    return _optimum(
-        model, solution, digits, loss, None, _derivatives(formula, formula.diff, solution, digits), note
-    )
+    return _optimum(model, solution, digits, loss, None, _derivatives(formula, formula.diff, solution, digits), note)
 
 
 def _of_quadrature(model: Attention, task: Any, bounds: Bounds, digits: int) -> Optimum:
@@ -175,9 +165,7 @@ def _of_quadrature(model: Attention, task: Any, bounds: Bounds, digits: int) -> 
             hints = large.points if large else []
     solution = _ordered(finite.minimise(f, bounds, hints, int(task.d)), model, bounds)
     loss = sp.Float(float(exact_loss(_placed(model, solution.points[0]), task)), 10)
-    return _optimum(
-        model, solution, min(digits, finite.DIGITS), loss, None, finite.derivatives(f, solution.points[0])
-    )
+    return _optimum(model, solution, min(digits, finite.DIGITS), loss, None, finite.derivatives(f, solution.points[0]))
 
 
 def optimize(

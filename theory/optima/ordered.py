@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -32,9 +33,7 @@ class Problem:
 
     def variables(self, fixed: Point) -> list[sp.Symbol]:
         """Unbounded ones first: they are the easier to eliminate."""
-        return sorted(
-            (x for x in self.bounds if x not in fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo)
-        )
+        return sorted((x for x in self.bounds if x not in fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
 
     def allowed(self, fixed: Point) -> Boolean:
         limits = [(value, *self.bounds[x]) for x, value in fixed.items()]
@@ -64,15 +63,9 @@ def _closed_form(goal: Goal, x: sp.Symbol, problem: Problem) -> list[Point]:
     """The stationary points that the search confirms as best, at each probe of the other symbols."""
     roots = closed.stationary_points(goal.expr, x)
     for probe in _probes(goal.expr, [x]) if roots else ():
-        best = [
-            found.x[0] for found in numeric.minima(goal.at(probe), [x], problem.bounds, 12) if found.converged
-        ]
+        best = [found.x[0] for found in numeric.minima(goal.at(probe), [x], problem.bounds, 12) if found.converged]
         numbers = [(root, precise(root, probe, 15)) for root in roots]
-        roots = [
-            root
-            for root, z in numbers
-            if z is not None and any(abs(z - b) <= 1e-9 * (1 + abs(z)) for b in best)
-        ]
+        roots = [root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-9 * (1 + abs(z)) for b in best)]
     return [{x: root} for root in dict.fromkeys(roots)]
 
 
@@ -102,9 +95,7 @@ def _any_point(problem: Problem, fixed: Point, conditions: Boolean) -> Solution 
     """Simple values for variables on which nothing depends."""
     variables = problem.variables(fixed)
     simple = [[value] * len(variables) for value in (1, 2, 0, 4, -1)]
-    others = (
-        search.scattered(numeric.box(variables, problem.bounds), 256, numeric.DECADES) if variables else []
-    )
+    others: Any = search.scattered(numeric.box(variables, problem.bounds), 256, numeric.DECADES) if variables else []
     for x in [*simple, *others]:
         point = _joined(fixed, rounded(search.Minimum(0, x), variables, problem.bounds, 3))
         probe = _probes(sp.Tuple(conditions, *point.values()), variables)[0]
@@ -152,17 +143,13 @@ def solve(problem: Problem, fixed: Point) -> Solution | None:
     variables = problem.variables(fixed)
     open_goals = [goal for goal in goals if goal.expr.has(*variables)] if variables else []
     if not open_goals:
-        return _any_point(problem, fixed, sp.And(*(x.conditions for x in goals))) or _any_point(
-            problem, fixed, sp.true
-        )
+        return _any_point(problem, fixed, sp.And(*(x.conditions for x in goals))) or _any_point(problem, fixed, sp.true)
     goal = replace(open_goals[0], conditions=open_goals[0].conditions & allowed)
     variables = [x for x in variables if goal.expr.has(x) or goal.conditions.has(x)]
     limited = any(x.has(*variables) for x in open_goals[0].conditions.atoms(sp.Gt, sp.Lt))
     if not limited and goal.expr.is_rational_function(*variables):
         for rule in (closed.quadratic_minimum, closed.zero_set):
-            if (branches := rule(goal.expr, variables)) and (
-                solution := _eliminated(problem, fixed, branches)
-            ):
+            if (branches := rule(goal.expr, variables)) and (solution := _eliminated(problem, fixed, branches)):
                 return solution
     found = _searched(goal, variables, problem)
     if found is None:
@@ -173,6 +160,4 @@ def solve(problem: Problem, fixed: Point) -> Solution | None:
     if len(points[0]) == len(problem.bounds) and len(open_goals) == 1:
         return replace(found, points=points)
     rest = _best(problem, [solve(problem, point) for point in points])
-    return rest and Solution(
-        rest.points, found.closed and rest.closed, found.attained and rest.attained, rest.flat
-    )
+    return rest and Solution(rest.points, found.closed and rest.closed, found.attained and rest.attained, rest.flat)

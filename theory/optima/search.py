@@ -48,9 +48,7 @@ def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance
     each = max(1, starts // max(len(groups), 1))
     # The best of each group, then ever worse ones, which lie in other basins.
     chosen = [
-        x
-        for xs in groups.values()
-        for x in [xs[k] for k in sorted({len(xs) * i**2 // each**2 for i in range(each)})]
+        x for xs in groups.values() for x in [xs[k] for k in sorted({len(xs) * i**2 // each**2 for i in range(each)})]
     ]
     low, high = np.array(box, dtype=float).T
     found = []
@@ -130,10 +128,7 @@ def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: An
     def along(direction: Any, length: Any) -> list[Any]:
         return [min(max(entry + length * direction[i], box[i][0]), box[i][1]) for i, entry in enumerate(x)]
 
-    x = [
-        next((end for end in box[i] if _near([entry], [end], 1e-6)), mp.mpf(entry))
-        for i, entry in enumerate(start)
-    ]
+    x = [next((end for end in box[i] if _near([entry], [end], 1e-6)), mp.mpf(entry)) for i, entry in enumerate(start)]
     if not mp.isfinite(f(x)):
         x = [mp.mpf(entry) for entry in start]
     value = f(x)

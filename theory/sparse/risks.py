@@ -19,9 +19,7 @@ def _variance(task: SparseTask) -> sp.Expr:
     covariance = feature_covariance(task)
     entries = set(covariance) if covariance.is_Matrix else {covariance}
     if len(entries) > 1:
-        raise Unsupported(
-            "this risk has a closed form only when the covariance is a multiple of I; use simulate"
-        )
+        raise Unsupported("this risk has a closed form only when the covariance is a multiple of I; use simulate")
     return entries.pop()
 
 
@@ -58,9 +56,7 @@ def _descent(step: sp.Expr, steps: int, task: SparseTask) -> sp.Expr:
     for k in range(1, 2 * steps + 1):
         both, one = sp.binomial(2 * steps, k), sp.binomial(steps, k)
         bias, spread = both * moments[k] / task.d, (both - 2 * one) * moments[k - 1] / task.n
-        terms.append(
-            (-step) ** k * (signal * sp.factor_terms(bias) + task.noise_std**2 * sp.factor_terms(spread))
-        )
+        terms.append((-step) ** k * (signal * sp.factor_terms(bias) + task.noise_std**2 * sp.factor_terms(spread)))
     return sp.Add(*terms)
 
 
@@ -77,9 +73,7 @@ def _correlation_moments() -> list[sp.Expr]:
     for k in range(1, 7):
         powers = sp.expand((_OWN + root) ** k + (_OWN - root) ** k).subs(root**2, _OWN**2 + _REST + _NOISE)
         cumulants.append(sp.factorial(k - 1) / 2 * powers / _SIZE ** (k - 1))
-        moments.append(
-            sp.expand(sum(sp.binomial(k - 1, i) * cumulants[i] * moments[k - 1 - i] for i in range(k)))
-        )
+        moments.append(sp.expand(sum(sp.binomial(k - 1, i) * cumulants[i] * moments[k - 1 - i] for i in range(k))))
     return moments
 
 
@@ -90,9 +84,7 @@ def _over_coordinates(expression: sp.Expr, task: SparseTask) -> sp.Expr:
         if task.weights == "sign":
             inside, outside = task.s ** -sp.Rational(own, 2) * (1 - 1 / task.s) ** rest, sp.S.One
         else:
-            inside, outside = (
-                sp.Mul(*(count + 2 * i for i in range(rest))) for count in (task.s - 1, task.s)
-            )
+            inside, outside = (sp.Mul(*(count + 2 * i for i in range(rest))) for count in (task.s - 1, task.s))
             inside *= sp.factorial2(own - 1)
         count = task.s * inside + (0 if own else (task.d - task.s) * outside)
         total += factor * variance ** (own // 2 + rest) * count
@@ -125,9 +117,7 @@ def exact_risk(model: Any, task: SparseTask) -> sp.Expr:
 def ridge_limit(model: Ridge, task: SparseTask) -> sp.Expr:
     """Ridge's risk as n and d grow at the task's ratio, from the Marchenko–Pastur law."""
     if not isinstance(model, Ridge) or not isinstance(task, SparseTask):
-        raise ValueError(
-            f"model and task must be a Ridge and a SparseTask, got {values.shown((model, task))}"
-        )
+        raise ValueError(f"model and task must be a Ridge and a SparseTask, got {values.shown((model, task))}")
     check_estimator(model, task)
     ratio, penalty, noise = task.d / task.n, model.penalty / _variance(task), task.noise_std**2
     root = sp.sqrt((1 - ratio + penalty) ** 2 + 4 * ratio * penalty)

@@ -81,9 +81,7 @@ def _matrix(rows: int, columns: int, entries: dict[tuple[int, int], Any]) -> sp.
 def _preprocessing(d: int, n: int) -> tuple[sp.MatrixBase, Layer]:
     """Head j reads the rows (x_j, y, 0), and writes r̂_j·x_j into the third."""
     width = 3 * d
-    embedding = _matrix(
-        width, d + 1, {(3 * j, j): 1 for j in range(d)} | {(3 * j + 1, d): 1 for j in range(d)}
-    )
+    embedding = _matrix(width, d + 1, {(3 * j, j): 1 for j in range(d)} | {(3 * j + 1, d): 1 for j in range(d)})
     Q = _matrix(width, width, {(3 * j, 3 * j): 1 for j in range(d)})
     V = _matrix(width, width, {(3 * j + 2, 3 * j + 1): sp.Rational(1, n) for j in range(d)})
     mix = _matrix(width, width, {(j, 3 * j + 2): 1 for j in range(d)} | {(d, 1): 1})
