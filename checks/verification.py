@@ -22,8 +22,9 @@ from theory.models import Task, Unsupported, values
 KINDS = ("asymptotic", "limit", "exact")
 SECONDS = 10  # for a symbolic proof; the numerical verdict does not need one
 _DIGITS = 300
-_FAR, _FARTHER = 10**30, 10**60
+_FAR, _FARTHER = 10**60, 10**120
 _ROUNDING = 1e-12  # a formula may hold floats
+_NOTHING = 1e-100
 _PROMPTS = 4_000_000
 
 Function = Callable[..., Any]
@@ -54,6 +55,12 @@ def _undefined(case: cases.Case) -> Evidence:
     return Evidence("counterexample", REFUTED, "the formula is not a finite real number here", case.text)
 
 
+def _tends_to(found: list[Any], truth: Any) -> str:
+    early, gap = (abs(x - truth) for x in found)
+    agrees = gap <= (_ROUNDING * abs(truth) if truth else _NOTHING) or (not truth and gap < _ROUNDING * early)
+    return decided(refuted=not agrees and gap > 0.99 * early, confirmed=agrees)
+
+
 def _first_order(formula: Function, case: cases.Case, order: int) -> Evidence:
     """Compares the limit, and at order 1 the coefficient, by taking D far beyond any correction."""
     derived = expand(case.model, case.task)
@@ -65,18 +72,17 @@ def _first_order(formula: Function, case: cases.Case, order: int) -> Evidence:
     if None in found:
         return _undefined(case)
     what, truth = "the limit", mpmath.mpf(derived.limit.evalf(_DIGITS))
-    if order and abs(found[1] - truth) <= _ROUNDING * max(abs(truth), 1e-20):
+    verdict = _tends_to(found, truth)
+    if order and verdict != REFUTED:
         # Take off the formula's own limit if it is rounded: D would blow that rounding up.
         own = formula(case.point | {case.task.D.name: sp.Integer(_FARTHER**3)})
-        rounded = own is not None and abs(own - truth) > abs(found[1] - own)
+        rounded = verdict == CONFIRMED and own is not None and abs(own - truth) > abs(found[1] - own)
         found = [size * (x - (own if rounded else truth)) for size, x in zip(sizes, found, strict=True)]
         what, truth = "the coefficient of 1/D", mpmath.mpf(derived.coefficient.evalf(_DIGITS))
-    early, gap = (abs(x - truth) for x in found)
-    agrees = gap <= _ROUNDING * max(abs(truth), 1e-10)
-    verdict = decided(refuted=not agrees and gap > 0.99 * early, confirmed=agrees)
+        verdict = _tends_to(found, truth)
     summary = f"{what}: claimed {_short(found[1])}, derived {_short(truth)}"
-    summary += "" if agrees else f", difference {_short(found[1] - truth)}"
-    summary += "; the formula is still moving at D=1e60" if verdict == INCONCLUSIVE else ""
+    summary += "" if verdict == CONFIRMED else f", difference {_short(found[1] - truth)}"
+    summary += "; the formula is still moving at D=1e120" if verdict == INCONCLUSIVE else ""
     figures = {"claimed": float(found[1]), "derived": float(truth), "point": case.plain}
     return Evidence("counterexample" if verdict == REFUTED else "identity", verdict, summary, case.text, figures)
 

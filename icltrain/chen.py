@@ -58,7 +58,8 @@ def _shares(lab: Lab, network: Any, task: SparseTask) -> Any:
 
 def importance(lab: Lab, kind: Any = LinearEncoder) -> Iterator[Row]:
     for labels, task, network in _networks(lab, kind):
-        for layer, shares in enumerate(_shares(lab, network, task).sort(descending=True).values.tolist(), 1):
+        for layer, row in enumerate(_shares(lab, network, task), 1):
+            shares = sorted(row.tolist(), reverse=True)
             yield labels | {
                 "layer": layer,
                 "largest_share": shares[0],

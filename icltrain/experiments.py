@@ -94,13 +94,13 @@ def run(
     chosen_device(device)
     if experiment.fixed_shape and (width or heads):
         raise ValueError(f"{name} trains one head without a read-in, so it takes no width or heads")
-    lists = {"width": width, "heads": heads}
-    for key, given in lists.items():
-        for value in given or ():
-            values.whole(key, value, 1, MAX_WIDTH)
+    lists = {
+        key: given and [values.whole(key, x, 1, MAX_WIDTH) for x in given]
+        for key, given in (("width", width), ("heads", heads))
+    }
     numbers = {"steps": (steps, 1, 10**9), "examples": (examples, 1, 10**6), "seed": (seed, 0, 2**62)}
     changed = {key: values.whole(key, *given) for key, given in numbers.items() if given[0] is not None}
-    lab = Lab(replace(settings.reshaped(width, heads), **changed), folder, device)
+    lab = Lab(replace(settings.reshaped(lists["width"], lists["heads"]), **changed), folder, device)
     rows = list(experiment.rows(lab))
     flags = {key: ",".join(map(str, given)) for key, given in lists.items() if given} | changed
     command = " ".join([f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())])

@@ -13,22 +13,22 @@ from theory.models.sparse import SparseTask
 _STEP_SIZES = [10.0**-k for k in range(7)]
 
 
-def importance(network: LinearEncoder | Decoder, task: SparseTask, prompts: int, seed: int) -> Tensor:
-    """Eq. (A.1), as (layers, heads): each head's share of its layer's rise in risk when it is masked."""
-    whole, rises = evaluate(network, task, prompts, seed).mean, []
+def importance(network: LinearEncoder | Decoder, task: SparseTask, prompts: int, seed: int) -> list[Tensor]:
+    """Eq. (A.1), for each layer: each head's share of the rise in risk when it is masked."""
+    whole, shares = evaluate(network, task, prompts, seed).mean, []
     for layer in network.layers:
-        for head in range(len(layer.mask)):
-            kept = layer.mask.clone()
+        rises, kept = [], layer.mask.clone()
+        for head in range(len(kept)):
             layer.mask[head] = 0
             rises.append(evaluate(network, task, prompts, seed).mean - whole)
             layer.mask.copy_(kept)
-    # Masking can help by chance, or overflow; neither should turn a share negative or undefined.
-    table = torch.tensor(rises, dtype=torch.float64).nan_to_num(0.0).clamp(1e-300, 1e300)
-    table = table.view(len(network.layers), -1)
-    return table / table.sum(1, keepdim=True)
+        # Masking can help by chance, or overflow; neither should turn a share negative or undefined.
+        row = torch.tensor(rises, dtype=torch.float64).nan_to_num(0.0).clamp(1e-300, 1e300)
+        shares.append(row / row.sum())
+    return shares
 
 
-def pruned(network: LinearEncoder, shares: Tensor) -> LinearEncoder:
+def pruned(network: LinearEncoder, shares: list[Tensor]) -> LinearEncoder:
     """A copy with all of the first layer's heads, and the most important one of each later layer."""
     network = copy.deepcopy(network)
     for layer, row in zip(network.layers[1:], shares[1:], strict=True):

@@ -35,7 +35,9 @@ def converges(
     settled = step <= abs(second - first) / 2
     # A slow approach can pause at a hump, so a refutation needs steps that are tiny beside the gap.
     still = max(step, abs(second - first)) <= gap / 20
-    verdict = decided(refuted=gap - error > reach and still, confirmed=settled and gap + step + error < reach)
+    verdict = decided(
+        refuted=settled and still and gap - error > reach, confirmed=settled and gap + step + error < reach
+    )
     D = max(ratios)
     summary = f"{what} is {last * claimed:.6g} at D={D:.0e}, claimed {claimed:.6g} (ratio {last:.5f})"
     figures = {"claimed": claimed, "D": list(ratios), "ratio": [ratio for ratio, _ in ratios.values()]}

@@ -19,7 +19,9 @@ _REGROUP = {"contract", "reassoc", "nsz"}
 
 def _compile(function: Callable[..., Any], **options: Any) -> Any:
     function.__qualname__ += f"_{_DIGEST}"
-    options |= {"nogil": True, "error_model": "numpy"}
+    # Inlined, a callee has one form. Otherwise a fresh process and one that reads the cache can call differently
+    # optimised copies, whose sums round differently.
+    options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
     try:
         return numba.njit(function, cache=True, **options)
     except RuntimeError:  # no writable cache folder: compile in every process
@@ -38,7 +40,7 @@ def leaf(function: Callable[..., Any]) -> Any:
 
 def inline(function: Callable[..., Any]) -> Any:
     """A scalar function for vectorised loops. Its operations keep their order."""
-    return _compile(function, fastmath={"contract"}, forceinline=True)
+    return _compile(function, fastmath={"contract"})
 
 
 def _interleave(_context: Any) -> Any:

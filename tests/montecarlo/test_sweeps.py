@@ -21,7 +21,8 @@ from theory.symbols import D, v
 MODEL, TASK, GRID = single_head(v), Task(5, D), {"D": [10, 20], "v": [2, 2.5, 3]}
 LONG = {"D": 300, "v": list(range(2, 14))}
 SCRIPT = f"""
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
 from montecarlo import sweep
 from theory import *
 from theory.symbols import *

@@ -23,7 +23,7 @@ from theory import (
 from theory.symbols import D, c, d, v
 
 HEADS = st.lists(
-    st.builds(Head, st.fractions(-0.4, 0.4, max_denominator=20), st.fractions(-3, 3, max_denominator=5)),
+    st.builds(Head, st.fractions("-2/5", "2/5", max_denominator=20), st.fractions(-3, 3, max_denominator=5)),
     min_size=1,
     max_size=3,
 )
@@ -36,8 +36,8 @@ def value(model, task):
 @pytest.mark.parametrize("case", REFERENCE["isotropic"])
 def test_reference_limits_and_coefficients(case):
     loss = expand(*described(case))
-    assert float(loss.limit) == pytest.approx(case["limit"], rel=1e-7, abs=1e-12)
-    if case["coefficient"] is None:
+    assert float(loss.limit) == pytest.approx(case.get("limit", 0), rel=1e-7, abs=1e-12)
+    if "coefficient" not in case:
         with pytest.raises(Unsupported, match="no 1/D coefficient"):
             loss.coefficient  # noqa: B018
     else:
