@@ -10,6 +10,7 @@ from icltrain.network import Network
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
 from theory.files import replacing
+from theory.models import values
 
 FORMAT = 1
 _NETWORKS = {kind.__name__: kind for kind in (SoftmaxLayer, LinearEncoder, Decoder)}
@@ -36,7 +37,7 @@ def read(path: Path) -> dict[str, Any]:
 
 def load(path: str | os.PathLike[str]) -> Network:
     """The network in a checkpoint, on the CPU."""
-    state = read(Path(path))
+    state = read(values.path("path", path))
     network = _NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
     network.load_state_dict(state["weights"], assign=True)
     return network

@@ -98,7 +98,7 @@ def train(
     seed, place = values.whole("seed", seed, 0, 2**63 - 1), chosen_device(device)
     _check(network, task, batch)
     run = described(network, task, steps=steps, rate=rate, anneal=anneal, batch=batch, seed=seed)
-    path = None if checkpoint is None else Path(checkpoint)
+    path = None if checkpoint is None else values.path("checkpoint", checkpoint)
     parameters = list(network.to(place, torch.float32).parameters())
     optimizer = torch.optim.Adam(parameters, rate, fused=True)
     before = _resumed(path, run, network, optimizer)

@@ -78,9 +78,7 @@ def _explained(error: sqlite3.Error, path: Path) -> Exception:
 @contextmanager
 def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
     """Without a file, the store lasts as long as the block."""
-    if file is not None and not (isinstance(file, str | os.PathLike) and os.fspath(file)):
-        raise ValueError(f"store must be the path of a file, got {values.shown(file)}")
-    path = Path(":memory:") if file is None else Path(file).expanduser().absolute()
+    path = Path(":memory:") if file is None else values.path("store", file).absolute()
     if file is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_file() and path.stat().st_size == 1:  # SQLite takes a one-byte file for an empty one

@@ -65,8 +65,8 @@ def test_the_encoder_with_constructed_weights_is_preprocessed_descent(weights):
 
 
 def test_probes_see_what_the_construction_does():
-    network = LinearEncoder.from_weights(construction(GradientDescent(1, 2, preprocess=True), 4, 50)).float()
-    task = SparseTask(4, 2, 50, weights="sign")
+    network = LinearEncoder.from_weights(construction(GradientDescent(1, 2, preprocess=True), 4, 200)).float()
+    task = SparseTask(4, 2, 200, weights="sign")  # at a small n, rare overshoots would decide the means
     assert probes.importance(network, task, 2000, 0)[0].tolist() == pytest.approx([0.25] * 4, abs=0.04)
     risks = [x.mean for x in probes.layer_probes(network, task, 2000, 0)]
     assert risks[0] > 0.9 > 0.5 > risks[2]

@@ -31,14 +31,6 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TASK = Task(3, 20)
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    before = torch.get_num_threads()
-    torch.set_num_threads(1)
-    yield
-    torch.set_num_threads(before)
-
-
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
 def test_one_head_learns_the_theorys_optimum_and_two_heads_beat_it(device):
     one = train(SoftmaxLayer(3), TASK, 1500, rate=0.02, batch=256, device=device)

@@ -3,10 +3,12 @@
 import difflib
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Iterable
 from decimal import Decimal
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import mpmath
@@ -148,6 +150,12 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
     return str(value)
+
+
+def path(name: str, value: Any) -> Path:
+    if not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+        raise ValueError(f"{name} must be the path of a file, got {shown(value)}")
+    return Path(value).expanduser()
 
 
 def is_array(value: Any) -> bool:
