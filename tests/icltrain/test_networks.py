@@ -69,7 +69,9 @@ def test_probes_see_what_the_construction_does():
     task = SparseTask(4, 2, 200, weights="sign")  # at a small n, rare overshoots would decide the means
     assert probes.importance(network, task, 2000, 0)[0].tolist() == pytest.approx([0.25] * 4, abs=0.04)
     risks = [x.mean for x in probes.layer_probes(network, task, 2000, 0)]
-    assert risks[0] > 0.9 > 0.5 > risks[2]
+    # The sum of the reweighted features is one plain step, whose best risk is (d + 1)/(n + d + 1).
+    assert risks[0] == pytest.approx(5 / 205, rel=0.25)
+    assert risks[2] < risks[0]
     wide = LinearEncoder(4, 4, width=8, layers=2)
     cut = probes.pruned(wide, torch.tensor([[0.1, 0.2, 0.3, 0.4], [0.1, 0.6, 0.2, 0.1]]))
     assert [layer.mask.tolist() for layer in cut.layers] == [[1, 1, 1, 1], [0, 1, 0, 0]]

@@ -101,8 +101,13 @@ def read(tmp_path, data):
 
 @pytest.mark.parametrize(
     "saved",
-    [codecs.BOM_UTF8 + CLAIM.encode(), CLAIM.replace("\n", "\r\n"), CLAIM.encode("utf-16")],
-    ids=["bom", "crlf", "utf16"],
+    [
+        codecs.BOM_UTF8 + CLAIM.encode(),
+        CLAIM.replace("\n", "\r\n"),
+        CLAIM.encode("utf-16"),
+        CLAIM.replace(" ", "\u00a0"),
+    ],
+    ids=["bom", "crlf", "utf16", "pasted"],
 )
 def test_files_as_editors_save_them(tmp_path, saved):
     assert read(tmp_path, saved) == read(tmp_path, CLAIM)

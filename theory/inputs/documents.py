@@ -109,12 +109,13 @@ def _document(data: dict[str, Any], keys: Iterable[str]) -> Document:
         raise ValueError("[grid] names one symbol twice, by its Greek letter and by its name")
     if not isinstance(options.get("name", ""), str):
         raise ValueError(f"name must be text in quotes, got {values.shown(options['name'])}")
+    options |= {key: _parsed(key, options[key]) for key in ("prompts", "seed") if key in options}
     return Document(options["model"], task, grid, {k: x for k, x in options.items() if k not in _SHARED_KEYS})
 
 
 def read(path: Path, keys: Iterable[str] = (*CLAIM_KEYS, *SWEEP_KEYS)) -> Document:
     """`keys` are those allowed beside the model, the task and the grid."""
-    text = read_text(path, MAX_BYTES)
+    text = read_text(path, MAX_BYTES).replace("\u00a0", " ")  # as pasted from a web page
     try:
         return _document(tomllib.loads(text, parse_float=Decimal), keys)
     except tomllib.TOMLDecodeError as error:
