@@ -1,11 +1,11 @@
 """The direct method: every coordinate of every example is drawn."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from montecarlo import limits
+from montecarlo import limits, skew
 from montecarlo.kernels import direct as kernels
 from montecarlo.sampler import Sampler
 from theory.models import Attention, Task, values
@@ -103,7 +103,21 @@ def sampler(model: Attention, task: Task) -> Sampler:
     if heads.linear:
         value *= score
     work += count * heads.A[0].size / 4
-    return Direct("direct", work, law, heads, rounding=(limits.FLOAT32 * value) ** 2)
+    plain = Direct("direct", work, law, heads, rounding=(limits.FLOAT32 * value) ** 2)
+    return plain if heads.linear else _with_needs(plain, (law.noise_std / value) ** 2 if value else 0.0)
+
+
+def _with_needs(plain: Direct, noise: float) -> Direct:
+    law, heads = plain.law, plain.heads
+    diagonals = heads.A[:, 0] if heads.A.shape[1] == 1 else heads.A.diagonal(axis1=1, axis2=2)
+    slopes = law.s * np.sqrt(np.square(heads.A).sum((1, 2)) / law.d)
+    owns = (1 - law.m) * diagonals.mean(1) if heads.attend_to_self else np.full(len(slopes), -np.inf)
+    fewest = max(
+        skew.fewest_prompts(*pair, min(noise, 1e6), law.d, law.D) for pair in set(zip(slopes, owns, strict=True))
+    )
+    # For isotropic heads that picture is enough, and a test of the sample would only pick out low ones.
+    isotropic = not (heads.has_u or heads.b.any()) and np.allclose(slopes, law.s * np.abs(diagonals.mean(1)))
+    return replace(plain, fewest=max(plain.fewest, int(float(f"{fewest:.1e}"))), effective=0 if isotropic else 30)
 
 
 def draw(task: Task, prompts: int, seed: int) -> Prompts:

@@ -10,8 +10,6 @@ from montecarlo.sampler import CEILING, Sampler
 from montecarlo.summary import Summary
 
 _LEVELS = (0.1, 0.5, 0.9, 0.99)
-_FEWEST_PROMPTS = 1000
-_FEWEST_EFFECTIVE = 60
 
 
 @dataclass(frozen=True, repr=False)
@@ -70,12 +68,12 @@ def with_error(mean: float, stderr: float) -> str:
 
 def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float) -> str:
     """Why the error bar cannot be trusted, if there is a reason."""
-    if prompts < _FEWEST_PROMPTS:
-        return f"too few prompts for an error bar; use at least {_FEWEST_PROMPTS:,}"
+    if prompts < sampler.fewest:
+        return f"too few prompts for an error bar at this setting; use at least {sampler.fewest:,}{sampler.remedy}"
     if sampler.rounding > stderr / 10 > 0:
         return "float32 rounding is not small beside the error bar; use exact_loss or expand"
-    if effective < _FEWEST_EFFECTIVE:
-        more = max(2, math.ceil(2 * _FEWEST_EFFECTIVE / effective))
+    if effective < sampler.effective:
+        more = max(2, math.ceil(2 * sampler.effective / effective))
         return f"a few prompts decide the variance (heavy tails); use at least {more} times as many{sampler.remedy}"
     return ""
 

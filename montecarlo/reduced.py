@@ -68,5 +68,9 @@ def samplers(problems: Sequence[Isotropic], prompts: int) -> list[Sampler]:
             np.array(p.a), np.array(p.w), p.d, p.D, float(p.m), p.s, p.signal, p.noise, p.attend_to_self
         )
         rounding = (limits.FLOAT32 * value) ** 2
-        result.append(Reduced("reduced", work, problem, _proposal(problems, strata), strata=strata, rounding=rounding))
+        result.append(
+            Reduced(
+                "reduced", work, problem, _proposal(problems, strata), strata=strata, rounding=rounding, effective=15
+            )
+        )
     return result

@@ -23,6 +23,8 @@ class Sampler:
     rounding: float = field(default=0.0, kw_only=True)  # what float32 may add to a loss
     caveats: tuple[str, ...] = field(default=(), kw_only=True)  # by output: why no error bar can hold
     unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
+    fewest: int = field(default=1000, kw_only=True)  # prompts, for an error bar
+    effective: int = field(default=60, kw_only=True)  # prompts that have to share in the sample's variance
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
 
@@ -49,7 +51,8 @@ def stacked(parts: Sequence[Sampler]) -> Sampler:
     first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
     if len(parts) == 1:
         return first
-    return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding)
+    needs = {name: max(getattr(x, name) for x in parts) for name in ("fewest", "effective")}
+    return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding, **needs)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,5 +76,7 @@ def difference(pair: Sampler) -> Sampler:
         rounding=pair.rounding,
         caveats=caveats,
         unseen=(sum(pair.unseen),),
+        fewest=pair.fewest,
+        effective=max(pair.effective, 15),
         remedy=pair.remedy,
     )

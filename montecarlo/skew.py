@@ -1,0 +1,30 @@
+"""How many direct prompts a softmax model needs for an honest error bar, judged before any is drawn.
+
+A sample that missed the tail looks well behaved, and is also too low. So the sample cannot be the only judge.
+"""
+
+import math
+
+import numpy as np
+from scipy import special
+
+# Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
+_PER_SQUARED_SKEW = 5
+
+
+def fewest_prompts(slope: float, own: float, noise: float, d: int, D: int) -> int:
+    """From a rough picture of the squared error's skewness, for one head.
+
+    At a query of length r the scores have the deviation slope·r, and the query's own is own·r². `noise` is the
+    label noise over the variance of the head's values.
+    """
+    r = np.linspace(max(math.sqrt(d) - 5, 0.1), math.sqrt(d) + 8, 60)
+    z, beta = np.linspace(-3, 9, 49)[:, None], np.minimum(slope * r, math.sqrt(2 * math.log(D + 1)))
+    lengths, normal = special.softmax((d - 1) * np.log(r) - r * r / 2), special.softmax(-z * z / 2)
+    shares = special.expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
+    query = special.expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
+    variance = noise + D * (normal * shares).sum(0) + query
+    # Given these, the error is a normal times the length of θ.
+    second, third = (lengths @ (variance**p + D * (normal * shares**p).sum(0)) for p in (2, 3))
+    skew = 15 * (1 + 2 / d) * (1 + 4 / d) * third / (3 * (1 + 2 / d) * second) ** 1.5
+    return math.ceil(_PER_SQUARED_SKEW * skew**2)
