@@ -33,11 +33,9 @@ def say(*lines: object, error: bool = False) -> None:
 
 
 def show_json(data: Any) -> None:
-    import json
+    from theory.results import json_text
 
-    from theory.results import strict_json
-
-    print(json.dumps(strict_json(data), indent=1, default=str))
+    print(json_text(data), end="")
 
 
 def show_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -1,6 +1,5 @@
 """A DataFrame as Markdown, CSV or JSON."""
 
-import json
 from typing import Any
 
 import pandas as pd
@@ -10,7 +9,7 @@ from reports.cells import Cell, columns, is_missing
 from reports.escaping import csv_text, markdown_text
 from reports.latex import to_latex
 from theory.models import values
-from theory.results import strict_json
+from theory.results import json_text
 
 SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 
@@ -45,11 +44,7 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [{key: None if is_missing(x) else x for key, x in row.items()} for row in frame.to_dict("records")]
 
 
-def to_json(data: Any) -> str:
-    return json.dumps(strict_json(data), indent=1, default=str) + "\n"
-
-
 def render(frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None) -> str:
     if values.choice("format", kind, SUFFIXES) == "latex":
         return to_latex(frame, caption, label)
-    return to_json(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)
+    return json_text(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)

@@ -36,6 +36,10 @@ def strict_json(value: Any) -> Any:
     return value
 
 
+def json_text(data: Any) -> str:
+    return json.dumps(strict_json(data), indent=1, default=str) + "\n"
+
+
 def file_name(result: Result) -> str:
     """From the command, so that only the same run takes a result's place."""
     return "-".join(re.findall(r"[A-Za-z0-9]+", result.command.replace("--preset", ""))[2:])[:200] + ".json"
