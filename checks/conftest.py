@@ -1,5 +1,7 @@
 """The seed option, and the table that ends a run."""
 
+from typing import Any
+
 import pytest
 
 from checks.budget import chosen_seed
@@ -25,7 +27,7 @@ def results(pytestconfig: pytest.Config) -> list[Checked]:
     return pytestconfig.stash.setdefault(_RESULTS, [])
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if results := config.stash.get(_RESULTS, []):
         terminalreporter.section(f"verdicts, seed {results[0].outcome.seed}")
         width = max(len(each.claim.id) for each in results)

@@ -18,9 +18,10 @@ from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Outcome,
 from theory.deadline import within
 from theory.exact import closed_form
 from theory.models import Task, Unsupported, values
+from theory.models.grid import point_text
 
 KINDS = ("asymptotic", "limit", "exact")
-SECONDS = 10  # for a symbolic proof; the numerical verdict does not need one
+SECONDS = 10  # for one value of the formula, or for a symbolic proof
 _DIGITS = 300
 _FAR, _FARTHER = 10**60, 10**120
 _ROUNDING = 1e-12  # a formula may hold floats
@@ -36,8 +37,11 @@ def _function(formula: sp.Expr) -> Function:
     compiled = sp.lambdify(symbols, formula, "mpmath", dummify=True)
 
     def value(point: Mapping[str, Any]) -> Any:
+        arguments = [mpmath.mpf(sp.N(point[x.name], _DIGITS)) for x in symbols]
         try:
-            result = mpmath.mpmathify(compiled(*(mpmath.mpf(sp.N(point[x.name], _DIGITS)) for x in symbols)))
+            result = mpmath.mpmathify(within(SECONDS, lambda: compiled(*arguments)))
+        except TimeoutError:
+            raise ValueError(f"formula takes over {SECONDS} seconds to evaluate at {point_text(point)}") from None
         except (ArithmeticError, ValueError):
             return None
         except NameError as error:
@@ -125,16 +129,26 @@ def _negligible(gap: sp.Expr, kind: str, task: Any) -> bool:
     return bool(sp.degree(above, task.D) < sp.degree(below, task.D))
 
 
-def _symbolic(formula: sp.Expr, kind: str, model: Any, task: Any, decisive: Evidence) -> Iterator[Evidence]:
+def _positive_bases(formula: sp.Expr, family: cases.Family) -> bool:
+    """The proof cannot tell (−1)^d from 1."""
+    bases = {x.base for x in formula.atoms(sp.Pow) if not x.exp.is_Integer and not x.base.is_positive}
+    points = [{x.name: sp.Integer(_FAR) for x in formula.free_symbols} | case.point for case in family.cases]
+    return all((base(point) or 0) > 0 for base in map(_function, bases) for point in points)
+
+
+def _symbolic(formula: sp.Expr, kind: str, family: cases.Family, decisive: Evidence) -> Iterator[Evidence]:
     """A proof beyond the grid, or the right formula to go with a refutation."""
-    derived, scope = _derived(kind, model, task)
+    task = family.task
+    derived, scope = _derived(kind, family.models[0], task)
     if derived is not None and decisive.verdict == REFUTED:
         figures = {"derived": str(derived), "difference": str(formula - derived)}
         summary = f"the derived formula is {derived}; claimed minus derived is {formula - derived}"
         yield Evidence("identity", REFUTED, summary, scope, figures, supporting=True)
     elif derived is not None and decisive.verdict == CONFIRMED and _negligible(formula - derived, kind, task):
         remainder = {"asymptotic": "o(1/D)", "limit": "o(1)", "exact": "0"}[kind]
-        yield Evidence("identity", CONFIRMED, f"claimed minus derived is {remainder}", scope, proved=True)
+        if _positive_bases(formula, family):
+            summary = f"claimed minus derived is {remainder}, wherever the bases of its powers are positive"
+            yield Evidence("identity", CONFIRMED, summary, scope, proved=True)
 
 
 def _second_route(evidence: Evidence, case: cases.Case) -> Evidence:
@@ -182,7 +196,7 @@ def verify(
     decisive = worst(found)
     evidence = [family.summarised(decisive)]
     with contextlib.suppress(TimeoutError, Unsupported, sp.PolynomialError):
-        evidence += within(SECONDS, lambda: list(_symbolic(formula, kind, family.models[0], family.task, decisive)))
+        evidence += within(SECONDS, lambda: list(_symbolic(formula, kind, family, decisive)))
     if kind != "exact" and 0 < abs(decisive.figures.get("claimed", 0)) < 1e300:
         with contextlib.suppress(Unsupported):
             evidence.append(_second_route(decisive, family.cases[found.index(decisive)]))

@@ -8,18 +8,16 @@ from typing import TypeVar
 Value = TypeVar("Value")
 
 
-class _Late(BaseException):
-    """Not an Exception, so that no library's handler swallows it."""
-
-
 def within(seconds: float, job: Callable[[], Value]) -> Value:
     """The job's result, or TimeoutError."""
     thread, lock, done = ctypes.c_ulong(threading.get_ident()), threading.Lock(), False
 
+    late: type[BaseException] = type("Late", (BaseException,), {})  # no library or inner deadline swallows this
+
     def interrupt() -> None:
         with lock:
             if not done:
-                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(_Late))
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(thread, ctypes.py_object(late))
 
     timer = threading.Timer(seconds, interrupt)
     timer.daemon = True
@@ -31,5 +29,5 @@ def within(seconds: float, job: Callable[[], Value]) -> Value:
             with lock:
                 done = True
             timer.cancel()
-    except _Late:
+    except late:
         raise TimeoutError(f"gave up after {seconds:g} seconds") from None

@@ -70,10 +70,14 @@ def test_symbols_match_by_name_and_fields_may_be_symbols():
 
 
 def test_a_slow_proof_leaves_the_numerical_verdict(monkeypatch):
-    monkeypatch.setattr(verification, "SECONDS", 0.01)
+    monkeypatch.setattr(verification, "SECONDS", 1)
     monkeypatch.setattr(verification, "_negligible", lambda *_: any(False for _ in iter(int, 1)))
     outcome = one_head(RIGHT)
     assert (outcome.verdict, outcome.proved) == ("confirmed", False)
+
+
+def test_a_sign_that_the_grid_hides_is_not_proved_away():
+    assert not one_head(f"(-1)^d * {RIGHT}", {"d": 2, "v": 4}).proved
 
 
 def test_limits():
