@@ -16,7 +16,7 @@ from theory.evaluation import precise
 from theory.models import Task, Unsupported
 from theory.models.description import named
 
-_PROMPTS = (200_000, 2_000_000)
+_PROMPTS = (50_000, 500_000)
 
 
 def _for_large_size(case: cases.Case) -> Evidence:

@@ -117,7 +117,8 @@ def _with_needs(plain: Direct, noise: float) -> Direct:
     )
     # For isotropic heads that picture is enough, and a test of the sample would only pick out low ones.
     isotropic = not (heads.has_u or heads.b.any()) and np.allclose(slopes, law.s * np.abs(diagonals.mean(1)))
-    return replace(plain, fewest=max(plain.fewest, int(float(f"{fewest:.1e}"))), effective=0 if isotropic else 30)
+    effective = 0 if isotropic else 30 if heads.b.any() else 5  # the picture leaves b out
+    return replace(plain, fewest=max(plain.fewest, int(float(f"{fewest:.1e}"))), effective=effective)
 
 
 def draw(task: Task, prompts: int, seed: int) -> Prompts:

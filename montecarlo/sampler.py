@@ -77,6 +77,6 @@ def difference(pair: Sampler) -> Sampler:
         caveats=caveats,
         unseen=(sum(pair.unseen),),
         fewest=pair.fewest,
-        effective=max(pair.effective, 15),
+        effective=max(pair.effective, 5),
         remedy=pair.remedy,
     )

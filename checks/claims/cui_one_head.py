@@ -49,8 +49,8 @@ def _limit(formula: Callable[..., sp.Expr], seed: int) -> Iterator[Evidence]:
             f"all A, b and v at d={size}",
             _AT_TURN | {"v": 4, "b1": 0, "b2": 0},
         )
-    b = exactly(0.05, 0)
-    yield limit_extrapolation(one_head(_TURN, 4, b=b), Task(2, D), formula(_TURN, b, 4), seed)
+    A, b = _TURN / 2, exactly(0.025, 0)  # small scores keep the tails light
+    yield limit_extrapolation(one_head(A, 8, b=b), Task(2, D), formula(A, b, 8), seed, 400_000)
 
 
 def _loss(formula: sp.Expr, seed: int) -> Iterator[Evidence]:

@@ -1,6 +1,7 @@
 """Identities and inequalities."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import product
 from typing import Any
 
@@ -58,6 +59,7 @@ def fraction(expression: sp.Expr) -> tuple[Any, Any]:
     return ring(above), ring(below)
 
 
+@lru_cache(maxsize=1024)
 def vanishes(expression: sp.Expr) -> bool:
     """True is a proof. False is not a disproof."""
     if expression.is_number:

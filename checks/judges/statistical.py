@@ -1,6 +1,7 @@
 """Judges that rest on simulation. Each confirms only if it was precise enough to have refuted."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -64,11 +65,19 @@ def simulation(
     return agrees(claimed, scale, estimate, setting(model, task), tests=tests)
 
 
+def _reliably(run: Callable[[int], Estimate], prompts: int) -> Estimate:
+    """One extreme prompt can make a sample unreliable. A longer run keeps that prompt, and dilutes it."""
+    for growth in (1, 2, 4, 16):
+        if (estimate := run(growth * prompts)).reliable or math.isinf(estimate.mean):
+            break
+    return estimate
+
+
 def better(
     model: Any, rival: Any, task: Any, seed: int, prompts: int, method: str = "direct", tests: int = 0
 ) -> Evidence:
     """Whether `model` has the smaller loss, on shared prompts."""
-    gap = compare(model, rival, task, prompts, seed, method)
+    gap = _reliably(partial(compare, model, rival, task, seed=seed, method=method), prompts)
     margin = threshold(tests) * gap.stderr
     verdict = decided(refuted=gap.reliable and gap.mean >= margin, confirmed=gap.reliable and gap.mean < -margin)
     summary = f"simulated loss less the rival's: {with_error(gap.mean, gap.stderr)}"
@@ -115,7 +124,9 @@ def _growing(
     model: Any, task: Task, seed: int, sizes: Sequence[int], prompts: int, rival: Any = None
 ) -> list[Estimate]:
     run = partial(simulate, model) if rival is None else partial(compare, model, rival)
-    return [run(replace(task, D=D), prompts, own_seed(seed, D), "direct") for D in sizes]
+    return [
+        _reliably(partial(run, replace(task, D=D), seed=own_seed(seed, D), method="direct"), prompts) for D in sizes
+    ]
 
 
 def limit_extrapolation(model: Any, task: Task, claimed: Any, seed: int, prompts: int = 200_000) -> Evidence:

@@ -64,3 +64,9 @@ def test_polynomials_against_float64():
     angles = np.pi * words / 2**32
     wanted = np.c_[np.cos(angles) * (1 - 2 * (words & 1)), np.sin(angles)]
     assert np.array([elementary.circle(word) for word in words]) == pytest.approx(wanted, abs=4e-7)
+
+
+def test_no_lag_is_correlated():
+    z = normals(2**19)
+    correlations = np.fft.irfft(np.abs(np.fft.rfft(z)) ** 2)[1:5000] / z.size
+    assert np.abs(correlations).max() < 6 / np.sqrt(z.size)
