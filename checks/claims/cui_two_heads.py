@@ -34,8 +34,9 @@ _CURVATURE = -4 * v**2 * (d + 2) * ((d + 2) * v**2 - d) * (v**2 / (v**2 - 2)) **
 def _condition(target: int, seed: int) -> Iterator[Evidence]:
     (m, n), A, B = sp.symbols("m n", real=True), matrix("A", 2, 2), matrix("B", 2, 2)
     limit = expand(Attention([Head(A, v * m, b=[p, 0]), Head(B, -v * n)]), Task(2, D)).limit.subs(p, 0)
+    point = {x.name: int(x not in (A[0, 1], A[1, 0], B[0, 1], B[1, 0])) for x in limit.free_symbols}
     distance = square_norm(v * m * A - v * n * B - target * sp.eye(2)) / 2
-    yield identity("the limit is the squared distance from that matrix", distance, limit, "all A₁ and A₂ at d=2")
+    yield identity("the limit is the squared distance from that matrix", distance, limit, "all A₁ and A₂ at d=2", point)
     yield reaches_floor(Attention([Head(0.1, 6), Head((0.6 - target) / 3, -3)]), Task(5, D))
 
 

@@ -43,8 +43,8 @@ def inline(function: Callable[..., Any]) -> Any:
     return _compile(function, fastmath={"contract"})
 
 
-def _interleave(_context: Any) -> Any:
-    """As the last statement of a loop: work on four vectors at once. A hint, which changes no element.
+def _interleave(count: int) -> Any:
+    """As the last statement of a loop: work on `count` vectors at once. A hint, which changes no element.
 
     LLVM does so only for short bodies. A long chain of dependent operations then waits on latency.
     """
@@ -53,7 +53,7 @@ def _interleave(_context: Any) -> Any:
         def back_edge(target: Any) -> Any:
             del builder.branch
             module, branch = builder.module, builder.branch(target)
-            hint = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(4)])
+            hint = module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(count)])
             loop = module.add_metadata([f"loop {len(module.metadata)}"])
             loop.operands = (loop, hint)  # LLVM knows a loop's node by its pointing to itself
             branch.set_metadata("llvm.loop", loop)
@@ -62,7 +62,8 @@ def _interleave(_context: Any) -> Any:
         builder.branch = back_edge
         return context.get_dummy_value()
 
-    return numba.none(), generate
+    return intrinsic(lambda _context: (numba.none(), generate))
 
 
-interleave: Any = intrinsic(_interleave)
+interleave = _interleave(4)
+interleave_pairs = _interleave(2)  # for a body whose four copies would not fit the registers

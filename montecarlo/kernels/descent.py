@@ -6,19 +6,19 @@ import numpy as np
 
 from montecarlo.kernels.compiler import kernel, leaf
 
-_LANES = 64
+_LANES = 32
 
 
 @leaf
 def _step(matrix: Any, offset: Any, old: Any, new: Any, lanes: int) -> None:
-    """new = offset + matrix·old, four columns to a pass."""
+    """new = offset + matrix·old, four columns to a pass. The matrix is stored by columns."""
     size = old.shape[0]
     for i in range(size):
         total, start = new[i], offset[i]
         for lane in range(lanes):
             total[lane] = start[lane]
         for j in range(0, size, 4):
-            m0, m1, m2, m3 = matrix[i, j], matrix[i, j + 1], matrix[i, j + 2], matrix[i, j + 3]
+            m0, m1, m2, m3 = matrix[j, i], matrix[j + 1, i], matrix[j + 2, i], matrix[j + 3, i]
             w0, w1, w2, w3 = old[j], old[j + 1], old[j + 2], old[j + 3]
             for lane in range(lanes):
                 total[lane] += m0[lane] * w0[lane] + m1[lane] * w1[lane] + m2[lane] * w2[lane] + m3[lane] * w3[lane]
@@ -36,19 +36,29 @@ def descent_risks(
     size, width = (d + 3) // 4 * 4, min(_LANES, count)
     matrix, offset = np.zeros((size, size, width)), np.zeros((size, width))
     old, new, truth = np.empty((size, width)), np.empty((size, width)), np.empty((d, width))
+    squared, zero, stride = np.zeros_like(matrix), np.zeros_like(offset), 1
+    # Squaring the step costs as much as d steps, and halves those that are left.
+    while stops[-1] > 2 * stride * (size + 1) and not (stops % (2 * stride)).any():
+        stride *= 2
     for first in range(0, count, width):
         lanes = min(width, count - first)
+        offset[d:], matrix[:, d:] = 0, 0  # an overflow in the last batch may have left NaN in the padding
         for i in range(d):
             for lane in range(lanes):
                 p = first + lane
                 rate = step * correlations[p, i] ** 2 if preprocess else step
                 for j in range(d):
-                    matrix[i, j, lane] = -rate * gram[p, i, j]
+                    matrix[j, i, lane] = -rate * gram[p, i, j]
                 matrix[i, i, lane] += 1
                 offset[i, lane], truth[i, lane] = rate * correlations[p, i], w[p, i]
+        for _ in range(int(np.log2(stride))):
+            for j in range(d):
+                _step(matrix, zero, matrix[j], squared[j], lanes)
+            _step(matrix, offset, offset, new, lanes)
+            matrix, squared, offset, new = squared, matrix, new, offset
         old[:], done = 0, 0
         for k, stop in enumerate(stops):
-            for _ in range(done, stop):
+            for _ in range(done, stop, stride):
                 _step(matrix, offset, old, new, lanes)
                 old, new = new, old
             done, risks = stop, out[k, first : first + lanes]

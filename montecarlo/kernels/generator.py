@@ -12,7 +12,7 @@ from numpy import int32 as i32
 from numpy import uint64 as u64
 
 from montecarlo.kernels import elementary
-from montecarlo.kernels.compiler import inline, interleave, kernel, leaf
+from montecarlo.kernels.compiler import inline, interleave, interleave_pairs, kernel, leaf
 
 _LOW = u64(0xFFFFFFFF)
 _HALF = u64(32)
@@ -66,7 +66,7 @@ def normals(out: Any, count: int, seed: u64, prompt: int, stream: int, scratch: 
         counters = min(_BATCH, (count - done + 63) // 64 * 16)
         for i in range(counters):
             first[i], second[i] = philox(u64(done // 4 + i), u64(stream), low, high, seed)
-            interleave()
+            interleave_pairs()
         left, right = u64(done), u64(done + 2 * counters)  # unsigned: no test for a negative index
         for i in range(2 * counters):
             out[left + u64(i)], out[right + u64(i)] = box_muller(radial[i], angular[i])

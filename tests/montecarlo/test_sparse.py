@@ -29,6 +29,7 @@ def test_every_fit_against_scikit_learn_or_a_loop_on_the_same_data(n):
         Lasso(0.01): learnt(linear_model.Lasso, alpha=0.01, tol=1e-13, max_iter=10**6),
         Lasso(0.3): learnt(linear_model.Lasso, alpha=0.3, tol=1e-13, max_iter=10**6),
         GradientDescent(0.1, 9): lambda x, y: descend(x, y, 0.1, 9, False),
+        GradientDescent(0.03, 120): lambda x, y: descend(x, y, 0.03, 120, False),
         GradientDescent(0.02, 5, preprocess=True): lambda x, y: descend(x, y, 0.02, 5, True),
     }
     task = SparseTask(7, 3, n, noise_std=0.3, covariance=VARIANCES)
