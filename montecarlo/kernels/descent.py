@@ -3,25 +3,24 @@
 from typing import Any
 
 import numpy as np
+from numpy import uint64 as u64
 
 from montecarlo.kernels.compiler import kernel, leaf
 
-_LANES = 32
+_LANES, _COLUMNS = 32, 8
 
 
 @leaf
 def _step(matrix: Any, offset: Any, old: Any, new: Any, lanes: int) -> None:
-    """new = offset + matrix·old, four columns to a pass. The matrix is stored by columns."""
+    """new = offset + matrix·old, several columns to a pass. The matrix is stored by columns."""
     size = old.shape[0]
-    for i in range(size):
-        total, start = new[i], offset[i]
-        for lane in range(lanes):
-            total[lane] = start[lane]
-        for j in range(0, size, 4):
-            m0, m1, m2, m3 = matrix[j, i], matrix[j + 1, i], matrix[j + 2, i], matrix[j + 3, i]
-            w0, w1, w2, w3 = old[j], old[j + 1], old[j + 2], old[j + 3]
+    for j in range(0, size, _COLUMNS):
+        for i in range(size):
             for lane in range(lanes):
-                total[lane] += m0[lane] * w0[lane] + m1[lane] * w1[lane] + m2[lane] * w2[lane] + m3[lane] * w3[lane]
+                total = new[i, lane] if j else offset[i, lane]
+                for k in range(_COLUMNS):
+                    total += matrix[u64(j + k), i, lane] * old[u64(j + k), lane]
+                new[i, lane] = total
 
 
 @kernel
@@ -33,7 +32,7 @@ def descent_risks(
     In the raw features, Algorithm 1 makes the step of feature j r̂_j² times as large.
     """
     count, d = w.shape
-    size, width = (d + 3) // 4 * 4, min(_LANES, count)
+    size, width = -(-d // _COLUMNS) * _COLUMNS, min(_LANES, count)
     matrix, offset = np.zeros((size, size, width)), np.zeros((size, width))
     old, new, truth = np.empty((size, width)), np.empty((size, width)), np.empty((d, width))
     squared, zero, stride = np.zeros_like(matrix), np.zeros_like(offset), 1
