@@ -46,7 +46,7 @@ FIGURES = {
             plot_loss,
             Attention([Head(1 / v, v, u=[c, 0, 0, 0, 0])]),
             Task(5, 1000, prior_mean=1),
-            {"v": [3, 5], "c": {"start": -1, "stop": 1, "count": 11}},
+            {"v": [5, 8], "c": {"start": -1, "stop": 1, "count": 11}},
         ),
         "Figure 11: u = c·θ₀ does not help under a weak prior. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
     ),

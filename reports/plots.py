@@ -34,7 +34,7 @@ def plot_loss(
     grid: Mapping[Any, Any],
     *,
     ax: Axes | None = None,
-    prompts: int = 50_000,
+    prompts: int = 25_000,
     seed: int = 0,
 ) -> Plot:
     """Formula, exact loss and 95% error bars against the grid's last name, with one curve for each of the rest."""

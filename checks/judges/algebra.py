@@ -84,9 +84,10 @@ def _points(symbols: set[sp.Symbol], first: Mapping[Any, Any]) -> Iterator[dict[
         np.random.default_rng(0),
         {str(name): values.scalar("at", x) for name, x in first.items()},
     )
+    ordered = sorted(symbols, key=str)
     for trial in range(_TRIALS):
-        draws = {x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in symbols}
-        yield {x: given.get(x.name, draws[x]) if trial == 0 else draws[x] for x in sorted(symbols, key=str)}
+        draws = {x: sp.Rational(generator.integers(1, 9), 1 if x.is_integer else 2**trial % 31) for x in ordered}
+        yield {x: given.get(x.name, draws[x]) if trial == 0 else draws[x] for x in ordered}
 
 
 def identity(what: str, claimed: Any, derived: Any, scope: str = "", at: Mapping[Any, Any] | None = None) -> Evidence:

@@ -77,7 +77,7 @@ def trend(
 
 def less(what: str, smaller: Measured, larger: Measured, scope: str) -> Evidence:
     gap, error = larger[0] - smaller[0], larger[1] + smaller[1]
-    summary = f"{what}: {smaller[0]:.8g} against {larger[0]:.8g}"
+    summary = f"{what}: {smaller[0]:.6g} against {larger[0]:.6g} (difference {-gap:.3g}, error {error:.1g})"
     figures = {"first": smaller[0], "second": larger[0], "error": error}
     return Evidence("inequality", decided(refuted=gap <= -error, confirmed=gap > error), summary, scope, figures)
 
