@@ -24,8 +24,8 @@ def _label(frame: pd.DataFrame, name: str) -> str:
     return name.replace("$", r"\$") if r"\mbox" in tex else f"${tex}$"
 
 
-def _scale(numbers: Any) -> Any:
-    return "log" if numbers.min() > 0 and numbers.max() > 10 * numbers.min() else "linear"
+def _scale(numbers: Any, span: float = 10) -> Any:
+    return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
 
 
 def plot_loss(
@@ -72,7 +72,7 @@ def plot_loss(
                 )
             )
         finite = data.simulated[np.isfinite(data.simulated)]
-        ax.set(xlabel=_label(data, x), ylabel="loss", xscale=_scale(data[x]), yscale=_scale(finite))
+        ax.set(xlabel=_label(data, x), ylabel="loss", xscale=_scale(data[x]), yscale=_scale(finite, 5))
         if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else
             ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
         legend_below(ax, handles=handles)

@@ -135,8 +135,11 @@ VIEWS = {
         "Chen et al.: descent does better on the first layer's output when it has more heads.",
         partial(_lines, "descent_steps", _STACK, "median"),
     ),
-    "dense": View("Chen et al.: the risk at s = d.", partial(_lines, "examples", ["model", *_STACK], "median")),
-    "decoder": View("Chen et al.: head importance in a decoder.", _shares),
+    "dense": View(
+        "Chen et al., Figure 10: at s = d more heads bring no clear gain.",
+        partial(_lines, "examples", ["model", *_STACK], "median"),
+    ),
+    "decoder": View("Chen et al., Figure 9: a decoder has the same pattern of head importance.", _shares),
 }
 
 
@@ -169,7 +172,7 @@ def figure(result: Result) -> Plot:
 
 def caption(result: Result) -> str:
     budget = f"{result.settings['steps']:,} steps, {result.seconds:,.0f} s on {' and '.join(result.hardware)}"
-    return f"{VIEWS[result.experiment].finding} Ours: {budget}, by {result.command}"
+    return f"The finding of {VIEWS[result.experiment].finding} Ours: {budget}, by {result.command}"
 
 
 def read(path: Path) -> Result:
