@@ -32,6 +32,12 @@ def megabytes(run):
     return peak / 2**20
 
 
+def second_thread(method):
+    """On a run of a second or two, so that setting it up does not count."""
+    times = seconds({k: partial(job(method, "", prompts=300_000), threads=k) for k in (1, 2)})
+    return times[1] / times[2]
+
+
 def main() -> None:
     rows = {name: [f"10× {name}"] for name in USUAL} | {"threads": ["speed of 2 threads over 1"]}
     for method in ("direct", "reduced"):
@@ -42,8 +48,7 @@ def main() -> None:
                 f"{times['large'] / times['usual']:.1f}×",
                 " → ".join(f"{megabytes(x):.2f}" for x in jobs.values()),
             ]
-        times = seconds({k: partial(job(method, "", prompts=100_000), threads=k) for k in (1, 2)}, 7)
-        rows["threads"] += [f"{times[1] / times[2]:.2f}×", ""]
+        rows["threads"] += [f"{second_thread(method):.2f}×", ""]
     print(machine(), "\n")
     table(["", "direct: time", "peak MiB", "reduced: time", "peak MiB"], list(rows.values()))
 
