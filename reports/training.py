@@ -163,7 +163,9 @@ def _data(result: Result) -> pd.DataFrame:
 
 
 def table(result: Result) -> pd.DataFrame:
-    return _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
+    frame = _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
+    frame.attrs["keys"] = min(k for k, name in enumerate(frame) if name in ("a", "loss", "largest_share"))
+    return frame
 
 
 def figure(result: Result) -> Plot:
@@ -181,7 +183,7 @@ def read(path: Path) -> Result:
         raise values.unknown(f"experiment in {path}:", result.experiment, VIEWS)
     try:
         caption(result), table(result)
-    except (KeyError, TypeError, AttributeError):
+    except (KeyError, TypeError, AttributeError, ValueError):
         raise ValueError(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
     return result
 
