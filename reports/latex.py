@@ -12,7 +12,7 @@ from theory.models import values
 
 # What fits the article class in \footnotesize, in characters and in lines.
 _WIDTH, _LINES = 80, 46
-_SMALLER, _SPLIT = 84, 95  # wider tables get \scriptsize, and past that are split
+_SMALLER, _SPLIT = 84, 90  # wider tables get \scriptsize, and past that are split
 _GAP = 1.5
 _WRAP = 26  # a longer text gets a column that wraps
 
