@@ -93,9 +93,10 @@ def _first_order_term(twice: Callable[[sp.Matrix], sp.Matrix], seed: int) -> Ite
         _AT_TURN | {"v": 1},
     )
     # Σ₂ comes from the query's token alone. Dropping that token on shared prompts isolates it.
-    A, task = exactly([0.125, 0.25], [-0.25, 0.125]), Task(2, D)
-    model, without = one_head(A, 1), replace(one_head(A, 1), attend_to_self=False)
-    term = published.general_term(A, 1, twice(A)).expr * D - expand(without, task).coefficient
+    # At a larger v its two parts nearly cancel, which leaves the same noise on less signal.
+    A, value, task = exactly([0.125, 0.25], [-0.25, 0.125]), sp.Rational(1, 4), Task(2, D)
+    model, without = one_head(A, value), replace(one_head(A, value), attend_to_self=False)
+    term = published.general_term(A, value, twice(A)).expr * D - expand(without, task).coefficient
     yield extrapolation(model, task, 0, term, seed, rival=without, first=16, prompts=1_000_000)
 
 

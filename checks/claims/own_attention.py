@@ -124,7 +124,7 @@ def _general_heads(transposed: bool, seed: int) -> Iterator[Evidence]:
     for attends in (True, False):
         loss = expand(Attention(heads, attend_to_self=attends), _GENERAL_TASK)
         model = replace(_GENERAL, attend_to_self=attends)
-        yield extrapolation(model, _GENERAL_TASK, loss.limit, loss.coefficient, seed, first=16)
+        yield extrapolation(model, _GENERAL_TASK, loss.limit, loss.coefficient, seed, first=16, prompts=800_000)
 
 
 def _linear(factor: sp.Expr, seed: int) -> Iterator[Evidence]:
