@@ -7,24 +7,26 @@ import torch
 from torch import Tensor
 
 from icltrain.stacks import Decoder, LinearEncoder
-from icltrain.training import Loss, evaluate, held_out, summarised
+from icltrain.training import Loss, held_out, risks, summarised
 from theory.models.sparse import SparseTask
 
+_CAP = 100  # times the median risk: one exploding prompt would otherwise decide every head's share
 _STEP_SIZES = [10.0**-k for k in range(7)]
 
 
 def importance(network: LinearEncoder | Decoder, task: SparseTask, prompts: int, seed: int) -> list[Tensor]:
     """Eq. (A.1), for each layer: each head's share of the rise in risk when it is masked."""
-    whole, shares = evaluate(network, task, prompts, seed).mean, []
+    unmasked = risks(network, task, prompts, seed)
+    cap = min(_CAP * float(unmasked.median()), 1e300)
+    whole, shares = float(unmasked.clamp(max=cap).mean()), []
     for layer in network.layers:
         rises, kept = [], layer.mask.clone()
         for head in range(len(kept)):
             layer.mask[head] = 0
-            rises.append(evaluate(network, task, prompts, seed).mean - whole)
+            rises.append(float(risks(network, task, prompts, seed).clamp(max=cap).mean()) - whole)
             layer.mask.copy_(kept)
-        # Masking can help by chance, or overflow; neither should turn a share negative or undefined.
-        row = torch.tensor(rises, dtype=torch.float64).nan_to_num(0.0).clamp(1e-300, 1e300)
-        shares.append(row / row.sum())
+        row = torch.tensor(rises, dtype=torch.float64).clamp(min=0)  # masking can help by chance
+        shares.append(row / row.sum() if row.any() else row)
     return shares
 
 

@@ -154,13 +154,15 @@ def summarised(errors: torch.Tensor, offset: float = 0.0) -> Loss:
 
 
 @torch.no_grad()
+def risks(network: Network, task: Any, count: int, seed: int) -> torch.Tensor:
+    """Each held-out prompt's squared error against the noiseless labels."""
+    like, batches = next(network.parameters()), held_out(network, task, count, seed, network.test_queries)
+    errors = [(network(*(part.to(like) for part in x[:3])) - x.signal).square().mean(1) for x in batches]
+    return torch.cat(errors).double().nan_to_num(math.inf, math.inf)
+
+
 def evaluate(network: Network, task: Any, prompts: int = 100_000, seed: int = 0) -> Loss:
     """The loss on fresh prompts: with the label noise for a Task, the excess risk for a SparseTask."""
     count, seed = values.whole("prompts", prompts, 2, 10**8), values.whole("seed", seed, 0, 2**63 - 1)
     _check(network, task, 1)
-    like = next(network.parameters())
-    errors = [
-        (network(*(part.to(like) for part in batch[:3])) - batch.signal).square().mean(1)
-        for batch in held_out(network, task, count, seed, network.test_queries)
-    ]
-    return summarised(torch.cat(errors), float(task.noise_std) ** 2 if isinstance(task, Task) else 0.0)
+    return summarised(risks(network, task, count, seed), float(task.noise_std) ** 2 if isinstance(task, Task) else 0.0)
