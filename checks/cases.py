@@ -94,9 +94,10 @@ def family(models: Sequence[Any], task: Any, grid: Mapping[Any, Any] | None, whe
         rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ("D", task.D.name)) for point in points)
         points = list(map(dict, rest))
     known = symbols_of(task, *models)
-    constant = {name: x for name, x in points[0].items() if name not in known and all(p[name] == x for p in points)}
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
-    *models, task = grids.placed(fields | {name: x for name, x in constant.items() if name == "d"}, [*models, task])
+    if "d" in fields and len({point["d"] for point in points}) == 1:  # a matrix needs a numeric d
+        fields["d"] = points[0]["d"]
+    *models, task = grids.placed(fields, [*models, task])
     if missing := sorted(set(known) - set(points[0]) - ({task.D.name} if growing else set())):
         raise ValueError(f"the grid needs values for {', '.join(missing)}")
     result = Family(tuple(models), task)

@@ -4,14 +4,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import sympy as sp
-
 from checks import cases
 from checks.budget import chosen_seed
 from checks.judges.numerical import exactly_better, less
 from checks.judges.routes import expand
 from checks.judges.statistical import better
-from checks.verdicts import INCONCLUSIVE, REFUTED, Evidence, Outcome, worst
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Outcome, worst
 from theory.evaluation import precise
 from theory.models import Task, Unsupported
 from theory.models.description import named
@@ -30,7 +28,7 @@ def _for_large_size(case: cases.Case) -> Evidence:
     if gap == 0:
         return Evidence("inequality", INCONCLUSIVE, "the losses agree to first order; give D a value")
     evidence = less(f"{what} below the rival's", (float(sides[0]), 0), (float(sides[1]), 0), "")
-    return replace(evidence, verdict=less("", (float(sp.sign(gap)), 0), (0, 0), "").verdict)
+    return replace(evidence, verdict=CONFIRMED if gap is not None and gap < 0 else REFUTED)  # floats may tie
 
 
 def _judged(case: cases.Case, growing: bool, seed: int, tests: int) -> Evidence:
