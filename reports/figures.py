@@ -48,7 +48,7 @@ FIGURES = {
             Task(5, 1000, prior_mean=1),
             {"v": [5, 8], "c": {"start": -1, "stop": 1, "count": 11}},
         ),
-        "Figure 11: u = c·θ₀ does not help under a weak prior. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
+        "Figure 11: the best c in u = c·θ₀ is of order 1/D. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
     ),
     "cui-12": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12: one head with ‖θ₀‖ = σ = 1, at d = 5."),
     "cui-13": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_D), "Figure 13: the same at D = 1000."),
