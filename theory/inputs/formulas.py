@@ -1,5 +1,8 @@
 """Parse formulas and conditions without `eval`, and within limits that keep SymPy quick."""
 
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -148,3 +151,25 @@ def formula(name: str, text: str) -> sp.Expr:
 
 def condition(name: str, text: str) -> Boolean:
     return _parse(name, text, _truth)
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """O(rate) if big, and else o(rate)."""
+
+    big: bool
+    rate: sp.Expr
+
+
+@dataclass(frozen=True)
+class Reading:
+    expr: sp.Expr
+    remainder: Remainder | None
+
+
+def read_claim(name: str, text: str, known: Collection[str] = ()) -> Reading:
+    """A formula that may end in a remainder, such as + o(1/D)."""
+    match = re.fullmatch(r"(?:(.*)\+)?\s*([oO])\((.*)\)\s*", text, re.DOTALL)
+    if match is None:
+        return Reading(formula(name, text), None)
+    return Reading(formula(name, match[1] or "0"), Remainder(match[2] == "O", formula(name, match[3])))
