@@ -1,24 +1,46 @@
-"""One budget of false alarms for the whole suite, from which every random threshold follows."""
+"""The budget of false alarms, from which every random threshold follows."""
 
 import os
+from dataclasses import dataclass, replace
 from statistics import NormalDist
+
+import sympy as sp
 
 from montecarlo import limits
 
-BUDGET = 1e-3  # the share of seeds for which the suite may fail
-SKEWED = 3e-4  # set aside for the paper's own run, whose errors are far from normal
-TESTS = 280
+BUDGET = 1e-3  # the share of seeds for which the whole suite may fail; the papers' shares add up to less
 RESOLUTION = 0.02  # the relative error that a confirmation has to be able to show
+TWO_PERCENT_OFF = 1 + sp.Rational(str(RESOLUTION))
 
 
-def chance(tests: int = 0) -> float:
-    """Of a false alarm in one test. A user's grid may hold more tests than the suite does."""
-    return (BUDGET - SKEWED) / max(tests, TESTS)
+@dataclass(frozen=True)
+class Share:
+    """A chance of a false alarm, spread evenly over at most `tests` random thresholds."""
+
+    false_alarms: float = 2.5e-4
+    tests: int = 100
 
 
-def threshold(tests: int = 0) -> float:
-    """In standard errors, on both sides."""
-    return -NormalDist().inv_cdf(chance(tests) / 2)
+@dataclass(frozen=True)
+class Trial:
+    """One judging: its seed, and the share of the budget that it draws on."""
+
+    seed: int
+    share: Share = Share()
+
+    @property
+    def chance(self) -> float:
+        """Of a false alarm in one test."""
+        return self.share.false_alarms / self.share.tests
+
+    @property
+    def threshold(self) -> float:
+        """In standard errors, on both sides."""
+        return -NormalDist().inv_cdf(self.chance / 2)
+
+    def with_room_for(self, tests: int) -> "Trial":
+        """A user's grid may hold more tests than the share was planned for."""
+        return replace(self, share=replace(self.share, tests=max(tests, self.share.tests)))
 
 
 def chosen_seed(seed: int | None = None) -> int:

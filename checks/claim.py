@@ -1,42 +1,103 @@
-"""A claim is data: what is said, where, how to judge it, and the verdict on record."""
+"""A claim is data: what is said, where, the assertions that it comes down to, and the verdict that is expected."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Protocol
 
-import sympy as sp
-
-from checks.budget import RESOLUTION
+from checks.budget import Share, Trial, chosen_seed
 from checks.verdicts import CONFIRMED, REFUTED, Evidence, Outcome
 
-Judge = Callable[[Any, int], Iterable[Evidence]]  # of a subject and a seed
-OFF = 1 + sp.Rational(str(RESOLUTION))
+
+class Assertion(Protocol):
+    """One thing that can be true or false. Its types are in `checks.kinds`, and do no work until they are judged."""
+
+    def evidence(self, trial: Trial) -> Iterable[Evidence]: ...
+
+    def control(self) -> "Assertion":
+        """A wrong variant, which the same judge has to refute."""
 
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """The judge is handed `subject`, the part that could be wrong. It has to refute `control`."""
+    """A statement that can be judged. `checks.load` gives those of a file.
+
+    Attributes
+    ----------
+    id, source, statement : str
+        Its name, where it is printed, and what it says.
+    parts : sequence
+        The assertions that together make up the statement. It is proved only if each of them is.
+    cross_checks : sequence
+        The same statement by other routes. They have to agree, but a proof does not need them.
+    expected : str
+        The verdict on record.
+    flaw : str
+        Of a refuted claim: a "slip" of the pen, or an "error" in the working.
+    note : str
+        For a refuted claim, whether the paper's conclusion survives.
+    scope : str
+        Where a confirmation holds, if the parts' own scopes would not say it plainly.
+    by_hand : str
+        The step from the parts to the statement, if one is argued and not computed.
+    """
 
     id: str
     source: str
     statement: str
-    judge: Judge
-    subject: Any
-    control: Any = None
+    parts: Sequence[Assertion]
+    _: KW_ONLY
+    cross_checks: Sequence[Assertion] = ()
     expected: str = CONFIRMED
-    flaw: str = ""  # of a refuted claim: a "slip" of the pen, or an "error" in the working
-    note: str = ""  # for a refuted claim, whether the paper's conclusion survives
-    provable: bool = True
+    flaw: str = ""
+    note: str = ""
+    scope: str = ""
+    by_hand: str = ""
+    seed: int | None = None
+    share: Share = Share()
 
-    def outcome(self, seed: int) -> Outcome:
-        return Outcome(self.id, tuple(self.judge(self.subject, seed)), seed, self.provable)
+    def _trial(self, seed: int | None) -> Trial:
+        return Trial(chosen_seed(self.seed if seed is None else seed), self.share)
 
-    def control_outcome(self, seed: int) -> Outcome:
-        return replace(self, id=f"{self.id} (control)", subject=self.control).outcome(seed)
+    def judge(self, seed: int | None = None) -> Outcome:
+        """The verdict. The seed defaults to the claim's own, then to ICLVERIFY_SEED, then to 0."""
+        trial = self._trial(seed)
+        parts = [list(part.evidence(trial)) for part in self.parts]
+        provable = all(any(x.covers for x in part) for part in parts)
+        others = [replace(x, covers=False) for part in self.cross_checks for x in part.evidence(trial)]
+        evidence = (*(x for part in parts for x in part), *others)
+        return Outcome(self.id, evidence, trial.seed, provable, self.statement)
+
+    def controls(self, seed: int | None = None) -> list[Outcome]:
+        """The verdict on a wrong variant of each assertion, one at a time."""
+        trial = self._trial(seed)
+        return [
+            Outcome(f"{self.id} (control {k})", tuple(part.control().evidence(trial)), trial.seed)
+            for k, part in enumerate((*self.parts, *self.cross_checks), 1)
+        ]
 
 
-def misprint(printed: Claim, statement: str, subject: Any, control: Any = None) -> list[Claim]:
-    """A refuted claim and its correction, under one judge. The misprint is the default control."""
-    control = printed.subject if control is None else control
-    corrected = Claim(f"{printed.id}/corrected", printed.source, statement, printed.judge, subject, control)
-    return [replace(printed, expected=REFUTED), replace(corrected, provable=printed.provable)]
+def misprint(
+    printed: Claim, statement: str, parts: Sequence[Assertion], cross_checks: Sequence[Assertion] = (), **options: str
+) -> list[Claim]:
+    """A refuted claim, and its correction. The options are the correction's `note`, `scope` and `by_hand`."""
+    corrected = Claim(f"{printed.id}/corrected", printed.source, statement, parts, cross_checks=cross_checks)
+    return [replace(printed, expected=REFUTED), replace(corrected, **options)]  # type: ignore[arg-type]
+
+
+@dataclass(frozen=True, eq=False)
+class Paper:
+    """A paper's citation and claims. Its share of the false alarms is its own, so other papers move no threshold."""
+
+    title: str
+    claims: Sequence[Claim]
+    _: KW_ONLY
+    authors: str = ""  # as a table's heading has them: "Cui et al."
+    version: str = ""  # the one that was read, and later ones that were not
+    share: Share = Share()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "claims", tuple(replace(claim, share=self.share) for claim in self.claims))
+
+    @property
+    def name(self) -> str:
+        return self.authors or self.title

@@ -1,39 +1,117 @@
 """Evidence, and the verdict that follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from enum import StrEnum
 from typing import Any
 
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
+VERDICTS = (CONFIRMED, REFUTED, INCONCLUSIVE)
 
 
-def decided(*, refuted: Any, confirmed: Any) -> str:
+class Route(StrEnum):
+    """How a figure was found."""
+
+    ALGEBRA = "algebra"
+    EXACT_LOSS = "exact loss"  # by quadrature, or a closed form in floats
+    SIMULATION = "simulation"
+    SEARCH = "search"
+
+
+def decided(*, refuted: object, confirmed: object) -> str:
     return REFUTED if refuted else CONFIRMED if confirmed else INCONCLUSIVE
 
 
 @dataclass(frozen=True)
 class Evidence:
+    """One finding about a claim.
+
+    Attributes
+    ----------
+    kind : str
+        The sort of test, such as "identity", "counterexample" or "simulation".
+    verdict : str
+        "confirmed", "refuted" or "inconclusive".
+    summary : str
+        One plain sentence with the deciding figures.
+    scope : str
+        The point or the range that it speaks of.
+    figures : dict
+        Further numbers, by name.
+    proved : bool
+        Whether it was reached by exact algebra.
+    tests : int
+        How many random thresholds it used. Each spends a share of the budget of false alarms.
+    supporting : bool
+        Whether it may be inconclusive without making the claim so.
+    quantity, route : str
+        What was compared, and how its true value was found.
+    claimed, found : float or None
+        The two sides of the comparison.
+    point : dict
+        The values of the symbols at which they were compared.
+    covers : bool
+        Whether it holds over the whole of `scope`, and not only at the points that were tried.
+    """
+
     kind: str
     verdict: str
-    summary: str  # with the deciding figures
-    scope: str = ""  # the point or the range
+    summary: str
+    scope: str = ""
     figures: dict[str, Any] = field(default_factory=dict)
-    proved: bool = False  # by exact algebra
-    tests: int = 0  # random thresholds, each of which spends a share of the suite's budget
-    supporting: bool = False  # may be inconclusive without making the claim so
+    proved: bool = False
+    tests: int = 0
+    supporting: bool = False
+    _: KW_ONLY
+    quantity: str = ""
+    route: Route = Route.ALGEBRA
+    claimed: float | None = None
+    found: float | None = None
+    point: dict[str, float] = field(default_factory=dict)
+    covers: bool = False
+
+    @property
+    def is_warning(self) -> bool:
+        """A miss outside the points that the claim is about."""
+        return self.kind == "warning"
 
     def __str__(self) -> str:
-        return f"{self.kind}, {self.verdict}: {self.summary}" + (f" [{self.scope}]" if self.scope else "")
+        head = self.kind if self.is_warning else f"{self.kind}, {self.verdict}"
+        return f"{head}: {self.summary}" + (f" [{self.scope}]" if self.scope else "")
 
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """True only if the verdict is "confirmed"."""
+    """The verdict on one claim. It is true only if the verdict is "confirmed".
+
+    Attributes
+    ----------
+    id : str
+        The claim's name.
+    evidence : tuple of Evidence
+        All that was found.
+    seed : int
+        Of the simulations.
+    provable : bool
+        Whether every part of the claim has a proof.
+    statement : str
+        The claim, as it was read.
+
+    Examples
+    --------
+    >>> from checks import verify
+    >>> from theory import Attention, Head, Task
+    >>> from theory.symbols import D, d
+    >>> outcome = verify("(d + 1)/D", Attention([Head(1, 1)], activation="linear"), Task(d, D), {d: 3})
+    >>> outcome.verdict, outcome.proved, outcome.scope, outcome.warnings
+    ('confirmed', True, 'all values', [])
+    """
 
     id: str
     evidence: tuple[Evidence, ...]
     seed: int
-    provable: bool = True  # whether the algebra in the evidence covers the whole statement
+    provable: bool = True
+    statement: str = ""
 
     @property
     def verdict(self) -> str:
@@ -42,32 +120,59 @@ class Outcome:
 
     @property
     def deciding(self) -> list[Evidence]:
-        return [x for x in self.evidence if x.verdict == self.verdict]
+        return [x for x in self.evidence if x.verdict == self.verdict and not x.is_warning]
 
     @property
     def proved(self) -> bool:
-        return self.provable and any(x.proved for x in self.deciding)
+        """Whether exact algebra shows the claim to be true over the whole of `scope`."""
+        return self.verdict == CONFIRMED and self.provable and any(x.covers for x in self.evidence)
 
     @property
     def basis(self) -> str:
         return "proved" if self.proved else "numerical"
 
+    @property
+    def scope(self) -> str:
+        """The range of a proof, the points of a confirmation without one, or the point that decided."""
+        if self.verdict != CONFIRMED:
+            return self.deciding[0].scope if self.deciding else ""
+        proofs = [x for x in self.deciding if x.covers]
+        speaking = proofs if self.proved else [x for x in self.deciding if not x.covers and not x.supporting] or proofs
+        return "; ".join(dict.fromkeys(x.scope for x in speaking if x.scope))
+
+    @property
+    def warnings(self) -> list[str]:
+        """Where a claim that holds on its grid fails off it."""
+        return [x.summary for x in self.evidence if x.is_warning]
+
+    @property
+    def headline(self) -> str:
+        """The deciding figure: the first that refutes or leaves a doubt, else the first that was measured."""
+        deciding = self.deciding
+        if self.verdict == INCONCLUSIVE:
+            deciding = [x for x in deciding if not x.supporting] or deciding
+        elif self.verdict == CONFIRMED:
+            deciding = [x for x in deciding if x.found is not None] or deciding
+        return deciding[0].summary if deciding else ""
+
     def __bool__(self) -> bool:
         return self.verdict == CONFIRMED
 
     def __repr__(self) -> str:
-        head = f"{self.id}: {self.verdict} ({self.basis}, seed {self.seed})"
-        return "\n".join([head, *(f"  {x}" for x in self.evidence)])
+        lines = [f"read as: {self.statement}"] * bool(self.statement) + list(map(str, self.evidence))
+        return "\n  ".join([f"{self.id}: {self.verdict} ({self.basis}, seed {self.seed})", *lines])
 
     def as_dict(self) -> dict[str, Any]:
-        shown = ("kind", "verdict", "summary", "scope", "figures", "proved")
-        evidence = [{key: x for key, x in asdict(each).items() if key in shown} for each in self.evidence]
+        hidden = ("tests", "supporting")
         return {
             "id": self.id,
             "verdict": self.verdict,
             "proved": self.proved,
             "seed": self.seed,
-            "evidence": evidence,
+            "statement": self.statement,
+            "scope": self.scope,
+            "warnings": self.warnings,
+            "evidence": [{key: x for key, x in asdict(each).items() if key not in hidden} for each in self.evidence],
         }
 
 
