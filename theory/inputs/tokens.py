@@ -1,21 +1,19 @@
-"""Cut a formula, typed or pasted, into tokens."""
+"""Cut a plain formula, typed or pasted, into tokens."""
 
 import re
 import unicodedata
 from typing import NamedTuple
 
-MAX_LENGTH = 10_000
-
-_SAME_AS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "&": "and", "|": "or", "[": "(", "]": ")"}
-_SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗", "*") | dict.fromkeys("÷⁄∕", "/")
-_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
+SAME_AS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "&": "and", "|": "or", "[": "(", "]": ")"}
+SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗", "*") | dict.fromkeys("÷⁄∕", "/")
+SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 _TOKEN = re.compile(
     r"""(?P<space>[\s\u200b\ufeff]+)
     |(?P<superscript>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d400-\U0001d7cb][A-Za-z0-9_Α-Ωα-ωϑϕϵ₀-₉]*)
-    |(?P<operator>\*\*|[<>!=]=|[-+*/^()<>√"""
-    + re.escape("".join(key for key in _SAME_AS if len(key) == 1))
+    |(?P<operator>\*\*|[<>!=]=|[-+*/^()<>√,"""
+    + re.escape("".join(key for key in SAME_AS if len(key) == 1))
     + "])",
     re.VERBOSE,
 )
@@ -39,21 +37,18 @@ def plain_name(name: str) -> str:
 
 
 def tokens(text: str) -> list[Token]:
-    if len(text) > MAX_LENGTH:
-        raise ValueError(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
     found, at = [], 0
     while at < len(text):
         match = _TOKEN.match(text, at)
         if match is None:
-            hint = "; decimals take a point" if text[at] == "," else ""
-            raise ValueError(f"unexpected {text[at]!r} at character {at + 1}{hint}")
+            raise ValueError(f"unexpected {text[at]!r} at character {at + 1}")
         kind, word, place, at = match.lastgroup, match[0], at + 1, match.end()
         if kind == "superscript":
-            word = word.translate(_SUPERSCRIPTS)
+            word = word.translate(SUPERSCRIPTS)
             found += [Token("operator", x, place) for x in ("^", *word.rstrip("0123456789"))]
             found.append(Token("number", word.lstrip("+-"), place))
         elif kind == "operator" or word in ("and", "or"):
-            found.append(Token("operator", _SAME_AS.get(word, word), place))
+            found.append(Token("operator", SAME_AS.get(word, word), place))
         elif kind == "name":
             found.append(Token(kind, plain_name(word), place))
         elif kind == "number":

@@ -1,0 +1,98 @@
+"""The operations that formulas may use, within limits that keep SymPy quick."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from theory import symbols
+
+Node = sp.Expr | Boolean
+
+MAX_DEPTH = 40
+MAX_EXPONENT = 1000
+MAX_DIGITS = 300
+_MAX_ROOT = 10**4
+_MAX_BITS = 4000
+
+_EXPONENTIAL = (sp.sinh, sp.cosh, sp.sech, sp.csch)
+_INVERSES = {"sinh": sp.asinh, "cosh": sp.acosh, "tanh": sp.atanh}
+EXTREMES = {"min": sp.Min, "max": sp.Max}
+FUNCTIONS = {"sqrt": sp.sqrt, "exp": sp.exp, "log": sp.log, "ln": sp.log, "abs": sp.Abs, **EXTREMES}
+FUNCTIONS |= {function.__name__: function for function in (*_EXPONENTIAL, sp.tanh, sp.coth)}
+FUNCTIONS |= {prefix + name: inverse for name, inverse in _INVERSES.items() for prefix in ("a", "ar", "arc")}
+MATRIX_FUNCTIONS = ("tr", "Tr", "trace", "det", "diag")
+RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
+_NAMES = {"pi": sp.pi, "d": symbols.d, "D": symbols.D}
+
+
+def _bits(x: sp.Rational) -> int:
+    return max(abs(x.p).bit_length(), x.q.bit_length())
+
+
+def _check_exponent(exponent: sp.Expr) -> None:
+    if exponent.has(sp.exp, *_EXPONENTIAL) or any(not x.exp.is_Rational for x in exponent.atoms(sp.Pow)):
+        raise ValueError("an exponent may not hold another exponential")
+    if any(abs(x) > MAX_EXPONENT or x.q > _MAX_ROOT for x in exponent.atoms(sp.Rational)):
+        raise ValueError(f"exponents may be up to {MAX_EXPONENT:,}, with denominators up to {_MAX_ROOT:,}")
+
+
+def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
+    _check_exponent(exponent)
+    size = max(map(_bits, base.atoms(sp.Rational)), default=0)
+    if size * max((abs(x.p) for x in exponent.atoms(sp.Rational)), default=1) > 25 * _MAX_BITS:
+        raise ValueError("a power in it is too large")
+    result = base**exponent
+    for part in result.atoms(sp.Pow, sp.exp):  # SymPy multiplies nested exponents
+        _check_exponent(part.exp)
+    return result
+
+
+def number(text: str) -> sp.Rational:
+    if len(text) > MAX_DIGITS or abs(int(text.lower().partition("e")[2] or 0)) > MAX_DIGITS:
+        raise ValueError(f"numbers may have up to {MAX_DIGITS} digits")
+    return sp.Rational(Fraction(Decimal(text)))
+
+
+def value(node: Node) -> sp.Expr:
+    if not isinstance(node, sp.Expr):
+        raise ValueError("a comparison stands where a number belongs")
+    if node.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I) or (node.is_number and node.is_real is False):
+        raise ValueError("it divides by zero, or is not a real number")
+    if any(_bits(x) > _MAX_BITS for x in node.atoms(sp.Rational)):
+        raise ValueError("a number in it is too large")
+    return node
+
+
+def truth(node: Node) -> Boolean:
+    if isinstance(node, sp.Expr):
+        raise ValueError("a condition needs a comparison, such as v^2 > 2")
+    return node
+
+
+def symbol(name: str) -> sp.Expr:
+    return _NAMES.get(name, sp.Symbol(name, real=True))
+
+
+def divide(top: Node, bottom: Node) -> sp.Expr:
+    return value(top) * value(1 / value(bottom))
+
+
+def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
+    if name in EXTREMES and len(arguments) < 2:
+        raise ValueError(f"{name} takes two or more values, with commas between them")
+    if name == "exp":
+        return power(sp.E, *arguments)
+    if FUNCTIONS[name] in _EXPONENTIAL:
+        _check_exponent(*arguments)
+    return FUNCTIONS[name](*arguments)
+
+
+def check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+
+
+def needs_matrices(what: str) -> ValueError:
+    return ValueError(f"{what} needs vectors or matrices, and formulas hold only scalars; write it out in scalars")

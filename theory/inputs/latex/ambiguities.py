@@ -1,0 +1,136 @@
+"""Refuse the forms that readers take in different ways. Each error gives both readings."""
+
+import re
+
+from theory.inputs import arithmetic
+from theory.inputs.latex import macros
+from theory.inputs.latex.cursor import Cursor
+from theory.inputs.latex.tokens import Token, closing, excerpt, outermost
+
+_WORDS = (*macros.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "cdot", "sin", "cos", "tan")
+_FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
+_NUMBERS = {
+    r"(?<![\^_0-9])[0-9.]*[0-9][eE][-+−]?[0-9]+": "a power of ten or a product with e; "
+    "write it as 2 \\times 10^{-3} or as 2 \\cdot e - 3",
+    r"[0-9]+(?:\{,\}[0-9]+|,0[0-9]{2})": "thousands or decimals; write it as 1000 or as 1.000",
+}
+
+
+def check_numbers(cursor: Cursor) -> None:
+    starts = {token.start for token in cursor.tokens if token.kind == "number"}
+    for pattern, readings in _NUMBERS.items():
+        for start in sorted(starts):
+            if match := re.compile(pattern).match(cursor.text, start):
+                raise ValueError(f"{excerpt(cursor.text, *match.span())} at character {start + 1} may mean {readings}")
+
+
+def adjoining_letters(cursor: Cursor) -> str:
+    """The Latin letters that follow without a space."""
+    match = re.compile("[A-Za-z]*").match(cursor.text, cursor.peek().start)
+    return match[0] if match and cursor.peek().kind == "name" else ""
+
+
+def take_name(cursor: Cursor) -> str:
+    """One letter, as adjoining letters are a product, unless the model has a symbol that they spell."""
+    start, word = cursor.at, adjoining_letters(cursor)
+    if len(word) < 2:
+        return cursor.take().text
+    is_symbol = any(name.partition("_")[0] == word for name in cursor.known)
+    is_product = all(letter in {"d", "D", *cursor.known} for letter in word)
+    macro = max((x for x in _WORDS if word == x or (len(x) > 2 and word.startswith(x))), key=len, default="")
+    if not (is_symbol or macro or (len(word) > 3 and not is_product)):
+        return cursor.take().text
+    cursor.at += len(word)
+    if is_symbol and not is_product:
+        return word
+    if macro in arithmetic.MATRIX_FUNCTIONS:
+        raise arithmetic.needs_matrices(macro)
+    meant = f"\\{macro}, which needs its backslash," if macro else f"the one symbol \\mathit{{{word[:40]}}}"
+    raise cursor.ambiguous(start, meant, f"the product {' '.join(word[:20])}")
+
+
+def check_script(cursor: Cursor) -> None:
+    """The cursor is after ^ or _."""
+    start, mark, token = cursor.at - 1, cursor.peek(-1).text, cursor.peek()
+    several = token.text if token.kind == "number" else adjoining_letters(cursor)
+    if len(several) > (1 if token.kind == "number" else 2):
+        cursor.at += 1 if token.kind == "number" else len(several)
+        several = several[:20]
+        raise cursor.ambiguous(start, f"{mark}{{{several}}}", f"{mark}{{{several[0]}}} \\cdot {several[1:]}")
+
+
+def check_superscript(cursor: Cursor) -> None:
+    """The cursor is after ^. A superscript need not be a power."""
+    check_script(cursor)
+    start, inside = cursor.at - 1, cursor.inside()
+    spelt = "".join(x.text for x in inside)
+    if spelt in macros.TRANSPOSES or (spelt == "T" and "T" not in cursor.known):
+        raise arithmetic.needs_matrices(f"the transpose at character {cursor.peek(-1).start + 1}")
+    if spelt in ("*", "star", "prime") or (len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")"):
+        cursor.at = closing(cursor.tokens, cursor.at) + 1
+        label = ("a power", "an index") if "(" in spelt else ("the symbol itself", "another, such as its best value")
+        raise cursor.ambiguous(start, *label, "write a power as v^{2}, and another symbol with a subscript")
+
+
+def _is_used_as_value(cursor: Cursor, letter: str) -> bool:
+    """Whether the letter stands somewhere with no bracket after it and its scripts."""
+    for at, token in enumerate(cursor.tokens):
+        if token.kind == "name" and token.text == letter and cursor.tokens[at - 1].sign != "_":
+            after = at + 1
+            while cursor.tokens[after].sign in ("^", "_"):
+                after = min(closing(cursor.tokens, after + 1) + 1, len(cursor.tokens) - 1)
+            if cursor.tokens[after].sign not in ("(", "[", "{"):
+                return True
+    return False
+
+
+def check_call(cursor: Cursor, start: int, name: str) -> None:
+    """The cursor is after a symbol. d(d + 1) is a product, but f(x) need not be."""
+    bracket = cursor.at + (cursor.peek().sign == "{")  # SymPy prints f{\left(x \right)}
+    if cursor.tokens[bracket].sign not in ("(", "["):
+        return
+    stop = closing(cursor.tokens, bracket) + 1
+    inside, head, letter = cursor.tokens[bracket + 1 : stop - 1], cursor.source(start), name.partition("_")[0]
+    if any(inside[at].sign in (",", ";") for at in outermost(inside)):
+        raise ValueError(f"{cursor.source(start, stop)} names another formula; write that formula in its place")
+    if name in ("Theta", "Omega") and name not in cursor.known:
+        raise ValueError(f"{cursor.source(start, stop)} is not read; a remainder is o(…) or O(…)")
+    is_value = name in {"d", "D", "pi", *cursor.known} or _is_used_as_value(cursor, letter)
+    is_lone = len(inside) == 1 or (len(inside) > 2 and inside[1].sign == "_" and closing(inside, 2) == len(inside) - 1)
+    needs_bracket = any(x.sign in ("+", "-") for x in inside[1:]) or cursor.peek(stop - cursor.at).sign == "^"
+    if is_lone or not (is_value or (needs_bracket and letter not in _FUNCTION_LETTERS)):
+        cursor.at = stop
+        remedy = f"write the function out, or the product as {head} \\cdot (…)"
+        raise cursor.ambiguous(start, f"a function {head}", "a product", remedy)
+
+
+def check_derivative(cursor: Cursor, start: int, bottom: int) -> None:
+    """The cursor is after a fraction, whose denominator starts at `bottom`."""
+    above, below = cursor.tokens[start + 1 : bottom], cursor.tokens[bottom : cursor.at]
+    if [x.text for x in (*above[:2], *below[:2])] == ["{", "d"] * 2 and len(below) == 4 and below[2].kind == "name":
+        raise cursor.ambiguous(start, "a derivative", "a fraction", "work the derivative out, or cancel d")
+
+
+def _is_whole(factor: list[Token]) -> bool:
+    return len(factor) == 1 and factor[0].text.isdigit()
+
+
+def check_product(cursor: Cursor, left: int, right: int) -> None:
+    """The cursor is after two factors, starting at `left` and `right`, with no operator between them."""
+    first, second = cursor.tokens[left:right], cursor.tokens[right : cursor.at]
+    one, two = cursor.source(left, right), cursor.source(right)
+    product = f"{one} \\cdot {two}"
+    if cursor.tokens[left - 1].sign == "/":
+        raise cursor.ambiguous(left - 1, f"/({one} {two})", f"/{product}", "write one of these, or use \\frac")
+    if len(second) == 3 and second[0].sign == "(" and second[1].kind == "number":
+        raise cursor.ambiguous(right, "a factor", "an equation number", "put \\cdot before it, or remove it")
+    if second[0].apart:
+        raise cursor.ambiguous(left, product, "two separate things", "put an operator between them, or remove one")
+    if second[0].kind == "number" and first[-1].kind == "number":
+        raise cursor.ambiguous(left, "one number", product, "remove the space, or put \\cdot between them")
+    if _is_whole(second) and first[-1].kind == "name":
+        raise cursor.ambiguous(left, f"{one}_{{{two}}}", product)
+    if _is_whole(first) and second[0].sign == "frac" and all(x.text.isdigit() or x.text in "{}" for x in second[1:]):
+        raise cursor.ambiguous(left, f"{one} + {two}", product)
+    if second[0].sign in ("|", "‖") and cursor.bar_may_have_opened:
+        raise cursor.ambiguous(left, "bars side by side", "bars within bars", "use \\left| and \\right|")

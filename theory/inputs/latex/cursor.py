@@ -1,0 +1,74 @@
+"""A place in a LaTeX formula, and the messages that point to it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from theory.inputs.latex import macros
+from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt
+
+
+@dataclass
+class Cursor:
+    text: str
+    tokens: list[Token]  # the last is of kind "end"
+    known: Collection[str]  # the symbols of the model and task
+    at: int = 0
+    depth: int = 0
+    open_bar: str = ""  # the unsized bar, if any, that closes the innermost bracket
+    bar_may_have_opened: bool = False  # an unsized bar has closed right before an operand
+    last_term: range = range(0)
+    last_factor: range = range(0)
+
+    def peek(self, ahead: int = 0) -> Token:
+        at = self.at + ahead
+        return self.tokens[at if 0 <= at < len(self.tokens) else -1]
+
+    def take(self) -> Token:
+        token = self.peek()
+        self.at += 1
+        return token
+
+    def skip(self, *signs: str) -> str:
+        """Pass the next token if it is one of these, and say which."""
+        return self.take().text if self.peek().sign in signs else ""
+
+    def expect(self, sign: str) -> None:
+        if not self.skip(sign):
+            raise self.unexpected(f"an operator or the closing bracket {sign.removeprefix('right')}")
+
+    def split_digit(self) -> None:
+        """Without braces, TeX takes one character as an argument: \\frac12 is a half."""
+        token = self.peek()
+        if token.kind == "number" and len(token.text) > 1 and token.text.isdigit():
+            first = replace(token, text=token.text[0], end=token.start + 1)
+            self.tokens[self.at : self.at + 1] = [first, replace(token, text=token.text[1:], start=first.end)]
+
+    def inside(self) -> list[Token]:
+        """What the next bracket holds, or else the next token."""
+        if self.peek().sign not in CLOSING:
+            return [self.peek()]
+        return self.tokens[self.at + 1 : closing(self.tokens, self.at)]
+
+    def source(self, start: int, stop: int | None = None) -> str:
+        """The text of the tokens from `start`, by default up to the cursor."""
+        last = self.tokens[min(self.at if stop is None else stop, len(self.tokens)) - 1]
+        return excerpt(self.text, self.tokens[start].start, last.end)
+
+    def ambiguous(self, start: int, first: str, second: str, remedy: str = "write one of these") -> ValueError:
+        place = self.tokens[start].start + 1
+        return ValueError(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
+
+    def unexpected(self, wanted: str) -> ValueError:
+        token = self.peek()
+        if token.kind == "macro":
+            return macros.refusal(token.text, token.start + 1)
+        if token.kind == "end":
+            return ValueError(f"expected {wanted}, but found the end")
+        found = f"{self.source(self.at, self.at + 1)} at character {token.start + 1}"
+        if token.kind == "text":
+            return ValueError(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
+        hints = {",": "; decimals take a point, and conditions are joined by \\land", "'": "; primes are not read"}
+        hint = (
+            "; \\left| and \\right| make nested bars clear" if token.sign in ("|", "‖") else hints.get(token.sign, "")
+        )
+        return ValueError(f"expected {wanted}, but found {found}{hint}")

@@ -1,0 +1,93 @@
+"""The macros that are read, those that are refused for a reason, and those that a string has damaged."""
+
+import difflib
+import re
+from typing import Literal
+
+from theory.inputs import arithmetic
+from theory.models import values
+
+_GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
+psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"""
+LETTERS = {name: name for name in _GREEK.split()}
+LETTERS |= {"var" + name: name for name in ("epsilon", "theta", "phi", "rho", "kappa", "sigma")}
+OPERATORS = {
+    macro: operator
+    for operator, names in {
+        "*": "cdot times ast",
+        "/": "div",
+        "<": "lt",
+        ">": "gt",
+        "<=": "le leq leqslant",
+        ">=": "ge geq geqslant",
+        "!=": "ne neq",
+        "==": "coloneqq triangleq",
+        "and": "land wedge",
+        "or": "lor vee",
+        "frac": "frac dfrac tfrac cfrac nicefrac",
+        "sqrt": "sqrt",
+        "\\{": "{ lbrace",
+        "\\}": "} rbrace",
+        "[": "lbrack",
+        "]": "rbrack",
+        "|": "vert",
+        "‖": "| Vert",
+        "left|": "lvert",
+        "right|": "rvert",
+        "left‖": "lVert",
+        "right‖": "rVert",
+    }.items()
+    for macro in names.split()
+}
+TRANSPOSES = ("top", "intercal", "dagger")
+_MATRICES = (*TRANSPOSES, *arithmetic.MATRIX_FUNCTIONS, "mathbf", "boldsymbol", "bm", "vec", "langle", "otimes")
+_REASONS = {
+    macro: reason
+    for names, reason in {
+        "pm mp": "gives two formulas, one with + and one with -; write each by itself",
+        "approx sim simeq asymp propto lesssim gtrsim ll gg to rightarrow": "states no exact relation; "
+        "give one side alone, or compare with <, \\le or =",
+        "hat widehat tilde widetilde bar overline dot": "makes a new symbol; name it with a subscript, as in v_1",
+        "sum prod int lim partial nabla mathbb dots cdots ldots": "is not worked out; give the closed form",
+        "in": "is not read; write an interval as 0 < c < 1",
+        "infty": "is not a real number",
+        "over": "is not read; write \\frac{a}{b}",
+        "%": "is not read; write a percentage as a fraction",
+    }.items()
+    for macro in names.split()
+}
+_LAYOUT = "right rvert big bigl bigr bigg biggl biggr begin text textstyle textrm tag nonumber notag rm boxed tan"
+_ALL = {*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS, *_MATRICES, *_REASONS, *_LAYOUT.split()}
+_ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
+
+
+def refusal(macro: str, place: int) -> ValueError:
+    """For a macro that is not read, given without its backslash."""
+    what = f"\\{macro[:40]} at character {place}"
+    if macro in _MATRICES:
+        return arithmetic.needs_matrices(what)
+    if macro in _REASONS:
+        return ValueError(f"{what} {_REASONS[macro]}")
+    close = difflib.get_close_matches(macro, [*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS], n=1, cutoff=0.75)
+    hint = f"did you mean \\{close[0]}?" if close else "write out what it stands for"
+    return ValueError(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
+
+
+def check_backslashes(text: str, read_as: Literal["latex", "bad plain", "good plain"]) -> None:
+    """In a Python or TOML string, "\\frac" is a form feed and "rac".
+
+    A text that reads as a plain formula is refused only where a Greek letter or a fraction has become a name.
+    """
+    breaks_are_real = read_as != "latex" or re.search(r"\\[abfnrtv]", text)  # as other backslashes have survived
+    for match in re.finditer("([\a\b\f\n\r\t\v])([A-Za-z]+)", text):
+        macro, one_letter = _ESCAPES[match[1]] + match[2], len(match[2]) == 1
+        if read_as == "good plain":
+            swallowed = (macro in LETTERS or macro == "frac") and not one_letter
+        else:  # a line may well start with u or e
+            swallowed = match[1] in "\a\b\f\v" or (macro in _ALL and not (one_letter and breaks_are_real))
+        if swallowed:
+            space = f", or put a space before {match[2]} if it starts a line" if one_letter else ""
+            raise ValueError(
+                f"the string has swallowed the backslash of \\{macro[:40]} at character {match.start() + 1}; "
+                f"write r\"…\" in Python or '…' in TOML{space}"
+            )

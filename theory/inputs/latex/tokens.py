@@ -1,0 +1,128 @@
+"""Cut LaTeX into tokens, and leave out what only sets the type."""
+
+import re
+from dataclasses import dataclass
+
+from theory.inputs import arithmetic
+from theory.inputs.latex import macros
+from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, plain_name
+from theory.models import values
+
+CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖"}
+
+_SAME_AS = {key: x for key, x in SAME_AS.items() if key not in "|[]"} | {":=": "==", "∥": "‖", "√": "sqrt"}
+_ENVIRONMENTS = "equation|align|aligned|split|gather|gathered|multline|multlined|eqnarray|flalign|displaymath|math"
+_TOKEN = re.compile(
+    r"""(?P<gap>\\\\\*?(?:\[[-\d.\s]+[a-z]{2}\])?|\$|\\[][()]
+        |\\(?:q?quad|hfill|eqno)(?![A-Za-z])|\\hspace\*?\{[^{}]*\}|\\(?:begin|end)\s*\{(?:"""
+    + _ENVIRONMENTS
+    + r""")\*?\})
+    |(?P<space>[\s\u200b\ufeff~&]+|\\[\s,;:!>]|(?<![0-9])%[^\n]*\n|(?<![0-9])%\s*$
+        |\\(?:label|tag\*?|[hv]?phantom)\s*\{(?:[^{}]|\{[^{}]*\})*\}
+        |\\(?:nonumber|notag|displaystyle|textstyle|thinspace|enspace|allowbreak|boxed)(?![A-Za-z])
+        |\\(?:left|right|[bB]igg?[lr]?)\s*\.)
+    |(?P<size>\\(?:left|right|[bB]igg?[lr]?)(?![A-Za-z]))
+    |(?P<order>\\(?:mathcal|mathscr|mathrm|cal)(?:\s*\{\s*O\s*\}|\s+O)|\{\\cal\s+O\}|𝒪)
+    |(?P<word>\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|mathsf|operatorname|begin|end)\s*\{(?P<set>[^{}]*)\}
+        |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
+    |(?P<macro>\\(?:[A-Za-z]+|.))
+    |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+)
+    |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
+    |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
+    |(?P<operator>[<>!=:]=|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Token:
+    # "name" is a letter, "symbol" is from \mathit, "word" from \mathrm and "text" from \text. A "macro" is not read.
+    kind: str  # or "number", "function", "order", "operator", "end"
+    text: str
+    start: int
+    end: int
+    apart: bool = False  # a line break or a wide space comes before it
+
+    @property
+    def sign(self) -> str:
+        """The operator or bracket, or nothing."""
+        return self.text if self.kind == "operator" else ""
+
+
+def _word(match: re.Match[str]) -> tuple[str, str]:
+    word, font = (match["set"] or match["roman"] or match["logic"] or "").strip(), match["font"] or "mathrm"
+    if font in ("begin", "end"):
+        if "matrix" in word:
+            raise arithmetic.needs_matrices(f"the environment {values.shown(word)}")
+        raise ValueError(f"the environment {values.shown(word)} is not read; give a single formula")
+    if word in ("and", "or"):
+        return "operator", word
+    if word in arithmetic.FUNCTIONS:
+        return "function", word
+    if word in arithmetic.MATRIX_FUNCTIONS:
+        return "macro", word
+    if re.fullmatch("[A-Za-z][A-Za-z0-9]*", word) and font in ("mathrm", "mathit"):
+        return ("symbol" if font == "mathit" else "word"), word
+    return ("operator", word) if word in (".", ",") else ("text", word)
+
+
+def _macro(name: str) -> tuple[str, str]:
+    if name in macros.LETTERS:
+        return "name", macros.LETTERS[name]
+    if name in macros.OPERATORS:
+        return "operator", macros.OPERATORS[name]
+    return ("function" if name in arithmetic.FUNCTIONS else "macro"), name
+
+
+def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:
+    kind, text = str(match.lastgroup), match[0]
+    if kind == "script":
+        sign, digits = ("_", plain_name(text)[1:]) if "₀" <= text[0] <= "₉" else ("^", text.translate(SUPERSCRIPTS))
+        opening = [("operator", x) for x in (sign, "{", *digits.rstrip("0123456789"))]
+        return [*opening, ("number", digits.lstrip("+-")), ("operator", "}")]
+    if kind == "word":
+        return [_word(match)]
+    if kind == "macro":
+        return [_macro(text[1:])]
+    if text == "%":
+        raise ValueError(f"% at character {match.start() + 1} may be a percentage or start a comment; remove it")
+    return [(kind, plain_name(text) if kind == "name" else _SAME_AS.get(text, text))]
+
+
+def tokens(text: str) -> list[Token]:
+    found, apart, side = [], False, ""
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup == "gap":
+            apart = True
+        elif match.lastgroup == "size":  # only a bar needs to be told its side
+            side = "left" if match[0].endswith(("left", "l")) else "right" if match[0].endswith(("right", "r")) else ""
+        elif match.lastgroup != "space":
+            for kind, word in _pieces(match):
+                found.append(Token(kind, side + word if word in ("|", "‖") else word, *match.span(), apart))
+                apart, side = False, ""
+    return found
+
+
+def closing(found: list[Token], opening: int) -> int:
+    """Where the bracket at `opening` closes, or the last place if it does not."""
+    depth = 0
+    for at in range(opening, len(found)):
+        depth += (found[at].sign in CLOSING) - (found[at].sign in CLOSING.values())
+        if depth <= 0:
+            return at
+    return len(found) - 1
+
+
+def outermost(found: list[Token]) -> list[int]:
+    """The places that are inside no bracket. A bracket counts by its opening."""
+    places, at = [], 0
+    while at < len(found):
+        places.append(at)
+        at = closing(found, at) + 1
+    return places
+
+
+def excerpt(text: str, start: int, end: int) -> str:
+    """A short, printable part of the text, for messages."""
+    part = "".join(x if x.isprintable() else "?" for x in " ".join(text[start:end].split()))
+    return part if len(part) <= 60 else f"{part[:35]}…{part[-20:]}"
