@@ -30,6 +30,9 @@ CLAIM = (ROOT / "examples" / "claim.toml").read_text()
         ("σ₀\u00a0+ σ_0 + sigma_0", 3 * sigma_0),
         ("0.1 + 0.2 + 1e-3 + 1_000", sp.Rational(1000301, 1000)),
         ("√a * exp(-b) / ln(2)", sp.sqrt(a) * sp.exp(-b) / sp.log(2)),
+        ("cosh(a) - artanh(b) + max(a, b, 1) * min(a, 2)", sp.cosh(a) - sp.atanh(b) + sp.Max(a, b, 1) * sp.Min(a, 2)),
+        ("max + tanh + tr + o + O", sum(sp.symbols("max tanh tr o O", real=True))),
+        ("a +\nu +\n\tb", a + sp.Symbol("u", real=True) + b),
         ("lambda + gamma + N + S + E + I + λ", sum(sp.symbols("lambda lambda gamma N S E I", real=True))),
     ],
 )
@@ -53,6 +56,8 @@ def test_conditions_chain():
         ("(a", "closing bracket"),
         ("", "found the end"),
         ("0,5", "decimals take a point"),
+        ("log(a, 2)", "closing bracket"),
+        ("max(a)", "two or more values"),
         ("1/0", "divides by zero"),
         ("1/(1/0)", "divides by zero"),
         ("sqrt(-1)", "not a real number"),

@@ -2,13 +2,14 @@
 
 from decimal import Decimal
 from fractions import Fraction
+from typing import TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory import symbols
 
-Node = sp.Expr | Boolean
+Node: TypeAlias = sp.Expr | Boolean
 
 MAX_DEPTH = 40
 MAX_EXPONENT = 1000

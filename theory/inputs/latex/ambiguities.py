@@ -17,9 +17,9 @@ _NUMBERS = {
 
 
 def check_numbers(cursor: Cursor) -> None:
-    starts = {token.start for token in cursor.tokens if token.kind == "number"}
+    starts = [token.start for token in cursor.tokens if token.kind == "number"]
     for pattern, readings in _NUMBERS.items():
-        for start in sorted(starts):
+        for start in starts:
             if match := re.compile(pattern).match(cursor.text, start):
                 raise ValueError(f"{excerpt(cursor.text, *match.span())} at character {start + 1} may mean {readings}")
 
@@ -107,7 +107,8 @@ def check_call(cursor: Cursor, start: int, name: str) -> None:
 def check_derivative(cursor: Cursor, start: int, bottom: int) -> None:
     """The cursor is after a fraction, whose denominator starts at `bottom`."""
     above, below = cursor.tokens[start + 1 : bottom], cursor.tokens[bottom : cursor.at]
-    if [x.text for x in (*above[:2], *below[:2])] == ["{", "d"] * 2 and len(below) == 4 and below[2].kind == "name":
+    both_start_with_d = [x.text for x in (*above[:2], *below[:2])] == ["{", "d"] * 2
+    if both_start_with_d and below[2].kind == "name" and not any(x.sign in ("+", "-") for x in (*above, *below)):
         raise cursor.ambiguous(start, "a derivative", "a fraction", "work the derivative out, or cancel d")
 
 
@@ -122,13 +123,13 @@ def check_product(cursor: Cursor, left: int, right: int) -> None:
     product = f"{one} \\cdot {two}"
     if cursor.tokens[left - 1].sign == "/":
         raise cursor.ambiguous(left - 1, f"/({one} {two})", f"/{product}", "write one of these, or use \\frac")
-    if len(second) == 3 and second[0].sign == "(" and second[1].kind == "number":
+    if len(second) == 3 and second[0].sign in ("(", "[") and second[1].kind == "number":
         raise cursor.ambiguous(right, "a factor", "an equation number", "put \\cdot before it, or remove it")
     if second[0].apart:
         raise cursor.ambiguous(left, product, "two separate things", "put an operator between them, or remove one")
     if second[0].kind == "number" and first[-1].kind == "number":
         raise cursor.ambiguous(left, "one number", product, "remove the space, or put \\cdot between them")
-    if _is_whole(second) and first[-1].kind == "name":
+    if len(second) == 1 and second[0].kind == "number" and first[-1].kind == "name":
         raise cursor.ambiguous(left, f"{one}_{{{two}}}", product)
     if _is_whole(first) and second[0].sign == "frac" and all(x.text.isdigit() or x.text in "{}" for x in second[1:]):
         raise cursor.ambiguous(left, f"{one} + {two}", product)

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Collection
 
+from theory.inputs.arithmetic import RELATIONS
 from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt, outermost
 
 _STOPS = (".", ",", ";")
-_NUMBER = re.compile(r"\((?:[A-Z]\.?)?[0-9]+(?:\.[0-9]+)*[a-z]?\)")
+_NUMBER = re.compile(r"\((?:[A-Z]\.?)?[0-9]+(?:\.[0-9]+)*(?P<letter>[a-z])?\)")
 _FONTS = ("mathcal", "mathscr", "hat", "widehat", "tilde", "widetilde", "bar", "overline")
 # One letter for each outermost token or bracket: a name, its scripts, its arguments, and a bar as in L|_{c=1}.
 _NAME_OF_LOSS = re.compile(r"(?:f*n|f+\{)(?:_.|\^\*)*(?:\((?:\|_.)?)?")
@@ -17,20 +18,28 @@ def _ends_operand(token: Token) -> bool:
     return token.kind != "operator" or token.text in (*CLOSING.values(), "|", "‖", *_STOPS)
 
 
-def without_numbers(found: list[Token]) -> list[Token]:
+def _is_number(found: list[Token], start: int, stop: int, known: Collection[str]) -> bool:
     """An equation number ends its line, and is set off by a wide space or by punctuation."""
+    before, after = found[start - 1], [x for x in found[stop:] if x.sign not in _STOPS]
+    match = _NUMBER.fullmatch("".join(x.text for x in found[start:stop]))
+    if match is None or not _ends_operand(before):
+        return False
+    if before.sign in _STOPS:
+        return not after
+    in_use = {"d", "D", *known, *(x.text for x in (*found[:start], *after))}  # (5a) is a number, but (2d) need not be
+    return found[start].apart and match["letter"] not in in_use and (not after or after[0].apart)
+
+
+def without_numbers(found: list[Token], known: Collection[str]) -> list[Token]:
     kept: list[Token] = []
     at = 0
     while at < len(found):
-        token = found[at]
-        if token.sign == "(" and kept and _ends_operand(kept[-1]) and (token.apart or kept[-1].sign in _STOPS):
-            after = closing(found, at) + 1
-            ends_line = all(x.apart or x.sign in _STOPS for x in found[after : after + 1])
-            if ends_line and _NUMBER.fullmatch("".join(x.text for x in found[at:after])):
-                at = after
-                continue
-        kept.append(token)
-        at += 1
+        is_set_off = at and found[at].sign == "(" and (found[at].apart or found[at - 1].sign in _STOPS)
+        if is_set_off and _is_number(found, at, stop := closing(found, at) + 1, known):
+            at = stop
+        else:
+            kept.append(found[at])
+            at += 1
     while kept and kept[-1].sign in _STOPS:
         if len(kept) > 1 and kept[-1].sign == kept[-2].sign == ".":
             raise ValueError("it ends in dots, as if terms were left out; write them, or a remainder such as o(1/D)")
@@ -53,6 +62,9 @@ def _shape(side: list[Token], at: int) -> str:
 def right_side(found: list[Token], text: str, known: Collection[str]) -> list[Token]:
     """The left side may only name the quantity: to drop 2L or L − σ² would change what is claimed."""
     equals = [at for at in outermost(found) if found[at].sign == "=="]
+    for token in (found[at] for at in outermost(found)):
+        if token.sign in RELATIONS and token.sign != "==":
+            raise ValueError(f"it has a comparison at character {token.start + 1}; give only the side that you mean")
     if not equals:
         return found
     if len(equals) > 1:

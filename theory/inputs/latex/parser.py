@@ -17,7 +17,7 @@ _NAMES = ("name", "symbol", "word")
 
 def parse(text: str, known: Collection[str], *, is_condition: bool) -> Node:
     macros.check_backslashes(text, "latex")
-    found = equations.without_numbers(tokens(text))
+    found = equations.without_numbers(tokens(text), known)
     if not is_condition:
         found = equations.right_side(found, text, known)
     cursor = Cursor(text, [*found, Token("end", "", len(text), len(text))], known)
@@ -88,7 +88,7 @@ def _factor(cursor: Cursor) -> Node:
     start, token = cursor.at, cursor.peek()
     if sign := cursor.skip("+", "-"):
         node = value(_factor(cursor)) * (1 if sign == "+" else -1)
-    elif token.kind == "order" or (token.kind == "name" and token.text in ("o", "O") and cursor.peek(1).sign == "("):
+    elif _starts_remainder(cursor):
         node = _remainder(cursor)
     elif token.kind in _NAMES:
         node = _symbol(cursor)
@@ -123,17 +123,9 @@ def _argument(cursor: Cursor) -> sp.Expr:
         return _letter(cursor, cursor.at, cursor.take().text, None)
     if token.text.isdigit() and token.kind == "number":
         return arithmetic.number(cursor.take().text)
-    if token.sign == "frac":
-        return value(_nested_fraction(cursor))
+    if token.sign == "frac" and cursor.peek(-1).sign in ("^", "sqrt"):  # x^\frac12
+        return _fraction(cursor)
     raise cursor.unexpected("one letter, one digit or a group in braces")
-
-
-def _nested_fraction(cursor: Cursor) -> sp.Expr:
-    arithmetic.check_depth(cursor.depth)
-    cursor.depth += 1
-    fraction = _fraction(cursor)
-    cursor.depth -= 1
-    return fraction
 
 
 def _exponent(cursor: Cursor) -> sp.Expr:
@@ -177,6 +169,12 @@ def _symbol(cursor: Cursor) -> sp.Expr:
     if base != sp.E:
         ambiguities.check_call(cursor, start, name)
     return base if exponent is None else power(base, exponent)
+
+
+def _starts_remainder(cursor: Cursor) -> bool:
+    letter, after = ambiguities.adjoining_letters(cursor), cursor.peek(1)
+    is_applied = after.sign in (*_BRACKETS, "{", "frac", "sqrt") or after.kind == "function"
+    return cursor.peek().kind == "order" or (letter in ("o", "O") and is_applied)
 
 
 def _remainder(cursor: Cursor) -> sp.Expr:
@@ -259,8 +257,8 @@ def _group(cursor: Cursor) -> Node:
     start, before = cursor.at, cursor.peek(-1)
     node = _enclosed(cursor)[0]
     inside, after = range(start + 1, cursor.at - 1), cursor.peek()
-    is_alone = before.sign in (*CLOSING, "+") or before.kind == "end"
-    is_alone &= after.sign in (*CLOSING.values(), "+", "-") or after.kind == "end"
+    is_alone = before.sign in (*CLOSING, *RELATIONS, "+") or before.kind == "end"
+    is_alone &= after.sign in (*CLOSING.values(), *RELATIONS, "+", "-") or after.kind == "end"
     is_product = cursor.last_term == inside and cursor.tokens[start + 1].sign not in ("+", "-")
     if not (is_alone or cursor.last_factor == inside or (is_product and before.sign != "/" and after.sign != "^")):
         held = cursor.source(start + 1, cursor.at - 1)

@@ -11,6 +11,7 @@ from theory.models import values
 CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖"}
 
 _SAME_AS = {key: x for key, x in SAME_AS.items() if key not in "|[]"} | {":=": "==", "∥": "‖", "√": "sqrt"}
+_SAME_AS |= {"{+}": "+", "{-}": "-", "{=}": "=="}
 _ENVIRONMENTS = "equation|align|aligned|split|gather|gathered|multline|multlined|eqnarray|flalign|displaymath|math"
 _TOKEN = re.compile(
     r"""(?P<gap>\\\\\*?(?:\[[-\d.\s]+[a-z]{2}\])?|\$|\\[][()]
@@ -18,6 +19,7 @@ _TOKEN = re.compile(
     + _ENVIRONMENTS
     + r""")\*?\})
     |(?P<space>[\s\u200b\ufeff~&]+|\\[\s,;:!>]|(?<![0-9])%[^\n]*\n|(?<![0-9])%\s*$
+        |(?<=[-+=&])\{\}|\{\}(?=\s*[-+=&])
         |\\(?:label|tag\*?|[hv]?phantom)\s*\{(?:[^{}]|\{[^{}]*\})*\}
         |\\(?:nonumber|notag|displaystyle|textstyle|thinspace|enspace|allowbreak|boxed)(?![A-Za-z])
         |\\(?:left|right|[bB]igg?[lr]?)\s*\.)
@@ -29,7 +31,7 @@ _TOKEN = re.compile(
     |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+)
     |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
-    |(?P<operator>[<>!=:]=|.)""",
+    |(?P<operator>[<>!=:]=|\{[-+=]\}|.)""",
     re.VERBOSE | re.DOTALL,
 )
 
