@@ -66,6 +66,7 @@ def loss(
         raise ValueError(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
+    from theory import digits
 
     found = one_setting(model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:
@@ -73,8 +74,11 @@ def loss(
     else:
         say(model, task)
         routes = [name for name in ("limit", "formula", "exact") if found[name] is not None or name in found["notes"]]
-        rows = [[x, "none" if found[x] is None else f"{found[x]:.9g}", found["notes"].get(x, "")] for x in routes]
-        how = f"{found['prompts']:,} prompts, {found['method']}"
+        texts = {x: "none" if found[x] is None else f"{found[x]:.9g}" for x in routes}
+        if found["exact_error"] and digits.significant(found["exact"], found["exact_error"], 9) < 9:
+            texts["exact"] = digits.with_bound(found["exact"], found["exact_error"], 9)
+        rows = [[x, texts[x], found["notes"].get(x, "")] for x in routes]
+        how = f"{found['prompts']:,} prompts, {found['method']}" + ("" if found["reliable"] else ", unreliable")
         show_rows(
             ["route", "loss", ""],
             [*rows, ["simulated", with_error(found["simulated"], found["stderr"]), how]],

@@ -15,6 +15,7 @@ import sympy as sp
 
 from montecarlo.estimate import with_error
 from reports.escaping import latex_symbol
+from theory import digits
 from theory.models import values
 
 DIGITS = 4
@@ -82,6 +83,13 @@ def _cell(value: Any, error: Any, exact: bool) -> Cell:
     return _formula(value) if isinstance(value, sp.Basic | sp.MatrixBase) else Cell(str(value))
 
 
+def _within(cell: Cell, value: Any, bound: Any) -> Cell:
+    """The cell, or where it shows more digits than hold, those that do and the bound."""
+    if is_missing(value) or is_missing(bound) or digits.significant(value, bound, DIGITS) == DIGITS:
+        return cell
+    return _numeric(digits.with_bound(value, bound, DIGITS))
+
+
 def checked(frame: Any) -> pd.DataFrame:
     """With an index that says something as columns."""
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
@@ -92,13 +100,17 @@ def checked(frame: Any) -> pd.DataFrame:
 
 
 def columns(frame: pd.DataFrame) -> list[Column]:
-    """A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar."""
+    """A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar.
+
+    One that `frame.attrs["bounds"]` names as another's error bound is not shown, but limits that one's digits.
+    """
     frame, result = checked(frame), []
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
     errors = {k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]}
+    bounds = {x: y for x, y in frame.attrs.get("bounds", {}).items() if x in names and y in names}
     for k, name in enumerate(names):
-        if k in errors:
+        if k in errors or name in bounds.values():
             continue
         data = frame.iloc[:, k].tolist()
         bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
@@ -110,6 +122,8 @@ def columns(frame: pd.DataFrame) -> list[Column]:
             latex_symbol(label) if len(label) == 1 and label.isalpha() else ""
         )
         cells = [_cell(x, bar, exact) for x, bar in zip(data, bars, strict=True)]
+        if name in bounds:
+            cells = list(map(_within, cells, data, frame.iloc[:, names.index(bounds[name])].tolist()))
         result.append(Column(group, Cell(label, (tex,) if tex else ()), cells, numeric[k]))
     return result
 

@@ -32,6 +32,8 @@ def _entries(best: Optimum) -> Iterator[tuple[str, str, Any]]:
         yield "coefficient", r"D \cdot L", value(best.coefficient)
     if best.coefficient is None or not best.loss.free_symbols:
         yield "loss", "L", value(best.loss)
+    if true := best._true_loss(best.at):
+        yield "true loss", r"L_{\mathrm{true}}", true._as_data()[0]
     for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
         if best.hessian is not None:
             yield (
@@ -59,7 +61,8 @@ def optimal_table(
     """One row for each point of the grid. `models` maps names to models with free symbols.
 
     Each model has the columns "name: symbol", "name: coefficient", "name: loss" if D has a value, and its
-    second derivatives. "name: ratio" is its coefficient, or else its loss, over the first model's.
+    second derivatives. Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
+    "name: ratio" is its coefficient, or else its loss, over the first model's.
     """
     named, points = _by_name(models), grids.points(grid, MAX_POINTS)
     cases = [grids.placed(point, [task, *named.values()]) for point in points]  # refuse before any work

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from theory import quadrature
+from theory import close_heads, digits, quadrature
 from theory.expansion import expand
 from theory.models import Unsupported
 from theory.models.attention import check_pair
@@ -15,10 +15,16 @@ from theory.models.isotropy import ISOTROPIC, isotropic_problem
 from theory.models.sparse import SparseTask
 from theory.sparse.risks import exact_risk
 
+_ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
+_NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no leading digit
+
 
 @dataclass(frozen=True, repr=False)
 class ExactLoss:
-    """`float()` gives the loss and `error` bounds its error. `expr` is the closed form, if there is one."""
+    """`float()` gives the loss and `error` bounds its error. `expr` is the closed form, if there is one.
+
+    Printing and formatting show only digits that the error supports.
+    """
 
     _value: float | None
     error: float
@@ -30,12 +36,20 @@ class ExactLoss:
         return self._value
 
     def __format__(self, spec: str) -> str:
-        return format(float(self), spec) if spec else repr(self)
+        return digits.formatted(float(self), self.error, spec) if spec else repr(self)
 
     def __repr__(self) -> str:
         if self._value is None:
             return str(self.expr)
-        return f"{self._value:.10g} " + (f"± {self.error:.1g}" if self.expr is None else "(closed form)")
+        if self.expr is None:
+            return digits.with_bound(self._value, self.error, 10)
+        return f"{self._value:.10g} (closed form)"
+
+    def _as_data(self) -> tuple[float, float]:
+        """The value and its error, for JSON and tables. A rough value is cut to the digits that hold."""
+        value = float(self)
+        kept = value if self.error <= _ROUGH * value else float(digits.supported(value, self.error, 17))
+        return kept, self.error + (0.0 if kept == value else abs(kept - value))
 
     def _repr_latex_(self) -> str | None:
         return f"${sp.latex(self.expr)}$" if self._value is None else None
@@ -44,8 +58,8 @@ class ExactLoss:
 def _closed(expression: sp.Expr) -> ExactLoss:
     if expression.free_symbols:
         return ExactLoss(None, 0.0, expression)
-    value = float(expression.evalf(20))
-    return ExactLoss(value, float(np.spacing(value)) if np.isfinite(value) else 0.0, expression)
+    value = float(expression.evalf(20, maxn=1000))
+    return ExactLoss(value, float(np.spacing(value)) if np.isfinite(value) and expression != 0 else 0.0, expression)
 
 
 def closed_form(model: Any, task: Any) -> sp.Expr | None:
@@ -72,4 +86,10 @@ def exact_loss(model: Any, task: Any) -> ExactLoss:
     problem = isotropic_problem(model, task)
     if problem is None:
         raise Unsupported(f"exact_loss needs {ISOTROPIC}; use simulate, or expand for large D")
-    return ExactLoss(*quadrature.loss(problem))
+    value, error = close_heads.loss(model, task, problem) or quadrature.loss(problem)
+    if not (digits.significant(value, error, 1) or error <= _NEGLIGIBLE * (problem.signal + problem.noise)):
+        raise Unsupported(
+            f"the heads' values cancel, and the quadrature's error of {error:.1g} leaves no digit of the loss; "
+            "use expand for large D"
+        )
+    return ExactLoss(value, error)

@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 from scipy import optimize
 
+from theory import quadrature
 from theory.exact import exact_loss
 from theory.expansion import expand
 from theory.models import Attention, Task, Unsupported, values
@@ -25,6 +26,8 @@ def examples_needed(model: Attention, task: Task, rtol: float = 0.01) -> int:
     check_pair(model, task)
     task, rtol = replace(task, D=1), values.between("rtol", rtol, 1e-5, 1e3)
     require_numbers("examples_needed", model, task)
+    if model.activation == "softmax" and task.d > quadrature.MAX_DIMENSION:
+        raise Unsupported(f"examples_needed takes d up to {quadrature.MAX_DIMENSION:,}, as exact_loss does")
     loss = expand(model, task)
     limit, coefficient = float(loss.limit), float(loss.coefficient)
     if coefficient == 0:

@@ -1,11 +1,15 @@
 import numpy as np
+import pandas as pd
 import pytest
+import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import integrate, special
 
+from reports.cells import columns
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, described
 from theory import Attention, Head, Task, Unsupported, exact_loss, single_head, two_head
+from theory.exact import ExactLoss
 from theory.symbols import D, d, v
 
 
@@ -61,3 +65,28 @@ def test_what_has_no_exact_loss_names_another_route():
         exact_loss(Attention(GENERAL_HEADS), GENERAL_TASK)
     with pytest.raises(Unsupported, match="symbols: v"):
         exact_loss(single_head(v), Task(5, 10))
+
+
+@pytest.mark.parametrize("centre", [0, sp.Rational(1, 3)])
+def test_heads_that_cancel_keep_their_digits(centre):
+    def opposite(gap):
+        return exact_loss(
+            Attention([Head(centre + gap, 1 / (2 * gap)), Head(centre - gap, -1 / (2 * gap))]), Task(5, 50)
+        )
+
+    # The loss is even in the gap, so two wide gaps give its limit.
+    wide, wider = (float(opposite(sp.Rational(k, 500))) for k in (1, 2))
+    close = opposite(sp.Rational(1, 10**30))
+    assert float(close) == pytest.approx((4 * wide - wider) / 3, rel=1e-7)
+    assert close.error < 1e-6 * float(close)
+
+
+def test_no_digit_is_printed_that_the_error_does_not_support():
+    loss = ExactLoss(0.11480088, 3e-4)
+    assert repr(loss) == "0.115 ± 0.0005"
+    specs = (".8f", ".2f", ".8e", ".8g", ">7", ".3%")
+    assert [format(loss, spec) for spec in specs] == ["0.115", "0.11", "1.15e-01", "0.115", "  0.115", "11.5%"]
+    assert f"{ExactLoss(12345.6, 30):.2f}" == "1.23e+04"
+    frame = pd.DataFrame({"exact": [0.11480088], "exact_error": [3e-3]})
+    frame.attrs["bounds"] = {"exact": "exact_error"}
+    assert [column.cells[0].text for column in columns(frame)] == ["0.11 ± 0.008"]

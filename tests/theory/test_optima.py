@@ -3,7 +3,8 @@ import pytest
 import sympy as sp
 
 from tests.support import REFERENCE
-from theory import Attention, Head, Task, exact_loss, expand, optimize, single_head, two_head
+from theory import Attention, Head, Task, Unsupported, exact_loss, expand, optimize, single_head, two_head
+from theory.sparse import GradientDescent, SparseTask
 from theory.symbols import D, c, d, v
 
 a, w = sp.symbols("a w", real=True)
@@ -78,3 +79,67 @@ def test_the_finite_optimum_is_a_minimum_of_the_exact_loss():
 def test_refusals(options, cause):
     with pytest.raises(ValueError, match=cause):
         optimize(single_head(v), Task(5, D), **options)
+
+
+def linear(A, value=1):
+    return Attention([Head(A, value)], activation="linear")
+
+
+def test_a_closed_form_with_symbols_keeps_its_bounds_or_is_refused():
+    best = optimize(linear(1, v), Task(d, D), exact=True, bounds={v: (0, 0.9)})
+    assert [best.at["v"].subs({d: 5, D: size}) for size in (6, 1000)] == [sp.S.Half, sp.Rational(9, 10)]
+    assert best.loss.subs({d: 5, D: 1000}) == exact_loss(linear(1, 0.9), Task(5, 1000)).expr
+    assert optimize(linear(1, v), Task(d, D), exact=True, bounds={v: (0, 1)}).at["v"] == D / (D + d + 1)
+    assert not optimize(single_head(v), Task(d, D), bounds={v: (1, None)}).equivalents
+    with pytest.raises(Unsupported, match="depends on d"):  # v is about √d
+        optimize(single_head(v), Task(d, D), bounds={v: (0, 10)})
+    with pytest.raises(Unsupported, match="depends on D, d"):
+        optimize(linear(a, w), Task(d, D), exact=True, bounds={a: (0, 0.9), w: (0, 1)})
+
+
+@pytest.mark.parametrize(("low", "high", "best"), [(10**8, 10**9, 0), (1, 1.4143, 1), (sp.Rational(10, 3), 5, 0)])
+def test_far_narrow_and_unround_bounds(low, high, best):
+    found = optimize(single_head(v), Task(5, D), bounds={v: (low, high)})
+    assert sp.Rational(str(found.at["v"])) == sp.Rational(str((low, high)[best]))
+    assert found.coefficient is not None
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(sp.Rational(1, 1000), 0), (1000, 0), (10**12, 0), (1, 10**6)])
+def test_the_optimum_does_not_depend_on_units(scale, shift):
+    plain, best = (optimize(single_head(x), Task(5, D)) for x in (a, scale * a + shift))
+    assert sp.expand(scale * best.at["a"] + shift - plain.at["a"]) == 0
+    assert float(best.hessian[0]) == pytest.approx(float(plain.hessian[0] * scale**2))
+
+
+def test_nor_does_that_of_quadrature_or_of_descent():
+    assert float(optimize(single_head(a / 1000), Task(5, 40), exact=True).at["a"]) == pytest.approx(-1355.23, abs=0.02)
+    plain, small = (optimize(GradientDescent(x, 3), SparseTask(8, 2, 20, noise_std=0.5)) for x in (a, a / 10**9))
+    assert float(small.at["a"]) == pytest.approx(1e9 * float(plain.at["a"]), rel=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("value", "bounds"),
+    [(4 + sp.exp(a), None), (5 + sp.tanh(a), None), (4 + sp.exp(-1 / a**2), None), (a, {a: sp.Interval.open(4, 5)})],
+)
+def test_a_value_that_is_only_approached_is_not_attained(value, bounds):
+    best = optimize(single_head(value), Task(5, D), bounds=bounds, digits=10)
+    assert not best.attained
+    assert float(best.coefficient) == pytest.approx(15 * (7 / 8) ** -3.5)
+
+
+def test_a_bound_ends_the_approach():
+    best = optimize(single_head(4 + sp.exp(a)), Task(5, D), bounds={a: (-500, 3)}, digits=6)
+    assert (best.attained, float(best.at["a"])) == (True, -500)
+    assert not optimize(single_head(4 + sp.exp(a)), Task(5, 40), exact=True).attained
+
+
+def test_six_free_heads_approach_the_floor():
+    heads = [Head(*sp.symbols(f"a{k} w{k}", real=True)) for k in range(6)]
+    best = optimize(Attention(heads), Task(5, D), digits=8)
+    assert (best.attained, float(best.coefficient)) == (False, pytest.approx(6, rel=1e-7))
+    assert "infimum is 6" in best.note
+
+
+def test_the_printout_tells_large_D_from_this_D():
+    text = repr(optimize(linear(a), Task(5, 20)))
+    assert all(part in text for part in ("for large D", "true loss at D = 20: 0.3", "exact=True"))

@@ -1,8 +1,11 @@
 """One model and one task, from a command's flags and an optional file."""
 
 from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 from typing import Any
+
+import sympy as sp
 
 from theory import symbols
 from theory.inputs import documents
@@ -10,9 +13,9 @@ from theory.inputs.formulas import formula
 from theory.inputs.tokens import plain_name
 from theory.models import Task, single_head, two_head, values
 from theory.models import grid as grids
-from theory.models.description import symbols_of
+from theory.models.description import substitute, symbols_of
 
-_USUAL = {"d": 5, "D": 1000}
+_USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
 
 
 def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
@@ -38,10 +41,26 @@ def _papers_model(heads: int | None, given: dict[str, Any]) -> Any:
     return single_head(symbols.v)
 
 
+def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
+    """Each value with the others put in, so that v may be sqrt(d)."""
+    needs = {name: {x.name for x in value.free_symbols} & (set(given) - {name}) for name, value in given.items()}
+    try:
+        order = list(TopologicalSorter(needs).static_order())
+    except CycleError as error:
+        names = " and ".join(sorted(set(error.args[1])))
+        raise ValueError(f"{names} are given in terms of each other; give one of them a number") from None
+    resolved: dict[str, sp.Expr] = {}
+    for name in order:
+        resolved[name] = values.scalar(name, substitute(given[name], resolved))
+    return {name: resolved[name] for name in given}
+
+
 def described(file: Path | None, heads: int | None, texts: Mapping[str, str | None]) -> tuple[Any, Any]:
     """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
     given = {name: formula(name, text) for name, text in texts.items() if text is not None}
+    mentioned = {x.name for value in given.values() for x in value.free_symbols}
     if file is None:
+        given = _resolve(_USUAL | given)
         model, task = _papers_model(heads, given), Task(symbols.d, symbols.D)
     elif heads is not None:
         raise ValueError("give --heads or --model, not both")
@@ -53,6 +72,8 @@ def described(file: Path | None, heads: int | None, texts: Mapping[str, str | No
             if len(found) > 1 and name not in given and (name in _USUAL or name not in symbols_of(model)):
                 raise ValueError(f"{file} has several values for {name}; choose one with --set {name}=...")
             given = (found[0] if len(found) == 1 else {}) | given
-    usual = {name: x for name, x in _USUAL.items() if name in symbols_of(task)}
-    model, task = grids.placed(usual | given, [model, task])
+        given = _resolve({name: x for name, x in _USUAL.items() if name in symbols_of(task)} | given)
+    # A name that served only other flags has done its work.
+    spent = mentioned - {*symbols_of(model, task), *model._fields(), *task._fields()}
+    model, task = grids.placed({name: x for name, x in given.items() if name not in spent}, [model, task])
     return model, task

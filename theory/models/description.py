@@ -42,9 +42,10 @@ def _symbols(value: Any) -> Iterator[sp.Symbol]:
         yield from getattr(value, "free_symbols", ())
 
 
-def _replaced(value: Any, given: Mapping[str, sp.Expr]) -> Any:
+def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
+    """An expression, a description or a tuple of them, with symbols replaced by name."""
     if isinstance(value, tuple):
-        return tuple(_replaced(item, given) for item in value)
+        return tuple(substitute(item, given) for item in value)
     if isinstance(value, Description):
         return value._replace(given)
     rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
@@ -76,7 +77,7 @@ class Description:
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
         if not fields and not any(symbol.name in given for symbol in self.free_symbols):
             return self
-        changed = {name: _replaced(value, given) for name, value in self._fields().items()}
+        changed = {name: substitute(value, given) for name, value in self._fields().items()}
         return type(self)(**{**changed, **fields})
 
     @property

@@ -9,7 +9,7 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.description import named, symbols_of
+from theory.models.description import Description, named, symbols_of
 from theory.models.sparse import Estimator
 from theory.optima.numeric import Bounds
 
@@ -62,4 +62,17 @@ def domain(model: Any, task: Any, over: Any, bounds: Mapping[Any, Any] | None) -
         if x.is_nonnegative or (isinstance(model, Estimator) and x in model._fields().values()):
             low = sp.Max(low, 0)
         result[x] = _interval(name, (low, sp.Min(high, 0) if x.is_nonpositive else high))
+    return result
+
+
+def open_ends(model: Description, domain: Bounds, bounds: Mapping[Any, Any] | None) -> list[tuple[bool, bool]]:
+    """For each variable, whether its lower and its upper end are excluded: by an open Interval, or by its sign."""
+    given, result = named(bounds or {}), []
+    for x, (low, high) in domain.items():
+        interval = given.get(x.name)
+        excluded = [0] if x.is_nonzero and not isinstance(model, Estimator) else []
+        if isinstance(interval, sp.Interval):
+            ends = zip(_interval(x.name, interval), (interval.left_open, interval.right_open), strict=True)
+            excluded += [end for end, is_open in ends if is_open]
+        result.append((low in excluded, high in excluded))
     return result

@@ -1,13 +1,26 @@
 """Closed forms that may minimise a formula."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import sympy as sp
 
 from theory.expansion import compact, log_derivative
+from theory.models import Attention, Head
 
 Point = dict[sp.Symbol, sp.Expr]
 _LONGEST = 64  # terms of a formula that is worth factoring
+
+
+def with_fractions(model: Attention, digits: int) -> Attention:
+    """Numbers such as exp(0.123456789) as fractions. SymPy would factor them as huge powers of exp(10⁻⁹)."""
+
+    def plain(entry: sp.Expr) -> sp.Expr:
+        powers = [x for x in entry.atoms(sp.exp, sp.Pow) if x.is_number and x.exp.is_Rational and x.exp.q > 100]
+        return entry.xreplace({x: sp.Rational(x.evalf(digits)) for x in powers})
+
+    heads = [Head(**{name: x if x is None else plain(x) for name, x in head._fields().items()}) for head in model.heads]
+    return replace(model, heads=heads)
 
 
 def _quadratic_in(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:

@@ -5,6 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import mpmath as mp
@@ -17,8 +18,9 @@ from theory.optima.search import Minimum
 
 Bounds = Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 DECADES = (-2.5, 2.5)
+_OTHER_DECADES = ((2.5, 7.5), (-7.5, -2.5), (-30.0, 30.0))  # tried in turn until the conditions hold somewhere
 _ROUNDING = 1e-14
-_FAR = 1e6  # the rough search stays within this size, and the polish within this many times its start
+_FAR = 1e6  # the rough search stays within this size, unless it has to start near it; the polish goes a little further
 _MOST_EQUIVALENTS = 8
 
 
@@ -40,7 +42,7 @@ class _Function:
 
     def __init__(self, goal: Goal, variables: Sequence[sp.Symbol]) -> None:
         self._allowed = sp.lambdify(variables, goal.conditions, "mpmath", dummify=True)
-        self._entries = sp.lambdify(variables, [*variables, *goal.entries], "mpmath", dummify=True)
+        self._entries = sp.lambdify(variables, list(goal.entries or variables), "mpmath", dummify=True)
         terms = list(sp.Add.make_args(goal.expr))
         self._terms, self._quick = (
             sp.lambdify(variables, terms, x, dummify=True, cse=True) for x in ("mpmath", "math")
@@ -49,8 +51,11 @@ class _Function:
         degree = max((x.exp for x in goal.expr.atoms(sp.Pow) if polynomial and x.base in variables), default=0)
         self.guard = 2 * int(degree) if degree > 12 else 0  # digits lost where a long polynomial's terms cancel
 
+    def entries(self, x: Sequence[Any]) -> list[Any]:
+        return self._entries(*x)
+
     def size(self, x: Sequence[Any]) -> Any:
-        return max(map(abs, self._entries(*x)))
+        return max(map(abs, [*x, *self.entries(x)]))
 
     def _rough(self, x: Sequence[float]) -> float:
         if not self.guard:
@@ -77,13 +82,25 @@ def box(variables: Sequence[sp.Symbol], bounds: Bounds) -> search.Box:
     ]
 
 
+def _starts(f: _Function, ends: search.Box) -> tuple[np.ndarray, float]:
+    """Points to start from, and a wall that leaves them room."""
+    for decades in (DECADES, *_OTHER_DECADES):
+        points = search.scattered(ends, 128 if f.guard else 2048 * len(ends), decades)
+        points = np.concatenate([points, search.corners(ends, points)])
+        feasible = (x for x in points.tolist() if math.isfinite(f(x, math.inf, rough=True)))
+        if sizes := [f.size(x) for x in islice(feasible, 32)]:
+            return points, max(_FAR, math.sqrt(_FAR) * float(min(sizes)))
+    return points[:0], _FAR
+
+
 def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> list[Minimum]:
     """All the best points that were found; none if the conditions hold nowhere."""
     exact = _Function(goal, variables)
-    rough, guard = partial(exact, rough=True), exact.guard
+    guard = exact.guard
     with mp.workdps(3 * digits + 40 + guard):
         ends = box(variables, bounds)
-        points = search.scattered(ends, 128 if guard else 2048 * len(variables), DECADES)
+        points, far = _starts(exact, ends)
+        rough = partial(exact, wall=far, rough=True)
         found = search.multistart(rough, ends, points, 4 if guard else 24, 1e-7)
         if not found:
             return []
@@ -94,11 +111,13 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
         for start in [x for x in found if x.value <= found[0].value * (1 + 1e-6)][:_MOST_EQUIVALENTS]:
             wall = math.sqrt(_FAR) * max(1, exact.size(start.x))
             step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
-            polished.append(search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance))
+            end = search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance)
+            polished.append(search.check_saturation(end, partial(exact, wall=math.inf), exact.entries, ends, step))
             if not polished[0].converged:  # running away, in one of many like ways
                 break
         least = min(x.value for x in polished)
-        return search.distinct([x for x in polished if x.value <= least * (1 + mp.mpf(10) ** -digits)], 1e-6)
+        best = [x for x in polished if x.value <= least * (1 + mp.mpf(10) ** -digits)]
+        return search.distinct([x for x in best if x.converged] or best, 1e-6)
 
 
 def derivatives(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> tuple[sp.Matrix, sp.Matrix]:

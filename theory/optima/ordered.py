@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory.evaluation import holds, precise
 from theory.models import Unsupported
-from theory.optima import closed, numeric, search
+from theory.optima import closed, numeric, ranges, search
 from theory.optima.closed import Point
 from theory.optima.numeric import Bounds, Goal
 
@@ -30,13 +30,14 @@ class Problem:
     goals: Callable[[Point], list[Goal]]  # once some variables are expressed by the others
     bounds: Bounds  # of every variable
     digits: int
+    known: ranges.Known  # of the task's symbols
 
     def variables(self, fixed: Point) -> list[sp.Symbol]:
         """Unbounded ones first: they are the easier to eliminate."""
         return sorted((x for x in self.bounds if x not in fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
 
     def allowed(self, fixed: Point) -> Boolean:
-        limits = [(value, *self.bounds[x]) for x, value in fixed.items()]
+        limits = [(value, *self.bounds[x]) for x, value in fixed.items() if not isinstance(value, sp.Min | sp.Max)]
         lower = [value >= low for value, low, _ in limits if low.is_finite]
         return sp.And(*lower, *(value <= high for value, _, high in limits if high.is_finite))
 
@@ -125,9 +126,9 @@ def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None
 
 def _eliminated(problem: Problem, fixed: Point, branches: list[Point]) -> Solution | None:
     inside = _best(problem, [solve(problem, _joined(fixed, branch)) for branch in branches])
-    if inside is None or inside.attained:
+    if inside is None or (inside.attained and inside.closed):
         return inside
-    # What stopped the search may be a bound on an eliminated variable.
+    # A search cannot see along the bound of an eliminated variable, where a better point may lie.
     edges = [{x: end} for x in branches[0] for end in problem.bounds[x] if end.is_finite]
     return _best(problem, [inside, *(solve(problem, _joined(fixed, edge)) for edge in edges)])
 
@@ -149,11 +150,17 @@ def solve(problem: Problem, fixed: Point) -> Solution | None:
     limited = any(x.has(*variables) for x in open_goals[0].conditions.atoms(sp.Gt, sp.Lt))
     if not limited and goal.expr.is_rational_function(*variables):
         for rule in (closed.quadratic_minimum, closed.zero_set):
-            if (branches := rule(goal.expr, variables)) and (solution := _eliminated(problem, fixed, branches)):
+            branches = rule(goal.expr, variables)
+            if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
+                branches = [
+                    {x: ranges.clamp(y, *problem.bounds[x], problem.known) for x, y in b.items()} for b in branches
+                ]
+            if branches and (solution := _eliminated(problem, fixed, branches)):
                 return solution
     found = _searched(goal, variables, problem)
     if found is None:
-        return None if open_goals[0] is goals[0] else _any_point(problem, fixed, sp.true)
+        anywhere = None if open_goals[0] is goals[0] else _any_point(problem, fixed, sp.true)
+        return anywhere and replace(anywhere, closed=False)  # only a search says that the conditions never hold
     if found.flat and len(open_goals) > 1:
         raise Unsupported("the least limit is reached on a curve that cannot be solved for; use exact=True")
     points = [_joined(fixed, point) for point in found.points]

@@ -1,9 +1,14 @@
 """What `optimize` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
+
+from theory.exact import ExactLoss, exact_loss
+from theory.models import Attention, Task, Unsupported
+from theory.models.description import bind
+from theory.optima.closed import with_fractions
 
 
 @dataclass(frozen=True, repr=False)
@@ -11,7 +16,8 @@ class Optimum:
     """The best parameters, as SymPy values. `gradient` and `hessian` are in the order of `at`.
 
     Where `attained` is false the infimum is only approached, and `at` is a point on the way.
-    `coefficient` and the derivatives are None where they do not exist.
+    `coefficient` and the derivatives are None where they do not exist. Unless `exact` was asked for, the
+    `loss` of attention is the first-order formula's, and the printout adds the true loss at the task's D.
     """
 
     at: dict[str, sp.Expr]
@@ -24,13 +30,45 @@ class Optimum:
     method: str  # "closed form" or "multistart"
     equivalents: tuple[dict[str, sp.Expr], ...] = ()  # other points with the same loss
     note: str = ""
+    _for_large_D: tuple[Attention, Task] | None = field(default=None, compare=False)  # what was expanded
+
+    def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
+        """The loss of an optimum for large D at the task's own D, where that is a number that can be had."""
+        if self._for_large_D is None:
+            return None
+        family, task = self._for_large_D
+        try:
+            model = self.model if point is self.at else bind(family, point)
+            return None if model.free_symbols or task.free_symbols else exact_loss(with_fractions(model, 40), task)
+        except Unsupported:
+            return None
 
     def _lines(self, digits: int) -> list[str]:
-        lines = [f"{_point(self.at, digits)} ({self.method})", f"loss: {_number(self.loss, digits)}"]
-        if self.coefficient is not None:
-            lines.append(f"coefficient of 1/D: {_number(self.coefficient, digits)}")
-        lines += [f"equally good: {_point(other, digits)}" for other in self.equivalents]
+        where = "" if self.attained else " at this point"
+        first, loss = f"{_point(self.at, digits)} ({self.method})", _number(self.loss, digits)
+        if self._for_large_D is None:
+            lines = [first, f"loss{where}: {loss}", *(f"equally good: {_point(x, digits)}" for x in self.equivalents)]
+        else:
+            lines = [f"{first}, the optimum for large D", *self._large_D_lines(digits, where)]
         return lines + ([f"Note: {self.note}."] if self.note else [])
+
+    def _large_D_lines(self, digits: int, where: str) -> list[str]:
+        assert self._for_large_D is not None
+        D, loss = self._for_large_D[1].D, _number(self.loss, digits)
+        if self.coefficient is None:
+            lines = [f"limit of the loss{where}: {loss}"]
+        else:
+            lines = [f"loss{where}, to first order in 1/D: {loss}"]
+            lines.append(f"coefficient of 1/D{where}: {_number(self.coefficient, digits)}")
+        if true := self._true_loss(self.at):
+            lines.append(f"true loss at D = {D}: {true}")
+        for other in self.equivalents:
+            true = self._true_loss(other)
+            own = f" (true loss at D = {D}: {true})" if true else ""
+            lines.append(f"equally good to first order: {_point(other, digits)}{own}")
+        if D.is_number:
+            lines.append(f"Other values may do better at D = {D}: use exact=True, or --exact on the command line.")
+        return lines
 
     def _as_dict(self, digits: int) -> dict[str, Any]:
         """For JSON: floats where there are no symbols, and in `text` the values with all their digits."""
@@ -42,8 +80,11 @@ class Optimum:
                 return list(map(plain, value.tolist() if isinstance(value, sp.MatrixBase) else value))
             return float(value) if isinstance(value, sp.Expr) and value.is_number else value
 
-        fields = {name: plain(x) for name, x in vars(self).items()}
-        return fields | {"model": repr(self.model), "text": _point(self.at, digits)}
+        fields = {name: plain(x) for name, x in vars(self).items() if not name.startswith("_")}
+        true = self._true_loss(self.at)
+        value, error = true._as_data() if true else (None, None)
+        large = {"for_large_D": self._for_large_D is not None, "true_loss": value, "true_loss_error": error}
+        return fields | {"model": repr(self.model), "text": _point(self.at, digits)} | large
 
     def __repr__(self) -> str:
         return "\n".join(self._lines(10))
@@ -52,7 +93,8 @@ class Optimum:
         if self.note or not any(value.free_symbols for value in self.at.values()):
             return None
         parts = [f"{sp.latex(sp.Symbol(name))} = {sp.latex(value)}" for name, value in self.at.items()]
-        return r"$\displaystyle " + r",\quad ".join(parts) + "$"
+        scope = "" if self._for_large_D is None else r"\quad (D \to \infty)"
+        return r"$\displaystyle " + r",\quad ".join(parts) + scope + "$"
 
 
 def _number(value: sp.Expr, digits: int) -> str:

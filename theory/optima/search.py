@@ -15,6 +15,7 @@ from scipy import optimize
 Function = Callable[[Sequence[Any]], Any]
 Box = Sequence[tuple[Any, Any]]
 _ITERATIONS = 50
+_SATURATED = 1e-3  # the relative change of the model, when a variable doubles, that counts as none
 _SMALL = 0.05  # below this size a coordinate's errors count as absolute
 
 
@@ -37,6 +38,17 @@ def scattered(box: Box, count: int, decades: tuple[float, float]) -> np.ndarray:
             inside = low + size if math.isfinite(low) else high - size
         columns.append(np.where((low <= x) & (x <= high), x, inside))
     return np.array(columns).T
+
+
+def corners(box: Box, points: np.ndarray) -> np.ndarray:
+    """Some of the points, moved onto each finite bound: all that is allowed may lie close to one."""
+    moved = [
+        np.where(np.arange(len(box)) == i, end, x)
+        for i, ends in enumerate(np.array(box, dtype=float))
+        for end in ends[np.isfinite(ends)]
+        for x in points[: 4 * len(box) - 3]
+    ]
+    return np.reshape(moved, (-1, len(box)))
 
 
 def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance: float) -> list[Minimum]:
@@ -148,3 +160,35 @@ def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: An
         x = along(direction, length)
         value = f(x)
     return Minimum(value, x)
+
+
+def _pole(entries: Function, x: Sequence[Any]) -> bool:
+    try:
+        entries(x)
+    except ZeroDivisionError:
+        return True
+    return False
+
+
+def check_saturation(found: Minimum, f: Function, entries: Function, box: Box, noise: Any) -> Minimum:
+    """Where the model has stopped responding to a variable, as 4 + exp(x) does, only rounding halted the search.
+
+    The best value of that variable is then its bound, or is not attained. `noise` is f's relative error.
+    """
+    x, here = list(found.x), entries(found.x)
+    for i, entry in enumerate(found.x):
+        outward = 1 if entry > 0 else -1
+        further = [*x[:i], entry + outward * max(abs(entry), 1), *x[i + 1 :]]
+        no_worse = f(further) <= found.value * (1 + noise)
+        if abs(entry) > 1 and no_worse and _near(here, entries(further), _SATURATED):
+            end = box[i][outward > 0]
+            if not mp.isfinite(end):
+                while abs(x[i]) > 2 and f(nearer := [*x[:i], x[i] / 2, *x[i + 1 :]]) <= found.value * (1 + noise):
+                    x = nearer  # as good, and exact arithmetic can still cope with it
+                return Minimum(found.value, x)
+            x[i] = end
+        elif box[i][0] <= 0 <= box[i][1] and _pole(entries, [*x[:i], 0, *x[i + 1 :]]):  # as in exp(−1/x²)
+            nearer = [*x[:i], entry / 2, *x[i + 1 :]]
+            if f(nearer) <= found.value * (1 + noise) and _near(here, entries(nearer), _SATURATED):
+                return Minimum(found.value, x)
+    return found if x == found.x else found._replace(x=x, flat=False)

@@ -1,0 +1,52 @@
+"""Print a number with no more digits than its error supports."""
+
+import math
+import re
+from decimal import ROUND_CEILING, Context, Decimal
+
+_SPEC = re.compile(r"(?P<layout>.*?)(?:\.(?P<precision>\d+))?(?P<kind>[eEfFgGn%]?)", re.DOTALL)
+
+
+def last_place(error: float) -> int:
+    """The least power of ten such that a value rounded to it is off by at most one unit."""
+    return math.ceil(math.log10(2 * error))
+
+
+def significant(value: float, error: float, most: int) -> int:
+    """How many significant digits hold, from 0 to `most`."""
+    if error == 0 or not math.isfinite(value):
+        return most
+    if value == 0 or not math.isfinite(error):
+        return 0
+    return min(max(Decimal(value).adjusted() - last_place(error) + 1, 0), most)
+
+
+def supported(value: float, error: float, most: int) -> str:
+    """The digits that hold, or "0" if there are none."""
+    count = significant(value, error, most)
+    return f"{value:.{count}g}" if count else "0"
+
+
+def with_bound(value: float, error: float, most: int) -> str:
+    """The digits that hold, and a bound on how far that text is from the truth."""
+    text = supported(value, error, most)
+    bound = Context(prec=1, rounding=ROUND_CEILING).create_decimal(error + abs(float(text) - value))
+    return f"{text} ± {float(bound):.1g}"
+
+
+def formatted(value: float, error: float, spec: str) -> str:
+    """`format(value, spec)`, with the precision lowered to what holds."""
+    parts = _SPEC.fullmatch(spec)
+    if error == 0 or not math.isfinite(value) or parts is None:
+        return format(value, spec)
+    layout, kind = parts["layout"], parts["kind"]
+    asked = int(parts["precision"] or (6 if kind else 17))
+    decimals = -last_place(error) - 2 * (kind == "%")
+    if kind in ("f", "F", "%") and decimals >= 0:
+        return format(value, f"{layout}.{min(asked, decimals)}{kind}")
+    count = significant(value, error, 17)
+    if not count:
+        return format(0.0, f"{layout}g")
+    if kind in ("f", "F", "%"):  # not even the units hold
+        return format(value, f"{layout}.{count - 1}e")
+    return format(value, f"{layout}.{min(asked, count - (kind in ('e', 'E')))}{kind}")
