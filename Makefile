@@ -18,7 +18,7 @@ lint: .venv/.lint
 
 # The verdict table is the end of that page.
 findings: .venv/.core
-	{ sed '/^| id |/,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
+	{ sed '/^### /,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
 	mv docs/findings.new docs/findings.md
 
 $(BIN)/python:

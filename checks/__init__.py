@@ -1,6 +1,6 @@
 """Verdicts on the papers' claims (`pytest checks/`), and on your own."""
 
-from checks.comparison import beats
-from checks.verification import verify
+from checks.claim_file import load
+from checks.interface import beats, optimal, verify
 
-__all__ = ["beats", "verify"]
+__all__ = ["beats", "load", "optimal", "verify"]

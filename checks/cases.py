@@ -1,15 +1,17 @@
-"""The points at which a user's claim is tested."""
+"""The points at which a claim is tested: those of its grid, and some off it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice, zip_longest
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from checks.verdicts import CONFIRMED, Evidence
+from checks.algebra.limits import is_finally_true
+from checks.algebra.signs import Undecided, is_true
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
 from theory import symbols
-from theory.evaluation import holds
 from theory.inputs import formulas
 from theory.models import grid as grids
 from theory.models import values
@@ -18,12 +20,17 @@ from theory.models.description import symbols_of
 from theory.models.sparse import SparseTask, check_estimator
 
 MAX_POINTS = 2000
-_LARGE = sp.Integer(10**12)  # the D at which `where` is read, when D grows
+_OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 12, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
+_WARNINGS = 3
+_ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
 
 
 @dataclass(frozen=True)
 class Case:
+    """The models and the task at one point."""
+
     point: grids.Point
+    values: dict[sp.Symbol, sp.Expr]  # the same point, by symbol
     models: tuple[Any, ...]
     task: Any
 
@@ -31,13 +38,10 @@ class Case:
     def model(self) -> Any:
         return self.models[0]
 
-    @property
-    def text(self) -> str:
-        return grids.point_text(self.point)
-
-    @property
-    def plain(self) -> dict[str, float]:
-        return {name: grids.plain(x) for name, x in self.point.items()}
+    def locate(self, evidence: Evidence) -> Evidence:
+        point = {name: grids.plain(x) for name, x in self.point.items()}
+        figures = evidence.figures | {"point": point}
+        return replace(evidence, scope=grids.point_text(self.point), point=point, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -46,32 +50,132 @@ class Family:
 
     models: tuple[Any, ...]
     task: Any
+    growing: sp.Symbol | None = None
+    where: Boolean = sp.true
     cases: tuple[Case, ...] = ()
     skipped: int = 0
 
-    def expression(self, name: str, given: Any) -> sp.Expr:
-        return self.matched(
-            name, formulas.formula(name, given) if isinstance(given, str) else values.scalar(name, given)
-        )
+    @property
+    def names(self) -> dict[str, sp.Expr]:
+        """What a formula may use. A size that the task fixes may be written by its letter."""
+        sizes = {x: getattr(self.task, x) for x in ("d", "D", "s", "n") if hasattr(self.task, x)}
+        return sizes | symbols_of(self.task, *self.models)
 
     def matched(self, name: str, expression: Any) -> Any:
-        """In this family's own symbols. A size that the task fixes may be written by its letter."""
-        sizes = {x: getattr(self.task, x) for x in ("d", "D", "s", "n") if hasattr(self.task, x)}
-        known = sizes | symbols_of(self.task, *self.models)
+        """In this family's own symbols."""
+        known = self.names
         for symbol in sorted(expression.free_symbols, key=str):
             if symbol.name not in known:
                 raise values.unknown(f"symbol in {name}:", symbol.name, known)
+            for case in self.cases:
+                check_assumptions(symbol, case.point.get(symbol.name))
         return expression.xreplace({x: known[x.name] for x in expression.free_symbols})
 
-    def summarised(self, decisive: Evidence) -> Evidence:
-        """One point's evidence, speaking for the grid if all points agree."""
+    def case_at(self, point: grids.Point) -> Case | None:
+        """None if `where` leaves the point out. A point that the descriptions refuse raises."""
+        known = symbols_of(self.task, *self.models)
+        by_symbol = {known[name]: value for name, value in point.items() if name in known}
+        try:
+            inside = (
+                is_finally_true(self.where, self.growing, by_symbol) if self.growing else is_true(self.where, by_symbol)
+            )
+        except Undecided:
+            raise ValueError(f"cannot tell whether {self.where} holds at {grids.point_text(point)}") from None
+        if not inside:
+            return None
+        *models, task = grids.placed(point, [*self.models, self.task])
+        for symbol, value in by_symbol.items():
+            check_assumptions(symbol, value)
+        return Case(point, by_symbol, tuple(models), task)
+
+    @property
+    def grid_text(self) -> str:
+        axes = {name: list(dict.fromkeys(case.point[name] for case in self.cases)) for name in self.cases[0].point}
+        if len(self.cases) == 1:
+            return f"the one point {grids.point_text(self.cases[0].point)}" if axes else "this setting"
+
+        def listed(name: str) -> str:
+            texts = [grids.point_text({name: x}).partition("=")[2] for x in axes[name]]
+            return f"{name} = {', '.join(texts if len(texts) < 6 else [*texts[:2], '…', texts[-1]])}"
+
+        where = f", where {self.where}" if self.skipped else ""
+        return f"the grid alone: {' × '.join(map(listed, axes))}{where}"
+
+    def on_grid(self, judge: Callable[[Case], Evidence]) -> tuple[Case, Evidence]:
+        """The point that decides, and its evidence, which speaks for the grid if all points agree."""
+        found = []
+        for case in self.cases:
+            found.append(case.locate(judge(case)))
+            if found[-1].verdict == REFUTED:
+                break
+        decisive = worst(found)
+        case, decisive = self.cases[found.index(decisive)], replace(decisive, tests=sum(x.tests for x in found))
         if decisive.verdict != CONFIRMED:
-            return decisive
+            return case, decisive
         left_out = f" ({self.skipped} more fail the condition)" if self.skipped else ""
-        return replace(
-            decisive,
-            summary=f"holds at all {len(self.cases)} point(s){left_out}. At the first, {decisive.summary}",
-        )
+        many = f"holds at all {len(found)} points{left_out}; at {decisive.scope}, " if len(found) > 1 else ""
+        exact = all(x.proved for x in found)
+        return case, replace(decisive, summary=many + decisive.summary, scope=self.grid_text, proved=exact)
+
+    def _neighbours(self) -> Iterator[Case]:
+        """Points off the grid, which differ from one on it in one name. The names take turns."""
+        known, lines = symbols_of(self.task, *self.models), []
+        counts = {x.name for size in ("d", "D", "s", "n") for x in getattr(self.task, size, sp.S.One).free_symbols}
+        for name in (name for name in self.cases[0].point if name in known):
+            taken = sorted({case.point[name] for case in self.cases})
+            others = _other_values(taken, whole=name in counts or bool(known[name].is_integer))
+            starts = [self.cases[-1].point, self.cases[0].point]
+            lines.append([starts[k % 2] | {name: value} for k, value in enumerate(others)])
+        for point in (point for row in zip_longest(*lines) for point in row if point):
+            try:
+                if case := self.case_at(point):
+                    yield case
+            except (ValueError, TypeError):  # no such model or task
+                continue
+
+    def off_grid(self, judge: Callable[[Case], Evidence | None], route: Route) -> Iterator[Evidence]:
+        """A warning for each miss off the grid, or word that there was none. The judge may pass over a point."""
+        held, tests, missed = 0, 0, []
+        for case in islice(self._neighbours(), _OFF_GRID[route]):
+            try:
+                evidence = judge(case)
+            except ValueError:  # past a limit of the route
+                continue
+            held, tests = (
+                held + bool(evidence and evidence.verdict == CONFIRMED),
+                tests + (evidence.tests if evidence else 0),
+            )
+            if evidence and evidence.verdict == REFUTED:
+                missed.append(case.locate(evidence))
+                if len(missed) == _WARNINGS:
+                    break
+        for miss in missed:
+            summary = f"it fails off the grid, at {miss.scope}: {miss.summary}"
+            yield replace(miss, kind="warning", verdict=INCONCLUSIVE, summary=summary, scope="", supporting=True)
+        if held and not missed:
+            summary = f"there is no proof for other values, but it also holds at {held} point(s) off the grid"
+            yield Evidence("off the grid", CONFIRMED, summary, tests=tests, supporting=True, route=route)
+
+
+def _other_values(taken: list[sp.Expr], *, whole: bool) -> list[sp.Expr]:
+    low, high = taken[0], taken[-1]
+    if whole:
+        others = [high + 1, 1, 2 * high + 3, 2 * high, low - 1, (low + high) // 2, 2, 3, 7 * high + 4]
+    else:
+        scale = max(abs(low), abs(high)) or 1
+        shares = [sp.Rational(x) for x in ("1.37", "0", "-1.13", "0.61", "3.1", "0.07", "1")]
+        others = [*(scale * share for share in shares), (3 * low + 4 * high) / 7, 1]
+    return [x for x in dict.fromkeys(map(sp.S, others)) if x not in taken]
+
+
+def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
+    """SymPy has already simplified with them, so a value that breaks one would be judged on another formula."""
+    for assumption in _ASSUMPTIONS if value is not None else ():
+        if symbol.assumptions0.get(assumption) and getattr(value, f"is_{assumption}") is False:
+            raise ValueError(
+                f"the symbol {symbol} is declared {assumption}, but the grid gives it the value {value}; "
+                "change the grid, or declare the symbol with real=True"
+            )
 
 
 def _condition(family: Family, where: Any) -> Boolean:
@@ -84,28 +188,61 @@ def _condition(family: Family, where: Any) -> Boolean:
         raise ValueError("where compares values that are not real numbers") from None
 
 
-def family(models: Sequence[Any], task: Any, grid: Mapping[Any, Any] | None, where: Any, *, growing: bool) -> Family:
-    """With `growing`, D stays a symbol, whatever the task or the grid says."""
+def growing_symbol(models: Sequence[Any], task: Any, growing: Any) -> tuple[Any, sp.Symbol]:
+    """The task, and the symbol that tends to infinity. By default that is D, even if the task gives it a number."""
+    check_pairs(models, task)
+    known = symbols_of(task, *models)
+    if growing is not None and not isinstance(growing, str | sp.Symbol):
+        raise ValueError(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
+    if growing is not None and str(growing) in known:
+        return task, known[str(growing)]
+    if growing is not None and (str(growing) != "D" or isinstance(task, SparseTask)):
+        raise values.unknown("symbol in growing:", str(growing), known)
+    if isinstance(task, SparseTask):
+        raise ValueError("a SparseTask has no D to grow; name a symbol, as in growing='n', or use kind='exact'")
+    if task.D.is_number:
+        task = replace(task, D=known.get("D", symbols.D))
+    if not task.D.is_Symbol:
+        example = min(map(str, task.D.free_symbols), key=lambda name: name != "d")
+        raise ValueError(f"the task's D is {task.D}, so say which symbol tends to infinity, as in growing={example!r}")
+    return task, task.D
+
+
+def check_pairs(models: Sequence[Any], task: Any) -> None:
     for model in models:
         (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
-    points = grids.points(grid, MAX_POINTS)
-    if growing:
-        task = task if task.D.is_Symbol else replace(task, D=symbols.D)
-        rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ("D", task.D.name)) for point in points)
-        points = list(map(dict, rest))
-    known = symbols_of(task, *models)
+
+
+def family(
+    models: Sequence[Any],
+    task: Any,
+    grid: Mapping[Any, Any] | None,
+    where: Any,
+    *,
+    growing: sp.Symbol | None = None,
+    free: Sequence[str] = (),
+) -> Family:
+    """The grid's values for the growing symbol are ignored. It needs none for the names in `free`."""
+    check_pairs(models, task)
+    points, known = grids.points(grid, MAX_POINTS), symbols_of(task, *models)
+    if growing is not None:
+        ignored = {growing.name} | ({"D"} if getattr(task, "D", None) == growing else set())
+        rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ignored) for point in points)
+        points, free = list(map(dict, rest)), [*free, growing.name]
+    for name in points[0]:
+        if name not in known and getattr(getattr(task, name, None), "free_symbols", None):
+            raise ValueError(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
     if "d" in fields and len({point["d"] for point in points}) == 1:  # a matrix needs a numeric d
         fields["d"] = points[0]["d"]
     *models, task = grids.placed(fields, [*models, task])
-    if missing := sorted(set(known) - set(points[0]) - ({task.D.name} if growing else set())):
+    if missing := sorted(set(known) - set(points[0]) - set(free)):
         raise ValueError(f"the grid needs values for {', '.join(missing)}")
-    result = Family(tuple(models), task)
-    condition, cases = _condition(result, where), []
-    for point in points:
-        if holds(condition, {x: point.get(x.name, _LARGE) for x in condition.free_symbols}):
-            *placed, placed_task = grids.placed(point, [*models, task])
-            cases.append(Case(point, tuple(placed), placed_task))
+    result = Family(tuple(models), task, growing)
+    result = replace(result, where=_condition(result, where))
+    if loose := sorted(x.name for x in result.where.free_symbols if x.name in free and x != growing):
+        raise ValueError(f"where may speak only of the grid's symbols, but it has {', '.join(loose)}")
+    cases = [case for point in points if (case := result.case_at(point))]
     if not cases:
         raise ValueError(f"no point of the grid satisfies {where}, so nothing could be tested")
     return replace(result, cases=tuple(cases), skipped=len(points) - len(cases))

@@ -5,7 +5,8 @@ from typing import Any
 import pytest
 
 from checks.budget import chosen_seed
-from checks.suite import Checked
+from checks.results import Checked, counts
+from checks.suite import by_paper
 
 _RESULTS = pytest.StashKey[list[Checked]]()
 
@@ -30,8 +31,11 @@ def results(pytestconfig: pytest.Config) -> list[Checked]:
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if results := config.stash.get(_RESULTS, []):
         terminalreporter.section(f"verdicts, seed {results[0].outcome.seed}")
-        width = max(len(each.claim.id) for each in results)
-        for each in results:
-            figures = f"{'FAILED: ' if each.problem else ''}{each.headline}"
-            line = f"{each.claim.id:{width}}  {each.label:24}  {figures}"
-            terminalreporter.line(line, red=bool(each.problem))
+        for paper, own in by_paper(results):
+            terminalreporter.line(f"\n{', '.join(filter(None, [paper.authors, paper.title]))}", bold=True)
+            for each in own:
+                claim, failed = each.claim, "FAILED: " * bool(each.problem)
+                terminalreporter.line(f"{failed}{claim.id}: {each.label}", red=bool(each.problem))
+                for text in (f"{claim.source}: {claim.statement}", f"scope: {each.scope}", each.headline):
+                    terminalreporter.line(f"    {text}")
+        terminalreporter.line(f"\n{counts(results)}.", bold=True)

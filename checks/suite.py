@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 
-from checks.claim import Claim
+from checks.claim import Claim, Paper
 from checks.papers import chen, cui, own
 from checks.results import Checked
 from checks.verdicts import CONFIRMED
@@ -35,3 +35,8 @@ def run(claims: Sequence[Claim], seed: int) -> list[Checked]:
             results.append(check(claim, seed))
             bar.update()
     return results
+
+
+def by_paper(results: Sequence[Checked]) -> list[tuple[Paper, list[Checked]]]:
+    groups = [(paper, [each for each in results if each.claim in paper.claims]) for paper in PAPERS]
+    return [(paper, own) for paper, own in groups if own]

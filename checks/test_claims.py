@@ -2,8 +2,8 @@
 
 import pytest
 
-from checks import budget
-from checks.suite import CLAIMS, check
+from checks.budget import BUDGET
+from checks.suite import CLAIMS, PAPERS, by_paper, check
 from checks.verdicts import REFUTED
 
 
@@ -14,10 +14,12 @@ def test_claim(claim, seed, results):
     if checked.problem:
         pytest.fail(checked.problem, pytrace=False)
     if claim.expected == REFUTED:
-        assert len({x.kind for x in checked.outcome.deciding}) >= 2, f"a refutation needs two routes\n{checked.outcome}"
+        routes = {x.route for x in checked.outcome.deciding}
+        assert len(routes) >= 2, f"a refutation needs two routes\n{checked.outcome}"
 
 
-def test_the_suite_stays_within_its_budget_of_false_alarms(seed, results):
-    checked = results or [check(claim, seed) for claim in CLAIMS]
-    outcomes = [x for each in checked for x in (each.outcome, each.control) if x is not None]
-    assert sum(x.tests for outcome in outcomes for x in outcome.evidence) <= budget.TESTS
+def test_each_paper_stays_within_its_share_of_false_alarms(seed, results):
+    assert sum(paper.share.false_alarms for paper in PAPERS) <= BUDGET
+    for paper, checked in by_paper(results or [check(claim, seed) for claim in CLAIMS]):
+        outcomes = [x for each in checked for x in (each.outcome, *each.controls)]
+        assert sum(x.tests for outcome in outcomes for x in outcome.evidence) <= paper.share.tests, paper.name

@@ -47,7 +47,13 @@ def table(
     sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
     frame, own_caption = catalogue.table(name, seed=seed, **lists, **sizes)
     own_label = "tab:training" if name.endswith(".json") else f"tab:{name}"
-    text = formats.render(frame, kind, own_caption if caption is None else caption, label or own_label)
+    if name == "claims":  # a table for each paper
+        from checks import suite
+        from reports import verdicts
+
+        text = verdicts.render(suite.by_paper(suite.run(suite.CLAIMS, seed or 0)), kind, caption, label or own_label)
+    else:
+        text = formats.render(frame, kind, own_caption if caption is None else caption, label or own_label)
     if output is None:
         print(text, end="")
     else:

@@ -14,7 +14,7 @@ from theory import published
 from theory.symbols import D, c, d, v
 from theory.sparse import *
 from montecarlo import *
-from checks import beats, verify
+from checks import beats, load, optimal, verify
 import reports
 sp.init_printing()
 """

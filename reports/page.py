@@ -1,13 +1,13 @@
 """Everything on one offline page, beside the LaTeX tables and the PDF figures."""
 
-from collections import Counter
 from pathlib import Path
 
 import pandas as pd
 
 from checks import suite
+from checks.results import Checked
 from montecarlo.progress import progress
-from reports import catalogue, figures, markup, training
+from reports import catalogue, figures, markup, training, verdicts
 from reports.latex import to_latex
 from reports.style import saved
 from reports.tables import TABLES
@@ -37,16 +37,17 @@ def _figure(folder: Path, name: str) -> str:
     return f"<figure>{picture}<figcaption>{markup.text(caption)} {links}</figcaption></figure>"
 
 
-def _verdicts(results: list[suite.Checked]) -> str:
+def _verdicts(results: list[Checked]) -> str:
     rows = []
     for each in results:
         claim, outcome = each.claim, each.outcome
         evidence = "".join(f"<li>{markup.text(x)}</li>" for x in outcome.evidence)
         details = f"<details><summary>evidence</summary><ul>{evidence}</ul></details>"
-        basis = ", ".join(filter(None, [outcome.basis, claim.flaw, each.problem and "THE CHECK FAILED"]))
+        basis = ", ".join(filter(None, [each.basis, each.problem and "THE CHECK FAILED"]))
+        found = f"<br><small>Scope: {markup.text(each.scope)}. {markup.text(each.headline)}</small>"
         rows.append(
             f"<tr><td>{markup.text(claim.id)}<br><small>{markup.text(claim.source)}</small></td>"
-            f"<td>{markup.text(claim.statement)} <small>{markup.text(claim.note)}</small>{details}</td>"
+            f"<td>{markup.text(claim.statement)} <small>{markup.text(claim.note)}</small>{found}{details}</td>"
             f'<td><span class="{outcome.verdict}">{outcome.verdict}</span><br><small>{basis}</small></td></tr>'
         )
     head = "<thead><tr><th>claim</th><th>statement</th><th>verdict</th></tr></thead>"
@@ -76,14 +77,18 @@ def _sections(folder: Path) -> dict[str, str]:
     return sections
 
 
-def write(folder: Path, seed: int) -> tuple[Path, list[suite.Checked]]:
+def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
     """The page, and the checks that it reports. `seed` is that of the checks."""
     sections = _sections(folder)
     results = suite.run(suite.CLAIMS, seed)
-    link = _tex(folder, "claims", *catalogue.table("claims", seed=seed))
-    counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(x.outcome.verdict for x in results).items())
-    lead = f"<p>Of {len(results)} claims: {counts}. Each refuted one stands next to its correction. {link}</p>"
-    sections["Verdicts"] = lead + _verdicts(results)
+    judged = suite.by_paper(results)
+    write_text(folder / "tables" / "claims.tex", verdicts.render(judged, "latex", label="tab:claims"))
+    link = '<a href="tables/claims.tex">LaTeX</a>'
+    sections["Verdicts"] = "".join(
+        f"<h3>{markup.text(verdicts.citation(paper))}</h3><p>{markup.text(paper.version)}</p>{_verdicts(own)}"
+        for paper, own in judged
+    )
+    sections["Verdicts"] += f"<p>{verdicts.total(judged)} Each refuted one stands next to its correction. {link}</p>"
     page = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <title>iclverify report</title><style>{(Path(__file__).parent / "page.css").read_text()}</style></head>

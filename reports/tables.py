@@ -9,6 +9,7 @@ import sympy as sp
 
 from checks import suite
 from montecarlo import tune
+from reports import verdicts
 from reports.cells import labelled
 from reports.losses import attempted, exact, loss_table
 from reports.optimal import optimal_table
@@ -95,13 +96,7 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
 
 
 def claims(seed: int = 0) -> pd.DataFrame:
-    rows = []
-    for each in suite.run(suite.CLAIMS, seed):
-        claim, outcome = each.claim, each.outcome
-        basis = ", ".join(filter(None, [outcome.basis, claim.flaw]))
-        statement = f"{claim.statement} {claim.note}".strip()
-        rows.append({"id": claim.id, "statement": statement, "verdict": outcome.verdict, "basis": basis})
-    return pd.DataFrame(rows)
+    return verdicts.frame(suite.by_paper(suite.run(suite.CLAIMS, seed)))
 
 
 def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory import gaussian, lemma
 from theory.evaluation import evaluate
-from theory.models import Attention, Task, Unsupported, values
+from theory.models import Attention, Head, Task, Unsupported, values
 from theory.models.attention import check_pair, present
 from theory.models.description import named, symbols_of
 from theory.models.isotropy import whiten
@@ -19,8 +19,12 @@ MAX_MATRIX = 32
 _FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 
 _LABEL_SCORES = (
-    "with b ≠ 0 only the limit is given: the scores then depend on θ, and for a random θ the second moment "
+    "with b ≠ 0 and a random θ only the limit is given: the scores then depend on θ, and the second moment "
     "of the softmax weights has a divergent integral, so there is no 1/D coefficient. Use .limit, or simulate"
+)
+_OWN_TOKEN = (
+    "no 1/D coefficient is derived here: the weight of the query's own token has no finite mean, or it is all that "
+    "a head without second moments adds. Use .limit, or simulate"
 )
 _DIVERGES = (
     "there is no 1/D coefficient here: the softmax weights have no finite second moment, which needs "
@@ -48,6 +52,7 @@ class Expansion:
     conditions: Boolean
     _terms: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
     _missing: str = ""  # why there is no coefficient
+    _diverges: bool = False  # whether its integral is known to be infinite
 
     @property
     def coefficient(self) -> sp.Expr:
@@ -131,7 +136,7 @@ def task_domain(task: Task) -> Boolean:
 def _positive(margin: sp.Expr) -> Boolean:
     """margin > 0, as a theorist writes it: v² > 2 for 1 − 2/v²."""
     numerator, denominator = sp.fraction(sp.together(margin))
-    if not denominator.xreplace({x: sp.Dummy(real=True) for x in margin.free_symbols}).is_nonnegative:
+    if not denominator.xreplace({x: sp.Dummy(real=True) for x in margin.free_symbols if not x.is_real}).is_nonnegative:
         return margin > 0
     terms = sp.Add.make_args(numerator)
     negative = sp.Add(*(term for term in terms if term.could_extract_minus_sign()))
@@ -143,7 +148,14 @@ def _conditions(model: Attention, margins: list[sp.Expr]) -> Boolean:
     parameters = [x for head in model.heads for x in (head.A, head.v, head.b, head.u) if x is not None]
     poles = {power.base for x in parameters for power in x.atoms(sp.Pow) if power.exp.is_negative}
     # Say that a denominator is not zero only where nothing else implies it.
-    return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if conditions.xreplace({x: sp.S.Zero}) != sp.false))
+    return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if not _excludes_zero(conditions, x)))
+
+
+def _excludes_zero(conditions: Boolean, x: sp.Expr) -> bool:
+    try:
+        return bool(conditions.xreplace({x: sp.S.Zero}) == sp.false)
+    except TypeError:  # a comparison has its pole there
+        return True
 
 
 def _readable(expression: sp.Expr) -> sp.Expr:
@@ -179,10 +191,16 @@ def expand(model: Attention, task: Task) -> Expansion:
     if model.activation == "linear":
         variance = _readable(lemma.linear_variance(plain_model, plain_task))
         return Expansion(model, task, limit, _conditions(model, []), ((sp.S.One, variance),))
-    if any(present(head.b) for head in lemma.merged_heads(plain_model)):
+    heads = lemma.merged_heads(plain_model)
+    idle = [head for head in heads if lemma.has_no_values(head, plain_task)]
+    heads = [head for head in heads if head not in idle or (model.attend_to_self and present(head.u))]
+    plain_model = replace(plain_model, heads=heads or Head(0, 0))
+    if any(present(head.b) for head in heads) and not lemma.has_fixed_weights(plain_task):
         return Expansion(model, task, limit, _conditions(model, []), _missing=_LABEL_SCORES)
-    conditions = _conditions(model, lemma.softmax_margins(plain_model, plain_task))
+    margins = lemma.softmax_margins(plain_model, plain_task)
+    conditions = _conditions(model, margins + lemma.own_token_margins(plain_model, plain_task))
     if conditions == sp.false:
-        return Expansion(model, task, limit, conditions, _missing=_DIVERGES)
+        diverges = _conditions(model, margins) == sp.false and not set(idle) & set(heads)
+        return Expansion(model, task, limit, conditions, (), _DIVERGES if diverges else _OWN_TOKEN, diverges)
     terms = lemma.softmax_terms(plain_model, plain_task, biased=bias != 0)
     return Expansion(model, task, limit, conditions, tuple((mass, _readable(x)) for mass, x in terms))

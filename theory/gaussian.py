@@ -141,11 +141,16 @@ def scalar(polynomial: Polynomial) -> sp.Expr:
     return sp.Add(*(factor * sp.Mul(*map(_value, forms)) for factor, forms in polynomial.terms))
 
 
-def quadratic(polynomial: Polynomial) -> Operator:
-    """The symmetric Q of a polynomial that is xᵀQx."""
+def quadratic(polynomial: Polynomial, name: str) -> Operator:
+    """The symmetric Q of a polynomial that is xᵀQx in the named vector. Any other vector in it is a column."""
     result = sp.S.Zero
-    for factor, (form,) in polynomial.terms:
-        result = add(result, factor * (form.operator + transpose(form.operator)) / 2)
+    for factor, forms in polynomial.terms:
+        factor *= sp.Mul(*(_value(form) for form in forms if not any(_ending_in(name, form))))
+        first, second = (side for form in forms for side in _ending_in(name, form))
+        operator = first.operator
+        if not _is(first.left, name):  # the product of two linear forms
+            operator = (first.left.T * first.operator).T * (second.left.T * second.operator)
+        result = add(result, factor * (operator + transpose(operator)) / 2)
     return result.applyfunc(sp.factor) if result.is_Matrix and result.free_symbols else _tidy(result)
 
 

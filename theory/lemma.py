@@ -6,7 +6,7 @@ importance-sampling estimate of μ = νᵀ(z̄ + Cκ). docs/derivation.md has th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations_with_replacement
 
 import sympy as sp
@@ -119,19 +119,53 @@ def linear_variance(model: Attention, task: Task) -> sp.Expr:
     return _expectation(task, result)
 
 
+def has_fixed_weights(task: Task) -> bool:
+    return bool(task.prior_scale**2 == 0)
+
+
+def has_no_values(head: Head, task: Task) -> bool:
+    """Whether every example's value is 0, as when u = −v·θ for a fixed θ."""
+    if not has_fixed_weights(task):
+        return False
+    ordinary = replace(task, local_std=None)
+    return bool(sp.expand(_expectation(ordinary, _covariance(ordinary, _value(head), _value(head)))) == 0)
+
+
+def _quadratic(task: Task, exponent: Polynomial) -> Operator:
+    """An exponent as a quadratic form in the query. With b ≠ 0 it is one only for a fixed θ."""
+    if has_fixed_weights(task) and task.d.is_number:
+        mean = task.prior_mean
+        if mean is not None and not mean.is_Matrix:
+            mean = sp.ImmutableSparseMatrix(task.d, 1, {(0, 0): mean})
+        exponent = gaussian.average(exponent, _THETA, sp.S.Zero, task.d, mean)
+    return gaussian.quadratic(exponent, _QUERY)
+
+
+def _own_weight(task: Task, score: _Linear) -> Polynomial:
+    """The logarithm of the query's weight over an example's mean weight."""
+    return _at_query_token(score) - _mean(task, score) - _covariance(task, score, score) * sp.S.Half
+
+
+def _margins(task: Task, exponents: list[Polynomial]) -> list[sp.Expr]:
+    return [x for each in exponents for x in gaussian.margins(_quadratic(task, each), feature_covariance(task))]
+
+
 def softmax_margins(model: Attention, task: Task) -> list[sp.Expr]:
     """Positive exactly when every head's weights have a finite second moment.
 
-    The other terms of the coefficient then converge too: those of two heads by Cauchy–Schwarz, and
-    that of the query's token since I − A − Aᵀ + AᵀA is a square.
+    The terms of two heads then converge too, by Cauchy–Schwarz.
     """
-    scores = map(_score, merged_heads(model))
-    exponents = [gaussian.quadratic(_covariance(task, score, score)) for score in scores]
-    return [margin for Q in exponents for margin in gaussian.margins(Q, feature_covariance(task))]
+    return _margins(task, [_covariance(task, score, score) for score in map(_score, merged_heads(model))])
+
+
+def own_token_margins(model: Attention, task: Task) -> list[sp.Expr]:
+    """Positive when the query's own weight has a finite mean. At b = 0 it has: I − A − Aᵀ + AᵀA is a square."""
+    heads = [head for head in merged_heads(model) if present(head.b) and model.attend_to_self]
+    return _margins(task, [_own_weight(task, _score(head)) for head in heads])
 
 
 def softmax_terms(model: Attention, task: Task, *, biased: bool) -> list[tuple[sp.Expr, sp.Expr]]:
-    """The coefficient of 1/D, as pairs of a Gaussian mass and its rational factor. Needs b = 0."""
+    """The coefficient of 1/D, as pairs of a Gaussian mass and its rational factor. Needs b = 0 or a fixed θ."""
     parts: list[tuple[Polynomial, Polynomial]] = []  # exponent, factor
 
     def C(f: _Linear, g: _Linear) -> Polynomial:
@@ -145,13 +179,12 @@ def softmax_terms(model: Attention, task: Task, *, biased: bool) -> list[tuple[s
         score, value = _score(head), _value(head)
         parts.append((C(score, score), twice_residual * C(value, score) * -1))
         if model.attend_to_self:
-            own_weight = _at_query_token(score) - _mean(task, score) - C(score, score) * sp.S.Half
             own_value = _at_query_token(value) - _target(model, task, head)
-            parts.append((own_weight, twice_residual * own_value))
+            parts.append((_own_weight(task, score), twice_residual * own_value))
 
     grouped: dict[Operator, Polynomial] = {}
     for exponent, factor in parts:
-        Q = gaussian.quadratic(exponent)
+        Q = _quadratic(task, exponent)
         grouped[Q] = grouped.get(Q, Polynomial()) + factor
     terms = []
     for Q, factor in grouped.items():

@@ -1,0 +1,1 @@
+"""Exact reasoning about formulas. Every answer is certain; what is not certain is left undecided."""

@@ -1,0 +1,225 @@
+"""Signs that hold over a whole range of values."""
+
+import math
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+
+import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.logic.boolalg import Boolean
+
+from checks.algebra.identities import fractional_bases, vanishes
+
+Signs = frozenset[int]
+ANY, POSITIVE, NONNEGATIVE, NONZERO = (frozenset(x) for x in ({-1, 0, 1}, {1}, {0, 1}, {-1, 1}))
+Need = tuple[sp.Expr, Signs]  # a formula, and the signs that it may have
+
+_OF_RELATION = {">": POSITIVE, ">=": NONNEGATIVE, "!=": NONZERO, "==": frozenset({0})}
+_EVERYWHERE_REAL = (sp.exp, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.floor, sp.ceiling, sp.sinh, sp.cosh, sp.tanh)
+
+
+def needs(expression: sp.Expr) -> Iterator[Need]:
+    """What makes a formula a finite real number."""
+    for power in expression.atoms(sp.Pow):
+        if not power.exp.is_Integer:
+            yield power.base, NONNEGATIVE if power.exp.is_Rational and power.exp > 0 else POSITIVE
+        elif power.exp < 0:
+            yield power.base, NONZERO
+    for call in expression.atoms(sp.Function):
+        if isinstance(call, sp.log | sp.gamma):
+            yield call.args[0], POSITIVE
+        elif isinstance(call, HyperbolicFunction) and not isinstance(call, _EVERYWHERE_REAL):
+            yield call.args[0], NONZERO
+        elif not isinstance(call, _EVERYWHERE_REAL):
+            yield sp.S.Zero, NONZERO  # nothing is known of this function, so the need is never met
+
+
+def stated(condition: Boolean) -> Iterator[Need]:
+    """What follows from a condition. An "or" says nothing certain."""
+    for part in sp.And.make_args(condition):
+        if isinstance(part, sp.Rel):
+            part = part.reversed if part.rel_op in ("<", "<=") else part
+            yield part.lhs - part.rhs, _OF_RELATION[part.rel_op]
+
+
+def _product(signs: Iterable[Signs]) -> Signs:
+    result = POSITIVE
+    for each in signs:
+        result = frozenset(a * b for a in result for b in each)
+    return result
+
+
+def _sum(signs: list[Signs]) -> Signs:
+    for side in (1, -1):
+        if all(-side not in each for each in signs):
+            return frozenset({side, 0} if all(0 in each for each in signs) else {side})
+    return ANY
+
+
+def _assumed(expression: sp.Expr) -> Signs:
+    answers = {-1: expression.is_negative, 0: expression.is_zero, 1: expression.is_positive}
+    return frozenset(sign for sign, answer in answers.items() if answer is not False)
+
+
+def _is_rational(expression: sp.Expr) -> bool:
+    roots = fractional_bases(expression) or expression.atoms(sp.Function, sp.NumberSymbol, sp.Float, sp.Max, sp.Min)
+    return not roots and bool(expression.free_symbols)
+
+
+def _factored(expression: sp.Expr) -> tuple[int, list[tuple[sp.Expr, int]]]:
+    above, below = (sp.factor_list(part) for part in sp.fraction(sp.together(expression)))
+    return int(sp.sign(above[0] * below[0])), [*above[1], *below[1]]
+
+
+class Domain:
+    """The real values of the symbols at which some facts hold."""
+
+    def __init__(self, facts: Iterable[Need]) -> None:
+        self._facts: dict[sp.Expr, Signs] = {}
+        self._chart: dict[sp.Symbol, sp.Expr] = {}  # symbols as their lower bound plus something positive
+        facts = list(facts)
+        for expression, signs in facts:
+            self._bound(expression, signs)
+        for expression, signs in facts:
+            self._learn(expression, signs)
+
+    def _bound(self, expression: sp.Expr, signs: Signs) -> None:
+        shift, x = expression.as_coeff_Add()
+        if x.is_Symbol and -1 not in signs:
+            lowest = self._chart.get(x, -sp.oo).as_coeff_Add()[0]
+            if -shift > lowest or (-shift == lowest and 0 not in signs):
+                self._chart[x] = (sp.Dummy(nonnegative=True) if 0 in signs else sp.Dummy(positive=True)) - shift
+
+    def _record(self, expression: sp.Expr, signs: Signs) -> None:
+        for side in (1, -1):
+            key = side * expression
+            self._facts[key] = self._facts.get(key, ANY) & frozenset(side * x for x in signs)
+
+    def _learn(self, expression: sp.Expr, signs: Signs) -> None:
+        if not _is_rational(expression):
+            self._record(expression, signs)
+            return
+        side, factors = _factored(expression)
+        self._record(sp.expand(side * math.prod(x**times for x, times in factors)), signs)
+        if 0 not in signs:
+            for factor, _ in factors:
+                self._record(factor, NONZERO)
+            odd = {x: self._plainly(x) - {0} for x, times in factors if times % 2}
+            sure = _product([frozenset({side}), *(x for x in odd.values() if len(x) == 1)])
+            self._record(sp.expand(math.prod(x for x in odd if len(odd[x]) > 1)), _product([signs, sure]))
+
+    def _plainly(self, expression: sp.Expr) -> Signs:
+        """From each symbol's own range."""
+        real = {x: sp.Dummy(real=True) for x in expression.free_symbols if not x.is_real}
+        charted = expression.xreplace(real | self._chart)
+        return _assumed(charted) & (_assumed(sp.expand(charted)) if _is_rational(charted) else ANY)
+
+    def _by_a_fact(self, polynomial: sp.Expr) -> Signs:
+        """As a multiple of one fact, plus something of the same sign."""
+        signs, terms = self._facts.get(polynomial, ANY), polynomial.as_coefficients_dict()
+        for fact, known in self._facts.items():
+            if -1 not in known and fact.free_symbols <= polynomial.free_symbols and _is_rational(fact):
+                for ratio in {terms[x] / k for x, k in fact.as_coefficients_dict().items() if x in terms}:
+                    multiple = _product([known, _assumed(ratio)])
+                    signs &= _sum([multiple, self._plainly(sp.expand(polynomial - ratio * fact))])
+        return signs
+
+    def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
+        """Of one symbol: no sign changes between the roots of the polynomial and of the facts."""
+        facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
+        everything = sp.Poly(math.prod([polynomial, *facts]), x).sqf_part()
+        if everything.degree() > 24:
+            return ANY
+        roots = everything.real_roots(radicals=False)
+        ends = [sp.Rational(root.evalf(60)) for root in roots] or [sp.S.Zero]
+        if any(b - a < 1e-30 * (abs(a) + abs(b)) for a, b in pairwise(ends)):
+            return ANY
+        between = [-2 * abs(ends[0]) - 1, *((a + b) / 2 for a, b in pairwise(ends)), 2 * abs(ends[-1]) + 1]
+
+        def sign(expression: sp.Expr, place: sp.Expr) -> int:
+            if not place.is_Rational and sp.rem(expression, sp.minimal_polynomial(place, x), x) == 0:
+                return 0
+            return int(sp.sign(expression.xreplace({x: place}).evalf(30)))
+
+        inside = [z for z in (*roots, *between) if all(sign(fact, z) in signs for fact, signs in facts.items())]
+        return frozenset(sign(polynomial, z) for z in inside)
+
+    def _as_a_parabola(self, polynomial: sp.Expr) -> Signs:
+        """By completing the square in one symbol."""
+        for x in sorted(polynomial.free_symbols, key=str):
+            if sp.degree(polynomial, x) == 2:
+                a, b, c = sp.Poly(polynomial, x).all_coeffs()
+                if (opening := self.signs(a)) in (POSITIVE, {-1}):
+                    signs = _sum([NONNEGATIVE, self.signs(sp.expand(4 * a * c - b * b))])
+                    if signs != ANY:
+                        return _product([opening, signs])
+        return ANY
+
+    def _of_polynomial(self, polynomial: sp.Expr) -> Signs:
+        signs = self._plainly(polynomial)
+        if len(signs) > 1:
+            signs &= self._by_a_fact(polynomial)
+        if len(signs) > 1 and len(polynomial.free_symbols) == 1:
+            signs &= self._on_the_line(polynomial, *polynomial.free_symbols)
+        return signs & self._as_a_parabola(polynomial) if signs >= NONZERO else signs
+
+    def _of_rational(self, expression: sp.Expr) -> Signs:
+        side, factors = _factored(expression)
+        known = {x: self._of_polynomial(x) for x, _ in factors}
+        parts = [known[x] if times % 2 else frozenset(s * s for s in known[x]) for x, times in factors]
+        signs = _product([frozenset({side}), *parts])
+        unknown = [x for x, times in factors if times % 2 and known[x] >= NONZERO]
+        if len(unknown) > 1:  # v² > 4 says nothing of v − 2 or of v + 2
+            others = [part for part, (x, _) in zip(parts, factors, strict=True) if x not in unknown]
+            signs &= _product([frozenset({side}), self._of_polynomial(sp.expand(math.prod(unknown))), *others])
+        return signs
+
+    def signs(self, expression: sp.Expr) -> Signs:
+        """All the signs that a formula can have where it is a real number, and perhaps more."""
+        if _is_rational(expression) and not (expression.is_Mul or expression.is_Pow):
+            return self._of_rational(expression)
+        signs = self._facts.get(expression, ANY) & self._plainly(expression)
+        if len(signs) == 1:
+            return signs
+        if expression.is_Mul:
+            signs &= _product(map(self.signs, expression.args))
+        elif expression.is_Add:
+            signs &= _sum([self.signs(x) for x in expression.args])
+            if (factored := sp.factor_terms(expression)).is_Mul and factored.as_coeff_Mul()[1].is_Mul:
+                signs &= self.signs(factored)
+        elif expression.is_Pow:
+            base, exponent = self.signs(expression.base), expression.exp
+            if exponent.is_Integer:
+                signs &= base if exponent % 2 else frozenset(x * x for x in base)
+            elif -1 not in base:
+                signs &= base | POSITIVE
+        elif isinstance(expression, sp.Abs):
+            signs &= frozenset(map(abs, self.signs(expression.args[0])))
+        elif isinstance(expression, sp.log):
+            signs &= self.signs(expression.args[0] - 1)
+        return signs & self._of_rational(expression) if len(signs) > 1 and _is_rational(expression) else signs
+
+    def meets(self, wanted: Iterable[Need]) -> bool:
+        return all(self.signs(expression) <= signs for expression, signs in set(wanted))
+
+    def implies(self, condition: Boolean) -> bool:
+        if isinstance(condition, sp.And | sp.Or):
+            return (all if isinstance(condition, sp.And) else any)(map(self.implies, condition.args))
+        return self.meets(stated(condition)) if isinstance(condition, sp.Rel) else condition == sp.true
+
+    def resolved(self, expression: sp.Expr) -> sp.Expr:
+        """With each absolute value and each case distinction that the facts settle written out."""
+
+        def absolute(inside: sp.Expr) -> sp.Expr:
+            signs = self.signs(inside)
+            return abs(inside) if signs >= NONZERO else -inside if -1 in signs else inside
+
+        def case(*pairs: sp.Tuple) -> sp.Expr:
+            value, condition = next((pair for pair in pairs if not self.implies(~pair[1])), pairs[-1])
+            return value if self.implies(condition) else sp.Piecewise(*pairs)
+
+        return expression.replace(sp.Piecewise, case).replace(sp.Abs, absolute)
+
+    def is_zero(self, expression: sp.Expr) -> bool:
+        """True is a proof, over the whole domain."""
+        return self.meets(needs(expression)) and vanishes(self.resolved(expression))

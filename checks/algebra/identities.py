@@ -1,0 +1,109 @@
+"""Show that a formula is zero, wherever the bases of its fractional powers are positive."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import TypeVar
+
+import sympy as sp
+from sympy.polys.polyerrors import BasePolynomialError
+
+from theory.deadline import within
+
+SECONDS = 20  # for one step of algebra
+_SMALL = 300  # operations
+_ROOTS = 12  # a power is written as a power of this root, so that halves, thirds and quarters are whole
+
+Value = TypeVar("Value")
+
+
+def attempted(step: Callable[[], Value]) -> Value | None:
+    """The result, or None if SymPy takes too long or gives up."""
+    try:
+        return within(SECONDS, step)
+    except (TimeoutError, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
+        return None
+
+
+def _factors(base: sp.Expr) -> Iterator[tuple[sp.Expr, int]]:
+    for part, sign in zip(sp.fraction(sp.together(base)), (1, -1), strict=True):
+        number, polynomials = sp.factor_list(part)
+        for factor, times in [*sp.factorrat(abs(number), limit=1000).items(), *polynomials]:
+            yield sp.S(factor), sign * times
+
+
+def _as_powers(exponential: sp.exp) -> sp.Expr:
+    """exp(k·log b) is b^k."""
+    result = sp.S.One
+    for term in sp.Add.make_args(sp.expand_mul(exponential.exp)):
+        logs = [x for x in sp.Mul.make_args(term) if isinstance(x, sp.log)]
+        result *= logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else sp.exp(term)
+    return result
+
+
+def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
+    """With each fractional or symbolic power as a product of new symbols, and what those stand for.
+
+    Bases are factored, so that (v²/(v² − 2))^(d/2) and (1 − 2/v²)^(−d/2) get the same symbols.
+    """
+    names: dict[tuple[sp.Expr, sp.Expr], sp.Symbol] = {}
+
+    def rewritten(power: sp.Expr) -> sp.Expr:
+        base = power.base.args[0] if isinstance(power.base, sp.Abs) else power.base
+        plain = all(x.exp.is_Integer for x in base.atoms(sp.Pow)) and not base.atoms(sp.Function, sp.NumberSymbol)
+        if not (plain and base.is_rational_function()):
+            return power
+        constant, rest = sp.expand(power.exp).as_coeff_Add()
+        result = power.base ** int(constant)
+        for term in filter(None, (constant - int(constant), *sp.Add.make_args(rest))):
+            share, unit = term.as_coeff_Mul()
+            for factor, times in _factors(base):
+                result *= names.setdefault((factor, unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
+        return result
+
+    expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), _as_powers)
+    form = expression.replace(lambda x: x.is_Pow and not x.exp.is_Integer, rewritten)
+    return form, {name: abs(factor) ** (unit / _ROOTS) for (factor, unit), name in names.items()}
+
+
+def _cancels(expression: sp.Expr) -> bool:
+    """As a ratio of polynomials. No common divisors are sought, since those are slow to find."""
+    roots = {x for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}
+    opaque = {x: sp.Dummy() for x in roots | expression.atoms(sp.Function, sp.Max, sp.Min, sp.NumberSymbol, sp.Float)}
+    expression = sp.together(expression.xreplace(opaque))
+    ring = sp.ring([sp.Dummy(), *expression.free_symbols], sp.QQ)[0]
+    return bool(ring(sp.fraction(expression)[0]) == 0)
+
+
+def _leftover(expression: sp.Expr) -> sp.Expr:
+    if expression.is_polynomial():
+        return sp.S.Zero if _cancels(expression) else expression
+    form, meanings = _rational_form(expression)
+    # Terms with different powers must cancel apart, and are far smaller so.
+    groups: dict[sp.Expr, list[sp.Expr]] = {}
+    for term in sp.Add.make_args(sp.expand_mul(form, deep=False)):
+        rest, powers = term.as_independent(*meanings, as_Add=False)
+        groups.setdefault(powers, []).append(rest)
+    left = sp.Add(*(powers * sp.Add(*terms) for powers, terms in groups.items() if not _cancels(sp.Add(*terms))))
+    if left == 0 or (any(x.has(sp.Add) for x in groups) and _cancels(left)):
+        return sp.S.Zero
+    # The new symbols do not know that a root squares to its base.
+    if sp.count_ops(expression) < _SMALL and sp.expand(sp.numer(sp.together(expression))) == 0:
+        return sp.S.Zero
+    return left.xreplace(meanings)
+
+
+@lru_cache(maxsize=1024)
+def leftover(expression: sp.Expr) -> sp.Expr:
+    """The same formula without the terms that can be shown to cancel."""
+    found = attempted(lambda: _leftover(expression))
+    return expression if found is None else found
+
+
+def vanishes(expression: sp.Expr) -> bool:
+    """True is a proof. False is not a disproof."""
+    return bool(leftover(expression) == 0)
+
+
+def fractional_bases(expression: sp.Expr) -> set[sp.Expr]:
+    """What has to be positive for `leftover` to be right."""
+    return {x.base for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}

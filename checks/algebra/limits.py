@@ -1,0 +1,192 @@
+"""Exact limits as a whole number n grows, at exact values of the other symbols."""
+
+from functools import lru_cache
+
+import sympy as sp
+from sympy.functions.elementary.hyperbolic import HyperbolicFunction
+from sympy.logic.boolalg import Boolean
+
+from checks.algebra.domains import Domain
+from checks.algebra.identities import attempted
+from checks.algebra.series import Series, series_of
+from checks.algebra.signs import NotReal, Point, Undecided, is_true, sign_at, substituted, value_at
+
+_TRUSTED = (sp.exp, sp.log, sp.atan, sp.erf, sp.gamma)  # in SymPy's algorithm for limits
+_FAR = (10**400, 10**1000)
+
+
+@lru_cache(maxsize=1024)
+def _series(expression: sp.Expr, n: sp.Symbol) -> Series | None:
+    def fades(part: sp.Expr) -> bool:
+        try:
+            return all(sign_at(x, {}) == 0 for x in _general_limits(part, n))
+        except (NotReal, Undecided):
+            return False
+
+    return attempted(lambda: series_of(expression, n, fades))
+
+
+def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr | None:
+    series = _series(expression, n)
+    try:
+        if series is None or not all(sign_at(x, point) in signs for x, signs in set(series.needs)):
+            return None
+    except NotReal:
+        return None
+    for power, term in sorted(series.terms.items()):
+        if power < 0 and (sign := sign_at(term, point)):
+            return sign * sp.oo
+    return series.terms.get(sp.S.Zero, sp.S.Zero)
+
+
+def _without_hidden_zeros(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """SymPy would take a constant that is zero in disguise for one that is not."""
+
+    def collected(total: sp.Expr) -> sp.Expr:
+        groups: dict[sp.Expr, sp.Expr] = {}
+        for term in total.args:
+            constant, rest = term.as_independent(n, as_Add=False)
+            groups[rest] = groups.get(rest, 0) + constant
+        return sp.Add(*(constant * rest for rest, constant in groups.items() if sign_at(constant, {})))
+
+    return expression.replace(lambda x: x.is_Add, collected)
+
+
+def _for_large(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """What a formula of n alone becomes once n is large: no cases, and nothing that is not real."""
+
+    def settled(node: sp.Expr) -> sp.Expr:
+        if isinstance(node, sp.Abs):
+            return node.args[0] * final_sign(node.args[0], n, {})
+        if isinstance(node, sp.Max | sp.Min):
+            side = 1 if isinstance(node, sp.Max) else -1
+            return next(x for x in node.args if all(side * final_sign(x - y, n, {}) >= 0 for y in node.args))
+        if isinstance(node, HyperbolicFunction | sp.factorial | sp.binomial):
+            return node.rewrite(sp.exp if isinstance(node, HyperbolicFunction) else sp.gamma, deep=False)
+        if isinstance(node, sp.log) and final_sign(node.args[0], n, {}) <= 0:
+            raise NotReal
+        if node.is_Pow and not node.exp.is_Integer and final_sign(node.base, n, {}) < 0:
+            raise NotReal if node.exp.is_Rational else Undecided
+        return node
+
+    return sp.bottom_up(expression, lambda x: settled(x) if x.has(n) else x)
+
+
+def _without_waves(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """Drop sines and rounding, which stay between −1 and 1, if whatever multiplies them tends to 0."""
+    waves: dict[sp.Expr, sp.Expr] = {}
+    for node in expression.atoms(sp.sin, sp.cos, sp.floor, sp.ceiling):
+        if node.has(n):
+            _for_large(node.args[0], n)
+            waves[node] = sp.Dummy() + (node.args[0] if isinstance(node, sp.floor | sp.ceiling) else 0)
+    bounded = expression.xreplace(waves)
+    names = list(bounded.free_symbols - {n})
+    if not names:
+        return expression
+    if not bounded.is_polynomial(*names):
+        raise Undecided
+    for powers, factor in sp.Poly(bounded, *names, domain=sp.EXRAW).terms():
+        if any(powers) and any(x.is_infinite or sign_at(x, {}) for x in limits_at(factor, n, {})):
+            raise Undecided
+    return bounded.xreplace(dict.fromkeys(names, 0))
+
+
+def _by_sympy(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    if any(x.has(n) and not isinstance(x, _TRUSTED) for x in expression.atoms(sp.Function)):
+        raise Undecided
+    x = sp.Dummy(positive=True)
+    limit = sp.limit(expression.xreplace({n: x}), x, sp.oo)
+    if limit not in (sp.oo, -sp.oo) and not (limit.is_number and limit.is_finite and not limit.has(sp.AccumBounds)):
+        raise Undecided
+    # SymPy's limits have had faults, so the formula must also be seen to move that way.
+    early, late = (value_at(expression - (0 if limit.is_infinite else limit), {n: sp.Integer(far)}) for far in _FAR)
+    if not (int(sp.sign(limit)) * (late - early) > 0 if limit.is_infinite else abs(late) <= abs(early)):
+        raise Undecided
+    return limit
+
+
+@lru_cache(maxsize=1024)
+def _general_limits(expression: sp.Expr, n: sp.Symbol) -> tuple[sp.Expr, ...]:
+    """Of a formula of n alone. One that alternates has a limit along even n, and one along odd n."""
+    alternating = {x for x in expression.atoms(sp.Pow) if x.exp.has(n) and x.base.is_negative}
+    signed = expression.xreplace({x: (-1) ** x.exp * (-x.base) ** x.exp for x in alternating})
+    branches = [expression]
+    if alternating or expression.has(sp.sin, sp.cos, sp.floor, sp.ceiling):
+        branches = [signed.xreplace({n: 2 * n + odd}).expand(mul=False, multinomial=False, log=False) for odd in (0, 1)]
+
+    def limit(branch: sp.Expr) -> sp.Expr:
+        branch = _without_hidden_zeros(_for_large(_without_waves(branch, n), n), n)
+        if branch.has(sp.oo, -sp.oo, sp.nan, sp.zoo):
+            raise NotReal
+        return _by_sympy(branch, n) if branch.has(n) else branch
+
+    found = attempted(lambda: tuple(map(limit, branches)))
+    if found is None:
+        raise Undecided
+    return found
+
+
+def limits_at(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr, ...]:
+    """The limit, or those along even and odd n. Each is ±∞, or a formula to be read at the point.
+
+    It raises NotReal if the formula is not a real number for large n, and else Undecided if it cannot tell.
+    """
+    expression = finally_chosen(expression, n, point)
+    if (limit := _by_series(expression, n, point)) is not None:
+        return (limit,)
+    for part in sp.preorder_traversal(expression):
+        if isinstance(part, sp.Pow | sp.Function) and not part.has(n):
+            value_at(part, point)  # raises if it is not real
+    numeric = substituted(expression, point)
+    if numeric.has(sp.oo, -sp.oo, sp.nan, sp.zoo, sp.I):
+        raise NotReal
+    if (limit := _by_series(numeric, n, {})) is not None:
+        return (limit,)
+    return _general_limits(numeric, n)
+
+
+def finally_chosen(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr:
+    """With each case distinction replaced by the case that holds for large n."""
+
+    def case(*pairs: sp.Tuple) -> sp.Expr:
+        return next((value for value, condition in pairs if is_finally_true(condition, n, point)), sp.nan)
+
+    return expression.replace(sp.Piecewise, case)
+
+
+def _sign_of(limit: sp.Expr, point: Point) -> int:
+    return int(sp.sign(limit)) if limit in (sp.oo, -sp.oo) else sign_at(limit, point)
+
+
+def final_sign(expression: sp.Expr, n: sp.Symbol, point: Point) -> int:
+    """The sign that a formula has for all large n."""
+    if not expression.has(n):
+        return sign_at(expression, point)
+    signs = {_sign_of(x, point) for x in limits_at(expression, n, point)}
+    if signs == {0}:
+        numeric = sp.together(_without_hidden_zeros(substituted(finally_chosen(expression, n, point), point), n))
+        if _without_hidden_zeros(sp.expand(sp.numer(numeric)), n) == 0:
+            return 0
+        inverse = _by_series(1 / numeric, n, {})
+        signs = {_sign_of(_by_sympy(1 / _for_large(numeric, n), n) if inverse is None else inverse, {})}
+    if len(signs) > 1:
+        raise Undecided
+    return signs.pop()
+
+
+def is_finally_true(condition: Boolean, n: sp.Symbol, point: Point) -> bool:
+    if not condition.has(n):
+        return is_true(condition, point)
+    if isinstance(condition, sp.And | sp.Or):
+        return (all if isinstance(condition, sp.And) else any)(is_finally_true(x, n, point) for x in condition.args)
+    if not isinstance(condition, sp.Rel):
+        raise Undecided
+    return bool(condition.func(final_sign(condition.lhs - condition.rhs, n, point), 0))
+
+
+def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounded: bool = False) -> bool:
+    """Whether a formula tends to 0 at every point of a domain. True is a proof."""
+    series = _series(expression, n)
+    if series is None or not domain.meets(series.needs):
+        return False
+    return all(domain.is_zero(term) for power, term in series.terms.items() if power < 0 or not or_bounded)

@@ -1,1 +1,0 @@
-"""The claims. Each module lists its own in CLAIMS."""

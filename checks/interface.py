@@ -1,0 +1,151 @@
+"""`verify`, `beats` and `optimal`: one claim of your own, judged as the papers' claims are."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from checks.claim import Claim
+from checks.kinds.beats import Beats
+from checks.kinds.formula import Formula
+from checks.kinds.optimal import Optimal
+from checks.verdicts import Outcome
+
+Grid = Mapping[Any, Any] | None
+Condition = str | Boolean | bool | None
+
+
+def _judged(name: str, assertion: Formula | Beats | Optimal, seed: int | None) -> Outcome:
+    return Claim(str(name), "", assertion.statement, [assertion]).judge(seed)
+
+
+def verify(
+    formula: str | sp.Expr | float,
+    model: Any,
+    task: Any,
+    grid: Grid = None,
+    *,
+    kind: str = "asymptotic",
+    rtol: float | None = None,
+    growing: str | sp.Symbol | None = None,
+    where: Condition = None,
+    name: str = "formula",
+    seed: int | None = None,
+) -> Outcome:
+    r"""Judge whether a formula is the loss of a model on a task.
+
+    Parameters
+    ----------
+    formula : str or SymPy expression
+        A string may be plain or LaTeX. If it ends in a remainder such as `+ o(1/D)`, that is what is judged.
+    model, task
+        Their symbols are matched with the formula's by name.
+    grid : dict, optional
+        Values for each symbol but the one that grows. Every combination is tested.
+    kind : {"asymptotic", "limit", "exact", "upper", "lower"}
+        The formula is the loss up to o(1/D), or up to o(1), or exactly; or it bounds the exact loss.
+    rtol : float, optional
+        With "exact": the formula may miss the loss by this share of the loss.
+    growing : str or Symbol, optional
+        The symbol that tends to infinity, by default the task's D. The sizes and parameters may depend on it.
+    where : str or SymPy condition, optional
+        The claim's hypothesis. Points that fail it are skipped, and a proof may use it.
+    name : str
+        The outcome's id.
+    seed : int, optional
+        Of any simulation.
+
+    Returns
+    -------
+    Outcome
+        True only if the formula is confirmed.
+
+    Examples
+    --------
+    >>> from theory import Task, single_head
+    >>> from theory.symbols import D, d, v
+    >>> printed = r"\frac{v^2 - 1}{D} \left(\frac{v^2}{v^2 - 2}\right)^{d/2 + 1} + o(1/D)"
+    >>> outcome = verify(printed, single_head(v), Task(d, D), {d: [2, 5], v: 4})
+    >>> outcome.verdict, outcome.proved, outcome.scope
+    ('confirmed', True, 'all values with v**2 > 2')
+    """
+    return _judged(name, Formula(formula, model, task, grid, kind=kind, where=where, rtol=rtol, growing=growing), seed)
+
+
+def beats(
+    model: Any,
+    rival: Any,
+    task: Any,
+    grid: Grid = None,
+    *,
+    where: Condition = None,
+    name: str = "comparison",
+    seed: int | None = None,
+) -> Outcome:
+    """Judge whether a model has a strictly smaller loss than a rival.
+
+    It uses exact losses where there are any, else simulation on shared prompts. If D has no value, the claim is
+    about large D.
+
+    Parameters
+    ----------
+    model, rival, task
+        The two models, and the task of both.
+    grid, where, name, seed
+        As in `verify`.
+
+    Returns
+    -------
+    Outcome
+        True only if the model is better at every point of the grid.
+
+    Examples
+    --------
+    >>> from theory import Task, single_head, two_head
+    >>> beats(two_head(0.5, 3), single_head(3), Task(5, 100)).verdict
+    'confirmed'
+    """
+    return _judged(name, Beats(model, rival, task, grid, where=where), seed)
+
+
+def optimal(
+    at: Mapping[Any, Any],
+    model: Any,
+    task: Any,
+    grid: Grid = None,
+    *,
+    exact: bool = False,
+    where: Condition = None,
+    name: str = "optimum",
+    seed: int | None = None,
+) -> Outcome:
+    """Judge whether given parameters are the best ones.
+
+    Parameters
+    ----------
+    at : dict
+        A formula for each of the model's symbols that is claimed to be best. The grid fixes the others.
+    model, task
+        As in `optimize`.
+    exact : bool
+        Whether the claim is about the loss at the task's D. If not, it is about large D: the least limit, and
+        then the least coefficient of 1/D.
+    grid, where, name, seed
+        As in `verify`.
+
+    Returns
+    -------
+    Outcome
+        A refutation names a better point, or a slope.
+
+    Examples
+    --------
+    >>> import sympy as sp
+    >>> from theory import Attention, Head, Task
+    >>> from theory.symbols import D, d
+    >>> linear = Attention([Head(sp.Symbol("a"), 1)], activation="linear")
+    >>> optimal({"a": "D/(D + d + 1)"}, linear, Task(d, D), {d: 2, D: 10}, exact=True).proved
+    True
+    """
+    return _judged(name, Optimal(at, model, task, grid, exact=exact, where=where), seed)

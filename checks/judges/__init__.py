@@ -1,1 +1,0 @@
-"""The ways to judge a claim. Each gives Evidence, and knows no claim."""

@@ -1,0 +1,70 @@
+"""The range of values that a proof speaks of: as facts to reason from, and in words."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
+from checks.cases import Family
+from theory.expansion import task_domain
+from theory.models import Task
+from theory.models.description import Description
+
+_RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
+
+
+def entries(value: Any) -> Iterator[sp.Expr]:
+    """Every scalar in a description."""
+    if isinstance(value, Description):
+        value = tuple(value._fields().values())
+    if isinstance(value, tuple | sp.MatrixBase):
+        for item in value:
+            yield from entries(item)
+    elif isinstance(value, sp.Expr):
+        yield value
+
+
+def _existence(family: Family) -> Iterator[Need]:
+    """What holds of any task and model of this kind, and so goes without saying."""
+    task = family.task
+    if isinstance(task, Task):
+        yield from stated(task_domain(task))
+    else:
+        yield from ((x, NONNEGATIVE) for x in (task.d - 1, task.s - 1, task.n - 1, task.d - task.s, task.noise_std))
+    for model in family.models:
+        yield from ((getattr(model, name), NONNEGATIVE) for name in ("penalty", "step") if hasattr(model, name))
+
+
+def _declared(x: sp.Symbol) -> Iterator[Need]:
+    for side, strictly, loosely in ((1, x.is_positive, x.is_nonnegative), (-1, x.is_negative, x.is_nonpositive)):
+        if loosely:
+            yield side * x, POSITIVE if strictly else NONNEGATIVE
+    if x.is_nonzero and not (x.is_positive or x.is_negative):
+        yield x, NONZERO
+
+
+def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = sp.S.Zero) -> tuple[Domain, str]:
+    """`derived` is a formula that is known to be a real number wherever `conditions` holds."""
+    parts = [x for description in (family.task, *family.models) for x in entries(description)]
+    symbols = sorted({x for part in parts for x in part.free_symbols}, key=str)
+    said = sp.And(conditions, family.where)
+    given = [*_existence(family), *stated(said), *needs(derived.replace(sp.Piecewise, lambda *_: sp.S.Zero))]
+    narrower = [need for x in symbols for need in _declared(x)]
+    narrower += sorted({need for part in parts for need in needs(part) if need[0].free_symbols}, key=str)
+
+    # Assumptions hide from a prover what follows without them, so it is asked about plain symbols.
+    plain = {x: sp.Dummy(real=True) for x in symbols}
+    without = Domain((x.xreplace(plain), signs) for x, signs in [*_existence(family), *stated(said)])
+    unsaid = [need for need in dict.fromkeys(narrower) if not without.meets([(need[0].xreplace(plain), need[1])])]
+    words = [str(x) for x in sorted(sp.And.make_args(said), key=str) if x != sp.true]
+    words += [f"{x} {_RELATIONS[signs]} 0" for x, signs in unsaid if family.growing not in x.free_symbols]
+    counts = {x for name in ("d", "D", "s", "n") for x in getattr(family.task, name, sp.S.One).free_symbols}
+    for kind in ("even", "odd", "prime", "integer"):
+        words += [f"{x} {kind}" for x in symbols if getattr(x, f"is_{kind}") and (kind != "integer" or x not in counts)]
+
+    fixed = [f"{x} = {size}" for x in ("d", "D", "s", "n") if (size := getattr(family.task, x, sp.Dummy())).is_number]
+    text = "all values" if set(symbols) - {family.growing} or not fixed else "this setting"
+    text += f" with {' and '.join(words)}" if words else ""
+    return Domain([*given, *narrower]), text + (f", at {', '.join(fixed)}" if fixed else "")
