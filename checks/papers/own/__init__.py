@@ -1,0 +1,11 @@
+"""What this project adds to the papers."""
+
+from checks.budget import Share
+from checks.claim import Paper
+from checks.papers.own import best_heads, expansions, sparse
+
+PAPER = Paper(
+    "This project's own results",
+    [*best_heads.CLAIMS, *expansions.CLAIMS, *sparse.CLAIMS],
+    share=Share(1.5e-4, 60),
+)
