@@ -25,6 +25,7 @@ _EPS = float(np.finfo(float).eps)
 _RTOL = 4e-9
 # A rule of depth L has relative errors near exp(−L). Deeper ones run only where heads cancel.
 _DEPTHS = (23.0, 30.0, 38.0)
+_NOISY = 1e-6
 _CHECK_GAP = 3.0
 _EXP_COST = 400  # of one grid cell's exponentials, in matrix-product operations
 
@@ -253,7 +254,9 @@ def loss(p: Isotropic) -> tuple[float, float]:
     check_size(p)
     limit = _limit(p)
     excess, rounding = rough_loss(p, 10.0, 10) - limit, 12 * _EPS * _excess(p, math.sqrt(p.d), 10.0)[1]
-    for depth in _DEPTHS:
+    # A rule whose own error the cancelling would magnify leaves the adaptive rule chasing noise.
+    magnified = sum(map(abs, p.w)) ** 2 if min(p.w) < 0 < max(p.w) else 0.0
+    for depth in [x for x in _DEPTHS[:-1] if magnified * math.exp(-x) < _NOISY] + [_DEPTHS[-1]]:
         wanted = max(_RTOL * min(abs(excess), abs(limit + excess)), rounding, 1e-300)
         excess, error, rounding = _integral(p, depth, wanted / 2)
         if error <= max(2 * _RTOL * min(abs(excess), abs(limit + excess)), 2 * rounding):

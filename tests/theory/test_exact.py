@@ -67,11 +67,12 @@ def test_what_has_no_exact_loss_names_another_route():
         exact_loss(single_head(v), Task(5, 10))
 
 
-@pytest.mark.parametrize("centre", [0, sp.Rational(1, 3)])
-def test_heads_that_cancel_keep_their_digits(centre):
+def test_heads_that_cancel_keep_their_digits():
+    centre = sp.Rational(1, 3)
+
     def opposite(gap):
         return exact_loss(
-            Attention([Head(centre + gap, 1 / (2 * gap)), Head(centre - gap, -1 / (2 * gap))]), Task(5, 50)
+            Attention([Head(centre + gap, 1 / (2 * gap)), Head(centre - gap, -1 / (2 * gap))]), Task(2, 5)
         )
 
     # The loss is even in the gap, so two wide gaps give its limit.

@@ -16,6 +16,7 @@ Model = TypeVar("Model", bound=Description)
 _POWERS = sorted(range(-100, 101), key=abs)
 _NEAR = 1  # the search itself covers this many powers of ten either way
 _OFFSET = 30  # it also covers an added constant up to this size
+_HUGE_D = 10**4  # past this d, a needless factor raised to the power d stalls exact arithmetic
 _HOPELESS = 1e5  # the misfit of an entry that does not move, or is not a number
 
 
@@ -93,7 +94,9 @@ def rescale(model: Model, task: Task | SparseTask, bounds: Bounds) -> tuple[Mode
     powers = _powers(list(entries.xreplace({x: x + shift for x, shift in shifts.items()})), list(bounds))
     units, scaled, change = [], {}, {}
     for x, (low, high) in bounds.items():
-        power = _within_reach(powers[x], low - shifts[x], high - shifts[x])
+        power = powers[x]
+        if not (task.d - _HUGE_D).is_positive:
+            power = _within_reach(power, low - shifts[x], high - shifts[x])
         unit = Unit(shifts[x], sp.Integer(10) ** (power if abs(power) > _NEAR else 0))
         y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
         units.append(unit)
