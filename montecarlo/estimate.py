@@ -10,6 +10,7 @@ from montecarlo.sampler import CEILING, Sampler
 from montecarlo.summary import Summary
 
 _LEVELS = (0.1, 0.5, 0.9, 0.99)
+TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss"
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +79,14 @@ def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float) -> s
     return ""
 
 
+def near_floor(floor: float, mean: float, stderr: float, prompts: int) -> bool:
+    """Whether losses below `floor`, which count as 0, can move the mean by a tenth of its error.
+
+    One such loss alone gives a stderr of about mean/prompts, so a larger mean with a smaller stderr had none.
+    """
+    return max(stderr, abs(mean) / prompts) < 10 * floor
+
+
 def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     n, means, m2, _, m4 = summary.moments[output].T
     prompts, mean = int(n.sum()), float(means.mean())
@@ -86,7 +95,10 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     # How many prompts of equal weight would estimate the variance as well.
     effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
     note = (sampler.caveats[output] if sampler.caveats else "") or _doubt(sampler, prompts, stderr, effective)
-    if sampler.unseen and sampler.unseen[output] > max(stderr, 1e-18):
+    floor = sampler.floors[output] if sampler.floors else 0.0
+    if near_floor(floor, mean, stderr, prompts):
+        note = TOO_SMALL
+    if sampler.unseen and sampler.unseen[output] > max(stderr, floor):
         note = "prompts too rare to be drawn diverge at this step and can decide the mean; read the quantiles"
     if summary.largest[output] >= CEILING:
         mean, stderr = math.copysign(math.inf, mean), math.inf

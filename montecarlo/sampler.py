@@ -21,6 +21,7 @@ class Sampler:
     strata: int = field(default=1, kw_only=True)
     outputs: int = field(default=1, kw_only=True)  # losses from each prompt
     rounding: float = field(default=0.0, kw_only=True)  # what float32 may add to a loss
+    floors: tuple[float, ...] = field(default=(), kw_only=True)  # by output: a smaller loss is lost, as 0
     caveats: tuple[str, ...] = field(default=(), kw_only=True)  # by output: why no error bar can hold
     unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
     fewest: int = field(default=1000, kw_only=True)  # prompts, for an error bar
@@ -74,6 +75,7 @@ def difference(pair: Sampler) -> Sampler:
         pair,
         strata=pair.strata,
         rounding=pair.rounding,
+        floors=(sum(pair.floors),),
         caveats=caveats,
         unseen=(sum(pair.unseen),),
         fewest=pair.fewest,

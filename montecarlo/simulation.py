@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from montecarlo import direct, limits, methods, sparse
-from montecarlo.estimate import Estimate, estimate
+from montecarlo.estimate import TOO_SMALL, Estimate, estimate
 from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.sampler import difference
@@ -34,7 +34,8 @@ def _estimate(
     rtol = None if rtol is None else values.between("rtol", rtol, 0, 1)
     done, stop = 0, budget if rtol is None else min(budget, _FIRST_ROUND)
     sampler = methods.sampler(models, task, method, stop)
-    sampler = sampler if len(models) == 1 else difference(sampler)
+    if len(models) == 2:  # equal models lose the same to rounding
+        sampler = difference(replace(sampler, floors=()) if models[0] == models[1] else sampler)
     with local_threads(threads) as workers, progress(stop, "prompts") as bar:
         while True:
             ((_, part),) = run([Job(sampler, seed, stop, done)], workers, bar.update)
@@ -44,7 +45,7 @@ def _estimate(
                 summary.add(part)
             result = estimate(sampler, summary)
             hopeless = any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
-            if rtol is None or hopeless:
+            if rtol is None or hopeless or result.note == TOO_SMALL:
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
             if shortfall <= 1 and (result.reliable or stop == budget):

@@ -16,6 +16,7 @@ from theory.models.values import Array
 
 _DIVERGED = 100  # times the labels' variance
 _ROUNDING = 1e-18  # times the labels' variance: a risk below this is an exact fit
+_CLEAR = 1e8  # noise that puts the risk this many times above that level keeps nearly every prompt clear of it
 _SPREAD = 1e8  # of the variances
 
 
@@ -101,6 +102,14 @@ def _caveat(model: Any, task: SparseTask) -> str:
     return f"with noise, no penalty and n this close to d, the risk has an infinite {moment}; read the quantiles"
 
 
+def _floor(model: Any, task: SparseTask, labels: float) -> float:
+    """The risk below which a fit counts as exact, or 0 where that can lose nothing."""
+    unpenalised = not isinstance(model, GradientDescent) and getattr(model, "penalty", 0) == 0
+    exact = unpenalised and task.noise_std == 0
+    far_above = float(task.noise_std**2 / task.n) > _CLEAR * _ROUNDING * labels
+    return 0.0 if exact or far_above else _ROUNDING * labels
+
+
 def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> kernels.Law:
     limits.at_most("d", int(task.d), limits.SPARSE_DIMENSION, "a SparseTask")
     limits.at_most("n", int(task.n), limits.SPARSE_EXAMPLES, "a SparseTask")
@@ -135,6 +144,7 @@ def sampler(models: Sequence[Any], task: SparseTask, method: str, count: int, fi
         passes,
         _ROUNDING * labels,
         outputs=len(models),
+        floors=tuple(_floor(model, task, labels) for model in models),
         caveats=tuple(_caveat(model, task) for model in models),
         unseen=tails.unseen(models, task, labels, count),
         diverged_above=_DIVERGED * labels,

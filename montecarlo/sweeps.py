@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from montecarlo import limits, methods
 from montecarlo import store as stores
 from montecarlo.cluster import dask_workers
-from montecarlo.estimate import COLUMNS, columns, estimate
+from montecarlo.estimate import COLUMNS, TOO_SMALL, columns, estimate, near_floor
 from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
@@ -34,16 +34,25 @@ class _Point:
     task: Any
     seed: int  # of its own stream
     key: str
+    floor: float  # see `Sampler.floors`
 
 
 def _point(values: grids.Point, model: Any, task: Any, prompts: int, seed: int, method: str) -> _Point:
     model, task = grids.placed(values, [model, task])
     try:
-        chosen = methods.sampler([model], task, method, prompts).method
+        chosen = methods.sampler([model], task, method, prompts)
     except ValueError as error:
         raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from None
     stream = _digest(record(model), record(task), seed)
-    return _Point(model, task, int(stream[:16], 16), _digest(stream, prompts, chosen, _REVISION))
+    key = _digest(stream, prompts, chosen.method, _REVISION)
+    return _Point(model, task, int(stream[:16], 16), key, sum(chosen.floors))
+
+
+def _row(point: _Point, stored: dict[str, Any]) -> dict[str, Any]:
+    """An earlier release may have stored a risk at the level of rounding as reliable."""
+    if stored.get("reliable") and near_floor(point.floor, stored["mean"], stored["stderr"], stored["prompts"]):
+        stored = stored | {"reliable": False, "note": TOO_SMALL}
+    return columns(stored)
 
 
 def sweep(
@@ -91,7 +100,7 @@ def sweep(
                 result = asdict(estimate(job.sampler, summary))
                 saved.put(job.tag.key, record(job.tag.model), record(job.tag.task), seed, result)
         rows = [
-            {name: grids.plain(x) for name, x in values.items()} | columns(saved.get(point.key) or {})
+            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(point.key) or {})
             for values, point in zip(table, points, strict=True)
         ]
     return pd.DataFrame(rows)

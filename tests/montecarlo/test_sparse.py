@@ -89,3 +89,18 @@ def test_tuning_picks_the_best_penalty_and_reports_on_other_prompts():
     best = tune(Ridge(penalty), task, {penalty: [0.1, 0.5, 2.5]}, prompts=5000)
     assert best.at == {"penalty": 0.5}
     assert best.estimate == simulate(Ridge(0.5), task, 5000)
+
+
+@pytest.mark.parametrize(
+    ("model", "noise", "reliable"),
+    [(OLS(), 1e-6, False), (OLS(), 1e-12, False), (Ridge(1e-12), 0, False), (OLS(), 1e-3, True), (OLS(), 0, True)],
+)
+def test_a_risk_at_the_level_of_rounding_is_not_reliable(model, noise, reliable):
+    task = SparseTask(1, 1, 10**6, noise_std=noise)
+    assert simulate(model, task, 10000, seed=121).reliable == reliable
+    assert compare(model, model, task, 10000).reliable
+
+
+def test_rounding_ends_a_run_to_a_tolerance_and_spares_a_constant_risk():
+    assert simulate(OLS(), SparseTask(1, 1, 10**6, noise_std=1e-6), rtol=1e-3).prompts < 10**5
+    assert simulate(Lasso(1000), SparseTask(4, 4, 8, weights="sign"), 2000).reliable
