@@ -95,6 +95,16 @@ def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> 
     return Printed("Cui et al., Eq. (7)", total / (A.rows * D))
 
 
+def general_term_given(theta: sp.Matrix, A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
+    """The 1/D term for any b, before its mean over θ is taken."""
+    eye, M = sp.eye(A.rows), A + theta * b.T
+    first, second = (eye - 2 * M.T * M).inv("ADJ"), (eye + M.T * M - 2 * A).inv("ADJ")
+    one = v**2 * eye + 2 * v * M * first - v**2 * M * first * M.T
+    two = 2 * v * M * second - 2 * v**2 * M * second * M.T
+    total = sp.sqrt(sp.factor(first.det())) * one + sp.sqrt(sp.factor(second.det())) * two
+    return Printed("Cui et al., Eq. (7)", theta.dot(total * theta) / D)
+
+
 def strong_prior_condition(A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix) -> sp.Matrix:
     """The left side of Eq. (10) of Cui et al., for θ = θ₀."""
     gain = mean.dot(u + v * mean)

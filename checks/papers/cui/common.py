@@ -1,0 +1,157 @@
+"""Symbols, models and lines of argument that several of the paper's claims share."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import sympy as sp
+
+from checks.budget import Trial
+from checks.claim import Assertion
+from checks.kinds.algebra import Positive
+from checks.kinds.converges import at_size, exact_loss_tends_to
+from checks.kinds.scaling import Scaling
+from checks.kinds.simulated import Simulated
+from checks.routes import expand, setting
+from checks.verdicts import Evidence
+from theory import Attention, Head, Task, single_head
+from theory.models.description import bind
+from theory.published import noise
+from theory.symbols import D, d, v
+
+Point = Mapping[str, float | sp.Expr]
+
+a = sp.Symbol("a", real=True)
+p, q, r = sp.symbols("p q r", positive=True)
+SMALL = 20  # the D of precise simulations: prompts are cheap there, and tails light
+PLAIN, NOISY = Task(d, D), Task(d, D, noise_std=noise)
+IN_DOMAIN = {v: sp.sqrt(2 + p)}
+LARGE = (10**6, 10**7, 10**8)
+NONZERO_V = sp.Ne(v, 0)
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """An assertion whose formula is slow to write out, so that this waits until it is judged."""
+
+    make: Callable[[], Assertion]
+
+    @cached_property
+    def _made(self) -> Assertion:
+        return self.make()
+
+    def evidence(self, trial: Trial) -> Iterable[Evidence]:
+        return self._made.evidence(trial)
+
+    def control(self) -> Assertion:
+        return self._made.control()
+
+
+def matrix(name: str, rows: int, columns: int = 1) -> sp.Matrix:
+    return sp.Matrix(rows, columns, lambda i, j: sp.Symbol(f"{name}{i + 1}{j + 1 if columns > 1 else ''}", real=True))
+
+
+def exactly(*rows: float | list[float]) -> sp.Matrix:
+    return sp.Matrix(rows).applyfunc(lambda x: sp.Rational(str(x)))
+
+
+def entries(symbols: sp.Matrix, values: sp.Matrix) -> dict[str, sp.Expr]:
+    return {x.name: value for x, value in zip(symbols, values, strict=True)}
+
+
+def square_norm(array: sp.Matrix) -> sp.Expr:
+    return sp.Add(*(x**2 for x in array))
+
+
+def head(A: sp.Expr | float, value: sp.Expr | float, **vectors: sp.Matrix) -> Attention:
+    return Attention([Head(A, value, **vectors)])
+
+
+A, b, EYE, ZERO = matrix("A", 2, 2), matrix("b", 2), sp.eye(2), sp.zeros(2, 1)
+GENERAL = head(A, v, b=b)
+UNBIASED = entries(A, EYE / v) | entries(b, ZERO)
+SOMEWHERE = entries(A, exactly([0.125, 0.0625], [0, 0.125])) | entries(b, exactly(0.0625, 0)) | {"v": 4}
+
+STEP_COST = (
+    "a step δ from the limit's minimum costs a multiple of δ², and gains at most a multiple of δ/D, "
+    "so the best step is O(1/D) in all of A and b"
+)
+
+
+def frobenius_limit(A: sp.Matrix, b: sp.Matrix, value: sp.Expr, std: sp.Expr = sp.S.Zero) -> sp.Expr:
+    fourth = (1 + std**2) ** 2 + sp.Rational(2, A.rows)  # E(‖θ‖² + σ²)²
+    return std**2 + square_norm(value * A - sp.eye(A.rows)) / A.rows + value**2 * b.dot(b) * fourth
+
+
+def number(expression: sp.Expr, point: Point) -> float:
+    return float(expression.xreplace({x: sp.Rational(str(point[x.name])) for x in expression.free_symbols}))
+
+
+def other_routes(formula: sp.Expr, model: Attention, task: Task, point: Point) -> list[Assertion]:
+    """The exact loss converges to a formula that is linear in 1/D, and both simulators agree with the exact loss."""
+    model, task = bind(model, point), bind(task, {**point, "D": SMALL})
+    linear = formula.xreplace({D: 1 / q})
+    return [
+        exact_loss_tends_to(model, task, number(linear, {**point, "q": 0}), lambda: number(linear.diff(q), point)),
+        Simulated(model, task, "direct"),
+        Simulated(model, task, "reduced"),
+    ]
+
+
+def reaches_floor(model: Attention, task: Task) -> Scaling:
+    """The exact loss falls to the label noise."""
+    floor = float(task.noise_std**2)
+
+    def excess(size: int) -> tuple[float, float]:
+        value, error = at_size(model, task, size)
+        return value - floor, error
+
+    what = "the exact loss less σ²" if floor else "the exact loss"
+    return Scaling(what, excess, "falls", setting(model, task, without="D"), sizes=(10**4, 10**5, 10**6))
+
+
+def scaled_loss(model: Attention, claimed: str) -> Scaling:
+    def scaled(size: int) -> float:
+        return size * at_size(model, Task(5, D), size)[0]
+
+    return Scaling(
+        "D times the exact loss", scaled, claimed, setting(model, Task(5, D), without="D"), sizes=(10**7, 10**8, 10**9)
+    )
+
+
+def loss_at_gain(gain: float, task: Task, size: int) -> float:
+    """The exact loss of one head with v = 4 and vA = gain·I, behind the read-in Σ^(−1/2) if there is a Σ."""
+    model = head(gain / 4, 4)
+    return at_size(model if task.covariance is None else model.whitened(task.covariance), task, size)[0]
+
+
+def best_gain(task: Task, size: int) -> tuple[float, float]:
+    """The best gain, and what it saves over a gain of 1, from a parabola: a search would drown in rounding."""
+    width = 1e-3
+    left, middle, right = (loss_at_gain(1 + k * width, task, size) for k in (-1, 0, 1))
+    slope, curvature = (right - left) / (2 * width), (left - 2 * middle + right) / width**2
+    return 1 - slope / curvature, slope**2 / (2 * curvature)
+
+
+def best_matrix_rate(task: Task) -> Scaling:
+    def miss(size: int) -> float:
+        return float(task.d) * (best_gain(task, size)[0] - 1) ** 2
+
+    scope = f"the best multiple of I at v = 4, b = 0, d = {task.d}" + f", σ = {task.noise_std}" * bool(task.noise_std)
+    return Scaling("‖vA − I‖² at the least exact loss", miss, -2, scope, sizes=LARGE)
+
+
+@cache
+def slope_quadratic() -> sp.Expr:
+    """The factor of one head's slope in v that can change sign, as a polynomial in r = v²."""
+    slope = expand(single_head(v), NOISY).derivative(v)
+    (factor,) = (x for x in sp.Mul.make_args(sp.factor(slope)) if x.is_Add and x.has(v))
+    return sp.expand(factor * sp.sign(sp.Poly(factor, v).LC().subs(noise, 1))).subs(v**2, r)
+
+
+SLOPE_HAS_ITS_SIGN = Positive(
+    "the coefficient's slope in v, over a quadratic in v²",
+    lambda: expand(single_head(v), NOISY).derivative(v) / slope_quadratic().subs(r, v**2),
+    "v > √2",
+    IN_DOMAIN,
+)

@@ -1,0 +1,167 @@
+"""Eq. (7): the 1/D term of one head with any A and b."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+
+import sympy as sp
+
+from checks.budget import Trial
+from checks.claim import Claim, misprint
+from checks.kinds.algebra import Positive
+from checks.kinds.extrapolates import Extrapolates, simulated_coefficient
+from checks.kinds.formula import Formula
+from checks.kinds.simulated import reliably
+from checks.papers.cui.common import (
+    EYE,
+    ZERO,
+    A,
+    Deferred,
+    a,
+    b,
+    entries,
+    exactly,
+    frobenius_limit,
+    head,
+    r,
+    square_norm,
+)
+from checks.routes import expand, setting, simulate
+from checks.verdicts import Evidence, Route, decided
+from theory import Attention, Task, published
+from theory.symbols import D, v
+
+_PLANE = Task(2, D)
+_AT_TURN = entries(A, exactly([0.25, 0.25], [-0.25, 0.25])) | {"v": 1}
+_SYMMETRIC = A.xreplace({A[1, 0]: A[0, 1]})
+_AT_SYMMETRIC = {"A11": 0.25, "A12": 0.125, "A22": 0.125, "v": 2}
+
+
+@dataclass(frozen=True)
+class RemainderFalls:
+    """The simulated loss's distance from its limit falls like D^power, to within a factor of 2 over 16 times D."""
+
+    model: Attention
+    task: Task
+    power: float = -1
+    first: int = 128
+
+    def evidence(self, trial: Trial) -> Iterator[Evidence]:
+        limit, sizes = float(expand(self.model, self.task).limit), (self.first, 16 * self.first)
+        runs = [
+            reliably(partial(simulate, self.model, replace(self.task, D=size), seed=trial.seed), 20_000)
+            for size in sizes
+        ]
+        near, far = (abs(run.mean - limit) for run in runs)
+        slack_near, slack_far = (trial.threshold * run.stderr for run in runs)
+        low, high = (16**self.power * (near + side * slack_near) for side in (-1, 1))
+        reliable = all(run.reliable for run in runs)
+        yield Evidence(
+            "simulation",
+            decided(
+                refuted=reliable and (far - slack_far > 2 * high or far + slack_far < low / 2),
+                confirmed=reliable and high / 2 < far - slack_far and far + slack_far < 2 * low,
+            ),
+            f"the simulated loss is {near:.2g} from its limit at D = {sizes[0]}, and {far:.2g} at {sizes[1]}, "
+            f"where the claimed rate gives {16**self.power * near:.2g}",
+            setting(self.model, self.task, without="D"),
+            tests=2,
+            quantity="the distance from the limit",
+            route=Route.SIMULATION,
+            claimed=16**self.power * near,
+            found=far,
+        )
+
+    def control(self) -> "RemainderFalls":
+        return replace(self, power=self.power + 1)
+
+
+def _loss(A: sp.Matrix, twice: sp.Matrix | None = None) -> sp.Expr:
+    """Granting the right limit, which has a claim of its own."""
+    return frobenius_limit(A, ZERO, v) + published.general_term(A, v, twice).expr
+
+
+def _given_theta() -> Formula:
+    theta, diagonal = exactly(1, 0), sp.diag(A[0, 0], A[1, 1])
+    limit = square_norm((v * (diagonal + theta * b.T) - EYE).T * theta)
+    loss = limit + published.general_term_given(theta, diagonal, b, v).expr
+    point = {"A11": 0.25, "A22": 0.125, "b1": 0.125, "b2": -0.25, "v": 2}
+    return Formula(loss, head(diagonal, v, b=b), Task(2, D, prior_mean=theta, prior_scale=0), point)
+
+
+def _own_token(*, symmetrised: bool) -> Extrapolates:
+    """Σ₂ comes from the query's token alone. Dropping that token on shared prompts isolates it."""
+    # At a larger v its two parts nearly cancel, which leaves the same noise on less signal.
+    A, value = exactly([0.125, 0.25], [-0.25, 0.125]), sp.Rational(1, 4)
+    without = replace(head(A, value), attend_to_self=False)
+
+    def term() -> float:
+        whole = published.general_term(A, value, A + A.T if symmetrised else None).expr
+        return float(D * whole - expand(without, _PLANE).coefficient)
+
+    return simulated_coefficient(head(A, value), _PLANE, term, rival=without, first=16, prompts=1_000_000)
+
+
+def _label_scores() -> Extrapolates:
+    theta, A, b, value = exactly(0.6, 0.8), exactly([0.125, 0.0625], [0.0625, 0.25]), exactly(0.125, -0.25), sp.S(2)
+    task = Task(2, D, prior_mean=theta, prior_scale=0)
+    term = D * published.general_term_given(theta, A, b, value).expr
+    return simulated_coefficient(head(A, value, b=b), task, term, first=8, prompts=400_000)
+
+
+_TERM = (
+    "√det Σ₁·θᵀ(v²I + 2vMΣ₁ − v²MΣ₁Mᵀ)θ + 2v·√det Σ₂·θᵀ(MΣ₂ − vMΣ₂Mᵀ)θ, "
+    "where M = A + θbᵀ, Σ₁ = (I − 2MᵀM)⁻¹ and Σ₂ = (I + MᵀM − {})⁻¹"
+)
+_DEFINITE = "Σ₁ and Σ₂ positive definite"
+_FAR = EYE / 4 + sp.Matrix([a, 0]) * exactly(0.5, 0).T
+
+CLAIMS = [
+    *misprint(
+        Claim(
+            "cui/eq7",
+            "Eq. (7)",
+            f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('2A')}.",
+            [Deferred(lambda: Formula(_loss(A), head(A, v), _PLANE, _AT_TURN))],
+            cross_checks=[_own_token(symmetrised=False)],
+            flaw="slip",
+            note="It is right for symmetric A, which is all that Theorem 4.1 uses. The theorem survives.",
+        ),
+        f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('A − Aᵀ')}.",
+        [Deferred(lambda: Formula(_loss(A, A + A.T), head(A, v), _PLANE, _AT_TURN))],
+        [_own_token(symmetrised=True)],
+        scope=f"all A and v with {_DEFINITE}, at d = 2",
+    ),
+    Claim(
+        "cui/eq7/symmetric",
+        "Eq. (7)",
+        "For symmetric A and b = 0, Eq. (7) gives one head's coefficient of 1/D as it is printed.",
+        [Deferred(lambda: Formula(_loss(_SYMMETRIC), head(_SYMMETRIC, v), _PLANE, _AT_SYMMETRIC))],
+        scope=f"all symmetric A and v with {_DEFINITE}, at d = 2",
+    ),
+    *misprint(
+        Claim(
+            "cui/eq7/any-b",
+            "Eq. (7)",
+            "For b ≠ 0 and θ ~ N(0, I/d), one head's loss exceeds its limit by a multiple of 1/D, which is a mean over "
+            "θ of terms in √det Σ₁, where Σ₁ = (I − 2MᵀM)⁻¹ and M = A + θbᵀ.",
+            [
+                Positive(
+                    "det(I − 2MᵀM) at A = I/4, b = (1/2, 0) and θ = (a, 0), whose root Eq. (7) takes",
+                    (EYE - 2 * _FAR.T * _FAR).det(),
+                    "a > 0",
+                    {a: r},
+                )
+            ],
+            cross_checks=[RemainderFalls(head(0.25, 4, b=exactly(0.5, 0)), _PLANE)],
+            flaw="error",
+            note="For any b ≠ 0, Σ₁ is not positive definite at a large enough θ, so that mean does not exist. "
+            "Such θ are very rare when b is small, and Theorem 4.1's optimum, at b = 0, survives.",
+        ),
+        f"For symmetric A, any b, and a fixed θ with {_DEFINITE}, one head's coefficient of 1/D is "
+        f"{_TERM.format('2A')}.",
+        [Deferred(_given_theta)],
+        [Deferred(_label_scores)],
+        scope="all such diagonal A, b and v, at d = 2 and θ = (1, 0); a full A is simulated at one point",
+    ),
+]

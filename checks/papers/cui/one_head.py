@@ -1,0 +1,140 @@
+"""Theorem 4.1 and Remark 4.1: one head at a fixed v."""
+
+from functools import cache
+
+import sympy as sp
+
+from checks.claim import Claim, misprint
+from checks.kinds.algebra import Identity
+from checks.kinds.extrapolates import simulated_limit
+from checks.kinds.formula import Formula
+from checks.kinds.measured import Below
+from checks.kinds.optimal import Optimal
+from checks.kinds.scaling import Scaling
+from checks.kinds.simulated import Simulated
+from checks.papers.cui.common import (
+    GENERAL,
+    LARGE,
+    NONZERO_V,
+    PLAIN,
+    STEP_COST,
+    UNBIASED,
+    ZERO,
+    A,
+    b,
+    best_gain,
+    best_matrix_rate,
+    entries,
+    exactly,
+    frobenius_limit,
+    head,
+    loss_at_gain,
+    matrix,
+    other_routes,
+)
+from checks.routes import expand
+from theory import Task, published, single_head
+from theory.symbols import D, v
+
+_PLANE, _FIVE = Task(2, D), Task(5, D)
+_TURN = exactly([0.25, 0.25], [-0.25, 0.25])  # a rotation, as far from symmetric as it is from antisymmetric
+_AT_TURN = entries(A, _TURN) | entries(b, ZERO) | {"v": 4}
+_SIMULATED = _TURN / 2, exactly(0.025, 0), sp.S(8)  # A, b and v. Small scores keep the tails light.
+_SIMULATED_HEAD = head(_SIMULATED[0], _SIMULATED[2], b=_SIMULATED[1])
+_A3, _B3 = matrix("A", 3, 3), matrix("b", 3)
+_AT_THREE = entries(_A3, sp.Matrix(3, 3, range(9)) / 32) | entries(_B3, exactly(0.125, 0, 0.25)) | {"v": 4}
+
+_LOSS, _POINT = published.single_head_loss.expr, {"d": 5, "v": 3}
+_LIMIT_IS_LEAST = Optimal(UNBIASED, GENERAL, _PLANE, {"v": 4}, where=NONZERO_V)
+
+
+def _excess(size: int) -> float:
+    return size * best_gain(_FIVE, size)[1]
+
+
+@cache
+def _descent(steps: int) -> float:
+    """The gain vA/I after steps of gradient descent on the exact loss, from A = 0."""
+    if steps == 0:
+        return 0.0
+    gain, width = _descent(steps - 1), 1e-3
+    slope = (loss_at_gain(gain + width, _FIVE, 10**4) - loss_at_gain(gain - width, _FIVE, 10**4)) / (2 * width)
+    return gain - 0.35 * slope
+
+
+CLAIMS = [
+    *misprint(
+        Claim(
+            "cui/thm4.1/limit",
+            "Theorem 4.1",
+            "For any A, b and v, the loss of one head tends to tr((vA − I)²)/d + v²‖b‖²·E‖θ‖⁴.",
+            [Formula(published.general_limit(A, b, v).expr, GENERAL, _PLANE, _AT_TURN, kind="limit")],
+            cross_checks=[
+                simulated_limit(_SIMULATED_HEAD, _PLANE, published.general_limit(*_SIMULATED).expr, prompts=200_000)
+            ],
+            flaw="slip",
+            note="It is right for symmetric A, but negative for some others. The minimiser survives.",
+        ),
+        "For any A, b and v, the loss of one head tends to ‖vA − I‖²/d + v²‖b‖²·E‖θ‖⁴, in the Frobenius norm.",
+        [
+            Formula(frobenius_limit(A, b, v), GENERAL, _PLANE, _AT_TURN, kind="limit"),
+            Formula(frobenius_limit(_A3, _B3, v), head(_A3, v, b=_B3), Task(3, D), _AT_THREE, kind="limit"),
+        ],
+        [simulated_limit(_SIMULATED_HEAD, _PLANE, frobenius_limit(*_SIMULATED), prompts=200_000)],
+        scope="all A, b and v, at d = 2 and 3",
+        note="This is the limit alone. The theorem's O(1/D) remainder needs b = 0, ‖A‖₂² < 1/2 and I − A invertible.",
+    ),
+    Claim(
+        "cui/thm4.1/loss",
+        "Eq. (5)",
+        "For v² > 2, one head with A = I/v and b = 0 has the loss (v²ρ^(d/2) + ρ^(d/2+1))/D + o(1/D), "
+        "where ρ = v²/(v² − 2).",
+        [Formula(_LOSS, single_head(v), PLAIN, _POINT)],
+        cross_checks=[
+            *other_routes(_LOSS, single_head(v), PLAIN, _POINT),
+            Simulated(single_head(3), Task(5, 1000), "reduced"),  # the setting of the paper's figures
+        ],
+    ),
+    Claim(
+        "cui/thm4.1/rates",
+        "Theorem 4.1",
+        "At a fixed v with v² > 2, the best A and b have ‖vA − I‖² = O(1/D) and ‖vb‖² = O(1/D).",
+        [_LIMIT_IS_LEAST, best_matrix_rate(_FIVE)],
+        note="The measured rate for A is faster: 1/D².",
+        scope="the limit's minimum at d = 2; the rate for the best multiple of I, at d = 5, v = 4 and b = 0",
+        by_hand=STEP_COST,
+    ),
+    Claim(
+        "cui/thm4.1/near-optimal",
+        "Theorem 4.1",
+        "At a fixed v with v² > 2, the loss at A = I/v and b = 0 is within o(1/D) of the least.",
+        [
+            _LIMIT_IS_LEAST,
+            Scaling("D times the excess over the least exact loss", _excess, -1, "d = 5, v = 4", sizes=LARGE),
+        ],
+        scope="the limit's minimum at d = 2; the excess over the best multiple of I, at d = 5, v = 4 and b = 0",
+        by_hand=STEP_COST,
+    ),
+    Claim(
+        "cui/remark4.1",
+        "Remark 4.1",
+        "At a fixed v the loss is nearly convex in A and b, as its limit for large D is a strictly convex quadratic, "
+        "and gradient descent approaches the best solution.",
+        [
+            Identity(
+                "the limit's Hessian in A and b",
+                v**2 * sp.diag(1, 1, 1, 1, 4, 4),
+                lambda: sp.hessian(expand(GENERAL, _PLANE).limit, [*A, *b]),
+                "all A, b and v, at d = 2",
+            ),
+            Below(
+                "after 8 steps of gradient descent on the exact loss, the distance of vA from the best",
+                lambda: abs(_descent(8) - best_gain(_FIVE, 10**4)[0]),
+                "that of I",
+                lambda: abs(1 - best_gain(_FIVE, 10**4)[0]),
+                "d = 5, v = 4, D = 10⁴",
+            ),
+        ],
+        scope="convexity at d = 2; descent over multiples of I from A = 0, at d = 5, v = 4, b = 0 and D = 10⁴",
+    ),
+]
