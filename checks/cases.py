@@ -20,7 +20,7 @@ from theory.models.description import symbols_of
 from theory.models.sparse import SparseTask, check_estimator
 
 MAX_POINTS = 2000
-_OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 12, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
+_OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
 _WARNINGS = 3
 _ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
 

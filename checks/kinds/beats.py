@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import mpmath
@@ -23,7 +23,7 @@ from checks.kinds.simulated import margins, reliably
 from checks.routes import compare, exact_loss, setting
 from checks.scopes import scope_of
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
-from montecarlo.estimate import with_error
+from montecarlo.estimate import Estimate, with_error
 from theory import lemma
 from theory.models import Attention, Task, Unsupported
 from theory.models.description import named
@@ -146,7 +146,11 @@ class Beats:
         )
 
     def _by_simulation(self, case: Case, trial: Trial) -> Evidence:
-        run = partial(compare, *case.models, case.task, seed=trial.seed, method=self.method or "auto")
+        def run(prompts: int) -> Estimate:
+            ordered = sorted(case.models, key=repr)  # so that a claim and its control share one run
+            found = compare(*ordered, case.task, prompts, trial.seed, self.method or "auto")
+            return found if ordered[0] is case.model else replace(found, mean=-found.mean)
+
         gap, tests = reliably(run, self.prompts), 1
         if gap.reliable and abs(gap.mean) <= margins(gap, trial)[1] and gap.stderr:
             gap, tests = run(max(gap.prompts, _MORE_PROMPTS * self.prompts)), 2

@@ -1,15 +1,34 @@
-import numpy as np
 import pytest
 import sympy as sp
 
 from checks import budget, suite
-from checks.judges import algebra, numerical, rates, statistical
+from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, stated
+from checks.algebra.identities import vanishes
+from checks.algebra.signs import NotReal, sign_at
+from checks.budget import Share, Trial
+from checks.claim import Claim, Paper
+from checks.kinds.algebra import Identity, Positive
+from checks.kinds.converges import exact_loss_tends_to
+from checks.kinds.simulated import Simulated, agreement
 from checks.verdicts import Evidence, Outcome
 from montecarlo.estimate import Estimate
+from tests import known_truth
+from tests.support import ROOT
 from theory import Task, exact_loss, expand, single_head
-from theory.symbols import D, d, v
+from theory.symbols import D, c, d, v
 
 x = sp.Symbol("x", positive=True)
+
+
+def verdict(assertion):
+    return Claim("", "", "", [assertion]).judge(0).verdict
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_claims_of_known_truth(seed):
+    claim = known_truth.claim(seed)
+    outcome = claim.judge()
+    assert not claim.fault(outcome), outcome
 
 
 @pytest.mark.parametrize(
@@ -27,19 +46,51 @@ x = sp.Symbol("x", positive=True)
     ],
 )
 def test_only_what_is_zero_vanishes(expression, zero):
-    assert algebra.vanishes(expression) == zero
+    assert vanishes(expression) == zero
 
 
-def test_an_inequality_is_proved_refuted_or_left_open():
-    verdicts = [algebra.inequality("", e, "").verdict for e in (x / (1 + x), x - 5, x**2 - x + 1 + sp.sin(x) / 9)]
-    assert verdicts == ["confirmed", "refuted", "inconclusive"]
+def test_a_sign_is_certain_however_much_cancels():
+    point = {v: sp.Integer(3), d: sp.Integer(10**6 + 1)}
+    same = (v**2 / (v**2 - 2)) ** (d / 2) - (1 - 2 / v**2) ** (-d / 2)
+    assert [sign_at(same + k * sp.Rational(1, 10**300), point) for k in (-1, 0, 1)] == [-1, 0, 1]
+    for undefined in (1 / (v - 3), sp.sqrt(2 - v), sp.log(v - 3), (v**2 - 9) / (v - 3)):
+        with pytest.raises(NotReal):
+            sign_at(undefined, point)
+
+
+@pytest.mark.parametrize(
+    ("facts", "expression", "signs"),
+    [
+        (v**2 > 4, v**2 - 2, POSITIVE),
+        (v**2 > 4, 1 - 4 / v**2, POSITIVE),
+        (v**2 > 4, v - 2, NONZERO),
+        (v**2 > 2, v**2 - 4, {-1, 0, 1}),
+        ((c > 0) & (c < 1), 2 - c**2, POSITIVE),
+        (c >= 0, c * (1 + c), NONNEGATIVE),
+        (v**2 > 2 * c**2, v**2 - c**2, POSITIVE),
+        (v**2 > c**2, v**2 - 2 * c**2, {-1, 0, 1}),
+        (sp.true, v**2 - 2 * v * c + 2 * c**2, NONNEGATIVE),
+        (sp.true, v**2 - 3 * v * c + 2 * c**2, {-1, 0, 1}),
+        (c * v >= 0, c, {-1, 0, 1}),
+        ((c > 0) | (v > 0), c, {-1, 0, 1}),
+    ],
+)
+def test_signs_over_a_domain(facts, expression, signs):
+    assert Domain(stated(facts)).signs(expression) == signs
+
+
+def test_identities_and_inequalities_are_proved_refuted_or_left_open():
+    formulas = (x / (1 + x), x - 5, x**2 - x + 1 + sp.sin(x) / 9)
+    assert [verdict(Positive("", e)) for e in formulas] == ["confirmed", "refuted", "inconclusive"]
+    right = Identity("", (x + 1) ** 2, lambda: x**2 + 2 * x + 1)
+    assert [verdict(right), verdict(right.control())] == ["confirmed", "refuted"]
 
 
 @pytest.mark.parametrize("method", ["direct", "reduced"])
 def test_simulation_shows_an_error_of_two_percent_either_way(method):
     model, task = single_head(3), Task(5, 20)
     exact = float(exact_loss(model, task))
-    verdicts = [statistical.simulation(model, task, 0, method, claimed=exact * k).verdict for k in (0.98, 1, 1.02)]
+    verdicts = [verdict(Simulated(model, task, method, claimed=exact * k)) for k in (0.98, 1, 1.02)]
     assert verdicts == ["refuted", "confirmed", "refuted"]
 
 
@@ -49,23 +100,16 @@ def test_too_noisy_or_unreliable_is_inconclusive():
         Estimate(1, 1e-6, 10, "direct", False),
         Estimate(9, 1e-6, 10, "direct", False),
     ):
-        assert statistical.agrees(1, 1, estimate, "").verdict == "inconclusive"
+        assert agreement(1, 1, estimate, Trial(0)).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
-    ("value", "factor", "verdict"),
+    ("value", "factor", "expected"),
     [(4, 1, "confirmed"), (4, 0.98, "refuted"), (2, 1, "inconclusive"), (1.5, 1, "inconclusive")],
 )
-def test_slow_convergence_is_no_refutation(value, factor, verdict):
+def test_slow_convergence_is_no_refutation(value, factor, expected):
     model, task = single_head(value), Task(5, D)
-    assert numerical.convergence(model, task, 0, factor * float(expand(model, task).coefficient)).verdict == verdict
-
-
-def test_a_rate_needs_enough_draws():
-    sizes, generator = [10, 100, 1000], np.random.default_rng(0)
-    for count, power, verdict in ((2000, 1, "confirmed"), (2000, 1.5, "refuted"), (10, 1, "inconclusive")):
-        draws = [generator.exponential(1 / n, count) for n in sizes]
-        assert rates.rate("n", sizes, draws, [n**-power for n in sizes], "").verdict == verdict
+    assert verdict(exact_loss_tends_to(model, task, 0, factor * float(expand(model, task).coefficient))) == expected
 
 
 def test_one_refutation_decides_and_no_evidence_confirms_nothing():
@@ -76,11 +120,23 @@ def test_one_refutation_decides_and_no_evidence_confirms_nothing():
     assert verdict("confirmed", "inconclusive") == verdict() == "inconclusive"
 
 
-def test_every_confirmed_claim_has_a_control_and_every_refuted_one_a_correction():
+def test_a_claim_is_proved_only_if_every_part_is():
+    proved, measured = Positive("", x), exact_loss_tends_to(single_head(4), Task(2, D), 0)
+    assert Claim("", "", "", [proved], cross_checks=[measured]).judge().proved
+    assert not Claim("", "", "", [proved, measured]).judge().proved
+    assert not Claim("", "", "", [measured], cross_checks=[proved]).judge().proved
+
+
+def test_a_papers_threshold_is_its_own():
+    paper = Paper("", [Claim("", "", "", [])], share=Share(1e-4, 10))
+    assert Trial(0, paper.claims[0].share).threshold == pytest.approx(4.417, abs=1e-3)
+
+
+def test_released_ids_stay_and_every_refuted_claim_has_a_correction():
     by_id = {claim.id: claim for claim in suite.CLAIMS}
     assert len(by_id) == len(suite.CLAIMS)
+    assert set((ROOT / "tests" / "checks" / "released_ids.txt").read_text().split()) <= set(by_id)
     for claim in suite.CLAIMS:
-        assert (claim.control is not None) == (claim.expected == "confirmed")
         if claim.expected == "refuted":
             assert by_id[f"{claim.id}/corrected"].expected == "confirmed"
             assert claim.flaw in ("slip", "error")

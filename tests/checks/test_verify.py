@@ -1,7 +1,9 @@
 import pytest
 import sympy as sp
 
-from checks import beats, verification, verify
+from checks import beats, verify
+from checks.algebra import identities
+from checks.kinds import for_large_size
 from theory import Attention, Head, Task, single_head, two_head
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 from theory.symbols import D, c, d, v
@@ -20,10 +22,10 @@ def one_head(formula, grid=GRID, **options):
         (RIGHT, "confirmed", True),
         (f"{RIGHT} + 1000*d/D^2", "confirmed", True),
         (f"{RIGHT} * D/(D + d)", "confirmed", True),
-        (f"{RIGHT} + log(D)/D^2 + 2^(-D)", "confirmed", False),
-        ("(v^2 - 1) * exp(-(d/2 + 1) * log(1 - 2/v^2)) / D", "confirmed", False),
+        (f"{RIGHT} + log(D)/D^2 + 2^(-D)", "confirmed", True),
+        ("(v^2 - 1) * exp(-(d/2 + 1) * log(1 - 2/v^2)) / D", "confirmed", True),
         (f"{RIGHT} + (d - 2)*(d - 5)/D", "confirmed", False),
-        (f"{RIGHT} + 1/(D*log(D))", "inconclusive", False),
+        (f"{RIGHT} + 1/(D*log(D))", "confirmed", True),
         (f"1.02 * {RIGHT}", "refuted", False),
         (f"1.000001 * {RIGHT}", "refuted", False),
         (f"{RIGHT} + 1e-9", "refuted", False),
@@ -70,8 +72,8 @@ def test_symbols_match_by_name_and_fields_may_be_symbols():
 
 
 def test_a_slow_proof_leaves_the_numerical_verdict(monkeypatch):
-    monkeypatch.setattr(verification, "SECONDS", 1)
-    monkeypatch.setattr(verification, "_negligible", lambda *_: any(False for _ in iter(int, 1)))
+    monkeypatch.setattr(identities, "SECONDS", 1)
+    monkeypatch.setattr(for_large_size, "_proof", lambda *_: any(False for _ in iter(int, 1)))
     outcome = one_head(RIGHT)
     assert (outcome.verdict, outcome.proved) == ("confirmed", False)
 

@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from checks import load
+from iclverify.main import main
+from tests.support import ROOT
+
+PAPER = (ROOT / "examples" / "paper.toml").read_text()
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text):
+        (tmp_path / "paper.toml").write_text(text)
+        return str(tmp_path / "paper.toml")
+
+    return save
+
+
+def test_a_file_of_claims_as_a_table_a_list_and_markup(saved, capsys):
+    path = saved(PAPER.replace("one linear head", "100% of <b>one</b> head_"))
+    assert main(["verify", path, "--json"]) == 0
+    records = json.loads(capsys.readouterr().out)
+    assert [(x["id"], x["verdict"], x["proved"]) for x in records] == [
+        ("loss", "confirmed", True),
+        ("best-step", "confirmed", True),
+        ("floor", "confirmed", True),
+        ("proportional", "refuted", False),
+    ]
+    miss = records[3]["evidence"][0]
+    assert [miss[key] for key in ("quantity", "route", "claimed", "found")] == ["the limit", "algebra", 0.25, 0.5]
+    assert miss["point"] == {"a": 0.5, "alpha": 1}
+    for flags, title in (
+        ([], "100% of <b>"),
+        (["--format", "latex"], r"100\% of"),
+        (["--format", "markdown"], r"\<b\>"),
+    ):
+        assert main(["verify", path, *flags]) == 0
+        printed = capsys.readouterr().out
+        assert title in printed
+        assert "4 claims: 3 confirmed (3 proved), 1 refuted, 0 inconclusive" in printed
+
+
+def test_the_status_says_whether_each_verdict_is_the_expected_one(saved):
+    assert main(["verify", saved(PAPER.replace('expected = "refuted"', ""))]) == 1
+    assert main(["verify", saved(PAPER.replace('"(a - 1)^2"', '"(a - 1)^2 + a^2/alpha"'))]) == 1
+    open_question = "formula = '0.32 + 1/D'\n[model]\nheads = [{ A = 0.25, v = 4, b = [0.1, 0] }]"
+    assert main(["verify", saved(open_question)]) == 3
+    assert main(["verify", saved(f"expected = 'inconclusive'\n{open_question}")]) == 0
+
+
+def test_a_claim_takes_what_it_needs_of_the_files_grid(saved):
+    own_model = "[[claims]]\nformula = 'sigma^2 + 1'\nkind = 'exact'\nmodel = { heads = [{ A = 0, v = 0 }] }\n"
+    best = "[[claims]]\nat = { a = 1 }\n"
+    assert [claim.judge().verdict for claim in load(saved(PAPER + own_model + best))[4:]] == ["confirmed"] * 2
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('id = "floor"', 'id = "loss"', "two claims have the id 'loss'"),
+        ('kind = "lower"', 'kind = "lowr"', "in claim 'floor': kind must be"),
+        ('source = "Lemma 2"', 'sourc = "Lemma 2"', "did you mean 'source'"),
+        ('expected = "refuted"', 'expected = "false"', "expected must be one of"),
+        ('growing = "d"', "", "growing='d'"),
+        ("exact = true", "exact = true\nrtol = 0.1", "takes no rtol"),
+        ("a = [0.5, 1]\n", "a = [0.5, 1]\nsigmaa = 1\n", "did you mean 'sigma'"),
+        ("[paper]", "formula = '1'\n[paper]", "unknown key"),
+        ('"sigma^2 + (d + 1)/(D + d + 1)"', r'"\frac{1}{D}"', "backslash"),
+        ('"sigma^2 + (d + 1)/(D + d + 1)"', r'"\sigma^2"', "single quotes"),
+    ],
+)
+def test_a_bad_claim_is_refused_before_any_is_judged(saved, old, new, message):
+    assert old in PAPER
+    with pytest.raises(ValueError, match=message):
+        load(saved(PAPER.replace(old, new)))
