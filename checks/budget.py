@@ -21,12 +21,15 @@ class Share:
     tests: int = 100
 
 
+USERS_SHARE = Share()
+
+
 @dataclass(frozen=True)
 class Trial:
     """One judging: its seed, and the share of the budget that it draws on."""
 
     seed: int
-    share: Share = Share()
+    share: Share = USERS_SHARE
 
     @property
     def chance(self) -> float:

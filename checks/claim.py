@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Protocol
 
-from checks.budget import Share, Trial, chosen_seed
+from checks.budget import USERS_SHARE, Share, Trial, chosen_seed
 from checks.verdicts import CONFIRMED, REFUTED, Evidence, Outcome
 
 
@@ -53,7 +53,7 @@ class Claim:
     scope: str = ""
     by_hand: str = ""
     seed: int | None = None
-    share: Share = Share()
+    share: Share = USERS_SHARE
 
     def _trial(self, seed: int | None) -> Trial:
         return Trial(chosen_seed(self.seed if seed is None else seed), self.share)
@@ -93,7 +93,7 @@ class Paper:
     _: KW_ONLY
     authors: str = ""  # as a table's heading has them: "Cui et al."
     version: str = ""  # the one that was read, and later ones that were not
-    share: Share = Share()
+    share: Share = USERS_SHARE
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "claims", tuple(replace(claim, share=self.share) for claim in self.claims))

@@ -91,8 +91,8 @@ def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_
     sizes = _sizes(case.task, n)
     try:
         _check_regime(case, n, sizes)
-    except (NotReal, Undecided, ValueError) as error:
-        raise Unsupported(str(error) or f"its parameters do not settle as {n} grows") from None
+    except (NotReal, Undecided, ValueError) as cause:
+        raise Unsupported(str(cause) or f"its parameters do not settle as {n} grows") from None
     losses = [exact_loss(bind(case.model, {n.name: x}), bind(case.task, {n.name: x})) for x in sizes]
     values, error = [float(x) for x in losses], max(x.error for x in losses)
     for order, wanted in enumerate(claimed):

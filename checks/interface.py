@@ -1,7 +1,7 @@
 """`verify`, `beats` and `optimal`: one claim of your own, judged as the papers' claims are."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -13,7 +13,7 @@ from checks.kinds.optimal import Optimal
 from checks.verdicts import Outcome
 
 Grid = Mapping[Any, Any] | None
-Condition = str | Boolean | bool | None
+Condition: TypeAlias = str | Boolean | bool | None
 
 
 def _judged(name: str, assertion: Formula | Beats | Optimal, seed: int | None) -> Outcome:

@@ -39,7 +39,7 @@ def _compact(results: Sequence[Checked]) -> pd.DataFrame:
             "id": row["id"],
             "claim": ": ".join(filter(None, [row["source"], row["statement"]])),
             "verdict": f"{row['verdict']} ({row['basis']})",
-            "scope and deciding figure": f"{'Scope: ' + row['scope'] + '. ' if row['scope'] else ''}{row['deciding figure']}",
+            "scope and deciding figure": f"Scope: {row['scope']}. " * bool(row["scope"]) + row["deciding figure"],
         }
         for row in map(_row, results)
     )
@@ -61,9 +61,8 @@ def render(judged: Judged, kind: str, caption: str | None = None, label: str | N
     for k, (paper, results) in enumerate(judged, 1):
         about = f"{paper.version} {counts(results)}.".strip()
         if kind == "markdown":
-            parts.append(
-                f"### {markdown_text(citation(paper))}\n\n{markdown_text(about)}\n\n{formats.to_markdown(_compact(results))}"
-            )
+            heading = f"### {markdown_text(citation(paper))}\n\n{markdown_text(about)}"
+            parts.append(f"{heading}\n\n{formats.to_markdown(_compact(results))}")
         else:
             last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
             text = f"{caption + ' ' if caption else ''}{citation(paper)}. {about}{last}"

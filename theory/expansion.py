@@ -17,6 +17,7 @@ from theory.models.isotropy import whiten
 MAX_HEADS = 64
 MAX_MATRIX = 32
 _FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
+_FACTOR_DEGREE = 200
 
 _LABEL_SCORES = (
     "with b ≠ 0 and a random θ only the limit is given: the scores then depend on θ, and the second moment "
@@ -36,6 +37,10 @@ def compact(expression: sp.Expr) -> sp.Expr:
     """A rational expression in factored form, where that is affordable."""
     if not expression.free_symbols or len(expression.free_symbols) > _FACTOR_SYMBOLS:
         return expression
+    if any(
+        abs(x.p) > _FACTOR_DEGREE for power in expression.atoms(sp.exp, sp.Pow) for x in power.exp.atoms(sp.Rational)
+    ):
+        return expression  # SymPy takes exp(7.7317) for a polynomial of degree 77317
     factored = sp.factor(expression)
     numerator, denominator = sp.fraction(factored)
     joined = sp.factor_terms(sp.expand(numerator)) / denominator  # v² − 1, not (v − 1)(v + 1)

@@ -22,6 +22,7 @@ Vector = Any
 
 DIGITS = 60  # kept where numeric matrices are too large for readable fractions
 _EXACT_BITS = 64
+_EXACT_DIMENSION = 10**4  # past it, the exact power d/2 of a fraction has too many digits
 _SYMBOLIC_SIZE = 5
 
 
@@ -195,7 +196,9 @@ def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operat
     """The mass and covariance of exp(xᵀQx)·N(0, Σ): det(I − 2ΣQ)^(−1/2) and (I − 2ΣQ)⁻¹Σ."""
     precision = _precision(Q, covariance)
     if not precision.is_Matrix:
-        return _ratio(precision) ** (d / 2), covariance * _ratio(precision)
+        ratio = _ratio(precision)
+        too_long = ratio.is_number and d.is_number and d > _EXACT_DIMENSION and ratio != 1
+        return (ratio.evalf(DIGITS + len(str(d))) if too_long else ratio) ** (d / 2), covariance * ratio
     if precision.is_diagonal():
         ratios = [_ratio(x) for x in precision.diagonal()]
         mass = sp.sqrt(sp.Mul(*ratios))

@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 
 from checks.algebra.domains import Domain
 from checks.algebra.identities import attempted
-from checks.algebra.series import Series, series_of
+from checks.algebra.series import Limits, Series, series_of
 from checks.algebra.signs import NotReal, Point, Undecided, is_true, sign_at, substituted, value_at
 
 _TRUSTED = (sp.exp, sp.log, sp.atan, sp.erf, sp.gamma)  # in SymPy's algorithm for limits
@@ -17,26 +17,32 @@ _FAR = (10**400, 10**1000)
 
 @lru_cache(maxsize=1024)
 def _series(expression: sp.Expr, n: sp.Symbol) -> Series | None:
-    def fades(part: sp.Expr) -> bool:
+    def limits_of(part: sp.Expr) -> Limits | None:
         try:
-            return all(sign_at(x, {}) == 0 for x in _general_limits(part, n))
+            found = _general_limits(part, n)
         except (NotReal, Undecided):
-            return False
+            return None
+        return found[0], found[-1]
 
-    return attempted(lambda: series_of(expression, n, fades))
+    return attempted(lambda: series_of(expression, n, limits_of))
 
 
-def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr | None:
+def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr, ...] | None:
     series = _series(expression, n)
     try:
         if series is None or not all(sign_at(x, point) in signs for x, signs in set(series.needs)):
             return None
     except NotReal:
         return None
-    for power, term in sorted(series.terms.items()):
-        if power < 0 and (sign := sign_at(term, point)):
-            return sign * sp.oo
-    return series.terms.get(sp.S.Zero, sp.S.Zero)
+    growing = (sign_at(term, point) for power, term in sorted(series.terms.items()) if power < 0)
+    leading, found = next(filter(None, growing), 0), []
+    for parity in (0, 1):
+        rough = [(factor, limits[parity]) for factor, limits in series.rough]
+        signs = {sign_at(factor, point) * int(sp.sign(x)) for factor, x in rough if x.is_infinite} | ({leading} - {0})
+        if len(signs) > 1 or 0 in signs:  # ∞ − ∞, or 0·∞
+            return None
+        found.append(signs.pop() * sp.oo if signs else sp.Add(series.terms.get(0, 0), *(a * b for a, b in rough)))
+    return tuple(dict.fromkeys(found))
 
 
 def _without_hidden_zeros(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
@@ -132,17 +138,15 @@ def limits_at(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr,
     It raises NotReal if the formula is not a real number for large n, and else Undecided if it cannot tell.
     """
     expression = finally_chosen(expression, n, point)
-    if (limit := _by_series(expression, n, point)) is not None:
-        return (limit,)
+    if limits := _by_series(expression, n, point):
+        return limits
     for part in sp.preorder_traversal(expression):
         if isinstance(part, sp.Pow | sp.Function) and not part.has(n):
             value_at(part, point)  # raises if it is not real
     numeric = substituted(expression, point)
     if numeric.has(sp.oo, -sp.oo, sp.nan, sp.zoo, sp.I):
         raise NotReal
-    if (limit := _by_series(numeric, n, {})) is not None:
-        return (limit,)
-    return _general_limits(numeric, n)
+    return _by_series(numeric, n, {}) or _general_limits(numeric, n)
 
 
 def finally_chosen(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr:
@@ -167,8 +171,7 @@ def final_sign(expression: sp.Expr, n: sp.Symbol, point: Point) -> int:
         numeric = sp.together(_without_hidden_zeros(substituted(finally_chosen(expression, n, point), point), n))
         if _without_hidden_zeros(sp.expand(sp.numer(numeric)), n) == 0:
             return 0
-        inverse = _by_series(1 / numeric, n, {})
-        signs = {_sign_of(_by_sympy(1 / _for_large(numeric, n), n) if inverse is None else inverse, {})}
+        signs = {_sign_of(x, {}) for x in limits_at(1 / numeric, n, {})}
     if len(signs) > 1:
         raise Undecided
     return signs.pop()
@@ -188,5 +191,7 @@ def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounde
     """Whether a formula tends to 0 at every point of a domain. True is a proof."""
     series = _series(expression, n)
     if series is None or not domain.meets(series.needs):
+        return False
+    if any(not or_bounded or any(x.is_infinite for x in limits) for _, limits in series.rough):
         return False
     return all(domain.is_zero(term) for power, term in series.terms.items() if power < 0 or not or_bounded)

@@ -8,6 +8,9 @@ import sympy as sp
 
 from checks.algebra.domains import NONZERO, POSITIVE, Need, needs
 
+Limits = tuple[sp.Expr, sp.Expr]  # along even n and along odd n
+LimitsOf = Callable[[sp.Expr], Limits | None]
+
 _SMALL = sp.Dummy("small", positive=True)  # 1/n
 _MOST_DERIVATIVES = 8
 _ENTIRE = (sp.exp, sp.sin, sp.cos, sp.atan, sp.erf, sp.sinh, sp.cosh, sp.tanh, sp.asinh)
@@ -19,9 +22,13 @@ class _NoSeries(Exception):
 
 @dataclass
 class Series:
-    """Σ terms[k]/n^k + o(1), for k ≤ 0, wherever `needs` are met."""
+    """Σ terms[k]/n^k + Σ (factor + o(1))·g(n) + o(1), for k ≤ 0, wherever `needs` are met.
+
+    Each g is a function of n alone that has no series, such as log n. `rough` has its factor and its limits.
+    """
 
     terms: dict[sp.Rational, sp.Expr] = field(default_factory=dict)
+    rough: list[tuple[sp.Expr, Limits]] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
 
@@ -63,7 +70,7 @@ def _without_zero(power: sp.Expr, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return power, body
 
 
-def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Callable[[sp.Expr], bool]) -> None:
+def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> None:
     wanted: list[Need] = []
     smooth, rough = [], []
     for factor in sp.Mul.make_args(term):
@@ -73,15 +80,16 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Callable[[sp.Expr],
             rough.append(factor)
     power, body = sum((k for k, _ in smooth), sp.S.Zero), sp.Mul(*(f for _, f in smooth))
     if rough:
-        if all(x.free_symbols == {n} for x in rough) and fades(sp.Mul(*rough) / n**power):
+        if all(x.free_symbols == {n} for x in rough) and (limits := limits_of(sp.Mul(*rough) / n**power)):
             series.needs += wanted
+            series.rough += [(body.xreplace({_SMALL: 0}), limits)] * (limits != (0, 0))
             return
         total = next((x for x in rough if x.is_Add), None)
         if total is None:
             raise _NoSeries
         others = sp.Mul(*(x for x in sp.Mul.make_args(term) if x != total))
         for part in total.args:
-            _add(series, part * others, n, fades)
+            _add(series, part * others, n, limits_of)
         return
     if power < -_MOST_DERIVATIVES or any(x.is_zero for x, signs in wanted if 0 not in signs):
         raise _NoSeries
@@ -91,11 +99,12 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Callable[[sp.Expr],
         series.terms[power + k] = series.terms.get(power + k, 0) + taylor
 
 
-def series_of(expression: sp.Expr, n: sp.Symbol, fades: Callable[[sp.Expr], bool]) -> Series | None:
-    """The terms that do not vanish as n grows. `fades` tells whether a function of n alone tends to 0."""
+def series_of(expression: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> Series | None:
+    """The terms that do not vanish as n grows. `limits_of` gives those of a function of n alone."""
     series = Series()
     try:
-        _add(series, expression, n, fades)
+        _add(series, expression, n, limits_of)
     except _NoSeries:
         return None
-    return None if any(x.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for x in series.terms.values()) else series
+    factors = [*series.terms.values(), *(factor for factor, _ in series.rough)]
+    return None if any(x.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for x in factors) else series

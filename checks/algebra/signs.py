@@ -146,7 +146,7 @@ def _is_zero(expression: sp.Expr, point: Point) -> bool:
         return False
     x = sp.Dummy()
     steps = [sp.expand, sp.simplify, lambda z: sp.minimal_polynomial(z, x) - x if z.is_algebraic else z]
-    return number == 0 or number.is_number and bool(attempted(lambda: any(step(number) == 0 for step in steps)))
+    return number == 0 or (number.is_number and bool(attempted(lambda: any(step(number) == 0 for step in steps))))
 
 
 def _boxed(expression: sp.Expr, point: Point, bits: int) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from itertools import product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -16,8 +16,8 @@ from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence
 from theory.models import values
 from theory.models.grid import plain, point_text
 
-Side = sp.Expr | sp.MatrixBase | int
-Lazy = Side | Callable[[], Side]
+Side: TypeAlias = sp.Expr | sp.MatrixBase | int
+Lazy: TypeAlias = Side | Callable[[], Side]
 _TRIALS = 20
 
 

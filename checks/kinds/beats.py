@@ -168,7 +168,7 @@ class Beats:
         }
         return Evidence("simulation", verdict, summary, "", figures, tests=tests, **fields)
 
-    def judge_case(self, case: Case, trial: Trial) -> Evidence:
+    def _at(self, case: Case, trial: Trial) -> Evidence:
         if self.method is not None:
             return self._by_simulation(case, trial)
         if _essence(case.models[0]) == _essence(case.models[1]):
@@ -214,13 +214,13 @@ class Beats:
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
         family = self.family
         trial = trial.with_room_for(2 * len(family.cases))
-        case, decisive = family.on_grid(lambda case: self.judge_case(case, trial))
+        case, decisive = family.on_grid(lambda case: self._at(case, trial))
         if not case.point:
             decisive = replace(decisive, scope=setting(case.model, case.task, without=str(family.growing)))
         yield decisive
         if decisive.verdict == CONFIRMED and self.method is None:
             proof = attempted(self._proof) if decisive.proved else None
-            yield from [proof] if proof else family.off_grid(lambda case: self.judge_case(case, trial), decisive.route)
+            yield from [proof] if proof else family.off_grid(lambda case: self._at(case, trial), decisive.route)
 
     def control(self) -> "Beats":
         return replace(self, model=self.rival, rival=self.model, strict=True)

@@ -108,12 +108,13 @@ def _beyond(question: Question, case: Case, truth: Asymptote, gap: sp.Expr) -> E
     """The claim is right as far as the truth is known, and goes further."""
     n, order = question.n, int(truth.order) + 1
     agreed = f"it is right up to {question.quantity(order - 1)}, but {truth.reason}"
-    if truth.diverges and not _largest_limit(gap * n**order, n, case).is_infinite:
-        # Above the label noise nothing can cancel the infinite term. With a bias, the exact loss has to show it.
-        if truth.unbiased or keeps_growing(case, n, float(value_at(truth.expr, case.values))):
-            return Evidence(
-                "counterexample", REFUTED, truth.reason, proved=truth.unbiased, quantity=question.quantity(order)
-            )
+    if not truth.diverges or _largest_limit(gap * n**order, n, case).is_infinite:
+        return wording.unsettled(agreed)
+    # Above the label noise nothing can cancel the infinite term. With a bias, the exact loss has to show it.
+    if truth.unbiased or keeps_growing(case, n, float(value_at(truth.expr, case.values))):
+        return Evidence(
+            "counterexample", REFUTED, truth.reason, proved=truth.unbiased, quantity=question.quantity(order)
+        )
     return wording.unsettled(agreed)
 
 

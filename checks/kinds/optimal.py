@@ -1,5 +1,6 @@
 """Given parameters are the best ones."""
 
+import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, lru_cache
@@ -15,7 +16,6 @@ from checks.budget import Trial
 from checks.cases import Case
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.algebra import two_percent_off
-from checks.kinds.beats import Beats
 from checks.routes import exact_loss, expand
 from checks.scopes import scope_of
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
@@ -27,6 +27,8 @@ from theory.optima.result import Optimum
 from theory.sparse import Ridge
 from theory.sparse.risks import best_penalty
 
+Point = dict[sp.Symbol, sp.Expr]
+_ROUNDED = 1e-24  # what floats in the best parameters, or the search's own digits, add to the loss
 _DIGITS = 30  # of the search, so that a claim which is right to fewer is refuted
 
 
@@ -37,6 +39,15 @@ def _searched(model: Any, task: Any, exact: bool) -> Optimum:
 
 def _text(point: Mapping[Any, sp.Expr]) -> str:
     return ", ".join(f"{name} = {float(value):.8g}" for name, value in point.items())
+
+
+def _searched_evidence(verdict: str, quantity: str, claimed: Any, found: Any, places: tuple[str, str]) -> Evidence:
+    summary = f"{quantity} is {wording.short(claimed)} at {places[0]}, and the least that a search finds is "
+    summary += f"{wording.short(found)} at {places[1]}"
+    kind = "counterexample" if verdict == REFUTED else "search"
+    return Evidence(
+        kind, verdict, summary, quantity=quantity, route=Route.SEARCH, claimed=float(claimed), found=float(found)
+    )
 
 
 def _is_convex(quadratic: sp.Expr, variables: list[sp.Symbol], domain: Domain, *, strictly: bool) -> bool:
@@ -115,74 +126,58 @@ class Optimal:
     def _is_rounded(self) -> bool:
         return any(map(rounding.rounded_numbers, self.at.values())) or rounding.is_rounded(self.family)
 
-    def _goals(self, case: Case) -> list[tuple[str, sp.Expr]]:
-        """What is to be least, in order, with the claimed symbols still free. Empty if there is no formula."""
-        if self.family.growing is None:
-            loss = closed_form_at(self.family, case)
-            return [] if loss is None else [("the loss", loss)]
-        return [("the limit", expand(case.model, case.task).limit)]
+    def _first_goal(self, case: Case) -> sp.Expr | None:
+        """What is to be least first, with the claimed symbols still free."""
+        return expand(case.model, case.task).limit if self.family.growing else closed_form_at(self.family, case)
 
-    def _by_slope(self, case: Case, point: dict[sp.Symbol, sp.Expr]) -> Evidence | None:
-        """A slope refutes, unless it points out of the symbol's range."""
-        for (quantity, goal), x in ((goal, x) for goal in self._goals(case) for x in point):
-            slope = goal.diff(x)
-            if not (point[x] == 0 and (x.is_nonnegative or x.is_nonpositive or not isinstance(self.model, Attention))):
-                if not self._is_rounded and not slope.has(sp.Float) and sign_at(slope, case.values | point):
-                    found = float(value_at(slope, case.values | point))
-                    summary = f"at {_text(point)} {quantity} still has the slope {found:.3g} in {x}"
-                    return Evidence(
-                        "counterexample",
-                        REFUTED,
-                        summary,
-                        proved=True,
-                        quantity=f"the slope in {x}",
-                        claimed=0,
-                        found=found,
-                    )
+    def _by_slope(self, case: Case, point: Point) -> Evidence | None:
+        """A slope refutes, but not at the edge of a symbol's range."""
+        goal, quantity = self._first_goal(case), "the limit" if self.family.growing else "the loss"
+        if goal is None or goal.has(sp.Float) or self._is_rounded:
+            return None
+        for x in point:
+            at_edge = point[x] == 0 and (x.is_nonnegative or x.is_nonpositive or not isinstance(self.model, Attention))
+            if not at_edge and sign_at(goal.diff(x), case.values | point):
+                found = float(value_at(goal.diff(x), case.values | point))
+                summary = f"at {_text(point)} {quantity} still has the slope {found:.3g} in {x}"
+                fields: dict[str, Any] = {"quantity": f"the slope in {x}", "claimed": 0, "found": found}
+                return Evidence("counterexample", REFUTED, summary, proved=True, **fields)
         return None
 
-    def _by_search(self, case: Case, point: dict[sp.Symbol, sp.Expr], trial: Trial) -> Evidence:
+    def _by_search(self, case: Case, point: Point) -> Evidence:
         ours = bind(case.model, {x.name: value for x, value in point.items()})
         if isinstance(case.model, Ridge) and case.model.penalty in point:
             return self._of_ridge(case, ours)
         best = _searched(case.model, case.task, self.family.growing is None)
-        other = _text(best.at) + ("" if best.attained else " and beyond")
-        if self.family.growing is None and not self._goals(case):
+        places = _text(point), _text(best.at) + ("" if best.attained else " and beyond")
+        if self._first_goal(case) is None:
             mine, least = exact_loss(ours, case.task), exact_loss(best.model, case.task)
-            gap, error = float(mine) - float(least), mine.error + least.error
-            verdict = decided(refuted=gap > SURE * error, confirmed=best.attained and abs(gap) <= SURE * error)
-            summary = f"the exact loss is {mine} at {_text(point)}, and the least found is {least} at {other}"
-            fields: dict[str, Any] = {"quantity": "the loss", "claimed": float(mine), "found": float(least)}
-            return Evidence("search", verdict, summary, route=Route.SEARCH, **fields)
+            gap, error = float(mine) - float(least), SURE * (mine.error + least.error)
+            verdict = decided(refuted=gap > error, confirmed=best.attained and abs(gap) <= error)
+            return _searched_evidence(verdict, "the exact loss", float(mine), float(least), places)
         # The point that the search found is only a witness: exact algebra compares the two.
-        better = Beats(best.model, ours, case.task)
-        found = better.judge_case(better.family.cases[0], trial)
-        tiny = found.found is not None and abs(found.found) <= 1e-24 * abs(found.figures["second"])
-        if found.verdict == CONFIRMED and not (self._is_rounded and tiny):
-            summary = (
-                f"{other} does better than {_text(point)}: there {found.summary.replace('the rival', 'the claim')}"
-            )
-            return replace(found, kind="counterexample", verdict=REFUTED, summary=summary)
-        close = all(
-            abs(value_at(point[x] - best_point[x.name], {})) <= 1e-12 * (1 + abs(point[x]))
-            for x in point
-            for best_point in [best.at]
-        )
-        same = found.verdict == REFUTED or tiny or close or self._ties(best.model, ours, case)
-        verdict = CONFIRMED if same and best.attained else INCONCLUSIVE
-        summary = f"claimed {_text(point)}, and a search for the best finds {other}"
-        summary += ", which does no better" if verdict == CONFIRMED else f"; {found.summary}"
-        return Evidence("search", verdict, summary, route=Route.SEARCH, quantity="the best parameters")
+        for (quantity, first), (_, second) in zip(
+            *(self._goals(x, case.task) for x in (ours, best.model)), strict=True
+        ):
+            if first is None or second is None:
+                return wording.unsettled(f"at {places[first is not None]} {quantity} is not known", Route.SEARCH)
+            claimed, found = value_at(first, {}), value_at(second, {})
+            gap = claimed - found if sp.oo in (first, second) else value_at(first - second, {})
+            tiny = _ROUNDED * (abs(found) + 1)
+            if gap > (tiny if self._is_rounded or (first + second).has(sp.Float) else 0):
+                return _searched_evidence(REFUTED, quantity, claimed, found, places)
+            if not abs(gap) <= tiny < sp.oo:  # a claim that beats the search shows that the search failed
+                return _searched_evidence(INCONCLUSIVE, quantity, claimed, found, places)
+        return _searched_evidence(CONFIRMED if best.attained else INCONCLUSIVE, quantity, claimed, found, places)
 
-    def _ties(self, first: Attention, second: Attention, case: Case) -> bool:
-        """In the limit and the coefficient, which is all that "best for large D" speaks of."""
+    def _goals(self, model: Any, task: Any) -> list[tuple[str, sp.Expr | None]]:
+        """What is to be least, in order, for a numeric model."""
         if self.family.growing is None:
-            return False
-        one, two = expand(first, case.task), expand(second, case.task)
-        if one._missing or two._missing:
-            return False
-        pairs = ((one.limit, two.limit), (one.coefficient, two.coefficient))
-        return all(abs(value_at(a - b, {})) <= 1e-24 * (1 + abs(value_at(b, {}))) for a, b in pairs)
+            return [("the loss", exact_loss(model, task).expr)]
+        loss = expand(model, task)
+        infinite = loss._diverges and loss.limit == task.noise_std**2
+        coefficient = sp.oo if infinite else None if loss._missing else loss.coefficient
+        return [("the limit", loss.limit), ("the coefficient of 1/D", coefficient)]
 
     def _of_ridge(self, case: Case, ours: Ridge) -> Evidence:
         best = best_penalty(case.task)
@@ -190,24 +185,41 @@ class Optimal:
         verdict = rounding.verdict_on(difference, 1e-14 * value_at(best, {}) if self._is_rounded else 0)
         return wording.compared(verdict, "the best penalty", value_at(ours.penalty, {}), value_at(best, {}))
 
-    def _at(self, case: Case, trial: Trial) -> Evidence:
+    def _at(self, case: Case) -> Evidence:
         try:
             point = {x: value.xreplace(case.values) for x, value in self._claimed.items()}
             for x, value in self._claimed.items():
-                value_at(value, case.values)
+                value_at(value, case.values)  # raises if it is not real
                 cases.check_assumptions(x, point[x])
             slope = self._by_slope(case, point)
             try:
-                found = self._by_search(case, point, trial)
+                found = self._by_search(case, point)
             except Unsupported as error:
-                return slope or wording.unsettled(
-                    f"no search for the best parameters is possible: {error}", Route.SEARCH
-                )
-            return found if found.verdict == REFUTED else slope or found
+                found = wording.unsettled(f"no search for the best parameters is possible: {error}", Route.SEARCH)
         except NotReal:
             return wording.not_real()
         except Undecided:
             return wording.unsettled("exact algebra cannot tell the claimed parameters from the best ones")
+        if slope and found.verdict == REFUTED:
+            return replace(slope, summary=f"{found.summary}; {slope.summary}")
+        # Where the limit has one least point, the coefficient has nothing left to decide.
+        return slope or (self._by_convexity(case) if found.verdict == INCONCLUSIVE else None) or found
+
+    def _by_convexity(self, case: Case) -> Evidence | None:
+        """For a point at which the claim has no slope."""
+        goal, variables = self._first_goal(case), list(self._claimed)
+        if (
+            goal is None
+            or goal.has(sp.Float)
+            or self._is_rounded
+            or any(x.is_nonnegative or x.is_nonpositive for x in variables)
+        ):
+            return None
+        if not isinstance(self.model, Attention) or not _is_convex(
+            goal.xreplace(case.values), variables, Domain([]), strictly=True
+        ):
+            return None
+        return Evidence("identity", CONFIRMED, "it is the one least point of a convex quadratic", proved=True)
 
     def _proof(self) -> Evidence | None:
         family, claimed = self.family, self._claimed
@@ -223,23 +235,21 @@ class Optimal:
             [*inside, *needs(sp.Tuple(*claimed.values()))]
         ):
             return None
-        # Where the limit has one least point, the coefficient has nothing left to decide.
-        if _is_convex(goal, list(claimed), domain, strictly=loss is not None):
-            if all(domain.is_zero(goal.diff(x).xreplace(claimed)) for x in claimed):
-                what = "loss" if loss is None else "limit"
-                return wording.proof(f"the {what} is a convex quadratic, and its gradient vanishes there", scope)
-        return None
+        if not _is_convex(goal, list(claimed), domain, strictly=loss is not None):
+            return None
+        if not all(domain.is_zero(goal.diff(x).xreplace(claimed)) for x in claimed):
+            return None
+        what = "loss" if loss is None else "limit"
+        return wording.proof(f"the {what} is a convex quadratic, and its gradient vanishes there", scope)
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        family = self.family
-        try:
-            proof = attempted(self._proof)
-        except Unsupported:
-            proof = None
-        case, decisive = family.on_grid(lambda case: self._at(case, trial))
+        _, decisive = self.family.on_grid(self._at)
         yield decisive
         if decisive.verdict == CONFIRMED:
-            yield from [proof] if proof else family.off_grid(lambda case: self._at(case, trial), Route.SEARCH)
+            proof = None
+            with contextlib.suppress(Unsupported):
+                proof = attempted(self._proof)
+            yield from [proof] if proof else self.family.off_grid(self._at, Route.SEARCH)
 
     def control(self) -> "Optimal":
         return replace(self, at={x.name: two_percent_off(value) for x, value in self._claimed.items()})
