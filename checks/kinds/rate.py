@@ -112,6 +112,7 @@ class Rate:
                 "quantile": quantiles[:, 1].tolist(),
                 "bound": bounds.tolist(),
                 "slope": slope,
+                "growth": [float(least), float(most)],  # of the constant, as a power of the size
             },
             tests=len(self.sizes),
             quantity=self.what,

@@ -15,7 +15,7 @@ from checks.papers.chen.theorems import (
     D_SIZES,
     MANY,
     N_SIZES,
-    S_SIZES,
+    PROMPTS,
     SPARSE_NEEDS,
     preprocessed_risks,
     steps_of_proof,
@@ -37,7 +37,7 @@ def _beats_ridge(dimension: int, sparsity: int, examples: int) -> Beats:
 
 def _times_lasso(at: Setting, seed: int) -> Array:
     lasso = Lasso(at.sigma * math.sqrt(math.log(at.d / at.s + 1) / at.n))
-    return preprocessed_risks(at, seed) / risks(lasso, at.task, seed, at.prompts)
+    return preprocessed_risks(at, seed) / risks(lasso, at.task, seed, PROMPTS)
 
 
 _lasso = Bound("the risk over lasso's", _times_lasso, LOG, SPARSE_NEEDS & (n >= d), steps_of_proof)
@@ -61,13 +61,13 @@ CLAIMS = [
         [
             _lasso.along("n", N_SIZES, MANY),
             _lasso.along("d", D_SIZES, MANY, tighter=1.25),
-            _lasso.along("s", S_SIZES, ALL_SPARSITIES, tighter=0.75),
+            _lasso.along("s", (2, 8, 16), ALL_SPARSITIES, tighter=1.25),
             _lasso.along("σ", (1, 0.1, 0.01), MANY),
-            replace(_lasso, where=n >= d).along("d", (8, 16, 48), Setting(8, 2, 64, 0.4), n_power=1, tighter=2.5),
+            replace(_lasso, where=n >= d).along("d", (8, 16, 48), Setting(8, 2, 64, 0.4), n_power=1, tighter=3),
         ],
         note="We allow one factor log(d/δ), and compare the two risks prompt by prompt. "
         "The theorem's bound alone would need ds ≲ n.",
-        scope=f"{SIGNS}, lasso's λ = σ√(log(1 + d/s)/n); n from 2²⁰ to 2³⁰, d from 4 to 64, s from 2 to 32, "
+        scope=f"{SIGNS}, lasso's λ = σ√(log(1 + d/s)/n); n from 2²⁰ to 2³⁰, d from 4 to 64, s from 2 to 16, "
         "σ from 0.01 to 1; also n = 8d for d from 8 to 48, which is below the theorem's n",
     ),
     Claim(

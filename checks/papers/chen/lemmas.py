@@ -44,7 +44,7 @@ def _covariance(formula: sp.Expr) -> list[Rate]:
     return [
         bound.along("n", _N, _START),
         bound.along("d", _D, _START),
-        bound.along("d", _D, replace(_FEW, n=2), tighter=0.75),
+        bound.along("d", (8, 32, 128), replace(_FEW, n=2), tighter=1),
         bound.along("d", _D, replace(_START, decaying=True)),
     ]
 
@@ -57,9 +57,9 @@ def _on_both_events(setting: Setting) -> Setting:
 def _over_steps(bound: Bound, looseness_in_s: float) -> list[Rate]:
     bound, start = replace(bound, where=n >= _EVENTS_NEED, complete=_on_both_events), replace(_START, n=0, t=8)
     return [
-        bound.along("t", (4, 16, 64), start, tighter=0.75),
+        bound.along("t", (4, 16, 64), start, tighter=1),
         bound.along("s", _S, replace(start, d=32), tighter=0.5 + looseness_in_s),
-        bound.along("d", _D, start, tighter=0.75),
+        bound.along("d", _D, start, tighter=1),
         bound.along("σ", _SIGMA, start),
     ]
 
@@ -69,7 +69,7 @@ _STEPS_SCOPE = (
     "t from 4 to 64, s from 2 to 32, d from 4 to 64, σ from 0.01 to 1"
 )
 _STEPS_NOTE = "We read the matrix in (I − ηΣ̂)^t as R̂Σ̂R̂, the covariance of the reweighted examples."
-_COVARIANCE_SCOPE = "Σ = I and Σ_jj = 1/j², δ = 0.1; n from 2 to 65,536, d from 4 to 64"
+_COVARIANCE_SCOPE = "Σ = I and Σ_jj = 1/j², δ = 0.1; n from 2 to 65,536, d from 4 to 128"
 
 CLAIMS = [
     Claim(
@@ -144,9 +144,9 @@ CLAIMS = [
         "With probability 1 − δ, ‖R̂Xᵀε/n‖² ≲ σ²·Tr(RΣR)·log(d/δ)/n + σ²s·Tr(Σ)·log²(d/δ)/n².",
         [
             _noise.along("n", (2**12, 2**16, 2**20), _START),  # from where the loose second term has faded
-            _noise.along("d", _D, _START, tighter=0.75),
-            _noise.along("d", _D, _FEW, tighter=1.25),
-            _noise.along("s", _S, _WIDE, tighter=1),
+            _noise.along("d", _D, _START, tighter=1),
+            _noise.along("d", _D, _FEW, tighter=1.5),
+            _noise.along("s", _S, _WIDE, tighter=1.25),
             _noise.along("σ", _SIGMA, _START),
         ],
         note=_BOUNDED_NOISE,

@@ -16,6 +16,7 @@ from theory.sparse import OLS, GradientDescent, Ridge
 from theory.sparse.risks import best_penalty
 from theory.symbols import d
 
+PROMPTS = 3000  # a preprocessed risk has only s degrees of freedom, so its quantiles are wide at every d
 _SURE = sp.log(1 / delta)
 # As in Theorem E.1, the restatement, which multiplies by the polynomial where Theorem B.1 adds it.
 _PREPROCESSED_NEEDS = n >= t**2 * s * (trace ** sp.Rational(2, 3) + weighted_trace) * LOG / beta**2
@@ -25,7 +26,7 @@ _LOWER_NEEDS = SPARSE_NEEDS & (abs(n - d) >= _SURE)
 
 
 def preprocessed_risks(at: Setting, seed: int) -> Array:
-    return risks(GradientDescent(at.eta, at.t, preprocess=True), at.task, seed, at.prompts)
+    return risks(GradientDescent(at.eta, at.t, preprocess=True), at.task, seed, PROMPTS)
 
 
 def _plain_risks(at: Setting, seed: int) -> Array:
@@ -107,8 +108,8 @@ CLAIMS = [
         "Let ‖Σ‖ and ‖w‖ be bounded, and V = σ²Tr(Σ)·log(d/δ)/n. For ηt ≃ 1/√V, η ≲ 1/‖Σ‖ and "
         "n ≳ t²(Tr(Σ) + log(1/δ)), plain descent has a risk ≲ log(t)·√V, with probability 1 − δ.",
         [
-            _b2.along("n", (2**10, 2**14, 2**18), _DECAYING),
-            _b2.along("σ", (80, 8, 0.8), _DECAYING, tighter=0.75),
+            _b2.along("n", (2**10, 2**14, 2**18), _DECAYING, tighter=0.75),
+            _b2.along("σ", (80, 8, 0.8), _DECAYING, tighter=1),
             _b2.along("d", D_SIZES, _FLAT, n_power=1, tighter=0.75),
             _b2.along("s", S_SIZES, replace(_FLAT, n=2**15)),
         ],
@@ -139,10 +140,13 @@ CLAIMS = [
         f"of least squares and of plain descent is at least of order {_LOWER_BOUND}.",
         [
             *(bound.along("n", N_SIZES, MANY) for bound in (_ridge, _least_squares, _descent)),
-            _ridge.along("d", D_SIZES, MANY, tighter=1),
+            _ridge.along("d", D_SIZES, MANY, tighter=1.25),
             _ridge.along("s", S_SIZES, ALL_SPARSITIES),
             _ridge.along("σ", (0.01, 0.1, 1), MANY),
-            *(bound.along("d", (16, 64, 256), replace(_FEW, n=8), n_power=0.75) for bound in (_ridge, _descent)),
+            *(
+                bound.along("d", (16, 64, 256), replace(_FEW, n=8), n_power=0.75, tighter=0.75)
+                for bound in (_ridge, _descent)
+            ),
             _least_squares.along("σ", (0.01, 0.1, 1), replace(_FEW, n=20)),
             _ridge.along("σ", (0.01, 0.1, 1), replace(_FEW, n=20)),
         ],

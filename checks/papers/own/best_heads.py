@@ -95,7 +95,9 @@ CLAIMS = [
         ],
         cross_checks=[
             Optimal(
-                {v: sp.sqrt(_BEST_SQUARE.subs({d: 5, noise: sp.S.Half}))}, single_head(v), Task(5, D, noise_std=0.5)
+                {v: sp.sqrt(_BEST_SQUARE.subs({d: 5, noise: sp.S.Half}))},
+                single_head(v),
+                Task(5, D, noise_std=sp.S.Half),
             )
         ],
         scope="all d and σ, among v² > 2",
