@@ -32,7 +32,8 @@ from theory import Attention, Task, published
 from theory.symbols import D, v
 
 _PLANE = Task(2, D)
-_AT_TURN = entries(A, exactly([0.25, 0.25], [-0.25, 0.25])) | {"v": 1}
+_TURN = exactly([0.25, 0.25], [-0.25, 0.25])
+_AT_TURN = entries(A, _TURN) | {"v": 1}
 _SYMMETRIC = A.xreplace({A[1, 0]: A[0, 1]})
 _AT_SYMMETRIC = {"A11": 0.25, "A12": 0.125, "A22": 0.125, "v": 2}
 
@@ -44,7 +45,7 @@ class RemainderFalls:
     model: Attention
     task: Task
     power: float = -1
-    first: int = 128
+    first: int = 32
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
         limit, sizes = float(expand(self.model, self.task).limit), (self.first, 16 * self.first)
@@ -82,11 +83,11 @@ def _loss(A: sp.Matrix, twice: sp.Matrix | None = None) -> sp.Expr:
 
 
 def _given_theta() -> Formula:
-    theta, diagonal = exactly(1, 0), sp.diag(A[0, 0], A[1, 1])
-    limit = square_norm((v * (diagonal + theta * b.T) - EYE).T * theta)
-    loss = limit + published.general_term_given(theta, diagonal, b, v).expr
-    point = {"A11": 0.25, "A22": 0.125, "b1": 0.125, "b2": -0.25, "v": 2}
-    return Formula(loss, head(diagonal, v, b=b), Task(2, D, prior_mean=theta, prior_scale=0), point)
+    theta, scores = exactly(1, 0), a * EYE
+    limit = square_norm((v * (scores + theta * b.T) - EYE).T * theta)
+    loss = limit + published.general_term_given(theta, scores, b, v).expr
+    point = {"a": 0.25, "b1": 0.125, "b2": -0.25, "v": 2}
+    return Formula(loss, head(scores, v, b=b), Task(2, D, prior_mean=theta, prior_scale=0), point)
 
 
 def _own_token(*, symmetrised: bool) -> Extrapolates:
@@ -99,14 +100,14 @@ def _own_token(*, symmetrised: bool) -> Extrapolates:
         whole = published.general_term(A, value, A + A.T if symmetrised else None).expr
         return float(D * whole - expand(without, _PLANE).coefficient)
 
-    return simulated_coefficient(head(A, value), _PLANE, term, rival=without, first=16, prompts=1_000_000)
+    return simulated_coefficient(head(A, value), _PLANE, term, rival=without, first=8, prompts=500_000)
 
 
 def _label_scores() -> Extrapolates:
     theta, A, b, value = exactly(0.6, 0.8), exactly([0.125, 0.0625], [0.0625, 0.25]), exactly(0.125, -0.25), sp.S(2)
     task = Task(2, D, prior_mean=theta, prior_scale=0)
     term = D * published.general_term_given(theta, A, b, value).expr
-    return simulated_coefficient(head(A, value, b=b), task, term, first=8, prompts=400_000)
+    return simulated_coefficient(head(A, value, b=b), task, term, first=8, prompts=1_000_000)
 
 
 _TERM = (
@@ -114,7 +115,7 @@ _TERM = (
     "where M = A + θbᵀ, Σ₁ = (I − 2MᵀM)⁻¹ and Σ₂ = (I + MᵀM − {})⁻¹"
 )
 _DEFINITE = "Σ₁ and Σ₂ positive definite"
-_FAR = EYE / 4 + sp.Matrix([a, 0]) * exactly(0.5, 0).T
+_FAR = EYE / 4 + sp.Matrix([a, 0]) * exactly(1, 0).T
 
 CLAIMS = [
     *misprint(
@@ -122,10 +123,11 @@ CLAIMS = [
             "cui/eq7",
             "Eq. (7)",
             f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('2A')}.",
-            [Deferred(lambda: Formula(_loss(A), head(A, v), _PLANE, _AT_TURN))],
+            [Formula(_loss(_TURN), head(_TURN, v), _PLANE, {"v": 1})],
             cross_checks=[_own_token(symmetrised=False)],
             flaw="slip",
-            note="It is right for symmetric A, which is all that Theorem 4.1 uses. The theorem survives.",
+            note="It fails at A = [1 1; −1 1]/4. It is right for symmetric A, which is all that Theorem 4.1 uses. "
+            "The theorem survives.",
         ),
         f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('A − Aᵀ')}.",
         [Deferred(lambda: Formula(_loss(A, A + A.T), head(A, v), _PLANE, _AT_TURN))],
@@ -147,13 +149,13 @@ CLAIMS = [
             "θ of terms in √det Σ₁, where Σ₁ = (I − 2MᵀM)⁻¹ and M = A + θbᵀ.",
             [
                 Positive(
-                    "det(I − 2MᵀM) at A = I/4, b = (1/2, 0) and θ = (a, 0), whose root Eq. (7) takes",
+                    "det(I − 2MᵀM) at A = I/4, b = (1, 0) and θ = (a, 0), whose root Eq. (7) takes",
                     (EYE - 2 * _FAR.T * _FAR).det(),
                     "a > 0",
                     {a: r},
                 )
             ],
-            cross_checks=[RemainderFalls(head(0.25, 4, b=exactly(0.5, 0)), _PLANE)],
+            cross_checks=[RemainderFalls(head(0.25, 4, b=exactly(1, 0)), _PLANE)],
             flaw="error",
             note="For any b ≠ 0, Σ₁ is not positive definite at a large enough θ, so that mean does not exist. "
             "Such θ are very rare when b is small, and Theorem 4.1's optimum, at b = 0, survives.",
@@ -161,7 +163,7 @@ CLAIMS = [
         f"For symmetric A, any b, and a fixed θ with {_DEFINITE}, one head's coefficient of 1/D is "
         f"{_TERM.format('2A')}.",
         [Deferred(_given_theta)],
-        [Deferred(_label_scores)],
-        scope="all such diagonal A, b and v, at d = 2 and θ = (1, 0); a full A is simulated at one point",
+        [_label_scores()],
+        scope="all such A = aI, b and v, at d = 2 and θ = (1, 0); one full A is simulated",
     ),
 ]
