@@ -22,6 +22,7 @@ from theory.models.sparse import SparseTask, check_estimator
 MAX_POINTS = 2000
 _OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
 _WARNINGS = 3
+_LARGE_DIMENSION = 2000  # a larger d stays a symbol, as its exact powers would have too many digits
 _ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
 
 
@@ -224,7 +225,10 @@ def family(
 ) -> Family:
     """The grid's values for the growing symbol are ignored. It needs none for the names in `free`."""
     check_pairs(models, task)
-    points, known = grids.points(grid, MAX_POINTS), symbols_of(task, *models)
+    points = grids.points(grid, MAX_POINTS)
+    if task.d.is_number and task.d > _LARGE_DIMENSION and "d" not in {*points[0], *symbols_of(task, *models)}:
+        task, points = replace(task, d=symbols.d), [point | {"d": task.d} for point in points]
+    known = symbols_of(task, *models)
     if growing is not None:
         ignored = {growing.name} | ({"D"} if getattr(task, "D", None) == growing else set())
         rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ignored) for point in points)
