@@ -15,9 +15,9 @@ from theory import symbols
 from theory.inputs import formulas
 from theory.models import grid as grids
 from theory.models import values
-from theory.models.attention import check_pair
 from theory.models.description import symbols_of
-from theory.models.sparse import SparseTask, check_estimator
+from theory.models.pairs import check_pair
+from theory.models.sparse import SparseTask
 
 MAX_POINTS = 2000
 _OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
@@ -211,7 +211,7 @@ def growing_symbol(models: Sequence[Any], task: Any, growing: Any) -> tuple[Any,
 
 def check_pairs(models: Sequence[Any], task: Any) -> None:
     for model in models:
-        (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
+        check_pair(model, task)
 
 
 def family(

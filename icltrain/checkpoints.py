@@ -9,8 +9,8 @@ import torch
 from icltrain.network import Network
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
-from theory.files import replacing
 from theory.models import values
+from theory.plumbing.files import replacing
 
 FORMAT = 1
 _NETWORKS = {kind.__name__: kind for kind in (SoftmaxLayer, LinearEncoder, Decoder)}

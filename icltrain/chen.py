@@ -11,7 +11,8 @@ from icltrain import probes
 from icltrain.lab import Lab, Row, lengths
 from icltrain.stacks import Decoder, LinearEncoder
 from icltrain.training import Loss
-from theory.models.sparse import OLS, Lasso, Ridge, SparseTask
+from theory.models.estimators import OLS, Lasso, Ridge
+from theory.models.sparse import SparseTask
 
 d, s = 16, 4
 _PENALTIES = [10.0**-k for k in range(5)]

@@ -11,7 +11,7 @@ from icltrain.lab import Lab, Row, Settings
 from icltrain.network import MAX_WIDTH
 from icltrain.training import chosen_device
 from theory.models import values
-from theory.results import Result
+from theory.plumbing.results import Result
 
 
 @dataclass(frozen=True)

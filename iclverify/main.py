@@ -35,7 +35,7 @@ for command in (
 
 
 def _refuse(message: object) -> int:
-    # Not theory.text: importing theory takes a second.
+    # Not theory.plumbing.text: importing theory takes a second.
     line = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in " ".join(str(message).split()))
     print(f"error: {line}", file=sys.stderr)
     return BAD_INPUT

@@ -31,8 +31,8 @@ def table(
 ) -> None:
     """Print or write a table."""
     from reports import catalogue, escaping, formats
-    from theory.files import write_text
     from theory.models import values
+    from theory.plumbing.files import write_text
 
     by_suffix = {suffix: x for x, suffix in formats.SUFFIXES.items()}.get(
         output.suffix.lower() if output else "", "latex"

@@ -66,7 +66,7 @@ def loss(
         raise ValueError(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
-    from theory import digits
+    from theory.plumbing import digits
 
     found = one_setting(model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:

@@ -26,14 +26,14 @@ def numbers(flag: str, text: str | None) -> Any:
 
 
 def say(*lines: object, error: bool = False) -> None:
-    from theory.text import printable
+    from theory.plumbing.text import printable
 
     for line in lines:
         print(printable(line), file=sys.stderr if error else sys.stdout)
 
 
 def show_json(data: Any) -> None:
-    from theory.results import json_text
+    from theory.plumbing.results import json_text
 
     print(json_text(data), end="")
 
@@ -45,7 +45,7 @@ def show_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich.table import Column, Table
     from rich.text import Text
 
-    from theory.text import printable
+    from theory.plumbing.text import printable
 
     def cell(value: object) -> Text:
         return Text(printable(value), _COLOURS.get(str(value).split(" ")[0], ""))

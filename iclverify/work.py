@@ -32,8 +32,8 @@ def sweep(
 ) -> None:
     """The formula, exact and simulated losses over a grid, as CSV."""
     from reports import formats, loss_table
-    from theory.files import check_destination, write_text
     from theory.inputs import documents
+    from theory.plumbing.files import check_destination, write_text
 
     document = documents.read(file, documents.SWEEP_KEYS)
     flags = {
@@ -88,7 +88,7 @@ def train(
             raise
         raise ValueError("training needs PyTorch: pip install 'iclverify[training]'") from None
     from reports import figures, formats, training
-    from theory import results
+    from theory.plumbing import results
 
     shapes = {"width": numbers("--width", width), "heads": numbers("--heads", heads)}
     sizes = {"steps": number("--steps", steps), "examples": number("--examples", examples), "seed": seed}

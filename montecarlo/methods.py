@@ -7,17 +7,17 @@ from typing import Any
 from montecarlo import direct, reduced, sparse
 from montecarlo.sampler import Sampler, stacked
 from theory.models import Unsupported, values
-from theory.models.attention import check_pair
 from theory.models.description import require_numbers
 from theory.models.isotropy import ISOTROPIC, isotropic_problem
-from theory.models.sparse import SparseTask, check_estimator
+from theory.models.pairs import check_pair
+from theory.models.sparse import SparseTask
 
 
 def sampler(models: Sequence[Any], task: Any, method: str, prompts: int) -> Sampler:
     """With one output for each model. They all see the same prompts."""
     values.choice("method", method, ["auto", "direct", "reduced"])
     for model in models:
-        (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
+        check_pair(model, task)
     require_numbers("simulation", task, *models)
     if isinstance(task, SparseTask):
         return sparse.sampler(models, task, method, prompts)

@@ -11,7 +11,8 @@ from montecarlo.kernels import descent, fits
 from montecarlo.kernels import sparse as kernels
 from montecarlo.sampler import Sampler
 from theory.models import Unsupported
-from theory.models.sparse import GradientDescent, Lasso, SparseTask, variances
+from theory.models.estimators import GradientDescent, Lasso
+from theory.models.sparse import SparseTask, variances
 from theory.models.values import Array
 
 _DIVERGED = 100  # times the labels' variance

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from theory.models.sparse import GradientDescent, SparseTask, variances
+from theory.models.estimators import GradientDescent
+from theory.models.sparse import SparseTask, variances
 from theory.models.values import Array
 
 _REACH = np.geomspace(0.5, 2000, 200)  # standard deviations

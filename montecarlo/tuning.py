@@ -12,7 +12,8 @@ from montecarlo.simulation import PROMPTS
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
-from theory.models.sparse import GradientDescent, SparseTask
+from theory.models.estimators import GradientDescent
+from theory.models.sparse import SparseTask
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,8 +15,8 @@ import sympy as sp
 
 from montecarlo.estimate import with_error
 from reports.escaping import latex_symbol
-from theory import digits
 from theory.models import values
+from theory.plumbing import digits
 
 DIGITS = 4
 MISSING = "–"

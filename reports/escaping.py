@@ -6,7 +6,7 @@ import unicodedata
 import sympy as sp
 
 from theory.inputs.tokens import plain_name
-from theory.text import printable
+from theory.plumbing.text import printable
 
 _TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

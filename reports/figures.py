@@ -12,8 +12,8 @@ from reports.formats import to_csv
 from reports.plots import plot_error_map, plot_landscape, plot_loss
 from reports.style import FORMATS, Plot, saved
 from theory import Attention, Head, Task, single_head, two_head
-from theory.files import replacing, write_text
 from theory.models import values
+from theory.plumbing.files import replacing, write_text
 from theory.symbols import D, c, d, v
 
 

@@ -9,7 +9,7 @@ from reports.cells import Cell, columns, is_missing
 from reports.escaping import csv_text, markdown_text
 from reports.latex import to_latex
 from theory.models import values
-from theory.results import json_text
+from theory.plumbing.results import json_text
 
 SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 

@@ -11,11 +11,12 @@ from montecarlo import limits, sweep
 from montecarlo.progress import progress
 from montecarlo.simulation import PROMPTS, simulate
 from reports.cells import labelled
-from theory import Task, Unsupported, digits, exact_loss, expand, symbols
+from theory import Task, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
+from theory.plumbing import digits
 
 Value = TypeVar("Value")
 FAR = 0.05  # of the exact loss's excess over the limit

@@ -12,7 +12,7 @@ from matplotlib import mathtext
 from matplotlib.font_manager import FontProperties
 
 from reports.cells import Cell, columns
-from theory.text import printable
+from theory.plumbing.text import printable
 
 
 def text(value: object) -> str:

@@ -12,8 +12,8 @@ from reports.latex import to_latex
 from reports.style import saved
 from reports.tables import TABLES
 from theory import published
-from theory.files import write_text
 from theory.models.description import package_version
+from theory.plumbing.files import write_text
 
 _SPARSE = ("chen", "regimes", "sparse")
 

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from reports.style import Plot, canvas, legend_below, looks, panels
-from theory import results
 from theory.models import values
-from theory.results import Result
+from theory.plumbing import results
+from theory.plumbing.results import Result
 
 _KEPT = Path(__file__).parent / "results"
 

@@ -1,14 +1,49 @@
-"""Describe an attention model and a task, derive the loss, and find the best parameters."""
+"""Describe a predictor and a task, derive the loss, and find the best parameters."""
 
-from theory.exact import exact_loss
-from theory.expansion import expand
-from theory.models import Attention, Head, Task, Unsupported, single_head, two_head
+from theory.exact import ExactLoss, exact_loss
+from theory.expansion import Expansion, expand
+from theory.models import (
+    OLS,
+    AnyTask,
+    Attention,
+    Bayes,
+    CustomTask,
+    GradientDescent,
+    Head,
+    Lasso,
+    Layer,
+    LinearStack,
+    Mixture,
+    Predictor,
+    Ridge,
+    SparseTask,
+    Task,
+    Unsupported,
+    single_head,
+    two_head,
+)
 from theory.optima.optimization import optimize
+from theory.optima.result import Optimum
 from theory.validity import examples_needed
 
 __all__ = [
+    "OLS",
+    "AnyTask",
     "Attention",
+    "Bayes",
+    "CustomTask",
+    "ExactLoss",
+    "Expansion",
+    "GradientDescent",
     "Head",
+    "Lasso",
+    "Layer",
+    "LinearStack",
+    "Mixture",
+    "Optimum",
+    "Predictor",
+    "Ridge",
+    "SparseTask",
     "Task",
     "Unsupported",
     "exact_loss",

@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 import sympy as sp
 
-from theory import close_heads, digits, quadrature
+from theory import close_heads, quadrature
 from theory.expansion import expand
 from theory.models import Unsupported
-from theory.models.attention import check_pair
 from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, isotropic_problem
+from theory.models.pairs import check_pair
 from theory.models.sparse import SparseTask
+from theory.plumbing import digits
 from theory.sparse.risks import exact_risk
 
 _ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold

@@ -10,9 +10,10 @@ from sympy.logic.boolalg import Boolean
 from theory import gaussian, lemma
 from theory.evaluation import evaluate
 from theory.models import Attention, Head, Task, Unsupported, values
-from theory.models.attention import check_pair, present
+from theory.models.attention import present
 from theory.models.description import named, symbols_of
 from theory.models.isotropy import whiten
+from theory.models.pairs import check_pair
 
 MAX_HEADS = 64
 MAX_MATRIX = 32

@@ -13,8 +13,8 @@ import sympy as sp
 
 from theory import gaussian
 from theory.gaussian import Operator, Polynomial, Vector, total
-from theory.models.attention import Attention, Head, Task, present
-from theory.models.task import example_law, feature_covariance
+from theory.models.attention import Attention, Head, present
+from theory.models.task import Task, example_law, feature_covariance
 
 _QUERY, _THETA = "x", "θ"
 _ONE = Polynomial.constant(1)

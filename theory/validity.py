@@ -11,8 +11,8 @@ from theory import quadrature
 from theory.exact import exact_loss
 from theory.expansion import expand
 from theory.models import Attention, Task, Unsupported, values
-from theory.models.attention import check_pair
 from theory.models.description import require_numbers
+from theory.models.pairs import check_pair
 
 _DECADES = 10
 

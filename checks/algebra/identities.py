@@ -7,7 +7,7 @@ from typing import TypeVar
 import sympy as sp
 from sympy.polys.polyerrors import BasePolynomialError
 
-from theory.deadline import within
+from theory.plumbing.deadline import within
 
 SECONDS = 20  # for one step of algebra
 _SMALL = 300  # operations

@@ -8,7 +8,8 @@ import sympy as sp
 
 from reports import training as views
 from tests.support import ROOT
-from theory import Attention, Head, Task, exact_loss, optimize, results
+from theory import Attention, Head, Task, exact_loss, optimize
+from theory.plumbing import results
 from theory.sparse import SparseTask
 
 torch = pytest.importorskip("torch")

@@ -7,10 +7,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import ROOT
-from theory import Attention, Head, Task, files
-from theory.deadline import within
+from theory import Attention, Head, Task
 from theory.inputs import documents
 from theory.inputs.formulas import condition, formula
+from theory.plumbing import files
+from theory.plumbing.deadline import within
 from theory.sparse import GradientDescent, SparseTask
 from theory.symbols import D
 

@@ -11,11 +11,13 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from theory import symbols
-from theory.files import read_text
 from theory.inputs.formulas import formula
 from theory.inputs.tokens import plain_name
 from theory.models import Attention, Head, Task, values
-from theory.models.sparse import OLS, Estimator, GradientDescent, Lasso, Ridge, SparseTask
+from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
+from theory.models.predictor import Estimator
+from theory.models.sparse import SparseTask
+from theory.plumbing.files import read_text
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**20

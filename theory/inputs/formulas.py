@@ -6,11 +6,11 @@ from typing import TypeVar
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory.deadline import within
 from theory.inputs import plain, remainders
 from theory.inputs.arithmetic import Node, truth, value
 from theory.inputs.latex import macros, parser
 from theory.inputs.remainders import Reading, Remainder
+from theory.plumbing.deadline import within
 
 __all__ = ["Reading", "Remainder", "condition", "formula", "read_claim"]
 

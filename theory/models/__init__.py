@@ -1,7 +1,32 @@
-"""Descriptions of models and tasks: all that the routes to the loss have in common."""
+"""Descriptions of predictors and tasks: all that the routes to the loss have in common."""
 
 from theory.models.attention import Attention, Head, single_head, two_head
-from theory.models.task import Task
+from theory.models.bayes import Bayes
+from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
+from theory.models.mixture import CustomTask, Mixture
+from theory.models.predictor import Predictor
+from theory.models.sparse import SparseTask
+from theory.models.stack import Layer, LinearStack
+from theory.models.task import AnyTask, Task
 from theory.models.values import Unsupported
 
-__all__ = ["Attention", "Head", "Task", "Unsupported", "single_head", "two_head"]
+__all__ = [
+    "OLS",
+    "AnyTask",
+    "Attention",
+    "Bayes",
+    "CustomTask",
+    "GradientDescent",
+    "Head",
+    "Lasso",
+    "Layer",
+    "LinearStack",
+    "Mixture",
+    "Predictor",
+    "Ridge",
+    "SparseTask",
+    "Task",
+    "Unsupported",
+    "single_head",
+    "two_head",
+]

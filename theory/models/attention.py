@@ -1,15 +1,16 @@
 """One layer of attention, as in Eq. (1)–(3) of Cui et al."""
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike
 
 from theory.models import values, whitening
-from theory.models.description import Description, require_numbers, symbols_of
-from theory.models.task import Task
+from theory.models.description import Description, require_numbers
+from theory.models.predictor import Predictor, one_size
+from theory.models.values import MatrixLike, Scalar
 
 MAX_HEADS = 1024
 
@@ -20,33 +21,37 @@ def _optional_vector(name: str, value: Any) -> sp.ImmutableMatrix | None:
     return values.vector(name, value)
 
 
-def _size(sizes: set[int], what: str) -> int | None:
-    if len(sizes) > 1:
-        raise ValueError(f"{what} must have one size d, got sizes {sorted(sizes)}")
-    return next(iter(sizes), None)
-
-
 @dataclass(frozen=True, repr=False)
 class Head(Description):
-    """Scores example i with x_iᵀA x_q + y_i·bᵀx_q, and gives it the value uᵀx_i + v·y_i.
+    """One head. It scores example i with x_iᵀA x_q + y_i·bᵀx_q, and gives it the value uᵀx_i + v·y_i.
 
-    `A` is a d×d matrix, or a scalar that stands for that multiple of I.
+    Parameters
+    ----------
+    A : scalar or d×d matrix
+        A scalar stands for that multiple of I.
+    v : scalar
+    b, u : vector, optional
+
+    Examples
+    --------
+    >>> Head(0.25, 4, u=[1, 0])
+    Head(A=1/4, v=4, u=[1, 0])
     """
 
-    A: Any
-    v: Any
+    A: MatrixLike
+    v: Scalar
     _: KW_ONLY
-    b: Any = None
-    u: Any = None
+    b: MatrixLike | None = None
+    u: MatrixLike | None = None
 
     def __post_init__(self) -> None:
         self._store(
-            A=(values.square if values.is_array(self.A) else values.scalar)("A", self.A),
+            A=values.operator("A", self.A),
             v=values.scalar("v", self.v),
             b=_optional_vector("b", self.b),
             u=_optional_vector("u", self.u),
         )
-        _size(_sizes(self), "A, b and u")
+        one_size(_sizes(self), "A, b and u")
 
 
 def _sizes(*heads: Head) -> set[int]:
@@ -59,35 +64,43 @@ def present(vector: sp.MatrixBase | None) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Attention(Description):
-    """Predicts the sum over heads of the softmax-weighted values.
+class Attention(Predictor):
+    """One layer of attention. It predicts the sum over heads of the softmax-weighted values.
 
-    The query is a token too, with label 0, unless `attend_to_self` is false. With the linear
-    activation a head gives (1/D)·Σ score·value over the examples alone.
+    Parameters
+    ----------
+    heads : list of Head
+    activation : {"softmax", "linear"}
+        A linear head gives Σ score·value/D over the examples alone.
+    attend_to_self : bool
+        Whether the query is a token of the softmax too, with label 0.
+
+    Examples
+    --------
+    >>> float(Attention([Head(0, 1)]).predict([[1.0]], [3.0], [2.0]))
+    1.5
     """
 
-    heads: Any
+    heads: Sequence[Head]
     _: KW_ONLY
-    activation: str = "softmax"
+    activation: Literal["softmax", "linear"] = "softmax"
     attend_to_self: bool = True
 
     def __post_init__(self) -> None:
-        heads = (self.heads,) if isinstance(self.heads, Head) else self.heads
-        heads = tuple(heads) if np.iterable(heads) else ()
-        if not 1 <= len(heads) <= MAX_HEADS or not all(isinstance(head, Head) for head in heads):
-            raise ValueError(f"heads must be a list of 1 to {MAX_HEADS} Head, got {values.shown(self.heads)}")
         self._store(
-            heads=heads,
+            heads=values.several("heads", self.heads, Head, MAX_HEADS),
             activation=values.choice("activation", self.activation, ["softmax", "linear"]),
             attend_to_self=values.flag("attend_to_self", self.attend_to_self),
         )
-        _size(_sizes(*heads), "heads")
+        one_size(_sizes(*self.heads), "heads")
 
-    def whitened(self, covariance: Any) -> "Attention":
+    def whitened(self, covariance: MatrixLike) -> "Attention":
         """The same heads behind the read-in Σ^(−1/2)."""
         covariance = values.covariance("covariance", covariance)
+        if values.is_singular(covariance):
+            raise ValueError("whitening needs a covariance that is positive definite, but this one is singular")
         if covariance.is_Matrix:
-            _size(_sizes(*self.heads) | {covariance.rows}, "covariance and the heads")
+            one_size(_sizes(*self.heads) | {covariance.rows}, "covariance and the heads")
         heads = []
         for head in self.heads:
             if head.A.is_Matrix:
@@ -105,7 +118,7 @@ class Attention(Description):
         The residual is the norm of all that was dropped from A, b and u, over their whole norm.
         """
         require_numbers("isotropic", self)
-        d = _size(_sizes(*self.heads), "heads") or 1
+        d = one_size(_sizes(*self.heads), "heads") or 1
         A, _, b, u = head_arrays(self, d)
         a = np.trace(A, axis1=1, axis2=2) / d
         vectors = np.sum(b**2) + np.sum(u**2)
@@ -114,11 +127,7 @@ class Attention(Description):
         residual = np.sqrt(dropped / (np.sum(A**2) + vectors)) if dropped else 0.0
         return replace(self, heads=heads), float(residual)
 
-    def predict(self, x: ArrayLike, y: ArrayLike, query: ArrayLike) -> values.Array:
-        """Predictions for examples x (..., D, d), labels y (..., D) and queries (..., d)."""
-        require_numbers("predict", self)
-        x, y, query = prompt_arrays(x, y, query)
-        _size(_sizes(*self.heads) | {x.shape[-1]}, "x and the heads")
+    def _predict(self, x: values.Array, y: values.Array, query: values.Array) -> values.Array:
         if self.activation == "softmax" and self.attend_to_self:
             x = np.concatenate([x, query[..., None, :]], axis=-2)
             y = np.concatenate([y, np.zeros_like(y[..., :1])], axis=-1)
@@ -132,15 +141,6 @@ class Attention(Description):
                 weights /= weights.sum(axis=-1, keepdims=True)
             total = total + (weights * (x @ u + v * y)).sum(axis=-1)
         return total
-
-
-def prompt_arrays(*given: ArrayLike) -> list[values.Array]:
-    """x, y and query as finite float arrays whose shapes fit."""
-    arrays = list(map(values.finite_array, ("x", "y", "query"), given))
-    x, y, query = (array.shape for array in arrays)
-    if len(x) < 2 or 0 in x[-2:] or y != x[:-1] or query != x[:-2] + x[-1:]:
-        raise ValueError(f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {x}, {y}, {query}")
-    return arrays
 
 
 def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, values.Array, values.Array]:
@@ -157,18 +157,6 @@ def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, v
     )
 
 
-def check_pair(model: Any, task: Any) -> None:
-    """Refuse a model and a task that do not belong together."""
-    if not isinstance(model, Attention):
-        raise ValueError(f"model must be an Attention, got {values.shown(model)}")
-    if not isinstance(task, Task):
-        raise ValueError(f"task must be a Task for an attention model, got {values.shown(task)}")
-    symbols_of(model, task)
-    size = _size(_sizes(*model.heads), "heads")
-    if size is not None and size != task.d:
-        raise ValueError(f"the model's heads have size {size}, so the task's d must be {size}, not {task.d}")
-
-
 def _nonzero(name: str, value: Any) -> sp.Expr:
     result = values.scalar(name, value)
     if result.is_zero:
@@ -176,13 +164,43 @@ def _nonzero(name: str, value: Any) -> sp.Expr:
     return result
 
 
-def single_head(v: Any) -> Attention:
-    """The head of Theorem 4.1: A = I/v."""
+def single_head(v: Scalar) -> Attention:
+    """The head of Theorem 4.1 of Cui et al.: A = I/v.
+
+    Parameters
+    ----------
+    v : scalar
+        The weight of the labels in the values. Not 0.
+
+    Returns
+    -------
+    Attention
+
+    Examples
+    --------
+    >>> single_head(3)
+    Attention(heads=[Head(A=1/3, v=3)])
+    """
     v = _nonzero("v", v)
     return Attention([Head(1 / v, v)])
 
 
-def two_head(c: Any, v: Any, *, m: Any = 2, n: Any = 1) -> Attention:
-    """The heads of Theorem 4.2: A = c/v and (mc − 1)/(nv), with values m·v and −n·v."""
+def two_head(c: Scalar, v: Scalar, *, m: Scalar = 2, n: Scalar = 1) -> Attention:
+    """The heads of Theorem 4.2 of Cui et al.: A = c/v and (mc − 1)/(nv), with values m·v and −n·v.
+
+    Parameters
+    ----------
+    c, v, m, n : scalar
+        Neither v nor n may be 0.
+
+    Returns
+    -------
+    Attention
+
+    Examples
+    --------
+    >>> two_head(0.5, 3)
+    Attention(heads=[Head(A=1/6, v=6), Head(A=0, v=-3)])
+    """
     c, v, m, n = values.scalar("c", c), _nonzero("v", v), values.scalar("m", m), _nonzero("n", n)
     return Attention([Head(c / v, m * v), Head((m * c - 1) / (n * v), -n * v)])

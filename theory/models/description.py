@@ -62,7 +62,7 @@ def _text(value: Any) -> str:
 
 
 class Description:
-    """Base of the frozen dataclasses that describe a model or a task."""
+    """Base of the frozen dataclasses that describe a predictor or a task."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
@@ -72,7 +72,7 @@ class Description:
         by_name(self.free_symbols)
 
     def _fields(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        return {field.name: getattr(self, field.name) for field in fields_of(self)}
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
         if not fields and not any(symbol.name in given for symbol in self.free_symbols):
@@ -99,10 +99,51 @@ class Description:
     def __repr__(self) -> str:
         parts = [
             f"{field.name}={_text(getattr(self, field.name))}"
-            for field in dataclasses.fields(self)
+            for field in fields_of(self)
             if field.default is dataclasses.MISSING or getattr(self, field.name) != field.default
         ]
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+def fields_of(description: Description) -> tuple[dataclasses.Field[Any], ...]:
+    return dataclasses.fields(description) if dataclasses.is_dataclass(description) else ()
+
+
+def parts_of(description: Description) -> Iterator[Description]:
+    """The descriptions directly within one: heads, layers or tasks."""
+    for value in description._fields().values():
+        yield from (x for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, Description))
+
+
+def entries_of(description: Description) -> Iterator[sp.Basic]:
+    """Every scalar and matrix in a description, and in its parts."""
+    for value in description._fields().values():
+        for item in value if isinstance(value, tuple) else [value]:
+            if isinstance(item, Description):
+                yield from entries_of(item)
+            elif isinstance(item, sp.Basic):
+                yield item
+
+
+def built_in_kind(description: Description) -> type | None:
+    """Its class, or the one of ours that it inherits from without changing anything. Else None."""
+    own = type(description)
+    kind = next(x for x in own.__mro__ if x.__module__.startswith(f"{__package__}."))
+    if kind is own:
+        return kind
+    same_fields = dataclasses.is_dataclass(kind) and fields_of(description) == dataclasses.fields(kind)
+    same_methods = all(getattr(own, x, None) is getattr(kind, x, None) for x in ("predict", "_predict", "fit"))
+    return (
+        kind
+        if same_fields and same_methods and vars(description).keys() <= {*dir(kind), *description._fields()}
+        else None
+    )
+
+
+def holds_own_code(description: Description) -> bool:
+    """Whether a user's function or class is in it. That can change unseen, so no result of it may be kept."""
+    has_function = any(callable(x) and not isinstance(x, sp.Basic) for x in description._fields().values())
+    return has_function or built_in_kind(description) is None or any(map(holds_own_code, parts_of(description)))
 
 
 def symbols_of(*descriptions: Description) -> dict[str, sp.Symbol]:
@@ -129,7 +170,7 @@ def record(value: Any) -> Any:
     Fields at their defaults are left out: a new option then leaves old records valid.
     """
     if isinstance(value, Description):
-        fields = [field for field in dataclasses.fields(value) if getattr(value, field.name) != field.default]
+        fields = [field for field in fields_of(value) if getattr(value, field.name) != field.default]
         return {"type": type(value).__name__} | {x.name: record(getattr(value, x.name)) for x in fields}
     if isinstance(value, tuple | list):
         return [record(item) for item in value]

@@ -1,32 +1,47 @@
-"""Sparse linear regression and its estimators, as in Chen et al."""
+"""Sparse linear regression, as in Chen et al."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+import sympy as sp
 
 from theory.models import values
-from theory.models.description import Description, symbols_of
-from theory.models.task import feature_covariance
-
-MAX_STEPS = 100_000
+from theory.models.task import AnyTask
+from theory.models.values import MatrixLike, Scalar
 
 
 @dataclass(frozen=True, repr=False)
-class SparseTask(Description):
-    """`n` examples x ~ N(0, covariance), y = wᵀx + noise_std·N(0, 1), where `s` of w's `d` entries are not 0.
+class SparseTask(AnyTask):
+    """Sparse regression: n examples x ~ N(0, covariance), with labels y = wᵀx + noise_std·N(0, 1).
 
-    Those entries are N(0, 1) for weights="gaussian" and ±1/√s for "sign". The covariance is diagonal: a
-    scalar, a vector or a matrix. The loss is the excess risk, which leaves out the label noise.
+    The loss is the excess risk E(prediction − wᵀ·query)², which leaves out the label noise.
+
+    Parameters
+    ----------
+    d, s, n : int or symbol
+        The dimension, how many of w's entries are not 0, and the number of examples.
+    noise_std : scalar
+    weights : {"gaussian", "sign"}
+        Those entries are N(0, 1), or ±1/√s.
+    covariance : scalar, vector or diagonal matrix
+
+    Examples
+    --------
+    >>> from theory import OLS, exact_loss
+    >>> exact_loss(OLS(), SparseTask(4, 2, 9, noise_std=1))
+    1 (closed form)
     """
 
-    d: Any
-    s: Any
-    n: Any
+    includes_noise: ClassVar[bool] = False
+
+    d: Scalar
+    s: Scalar
+    n: Scalar
     _: KW_ONLY
-    noise_std: Any = 0
-    weights: str = "gaussian"
-    covariance: Any = None
+    noise_std: Scalar = 0
+    weights: Literal["gaussian", "sign"] = "gaussian"
+    covariance: MatrixLike | None = None
 
     def __post_init__(self) -> None:
         self._store(
@@ -37,6 +52,8 @@ class SparseTask(Description):
             weights=values.choice("weights", self.weights, ["gaussian", "sign"]),
             covariance=None if self.covariance is None else _diagonal(self.covariance),
         )
+        if self.covariance is not None and values.is_zero(self.covariance):
+            raise ValueError("covariance must be positive in some direction, or the examples would all be 0")
         if (self.s - self.d).is_positive:
             raise ValueError(f"s must be at most d = {self.d}, got {self.s}")
         if self.covariance is not None and self.covariance.is_Matrix and self.covariance.rows != self.d:
@@ -55,71 +72,12 @@ def _diagonal(covariance: Any) -> Any:
             raise ValueError("covariance must be diagonal for a SparseTask")
         rows = list(matrix.diagonal())
     diagonal = values.vector("covariance", rows)
-    if any(x.is_positive is False for x in diagonal):
-        raise ValueError(f"covariance must have a positive diagonal, got {values.shown(covariance)}")
+    if any(x.is_negative for x in diagonal):
+        raise ValueError(f"covariance must have no negative entry, got {values.shown(covariance)}")
     return diagonal
 
 
 def variances(task: SparseTask) -> values.Array:
     """The diagonal of a numeric task's covariance."""
-    covariance = feature_covariance(task)
+    covariance = sp.S.One if task.covariance is None else task.covariance
     return values.floats(covariance)[:, 0] if covariance.is_Matrix else np.full(int(task.d), float(covariance))
-
-
-class Estimator(Description):
-    """Fits w to a prompt's examples."""
-
-
-@dataclass(frozen=True, repr=False)
-class OLS(Estimator):
-    """Least squares: the shortest w that minimises ‖y − Xw‖²."""
-
-
-@dataclass(frozen=True, repr=False)
-class Ridge(Estimator):
-    """Minimises ‖y − Xw‖²/(2n) + penalty·‖w‖²/2."""
-
-    penalty: Any
-
-    def __post_init__(self) -> None:
-        self._store(penalty=values.nonnegative("penalty", self.penalty))
-
-
-@dataclass(frozen=True, repr=False)
-class Lasso(Estimator):
-    """Minimises ‖y − Xw‖²/(2n) + penalty·‖w‖₁. Penalty 0 is the limit of small ones."""
-
-    penalty: Any
-
-    def __post_init__(self) -> None:
-        self._store(penalty=values.nonnegative("penalty", self.penalty))
-
-
-@dataclass(frozen=True, repr=False)
-class GradientDescent(Estimator):
-    """`steps` steps of size `step` on ‖y − Xw‖²/(2n), from w = 0.
-
-    With `preprocess`, Algorithm 1 first scales feature j by r̂_j = Σ_i x_ij·y_i/n.
-    """
-
-    step: Any
-    steps: Any
-    _: KW_ONLY
-    preprocess: bool = False
-
-    def __post_init__(self) -> None:
-        self._store(
-            step=values.nonnegative("step", self.step),
-            steps=values.count("steps", self.steps, least=0),
-            preprocess=values.flag("preprocess", self.preprocess),
-        )
-        if self.steps.is_number and self.steps > MAX_STEPS:
-            raise ValueError(f"steps must be at most {MAX_STEPS:,}, got {values.shown(self.steps)}")
-
-
-def check_estimator(model: Any, task: SparseTask) -> None:
-    if not isinstance(model, Estimator):
-        raise ValueError(
-            f"model must be OLS, Ridge, Lasso or GradientDescent for a SparseTask, got {values.shown(model)}"
-        )
-    symbols_of(model, task)

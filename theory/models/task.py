@@ -1,60 +1,114 @@
-"""The law of a prompt for in-context linear regression."""
+"""A task is a law of prompts."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import ClassVar, Literal
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description
+from theory.models.values import MatrixLike, Scalar
+
+KURTOSIS = {"gaussian": sp.Integer(3), "uniform": sp.Rational(9, 5), "rademacher": sp.S.One}
+
+
+class AnyTask(Description):
+    """What `Task`, `SparseTask`, `Mixture` and `CustomTask` all are.
+
+    Examples
+    --------
+    >>> from theory import AnyTask, SparseTask
+    >>> isinstance(SparseTask(8, 2, 6), AnyTask)
+    True
+    """
+
+    d: Scalar  # None where only the user knows
+    includes_noise: ClassVar[bool | None] = None  # whether the loss does; None where only the user knows
 
 
 @dataclass(frozen=True, repr=False)
-class Task(Description):
-    """`D` labelled examples and one query, in `d` dimensions.
+class Task(AnyTask):
+    """Linear regression: D examples with labels y = θᵀx + noise_std·N(0, 1), and one query.
 
-    θ = prior_mean + prior_scale·N(0, I/d), x_q ~ N(0, covariance) and y = θᵀx + noise_std·N(0, 1).
-    Examples are drawn like the query or, given `local_std`, from N(x_q, local_std²·covariance).
-    A scalar `prior_mean` is that length along the first axis. The loss includes the label noise.
+    The loss is E(prediction − y_query)², so it includes the label noise. A scalar in place of a matrix stands for
+    that multiple of I, and a covariance may be singular.
+
+    Parameters
+    ----------
+    d, D : int or symbol
+        The dimension, and the number of examples.
+    noise_std : scalar
+    prior_mean, prior_scale, prior_covariance
+        θ = prior_mean + prior_scale·N(0, prior_covariance), by default with I/d. A scalar `prior_mean` is that length
+        along the first axis.
+    covariance, query_covariance : scalar or d×d matrix
+        Of the examples, by default I; and of the query, by default that of the examples.
+    local_std : scalar, optional
+        Draw the examples around the query, with the covariance local_std²·covariance.
+    features : {"gaussian", "uniform", "rademacher"}
+        Independent entries of variance 1, which the covariance's symmetric root then mixes.
+
+    Examples
+    --------
+    >>> Task(2, 20, noise_std=0.5, query_covariance=[[1, 0], [0, 3]])
+    Task(d=2, D=20, noise_std=1/2, query_covariance=[[1, 0], [0, 3]])
     """
 
-    d: Any
-    D: Any
+    includes_noise: ClassVar[bool] = True
+
+    d: Scalar
+    D: Scalar
     _: KW_ONLY
-    noise_std: Any = 0
-    prior_mean: Any = None
-    prior_scale: Any = 1
-    covariance: Any = None
-    local_std: Any = None
+    noise_std: Scalar = 0
+    prior_mean: MatrixLike | None = None
+    prior_scale: Scalar = 1
+    covariance: MatrixLike | None = None
+    local_std: Scalar | None = None
+    prior_covariance: MatrixLike | None = None
+    query_covariance: MatrixLike | None = None
+    features: Literal["gaussian", "uniform", "rademacher"] = "gaussian"
 
     def __post_init__(self) -> None:
-        mean, covariance, local_std = self.prior_mean, self.covariance, self.local_std
+        mean, local_std = self.prior_mean, self.local_std
         if mean is not None:
             mean = (values.vector if values.is_array(mean) else values.scalar)("prior_mean", mean)
+        covariances = {name: getattr(self, name) for name in ("covariance", "prior_covariance", "query_covariance")}
         self._store(
             d=values.count("d", self.d),
             D=values.count("D", self.D),
             noise_std=values.nonnegative("noise_std", self.noise_std),
             prior_mean=mean,
             prior_scale=values.nonnegative("prior_scale", self.prior_scale),
-            covariance=None if covariance is None else values.covariance("covariance", covariance),
             local_std=None if local_std is None else values.nonnegative("local_std", local_std),
+            features=values.choice("features", self.features, KURTOSIS),
+            **{name: None if x is None else values.covariance(name, x) for name, x in covariances.items()},
         )
-        for name in ("prior_mean", "covariance"):
+        if self.covariance is not None and values.is_zero(self.covariance):
+            raise ValueError("covariance must be positive in some direction, or the examples would all be 0")
+        for name in ("prior_mean", *covariances):
             value = getattr(self, name)
             if value is not None and value.is_Matrix and value.rows != self.d:
                 raise ValueError(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
 
 
 def example_law(task: Task) -> tuple[int, sp.Expr]:
-    """The m and s of x_i ~ N(m·x_q, s²Σ)."""
+    """The m and s of x_i = m·x_q + s·Σ^½·z."""
     return (0, sp.S.One) if task.local_std is None else (1, task.local_std)
 
 
-def feature_covariance(task: Any) -> Any:
+def feature_covariance(task: Task) -> MatrixLike:
     """Σ, as a matrix or a multiple of I."""
     return sp.S.One if task.covariance is None else task.covariance
+
+
+def query_covariance(task: Task) -> MatrixLike:
+    return feature_covariance(task) if task.query_covariance is None else task.query_covariance
+
+
+def prior_covariance(task: Task) -> MatrixLike:
+    """Of θ, with `prior_scale` in it."""
+    return task.prior_scale**2 * (1 / task.d if task.prior_covariance is None else task.prior_covariance)
 
 
 def prior_vector(task: Task) -> values.Array:

@@ -5,11 +5,12 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import mpmath
 import numpy as np
@@ -17,14 +18,45 @@ import sympy as sp
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
+Item = TypeVar("Item")
+if TYPE_CHECKING:  # a description turns what it is given into SymPy values, and those are what code reads from it
+    Scalar: TypeAlias = sp.Expr
+    MatrixLike: TypeAlias = sp.Expr | sp.MatrixBase
+else:
+    Scalar = sp.Expr | float
+    MatrixLike = sp.Expr | sp.MatrixBase | float | Sequence[float] | Sequence[Sequence[float]] | np.ndarray
 
 MAX_MAGNITUDE = 10**100
 MAX_MATRIX = 256
 _ULPS = 4
+_ROUNDED = 1e-5  # how far from symmetric or semidefinite a covariance made in float32 can be
+_SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
 
 
 class Unsupported(ValueError):
-    """A question that this route cannot answer. The message says why, and which route can."""
+    """A question that this route cannot answer. The message says why, and which route can.
+
+    Examples
+    --------
+    >>> from theory import Lasso, Task, Unsupported, expand
+    >>> try:
+    ...     expand(Lasso(0.1), Task(5, 20))
+    ... except Unsupported as error:
+    ...     "simulate" in str(error)
+    True
+    """
+
+
+def name_of(function: object) -> str:
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def without_tensor(value: Any) -> Any:
+    """A torch tensor as a NumPy array, and anything else as it is."""
+    if not hasattr(value, "detach"):
+        return value
+    tensor = value.detach().cpu()
+    return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 
 
 def shown(value: Any) -> str:
@@ -76,6 +108,7 @@ def _from_sympy_float(number: sp.Float) -> sp.Rational:
 
 
 def _expression(value: Any) -> sp.Expr | None:
+    value = without_tensor(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if isinstance(value, bool | np.bool_):
@@ -159,12 +192,26 @@ def path(name: str, value: Any) -> Path:
 
 
 def is_array(value: Any) -> bool:
-    return isinstance(value, list | tuple | range | sp.MatrixBase) or (isinstance(value, np.ndarray) and value.ndim > 0)
+    if isinstance(value, np.ndarray) or hasattr(value, "detach"):
+        return bool(value.ndim > 0)
+    return isinstance(value, list | tuple | range | sp.MatrixBase)
+
+
+def is_zero(operator: MatrixLike) -> bool:
+    return bool(operator.is_zero_matrix if operator.is_Matrix else operator == 0)
+
+
+def several(name: str, value: Any, kind: type[Item], most: int, kinds: str = "") -> tuple[Item, ...]:
+    """One or more of a kind, as a tuple."""
+    items = (value,) if isinstance(value, kind) else tuple(islice(value, most + 1)) if np.iterable(value) else ()
+    if not 1 <= len(items) <= most or not all(isinstance(item, kind) for item in items):
+        raise ValueError(f"{name} must be a list of 1 to {most:,} {kinds or kind.__name__}, got {shown(value)}")
+    return items
 
 
 def finite_array(name: str, value: Any) -> Array:
     try:
-        array = np.asarray(value)
+        array = np.asarray(without_tensor(value))
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
@@ -173,7 +220,7 @@ def finite_array(name: str, value: Any) -> Array:
 
 
 def _rows(name: str, value: Any) -> list[Any]:
-    rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else list(value)
+    rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else list(without_tensor(value))
     if not 1 <= len(rows) <= MAX_MATRIX:
         raise ValueError(f"{name} must have 1 to {MAX_MATRIX} rows, got {len(rows)}")
     return rows
@@ -201,29 +248,64 @@ def square(name: str, value: Any) -> sp.ImmutableMatrix:
     )
 
 
-def covariance(name: str, value: Any) -> sp.Expr | sp.ImmutableMatrix:
-    """A symmetric positive definite matrix, or a positive scalar meaning that multiple of I."""
+def operator(name: str, value: Any) -> MatrixLike:
+    """A square matrix, or a scalar that stands for that multiple of I."""
+    return square(name, value) if is_array(value) else scalar(name, value)
+
+
+def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
+    """The deviations, and the eigenvalues and axes of the correlations, which do not depend on the features' units."""
+    scale = np.sqrt(entries.diagonal())
+    divisor = np.where(scale > 0, scale, np.sqrt(entries.max()) or 1)
+    return divisor, *np.linalg.eigh(entries / divisor / divisor[:, None])
+
+
+def covariance(name: str, value: Any) -> MatrixLike:
+    """A symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
     if not is_array(value):
-        variance = scalar(name, value)
-        if variance.is_positive is False:
-            raise ValueError(f"{name} must be positive, got {shown(value)}")
-        return variance
+        return nonnegative(name, value)
     matrix = square(name, value)
     if matrix.free_symbols:
         symmetric = (matrix - matrix.T).expand().is_zero_matrix
     else:
         entries = floats(matrix)
-        symmetric = np.abs(entries - entries.T).max() <= 1e-12 * np.abs(entries).max()
+        symmetric = np.abs(entries - entries.T).max() <= _ROUNDED * np.abs(entries).max()
     if not symmetric:
         raise ValueError(f"{name} must be symmetric, got {shown(value)}")
     matrix = (matrix + matrix.T) / 2  # a computed covariance is symmetric only up to rounding
-    definite = not any(x.is_positive is False for x in matrix.diagonal())
-    if definite and not matrix.free_symbols:
-        scale = np.sqrt(entries.diagonal())
-        definite = scale.min() > 0 and np.linalg.eigvalsh(entries / scale / scale[:, None])[0] > 1e-13
-    if not definite:
-        raise ValueError(f"{name} must be positive definite, but it is singular or has a negative eigenvalue")
-    return matrix
+    negative = ValueError(f"{name} must be positive semidefinite, but it has a negative eigenvalue")
+    if any(x.is_negative for x in matrix.diagonal()):
+        raise negative
+    if matrix.free_symbols or matrix.is_diagonal():
+        return matrix
+    scale, eigenvalues, axes = _spectrum(floats(matrix))
+    if eigenvalues[0] < -_ROUNDED:
+        raise negative
+    # Rounding moves the zero eigenvalues of a singular matrix to either side.
+    is_float32 = getattr(without_tensor(value), "dtype", None) == np.float32
+    zero = eigenvalues < (_ROUNDED if is_float32 or eigenvalues[0] < -_SINGULAR else _SINGULAR)
+    if np.abs(eigenvalues[zero]).max(initial=0) < _SINGULAR:
+        return matrix
+    factor = scale[:, None] * axes[:, ~zero] * np.sqrt(eigenvalues[~zero])
+    return covariance(name, factor @ factor.T)
+
+
+def is_singular(covariance: MatrixLike) -> bool:
+    """With symbols, only if its diagonal shows it."""
+    if not covariance.is_Matrix or covariance.free_symbols or covariance.is_diagonal():
+        return 0 in (list(covariance.diagonal()) if covariance.is_Matrix else [covariance])
+    return bool(_spectrum(floats(covariance))[1][0] <= _SINGULAR)
+
+
+def symmetric_root(covariance: MatrixLike, d: int) -> Array:
+    """Σ^½ of a numeric covariance, with the same rank."""
+    entries = dense(covariance, d)
+    if not covariance.is_Matrix or covariance.is_diagonal():
+        return np.sqrt(entries)
+    scale, eigenvalues, axes = _spectrum(entries)
+    kept = eigenvalues > _SINGULAR
+    left, singular, _ = np.linalg.svd(scale[:, None] * axes[:, kept] * np.sqrt(eigenvalues[kept]), full_matrices=False)
+    return (left * singular) @ left.T
 
 
 def floats(matrix: sp.MatrixBase) -> Array:

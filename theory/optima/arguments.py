@@ -10,7 +10,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
-from theory.models.sparse import Estimator
+from theory.models.predictor import Estimator
 from theory.optima.numeric import Bounds
 
 MAX_VARIABLES = 12

@@ -10,7 +10,6 @@ import numpy as np
 import sympy as sp
 
 from theory import quadrature
-from theory.digits import significant
 from theory.models import Attention, Task, Unsupported
 from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, isotropic_problem, whiten
@@ -18,6 +17,7 @@ from theory.optima import numeric, search
 from theory.optima.closed import Point
 from theory.optima.ordered import Solution, rounded
 from theory.optima.reporting import Derivatives
+from theory.plumbing.digits import significant
 
 DIGITS = 6  # what differences of a quadrature support
 _SHARPEST = 25  # |a|·s·‖x_q‖: one example then takes all the weight, and the quadrature is slow

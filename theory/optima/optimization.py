@@ -8,13 +8,13 @@ from typing import Any
 
 import sympy as sp
 
-from theory.digits import significant
 from theory.evaluation import MAX_DIGITS, holds
 from theory.exact import closed_form, exact_loss
 from theory.expansion import expand
 from theory.models import Attention, Task, Unsupported, values
-from theory.models.attention import check_pair
-from theory.models.sparse import Ridge, SparseTask, check_estimator
+from theory.models.estimators import Ridge
+from theory.models.pairs import check_pair
+from theory.models.sparse import SparseTask
 from theory.optima import arguments, finite, floor, ranges
 from theory.optima.closed import Point, with_fractions
 from theory.optima.numeric import Goal
@@ -22,6 +22,7 @@ from theory.optima.ordered import Problem, Solution, solve
 from theory.optima.reporting import Derivatives, Question, derivatives_at, optimum, settle, value_at
 from theory.optima.result import Optimum
 from theory.optima.units import Unit, rescale
+from theory.plumbing.digits import significant
 from theory.sparse.risks import best_penalty, ridge_limit
 
 
@@ -124,7 +125,7 @@ def optimize(
     minimises the loss at the task's own D, to at most 6 digits where that comes from quadrature. `bounds` maps
     names to pairs (low, high). They are always kept: a closed form with symbols is clamped to them, or refused.
     """
-    (check_estimator if isinstance(task, SparseTask) else check_pair)(model, task)
+    check_pair(model, task)
     exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)
     domain = arguments.domain(model, task, over, bounds)
     open_ends = arguments.open_ends(model, domain, bounds)

@@ -7,7 +7,6 @@ from typing import Generic, TypeVar
 
 import sympy as sp
 
-from theory.digits import significant
 from theory.evaluation import precise
 from theory.models import Task, Unsupported
 from theory.models.description import bind
@@ -18,6 +17,7 @@ from theory.optima.numeric import Bounds
 from theory.optima.ordered import Solution
 from theory.optima.result import Optimum
 from theory.optima.units import Model, Unit
+from theory.plumbing.digits import significant
 
 Law = TypeVar("Law", bound=Task | SparseTask)
 Derivatives = tuple[sp.Matrix | None, sp.Matrix | None]  # the gradient and the Hessian

@@ -8,7 +8,8 @@ import sympy as sp
 
 from theory.models import Attention, Task
 from theory.models.description import Description, bind
-from theory.models.sparse import GradientDescent, SparseTask
+from theory.models.estimators import GradientDescent
+from theory.models.sparse import SparseTask
 from theory.models.task import feature_covariance
 from theory.optima.numeric import Bounds
 

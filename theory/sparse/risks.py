@@ -6,7 +6,9 @@ from typing import Any
 import sympy as sp
 
 from theory.models import Unsupported, values
-from theory.models.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask, check_estimator
+from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
+from theory.models.pairs import check_pair
+from theory.models.sparse import SparseTask
 from theory.models.task import feature_covariance
 from theory.sparse.wishart import trace_moments
 
@@ -99,7 +101,7 @@ def _preprocessed_step(step: sp.Expr, task: SparseTask) -> sp.Expr:
 
 
 def exact_risk(model: Any, task: SparseTask) -> sp.Expr:
-    check_estimator(model, task)
+    check_pair(model, task)
     if isinstance(model, OLS) or model == Ridge(0):
         return _least_squares(task)
     if not isinstance(model, GradientDescent):
@@ -118,7 +120,7 @@ def ridge_limit(model: Ridge, task: SparseTask) -> sp.Expr:
     """Ridge's risk as n and d grow at the task's ratio, from the Marchenko–Pastur law."""
     if not isinstance(model, Ridge) or not isinstance(task, SparseTask):
         raise ValueError(f"model and task must be a Ridge and a SparseTask, got {values.shown((model, task))}")
-    check_estimator(model, task)
+    check_pair(model, task)
     ratio, penalty, noise = task.d / task.n, model.penalty / _variance(task), task.noise_std**2
     root = sp.sqrt((1 - ratio + penalty) ** 2 + 4 * ratio * penalty)
     if root == 0:

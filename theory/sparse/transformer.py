@@ -10,7 +10,7 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.sparse import GradientDescent
+from theory.models.estimators import GradientDescent
 
 MAX_DIMENSION = 128
 MAX_LAYERS = 256

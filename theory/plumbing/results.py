@@ -7,8 +7,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
-from theory.files import read_text, write_text
 from theory.models.description import package_version
+from theory.plumbing.files import read_text, write_text
 
 FORMAT = 1
 _MARK = "iclverify result"

@@ -1,0 +1,131 @@
+"""The best possible predictor for a task with a Gaussian prior, or a mixture of such tasks."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from theory.models import values
+from theory.models.estimators import ridge_weights, times, transposed
+from theory.models.mixture import components
+from theory.models.predictor import Estimator
+from theory.models.rules import unknown_parts
+from theory.models.task import AnyTask, Task, feature_covariance, prior_covariance, prior_vector, query_covariance
+from theory.models.values import Array, Unsupported
+
+_OPTIONS = [
+    "noise_std",
+    "prior_mean",
+    "prior_scale",
+    "prior_covariance",
+    "covariance",
+    "query_covariance",
+    "local_std",
+    "features",
+]
+_NOISELESS = 1e-12  # of the labels' mean square: the variance that stands for none when priors are weighed
+_AT_ONCE = 64  # priors, which bounds the memory
+
+
+class _Priors(NamedTuple):
+    """Priors that differ only in their means: θ = mean + root·N(0, I)."""
+
+    means: Array  # (priors, d)
+    log_chances: Array  # (priors,)
+    root: Array  # (d, rank)
+    noise: float  # σ²
+    D: int
+
+
+def _law_of_x(task: Task) -> tuple[object, ...]:
+    def spelt_out(operator: values.MatrixLike) -> object:
+        return operator[0, 0] if operator.is_Matrix and operator == operator[0, 0] * operator.eye(task.d) else operator
+
+    return spelt_out(feature_covariance(task)), spelt_out(query_covariance(task)), task.local_std, task.features
+
+
+def _posterior(priors: _Priors, x: Array, y: Array, examples: int) -> tuple[Array, Array]:
+    """For each prior, the log of its chance times the labels' density (..., priors), and θ's mean (..., d, priors).
+
+    x and y may be any rotation of the prompt's `examples` rows that leaves the other rows 0.
+    """
+    noise = np.maximum(priors.noise, _NOISELESS * np.square(y).sum(-1) / examples + 1e-200)[..., None]
+    left, singular, right = np.linalg.svd(x @ priors.root, full_matrices=False)
+    residual = y[..., None] - x @ priors.means.T
+    along, variances = transposed(left) @ residual, singular**2 + noise
+    across = np.square(residual - left @ along).sum(-2)
+    log_volume = np.log(variances).sum(-1, keepdims=True) + (examples - singular.shape[-1]) * np.log(noise)
+    log_density = -((along**2 / variances[..., None]).sum(-2) + across / noise + log_volume) / 2
+    shift = priors.root @ transposed(right) @ ((singular / variances)[..., None] * along)
+    return priors.log_chances + log_density, priors.means.T + shift
+
+
+@dataclass(frozen=True, repr=False)
+class Bayes(Estimator):
+    """The posterior mean of θ for a task, which no predictor beats on that task. It may be tested on any other.
+
+    Parameters
+    ----------
+    task : Task or Mixture
+        The tasks of a mixture have to share the law of x. A pool of fixed weight vectors is a `Mixture` of tasks with
+        `prior_scale=0`. Where their D differ, a prompt's length counts as evidence if some of them have that length.
+
+    Examples
+    --------
+    >>> from theory import Bayes, Task
+    >>> float(Bayes(Task(1, 1, noise_std=1)).predict([[1.0]], [2.0], [3.0]))
+    3.0
+    """
+
+    task: AnyTask
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.task, AnyTask):
+            raise ValueError(f"task must be a Task or a Mixture of them, got {values.shown(self.task)}")
+        tasks = [task for _, task in components(self.task)]
+        for task in tasks:
+            if not isinstance(task, Task) or any(unknown_parts(task, _OPTIONS)):
+                raise Unsupported(f"Bayes needs a Gaussian prior, as a plain Task has, but got {values.shown(task)}")
+        if len({_law_of_x(task) for task in tasks if isinstance(task, Task)}) > 1:
+            raise Unsupported(
+                "Bayes needs the tasks of a Mixture to share the law of x: "
+                "their covariance, query_covariance, local_std and features"
+            )
+
+    @property
+    def _size(self) -> int | None:
+        return int(self.task.d) if self.task.d.is_number else None
+
+    @cached_property
+    def _priors(self) -> list[_Priors]:
+        groups: dict[tuple[object, ...], list[tuple[float, Task]]] = {}
+        for chance, task in components(self.task):
+            assert isinstance(task, Task)
+            groups.setdefault((prior_covariance(task), task.noise_std, task.D), []).append((float(chance), task))
+        result = []
+        for (covariance, noise_std, D), members in groups.items():
+            root = values.symmetric_root(covariance, int(self.task.d))
+            for start in range(0, len(members), _AT_ONCE):
+                chances, tasks = zip(*members[start : start + _AT_ONCE], strict=True)
+                means = np.array([prior_vector(task) for task in tasks])
+                result.append(_Priors(means, np.log(chances), root[:, root.any(0)], float(noise_std) ** 2, int(D)))
+        return result
+
+    def fit(self, x: Array, y: Array) -> Array:
+        examples = y.shape[-1]
+        candidates = [priors for priors in self._priors if examples == priors.D] or self._priors
+        if len(candidates) == len(candidates[0].means) == 1:
+            (mean,), _, root, noise, _ = candidates[0]
+            shift = (
+                times(root, ridge_weights(x @ root, y - x @ mean, noise / examples)) if root.size else 0 * x[..., 0, :]
+            )
+            return mean + shift
+        rotated = np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r")
+        log_total, weights = np.full((*y.shape[:-1], 1), -np.inf), np.zeros_like(x[..., 0, :])
+        for priors in candidates:
+            log_weights, means = _posterior(priors, rotated[..., :-1], rotated[..., -1], examples)
+            before, log_total = log_total, np.logaddexp(log_total, special.logsumexp(log_weights, -1, keepdims=True))
+            weights = weights * np.exp(before - log_total) + times(means, np.exp(log_weights - log_total))
+        return weights

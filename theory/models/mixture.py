@@ -1,0 +1,105 @@
+"""Tasks made of other tasks, or of a user's own code."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+
+from theory.models import values
+from theory.models.description import built_in_kind
+from theory.models.task import AnyTask
+from theory.models.values import Scalar
+
+MAX_TASKS = 2**16
+
+
+@dataclass(frozen=True, repr=False)
+class CustomTask(AnyTask):
+    """Prompts from your own code. Only simulation can use them. The loss is E(prediction − target)².
+
+    Parameters
+    ----------
+    draw : function
+        `draw(rng, count)` takes a NumPy generator, and gives x (count, D, d), y (count, D), query (count, d) and
+        target (count,). It has to take all its randomness from `rng`.
+
+    Examples
+    --------
+    >>> from montecarlo import simulate
+    >>> def squares(rng, count):
+    ...     x = rng.normal(size=(count, 11, 1))
+    ...     return x[:, 1:], x[:, 1:, 0] ** 2, x[:, 0], x[:, 0, 0] ** 2
+    >>> round(simulate(lambda x, y, query: y.mean(axis=1), CustomTask(squares)).mean, 1)
+    2.2
+    """
+
+    draw: Callable[[np.random.Generator, int], Sequence[ArrayLike]]
+    d = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.draw):
+            raise ValueError(f"draw must be a function of (rng, count), got {values.shown(self.draw)}")
+
+    def __repr__(self) -> str:
+        return f"CustomTask({values.name_of(self.draw)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Mixture(AnyTask):
+    """Each prompt comes from one of several tasks, so the loss is the weighted sum of theirs.
+
+    Parameters
+    ----------
+    tasks : list of tasks
+        They share d, and whether the loss includes the label noise. They may differ in anything else.
+    weights : list of scalars, optional
+        Equal by default. They are divided by their sum.
+
+    Examples
+    --------
+    >>> from theory import OLS, Task, exact_loss
+    >>> exact_loss(OLS(), Mixture([Task(3, 10), Task(3, 10, noise_std=1)], [3, 1]))
+    0.375 (closed form)
+    """
+
+    tasks: Sequence[AnyTask]
+    weights: Sequence[Scalar] | None = None
+
+    def __post_init__(self) -> None:
+        tasks, weights = values.several("tasks", self.tasks, AnyTask, MAX_TASKS, "tasks"), self.weights
+        if weights is not None:
+            if not values.is_array(weights) or len(weights) != len(tasks):
+                raise ValueError(
+                    f"weights must be a list of {len(tasks)}, one for each task, got {values.shown(weights)}"
+                )
+            weights = tuple(values.nonnegative(f"weights[{k}]", x) for k, x in enumerate(weights))
+            if sp.Add(*weights) == 0:
+                raise ValueError("weights must not all be 0")
+        self._store(tasks=tasks, weights=weights)
+        if len(sizes := {task.d for task in tasks} - {None}) > 1:
+            raise ValueError(f"the tasks of a Mixture must have one d, got {', '.join(sorted(map(str, sizes)))}")
+        if len({task.includes_noise for task in tasks} - {None}) > 1:
+            raise ValueError(
+                "a Mixture cannot hold both a Task and a SparseTask: only the first one's loss includes the label noise"
+            )
+
+    @property
+    def d(self) -> sp.Expr | None:
+        return next((task.d for task in self.tasks if task.d is not None), None)
+
+    @property
+    def includes_noise(self) -> bool | None:  # type: ignore[override]
+        return next((task.includes_noise for task in self.tasks if task.includes_noise is not None), None)
+
+
+def components(task: AnyTask) -> list[tuple[sp.Expr, AnyTask]]:
+    """The tasks that prompts can come from, with their chances. A task that is no mixture is its own component."""
+    if not isinstance(task, Mixture):
+        return [(sp.S.One, task)]
+    if built_in_kind(task) is None:
+        raise values.Unsupported(f"no route knows your own class {type(task).__name__}; write it as a CustomTask")
+    weights = task.weights or [sp.S.One] * len(task.tasks)
+    total, pairs = sp.Add(*weights), zip(weights, task.tasks, strict=True)
+    return [(weight / total * share, part) for weight, each in pairs if weight != 0 for share, part in components(each)]

@@ -1,0 +1,117 @@
+"""A predictor maps a prompt's examples, their labels and a query to a prediction."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from theory.models import values
+from theory.models.description import Description, entries_of, require_numbers
+from theory.models.values import Array, Unsupported
+
+
+def one_size(sizes: Iterable[int], what: str) -> int | None:
+    sizes = set(sizes)
+    if len(sizes) > 1:
+        raise ValueError(f"{what} must have one size d, got sizes {sorted(sizes)}")
+    return next(iter(sizes), None)
+
+
+def prompt_arrays(x: ArrayLike, y: ArrayLike, query: ArrayLike) -> list[Array]:
+    """As finite float arrays whose shapes fit."""
+    arrays = list(map(values.finite_array, ("x", "y", "query"), (x, y, query)))
+    examples, labels, queries = (array.shape for array in arrays)
+    if len(examples) < 2 or 0 in examples[-2:] or labels != examples[:-1] or queries != examples[:-2] + examples[-1:]:
+        raise ValueError(
+            f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {examples}, {labels}, {queries}"
+        )
+    return arrays
+
+
+class Predictor(Description):
+    """What all built-in models are. Wherever one is taken, so is a function `f(x, y, query)` of the same arrays.
+
+    Examples
+    --------
+    >>> from theory import Predictor, Ridge
+    >>> isinstance(Ridge(0.1), Predictor)
+    True
+    """
+
+    @property
+    def _size(self) -> int | None:
+        """The d that its matrices fix, if it has any."""
+        return one_size((x.rows for x in entries_of(self) if x.is_Matrix), "a model's matrices")
+
+    def predict(self, x: ArrayLike, y: ArrayLike, query: ArrayLike) -> Array:
+        """Predict the query's label, for each prompt of a batch.
+
+        Parameters
+        ----------
+        x : array, (..., D, d)
+            The examples.
+        y : array, (..., D)
+            Their labels.
+        query : array, (..., d)
+
+        Returns
+        -------
+        array, (...)
+
+        Examples
+        --------
+        >>> from theory import OLS
+        >>> float(OLS().predict([[1.0], [2.0]], [3.0, 6.0], [4.0]).round(9))
+        12.0
+        """
+        require_numbers("predict", self)
+        x, y, query = prompt_arrays(x, y, query)
+        if self._size not in (None, x.shape[-1]):
+            raise ValueError(f"x and the model must have one size d, got sizes {x.shape[-1]} and {self._size}")
+        return self._predict(x, y, query)
+
+    def _predict(self, x: Array, y: Array, query: Array) -> Array:
+        raise Unsupported(f"{type(self).__name__} does not say how it predicts; give it a method predict(x, y, query)")
+
+
+class Estimator(Predictor):
+    """A predictor that fits weights w to the examples, and predicts wᵀ·query."""
+
+    def fit(self, x: Array, y: Array) -> Array:
+        """The weights (..., d), for float arrays x (..., D, d) and y (..., D)."""
+        raise Unsupported(f"{type(self).__name__} does not say how it predicts; give it a method fit(x, y)")
+
+    def _predict(self, x: Array, y: Array, query: Array) -> Array:
+        return np.einsum("...j,...j->...", self.fit(x, y), query)
+
+
+@dataclass(frozen=True, repr=False)
+class Function(Predictor):
+    """A user's function, as a predictor."""
+
+    function: Callable[[Array, Array, Array], ArrayLike]
+
+    def _predict(self, x: Array, y: Array, query: Array) -> Array:
+        return np.asarray(values.without_tensor(self.function(x, y, query)))
+
+    def __repr__(self) -> str:
+        return values.name_of(self.function)
+
+
+PredictorLike: TypeAlias = Predictor | Callable[[Array, Array, Array], ArrayLike]
+
+
+def as_predictor(model: object, name: str = "model") -> Predictor:
+    if isinstance(model, Predictor):
+        return model
+    if isinstance(model, type):
+        raise ValueError(f"{name} is the class {model.__name__}; make one, as in {model.__name__}(...)")
+    function = getattr(model, "predict", model)
+    if isinstance(model, Description) or not callable(function):
+        raise ValueError(
+            f"{name} must be a predictor such as Attention or Ridge, or a function of (x, y, query), "
+            f"got {values.shown(model)}"
+        )
+    return Function(function)

@@ -1,0 +1,68 @@
+"""How a route chooses its method. What no rule claims whole is `Unsupported`: nothing is assumed."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from theory.models.description import Description, built_in_kind, fields_of, parts_of
+from theory.models.values import Unsupported
+
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Rule(Generic[Answer]):
+    """When a method applies, and how to compute with it.
+
+    It applies to these kinds of predictor and task, if every optional field that they set is among `options`. So a
+    new option is declined by each rule until that rule names it. `compute` may decline too, by raising `Unsupported`.
+    """
+
+    predictors: tuple[type, ...]
+    tasks: tuple[type, ...]
+    options: str  # the names of optional fields, with spaces between
+    compute: Callable[..., Answer]
+
+    def is_for(self, models: Sequence[Description], task: Description) -> bool:
+        return all(isinstance(model, self.predictors) for model in models) and isinstance(task, self.tasks)
+
+    def unknown(self, *descriptions: Description) -> str:
+        """The first thing in them that this rule would ignore, if there is one."""
+        return next((x for each in descriptions for x in unknown_parts(each, self.options.split())), "")
+
+
+def unknown_parts(description: Description, options: Sequence[str]) -> Iterator[str]:
+    """Its parts count too, such as heads and layers. Tasks within it are left to whoever takes them out."""
+    if built_in_kind(description) is None:
+        yield f"your own class {type(description).__name__}"
+        return
+    for field in fields_of(description):
+        is_set = field.default is not dataclasses.MISSING and getattr(description, field.name) != field.default
+        if is_set and field.name not in options:
+            yield field.name
+    for part in parts_of(description):
+        if not hasattr(part, "includes_noise"):
+            yield from unknown_parts(part, options)
+
+
+def first_answer(
+    route: str,
+    remedy: str,
+    rules: Sequence[Rule[Answer]],
+    models: Sequence[Description],
+    task: Description,
+    *more: object,
+) -> Answer:
+    """From the first rule that claims the models and the task. It gets `(*models, task, *more)`."""
+    pair = f"{' and '.join(dict.fromkeys(type(x).__name__ for x in models))} on a {type(task).__name__}"
+    unclaimed, declined = Unsupported(f"{route} has no rule for {pair}; {remedy}"), None
+    for rule in (rule for rule in rules if rule.is_for(models, task)):
+        if unknown := rule.unknown(*models, task):
+            unclaimed = Unsupported(f"{route} has no rule for {pair} with {unknown}; {remedy}")
+            continue
+        try:
+            return rule.compute(*models, task, *more)
+        except Unsupported as error:
+            declined = error
+    raise declined or unclaimed

@@ -1,0 +1,74 @@
+"""Layers of linear attention, which update the features as well as the labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from theory.models import values
+from theory.models.description import Description, entries_of
+from theory.models.estimators import second_moments, times, transposed
+from theory.models.predictor import Estimator, one_size
+from theory.models.values import Array, MatrixLike
+
+MAX_LAYERS = 256
+
+
+@dataclass(frozen=True, repr=False)
+class Layer(Description):
+    """One layer of a `LinearStack`.
+
+    With S = Σ x_i x_iᵀ/D and h = Σ y_i x_i/D over the examples, it updates every token, the query too:
+    x ← x − B S A x and y ← y − hᵀA x.
+
+    Parameters
+    ----------
+    A, B : scalar or d×d matrix
+        A scalar stands for that multiple of I. B = 0 is preconditioned descent, and a scalar B ≠ 0 is GD++.
+
+    Examples
+    --------
+    >>> Layer(0.5, B=0.2)
+    Layer(A=1/2, B=1/5)
+    """
+
+    A: MatrixLike
+    B: MatrixLike = 0
+
+    def __post_init__(self) -> None:
+        self._store(A=values.operator("A", self.A), B=values.operator("B", self.B))
+        one_size((x.rows for x in entries_of(self) if x.is_Matrix), "A and B")
+
+
+@dataclass(frozen=True, repr=False)
+class LinearStack(Estimator):
+    """Layers of linear attention. The query's label starts at 0, and the prediction is minus its last label.
+
+    Parameters
+    ----------
+    layers : list of Layer
+
+    Examples
+    --------
+    >>> from theory import Layer, LinearStack
+    >>> float(LinearStack([Layer(0.5), Layer(0.5)]).predict([[1.0]], [2.0], [1.0]))
+    1.5
+    """
+
+    layers: Sequence[Layer]
+
+    def __post_init__(self) -> None:
+        self._store(layers=values.several("layers", self.layers, Layer, MAX_LAYERS))
+        one_size((x.rows for x in entries_of(self) if x.is_Matrix), "layers")
+
+    def fit(self, x: Array, y: Array) -> Array:
+        """Every token has become (Mx, y − wᵀx), so the layers need only XᵀX and Xᵀy."""
+        (gram, correlations), d = second_moments(x, y), x.shape[-1]
+        M, weights = np.eye(d), np.zeros_like(correlations)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for layer in self.layers:
+                AM = values.dense(layer.A, d) @ M
+                weights = weights + times(transposed(AM), times(M, correlations - times(gram, weights)))
+                if layer.B != 0:
+                    M = M - values.dense(layer.B, d) @ M @ gram @ transposed(M) @ AM
+        return weights

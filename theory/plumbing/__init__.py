@@ -1,0 +1,1 @@
+"""What any program needs, and is no mathematics: files, deadlines, and printing text and digits."""
