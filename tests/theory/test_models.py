@@ -67,7 +67,7 @@ def test_a_bad_head_value_is_refused_by_name(bad, name):
         (lambda: Task(0, 3), "d must be a whole number, 1 or more"),
         (lambda: Task(2, 2.5), "D must be a whole number"),
         (lambda: Task(2, 3, noise_std=-1), "0 or more"),
-        (lambda: Task(2, 3, covariance=[[1, 1], [1, 1]]), "singular"),
+        (lambda: single_head(3).whitened([[1, 1], [1, 1]]), "singular"),
         (lambda: Task(2, 3, covariance=[[1, 0.5], [0, 1]]), "symmetric"),
         (lambda: Task(2, 3, covariance=COVARIANCE), "d must be 3"),
         (lambda: Head([[1, 2]], 1), "square"),
