@@ -25,7 +25,7 @@ def claim(name):
 FAULTS = {
     "theory/lemma.py": [
         ("sign of the bias", "C(value, score) * -1", "C(value, score)", EXPANSION),
-        ("query's token dropped", "if model.attend_to_self:", "if False:", EXPANSION),
+        ("query's token dropped", "        if model.attend_to_self:", "        if False:", EXPANSION),
         ("transpose dropped", "gaussian.transpose(P), spread", "P, spread", EXPANSION),
         ("deviation for variance", "g.label * task.noise_std**2", "g.label * task.noise_std", EXPANSION),
         ("pairs counted once", "1 if h is k else 2", "1", EXPANSION),

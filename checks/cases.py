@@ -10,6 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from checks.algebra.limits import is_finally_true
 from checks.algebra.signs import Undecided, is_true
+from checks.routes import setting
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
 from theory import symbols
 from theory.inputs import formulas
@@ -42,7 +43,8 @@ class Case:
     def locate(self, evidence: Evidence) -> Evidence:
         point = {name: grids.plain(x) for name, x in self.point.items()}
         figures = evidence.figures | {"point": point}
-        return replace(evidence, scope=grids.point_text(self.point), point=point, figures=figures)
+        scope = grids.point_text(self.point) or setting(self.model, self.task)
+        return replace(evidence, scope=scope, point=point, figures=figures)
 
 
 @dataclass(frozen=True)
@@ -93,7 +95,11 @@ class Family:
     def grid_text(self) -> str:
         axes = {name: list(dict.fromkeys(case.point[name] for case in self.cases)) for name in self.cases[0].point}
         if len(self.cases) == 1:
-            return f"the one point {grids.point_text(self.cases[0].point)}" if axes else "this setting"
+            return (
+                f"the one point {grids.point_text(self.cases[0].point)}"
+                if axes
+                else setting(self.cases[0].model, self.task)
+            )
 
         def listed(name: str) -> str:
             texts = [grids.point_text({name: x}).partition("=")[2] for x in axes[name]]

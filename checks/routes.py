@@ -31,7 +31,7 @@ def setting(model: Any, task: Any, *, without: str = "") -> str:
         pairs = [
             f"{name}={value if isinstance(value, str | bool) else short(value)}"
             for name, value in description._fields().items()
-            if name not in (without, "heads") and value != description.__dataclass_fields__[name].default
+            if name not in (without, "heads", str(value)) and value != description.__dataclass_fields__[name].default
         ]
         return ", ".join(pairs)
 

@@ -20,7 +20,7 @@ from checks.budget import Trial
 from checks.cases import Case
 from checks.exact_losses import SURE, closed_form_at, general_closed_form, is_infinite
 from checks.kinds.simulated import margins, reliably
-from checks.routes import compare, exact_loss, setting
+from checks.routes import compare, exact_loss
 from checks.scopes import scope_of
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import Estimate, with_error
@@ -214,9 +214,7 @@ class Beats:
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
         family = self.family
         trial = trial.with_room_for(2 * len(family.cases))
-        case, decisive = family.on_grid(lambda case: self._at(case, trial))
-        if not case.point:
-            decisive = replace(decisive, scope=setting(case.model, case.task, without=str(family.growing)))
+        _, decisive = family.on_grid(lambda case: self._at(case, trial))
         yield decisive
         if decisive.verdict == CONFIRMED and self.method is None:
             proof = attempted(self._proof) if decisive.proved else None
