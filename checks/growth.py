@@ -31,7 +31,7 @@ def _sizes(task: Task, n: sp.Symbol) -> list[int]:
         d, D = (x.xreplace({n: sp.Integer(size)}) for x in (task.d, task.D))
         return bool(d.is_Integer and D.is_Integer and d <= quadrature.MAX_DIMENSION and 1 <= D <= 10**9)
 
-    unit = sp.ilcm(1, *(x.q for size in (task.d, task.D) for x in size.atoms(sp.Rational) - _exponents(size)))
+    unit = sp.ilcm(1, 1, *(x.q for size in (task.d, task.D) for x in size.atoms(sp.Rational) - _exponents(size)))
     for growth in (2, 4):
         sizes = [size for k in range(30) if (size := int(unit) * growth**k) < 2**40 and fits(size)][-_SIZES:]
         if len(sizes) == _SIZES and sizes[-1] == sizes[0] * growth ** (_SIZES - 1):
@@ -43,7 +43,7 @@ def _exponents(expression: sp.Expr) -> set[sp.Expr]:
     return {x.exp for x in expression.atoms(sp.Pow)}
 
 
-def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int]) -> None:
+def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) -> None:
     """Refuse if something that decides the limit has yet to change beyond the largest size."""
     pair = whiten(case.model, case.task)
     if pair is None:
@@ -62,6 +62,18 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int]) -> None:
         *_, slope, final = ends(n * part.diff(n) / part)
         if not abs(slope - final) < _SLOPE:
             raise Unsupported(f"{part} is not yet close to a power of {n} at {n} = {sizes[-1]:,}")
+    signal = task.prior_scale**2
+    for part in (
+        task.noise_std**2,
+        signal * gain**2,
+        *((signal + task.noise_std**2) * h.v**2 / task.D for h in model.heads),
+    ):
+        # However small it still is, a part of the loss that grows will decide it in the end.
+        for k in range(order + 1):
+            (limit,) = set(limits_at(part * n**k, n, {}))
+            if limit.is_infinite:
+                raise Unsupported(f"a part of the loss, of the size {part}, has no such expansion in 1/{n}")
+            part -= limit / n**k
     for head in model.heads:
         # The logarithms of the query's own share of the softmax, and of the variance of the examples' shares.
         own = (1 - m) * head.A * task.d if model.attend_to_self else sp.S.Zero
@@ -90,7 +102,7 @@ def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_
         raise Unsupported("it has no exact loss")
     sizes = _sizes(case.task, n)
     try:
-        _check_regime(case, n, sizes)
+        _check_regime(case, n, sizes, len(claimed) - 1)
     except (NotReal, Undecided, ValueError) as cause:
         raise Unsupported(str(cause) or f"its parameters do not settle as {n} grows") from None
     losses = [exact_loss(bind(case.model, {n.name: x}), bind(case.task, {n.name: x})) for x in sizes]

@@ -65,6 +65,7 @@ def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = s
         words += [f"{x} {kind}" for x in symbols if getattr(x, f"is_{kind}") and (kind != "integer" or x not in counts)]
 
     fixed = [f"{x} = {size}" for x in ("d", "D", "s", "n") if (size := getattr(family.task, x, sp.Dummy())).is_number]
+    fixed = [f"the task's {x}" if x[0] in map(str, symbols) else x for x in fixed]
     text = "all values" if set(symbols) - {family.growing} or not fixed else "this setting"
     text += f" with {' and '.join(words)}" if words else ""
     return Domain([*given, *narrower]), text + (f", at {', '.join(fixed)}" if fixed else "")

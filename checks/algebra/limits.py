@@ -37,7 +37,7 @@ def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr
     growing = (sign_at(term, point) for power, term in sorted(series.terms.items()) if power < 0)
     leading, found = next(filter(None, growing), 0), []
     for parity in (0, 1):
-        rough = [(factor, limits[parity]) for factor, limits in series.rough]
+        rough = [(x.factor, x.limits[parity]) for x in series.rough if not x.is_exact or sign_at(x.factor, point)]
         signs = {sign_at(factor, point) * int(sp.sign(x)) for factor, x in rough if x.is_infinite} | ({leading} - {0})
         if len(signs) > 1 or 0 in signs:  # ∞ − ∞, or 0·∞
             return None
@@ -192,6 +192,6 @@ def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounde
     series = _series(expression, n)
     if series is None or not domain.meets(series.needs):
         return False
-    if any(not or_bounded or any(x.is_infinite for x in limits) for _, limits in series.rough):
+    if any(not or_bounded or any(x.is_infinite for x in limits) for _, limits, _ in series.rough):
         return False
     return all(domain.is_zero(term) for power, term in series.terms.items() if power < 0 or not or_bounded)

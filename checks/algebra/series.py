@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import sympy as sp
 
@@ -20,15 +21,20 @@ class _NoSeries(Exception):
     pass
 
 
+class Rough(NamedTuple):
+    """(factor + o(1))·g(n), for a function g of n alone that has no series, such as log n."""
+
+    factor: sp.Expr
+    limits: Limits  # of g
+    is_exact: bool  # whether that o(1) is 0
+
+
 @dataclass
 class Series:
-    """Σ terms[k]/n^k + Σ (factor + o(1))·g(n) + o(1), for k ≤ 0, wherever `needs` are met.
-
-    Each g is a function of n alone that has no series, such as log n. `rough` has its factor and its limits.
-    """
+    """Σ terms[k]/n^k + Σ rough + o(1), for k ≤ 0, wherever `needs` are met."""
 
     terms: dict[sp.Rational, sp.Expr] = field(default_factory=dict)
-    rough: list[tuple[sp.Expr, Limits]] = field(default_factory=list)
+    rough: list[Rough] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
 
@@ -82,7 +88,7 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
     if rough:
         if all(x.free_symbols == {n} for x in rough) and (limits := limits_of(sp.Mul(*rough) / n**power)):
             series.needs += wanted
-            series.rough += [(body.xreplace({_SMALL: 0}), limits)] * (limits != (0, 0))
+            series.rough += [Rough(body.xreplace({_SMALL: 0}), limits, not body.has(_SMALL))] * (limits != (0, 0))
             return
         total = next((x for x in rough if x.is_Add), None)
         if total is None:
@@ -106,5 +112,5 @@ def series_of(expression: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> Series 
         _add(series, expression, n, limits_of)
     except _NoSeries:
         return None
-    factors = [*series.terms.values(), *(factor for factor, _ in series.rough)]
+    factors = [*series.terms.values(), *(x.factor for x in series.rough)]
     return None if any(x.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for x in factors) else series

@@ -15,7 +15,7 @@ from sympy.logic.boolalg import Boolean
 from checks.algebra.identities import attempted, fractional_bases, leftover
 
 Point = Mapping[sp.Symbol, sp.Expr]
-_BITS = (200, 2000, 20_000)
+_BITS = (200, 2000, 5000, 20_000)
 _LARGEST_EXPONENT = 2**4000
 _EXACT_EXPONENT = 5000  # past this an exact power has too many digits
 _ROUNDED_BITS = 40  # the last ones of a float in a derived formula, which are not trusted
@@ -171,7 +171,9 @@ def _settled(expression: sp.Expr, point: Point) -> Any:
         expression = leftover(expression) if defined else expression
     if narrow(box := _boxed(expression, point, _BITS[1])):
         return box
-    return _context(_BITS[0]).mpf(0) if _is_zero(expression, point) else _boxed(expression, point, _BITS[2])
+    if 0 in box and _is_zero(expression, point):
+        return _context(_BITS[0]).mpf(0)
+    return box if narrow(box := _boxed(expression, point, _BITS[2])) else _boxed(expression, point, _BITS[3])
 
 
 def sign_at(expression: sp.Expr, point: Point) -> int:

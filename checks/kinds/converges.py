@@ -39,16 +39,17 @@ class Converges:
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
         claimed, found = number(self.claimed), {}
         reach = RESOLUTION / 2 * (abs(claimed) or 1)
-        for D in self.sizes:
+        for D in reversed(self.sizes):
             value, error = self.measure(D)
-            if error > reach / 20:  # rounding has caught up
+            if error <= reach / 20:  # else rounding has caught up
+                found = {D: (value, error)} | found
+            if len(found) == 3:
                 break
-            found[D] = value, error
         if len(found) < 3:
             summary = f"{self.what}: too few values of D are free of rounding"
             yield Evidence("convergence", INCONCLUSIVE, summary, self.scope, route=Route.EXACT_LOSS)
             return
-        (first, _), (second, _), (last, error) = list(found.values())[-3:]
+        (first, _), (second, _), (last, error) = found.values()
         step, gap = max(abs(last - second) - 2 * error, 0), abs(last - claimed)
         settled = step <= abs(second - first) / 2
         # A slow approach can pause at a hump, so a refutation needs steps that are tiny beside the gap.

@@ -96,7 +96,9 @@ def _compare(question: Question, case: Case, truth: Asymptote) -> Evidence:
             )
         remark = f", difference {wording.short(difference, 3)}"
         remark += "" if verdict == REFUTED else ", which the rounding of the floats in the claim may explain"
-        claimed = difference if miss.is_infinite else found + difference
+        claimed = found + difference
+        if miss.is_infinite:
+            claimed = _derived_figure(Asymptote(formula, order), n, order, case)
         evidence = wording.compared(verdict, quantity, claimed, found, remark, exact=verdict == REFUTED)
         if verdict != CONFIRMED:
             return evidence

@@ -10,14 +10,14 @@ import sympy as sp
 
 from checks import cases, rounding, wording
 from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, needs
-from checks.algebra.identities import attempted
+from checks.algebra.identities import attempted, fractional_bases
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.budget import Trial
 from checks.cases import Case
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.algebra import two_percent_off
 from checks.routes import exact_loss, expand
-from checks.scopes import scope_of
+from checks.scopes import entries, scope_of
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from theory import optimize
 from theory.inputs import formulas
@@ -130,14 +130,21 @@ class Optimal:
         """What is to be least first, with the claimed symbols still free."""
         return expand(case.model, case.task).limit if self.family.growing else closed_form_at(self.family, case)
 
+    def _is_smooth_at(self, goal: sp.Expr, point: Point, case: Case) -> bool:
+        """Whether every variable can move both ways from the point, and the goal has a slope there."""
+        if goal.has(sp.Float, sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.sign, sp.floor, sp.ceiling) or self._is_rounded:
+            return False
+        edges = [x for x in point if x.is_nonnegative or x.is_nonpositive]
+        edges += [x for name, x in case.model._fields().items() if name in ("step", "penalty")]
+        edges += [base for x in (goal, *entries(case.model)) for base in fractional_bases(x)]
+        return not any(x.is_integer for x in point) and all(sign_at(x, case.values | point) for x in edges)
+
     def _by_slope(self, case: Case, point: Point) -> Evidence | None:
-        """A slope refutes, but not at the edge of a symbol's range."""
         goal, quantity = self._first_goal(case), "the limit" if self.family.growing else "the loss"
-        if goal is None or goal.has(sp.Float) or self._is_rounded:
+        if goal is None or not self._is_smooth_at(goal, point, case):
             return None
         for x in point:
-            at_edge = point[x] == 0 and (x.is_nonnegative or x.is_nonpositive or not isinstance(self.model, Attention))
-            if not at_edge and sign_at(goal.diff(x), case.values | point):
+            if sign_at(goal.diff(x), case.values | point):
                 found = float(value_at(goal.diff(x), case.values | point))
                 summary = f"at {_text(point)} {quantity} still has the slope {found:.3g} in {x}"
                 fields: dict[str, Any] = {"quantity": f"the slope in {x}", "claimed": 0, "found": found}
@@ -203,21 +210,14 @@ class Optimal:
         if slope and found.verdict == REFUTED:
             return replace(slope, summary=f"{found.summary}; {slope.summary}")
         # Where the limit has one least point, the coefficient has nothing left to decide.
-        return slope or (self._by_convexity(case) if found.verdict == INCONCLUSIVE else None) or found
+        return slope or (self._by_convexity(case, point) if found.verdict == INCONCLUSIVE else None) or found
 
-    def _by_convexity(self, case: Case) -> Evidence | None:
+    def _by_convexity(self, case: Case, point: Point) -> Evidence | None:
         """For a point at which the claim has no slope."""
-        goal, variables = self._first_goal(case), list(self._claimed)
-        if (
-            goal is None
-            or goal.has(sp.Float)
-            or self._is_rounded
-            or any(x.is_nonnegative or x.is_nonpositive for x in variables)
-        ):
+        goal = self._first_goal(case)
+        if goal is None or not self._is_smooth_at(goal, point, case):
             return None
-        if not isinstance(self.model, Attention) or not _is_convex(
-            goal.xreplace(case.values), variables, Domain([]), strictly=True
-        ):
+        if not _is_convex(goal.xreplace(case.values), list(point), Domain([]), strictly=True):
             return None
         return Evidence("identity", CONFIRMED, "it is the one least point of a convex quadratic", proved=True)
 

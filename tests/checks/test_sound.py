@@ -232,3 +232,17 @@ def test_best_parameters():
     assert optimal({a: 0.1}, Lasso(a), sparse, {n: 3}).verdict == "inconclusive"
     with pytest.raises(ValueError, match="exact=True"):
         optimal({"a": "D/(D + d + 1)"}, linear(a), Task(d, D), {d: 2, D: 5})
+
+
+def test_a_slope_refutes_only_where_a_parameter_can_follow_it():
+    whole = sp.Symbol("k", integer=True)
+    for at, step in (({whole: 1}, whole), ({a: 0}, sp.sqrt(a) + 1), ({a: 1}, sp.Max(a, 1)), ({a: 0}, 1 + a + a**1.5)):
+        assert optimal(at, linear(step), Task(5, 10), exact=True).verdict != "refuted"
+
+
+def test_a_loss_that_grows_unseen_is_not_extrapolated():
+    head = single_head(sp.sqrt(d))
+    assert verify("1", head, Task(d, d), kind="limit", growing="d")
+    assert not verify("1", head, Task(d, 2 * d, noise_std=sp.sqrt(d) / 10**6), kind="limit", growing="d")
+    miss = verify("5", linear(1), Task(d, 3), kind="limit", growing="d").evidence[0]
+    assert (miss.verdict, miss.claimed, miss.found) == ("refuted", 5, math.inf)

@@ -143,3 +143,10 @@ def test_six_free_heads_approach_the_floor():
 def test_the_printout_tells_large_D_from_this_D():
     text = repr(optimize(linear(a), Task(5, 20)))
     assert all(part in text for part in ("for large D", "true loss at D = 20: 0.3", "exact=True"))
+
+
+def test_a_kink_is_not_taken_for_an_infimum():
+    x = sp.Symbol("x", real=True)
+    for step in (abs(x - 2) + 1, sp.Max(x, 1), sp.sqrt(x) + 1):
+        with pytest.raises(Unsupported, match="kink"):
+            optimize(Attention([Head(step, 1)], activation="linear"), Task(5, 10), exact=True)

@@ -70,6 +70,18 @@ def _off_open_ends(solution: Solution, question: Question) -> Solution:
     return replace(solution, points=[inside(solution.points[0])], attained=False)
 
 
+def _kink_near(point: Point, question: Question) -> sp.Expr | None:
+    """Newton's method cannot converge at a kink, which would pass for an infimum that is not attained."""
+    heads = getattr(question.model, "heads", [question.model])
+    parts = sp.Tuple(*(x for head in heads for x in head._fields().values() if isinstance(x, sp.Basic)))
+    for node in parts.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.Pow):
+        if node.has(*point) and not (node.is_Pow and (node.exp.is_Integer or node.exp.is_negative)):
+            inside = node.args[0].xreplace(point) if isinstance(node, sp.Abs | sp.Pow) else sp.S.Zero
+            if inside.is_number and abs(inside) < 1e-5:
+                return node
+    return None
+
+
 def settle(solution: Solution | None, question: Question) -> Solution:
     """The points within the bounds, with their values in the variables' order, and positive v first."""
     if solution is None:
@@ -83,6 +95,10 @@ def settle(solution: Solution | None, question: Question) -> Solution:
         return list(map(negative, [*(value for x, value in point.items() if x.name == "v"), *heads, *point.values()]))
 
     unique = dict.fromkeys(tuple((x, point[x]) for x in question.bounds) for point in solution.points)
+    if not solution.attained and (kink := _kink_near(solution.points[0], question)) is not None:
+        raise Unsupported(
+            f"the search stopped where {kink} has a kink; give that part a symbol of its own, with bounds"
+        )
     solution = replace(solution, points=sorted(map(dict, unique), key=signs))
     return _off_open_ends(_within_bounds(solution, question), question)
 
@@ -121,9 +137,8 @@ def _decimal(value: sp.Expr, ends: tuple[sp.Expr, sp.Expr], unit: Unit, digits: 
         return unit.shift
     if own != 0:  # a shift takes up leading digits
         count += max(0, round(math.log10(abs(own / (unit.scale * value)))))
-    decimal = own.evalf(count)
-    shown = (sp.Rational(str(decimal)) - unit.shift) / unit.scale
-    return decimal if ends[0] <= shown <= ends[1] else own
+    decimals = (own.evalf(count + more) for more in range(3))
+    return next((x for x in decimals if ends[0] <= (sp.Rational(str(x)) - unit.shift) / unit.scale <= ends[1]), own)
 
 
 def optimum(
