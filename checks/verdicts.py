@@ -147,13 +147,15 @@ class Outcome:
 
     @property
     def headline(self) -> str:
-        """The deciding figure: the first that refutes or leaves a doubt, else the first that was measured."""
-        deciding = self.deciding
-        if self.verdict == INCONCLUSIVE:
-            deciding = [x for x in deciding if not x.supporting] or deciding
-        elif self.verdict == CONFIRMED:
-            deciding = [x for x in deciding if x.found is not None] or deciding
-        return deciding[0].summary if deciding else ""
+        """The deciding figure. Of a confirmation: what had to be measured, else a comparison, else the first figure."""
+
+        def rank(x: Evidence) -> tuple[bool, ...]:
+            if self.verdict != CONFIRMED:
+                return (x.supporting,)
+            measured = not self.proved and x.route in (Route.EXACT_LOSS, Route.SIMULATION)
+            return x.found is None, x.supporting, not measured, x.claimed is not None
+
+        return min(self.deciding, key=rank).summary if self.deciding else ""
 
     def __bool__(self) -> bool:
         return self.verdict == CONFIRMED

@@ -39,7 +39,8 @@ def _compact(results: Sequence[Checked]) -> pd.DataFrame:
             "id": row["id"],
             "claim": ": ".join(filter(None, [row["source"], row["statement"]])),
             "verdict": f"{row['verdict']} ({row['basis']})",
-            "scope and deciding figure": f"Scope: {row['scope']}. " * bool(row["scope"]) + row["deciding figure"],
+            "scope and deciding figure": f"Scope: {row['scope']}. " * bool(row["scope"])
+            + f"Found: {row['deciding figure']}",
         }
         for row in map(_row, results)
     )

@@ -5,8 +5,9 @@ import shutil
 
 import pytest
 
+from checks import suite
 from iclverify.main import main
-from reports import catalogue, formats
+from reports import verdicts
 from tests.support import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -32,7 +33,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
 
 
 def test_the_table_of_verdicts_is_current():
-    table = formats.to_markdown(catalogue.table("claims")[0])
+    table = verdicts.render(suite.by_paper(suite.run(suite.CLAIMS, 0)), "markdown")
     assert (ROOT / "docs" / "findings.md").read_text().endswith(table), "run `make findings`"
 
 
