@@ -1,7 +1,21 @@
 """Estimate losses by simulation. This package sees descriptions of models and tasks, never a formula."""
 
-from montecarlo.simulation import compare, sample, simulate
+from montecarlo.estimate import Estimate, RiskEstimate
+from montecarlo.sampling import Prompts, SparsePrompts, sample
+from montecarlo.simulation import compare, simulate
 from montecarlo.sweeps import sweep
-from montecarlo.tuning import risk_curve, tune
+from montecarlo.tuning import Tuned, risk_curve, tune
 
-__all__ = ["compare", "risk_curve", "sample", "simulate", "sweep", "tune"]
+__all__ = [
+    "Estimate",
+    "Prompts",
+    "RiskEstimate",
+    "SparsePrompts",
+    "Tuned",
+    "compare",
+    "risk_curve",
+    "sample",
+    "simulate",
+    "sweep",
+    "tune",
+]

@@ -1,28 +1,21 @@
 """The direct method: every coordinate of every example is drawn."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 
 from montecarlo import limits, skew
 from montecarlo.kernels import direct as kernels
-from montecarlo.sampler import Sampler
+from montecarlo.laws import Batch, full, product, root_of
+from montecarlo.sampler import Sampler, stacked
 from theory.models import Attention, Task, values
 from theory.models.attention import present
-from theory.models.task import example_law, feature_covariance, prior_vector
-from theory.models.values import Array
+from theory.models.isotropy import isotropic_problem
+from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector
+from theory.models.values import Array, MatrixLike
 
 _CACHED_NORMALS = 4096  # a block of this many fits the first-level cache
-
-
-class Prompts(NamedTuple):
-    """What `sample` gives. `model.predict(x, y, query)` estimates `target`."""
-
-    x: Array  # (prompts, D, d)
-    y: Array  # (prompts, D)
-    query: Array  # (prompts, d)
-    target: Array  # (prompts,)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +29,7 @@ class Direct(Sampler):
         return out
 
 
-def _compressed(operator: Any, d: int) -> Array:
+def _compressed(operator: MatrixLike, d: int) -> Array:
     """A matrix as floats, or only its diagonal if that is all."""
     if not operator.is_Matrix:
         return np.full(d, float(operator))
@@ -44,14 +37,13 @@ def _compressed(operator: Any, d: int) -> Array:
     return matrix.diagonal().copy() if operator.is_diagonal() else matrix
 
 
-def _full(matrix: Array) -> Array:
-    return np.diag(matrix) if matrix.ndim == 1 else matrix
-
-
-def _root(task: Task) -> Any:
+def _root(task: Task) -> Array:
     """L, with Σ = LLᵀ."""
-    covariance = _compressed(feature_covariance(task), int(task.d))
-    return np.sqrt(covariance) if covariance.ndim == 1 else np.linalg.cholesky(covariance)
+    d, covariance = int(task.d), feature_covariance(task)
+    if values.is_singular(covariance):
+        return root_of(covariance, d)
+    entries = _compressed(covariance, d)
+    return np.sqrt(entries) if entries.ndim == 1 else np.linalg.cholesky(entries)
 
 
 def _whitened(root: Array, vector: Array) -> Array:
@@ -62,7 +54,11 @@ def _law(task: Task, root: Array) -> kernels.Law:
     d, D = int(task.d), int(task.D)
     m, s = example_law(task)
     block = min(D, int(np.clip(_CACHED_NORMALS // d // 128 * 128, 128, 512)))
-    prior_root = np.ascontiguousarray(np.atleast_2d(root.T) * float(task.prior_scale) / np.sqrt(d))
+    if task.prior_covariance is None:
+        prior_root = root.T * float(task.prior_scale) / np.sqrt(d)
+    else:
+        prior_root = product(root.T, root_of(prior_covariance(task), d))
+    prior_root = np.ascontiguousarray(np.atleast_2d(prior_root))
     mean = _whitened(root, prior_vector(task))
     return kernels.Law(d, D, block, float(m), float(s), float(task.noise_std), mean, prior_root)
 
@@ -72,9 +68,9 @@ def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
     if all(matrix.ndim == 1 for matrix in (root, *matrices)):
         A = np.array([[root * matrix * root] for matrix in matrices])
     else:
-        A = np.array([_full(root).T @ _full(matrix) @ _full(root) for matrix in matrices])
+        A = np.array([full(root).T @ full(matrix) @ full(root) for matrix in matrices])
 
-    def vectors(given: list[Any]) -> Array:
+    def vectors(given: list[MatrixLike | None]) -> Array:
         return np.array([np.zeros(d) if x is None else _whitened(root, values.floats(x)[:, 0]) for x in given])
 
     return kernels.Heads(
@@ -88,7 +84,13 @@ def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
     )
 
 
-def sampler(model: Attention, task: Task) -> Sampler:
+def sampler(models: Sequence[Attention], task: Task, _prompts: int) -> Sampler:
+    """One output for each model. They draw the same prompts."""
+    remedy = ", or method='reduced'" if all(isotropic_problem(model, task) for model in models) else ""
+    return replace(stacked([_sampler(model, task) for model in models]), remedy=remedy)
+
+
+def _sampler(model: Attention, task: Task) -> Sampler:
     d, D, count = int(task.d), int(task.D), len(model.heads)
     limits.at_most("d", d, limits.DIMENSION, "the direct method")
     work = (D + 32) * (d + 1 + count * (d + 4) / 8)
@@ -103,25 +105,23 @@ def sampler(model: Attention, task: Task) -> Sampler:
     if heads.linear:
         value *= score
     work += count * heads.A[0].size / 4
-    plain = Direct("direct", work, law, heads, rounding=(limits.FLOAT32 * value) ** 2)
-    return plain if heads.linear else _with_needs(plain, (law.noise_std / value) ** 2 if value else 0.0)
+    direct = Direct("direct", work, law, heads, rounding=(limits.FLOAT32 * value) ** 2)
+    return direct if heads.linear else _with_needs(direct, (law.noise_std / value) ** 2 if value else 0.0)
 
 
-def _with_needs(plain: Direct, noise: float) -> Direct:
-    law, heads = plain.law, plain.heads
+def _with_needs(direct: Direct, noise: float) -> Direct:
+    law, heads = direct.law, direct.heads
     diagonals = heads.A[:, 0] if heads.A.shape[1] == 1 else heads.A.diagonal(axis1=1, axis2=2)
+    owns = (1 - law.m) * diagonals.mean(1) if heads.attend_to_self else None
+    fewest = skew.fewest_for_heads(law.s * heads.A, owns, noise, law.D)
+    # For isotropic heads that estimate is enough, and a test of the sample would only pick out low ones.
     slopes = law.s * np.sqrt(np.square(heads.A).sum((1, 2)) / law.d)
-    owns = (1 - law.m) * diagonals.mean(1) if heads.attend_to_self else np.full(len(slopes), -np.inf)
-    fewest = max(
-        skew.fewest_prompts(*pair, min(noise, 1e6), law.d, law.D) for pair in set(zip(slopes, owns, strict=True))
-    )
-    # For isotropic heads that picture is enough, and a test of the sample would only pick out low ones.
     isotropic = not (heads.has_u or heads.b.any()) and np.allclose(slopes, law.s * np.abs(diagonals.mean(1)))
-    effective = 0 if isotropic else 30 if heads.b.any() else 5  # the picture leaves b out
-    return replace(plain, fewest=max(plain.fewest, int(float(f"{fewest:.1e}"))), effective=effective)
+    effective = 0 if isotropic else 30 if heads.b.any() else 5  # the skewness estimate assumes b = 0
+    return replace(direct, fewest=max(direct.fewest, int(float(f"{fewest:.1e}"))), effective=effective)
 
 
-def draw(task: Task, prompts: int, seed: int) -> Prompts:
+def draw(task: Task, prompts: int, seed: int) -> Batch:
     d, D = int(task.d), int(task.D)
     limits.at_most("d", d, limits.DIMENSION, "sample")
     limits.at_most("prompts·(D + 1)·(d + 1)", prompts * (D + 1) * (d + 1), limits.SAMPLED, "sample")
@@ -130,5 +130,5 @@ def draw(task: Task, prompts: int, seed: int) -> Prompts:
     query, theta = np.empty((prompts, d)), np.empty((prompts, d))
     kernels.fill_prompts(_law(task, root), np.uint64(seed), x, y, query, target, theta)
     if root.ndim == 1:
-        return Prompts(np.multiply(x, root, out=x), y, query * root, target)
-    return Prompts(x @ root.T, y, query @ root.T, target)
+        return Batch(np.multiply(x, root, out=x), y, query * root, target)
+    return Batch(x @ root.T, y, query @ root.T, target)

@@ -9,6 +9,8 @@ SAMPLED = 2**28  # numbers that `sample` returns: 2 GiB
 SPARSE_DIMENSION = 1024
 SPARSE_EXAMPLES = 10**12
 SPARSE_NUMBERS = 2**24  # in one prompt, which is held whole
+PLAIN_DIMENSION = 2048
+PLAIN_NUMBERS = 2**24  # in one prompt
 ESTIMATORS = 2048  # on shared prompts
 GRID = 10**5
 THREADS = 1024
@@ -37,7 +39,7 @@ def prompt_work(work: float, sizes: str, where: str) -> None:
 
 
 def magnitudes(**sizes: float) -> None:
-    """The kernels work in float32."""
+    """The kernels work in float32, and an error bar's test takes the fourth power of a loss."""
     for name, size in sizes.items():
         if size > MAGNITUDE or (name in ("labels", "features") and 0 < size < 1 / MAGNITUDE):
             raise ValueError(

@@ -8,8 +8,9 @@ import numpy as np
 
 from montecarlo import limits
 from montecarlo.kernels import reduced as kernels
-from montecarlo.sampler import Sampler
-from theory.models.isotropy import Isotropic
+from montecarlo.sampler import Sampler, stacked
+from theory.models import Attention, Task, Unsupported
+from theory.models.isotropy import ISOTROPIC, Isotropic, isotropic_problem
 from theory.models.values import Array
 
 _CELLS = 1024
@@ -48,11 +49,15 @@ def _proposal(problems: Sequence[Isotropic], strata: int) -> kernels.Proposal:
     return kernels.Proposal(edges, cumulative / cumulative[-1], log_norm, strata, np.array(extreme, float))
 
 
-def samplers(problems: Sequence[Isotropic], prompts: int) -> list[Sampler]:
-    """One for each model of one task. They draw the same prompts."""
+def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
+    """One output for each model. They draw the same prompts."""
+    problems = [problem for model in models if (problem := isotropic_problem(model, task))]
+    if len(problems) < len(models):
+        raise Unsupported(f"the reduced method needs {ISOTROPIC}")
     limits.at_most("d", problems[0].d, _MAX_DIMENSION, "the reduced method")
     # Each stratum needs enough prompts to estimate its own variance.
     strata = 2 ** int(np.clip(math.log2(prompts / 128), 0, 8))
+    proposal = _proposal(problems, strata)
     result: list[Sampler] = []
     for p in problems:
         work = (p.D + 100) * (1.0 if len(p.a) == 1 else 2 + len(p.a) / 2)
@@ -68,9 +73,5 @@ def samplers(problems: Sequence[Isotropic], prompts: int) -> list[Sampler]:
             np.array(p.a), np.array(p.w), p.d, p.D, float(p.m), p.s, p.signal, p.noise, p.attend_to_self
         )
         rounding = (limits.FLOAT32 * value) ** 2
-        result.append(
-            Reduced(
-                "reduced", work, problem, _proposal(problems, strata), strata=strata, rounding=rounding, effective=15
-            )
-        )
-    return result
+        result.append(Reduced("reduced", work, problem, proposal, strata=strata, rounding=rounding, effective=15))
+    return stacked(result)

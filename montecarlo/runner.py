@@ -6,7 +6,7 @@ A run is cut into chunks by its own sizes alone, and the chunks' summaries are m
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -33,14 +33,21 @@ class Job:
     tag: Any = None  # the caller's
 
 
+def _run_now(function: Callable[..., list[Summary]], *arguments: object) -> Future[list[Summary]]:
+    future: Future[list[Summary]] = Future()
+    future.set_result(function(*arguments))
+    return future
+
+
 @contextmanager
-def local_threads(threads: int | None) -> Iterator[Workers]:
+def local_threads(threads: int | None, serial: bool = False) -> Iterator[Workers]:
+    """If `serial`, all work is done in order on the calling thread, as a user's own loop would do it."""
     if threads is None:
         threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     threads = values.whole("threads", threads, 1, limits.THREADS)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="montecarlo")
     try:
-        yield Workers(pool.submit, 4 * threads)
+        yield Workers(_run_now if serial else pool.submit, 4 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

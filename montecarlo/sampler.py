@@ -8,6 +8,10 @@ import numpy as np
 from theory.models.values import Array
 
 CEILING = 1e60  # a loss this large counts as infinite; its fourth power still fits a float
+DIVERGED = 100  # times the labels' variance: a larger loss counts as diverged
+EXACT_FIT = 1e-18  # times the labels' variance: a smaller loss is float64 rounding, and counts as 0
+FEWEST = 1000
+EFFECTIVE = 60
 _CHUNK_WORK = 2**23  # about 10 ms, so that Ctrl-C is answered and threads stay even
 _CHUNK_VALUES = 2**16
 
@@ -24,15 +28,17 @@ class Sampler:
     floors: tuple[float, ...] = field(default=(), kw_only=True)  # by output: a smaller loss is lost, as 0
     caveats: tuple[str, ...] = field(default=(), kw_only=True)  # by output: why no error bar can hold
     unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
-    fewest: int = field(default=1000, kw_only=True)  # prompts, for an error bar
-    effective: int = field(default=60, kw_only=True)  # prompts that have to share in the sample's variance
+    fewest: int = field(default=FEWEST, kw_only=True)  # prompts, for an error bar
+    effective: int = field(default=EFFECTIVE, kw_only=True)  # prompts that have to share in the sample's variance
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
+    block: int = field(default=0, kw_only=True)  # prompts that are drawn together, unless each is on its own
+    serial: bool = field(default=False, kw_only=True)  # it calls a user's code, which may not be thread-safe
 
     @property
     def chunk(self) -> int:
         """Prompts in one piece of work. It never depends on the machine, so neither does the result."""
-        return int(max(1, min(_CHUNK_VALUES // self.outputs, _CHUNK_WORK // self.work)))
+        return self.block or int(max(1, min(_CHUNK_VALUES // self.outputs, _CHUNK_WORK // self.work)))
 
     def losses(self, seed: int, start: int, count: int) -> Array:
         """An array (outputs, count)."""
@@ -81,4 +87,6 @@ def difference(pair: Sampler) -> Sampler:
         fewest=pair.fewest,
         effective=max(pair.effective, 5),
         remedy=pair.remedy,
+        block=pair.block,
+        serial=pair.serial,
     )

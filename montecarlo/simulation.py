@@ -3,25 +3,29 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from montecarlo import direct, limits, methods, sparse
+from montecarlo import limits, methods
 from montecarlo.estimate import TOO_SMALL, Estimate, estimate
+from montecarlo.methods import Method
 from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.sampler import difference
-from theory.models import Task, values
-from theory.models.description import require_numbers
-from theory.models.sparse import SparseTask
+from theory.models import AnyTask, values
+from theory.models.description import holds_own_code
+from theory.models.predictor import PredictorLike, as_predictor
 
 PROMPTS = 200_000
 BUDGET = 100_000_000
 _FIRST_ROUND = 2**15
 
 
+def _are_equal(first: PredictorLike, second: PredictorLike) -> bool:
+    return first is second or (not holds_own_code(as_predictor(first)) and first == second)
+
+
 def _estimate(
-    models: Sequence[Any],
-    task: Any,
+    models: Sequence[PredictorLike],
+    task: AnyTask,
     prompts: int | None,
     seed: int,
     method: str,
@@ -35,8 +39,8 @@ def _estimate(
     done, stop = 0, budget if rtol is None else min(budget, _FIRST_ROUND)
     sampler = methods.sampler(models, task, method, stop)
     if len(models) == 2:  # equal models lose the same to rounding
-        sampler = difference(replace(sampler, floors=()) if models[0] == models[1] else sampler)
-    with local_threads(threads) as workers, progress(stop, "prompts") as bar:
+        sampler = difference(replace(sampler, floors=()) if _are_equal(*models) else sampler)
+    with local_threads(threads, sampler.serial) as workers, progress(stop, "prompts") as bar:
         while True:
             ((_, part),) = run([Job(sampler, seed, stop, done)], workers, bar.update)
             if done == 0:
@@ -55,49 +59,82 @@ def _estimate(
                 return replace(result, note="; ".join(filter(None, [result.note, note])))
             # Aim a little past the target, but never trust one variance for more than a tenfold run.
             growth = max(1.1 * min(shortfall, 3) ** 2, 1.1 if result.reliable else 2)
-            done, stop = stop, min(budget, math.ceil(stop * growth))
+            block = sampler.block or 1  # a round that ended inside a block would have it drawn twice
+            done, stop = stop, min(budget, math.ceil(stop * growth / block) * block)
             bar.total = stop
 
 
 def simulate(
-    model: Any,
-    task: Any,
+    model: PredictorLike,
+    task: AnyTask,
     prompts: int | None = None,
     seed: int = 0,
-    method: str = "auto",
+    method: Method = "auto",
     rtol: float | None = None,
     threads: int | None = None,
 ) -> Estimate:
-    """The mean loss over `prompts` random prompts, 200,000 unless given.
+    """Estimate the loss E(prediction − target)² on random prompts.
 
-    `method` is "direct" (whole prompts), "reduced" (isotropic softmax heads only, and far more precise)
-    or "auto". With `rtol` it runs until stderr ≤ rtol·|mean|, and `prompts` is the budget: 10⁸ unless
-    given. The result depends on `seed`, and not on `threads`, which defaults to all cores.
+    Parameters
+    ----------
+    model : Predictor or function
+        A function takes x (prompts, D, d), y (prompts, D) and query (prompts, d), and gives predictions (prompts,).
+    task : Task, SparseTask, Mixture or CustomTask
+    prompts : int, optional
+        200,000 unless given. With `rtol` it is the budget, 10⁸ unless given.
+    seed : int
+        The result depends on this, and not on `threads`.
+    method : {"auto", "reduced", "direct", "plain"}
+        "reduced" draws only what the loss depends on, where a kernel can. "direct" draws whole prompts, by a kernel
+        if there is one and else plainly. "plain" is batched NumPy, for any pair. "auto" is the first that applies.
+    rtol : float, optional
+        Run until stderr ≤ rtol·|mean|.
+    threads : int, optional
+        All cores by default. Your own functions always run on the calling thread.
+
+    Returns
+    -------
+    Estimate
+        A `RiskEstimate`, which also has quantiles, for a predictor that fits weights.
+
+    Examples
+    --------
+    >>> from theory import Task, single_head
+    >>> simulate(single_head(3), Task(5, 20))
+    0.4... ± 0.00... (200,000 prompts, reduced)
+    >>> simulate(lambda x, y, query: y.mean(axis=1), Task(5, 20))
+    1.0... ± 0.00... (200,000 prompts, plain)
     """
     return _estimate([model], task, prompts, seed, method, rtol, threads)
 
 
 def compare(
-    model_a: Any,
-    model_b: Any,
-    task: Any,
+    model_a: PredictorLike,
+    model_b: PredictorLike,
+    task: AnyTask,
     prompts: int | None = None,
     seed: int = 0,
-    method: str = "auto",
+    method: Method = "auto",
     rtol: float | None = None,
     threads: int | None = None,
 ) -> Estimate:
-    """The loss of `model_a` less that of `model_b`, on shared prompts. Options are those of `simulate`."""
-    return _estimate([model_a, model_b], task, prompts, seed, method, rtol, threads)
+    """Estimate the loss of `model_a` less that of `model_b`, on shared prompts.
 
+    Parameters
+    ----------
+    model_a, model_b : Predictor or function
+    task, prompts, seed, method, rtol, threads
+        As in `simulate`. A kernel is used only if it takes both models.
 
-def sample(task: Any, prompts: int = 1000, seed: int = 0) -> Any:
-    """The prompts that `simulate(..., method="direct")` draws for this seed.
+    Returns
+    -------
+    Estimate
+        Negative if `model_a` is the better one.
 
-    A named tuple of arrays: (x, y, query, target) for a Task, (x, y, weights) for a SparseTask.
+    Examples
+    --------
+    >>> from theory import Ridge, Task, single_head
+    >>> compare(Ridge(0.1), single_head(3), Task(5, 20), 50_000)
+    -0... ± 0.0... (50,000 prompts, plain)
     """
-    if not isinstance(task, Task | SparseTask):
-        raise ValueError(f"task must be a Task or a SparseTask, got {values.shown(task)}")
-    require_numbers("sample", task)
-    count, seed = values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed)
-    return direct.draw(task, count, seed) if isinstance(task, Task) else sparse.draw(task, count, seed)
+    return _estimate([model_a, model_b], task, prompts, seed, method, rtol, threads)

@@ -8,6 +8,8 @@ import math
 import numpy as np
 from scipy import special
 
+from theory.models.values import Array
+
 # Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
 _PER_SQUARED_SKEW = 5
 
@@ -28,3 +30,15 @@ def fewest_prompts(slope: float, own: float, noise: float, d: int, D: int) -> in
     second, third = (lengths @ (variance**p + D * (normal * shares**p).sum(0)) for p in (2, 3))
     skew = 15 * (1 + 2 / d) * (1 + 4 / d) * third / (3 * (1 + 2 / d) * second) ** 1.5
     return math.ceil(_PER_SQUARED_SKEW * skew**2)
+
+
+def fewest_for_heads(scores: Array, owns: Array | None, noise: float, D: int) -> int:
+    """For the most skewed head.
+
+    `scores` holds each head's A between whitened examples and a whitened query, as a matrix or as one row for its
+    diagonal. `owns` is None if the query does not attend to itself.
+    """
+    d = scores.shape[-1]
+    slopes = np.sqrt(np.square(scores).sum((1, 2)) / d)
+    pairs = set(zip(slopes, np.full(len(slopes), -np.inf) if owns is None else owns, strict=True))
+    return max(fewest_prompts(slope, own, min(noise, 1e6), d, D) for slope, own in pairs)

@@ -2,31 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from montecarlo import limits, tails
 from montecarlo.kernels import descent, fits
 from montecarlo.kernels import sparse as kernels
-from montecarlo.sampler import Sampler
+from montecarlo.laws import Batch
+from montecarlo.sampler import DIVERGED, EXACT_FIT, Sampler
 from theory.models import Unsupported
-from theory.models.estimators import GradientDescent, Lasso
+from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
 from theory.models.sparse import SparseTask, variances
 from theory.models.values import Array
 
-_DIVERGED = 100  # times the labels' variance
-_ROUNDING = 1e-18  # times the labels' variance: a risk below this is an exact fit
-_CLEAR = 1e8  # noise that puts the risk this many times above that level keeps nearly every prompt clear of it
+Fit: TypeAlias = OLS | Ridge | Lasso | GradientDescent
+
+_CLEAR = 1e8  # noise that puts the risk this many times above an exact fit's keeps nearly every prompt clear of it
 _SPREAD = 1e8  # of the variances
-
-
-class SparsePrompts(NamedTuple):
-    """What `sample` gives for a SparseTask."""
-
-    x: Array  # (prompts, n, d)
-    y: Array  # (prompts, n)
-    weights: Array  # (prompts, d)
 
 
 class _Pass(NamedTuple):
@@ -34,9 +27,9 @@ class _Pass(NamedTuple):
 
     kind: str  # "ridge", "lasso", "descent" or "preprocessed"
     step: float
-    levels: Any  # penalties or numbers of steps, in the kernel's order
-    rows: Any  # of the output
-    picks: Any  # each row's place among the levels
+    levels: np.ndarray  # penalties or numbers of steps, in the kernel's order
+    rows: np.ndarray  # of the output
+    picks: np.ndarray  # each row's place among the levels
 
 
 def prompts(law: kernels.Law, seed: int, start: int, count: int) -> tuple[Array, Array, Array]:
@@ -78,8 +71,8 @@ class Risks(Sampler):
         return out
 
 
-def _passes(models: Sequence[Any]) -> tuple[_Pass, ...]:
-    groups: dict[tuple[str, float], dict[int, Any]] = {}
+def _passes(models: Sequence[Fit]) -> tuple[_Pass, ...]:
+    groups: dict[tuple[str, float], dict[int, float]] = {}
     for row, model in enumerate(models):
         if isinstance(model, GradientDescent):
             kind = "preprocessed" if model.preprocess else "descent"
@@ -94,27 +87,27 @@ def _passes(models: Sequence[Any]) -> tuple[_Pass, ...]:
     return tuple(passes)
 
 
-def _caveat(model: Any, task: SparseTask) -> str:
-    """An unpenalised fit inverts XᵀX, whose inverse has few moments when n is close to d."""
-    gap = abs(task.n - task.d)
-    if isinstance(model, GradientDescent) or getattr(model, "penalty", 0) != 0 or task.noise_std == 0 or gap > 3:
-        return ""
-    moment = "mean" if gap <= 1 else "variance"
-    return f"with noise, no penalty and n this close to d, the risk has an infinite {moment}; read the quantiles"
+def _unpenalised(model: Fit) -> bool:
+    return not isinstance(model, GradientDescent) and getattr(model, "penalty", 0) == 0
 
 
-def _floor(model: Any, task: SparseTask, labels: float) -> float:
+def _caveat(model: Fit, task: SparseTask) -> str:
+    return tails.inversion_caveat(abs(int(task.n - task.d))) if _unpenalised(model) and task.noise_std != 0 else ""
+
+
+def _floor(model: Fit, task: SparseTask, labels: float) -> float:
     """The risk below which a fit counts as exact, or 0 where that can lose nothing."""
-    unpenalised = not isinstance(model, GradientDescent) and getattr(model, "penalty", 0) == 0
-    exact = unpenalised and task.noise_std == 0
-    far_above = float(task.noise_std**2 / task.n) > _CLEAR * _ROUNDING * labels
-    return 0.0 if exact or far_above else _ROUNDING * labels
+    exact = _unpenalised(model) and task.noise_std == 0
+    far_above = float(task.noise_std**2 / task.n) > _CLEAR * EXACT_FIT * labels
+    return 0.0 if exact or far_above else EXACT_FIT * labels
 
 
 def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> kernels.Law:
     limits.at_most("d", int(task.d), limits.SPARSE_DIMENSION, "a SparseTask")
     limits.at_most("n", int(task.n), limits.SPARSE_EXAMPLES, "a SparseTask")
     scales, noise = variances(task), float(task.noise_std)
+    if not scales.all():
+        raise Unsupported("the kernels for a SparseTask need a covariance without zeros; use method='plain'")
     limits.magnitudes(labels=float(np.sqrt(scales.max())) + noise, features=float(np.sqrt(scales.max())))
     if scales.max() > _SPREAD * scales.min():
         raise ValueError(f"the covariance's entries must be within a factor of {_SPREAD:.0e} for simulation")
@@ -122,7 +115,7 @@ def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> k
     return kernels.Law(int(task.s), int(task.n), noise, signs, np.sqrt(scales), triangular, np.array(fixed, float))
 
 
-def sampler(models: Sequence[Any], task: SparseTask, method: str, count: int, fixed: Sequence[float] = ()) -> Risks:
+def sampler(models: Sequence[Fit], task: SparseTask, method: str, count: int, fixed: Sequence[float] = ()) -> Risks:
     """One output for each model. `count` is the number of prompts, and `fixed` takes the place of random weights."""
     d, n = int(task.d), int(task.n)
     if method == "reduced" and n <= d + 1:
@@ -143,16 +136,26 @@ def sampler(models: Sequence[Any], task: SparseTask, method: str, count: int, fi
         work,
         drawn,
         passes,
-        _ROUNDING * labels,
+        EXACT_FIT * labels,
         outputs=len(models),
         floors=tuple(_floor(model, task, labels) for model in models),
         caveats=tuple(_caveat(model, task) for model in models),
         unseen=tails.unseen(models, task, labels, count),
-        diverged_above=_DIVERGED * labels,
+        diverged_above=DIVERGED * labels,
     )
 
 
-def draw(task: SparseTask, count: int, seed: int) -> SparsePrompts:
+def reduced_sampler(models: Sequence[Fit], task: SparseTask, count: int) -> Sampler:
+    return sampler(models, task, "reduced", count)
+
+
+def direct_sampler(models: Sequence[Fit], task: SparseTask, count: int) -> Sampler:
+    return sampler(models, task, "direct", count)
+
+
+def draw(task: SparseTask, count: int, seed: int) -> Batch:
     limits.at_most("prompts·n·(d + 1)", count * int(task.n) * (int(task.d) + 1), limits.SAMPLED, "sample")
-    x, y, w = prompts(law(task, triangular=False), seed, 0, count)
-    return SparsePrompts(x.transpose(0, 2, 1), y, w)
+    drawn = law(task, triangular=False)
+    x, y, w = prompts(drawn, seed, 0, count)
+    query = np.random.default_rng(seed).standard_normal(w.shape) * drawn.deviations  # the kernels need none
+    return Batch(x.transpose(0, 2, 1), y, query, (query * w).sum(axis=1), w)

@@ -1,19 +1,19 @@
-"""Many sparse estimators on shared prompts: curves over steps, and the choice of a step or a penalty."""
+"""Many predictors on shared prompts: curves over steps, and the choice of a step or a penalty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
 from montecarlo import limits, methods
 from montecarlo.estimate import Estimate, columns, estimate
+from montecarlo.points import Grid, at_point
 from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
+from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
-from theory.models import values
 from theory.models.description import require_numbers
-from theory.models.estimators import GradientDescent
-from theory.models.sparse import SparseTask
+from theory.models.predictor import PredictorLike, as_predictor
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,63 +23,126 @@ _TUNING = 2**62  # the index of the first prompt to tune on: no estimate reaches
 
 @dataclass(frozen=True)
 class Tuned:
+    """What `tune` finds.
+
+    Attributes
+    ----------
+    at : dict
+        The best point of the grid, by name.
+    model : Predictor
+        The model at that point.
+    estimate : Estimate
+        Its loss, on prompts that took no part in the choice.
+
+    Examples
+    --------
+    >>> from theory import Ridge, Task
+    >>> tune(Ridge(1), Task(2, 4, noise_std=1), {"penalty": [0.01, 0.5]}, prompts=5000).model
+    Ridge(penalty=1/2)
+    """
+
     at: dict[str, float]
-    model: Any
-    estimate: Estimate  # on prompts that took no part in the choice
+    model: Predictor
+    estimate: Estimate
 
 
-def estimates(
-    models: Sequence[Any],
-    task: SparseTask,
+def _estimates(
+    models: Sequence[Predictor],
+    task: AnyTask,
     prompts: int,
     seed: int,
-    threads: int | None = None,
+    threads: int | None,
     *,
-    tuning: bool = False,
-) -> list[Any]:
-    if not isinstance(task, SparseTask):
-        raise ValueError(f"task must be a SparseTask, got {values.shown(task)}; for attention use optimize or sweep")
-    prompts, start = limits.prompts(prompts), _TUNING if tuning else 0
-    sampler = methods.sampler(models, task, "auto", prompts)
-    with local_threads(threads) as workers, progress(prompts, "prompts") as bar:
-        ((_, summary),) = run([Job(sampler, limits.seed(seed), start + prompts, start)], workers, bar.update)
+    quantiles: bool = False,
+    start: int = 0,
+) -> list[Estimate]:
+    prompts, seed = limits.prompts(prompts), limits.seed(seed)
+    if quantiles:
+        sampler = methods.sampler_with_quantiles(models, task, prompts)
+    else:
+        sampler = methods.sampler(models, task, "auto", prompts)
+    with local_threads(threads, sampler.serial) as workers, progress(prompts, "prompts") as bar:
+        ((_, summary),) = run([Job(sampler, seed, start + prompts, start)], workers, bar.update)
     return [estimate(sampler, summary, k) for k in range(len(models))]
 
 
 def risk_curve(
     model: GradientDescent,
-    task: SparseTask,
+    task: AnyTask,
     *,
     prompts: int = PROMPTS,
     seed: int = 0,
     threads: int | None = None,
 ) -> "pd.DataFrame":
-    """The risk after 0, 1, …, `model.steps` steps, from one pass."""
+    """Estimate the loss of gradient descent after 0, 1, …, `model.steps` steps, from one pass.
+
+    Parameters
+    ----------
+    model : GradientDescent
+    task, prompts, seed, threads
+        As in `simulate`.
+
+    Returns
+    -------
+    DataFrame
+        One row for each number of steps, with the fields of a `RiskEstimate`.
+
+    Examples
+    --------
+    >>> from theory import GradientDescent, Task
+    >>> risk_curve(GradientDescent(0.5, 2), Task(2, 50), prompts=20_000)["mean"].round(1).tolist()
+    [1.0, 0.3, 0.1]
+    """
     import pandas as pd
 
     if not isinstance(model, GradientDescent):
         raise ValueError(f"model must be a GradientDescent, got {values.shown(model)}")
     require_numbers("risk_curve", model)
     limits.at_most("steps", int(model.steps), limits.ESTIMATORS - 1, "risk_curve")
-    found = estimates([replace(model, steps=k) for k in range(model.steps + 1)], task, prompts, seed, threads)
+    found = _estimates([replace(model, steps=k) for k in range(model.steps + 1)], task, prompts, seed, threads)
     return pd.DataFrame([{"steps": k} | columns(asdict(result)) for k, result in enumerate(found)])
 
 
 def tune(
-    model: Any,
-    task: SparseTask,
-    grid: Mapping[Any, Any],
+    model: PredictorLike,
+    task: AnyTask,
+    grid: Grid,
     *,
-    by: str = "mean",
+    by: Literal["mean", "median"] = "mean",
     prompts: int = PROMPTS,
     seed: int = 0,
     threads: int | None = None,
 ) -> Tuned:
-    """The point of the grid with the least "mean" or "median" risk, and its risk on separate prompts."""
-    values.choice("by", by, ["mean", "median"])
-    points = grids.points(grid, limits.ESTIMATORS)
-    models = [grids.placed(point, [model])[0] for point in points]
-    risks = [getattr(result, by) for result in estimates(models, task, prompts, seed, threads, tuning=True)]
-    best = risks.index(min(risks))
+    """Find the point of a grid with the least loss on shared prompts, and measure it on others.
+
+    Parameters
+    ----------
+    model : Predictor or function
+    task : Task, SparseTask, Mixture or CustomTask
+    grid : dict
+        As in `sweep`, for the model's symbols or fields, or a function's arguments after x, y and query.
+    by : {"mean", "median"}
+        The median is the one that `RiskEstimate` describes.
+    prompts, seed, threads
+        As in `simulate`.
+
+    Returns
+    -------
+    Tuned
+
+    Examples
+    --------
+    >>> from theory import Task
+    >>> def one_step(x, y, query, rate):
+    ...     return rate * (y * (x @ query[:, :, None])[:, :, 0]).mean(axis=1)
+    >>> tune(one_step, Task(4, 5), {"rate": [0.1, 0.5, 1]}, prompts=5000).at
+    {'rate': 0.5}
+    """
+    quantiles = values.choice("by", by, ["mean", "median"]) == "median"
+    model, points = as_predictor(model), grids.points(grid, limits.ESTIMATORS)
+    models = [at_point(point, model)[0] for point in points]
+    trials = _estimates(models, task, prompts, seed, threads, quantiles=quantiles, start=_TUNING)
+    losses = [getattr(trial, by) for trial in trials]
+    best = losses.index(min(losses))
     at = {name: grids.plain(x) for name, x in points[best].items()}
-    return Tuned(at, models[best], estimates([models[best]], task, prompts, seed, threads)[0])
+    return Tuned(at, models[best], _estimates([models[best]], task, prompts, seed, threads, quantiles=quantiles)[0])

@@ -1,5 +1,7 @@
 """The classical estimators. Each fits weights w to a prompt's D examples, and predicts wᵀ·query."""
 
+from collections import deque
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
@@ -142,10 +144,14 @@ class GradientDescent(Estimator):
 
     def fit(self, x: Array, y: Array) -> Array:
         """A descent that diverges beyond any float gives weights that are not finite."""
+        return deque(self._iterates(x, y), maxlen=1)[0]
+
+    def _iterates(self, x: Array, y: Array) -> Iterator[Array]:
+        """The weights after 0, 1, …, `steps` steps."""
         gram, correlations = second_moments(x, y)
         rates = float(self.step) * (correlations**2 if self.preprocess else 1.0)
-        weights = np.zeros_like(correlations)
-        with np.errstate(over="ignore", invalid="ignore"):
-            for _ in range(int(self.steps)):
-                weights += rates * (correlations - times(gram, weights))
-        return weights
+        yield (weights := np.zeros_like(correlations))
+        for _ in range(int(self.steps)):
+            with np.errstate(over="ignore", invalid="ignore"):
+                weights = weights + rates * (correlations - times(gram, weights))
+            yield weights
