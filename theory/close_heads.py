@@ -10,8 +10,8 @@ from dataclasses import replace
 import sympy as sp
 
 from theory import quadrature
-from theory.models import Attention, Task
-from theory.models.isotropy import Isotropic, whiten
+from theory.models import Attention
+from theory.models.isotropy import Isotropic
 
 Heads = list[tuple[sp.Expr, sp.Expr]]  # pairs (a, w)
 _NODES = range(-2, 3)
@@ -45,15 +45,15 @@ def _size(heads: Heads) -> float:
     return sum(abs(float(w)) for _, w in heads)
 
 
-def loss(model: Attention, task: Task, problem: Isotropic) -> tuple[float, float] | None:
-    """The loss and a bound on its error, or None if spreading would not help. `problem` is the pair as floats."""
+def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
+    """The loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
     size = sum(map(abs, problem.w))
-    if size < _LARGE or (pair := whiten(model, task)) is None:
+    if size < _LARGE:
         return None
-    r = math.sqrt(problem.d) + 1
+    r = problem.query_scale * (math.sqrt(problem.d) + 1)
     score = 3 * problem.s * r + (r * r if problem.attend_to_self and not problem.m else 0)
     step = sp.Rational(_SCORE_STEP / max(score, _SCORE_STEP))
-    clusters = _clusters([(head.A, head.v) for head in pair[0].heads], step)
+    clusters = _clusters([(head.A, head.v) for head in model.heads], step)
     fine, coarse = ([head for cluster in clusters for head in _spread(cluster, k * step)] for k in (1, 2))
     if size < _GAIN * _size(fine):
         return None

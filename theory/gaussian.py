@@ -14,7 +14,7 @@ import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from theory.models.values import Unsupported, floats
+from theory.models.values import Unsupported, dense, floats, is_singular, symmetric_root
 
 Operator = Any
 # A random vector's name, a constant column, or a scalar: that length along the first axis.
@@ -89,7 +89,7 @@ def add(a: Operator, b: Operator) -> Operator:
     return matrix + multiple * sp.ImmutableMatrix.eye(matrix.rows)
 
 
-def _value(form: Form) -> sp.Expr:
+def constant_value(form: Form) -> sp.Expr:
     """A form of two constant vectors."""
     sizes = [part.rows for part in form if part.is_Matrix]
     if not sizes:
@@ -139,14 +139,14 @@ def average(polynomial: Polynomial, name: str, covariance: Operator, d: sp.Expr,
 
 def scalar(polynomial: Polynomial) -> sp.Expr:
     """The value of a polynomial with no random vector left in it."""
-    return sp.Add(*(factor * sp.Mul(*map(_value, forms)) for factor, forms in polynomial.terms))
+    return sp.Add(*(factor * sp.Mul(*map(constant_value, forms)) for factor, forms in polynomial.terms))
 
 
 def quadratic(polynomial: Polynomial, name: str) -> Operator:
     """The symmetric Q of a polynomial that is xᵀQx in the named vector. Any other vector in it is a column."""
     result = sp.S.Zero
     for factor, forms in polynomial.terms:
-        factor *= sp.Mul(*(_value(form) for form in forms if not any(_ending_in(name, form))))
+        factor *= sp.Mul(*(constant_value(form) for form in forms if not any(_ending_in(name, form))))
         first, second = (side for form in forms for side in _ending_in(name, form))
         operator = first.operator
         if not _is(first.left, name):  # the product of two linear forms
@@ -207,15 +207,25 @@ def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operat
     return sp.sqrt(1 / determinant), product(inverse, covariance)
 
 
+def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
+    """The trace, …, the determinant. Real eigenvalues are all positive exactly when these are."""
+    exact = DomainMatrix.from_Matrix(matrix)
+    return [(-1) ** k * exact.domain.to_sympy(x) for k, x in enumerate(exact.charpoly()) if k]
+
+
 def margins(Q: Operator, covariance: Operator) -> list[sp.Expr]:
-    """Expressions that are all positive exactly when `tilt` has a finite mass."""
+    """Expressions that are all positive exactly when `tilt` has a finite mass: when I − 2Σ^½QΣ^½ is definite."""
     precision = _precision(Q, covariance)
     if not precision.is_Matrix:
         return [precision]
     if precision.is_diagonal():
         return list(precision.diagonal())
-    symmetric = product(precision, covariance)
-    if _unwieldy(symmetric):
-        return [sp.Float(np.linalg.eigvalsh(floats(symmetric))[0])]
-    exact = DomainMatrix.from_Matrix(symmetric).to_field()
-    return [exact.domain.to_sympy(exact[:k, :k].det()) for k in range(1, symmetric.rows + 1)]  # Sylvester
+    if _unwieldy(precision):
+        if covariance.free_symbols or Q.free_symbols:  # they cancel in the product
+            return [sp.Float(np.linalg.eigvals(floats(precision)).real.min())]
+        root = symmetric_root(covariance, precision.rows)
+        return [sp.Float(1 - 2 * np.linalg.eigvalsh(root @ dense(Q, precision.rows) @ root)[-1])]
+    if covariance.free_symbols or is_singular(covariance):
+        return eigenvalue_sums(precision)  # a direction without variance has the eigenvalue 1
+    exact = DomainMatrix.from_Matrix(product(precision, covariance)).to_field()
+    return [exact.domain.to_sympy(exact[:k, :k].det()) for k in range(1, precision.rows + 1)]  # Sylvester

@@ -6,17 +6,18 @@ importance-sampling estimate of μ = νᵀ(z̄ + Cκ). docs/derivation.md has th
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from dataclasses import dataclass
+from itertools import combinations, combinations_with_replacement
 
 import sympy as sp
 
-from theory import gaussian
+from theory import cumulants, gaussian
 from theory.gaussian import Operator, Polynomial, Vector, total
 from theory.models.attention import Attention, Head, present
-from theory.models.task import Task, example_law, feature_covariance
+from theory.models.task import Task, example_law, feature_covariance, prior_covariance, query_covariance
+from theory.models.values import is_zero
 
-_QUERY, _THETA = "x", "θ"
+_QUERY, _THETA, _EXAMPLE = "x", "θ", "z"
 _ONE = Polynomial.constant(1)
 
 
@@ -63,13 +64,18 @@ def _covariance(task: Task, f: _Linear, g: _Linear) -> Polynomial:
     return features * s**2 + f.label * g.label * task.noise_std**2
 
 
-def _expectation(task: Task, polynomial: Polynomial, query_covariance: Operator = None) -> sp.Expr:
-    """The average over the query and θ."""
-    if query_covariance is None:
-        query_covariance = feature_covariance(task)
-    given_theta = gaussian.average(polynomial, _QUERY, query_covariance, task.d)
-    spread = task.prior_scale**2 / task.d
-    return gaussian.scalar(gaussian.average(given_theta, _THETA, spread, task.d, task.prior_mean))
+def _over_prior(task: Task, polynomial: Polynomial) -> Polynomial:
+    return gaussian.average(polynomial, _THETA, prior_covariance(task), task.d, task.prior_mean)
+
+
+def _expectation(task: Task, polynomial: Polynomial, tilted: Operator = None) -> sp.Expr:
+    """The average over the query and θ. `tilted` stands in for the query's covariance."""
+    covariance = query_covariance(task) if tilted is None else tilted
+    result = gaussian.scalar(_over_prior(task, gaussian.average(polynomial, _QUERY, covariance, task.d)))
+    if task.features == "gaussian":
+        return result
+    query = cumulants.Independent(covariance, cumulants.of_features(task.features))
+    return result + cumulants.beyond_gaussian(_over_prior(task, polynomial), {_QUERY: query}, task.d)
 
 
 def merged_heads(model: Attention) -> list[Head]:
@@ -116,19 +122,48 @@ def linear_variance(model: Attention, task: Task) -> sp.Expr:
                 others = _mean(task, f_other) * _mean(task, g_other)
                 others += _covariance(task, f_other, g_other) * sp.S.Half
                 result += _covariance(task, f, g) * others * times
-    return _expectation(task, result)
+    return _expectation(task, result) + _kurtosis_term(model, task)
+
+
+def _kurtosis_term(model: Attention, task: Task) -> sp.Expr:
+    """What Isserlis' theorem leaves out: the fourth cumulant of an example's features. Their third one is 0."""
+    if task.features == "gaussian":
+        return sp.S.Zero
+    _, s = example_law(task)
+
+    def deviation(f: _Linear) -> Polynomial:
+        return total(scale * Polynomial.form(_EXAMPLE, op, vector) for scale, op, vector in f.gradient()) * s
+
+    output = total(deviation(_score(head)) * deviation(_value(head)) for head in merged_heads(model))
+    law = cumulants.of_features(task.features)
+    vectors = {
+        _QUERY: cumulants.Independent(query_covariance(task), law),
+        _EXAMPLE: cumulants.Independent(feature_covariance(task), {4: law[4]}),
+    }
+    return cumulants.beyond_gaussian(_over_prior(task, output * output), vectors, task.d)
 
 
 def has_fixed_weights(task: Task) -> bool:
-    return bool(task.prior_scale**2 == 0)
+    return is_zero(prior_covariance(task))
+
+
+def _vanishes(task: Task, square: Polynomial) -> bool:
+    return bool(sp.expand(_expectation(task, square)) == 0)
 
 
 def has_no_values(head: Head, task: Task) -> bool:
     """Whether every example's value is 0, as when u = −v·θ for a fixed θ."""
-    if not has_fixed_weights(task):
-        return False
-    ordinary = replace(task, local_std=None)
-    return bool(sp.expand(_expectation(ordinary, _covariance(ordinary, _value(head), _value(head)))) == 0)
+    value = _value(head)
+    return _vanishes(task, _covariance(task, value, value) + _mean(task, value) * _mean(task, value))
+
+
+def every_head_counts(model: Attention, task: Task) -> bool:
+    """Whether each head's values vary over the examples, and no two heads weigh the examples alike."""
+    heads = merged_heads(model)
+    squares = [_covariance(task, value, value) for value in map(_value, heads)]
+    for f, g in combinations(map(_score, heads), 2):
+        squares.append(_covariance(task, f, f) + _covariance(task, g, g) - _covariance(task, f, g) * 2)
+    return not any(_vanishes(task, square) for square in squares)
 
 
 def _quadratic(task: Task, exponent: Polynomial) -> Operator:
@@ -147,7 +182,7 @@ def _own_weight(task: Task, score: _Linear) -> Polynomial:
 
 
 def _margins(task: Task, exponents: list[Polynomial]) -> list[sp.Expr]:
-    return [x for each in exponents for x in gaussian.margins(_quadratic(task, each), feature_covariance(task))]
+    return [x for each in exponents for x in gaussian.margins(_quadratic(task, each), query_covariance(task))]
 
 
 def softmax_margins(model: Attention, task: Task) -> list[sp.Expr]:
@@ -159,8 +194,12 @@ def softmax_margins(model: Attention, task: Task) -> list[sp.Expr]:
 
 
 def own_token_margins(model: Attention, task: Task) -> list[sp.Expr]:
-    """Positive when the query's own weight has a finite mean. At b = 0 it has: I − A − Aᵀ + AᵀA is a square."""
-    heads = [head for head in merged_heads(model) if present(head.b) and model.attend_to_self]
+    """Positive when the query's own weight has a finite mean.
+
+    At b = 0 it has if the examples are local, or if the query has their covariance: I − A − Aᵀ + AᵀA is a square.
+    """
+    is_shifted = task.local_std is None and query_covariance(task) != feature_covariance(task)
+    heads = [head for head in merged_heads(model) if model.attend_to_self and (is_shifted or present(head.b))]
     return _margins(task, [_own_weight(task, _score(head)) for head in heads])
 
 
@@ -188,6 +227,6 @@ def softmax_terms(model: Attention, task: Task, *, biased: bool) -> list[tuple[s
         grouped[Q] = grouped.get(Q, Polynomial()) + factor
     terms = []
     for Q, factor in grouped.items():
-        mass, covariance = gaussian.tilt(Q, feature_covariance(task), task.d)
+        mass, covariance = gaussian.tilt(Q, query_covariance(task), task.d)
         terms.append((mass, _expectation(task, factor, covariance)))
     return terms

@@ -147,7 +147,8 @@ def _gap(p: Isotropic) -> float:
 
 
 def _excess(p: Isotropic, r: float, depth: float) -> tuple[float, float]:
-    """The loss given r, less its limit, and the size of the terms that were summed."""
+    """The loss given the standardised query's length r, less its limit, and the size of the terms that were summed."""
+    r *= p.query_scale
     pairs = [(w, _head(p, a, r, depth)) for a, w in zip(p.a, p.w, strict=True)]
     far = _gap(p) * r
     shift = sum(w * p.s * (head.centre - head.beta) for w, head in pairs)
@@ -175,7 +176,8 @@ def _log_density(d: int, r: float) -> float:
 
 def _growth(p: Isotropic, r: float) -> float:
     """The logarithm of a bound on how far the loss at r exceeds a typical one."""
-    steepest = max(max((a * p.s * r) ** 2, 2 * a * (1 - p.m) * r * r) for a in p.a)
+    length = p.query_scale * r
+    steepest = max(max((a * p.s * length) ** 2, 2 * a * (1 - p.m) * length**2) for a in p.a)
     return min(math.log(p.D), steepest) + 2 * math.log(2 + r * r / p.d)
 
 
@@ -197,7 +199,7 @@ def check_size(p: Isotropic) -> None:
         raise Unsupported(
             f"exact_loss takes d up to {MAX_DIMENSION:,} and D up to {MAX_EXAMPLES:.0e}; use expand beyond that"
         )
-    work, r = math.inf, math.sqrt(p.d) + 1
+    work, r = math.inf, p.query_scale * (math.sqrt(p.d) + 1)
     if max(map(abs, p.a)) * max(p.s, 1) * r < 1e4:
         heads = [_head(p, a, r, _DEPTHS[0]) for a in p.a]
         rows = np.array([head.log_t.size for head in heads], dtype=float)
@@ -212,7 +214,7 @@ def check_size(p: Isotropic) -> None:
 
 
 def _limit(p: Isotropic) -> float:
-    return p.noise + p.signal * _gap(p) ** 2
+    return p.floor + p.signal * (p.query_scale * _gap(p)) ** 2
 
 
 def rough_loss(p: Isotropic, depth: float = 14.0, nodes: int = 24) -> float:
@@ -263,5 +265,5 @@ def loss(p: Isotropic) -> tuple[float, float]:
             break
     # The floats a and w are themselves rounded, which moves G.
     drift = 2 * _EPS * sum(abs(w * (p.m + p.s**2 * a)) for a, w in zip(p.a, p.w, strict=True))
-    error += rounding + p.signal * drift * (2 * abs(_gap(p)) + drift) + 2 * _EPS * limit
-    return max(limit + excess, p.noise), error + math.exp(-depth) * abs(excess)
+    error += rounding + p.signal * p.query_scale**2 * drift * (2 * abs(_gap(p)) + drift) + 2 * _EPS * limit
+    return max(limit + excess, p.floor), error + math.exp(-depth) * abs(excess)

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
 from theory.models.attention import Attention, Head, present
-from theory.models.task import Task, example_law, feature_covariance
+from theory.models.moments import rank, ratio_of, signal
+from theory.models.predictor import Predictor
+from theory.models.rules import Rule
+from theory.models.task import AnyTask, Task, example_law, feature_covariance, query_covariance
+from theory.models.values import MatrixLike
 
 ISOTROPIC = "isotropic softmax heads (a scalar A and no b or u, whitened for the task's covariance if it has one)"
+_MAX_SINGULAR = 32  # the size of a full singular covariance whose exact products are affordable
 
 
 def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | None:
@@ -31,7 +35,7 @@ def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | 
     return sp.Rational(values.simplest_between(Fraction(a - slack), Fraction(a + slack))) * shape
 
 
-def _multiple(covariance: Any, A: Any) -> sp.Expr | None:
+def _multiple(covariance: MatrixLike, A: MatrixLike) -> sp.Expr | None:
     """a, if ΣA = a·I."""
     if not A.is_Matrix and A == 0:
         return A
@@ -45,33 +49,60 @@ def _multiple(covariance: Any, A: Any) -> sp.Expr | None:
     return product[0, 0] if product == product[0, 0] * sp.eye(product.rows) else None
 
 
-def _signal(task: Task) -> sp.Expr:
-    """τ = E θᵀΣθ."""
-    covariance, mean = feature_covariance(task), task.prior_mean
-    if mean is None:
-        shift = sp.S.Zero
-    elif mean.is_Matrix:
-        shift = (mean.T * covariance * mean)[0, 0]
-    else:
-        shift = mean**2 * (covariance[0, 0] if covariance.is_Matrix else covariance)
-    return shift + task.prior_scale**2 * (covariance.trace() / task.d if covariance.is_Matrix else covariance)
+def _multiple_on_range(covariance: sp.MatrixBase, A: MatrixLike) -> sp.Expr | None:
+    """a, if ΣAΣ = a·Σ: the examples and the query never leave the range of a singular Σ."""
+    if covariance.rows > _MAX_SINGULAR and not covariance.is_diagonal():
+        return None
+    return ratio_of(covariance * A * covariance, covariance)
 
 
-def whiten(model: Attention, task: Task) -> tuple[Attention, Task] | None:
-    """Scalar heads and a task with Σ = I and no prior mean that have the same loss, if there are any."""
-    multiples = []
-    for head in model.heads:
-        a = None if present(head.b) or present(head.u) else _multiple(feature_covariance(task), head.A)
-        if a is None:
-            return None
-        multiples.append(Head(a, head.v))
+def _whitened(model: Attention, task: Task) -> tuple[Attention, Task] | None:
+    covariance = feature_covariance(task)
+    shift, d = ratio_of(query_covariance(task), covariance), rank(covariance, task.d)
+    if shift is None or d is None or any(present(head.b) or present(head.u) for head in model.heads):
+        return None
+    multiples = [(_multiple if d == task.d else _multiple_on_range)(covariance, head.A) for head in model.heads]
+    if None in multiples:
+        return None
+    heads = [Head(a, head.v) for a, head in zip(multiples, model.heads, strict=True)]
     scale = task.prior_scale
-    if task.prior_mean is not None or task.covariance is not None:
-        scale = sp.Pow(_signal(task), sp.S.Half, evaluate=False)  # only ever squared again
+    if any(x is not None for x in (task.prior_mean, task.covariance, task.prior_covariance)):
+        scale = sp.Pow(signal(task, covariance), sp.S.Half, evaluate=False)  # only ever squared again
     return (
-        Attention(multiples, activation=model.activation, attend_to_self=model.attend_to_self),
-        Task(task.d, task.D, noise_std=task.noise_std, prior_scale=scale, local_std=task.local_std),
+        Attention(heads, activation=model.activation, attend_to_self=model.attend_to_self),
+        Task(
+            d,
+            task.D,
+            noise_std=task.noise_std,
+            prior_scale=scale,
+            local_std=task.local_std,
+            query_covariance=None if shift == 1 else shift,
+        ),
     )
+
+
+_WHITENING = Rule(
+    (Attention,),
+    (Task,),
+    "b u activation attend_to_self "
+    "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std",
+    _whitened,
+)
+
+
+def isotropic_pair(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:
+    """Scalar heads and a task with Σ = I and the usual prior that have the same loss, if there are any.
+
+    That task's d is the rank of Σ, and its query's covariance may be any multiple of I.
+    """
+    is_claimed = _WHITENING.is_for([model], task) and not _WHITENING.unknown(model, task)
+    return _WHITENING.compute(model, task) if is_claimed else None
+
+
+def whiten(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:
+    """The `isotropic_pair`, if it keeps d and draws the query like an ordinary example."""
+    pair = isotropic_pair(model, task)
+    return pair if pair and pair[1].d == task.d and pair[1].query_covariance is None else None
 
 
 @dataclass(frozen=True)
@@ -87,19 +118,29 @@ class Isotropic:
     signal: float  # τ
     noise: float  # σ²
     attend_to_self: bool
+    query_scale: float = 1.0  # x_q is this times N(0, I)
+    includes_noise: bool = True  # whether the loss does
+
+    @property
+    def floor(self) -> float:
+        """The part of the loss that is the noise of the query's label."""
+        return self.noise if self.includes_noise else 0.0
 
 
-def isotropic_problem(model: Attention, task: Task) -> Isotropic | None:
-    """The numeric problem, with heads of equal A merged, or None if it is not of that kind."""
-    pair = whiten(model, task) if model.activation == "softmax" else None
-    if pair is None:
-        return None
-    model, task = pair
+def isotropic_problem(model: Predictor, task: AnyTask) -> Isotropic | None:
+    """The numeric problem of softmax heads that `whiten` takes, or None."""
+    pair = whiten(model, task)
+    return as_floats(*pair) if pair and pair[0].activation == "softmax" else None
+
+
+def as_floats(model: Attention, task: Task) -> Isotropic:
+    """A numeric `isotropic_pair`, with heads of equal A merged."""
     merged: dict[sp.Expr, sp.Expr] = {}
     for head in model.heads:
         merged[head.A] = merged.get(head.A, 0) + head.v
     heads = sorted((float(a), float(w)) for a, w in merged.items() if w != 0) or [(0.0, 0.0)]
     a, w = zip(*heads, strict=True)
     m, s = example_law(task)
-    signal, noise = float(task.prior_scale**2), float(task.noise_std**2)
-    return Isotropic(a, w, int(task.d), int(task.D), m, float(s), signal, noise, model.attend_to_self)
+    variances = float(task.prior_scale**2), float(task.noise_std**2)
+    query_scale = float(query_covariance(task)) ** 0.5
+    return Isotropic(a, w, int(task.d), int(task.D), m, float(s), *variances, model.attend_to_self, query_scale)

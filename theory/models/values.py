@@ -297,6 +297,10 @@ def is_singular(covariance: MatrixLike) -> bool:
     return bool(_spectrum(floats(covariance))[1][0] <= _SINGULAR)
 
 
+def numeric_rank(covariance: sp.MatrixBase) -> int:
+    return int((_spectrum(floats(covariance))[1] > _SINGULAR).sum())
+
+
 def symmetric_root(covariance: MatrixLike, d: int) -> Array:
     """Σ^½ of a numeric covariance, with the same rank."""
     entries = dense(covariance, d)

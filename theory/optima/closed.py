@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from theory.expansion import compact, log_derivative
+from theory.algebra import compact, log_derivative
 from theory.models import Attention, Head
 
 Point = dict[sp.Symbol, sp.Expr]

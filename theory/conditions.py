@@ -1,0 +1,31 @@
+"""Write the conditions of an expansion as a theorist would."""
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from theory.models.description import Description, entries_of
+
+
+def _positive(margin: sp.Expr) -> Boolean:
+    """margin > 0, as a theorist writes it: v² > 2 for 1 − 2/v²."""
+    numerator, denominator = sp.fraction(sp.together(margin))
+    if not denominator.xreplace({x: sp.Dummy(real=True) for x in margin.free_symbols if not x.is_real}).is_nonnegative:
+        return margin > 0
+    terms = sp.Add.make_args(numerator)
+    negative = sp.Add(*(term for term in terms if term.could_extract_minus_sign()))
+    return numerator - negative > -negative
+
+
+def conditions_for(model: Description, margins: list[sp.Expr]) -> Boolean:
+    """That every margin is positive, and no parameter of the model has a pole."""
+    conditions = sp.And(*map(_positive, margins))
+    poles = {power.base for x in entries_of(model) for power in x.atoms(sp.Pow) if power.exp.is_negative}
+    # Say that a denominator is not zero only where nothing else implies it.
+    return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if not _excludes_zero(conditions, x)))
+
+
+def _excludes_zero(conditions: Boolean, x: sp.Expr) -> bool:
+    try:
+        return bool(conditions.xreplace({x: sp.S.Zero}) == sp.false)
+    except TypeError:  # a comparison has its pole there
+        return True
