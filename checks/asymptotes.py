@@ -1,9 +1,8 @@
 """What is known of a loss as one symbol grows."""
 
+import contextlib
 import math
-from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
+from dataclasses import dataclass
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -12,9 +11,12 @@ from checks.algebra.identities import attempted
 from checks.algebra.limits import limits_at
 from checks.algebra.signs import NotReal, Undecided, is_true, sign_at
 from checks.cases import Case, Family
-from checks.routes import expand
+from checks.routes import expand, remembered
+from checks.scopes import entries
+from checks.sizes import example_counts, shared_sizes
 from theory.exact import closed_form
-from theory.models import Task, Unsupported
+from theory.models import AnyTask, Predictor, Unsupported
+from theory.models.mixture import components
 from theory.sparse import Ridge, ridge_limit
 
 
@@ -41,35 +43,37 @@ def _tends(expression: sp.Expr, n: sp.Symbol) -> sp.Expr | None:
     return limits.pop() if len(limits) == 1 else None
 
 
-def _of_ridge(model: Ridge, task: Any, n: sp.Symbol) -> Asymptote:
-    others = {*model.free_symbols, *replace(task, d=task.d, n=1, s=1).free_symbols - task.d.free_symbols}
-    ratio, bounded = _tends(task.d / task.n, n), task.weights == "sign" or not task.s.has(n)
-    fixed = n not in others and not task.noise_std.has(n) and model.penalty.is_positive
-    if not (fixed and bounded and _tends(task.n, n) == sp.oo and ratio is not None and ratio.is_finite):
-        raise Unsupported("ridge has a limit in closed form only for a fixed penalty, with d/n bounded")
-    return Asymptote(ridge_limit(model, task), 0, reason="only the limit of ridge's risk is known")
+def _of_ridge(model: Ridge, task: AnyTask, n: sp.Symbol) -> Asymptote:
+    limit, sizes, counts = ridge_limit(model, task), shared_sizes(task), example_counts(task)
+    ratios = [_tends(task.d / count, n) for count in counts]
+    fixed = model.penalty.is_positive and not any(x.has(n) and x not in sizes.values() for x in entries(task))
+    if not fixed or any(x is None or x.is_infinite for x in ratios) or any(_tends(x, n) != sp.oo for x in counts):
+        raise Unsupported("ridge has a limit in closed form only where the sizes alone grow, and d no faster than D")
+    if model.penalty.has(n) or any(getattr(part, "noise_std", sp.S.Zero).has(n) for _, part in components(task)):
+        raise Unsupported("ridge has a limit in closed form only for a fixed penalty and noise")
+    return Asymptote(limit, 0, reason="only the limit of ridge's loss is known")
 
 
-@lru_cache(maxsize=4096)
-def _asymptote(model: Any, task: Any, n: sp.Symbol, limit_only: bool) -> Asymptote:
+@remembered
+def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, limit_only: bool) -> Asymptote:
     if isinstance(model, Ridge) and model.penalty != 0:
         return _of_ridge(model, task, n)
-    if (closed := closed_form(model, task)) is not None:
-        return Asymptote(closed, math.inf)
-    assert isinstance(task, Task)
-    if n in model.free_symbols | replace(task, D=1).free_symbols or _tends(task.D, n) != sp.oo:
-        raise Unsupported(f"the expansion holds all parameters fixed as D grows, but here they change with {n}")
+    with contextlib.suppress(Unsupported):
+        if (closed := closed_form(model, task)) is not None:
+            return Asymptote(closed, math.inf)
+    counts = example_counts(task)
+    if any(_tends(count, n) != sp.oo for count in counts):
+        raise Unsupported(f"the expansion is for many examples, but their number does not grow with {n}")
     loss = expand(model, task)
-    unbiased = loss.limit == task.noise_std**2
     if limit_only or loss._missing:
-        return Asymptote(loss.limit, 0, reason=loss._missing, diverges=loss._diverges, unbiased=unbiased)
-    if (ratio := _tends(n / task.D, n)) is None or ratio.is_infinite:
+        return Asymptote(loss.limit, 0, reason=loss._missing, diverges=loss._diverges, unbiased=loss._unbiased)
+    if any((ratio := _tends(n / count, n)) is None or ratio.is_infinite for count in counts):
         return Asymptote(loss.limit, 0, reason=f"D grows more slowly than {n}, so only the limit is known")
     return Asymptote(loss.expr, 1, loss.conditions, "the expansion is derived to first order only")
 
 
-@lru_cache(maxsize=256)
-def _in_symbols(model: Any, task: Any, n: sp.Symbol, limit_only: bool) -> Asymptote | None:
+@remembered
+def _in_symbols(model: Predictor, task: AnyTask, n: sp.Symbol, limit_only: bool) -> Asymptote | None:
     try:
         return attempted(lambda: _asymptote(model, task, n, limit_only))
     except Unsupported:

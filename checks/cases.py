@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, zip_longest
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -11,14 +11,16 @@ from sympy.logic.boolalg import Boolean
 from checks.algebra.limits import is_finally_true
 from checks.algebra.signs import Undecided, is_true
 from checks.routes import setting
+from checks.sizes import counting_symbols, example_counts, shared_sizes, usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
 from theory import symbols
 from theory.inputs import formulas
+from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
-from theory.models import values
 from theory.models.description import symbols_of
-from theory.models.pairs import check_pair
-from theory.models.sparse import SparseTask
+
+Grid: TypeAlias = Mapping[str | sp.Symbol, object] | None
+Condition: TypeAlias = str | Boolean | bool | None
 
 MAX_POINTS = 2000
 _OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
@@ -33,11 +35,11 @@ class Case:
 
     point: grids.Point
     values: dict[sp.Symbol, sp.Expr]  # the same point, by symbol
-    models: tuple[Any, ...]
-    task: Any
+    models: tuple[Predictor, ...]
+    task: AnyTask
 
     @property
-    def model(self) -> Any:
+    def model(self) -> Predictor:
         return self.models[0]
 
     def locate(self, evidence: Evidence) -> Evidence:
@@ -51,8 +53,8 @@ class Case:
 class Family:
     """Models and a task in which every name of the grid is a symbol, and their cases."""
 
-    models: tuple[Any, ...]
-    task: Any
+    models: tuple[Predictor, ...]
+    task: AnyTask
     growing: sp.Symbol | None = None
     where: Boolean = sp.true
     cases: tuple[Case, ...] = ()
@@ -61,8 +63,7 @@ class Family:
     @property
     def names(self) -> dict[str, sp.Expr]:
         """What a formula may use. A size that the task fixes may be written by its letter."""
-        sizes = {x: getattr(self.task, x) for x in ("d", "D", "s", "n") if hasattr(self.task, x)}
-        return sizes | symbols_of(self.task, *self.models)
+        return shared_sizes(self.task) | symbols_of(self.task, *self.models)
 
     def matched(self, name: str, expression: Any) -> Any:
         """In this family's own symbols."""
@@ -127,7 +128,7 @@ class Family:
     def _neighbours(self) -> Iterator[Case]:
         """Points off the grid, which differ from one on it in one name. The names take turns."""
         known, lines = symbols_of(self.task, *self.models), []
-        counts = {x.name for size in ("d", "D", "s", "n") for x in getattr(self.task, size, sp.S.One).free_symbols}
+        counts = {x.name for x in counting_symbols(self.task)}
         for name in (name for name in self.cases[0].point if name in known):
             taken = sorted({case.point[name] for case in self.cases})
             others = _other_values(taken, whole=name in counts or bool(known[name].is_integer))
@@ -195,48 +196,48 @@ def _condition(family: Family, where: Any) -> Boolean:
         raise ValueError("where compares values that are not real numbers") from None
 
 
-def growing_symbol(models: Sequence[Any], task: Any, growing: Any) -> tuple[Any, sp.Symbol]:
+def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) -> tuple[AnyTask, sp.Symbol]:
     """The task, and the symbol that tends to infinity. By default that is D, even if the task gives it a number."""
-    check_pairs(models, task)
-    known = symbols_of(task, *models)
+    known, D = symbols_of(task, *models), shared_sizes(task).get("D")
     if growing is not None and not isinstance(growing, str | sp.Symbol):
         raise ValueError(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
     if growing is not None and str(growing) in known:
         return task, known[str(growing)]
-    if growing is not None and (str(growing) != "D" or isinstance(task, SparseTask)):
+    if growing is not None and (str(growing) != "D" or D is None):
         raise values.unknown("symbol in growing:", str(growing), known)
-    if isinstance(task, SparseTask):
-        raise ValueError("a SparseTask has no D to grow; name a symbol, as in growing='n', or use kind='exact'")
-    if task.D.is_number:
-        task = replace(task, D=known.get("D", symbols.D))
-    if not task.D.is_Symbol:
-        example = min(map(str, task.D.free_symbols), key=lambda name: name != "d")
-        raise ValueError(f"the task's D is {task.D}, so say which symbol tends to infinity, as in growing={example!r}")
-    return task, task.D
-
-
-def check_pairs(models: Sequence[Any], task: Any) -> None:
-    for model in models:
-        check_pair(model, task)
+    if D is not None and D.is_number:
+        task = task._replace({}, D=known.get("D", symbols.D))
+    if (usual := usual_growing(task)) is not None:
+        return task, usual
+    names = sorted(x.name for count in example_counts(task) for x in count.free_symbols)
+    cause = f"this {type(task).__name__} has no single D" if D is None else f"the task's D is {D}"
+    remedy = "make a size a symbol, and name it in growing"
+    if names:
+        remedy = f"say which symbol tends to infinity, as in growing={'d' if 'd' in names else names[0]!r}"
+    raise ValueError(f"{cause}, so {remedy}, or use kind='exact'")
 
 
 def family(
-    models: Sequence[Any],
-    task: Any,
-    grid: Mapping[Any, Any] | None,
-    where: Any,
+    models: Sequence[Predictor],
+    task: AnyTask,
+    grid: Grid,
+    where: Condition,
     *,
     growing: sp.Symbol | None = None,
     free: Sequence[str] = (),
 ) -> Family:
     """The grid's values for the growing symbol are ignored. It needs none for the names in `free`."""
-    check_pairs(models, task)
     points = grids.points(grid, MAX_POINTS)
-    if task.d.is_number and task.d > _LARGE_DIMENSION and "d" not in {*points[0], *symbols_of(task, *models)}:
-        task, points = replace(task, d=symbols.d), [point | {"d": task.d} for point in points]
+    if (
+        task.d is not None
+        and task.d.is_number
+        and task.d > _LARGE_DIMENSION
+        and "d" not in {*points[0], *symbols_of(task, *models)}
+    ):
+        task, points = task._replace({}, d=symbols.d), [point | {"d": task.d} for point in points]
     known = symbols_of(task, *models)
     if growing is not None:
-        ignored = {growing.name} | ({"D"} if getattr(task, "D", None) == growing else set())
+        ignored = {growing.name} | ({"D"} if shared_sizes(task).get("D") == growing else set())
         rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ignored) for point in points)
         points, free = list(map(dict, rest)), [*free, growing.name]
     for name in points[0]:

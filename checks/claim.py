@@ -39,6 +39,13 @@ class Claim:
         Where a confirmation holds, if the parts' own scopes would not say it plainly.
     by_hand : str
         The step from the parts to the statement, if one is argued and not computed.
+
+    Examples
+    --------
+    >>> from checks import load
+    >>> claim = load("examples/paper.toml")[0]
+    >>> claim.id, claim.source, claim.expected, claim.judge().verdict
+    ('loss', 'Eq. (1)', 'confirmed', 'confirmed')
     """
 
     id: str

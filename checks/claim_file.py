@@ -85,7 +85,8 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
     tables, shared = data["claims"], {key: data[key] for key in _INHERITED if key in data}
     if not isinstance(tables, list) or not 1 <= len(tables) <= MAX_CLAIMS:
         raise ValueError(f"claims must be a list of 1 to {MAX_CLAIMS:,} tables, each headed [[claims]]")
-    found, used = [], _names(documents.document(shared, ["seed"])) if "model" in shared else set()
+    taken = documents.symbols_in(shared, *tables)
+    found, used = [], _names(documents.document(shared, ["seed"], taken=taken)) if "model" in shared else set()
 
     def in_claim(k: int, error: ValueError) -> ValueError:
         name = tables[k].get("id") if isinstance(tables[k], dict) else None
@@ -95,7 +96,9 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
         try:
             keys = [*documents.CLAIM_KEYS, *_LABELS]
             found.append(
-                documents.document(shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys)
+                documents.document(
+                    shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys, taken=taken
+                )
             )
         except ValueError as error:
             raise in_claim(k, error) from None

@@ -14,7 +14,7 @@ from checks.cases import Case
 from checks.routes import exact_loss
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, decided
 from theory import quadrature
-from theory.models import Task, Unsupported
+from theory.models import Attention, Task, Unsupported
 from theory.models.description import bind
 from theory.models.isotropy import ISOTROPIC, whiten
 from theory.models.task import example_law
@@ -50,6 +50,8 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
         raise Unsupported(f"it needs {ISOTROPIC}")
     model, task = pair
     m, s = example_law(task)
+    if task.query_covariance is not None:
+        raise Unsupported("that is not done for a query_covariance")
 
     def ends(expression: sp.Expr) -> list[mpmath.mpf]:
         """At the two largest sizes, and in the limit."""
@@ -98,8 +100,8 @@ def _limit_of(values: Sequence[float], error: float) -> tuple[float, float, floa
 
 def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_open: bool) -> Evidence:
     """Whether the exact loss is Σ claimed[k]/n^k. With `last_is_open`, the last coefficient only has to be finite."""
-    if not isinstance(case.task, Task):
-        raise Unsupported("it has no exact loss")
+    if not (isinstance(case.task, Task) and isinstance(case.model, Attention)):
+        raise Unsupported("that is done only for softmax heads on a Task")
     sizes = _sizes(case.task, n)
     try:
         _check_regime(case, n, sizes, len(claimed) - 1)

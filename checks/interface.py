@@ -1,19 +1,17 @@
 """`verify`, `beats` and `optimal`: one claim of your own, judged as the papers' claims are."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
+from checks.cases import Condition, Grid
 from checks.claim import Claim
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
 from checks.kinds.optimal import Optimal
 from checks.verdicts import Outcome
-
-Grid = Mapping[Any, Any] | None
-Condition: TypeAlias = str | Boolean | bool | None
+from theory.models import AnyTask
+from theory.models.predictor import PredictorLike
 
 
 def _judged(name: str, assertion: Formula | Beats | Optimal, seed: int | None) -> Outcome:
@@ -22,8 +20,8 @@ def _judged(name: str, assertion: Formula | Beats | Optimal, seed: int | None) -
 
 def verify(
     formula: str | sp.Expr | float,
-    model: Any,
-    task: Any,
+    model: PredictorLike,
+    task: AnyTask,
     grid: Grid = None,
     *,
     kind: str = "asymptotic",
@@ -74,9 +72,9 @@ def verify(
 
 
 def beats(
-    model: Any,
-    rival: Any,
-    task: Any,
+    model: PredictorLike,
+    rival: PredictorLike,
+    task: AnyTask,
     grid: Grid = None,
     *,
     where: Condition = None,
@@ -91,7 +89,7 @@ def beats(
     Parameters
     ----------
     model, rival, task
-        The two models, and the task of both.
+        Two predictors or functions of (x, y, query), and the task of both.
     grid, where, name, seed
         As in `verify`.
 
@@ -110,9 +108,9 @@ def beats(
 
 
 def optimal(
-    at: Mapping[Any, Any],
-    model: Any,
-    task: Any,
+    at: Mapping[str | sp.Symbol, str | sp.Expr | float],
+    model: PredictorLike,
+    task: AnyTask,
     grid: Grid = None,
     *,
     exact: bool = False,

@@ -1,39 +1,54 @@
 """The numerical routes, with a memory: a claim and its control ask the same questions."""
 
+import textwrap
+from collections.abc import Callable
 from functools import lru_cache
-from typing import Any
+from typing import TypeVar
+
+import sympy as sp
 
 import montecarlo
 import theory
-from theory.models import Attention
+from theory.models import AnyTask, Predictor
+from theory.models.description import Description, fields_of, holds_own_code
+
+Answer = TypeVar("Answer")
+_LONGEST = 300
 
 
-def _remembered(function: Any) -> Any:
-    return lru_cache(maxsize=4096)(function)
+def remembered(route: Callable[..., Answer]) -> Callable[..., Answer]:
+    """A user's own code can change unseen, so what it gave is not remembered."""
+    cached = lru_cache(maxsize=4096)(route)
+
+    def ask(*arguments: object, **options: object) -> Answer:
+        fresh = any(isinstance(x, Description) and holds_own_code(x) for x in arguments)
+        return (route if fresh else cached)(*arguments, **options)
+
+    return ask
 
 
-expand = _remembered(theory.expand)
-exact_loss = _remembered(theory.exact_loss)
-simulate = _remembered(montecarlo.simulate)
-compare = _remembered(montecarlo.compare)
+expand = remembered(theory.expand)
+exact_loss = remembered(theory.exact_loss)
+simulate = remembered(montecarlo.simulate)
+compare = remembered(montecarlo.compare)
 
 
-def setting(model: Any, task: Any, *, without: str = "") -> str:
-    """A numeric model and task in one short line."""
-
-    def short(value: Any) -> str:
-        if value.is_Matrix:
-            rows = value.T.tolist() if value.cols == 1 else value.tolist()
-            return f"[{'; '.join(' '.join(map(short, row)) for row in rows)}]"
-        return f"{float(value):.6g}" if value.is_number else str(value)
-
-    def fields(description: Any) -> str:
+def _short(value: object, without: str) -> str:
+    if isinstance(value, Description):
         pairs = [
-            f"{name}={value if isinstance(value, str | bool) else short(value)}"
-            for name, value in description._fields().items()
-            if name not in (without, "heads", str(value)) and value != description.__dataclass_fields__[name].default
+            f"{field.name}={_short(x, without)}"
+            for field in fields_of(value)
+            if (x := getattr(value, field.name)) != field.default and field.name not in (without, str(x))
         ]
-        return ", ".join(pairs)
+        return repr(value) if holds_own_code(value) else f"{type(value).__name__}({', '.join(pairs)})"
+    if isinstance(value, tuple):
+        return f"[{', '.join(_short(x, without) for x in value)}]"
+    if isinstance(value, sp.MatrixBase):
+        rows = value.T.tolist() if value.cols == 1 else value.tolist()
+        return f"[{'; '.join(' '.join(_short(x, without) for x in row) for row in rows)}]"
+    return f"{float(value):.6g}" if isinstance(value, sp.Expr) and value.is_number else str(value)
 
-    heads = [f"({fields(head)})" for head in model.heads] if isinstance(model, Attention) else [type(model).__name__]
-    return "; ".join(filter(None, [" ".join([*heads, fields(model)]).strip(), fields(task)]))
+
+def setting(model: Predictor, task: AnyTask, *, without: str = "") -> str:
+    """A model and a task in one line, with numbers in decimals."""
+    return textwrap.shorten(f"{_short(model, without)} on {_short(task, without)}", _LONGEST, placeholder=" …")

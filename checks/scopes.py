@@ -1,38 +1,27 @@
 """The range of values that a proof speaks of: as facts to reason from, and in words."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
 from checks.cases import Family
+from checks.sizes import counting_symbols, shared_sizes
 from theory.expansion import task_domain
-from theory.models import Task
-from theory.models.description import Description
+from theory.models.description import Description, entries_of
 
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
 
 
-def entries(value: Any) -> Iterator[sp.Expr]:
+def entries(description: Description) -> Iterator[sp.Expr]:
     """Every scalar in a description."""
-    if isinstance(value, Description):
-        value = tuple(value._fields().values())
-    if isinstance(value, tuple | sp.MatrixBase):
-        for item in value:
-            yield from entries(item)
-    elif isinstance(value, sp.Expr):
-        yield value
+    return (x for entry in entries_of(description) for x in (entry if entry.is_Matrix else [entry]))
 
 
 def _existence(family: Family) -> Iterator[Need]:
     """What holds of any task and model of this kind, and so goes without saying."""
-    task = family.task
-    if isinstance(task, Task):
-        yield from stated(task_domain(task))
-    else:
-        yield from ((x, NONNEGATIVE) for x in (task.d - 1, task.s - 1, task.n - 1, task.d - task.s, task.noise_std))
+    yield from stated(task_domain(family.task))
     for model in family.models:
         yield from ((getattr(model, name), NONNEGATIVE) for name in ("penalty", "step") if hasattr(model, name))
 
@@ -60,11 +49,11 @@ def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = s
     unsaid = [need for need in dict.fromkeys(narrower) if not without.meets([(need[0].xreplace(plain), need[1])])]
     words = [str(x) for x in sorted(sp.And.make_args(said), key=str) if x != sp.true]
     words += [f"{x} {_RELATIONS[signs]} 0" for x, signs in unsaid if family.growing not in x.free_symbols]
-    counts = {x for name in ("d", "D", "s", "n") for x in getattr(family.task, name, sp.S.One).free_symbols}
+    counts = counting_symbols(family.task)
     for kind in ("even", "odd", "prime", "integer"):
         words += [f"{x} {kind}" for x in symbols if getattr(x, f"is_{kind}") and (kind != "integer" or x not in counts)]
 
-    fixed = [f"{x} = {size}" for x in ("d", "D", "s", "n") if (size := getattr(family.task, x, sp.Dummy())).is_number]
+    fixed = [f"{x} = {size}" for x, size in shared_sizes(family.task).items() if size.is_number]
     fixed = [f"the task's {x}" if x[0] in map(str, symbols) else x for x in fixed]
     text = "all values" if set(symbols) - {family.growing} or not fixed else "this setting"
     text += f" with {' and '.join(words)}" if words else ""

@@ -52,6 +52,14 @@ class Evidence:
         The values of the symbols at which they were compared.
     covers : bool
         Whether it holds over the whole of `scope`, and not only at the points that were tried.
+
+    Examples
+    --------
+    >>> from checks import verify
+    >>> from theory import OLS, Task
+    >>> miss = verify("2", OLS(), Task(3, 10, noise_std=1), kind="exact").evidence[0]
+    >>> miss.verdict, miss.quantity, miss.claimed, miss.found
+    ('refuted', 'the loss', 2.0, 1.5)
     """
 
     kind: str

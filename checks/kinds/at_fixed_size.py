@@ -14,10 +14,11 @@ from checks.algebra.identities import attempted
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.budget import RESOLUTION, Trial
 from checks.cases import Case, Family
-from checks.exact_losses import SURE, closed_form_at, general_closed_form, is_infinite
+from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.simulated import Simulated, margins
 from checks.routes import exact_loss, simulate
 from checks.scopes import scope_of
+from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import with_error
 from theory.models import Unsupported
@@ -122,7 +123,7 @@ def _at(question: Question, case: Case, trial: Trial) -> Evidence:
     try:
         claimed = value_at(question.formula, case.values)
         loss = closed_form_at(question.family, case)
-        if loss is not None and is_infinite(loss, case):
+        if loss == sp.oo:
             verdict = CONFIRMED if question.kind == "lower" else REFUTED
             return question.finding(verdict, claimed, math.inf, "but it is infinite", Route.ALGEBRA)
         if loss is not None:
@@ -158,7 +159,7 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
         and -question.room(decisive.claimed, decisive.found) > RESOLUTION / 2 * decisive.found
     ):
         with contextlib.suppress(ValueError):  # past the simulator's limits
-            if case.task.d * getattr(case.task, "D", 1) <= 10**3:
+            if case.task.d * max(example_counts(case.task)) <= 10**3:
                 estimate = simulate(case.model, case.task, _PROMPTS[0], trial.seed)
                 room = question.room(decisive.claimed, estimate.mean)
                 if estimate.reliable and room < -2 * margins(estimate, trial)[1]:

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -18,23 +18,27 @@ from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.asymptotes import asymptote_at, general_asymptote, term
 from checks.budget import Trial
 from checks.cases import Case
-from checks.exact_losses import SURE, closed_form_at, general_closed_form, is_infinite
+from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.simulated import margins, reliably
 from checks.routes import compare, exact_loss
 from checks.scopes import scope_of
+from checks.sizes import usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import Estimate, with_error
 from theory import lemma
-from theory.models import Attention, Task, Unsupported
-from theory.models.description import named
-from theory.sparse import OLS, GradientDescent, Ridge
+from theory.models import AnyTask, Attention, Predictor, Unsupported
+from theory.models.description import holds_own_code, named
+from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
+from theory.sparse import OLS, Ridge
+from theory.sparse.risks import has_finite_loss
 
 _MORE_PROMPTS = 10  # times as many, where the first run cannot tell
 
 
-def _essence(model: Any) -> Any:
+def _essence(model: Predictor) -> object:
     """Equal for models that always predict the same."""
-    if isinstance(model, Attention):
+    if isinstance(model, Attention) and not holds_own_code(model):
         return (
             model.activation,
             model.attend_to_self or model.activation == "linear",
@@ -43,35 +47,32 @@ def _essence(model: Any) -> Any:
     return OLS() if model == Ridge(0) else model
 
 
-def _has_finite_loss(model: Any) -> bool:
-    """A penalty bounds a fit by its labels, and descent and attention are bounded by polynomials."""
-    return isinstance(model, Attention | GradientDescent) or getattr(model, "penalty", 0) != 0
-
-
 @dataclass(frozen=True, eq=False)
 class Beats:
     """See `checks.beats`. `strict=False` claims "no worse", and a `method` asks for that kind of simulation."""
 
-    model: Any
-    rival: Any
-    task: Any
-    grid: Mapping[Any, Any] | None = None
+    model: PredictorLike
+    rival: PredictorLike
+    task: AnyTask
+    grid: cases.Grid = None
     _: KW_ONLY
-    where: Any = None
+    where: cases.Condition = None
     strict: bool = True
     method: str | None = None
     prompts: int = 50_000
 
     @cached_property
     def family(self) -> cases.Family:
-        names, task = named({} if self.grid is None else self.grid, "grid"), self.task
-        large = isinstance(task, Task) and task.D.is_Symbol and task.D.name not in names
-        return cases.family([self.model, self.rival], task, self.grid, self.where, growing=task.D if large else None)
+        models = [check_pair(self.model, self.task), check_pair(self.rival, self.task, "rival")]
+        D = usual_growing(self.task)
+        growing = None if D is None or D.name in named({} if self.grid is None else self.grid, "grid") else D
+        return cases.family(models, self.task, self.grid, self.where, growing=growing)
 
     @property
     def statement(self) -> str:
         large = f" for large {self.family.growing}" if self.family.growing else ""
-        return f"{self.model} has {'a smaller' if self.strict else 'no larger'} loss than {self.rival}{large}"
+        model, rival = self.family.models
+        return f"{model} has {'a smaller' if self.strict else 'no larger'} loss than {rival}{large}"
 
     def _by_sign(self, sign: int, summary: str, **fields: Any) -> Evidence:
         """`sign` is that of the model's loss less the rival's, and is certain."""
@@ -118,10 +119,10 @@ class Beats:
 
     def _by_closed_forms(self, case: Case) -> Evidence | None:
         losses = [closed_form_at(self.family, case, which) for which in (0, 1)]
-        ours, theirs = (x is not None and is_infinite(x, case) for x in losses)
+        ours, theirs = (x == sp.oo for x in losses)
         if ours and theirs:
             return self._by_sign(0, "both losses are infinite")
-        if (ours or theirs) and (None not in losses or _has_finite_loss(case.models[ours])):
+        if (ours or theirs) and (None not in losses or has_finite_loss(case.models[ours], case.task)):
             return self._by_sign(
                 1 if ours else -1, f"only the {'model' if ours else 'rival'} has an infinite mean loss"
             )
@@ -171,7 +172,9 @@ class Beats:
     def _at(self, case: Case, trial: Trial) -> Evidence:
         if self.method is not None:
             return self._by_simulation(case, trial)
-        if _essence(case.models[0]) == _essence(case.models[1]):
+        if _essence(case.models[0]) == _essence(case.models[1]) and (
+            self.model is self.rival or not holds_own_code(case.model)
+        ):
             return self._by_sign(0, "the two models are the same, so their losses are equal")
         try:
             if self.family.growing is not None:

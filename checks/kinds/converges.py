@@ -18,7 +18,7 @@ def number(given: Any) -> float:
 
 
 def at_size(model: Any, task: Any, D: int) -> Measured:
-    exact = exact_loss(model, replace(task, D=D))
+    exact = exact_loss(model, task._replace({}, D=D))
     return float(exact), exact.error
 
 

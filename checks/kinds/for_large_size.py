@@ -18,6 +18,7 @@ from checks.cases import Case, Family
 from checks.growth import extrapolated, keeps_growing
 from checks.kinds.converges import exact_loss_tends_to
 from checks.scopes import scope_of
+from checks.sizes import shared_sizes
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route
 from theory.models import Unsupported
 
@@ -176,7 +177,7 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
     with contextlib.suppress(Unsupported):
         if (
             asymptote_at(question.family, case, 0).order > 0
-            or getattr(task, "D", None) != question.n
+            or shared_sizes(task).get("D") != question.n
             or question.remainder.big
         ):
             return

@@ -1,9 +1,8 @@
 """A formula for a model's loss: its limit, its expansion, its exact value, or a bound on it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -16,7 +15,9 @@ from checks.kinds.for_large_size import Remainder
 from checks.rounding import rounded_numbers
 from checks.verdicts import Evidence
 from theory.inputs import formulas
-from theory.models import values
+from theory.models import AnyTask, values
+from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
 _MOST_ORDERS = 8
@@ -38,15 +39,15 @@ def _remainder(written: formulas.Remainder, family: cases.Family) -> Remainder:
 class Formula:
     """See `checks.verify` for the fields."""
 
-    formula: Any
-    model: Any
-    task: Any
-    grid: Mapping[Any, Any] | None = None
+    formula: str | sp.Expr | float
+    model: PredictorLike
+    task: AnyTask
+    grid: cases.Grid = None
     _: KW_ONLY
     kind: str = "asymptotic"
-    where: Any = None
+    where: cases.Condition = None
     rtol: float | None = None
-    growing: Any = None
+    growing: str | sp.Symbol | None = None
 
     def __post_init__(self) -> None:
         values.choice("kind", self.kind, KINDS)
@@ -65,10 +66,10 @@ class Formula:
 
     @cached_property
     def family(self) -> cases.Family:
-        task, growing = self.task, None
+        model, task, growing = check_pair(self.model, self.task), self.task, None
         if self._is_for_large_size:
-            task, growing = cases.growing_symbol([self.model], task, self.growing)
-        return cases.family([self.model], task, self.grid, self.where, growing=growing)
+            task, growing = cases.growing_symbol([model], task, self.growing)
+        return cases.family([model], task, self.grid, self.where, growing=growing)
 
     @cached_property
     def _read(self) -> tuple[sp.Expr, Remainder | None]:

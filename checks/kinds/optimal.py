@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -16,13 +16,16 @@ from checks.budget import Trial
 from checks.cases import Case
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.algebra import two_percent_off
-from checks.routes import exact_loss, expand
+from checks.routes import exact_loss, expand, remembered
 from checks.scopes import entries, scope_of
+from checks.sizes import example_counts, usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from theory import optimize
 from theory.inputs import formulas
-from theory.models import Attention, Unsupported, values
+from theory.models import AnyTask, Attention, Unsupported, values
 from theory.models.description import bind, named, symbols_of
+from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
 from theory.optima.result import Optimum
 from theory.sparse import Ridge
 from theory.sparse.risks import best_penalty
@@ -32,7 +35,7 @@ _ROUNDED = 1e-24  # what floats in the best parameters, or the search's own digi
 _DIGITS = 30  # of the search, so that a claim which is right to fewer is refuted
 
 
-@lru_cache(maxsize=1024)
+@remembered
 def _searched(model: Any, task: Any, exact: bool) -> Optimum:
     return optimize(model, task, exact=exact, digits=_DIGITS)
 
@@ -67,13 +70,13 @@ def _is_convex(quadratic: sp.Expr, variables: list[sp.Symbol], domain: Domain, *
 class Optimal:
     """See `checks.optimal` for the fields."""
 
-    at: Mapping[Any, Any]
-    model: Any
-    task: Any
-    grid: Mapping[Any, Any] | None = None
+    at: Mapping[str | sp.Symbol, str | sp.Expr | float]
+    model: PredictorLike
+    task: AnyTask
+    grid: cases.Grid = None
     _: KW_ONLY
     exact: bool = False
-    where: Any = None
+    where: cases.Condition = None
 
     @property
     def _is_for_large_size(self) -> bool:
@@ -82,8 +85,8 @@ class Optimal:
     @cached_property
     def family(self) -> cases.Family:
         names, task, growing = list(named(self.at, "at")), self.task, None
-        cases.check_pairs([self.model], task)
-        own = [name for name in symbols_of(self.model) if name not in symbols_of(task)]
+        model = check_pair(self.model, task)
+        own = [name for name in symbols_of(model) if name not in symbols_of(task)]
         if not names:
             raise ValueError(f"at needs a value for at least one of the model's symbols: {', '.join(own) or 'none'}")
         for name in names:
@@ -92,15 +95,15 @@ class Optimal:
             if name in named({} if self.grid is None else self.grid, "grid"):
                 raise ValueError(f"{name} is claimed to be best, so the grid may not give it values too")
         if self._is_for_large_size:
-            if task.D.free_symbols and not task.D.is_Symbol:
-                raise ValueError(f"the task's D is {task.D}, so it cannot grow alone; use exact=True")
-            if task.D.is_number or task.D.name in named({} if self.grid is None else self.grid, "grid"):
+            growing = usual_growing(task)
+            if growing is None and any(x.free_symbols for x in example_counts(task)):
+                raise ValueError("the task's number of examples is no plain symbol D that could grow; use exact=True")
+            if growing is None or growing.name in named({} if self.grid is None else self.grid, "grid"):
                 raise ValueError(
                     "D has a value, but without exact=True the claim is about large D; "
                     "use exact=True for the best parameters at that D, or leave D a symbol without values"
                 )
-            growing = task.D
-        return cases.family([self.model], task, self.grid, self.where, growing=growing, free=names)
+        return cases.family([model], task, self.grid, self.where, growing=growing, free=names)
 
     @cached_property
     def _claimed(self) -> dict[sp.Symbol, sp.Expr]:
@@ -182,7 +185,7 @@ class Optimal:
         if self.family.growing is None:
             return [("the loss", exact_loss(model, task).expr)]
         loss = expand(model, task)
-        infinite = loss._diverges and loss.limit == task.noise_std**2
+        infinite = loss._diverges and loss._unbiased
         coefficient = sp.oo if infinite else None if loss._missing else loss.coefficient
         return [("the limit", loss.limit), ("the coefficient of 1/D", coefficient)]
 
