@@ -1,11 +1,14 @@
 """`loss` and `optimum`: one setting, from flags or a file."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from iclverify.terminal import Json, Prompts, number, say, show_json, show_rows
+
+if TYPE_CHECKING:
+    from theory import AnyTask, Predictor
 
 
 def _value(*names: str, text: str) -> Any:
@@ -27,16 +30,19 @@ Noise = Annotated[str | None, _value("--noise", text="Standard deviation of the 
 Prior = Annotated[str | None, _value("--prior", text="Length of the prior mean.")]
 Scale = Annotated[str | None, _value("--prior-scale", text="Spread of theta about the prior mean. Default: 1.")]
 Local = Annotated[str | None, _value("--local", text="Draw examples around the query, with this deviation.")]
-Set = Annotated[list[str] | None, typer.Option("--set", metavar="NAME=X", help="Give any symbol a value. Repeatable.")]
+Features = Annotated[str | None, typer.Option(metavar="LAW", help="gaussian (the default), uniform or rademacher.")]
+Set = Annotated[
+    list[str] | None, typer.Option("--set", metavar="NAME=X", help="Give any symbol or field a value. Repeatable.")
+]
 
-_NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "local_std")
+_NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "local_std", "features")
 
 
-def _described(flags: dict[str, Any]) -> tuple[Any, Any]:
-    from theory.inputs.setting import assignments, described
+def _read_flags(flags: dict[str, Any]) -> "tuple[Predictor, AnyTask]":
+    from theory.inputs.setting import assignments, read_setting
 
     texts = {name: flags[name] for name in _NAMES} | {"D": flags["examples"]} | assignments("--set", flags["others"])
-    return described(flags["file"], flags["heads"], texts)
+    return read_setting(flags["file"], flags["heads"], texts)
 
 
 def loss(
@@ -51,16 +57,17 @@ def loss(
     prior_mean: Prior = None,
     prior_scale: Scale = None,
     local_std: Local = None,
+    features: Features = None,
     file: File = None,
     others: Set = None,
     prompts: Prompts = None,
     seed: int = 0,
-    method: Annotated[str, typer.Option(help="auto, direct or reduced.")] = "auto",
+    method: Annotated[str, typer.Option(help="auto, direct, reduced or plain.")] = "auto",
     rtol: Annotated[float | None, typer.Option(help="Simulate until this relative error.")] = None,
     as_json: Json = False,
 ) -> None:
     """One setting's loss by formula, exactly, and by simulation."""
-    model, task = _described(locals())
+    model, task = _read_flags(locals())
     if names := sorted({x.name for x in model.free_symbols | task.free_symbols}):
         flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
         raise ValueError(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
@@ -98,6 +105,7 @@ def optimum(
     prior_mean: Prior = None,
     prior_scale: Scale = None,
     local_std: Local = None,
+    features: Features = None,
     file: File = None,
     others: Set = None,
     bound: Annotated[
@@ -108,7 +116,7 @@ def optimum(
     as_json: Json = False,
 ) -> None:
     """The best values of the parameters that are left free."""
-    model, task = _described(locals())
+    model, task = _read_flags(locals())
     from theory import optimize
     from theory.inputs.setting import intervals
 

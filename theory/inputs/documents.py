@@ -1,22 +1,19 @@
 """Models, tasks and grids from TOML: model files, claim files and sweep files."""
 
-import dataclasses
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, TypeVar
-
-import sympy as sp
+from typing import TypeVar
 
 from theory import symbols
-from theory.inputs.formulas import formula
+from theory.inputs.keys import Table, read_formulas, symbol_names
+from theory.inputs.keys import checked_table as checked_table
+from theory.inputs.model_tables import ModelTable, build_model, read_model_table
+from theory.inputs.task_tables import build_task, kind_by_keys, kind_by_names, read_task_table, stated_dimensions
 from theory.inputs.tokens import plain_name
-from theory.models import Attention, Head, Task, values
-from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
-from theory.models.predictor import Estimator
-from theory.models.sparse import SparseTask
+from theory.models import OLS, AnyTask, GradientDescent, Lasso, Predictor, Ridge, SparseTask, Task, values
 from theory.plumbing.files import read_text
 
 FORMAT = 1
@@ -25,99 +22,56 @@ MAX_BYTES = 4 * 2**20
 CLAIM_KEYS = ("name", "kind", "formula", "where", "seed", "rival", "rtol", "growing", "at", "exact", "expected")
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid")
-_ESTIMATORS = {"ols": OLS, "ridge": Ridge, "lasso": Lasso, "descent": GradientDescent}
-_WORDS = ("activation", "weights")  # keys whose text is no formula
+_SPARSE_BY_DEFAULT = (OLS, Ridge, Lasso, GradientDescent)  # format 1 has always read their files so
 
 Built = TypeVar("Built")
 
 
 @dataclass(frozen=True)
 class Document:
-    model: Any
-    task: Any
-    grid: dict[str, Any]
-    options: dict[str, Any]  # the other keys that the file has
+    model: Predictor
+    task: AnyTask
+    grid: Table
+    options: Table  # the other keys that the file has
 
 
-def checked_table(where: str, given: Any, keys: Iterable[str] | None = None) -> dict[str, Any]:
-    if not isinstance(given, dict):
-        raise ValueError(f"{where} must be a table of keys and values, got {values.shown(given)}")
-    for key in given:
-        if keys is not None and key not in keys:
-            raise values.unknown(f"key in {where}:", key, keys)
-    return dict(given)
+def symbols_in(*tables: object) -> set[str]:
+    """The names in the formulas of the models and tasks of these files or claims."""
+    return symbol_names([x.get(key) for x in tables if isinstance(x, dict) for key in ("model", "rival", "task")])
 
 
-def _parsed(name: str, given: Any) -> Any:
-    """With every text read as a formula."""
-    if isinstance(given, list):
-        return [_parsed(name, x) for x in given]
-    if isinstance(given, dict):
-        return {key: _parsed(f"{name}.{key}", x) for key, x in given.items()}
-    return formula(name, given) if isinstance(given, str) and name not in _WORDS else given
+def _implied_kind(models: Iterable[ModelTable], names: set[str], taken: set[str]) -> type:
+    """The kind of a task whose keys fit either: by the names that get values, or else by the models."""
+    if all(model.kind in _SPARSE_BY_DEFAULT for model in models):
+        return kind_by_names(names) or SparseTask
+    # Formulas often have an n or an s of their own, which is no size.
+    return kind_by_names(names - (taken - {"D"})) or Task
 
 
-def _made(kind: Any, where: str, given: Any, **defaults: Any) -> Any:
-    fields = dataclasses.fields(kind)
-    table = checked_table(where, given, [field.name for field in fields])
-    for field in fields:
-        if field.default is dataclasses.MISSING and field.name not in table | defaults:
-            raise ValueError(f"{where} needs the key {field.name}")
-    try:
-        return kind(**defaults | {key: _parsed(key, x) for key, x in table.items()})
-    except ValueError as error:
-        raise ValueError(f"in {where}: {error}") from None
-
-
-def _model(where: str, given: Any) -> tuple[Any, bool]:
-    """The model, and whether it is to be whitened for the task."""
-    table = checked_table(where, given)
-    if "estimator" in table:
-        kind = _ESTIMATORS[values.choice(f"{where} estimator", table.pop("estimator"), _ESTIMATORS)]
-        return _made(kind, where, table), False
-    checked_table(where, table, ["heads", "activation", "attend_to_self", "whitened", "estimator"])
-    heads = table.pop("heads", None)
-    if not isinstance(heads, list) or not heads:
-        raise ValueError(f'{where} needs an estimator, or a list such as heads = [{{ A = "1/v", v = "v" }}]')
-    whitened = values.flag("whitened", table.pop("whitened", False))
-    heads = [_made(Head, f"head {k} of {where}", head) for k, head in enumerate(heads, 1)]
-    return _made(Attention, where, table, heads=heads), whitened
-
-
-def _task(model: Any, given: Any) -> Any:
-    """Sizes that the file leaves out are symbols, but for a d that a matrix fixes."""
-    table = checked_table("[task]", given)
-    sizes = [len(x) for x in (table.get("covariance"), table.get("prior_mean")) if isinstance(x, list) and x]
-    parts = [x for head in getattr(model, "heads", ()) for x in (head.A, head.b, head.u) if x is not None]
-    d = next(iter(sizes + [x.rows for x in parts if x.is_Matrix]), symbols.d)
-    if isinstance(model, Estimator):
-        return _made(SparseTask, "[task]", table, d=d, s=sp.Symbol("s", real=True), n=sp.Symbol("n", real=True))
-    return _made(Task, "[task]", table, d=d, D=symbols.D)
-
-
-def document(data: dict[str, Any], keys: Iterable[str]) -> Document:
+def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
+    """`flags` are names that get values from outside the file, and `taken` are symbols in use there."""
     if (version := data.get("format", FORMAT)) != FORMAT:
         raise ValueError(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
     options = checked_table("the file", data, [*_SHARED_KEYS, *keys])
     if "model" not in options:
         raise ValueError("the file needs a [model]")
-    models = {key: _model(f"[{key}]", options[key]) for key in ("model", "rival") if key in options}
-    task = _task(models["model"][0], options.get("task", {}))
-    for key, (model, whitened) in models.items():
-        if whitened and task.covariance is None:
-            raise ValueError(f"[{key}] is whitened, so [task] needs a covariance")
-        options[key] = model.whitened(task.covariance) if whitened else model
     axes = checked_table("[grid]", options.get("grid", {}))
-    grid = {plain_name(name): _parsed(f"grid.{name}", axis) for name, axis in axes.items()}
+    grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
         raise ValueError("[grid] names one symbol twice, by its Greek letter and by its name")
+    models = {key: read_model_table(f"[{key}]", options[key]) for key in ("model", "rival") if key in options}
+    table = read_task_table("[task]", options.get("task", {}))
+    kind = kind_by_keys(table) or _implied_kind(models.values(), {*grid, *flags}, {*taken, *symbols_in(data)})
+    dimensions = [*stated_dimensions(table), *(d for model in models.values() for d in model.dimensions()), symbols.d]
+    task = build_task(table, kind, {"d": dimensions[0]})
+    options |= {key: build_model(model, task) for key, model in models.items()}
     if not isinstance(options.get("name", ""), str):
         raise ValueError(f"name must be text in quotes, got {values.shown(options['name'])}")
-    options |= {key: _parsed(key, options[key]) for key in ("prompts", "seed") if key in options}
+    options |= {key: read_formulas(key, options[key]) for key in ("prompts", "seed") if key in options}
     return Document(options["model"], task, grid, {k: x for k, x in options.items() if k not in _SHARED_KEYS})
 
 
-def read_with(path: Path, build: Callable[[dict[str, Any]], Built]) -> Built:
+def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
     """What `build` makes of a file's tables. Every refusal names the file."""
     text = read_text(path, MAX_BYTES).replace("\u00a0", " ")  # as pasted from a web page
     try:
@@ -134,6 +88,13 @@ def read_with(path: Path, build: Callable[[dict[str, Any]], Built]) -> Built:
         raise type(error)(f"{path}: {error}") from None
 
 
-def read(path: Path, keys: Iterable[str] = (*CLAIM_KEYS, *SWEEP_KEYS, "paper", "claims")) -> Document:
-    """`keys` are those allowed beside the model, the task and the grid."""
-    return read_with(path, lambda data: document(data, keys))
+def read(
+    path: Path, keys: Iterable[str] = (*CLAIM_KEYS, *SWEEP_KEYS, "paper", "claims"), flags: Table | None = None
+) -> Document:
+    """`keys` are those allowed beside the model, the task and the grid. `flags` are the texts of a command's flags."""
+
+    def build(data: Table) -> Document:
+        claims = data["claims"] if isinstance(data.get("claims"), list) else []
+        return document(data, keys, flags=flags or (), taken=symbols_in(*claims) | symbol_names(flags))
+
+    return read_with(path, build)

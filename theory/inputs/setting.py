@@ -3,19 +3,22 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
-from typing import Any
 
 import sympy as sp
 
 from theory import symbols
 from theory.inputs import documents
 from theory.inputs.formulas import formula
+from theory.inputs.keys import word_fields
+from theory.inputs.model_tables import PREDICTORS
+from theory.inputs.task_tables import TASKS
 from theory.inputs.tokens import plain_name
-from theory.models import Task, single_head, two_head, values
+from theory.models import AnyTask, Attention, Predictor, Task, single_head, two_head, values
 from theory.models import grid as grids
 from theory.models.description import substitute, symbols_of
 
 _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
+_WORDS = word_fields(*PREDICTORS.values(), *TASKS.values())
 
 
 def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
@@ -26,13 +29,13 @@ def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
     return {plain_name(text.partition("=")[0].strip()): text.partition("=")[2] for text in texts or ()}
 
 
-def intervals(texts: list[str] | None) -> dict[str, list[Any]]:
+def intervals(texts: list[str] | None) -> dict[str, list[sp.Expr | None]]:
     """From "name=low:high", where either end may be left out."""
     pairs = assignments("--bound", texts).items()
     return {name: [formula("--bound", x) if x.strip() else None for x in text.split(":")] for name, text in pairs}
 
 
-def _papers_model(heads: int | None, given: dict[str, Any]) -> Any:
+def _papers_model(heads: int | None, given: dict[str, sp.Expr]) -> Attention:
     two = [name for name in ("c", "m", "n") if name in given]
     if values.whole("--heads", (2 if two else 1) if heads is None else heads, 1, 2) == 2:
         return two_head(symbols.c, symbols.v, m=given.pop("m", 2), n=given.pop("n", 1))
@@ -55,17 +58,22 @@ def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
     return {name: resolved[name] for name in given}
 
 
-def described(file: Path | None, heads: int | None, texts: Mapping[str, str | None]) -> tuple[Any, Any]:
+def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str | None]) -> tuple[Predictor, AnyTask]:
     """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
-    given = {name: formula(name, text) for name, text in texts.items() if text is not None}
+    flags = {name: text for name, text in texts.items() if text is not None}
+    if file is not None and heads is not None:
+        raise ValueError("give --heads or --model, not both")
+    document = None if file is None else documents.read(file, flags=flags)
+    own = symbols_of(document.model, document.task) if document else {}
+    words = {name: text.strip() for name, text in flags.items() if name in _WORDS and name not in own}
+    given = {name: formula(name, text) for name, text in flags.items() if name not in words}
     mentioned = {x.name for value in given.values() for x in value.free_symbols}
-    if file is None:
+    model: Predictor
+    task: AnyTask
+    if document is None:
         given = _resolve(_USUAL | given)
         model, task = _papers_model(heads, given), Task(symbols.d, symbols.D)
-    elif heads is not None:
-        raise ValueError("give --heads or --model, not both")
     else:
-        document = documents.read(file)
         model, task = document.model, document.task
         for name, axis in document.grid.items():
             found = grids.points({name: axis}, 10**5)
@@ -74,6 +82,6 @@ def described(file: Path | None, heads: int | None, texts: Mapping[str, str | No
             given = (found[0] if len(found) == 1 else {}) | given
         given = _resolve({name: x for name, x in _USUAL.items() if name in symbols_of(task)} | given)
     # A name that served only other flags has done its work.
-    spent = mentioned - {*symbols_of(model, task), *model._fields(), *task._fields()}
-    model, task = grids.placed({name: x for name, x in given.items() if name not in spent}, [model, task])
+    spent = mentioned - grids.settable_names(model, task)
+    model, task = grids.placed({name: x for name, x in given.items() if name not in spent} | words, [model, task])
     return model, task

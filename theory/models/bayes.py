@@ -129,3 +129,10 @@ class Bayes(Estimator):
             before, log_total = log_total, np.logaddexp(log_total, special.logsumexp(log_weights, -1, keepdims=True))
             weights = weights * np.exp(before - log_total) + times(means, np.exp(log_weights - log_total))
         return weights
+
+
+class MatchedBayes(Bayes):
+    """A file's `Bayes` without a task of its own. It follows the file's task when a grid or a flag changes it."""
+
+    def _on_task(self, task: AnyTask) -> Bayes:
+        return Bayes(task)

@@ -3,11 +3,14 @@
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
 from importlib import metadata
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import sympy as sp
 
 from theory.models import values
+
+if TYPE_CHECKING:
+    from theory.models.task import AnyTask
 
 _MAX_EXPONENT = 10**4
 
@@ -74,11 +77,19 @@ class Description:
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields_of(self)}
 
+    def _settable(self) -> set[str]:
+        """The fields that `subs` and a grid can name."""
+        return set(self._fields())
+
+    def _on_task(self, task: "AnyTask") -> "Description":
+        """What it stands for once a grid has settled the task."""
+        return self
+
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
         if not fields and not any(symbol.name in given for symbol in self.free_symbols):
             return self
-        changed = {name: substitute(value, given) for name, value in self._fields().items()}
-        return type(self)(**{**changed, **fields})
+        changed = {name: substitute(value, given) for name, value in self._fields().items() if name not in fields}
+        return type(self)(**changed, **fields)
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -87,7 +98,7 @@ class Description:
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **keywords: Any) -> Self:
         """A copy with symbols replaced by name. A name that no symbol has may name a field."""
         given = {**named({} if mapping is None else mapping), **keywords}
-        symbols, fields = by_name(self.free_symbols), self._fields()
+        symbols, fields = by_name(self.free_symbols), self._settable()
         for name in given:
             if name not in symbols and name not in fields:
                 raise values.unknown("symbol", name, symbols)

@@ -1,7 +1,7 @@
 """Grids of values for the symbols of a model and a task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -10,8 +10,10 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
+from theory.models.task import AnyTask
 
 Point = dict[str, sp.Expr]
+Grid = Mapping[str | sp.Symbol, values.Scalar | Iterable[values.Scalar] | Mapping[str, values.Scalar]]
 _RANGE_KEYS = ("start", "stop", "count", "log")
 
 
@@ -51,30 +53,44 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
 def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
     """Every combination, the last name running fastest. A name has one value, a list, or a range
     {start, stop, count} with an optional `log`."""
-    axes = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
-    if (size := math.prod(map(len, axes.values()))) > most:
+    by_name = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
+    if (size := math.prod(map(len, by_name.values()))) > most:
         raise ValueError(f"the grid may have up to {most:,} points, got {size:,}")
-    return [dict(zip(axes, row, strict=True)) for row in product(*axes.values())]
+    return [dict(zip(by_name, row, strict=True)) for row in product(*by_name.values())]
+
+
+def axes(points: Sequence[Point]) -> dict[str, list[sp.Expr]]:
+    """Each name's values, as a grid that can be read more than once."""
+    return {name: list(dict.fromkeys(point[name] for point in points)) for name in points[0]}
+
+
+def settable_names(*descriptions: Description) -> set[str]:
+    """What a grid can give values: their symbols and their fields."""
+    return set(symbols_of(*descriptions)).union(*(x._settable() for x in descriptions))
 
 
 def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> list[Any]:
-    """The descriptions at a point. A name that no symbol has may name a field, such as noise_std."""
+    """The descriptions at a point. A name that no symbol has may name a field, such as noise_std.
+
+    A field is set in every task of a `Mixture`, but not in the task that a `Bayes` was made for.
+    """
     for description in descriptions:
         if not isinstance(description, Description):
             raise ValueError(f"expected a model or a task, got {values.shown(description)}")
-    symbols = symbols_of(*descriptions)
-    fields = {name for description in descriptions for name in description._fields()}
+    symbols, known = symbols_of(*descriptions), settable_names(*descriptions)
     for name in point:
-        if name not in symbols and name not in fields:
+        if name not in known:
             raise values.unknown("symbol in the grid:", name, symbols)
     try:
-        return [
+        found = [
             x._replace(
                 {name: value for name, value in point.items() if name in symbols},
-                **{name: value for name, value in point.items() if name not in symbols and name in x._fields()},
+                **{name: value for name, value in point.items() if name not in symbols and name in x._settable()},
             )
             for x in descriptions
         ]
+        task = next((x for x in found if isinstance(x, AnyTask)), None)
+        return found if task is None else [x._on_task(task) for x in found]
     except ValueError as error:
         raise type(error)(f"at {point_text(point)}: {error}") from None
 
@@ -87,6 +103,8 @@ def point_text(point: Mapping[Any, Any]) -> str:
     """Exact, and in decimals where those are."""
 
     def text(value: Any) -> str:
+        if isinstance(value, str):
+            return value
         value = sp.S(value)
         short = f"{float(value):.12g}" if value.is_Rational and abs(value) < 1e300 else None
         return short if short and sp.Rational(short) == value else str(value)

@@ -1,7 +1,8 @@
 """Tasks made of other tasks, or of a user's own code."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import sympy as sp
@@ -92,6 +93,20 @@ class Mixture(AnyTask):
     @property
     def includes_noise(self) -> bool | None:  # type: ignore[override]
         return next((task.includes_noise for task in self.tasks if task.includes_noise is not None), None)
+
+    def _settable(self) -> set[str]:
+        return super()._settable().union(*(task._settable() for task in self.tasks))
+
+    def _replace(self, given: Mapping[str, sp.Expr], **fields: object) -> Self:
+        """A field of its tasks, such as noise_std, is set in each task that has it."""
+        own = {name: x for name, x in fields.items() if name in self._fields()}
+        if inner := {name: x for name, x in fields.items() if name not in own}:
+            tasks = [
+                task._replace(given, **{name: x for name, x in inner.items() if name in task._settable()})
+                for task in self.tasks
+            ]
+            own = {"tasks": tasks} | own
+        return super()._replace(given, **own)
 
 
 def components(task: AnyTask) -> list[tuple[sp.Expr, AnyTask]]:
