@@ -3,6 +3,6 @@
 from icltrain.checkpoints import load
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
-from icltrain.training import evaluate, train
+from icltrain.training import Loss, evaluate, train
 
-__all__ = ["Decoder", "LinearEncoder", "SoftmaxLayer", "evaluate", "load", "train"]
+__all__ = ["Decoder", "LinearEncoder", "Loss", "SoftmaxLayer", "evaluate", "load", "train"]

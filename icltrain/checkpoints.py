@@ -36,7 +36,26 @@ def read(path: Path) -> dict[str, Any]:
 
 
 def load(path: str | os.PathLike[str]) -> Network:
-    """The network in a checkpoint, on the CPU."""
+    """Read the network in a checkpoint.
+
+    Parameters
+    ----------
+    path : str or path
+        A file that `train` wrote.
+
+    Returns
+    -------
+    Network
+        On the CPU.
+
+    Examples
+    --------
+    >>> from icltrain import SoftmaxLayer, train
+    >>> from theory import Task
+    >>> _ = train(SoftmaxLayer(2), Task(2, 5), 10, checkpoint="run.pt")
+    >>> type(load("run.pt")).__name__
+    'SoftmaxLayer'
+    """
     state = read(values.path("path", path))
     network = _NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
     network.load_state_dict(state["weights"], assign=True)

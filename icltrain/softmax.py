@@ -14,9 +14,22 @@ from theory.models import Attention, Head, Unsupported, values
 
 
 class SoftmaxLayer(Network):
-    """Attention alone (Eq. 2–3, with no biases) or, with `block`, one pre-LayerNorm GPT-2 block.
+    """One layer of softmax attention: alone, as in Eq. (2)–(3) of Cui et al., or as a GPT-2 block.
 
-    `width` is that of the read-in. Without one the tokens are (x, y) themselves.
+    Parameters
+    ----------
+    d, heads : int
+    width : int, optional
+        Of the read-in. Without one the tokens are (x, y) themselves.
+    block : bool
+        Whether to add biases, LayerNorm before each part, and an MLP.
+    seed : int
+        Of the initial weights.
+
+    Examples
+    --------
+    >>> len(SoftmaxLayer(3, heads=2, width=8).to_attention().heads)
+    2
     """
 
     def __init__(self, d: int, heads: int = 1, *, width: int | None = None, block: bool = False, seed: int = 0) -> None:

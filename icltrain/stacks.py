@@ -57,7 +57,23 @@ class _CausalBlock(_Heads):
 
 
 class LinearEncoder(Network):
-    """Layers of linear attention. `heads` is one count for all layers, or one for each."""
+    """Layers of linear attention, as in Eq. (2.1) of Chen et al.
+
+    Parameters
+    ----------
+    d : int
+    heads : int or list of int
+        One count for all layers, or one for each.
+    width, layers : int
+    seed : int
+        Of the initial weights.
+
+    Examples
+    --------
+    >>> network = LinearEncoder(3, [4, 1], width=8, layers=2)
+    >>> network(torch.ones(5, 10, 3), torch.ones(5, 10), torch.ones(5, 2, 3)).shape
+    torch.Size([5, 2])
+    """
 
     queries = 4
     test_queries = 32
@@ -108,7 +124,20 @@ class LinearEncoder(Network):
 
 
 class Decoder(Network):
-    """Causal GPT-2 blocks on x₁, y₁, x₂, y₂, …, with learned positions, trained on Eq. (I.1)."""
+    """Causal GPT-2 blocks on x₁, y₁, x₂, y₂, …, with learned positions, trained on Eq. (I.1) of Chen et al.
+
+    Parameters
+    ----------
+    d, heads, width, layers : int
+    seed : int
+        Of the initial weights.
+
+    Examples
+    --------
+    >>> network = Decoder(3, 2, width=8, layers=1)
+    >>> network(torch.ones(5, 10, 3), torch.ones(5, 10), torch.ones(5, 2, 3)).shape
+    torch.Size([5, 2])
+    """
 
     clip = 1.0
     _FIRST_SCORED = 8  # the paper's k

@@ -13,7 +13,7 @@ import torch
 from icltrain import checkpoints, prompts
 from icltrain.network import Network
 from montecarlo.progress import progress
-from theory.models import Task, values
+from theory.models import AnyTask, Task, values
 from theory.models.description import record
 
 MAX_BATCH_NUMBERS = 2**28
@@ -25,6 +25,14 @@ _TRAINING, _TESTING = 0, 1
 
 
 class Loss(NamedTuple):
+    """What `evaluate` gives: the mean over prompts, its standard error, and the median.
+
+    Examples
+    --------
+    >>> Loss(0.5, 0.01, 0.2).mean
+    0.5
+    """
+
     mean: float
     stderr: float
     median: float
@@ -45,7 +53,7 @@ def hardware(device: torch.device) -> str:
     return f"{names[0].split(': ')[1] if names else platform.machine()}, {torch.get_num_threads()} thread(s)"
 
 
-def _check(network: Network, task: Any, batch: int) -> None:
+def _check(network: Network, task: AnyTask, batch: int) -> None:
     if not isinstance(network, Network):
         raise ValueError(f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}")
     size = batch * (prompts.examples(task) + 1)
@@ -55,7 +63,7 @@ def _check(network: Network, task: Any, batch: int) -> None:
         raise ValueError(f"batch × examples × width must be at most {MAX_BATCH_NUMBERS:,}")
 
 
-def described(network: Network, task: Any, **settings: Any) -> dict[str, Any]:
+def described(network: Network, task: AnyTask, **settings: Any) -> dict[str, Any]:
     """All that decides a run's result."""
     return {
         "network": type(network).__name__,
@@ -78,7 +86,7 @@ def _resumed(path: Path | None, run: dict[str, Any], network: Network, optimizer
 
 def train(
     network: Network,
-    task: Any,
+    task: AnyTask,
     steps: int,
     *,
     rate: float = 1e-3,
@@ -88,10 +96,32 @@ def train(
     device: str = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
 ) -> Network:
-    """Train in place with Adam on fresh prompts, and return the network.
+    """Train a network in place, with Adam on fresh prompts.
 
-    With `anneal` the rate rises over 200 steps, and falls to 0 over the second half. Given a `checkpoint`
-    file, a run that was stopped goes on from there, to the same weights.
+    Parameters
+    ----------
+    network : SoftmaxLayer, LinearEncoder or Decoder
+    task : Task or SparseTask
+    steps : int
+    rate : float
+    anneal : bool
+        Whether the rate rises over 200 steps, and falls to 0 over the second half.
+    batch, seed : int
+    device : {"auto", "cpu", "cuda"}
+    checkpoint : str or path, optional
+        A run that was stopped goes on from this file, to the same weights.
+
+    Returns
+    -------
+    Network
+        The one that was given.
+
+    Examples
+    --------
+    >>> from icltrain import SoftmaxLayer
+    >>> network = train(SoftmaxLayer(2), Task(2, 10), 200, rate=0.02)
+    >>> evaluate(network, Task(2, 10), 5000).mean < 0.8
+    True
     """
     steps, batch = values.whole("steps", steps, 1, 10**9), values.whole("batch", batch, 1, 2**20)
     rate, anneal = values.between("rate", rate, 0, 1e6), values.flag("anneal", anneal)
@@ -138,7 +168,7 @@ def one_step(network: Network, parameters: list[Any], optimizer: Any, batch: pro
     return loss.detach()
 
 
-def held_out(network: Network, task: Any, count: int, seed: int, queries: int = 1) -> Iterator[prompts.Batch]:
+def held_out(network: Network, task: AnyTask, count: int, seed: int, queries: int = 1) -> Iterator[prompts.Batch]:
     """Prompts that no training run has seen."""
     device = next(network.parameters()).device
     draw, generator = prompts.source(task, device, queries), prompts.stream(device, seed, _TESTING)
@@ -154,15 +184,33 @@ def summarised(errors: torch.Tensor, offset: float = 0.0) -> Loss:
 
 
 @torch.no_grad()
-def risks(network: Network, task: Any, count: int, seed: int) -> torch.Tensor:
+def risks(network: Network, task: AnyTask, count: int, seed: int) -> torch.Tensor:
     """Each held-out prompt's squared error against the noiseless labels."""
     like, batches = next(network.parameters()), held_out(network, task, count, seed, network.test_queries)
     errors = [(network(*(part.to(like) for part in x[:3])) - x.signal).square().mean(1) for x in batches]
     return torch.cat(errors).double().nan_to_num(math.inf, math.inf)
 
 
-def evaluate(network: Network, task: Any, prompts: int = 100_000, seed: int = 0) -> Loss:
-    """The loss on fresh prompts: with the label noise for a Task, the excess risk for a SparseTask."""
+def evaluate(network: Network, task: AnyTask, prompts: int = 100_000, seed: int = 0) -> Loss:
+    """Measure a network's loss on fresh prompts: with the label noise on a Task, without it on a SparseTask.
+
+    Parameters
+    ----------
+    network, task
+        As in `train`. The task may differ from that of the training.
+    prompts, seed : int
+
+    Returns
+    -------
+    Loss
+
+    Examples
+    --------
+    >>> from icltrain import SoftmaxLayer
+    >>> loss = evaluate(SoftmaxLayer(2), Task(2, 10), 1000)
+    >>> loss.median < loss.mean
+    True
+    """
     count, seed = values.whole("prompts", prompts, 2, 10**8), values.whole("seed", seed, 0, 2**63 - 1)
     _check(network, task, 1)
     return summarised(risks(network, task, count, seed), float(task.noise_std) ** 2 if isinstance(task, Task) else 0.0)
