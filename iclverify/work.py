@@ -54,6 +54,8 @@ def sweep(
     else:
         write_text(output, text)
         say(f"{name}: wrote {len(frame):,} rows to {output}")
+    for route, reason in frame.attrs["notes"].items():
+        say(f"{route}: none at {frame[route].isna().sum():,} of {len(frame):,} points: {reason}", error=True)
 
 
 def train(

@@ -9,7 +9,6 @@ import sympy as sp
 
 from theory.models import AnyTask, Predictor
 from theory.models import grid as grids
-from theory.models.description import symbols_of
 from theory.models.predictor import Function
 from theory.models.values import Scalar
 
@@ -26,12 +25,17 @@ def _parameters(model: Predictor) -> list[str]:
         return []
 
 
+def grid_names(model: Predictor, *tasks: AnyTask) -> set[str]:
+    """Those that `at_point` takes."""
+    return {*grids.settable_names(model, *tasks), *_parameters(model)}
+
+
 def at_point(point: grids.Point, model: Predictor, *tasks: AnyTask) -> list[Any]:
     """The model, then the tasks. A name is a symbol's, a field's, or that of a function's further argument."""
     keywords = {name: grids.plain(point[name]) for name in _parameters(model) if name in point}
     if keywords and isinstance(model, Function):
         model = Function(update_wrapper(partial(model.function, **keywords), model.function, updated=()))
-    shared = {*symbols_of(*tasks), *(name for task in tasks for name in task._fields())}
+    shared = grids.settable_names(*tasks)
     return grids.placed(
         {name: x for name, x in point.items() if name in shared or name not in keywords}, [model, *tasks]
     )

@@ -9,7 +9,8 @@ import numpy as np
 
 from reports import sparse_plots
 from reports.formats import to_csv
-from reports.plots import plot_error_map, plot_landscape, plot_loss
+from reports.maps import plot_error_map, plot_landscape
+from reports.plots import plot_loss
 from reports.style import FORMATS, Plot, saved
 from theory import Attention, Head, Task, single_head, two_head
 from theory.models import values

@@ -112,7 +112,20 @@ def _pages(blocks: list[list[Column]]) -> Iterator[range]:
 def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None = None) -> str:
     """A booktabs table. The caption, headers and strings are plain text; SymPy expressions are typeset.
 
-    A column whose name ends in "stderr" is shown as the error bar of the column before it.
+    Parameters
+    ----------
+    frame : DataFrame
+        A column whose name ends in "stderr" is shown as the error bar of the column before it.
+    caption, label : str, optional
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> "0.500 \\pm 0.020" in to_latex(pd.DataFrame({"loss": [0.5], "stderr": [0.02]}))
+    True
     """
     if caption is not None and not isinstance(caption, str):
         raise ValueError(f"caption must be text, got {values.shown(caption)}")

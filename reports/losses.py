@@ -1,54 +1,59 @@
 """The loss by all routes, side by side."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, TypeVar
+import os
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
 from montecarlo import limits, sweep
+from montecarlo.points import Grid, at_point
 from montecarlo.progress import progress
 from montecarlo.simulation import PROMPTS, simulate
 from reports.cells import labelled
-from theory import Task, Unsupported, exact_loss, expand, symbols
+from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
+from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 Value = TypeVar("Value")
 FAR = 0.05  # of the exact loss's excess over the limit
 
 
-def _first_order(model: Any, task: Any, part: str) -> float:
+def _first_order(model: Predictor, task: AnyTask, part: str) -> float:
     """The expansion's "limit" or "expr"."""
-    if not isinstance(task, Task):
-        raise Unsupported("a sparse estimator has no expansion in 1/D")
     point = {}
-    if task.d > values.MAX_MATRIX:  # a fraction to the power d would take too long in exact arithmetic
-        point = {symbols.d: task.d}
-        task = replace(task, d=symbols.d)
+    # A fraction to the power of a large d would take too long in exact arithmetic.
+    if "d" in task._settable() and model._size is None and task.d > values.MAX_MATRIX:
+        point, task = {symbols.d: task.d}, task.subs(d=symbols.d)
     value = precise(getattr(expand(model, task), part), point, 17)
     if value is None or not math.isfinite(float(value)):
         raise Unsupported("the formula's value is too large for a float; it holds only for a far larger D")
     return float(value)
 
 
-def formula(model: Any, task: Any) -> float:
+def formula(model: Predictor, task: AnyTask) -> float:
     return _first_order(model, task, "expr")
 
 
-def _limit(model: Any, task: Any) -> float:
+def _limit(model: Predictor, task: AnyTask) -> float:
     return _first_order(model, task, "limit")
 
 
-def exact(model: Any, task: Any) -> float:
+def exact(model: Predictor, task: AnyTask) -> float:
     return exact_loss(model, task)._as_data()[0]
 
 
-def attempted(route: Callable[[Any, Any], Value], model: Any, task: Any) -> tuple[Value | None, str]:
+def attempted(
+    route: Callable[[Predictor, AnyTask], Value], model: Predictor, task: AnyTask
+) -> tuple[Value | None, str]:
     """A route's value, or why it has none."""
     try:
         return route(model, task), ""
@@ -56,12 +61,12 @@ def attempted(route: Callable[[Any, Any], Value], model: Any, task: Any) -> tupl
         return None, str(error)
 
 
-def _exact_with_error(model: Any, task: Any) -> tuple[float | None, float | None, str]:
+def _exact_with_error(model: Predictor, task: AnyTask) -> tuple[float | None, float | None, str]:
     loss, reason = attempted(exact_loss, model, task)
     return (None, None, reason) if loss is None else (*loss._as_data(), "")
 
 
-def one_setting(model: Any, task: Any, **options: Any) -> dict[str, Any]:
+def one_setting(model: Predictor, task: AnyTask, **options: Any) -> dict[str, Any]:
     """Options are those of `simulate`. A route that cannot answer gives None, and a note."""
     require_numbers("the loss", model, task)
     estimate = simulate(model, task, **options)
@@ -92,26 +97,58 @@ def one_setting(model: Any, task: Any, **options: Any) -> dict[str, Any]:
 
 
 def loss_table(
-    model: Any, task: Any, grid: Mapping[Any, Any], *, prompts: int = PROMPTS, seed: int = 0, **options: Any
+    model: PredictorLike,
+    task: AnyTask,
+    grid: Grid,
+    *,
+    prompts: int = PROMPTS,
+    seed: int = 0,
+    method: str = "auto",
+    threads: int | None = None,
+    store: str | os.PathLike[str] | None = None,
+    scheduler: "str | Client | None" = None,
 ) -> pd.DataFrame:
-    """The formula, the exact loss and the simulated loss at each point of a grid.
+    """Tabulate the formula, the exact loss and the simulated loss at each point of a grid.
 
-    A route that cannot answer leaves its cell empty. The last column, "exact_error", bounds the error of "exact".
-    Other options are those of `montecarlo.sweep`.
+    Parameters
+    ----------
+    model : predictor or function
+    task : task
+    grid : dict
+        For each symbol or field a value, a list, or a range `{"start", "stop", "count"}`.
+    prompts, seed, method, threads, store, scheduler
+        As for `montecarlo.sweep`.
+
+    Returns
+    -------
+    DataFrame
+        The grid's values, "formula", "exact", "simulated", the estimate's other fields, and "exact_error", which bounds
+        the error of "exact". A route that cannot answer leaves its cell empty, and `attrs["notes"][route]` says why.
+
+    Examples
+    --------
+    >>> from theory import OLS, Task
+    >>> frame = loss_table(OLS(), Task(3, 10, noise_std=1), {"D": [10, 16]}, prompts=5000)
+    >>> frame.exact.tolist(), list(frame.attrs["notes"])
+    ([1.5, 1.25], ['formula'])
     """
-    points = grids.points(grid, limits.GRID)
+    model, points = as_predictor(model), grids.points(grid, limits.GRID)
     if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
         raise ValueError(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
-    axes = {name: list(dict.fromkeys(point[name] for point in points)) for name in points[0]}
-    simulated = sweep(model, task, axes, prompts=prompts, seed=seed, **options).rename(columns={"mean": "simulated"})
-    rows = []
+    axes = grids.axes(points)
+    simulated = sweep(
+        model, task, axes, prompts=prompts, seed=seed, method=method, threads=threads, store=store, scheduler=scheduler
+    ).rename(columns={"mean": "simulated"})
+    rows, notes = [], {}
     with progress(len(points), "exact losses") as bar:
         for point, row in zip(points, simulated.to_dict("records"), strict=True):
-            pair = grids.placed(point, [model, task])
-            true, error, _ = _exact_with_error(*pair)
-            routes = {"formula": attempted(formula, *pair)[0], "exact": true}
+            pair = at_point(point, model, task)
+            first, why_no_formula = attempted(formula, *pair)
+            true, error, why_no_exact = _exact_with_error(*pair)
+            notes |= {route: why for route, why in (("formula", why_no_formula), ("exact", why_no_exact)) if why}
+            routes = {"formula": first, "exact": true}
             rows.append({name: row[name] for name in point} | routes | row | {"exact_error": error})
             bar.update()
     frame = labelled(rows, list(axes))
-    frame.attrs["bounds"] = {"exact": "exact_error"}
+    frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes}
     return frame.astype({"formula": float, "exact": float, "exact_error": float})

@@ -2,30 +2,35 @@
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations_with_replacement
-from typing import Any
+from typing import TypeAlias
 
 import pandas as pd
 import sympy as sp
 
+from montecarlo import simulate
+from montecarlo.points import Grid, at_point
 from montecarlo.progress import progress
+from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
-from theory import optimize
+from reports.named import Models, by_name, names_by_model
+from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, optimize
 from theory.models import grid as grids
-from theory.models import values
-from theory.models.description import Description
-from theory.optima.result import Optimum
+from theory.models.description import symbols_of
 
 MAX_POINTS = 1000
 
+Value: TypeAlias = float | sp.Expr | None
+Entry: TypeAlias = tuple[str, str, Value]  # a column's name, its mathematical header, and the value
+Bounds: TypeAlias = Mapping[str | sp.Symbol, tuple[float | None, float | None] | sp.Interval]
 
-def value(number: Any) -> Any:
+
+def value(number: sp.Expr | None) -> Value:
     """A float, unless it still has symbols."""
     return number if number is None or number.free_symbols else float(number)
 
 
-def _entries(best: Optimum) -> Iterator[tuple[str, str, Any]]:
-    """Each column's name, mathematical header and value."""
+def _optimum_entries(best: Optimum) -> Iterator[Entry]:
     for name, x in best.at.items():
         yield name, f"{latex_symbol(name)}^*", value(x)
     if best.coefficient is not None:
@@ -36,60 +41,113 @@ def _entries(best: Optimum) -> Iterator[tuple[str, str, Any]]:
         yield "true loss", r"L_{\mathrm{true}}", true._as_data()[0]
     for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
         if best.hessian is not None:
-            yield (
-                f"d2/d{x}d{y}",
-                rf"\partial_{{{latex_symbol(x)} {latex_symbol(y)}}}",
-                value(best.hessian[i, j]),
-            )
+            yield f"d2/d{x}d{y}", rf"\partial_{{{latex_symbol(x)} {latex_symbol(y)}}}", value(best.hessian[i, j])
     if not best.attained:
         yield "attained", "", False
 
 
-def _by_name(models: Any) -> dict[str, Any]:
-    if isinstance(models, Description):
-        models = [models]
-    if isinstance(models, list | tuple):
-        models = {f"model {k}": model for k, model in enumerate(models, 1)}
-    if not isinstance(models, Mapping) or not models:
-        raise ValueError(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")
-    return {str(name): model for name, model in models.items()}
+def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> list[Entry]:
+    """Of a model with nothing to vary."""
+    try:
+        loss = exact_loss(model, task)
+        return [("loss", "L", loss._as_data()[0] if loss.expr is None else value(loss.expr))]
+    except Unsupported:
+        found = simulate(model, task, prompts, seed)
+    return [("loss", "L", found.mean), ("stderr", "", found.stderr), ("reliable", "", found.reliable)]
+
+
+def _own_bounds(bounds: Bounds | None, model: Predictor) -> Bounds | None:
+    if not isinstance(bounds, Mapping):
+        return bounds
+    return {key: x for key, x in bounds.items() if str(key) in symbols_of(model)}
+
+
+def _ratio(own: Mapping[str, Value], first: Mapping[str, Value]) -> Value:
+    if "coefficient" in own and "coefficient" in first:
+        above, below = own["coefficient"], first["coefficient"]
+    else:  # a formula's loss is never set against a true one
+        above, below = (x.get("true loss" if "coefficient" in x else "loss") for x in (own, first))
+    return None if above is None or below is None or below == 0 else value(sp.S(above) / below)
 
 
 def optimal_table(
-    models: Any, task: Any, grid: Mapping[Any, Any] | None = None, *, exact: bool = False, bounds: Any = None
+    models: Models,
+    task: AnyTask,
+    grid: Grid | None = None,
+    *,
+    exact: bool = False,
+    bounds: Bounds | None = None,
+    prompts: int = PROMPTS,
+    seed: int = 0,
 ) -> pd.DataFrame:
-    """One row for each point of the grid. `models` maps names to models with free symbols.
+    """Tabulate each model's best parameters and its loss, with one row for each point of the grid.
 
-    Each model has the columns "name: symbol", "name: coefficient", "name: loss" if D has a value, and its
-    second derivatives. Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
-    "name: ratio" is its coefficient, or else its loss, over the first model's.
+    Parameters
+    ----------
+    models : predictor or function, or a list of them, or a dict by name
+        A model's own symbols are optimised. One that has none, such as `OLS()` or a function, is a baseline: it gets
+        its exact loss, or else its simulated one.
+    task : task
+    grid : dict, optional
+        Values for symbols or fields.
+    exact, bounds
+        As for `optimize`.
+    prompts, seed : int
+        Of each simulation, if there are any.
+
+    Returns
+    -------
+    DataFrame
+        Each model has the columns "name: symbol", "name: coefficient", "name: loss" if D has a value, and its
+        second derivatives. Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
+        "name: ratio" is its coefficient, or else its true loss, over the first model's. Where no route answers for a
+        model its cells are empty, and `attrs["notes"][name]` says why. If all would be, it raises `Unsupported`.
+
+    Examples
+    --------
+    >>> from theory import OLS, Task, single_head
+    >>> from theory.symbols import v
+    >>> frame = optimal_table({"one": single_head(v), "OLS": OLS()}, Task(5, 16))
+    >>> frame[["one: v", "OLS: loss"]].round(3).values.tolist()
+    [[2.853, 0.0]]
     """
-    named, points = _by_name(models), grids.points(grid, MAX_POINTS)
-    cases = [grids.placed(point, [task, *named.values()]) for point in points]  # refuse before any work
+    named, points = by_name(models), grids.points(grid, MAX_POINTS)
+    known = names_by_model(named, task, points[0])
+    cases = [  # refuse before any work
+        {name: at_point({x: point[x] for x in known[name]}, model, task) for name, model in named.items()}
+        for point in points
+    ]
+    notes: dict[str, str] = {}
+
+    def entries(name: str, model: Predictor, task: AnyTask) -> list[Entry]:
+        try:
+            if symbols_of(model).keys() <= symbols_of(task).keys():
+                return _fixed_entries(model, task, prompts, seed)
+            return list(_optimum_entries(optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact)))
+        except Unsupported as error:
+            notes.setdefault(name, str(error))
+            return [("loss", "L", None)]
+
     rows, math = [], {}
     with progress(len(points), "rows") as bar:
-        for point, (placed_task, *placed) in zip(points, cases, strict=True):
-            row: dict[str, Any] = {name: grids.plain(x) for name, x in point.items()}
-            found = [optimize(x, placed_task, bounds=_own(bounds, x), exact=exact) for x in placed]
-            for name, best in zip(named, found, strict=True):
-                for column, header, entry in _entries(best):
-                    if f"{name}: {column}" in row:
+        for point, pairs in zip(points, cases, strict=True):
+            row: dict[str, Value] = {name: grids.plain(x) for name, x in point.items()}
+            first = None
+            for name, pair in pairs.items():
+                own = {}
+                for column, header, entry in entries(name, *pair):
+                    if column in own:
                         raise ValueError(f"the symbol {column!r} has the name of a result column; rename it")
-                    row[f"{name}: {column}"], math[f"{name}: {column}"] = entry, header
-                if best is not found[0]:
-                    row[f"{name}: ratio"] = _ratio(best, found[0])
+                    own[column], math[f"{name}: {column}"] = entry, header
+                if first is None:
+                    first = own
+                else:
+                    own["ratio"] = _ratio(own, first)
+                row |= {f"{name}: {column}": entry for column, entry in own.items()}
             rows.append(row)
             bar.update()
-    return labelled(rows, list(points[0]), math)
-
-
-def _own(bounds: Any, model: Any) -> Any:
-    if not isinstance(bounds, Mapping):
-        return bounds
-    return {key: x for key, x in bounds.items() if str(key) in map(str, model.free_symbols)}
-
-
-def _ratio(best: Optimum, first: Optimum) -> Any:
-    by_coefficient = best.coefficient is not None and first.coefficient is not None
-    above, below = (best.coefficient, first.coefficient) if by_coefficient else (best.loss, first.loss)
-    return None if below == 0 else value(sp.S(above) / below)
+    frame = labelled(rows, list(points[0]), math)
+    if frame.iloc[:, len(points[0]) :].isna().all(axis=None):
+        raise Unsupported(next(iter(notes.values())))
+    frame.attrs["notes"] = notes
+    return frame

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from theory.models import values
+from theory.plumbing.text import printable
 
 FORMATS = ("pdf", "svg", "png")
 COLUMN = 3.4  # inches
@@ -33,8 +34,40 @@ _SETTINGS: Any = {
 
 
 class Plot(NamedTuple):
+    """What a plot returns. It unpacks as `ax, data`.
+
+    Attributes
+    ----------
+    ax : Matplotlib axes
+        `ax.figure.savefig(path)` saves the figure.
+    data : DataFrame
+        The numbers that are drawn.
+
+    Examples
+    --------
+    >>> from reports import plot_loss
+    >>> from theory import Task, single_head
+    >>> plot = plot_loss(single_head(3), Task(5, 10), {"D": [10, 20]})
+    >>> plot.ax.get_ylabel(), plot.data.D.tolist()
+    ('loss', [10, 20])
+    """
+
     ax: Axes
     data: pd.DataFrame
+
+
+def literal(text: object) -> str:
+    """Text that Matplotlib shows as it is, and never as mathematics."""
+    return printable(text).replace("$", r"\$")
+
+
+def axis_label(frame: pd.DataFrame, name: str) -> str:
+    tex = frame.attrs["math"][name]
+    return literal(name) if r"\mbox" in tex else f"${tex}$"
+
+
+def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
+    return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
 
 
 def looks() -> Iterator[dict[str, Any]]:

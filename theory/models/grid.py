@@ -1,7 +1,7 @@
 """Grids of values for the symbols of a model and a task."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import islice, product
 from typing import Any
 
@@ -13,7 +13,6 @@ from theory.models.description import Description, named, symbols_of
 from theory.models.task import AnyTask
 
 Point = dict[str, sp.Expr]
-Grid = Mapping[str | sp.Symbol, values.Scalar | Iterable[values.Scalar] | Mapping[str, values.Scalar]]
 _RANGE_KEYS = ("start", "stop", "count", "log")
 
 
