@@ -53,8 +53,8 @@ FAULTS = {
         ),
         ("misprint mistyped", "- 8 * v**4 * (d + 2) * d", "- 6 * v**4 * (d + 2) * d", "tests/theory/test_published.py"),
     ],
-    "theory/sparse/risks.py": [
-        ("n − d for n − d − 1", "noise * d / (n - d - 1)", "noise * d / (n - d)", "tests/theory/test_sparse.py"),
+    "theory/sparse/least_squares.py": [
+        ("n − d for n − d − 1", "noise * gain / (n - r - 1)", "noise * gain / (n - r)", "tests/theory/test_sparse.py"),
     ],
     "montecarlo/direct.py": [
         (
