@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import mpmath
 import numpy as np
@@ -63,7 +64,7 @@ class Expansion:
     _series: Series
     _size: sp.Expr | None  # the D of the series. None: each of its terms is already divided by its own
 
-    @property
+    @cached_property
     def limit(self) -> sp.Expr:
         return noise_in_loss(self.task) + self._series.bias
 

@@ -1,41 +1,77 @@
 """From which D on the first-order formula can be trusted."""
 
 import math
-from dataclasses import replace
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+import sympy as sp
 from scipy import optimize
 
 from theory import quadrature
-from theory.exact import exact_loss
-from theory.expansion import expand
-from theory.models import Attention, Task, Unsupported, values
+from theory.exact import closed_form, exact_loss
+from theory.expansion import common_size, expand
+from theory.models import AnyTask, Mixture, Unsupported, values
 from theory.models.description import require_numbers
+from theory.models.moments import example_count, plain_components, with_example_count
 from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
 
 _DECADES = 10
 
 
-def examples_needed(model: Attention, task: Task, rtol: float = 0.01) -> int:
-    """The smallest D from which exact − limit stays within `rtol` of coefficient/D. The task's D is ignored.
+def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
+    """The task as a function of the D that its coefficient goes with."""
+    weights, parts = zip(*plain_components(task), strict=True)
+    counts = [example_count(part) for part in parts]
+    size = common_size(counts)
+    if size is None or not all((count / size).is_Integer for count in counts):
+        raise Unsupported(
+            "examples_needed needs the tasks of a Mixture to have one D, or whole multiples of one symbol; "
+            "use exact_loss"
+        )
+    return lambda D: Mixture(
+        [with_example_count(x, count / size * D) for x, count in zip(parts, counts, strict=True)], weights
+    )
+
+
+def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01) -> int:
+    """The smallest D from which |exact − limit − coefficient/D| ≤ rtol·|coefficient|/D.
 
     The error changes sign on the way, so the first D that is close enough can be far too small.
     D is scanned down from 10¹⁰, four times to a decade, and every hump is searched for its top.
+
+    Parameters
+    ----------
+    model : Attention
+        One that both `expand` and `exact_loss` take, without symbols.
+    task : Task, SparseTask or Mixture
+        Its D is ignored. The tasks of a mixture need one D, or whole multiples of one symbol, which stands for D.
+    rtol : float
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from theory import Task, single_head
+    >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1)
+    0
     """
-    check_pair(model, task)
-    task, rtol = replace(task, D=1), values.between("rtol", rtol, 1e-5, 1e3)
-    require_numbers("examples_needed", model, task)
-    if model.activation == "softmax" and task.d > quadrature.MAX_DIMENSION:
+    model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
+    at_size = _resizer(task)
+    require_numbers("examples_needed", model, at_size(1))
+    if closed_form(model, at_size(1)) is None and task.d > quadrature.MAX_DIMENSION:
         raise Unsupported(f"examples_needed takes d up to {quadrature.MAX_DIMENSION:,}, as exact_loss does")
-    loss = expand(model, task)
+    loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)))
     limit, coefficient = float(loss.limit), float(loss.coefficient)
     if coefficient == 0:
         raise Unsupported("the coefficient of 1/D is 0, so its relative error has no meaning")
 
     @cache
     def error(D: int) -> float:
-        exact = exact_loss(model, replace(task, D=D))
+        exact = exact_loss(model, at_size(D))
         return (abs(float(exact) - limit - coefficient / D) - exact.error) * D / abs(coefficient)
 
     sizes = sorted({round(x) for x in np.logspace(0, _DECADES, 4 * _DECADES + 1)}, reverse=True)

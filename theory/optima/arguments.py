@@ -2,8 +2,8 @@
 
 import math
 import numbers
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -15,8 +15,11 @@ from theory.optima.numeric import Bounds
 
 MAX_VARIABLES = 12
 
+Names: TypeAlias = sp.Symbol | str | Iterable[sp.Symbol | str]
+Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
 
-def _variables(model: Any, task: Any, over: Any) -> dict[str, sp.Symbol]:
+
+def _variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
     own = {name: x for name, x in symbols_of(model).items() if x not in task.free_symbols}
     if over is not None:
         names = [over] if isinstance(over, str | sp.Symbol) or not np.iterable(over) else list(over)
@@ -31,7 +34,7 @@ def _variables(model: Any, task: Any, over: Any) -> dict[str, sp.Symbol]:
     return own
 
 
-def _interval(name: str, given: Any) -> tuple[sp.Expr, sp.Expr]:
+def _interval(name: str, given: Interval) -> tuple[sp.Expr, sp.Expr]:
     if isinstance(given, sp.Interval):
         given = (given.start, given.end)
     if not values.is_array(given) or len(given) != 2:
@@ -48,7 +51,9 @@ def _interval(name: str, given: Any) -> tuple[sp.Expr, sp.Expr]:
     return ends[0], ends[1]
 
 
-def domain(model: Any, task: Any, over: Any, bounds: Mapping[Any, Any] | None) -> Bounds:
+def domain(
+    model: Description, task: Description, over: Names | None, bounds: Mapping[sp.Symbol | str, Interval] | None
+) -> Bounds:
     """Each variable's interval. A symbol's own sign narrows it."""
     variables, given = _variables(model, task, over), named({} if bounds is None else bounds, "bounds")
     for name in given:
@@ -65,7 +70,9 @@ def domain(model: Any, task: Any, over: Any, bounds: Mapping[Any, Any] | None) -
     return result
 
 
-def open_ends(model: Description, domain: Bounds, bounds: Mapping[Any, Any] | None) -> list[tuple[bool, bool]]:
+def open_ends(
+    model: Description, domain: Bounds, bounds: Mapping[sp.Symbol | str, Interval] | None
+) -> list[tuple[bool, bool]]:
     """For each variable, whether its lower and its upper end are excluded: by an open Interval, or by its sign."""
     given, result = named(bounds or {}), []
     for x, (low, high) in domain.items():

@@ -1,18 +1,19 @@
 """Minimise the exact loss of isotropic softmax heads."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 import sympy as sp
 
 from theory import quadrature
-from theory.models import Attention, Task, Unsupported
+from theory.exact import merged_problems, quadrature_pair
+from theory.models import AnyTask, Attention, Head, Unsupported
 from theory.models.description import bind, require_numbers
-from theory.models.isotropy import ISOTROPIC, isotropic_problem, whiten
+from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
+from theory.models.moments import plain_components
 from theory.optima import numeric, search
 from theory.optima.closed import Point
 from theory.optima.ordered import Solution, rounded
@@ -24,19 +25,31 @@ _SHARPEST = 25  # |a|·s·‖x_q‖: one example then takes all the weight, and 
 _LARGEST_VALUES = 1e3  # times √d; past it opposite heads cancel beyond the quadrature's digits
 _STEP = 5e-4
 
+Loss = Callable[..., float]  # of a point, and optionally of the depth and the nodes of the quadrature
 
-def loss_function(model: Attention, task: Task, variables: Sequence[sp.Symbol]) -> Any:
+
+def loss_function(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> Loss:
     """f(x, depth, nodes): the loss less the label noise."""
     require_numbers("optimize(exact=True)", task)
-    pair = whiten(model, task)
-    if pair is None:
-        raise Unsupported(f"optimize(exact=True) needs {ISOTROPIC}; use exact=False")
-    heads = pair[0].heads
-    require_numbers("optimize(exact=True)", bind(pair[0], {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}))
+    weighted = []
+    for weight, part in plain_components(task):
+        try:
+            heads, plain_task = quadrature_pair(model, part)
+        except Unsupported:
+            raise Unsupported(
+                f"optimize(exact=True) needs {ISOTROPIC}, and a query whose covariance is a multiple of the "
+                "examples'; use exact=False, or tune"
+            ) from None
+        require_numbers("optimize(exact=True)", bind(heads, {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}))
+        base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
+        quadrature.check_size(base)
+        weighted.append((float(weight), heads, base))
+    parts = [_loss_of_one(heads.heads, base, variables) for heads, base in merged_problems(weighted)]
+    return lambda x, depth=23.0, nodes=40: sum(f(tuple(map(float, x)), depth, nodes) for f in parts)
+
+
+def _loss_of_one(heads: Sequence[Head], base: Isotropic, variables: Sequence[sp.Symbol]) -> Loss:
     entries = sp.lambdify(variables, [[head.A for head in heads], [head.v for head in heads]], "math", dummify=True)
-    base = isotropic_problem(replace(pair[0], heads=replace(heads[0], A=0, v=1)), pair[1])
-    assert base is not None
-    quadrature.check_size(base)
 
     @cache
     def f(x: tuple[float, ...], depth: float, nodes: int) -> float:
@@ -45,14 +58,19 @@ def loss_function(model: Attention, task: Task, variables: Sequence[sp.Symbol]) 
         except (ArithmeticError, ValueError, TypeError):
             return math.inf
         reach = math.sqrt(base.d) + 1
-        if max(map(abs, a)) * max(base.s, 0.1) * reach > _SHARPEST or sum(map(abs, w)) > _LARGEST_VALUES * reach:
+        if (
+            max(map(abs, a)) * max(base.s, 0.1) * (base.query_scale or 1) * reach > _SHARPEST
+            or sum(map(abs, w)) > _LARGEST_VALUES * reach
+        ):
             return math.inf
-        return quadrature.rough_loss(replace(base, a=a, w=w), depth, nodes) - base.noise
+        return quadrature.rough_loss(replace(base, a=a, w=w), depth, nodes)
 
-    return lambda x, depth=23.0, nodes=40: f(tuple(map(float, x)), depth, nodes)
+    return f
 
 
-def minimise(f: Any, entries: Sequence[sp.Expr], bounds: numeric.Bounds, hints: list[Point], d: int) -> Solution | None:
+def minimise(
+    f: Loss, entries: Sequence[sp.Expr], bounds: numeric.Bounds, hints: list[Point], d: int
+) -> Solution | None:
     """`hints` are the optima for large D, which lie in a valley too narrow to hit by chance."""
     variables = list(bounds)
     ends = numeric.box(variables, bounds)
@@ -80,7 +98,7 @@ def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
     return sp.Matrix(*values.shape, entry)
 
 
-def derivatives(f: Any, point: Point, bounds: numeric.Bounds) -> tuple[Derivatives, list[float]]:
+def derivatives(f: Loss, point: Point, bounds: numeric.Bounds) -> tuple[Derivatives, list[float]]:
     """The gradient and the Hessian, and each variable's error. A finer rule with another step shows the errors."""
     x = [float(value) for value in point.values()]
     parts = (*search.derivatives(f, x, _STEP), *search.derivatives(lambda x: f(x, 26.0, 48), x, _STEP / 2))

@@ -9,21 +9,28 @@ import sympy as sp
 
 from theory.evaluation import precise
 from theory.expansion import expand
-from theory.models import Attention, Head, Task, Unsupported
+from theory.models import AnyTask, Attention, Head, Task, Unsupported
 from theory.models.isotropy import whiten
+from theory.models.moments import plain_components, with_gaussian_prior
 from theory.optima.closed import Point, with_fractions
 from theory.optima.ordered import Problem, Solution, solve
 
 _CLOSE = 1e-7
 
 
-def approached(model: Attention, task: Task) -> sp.Expr | None:
+def _with_a_floor(model: Attention, task: AnyTask) -> Task | None:
+    """The one task of ordinary examples that these softmax heads see, if there is one."""
+    first, *others = {with_gaussian_prior(part) for _, part in plain_components(task)}
+    return first if model.activation == "softmax" and first.local_std is None and not others else None
+
+
+def approached(model: Attention, task: AnyTask) -> sp.Expr | None:
     """The floor, if this model is unbiased and its coefficient is all but there."""
-    pair = whiten(with_fractions(model, 40), task)
-    if pair is None or model.activation != "softmax" or task.local_std is not None or model.free_symbols:
+    plain = _with_a_floor(model, task)
+    if plain is None or model.free_symbols or (pair := whiten(with_fractions(model, 40), plain)) is None:
         return None
     loss = expand(*pair)
-    if loss._missing or loss.limit != task.noise_std**2:
+    if loss._missing or not loss._unbiased:
         return None
     floor = expand(Attention([Head(1, 1)], activation="linear"), pair[1]).coefficient
     ratio = precise(loss.coefficient / floor, {}, 12)
@@ -43,9 +50,9 @@ def _spare_heads_off(model: Attention, problem: Problem) -> Point:
     return off
 
 
-def with_two_heads(model: Attention, task: Task, problem: Problem) -> Solution | None:
+def with_two_heads(model: Attention, task: AnyTask, problem: Problem) -> Solution | None:
     """A way to the floor on which only two heads are on, if there is one. The other heads can add nothing."""
-    if model.activation != "softmax" or task.local_std is not None or not (off := _spare_heads_off(model, problem)):
+    if _with_a_floor(model, task) is None or not (off := _spare_heads_off(model, problem)):
         return None
     with contextlib.suppress(Unsupported):
         found = solve(problem, off)

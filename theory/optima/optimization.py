@@ -1,20 +1,19 @@
 """`optimize`: choose what to minimise."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import sympy as sp
 
 from theory.evaluation import MAX_DIGITS, holds
 from theory.exact import closed_form, exact_loss
 from theory.expansion import expand
-from theory.models import Attention, Task, Unsupported, values
-from theory.models.estimators import Ridge
+from theory.models import AnyTask, Attention, Predictor, Ridge, Unsupported, values
+from theory.models.description import entries_of, holds_own_code
 from theory.models.pairs import check_pair
-from theory.models.sparse import SparseTask
+from theory.models.predictor import PredictorLike
 from theory.optima import arguments, finite, floor, ranges
 from theory.optima.closed import Point, with_fractions
 from theory.optima.numeric import Goal
@@ -26,24 +25,30 @@ from theory.plumbing.digits import significant
 from theory.sparse.risks import best_penalty, ridge_limit
 
 
-def _entries(model: Any) -> tuple[sp.Expr, ...]:
-    parts = [x for head in getattr(model, "heads", ()) for x in (head.A, head.v, head.b, head.u) if x is not None]
-    parts += [model.step] if hasattr(model, "step") else []
-    return tuple(entry for x in parts for entry in (x if x.is_Matrix else [x]) if entry.free_symbols)
+def _entries(model: Predictor) -> tuple[sp.Expr, ...]:
+    return tuple(entry for x in entries_of(model) for entry in (x if x.is_Matrix else [x]) if entry.free_symbols)
+
+
+@contextlib.contextmanager
+def _pointing_to_tune() -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise Unsupported(f"optimize has no formula to minimise, so use tune. The cause: {error}") from None
 
 
 def _problem(question: Question, goals: Callable[[Question, Point], list[Goal]]) -> Problem:
     return Problem(partial(goals, question), question.bounds, question.digits, ranges.known_ranges(question.task))
 
 
-def _asymptotic_goals(question: Question[Attention, Task], fixed: Point) -> list[Goal]:
+def _asymptotic_goals(question: Question[Attention], fixed: Point) -> list[Goal]:
     model = with_fractions(question.model_at(fixed), 2 * question.digits + 10)
     loss = expand(model, question.task)
-    bias = loss.limit - question.task.noise_std**2
+    bias = loss._series.bias
     if fixed and bias.is_Add and sp.expand(bias) == 0:  # with many symbols, `expand` leaves the limit unsimplified
         bias = sp.S.Zero
     goals = [Goal(bias, entries=_entries(model))]
-    return goals if loss._missing else [*goals, Goal(loss.coefficient, loss.conditions, _entries(model))]
+    return goals if loss._missing else [*goals, Goal(loss._first_order(), loss.conditions, _entries(model))]
 
 
 def _exact_goals(formula: sp.Expr, question: Question, fixed: Point) -> list[Goal]:
@@ -51,18 +56,20 @@ def _exact_goals(formula: sp.Expr, question: Question, fixed: Point) -> list[Goa
     return [Goal(sp.cancel(formula) if fixed and formula.free_symbols else formula, entries=entries)]
 
 
-def _of_expansion(question: Question[Attention, Task]) -> Optimum:
+def _of_expansion(question: Question[Attention]) -> Optimum:
     model, task, digits = question.model, question.task, question.digits
-    loss, problem = expand(model, task), _problem(question, _asymptotic_goals)
+    with _pointing_to_tune():
+        loss = expand(model, task)
+    problem = _problem(question, _asymptotic_goals)
     solution = settle(floor.with_two_heads(model, task, problem) or solve(problem, {}), question)
     point, limit = solution.points[0], value_at(loss.limit, solution, digits)
     derivatives: Derivatives = None, None
     if not loss._missing and ((conditions := loss.conditions.xreplace(point)).free_symbols or holds(conditions, {})):
-        coefficient = value_at(loss.coefficient, solution, digits)
-        derivatives = derivatives_at(loss.coefficient, loss.derivative, solution, digits)
+        coefficient = value_at(loss._first_order(), solution, digits)
+        derivatives = derivatives_at(loss._first_order(), loss._first_order, solution, digits)
     else:  # b may have gone to 0, or a head that is too steep may be off
         best = expand(with_fractions(question.model_at(point), 2 * digits + 10), task)
-        coefficient = None if best._missing else value_at(best.coefficient, solution, digits)
+        coefficient = None if best._missing else value_at(best._first_order(), solution, digits)
     if coefficient is None:
         note = "there is no 1/D coefficient where the limit is least, so the loss given is the limit"
         return optimum(question, solution, limit, derivatives, notes=[note])
@@ -71,29 +78,46 @@ def _of_expansion(question: Question[Attention, Task]) -> Optimum:
         notes.append("the limit was made smallest first, so the coefficient's gradient need not vanish")
     if not solution.attained and (least := floor.approached(question.model_at(point), task)) is not None:
         notes.append(f"the coefficient's infimum is {least}, that of linear attention")
-    return optimum(question, solution, limit + coefficient / task.D, derivatives, coefficient=coefficient, notes=notes)
+    if loss._size is None:
+        notes.append("the tasks differ in D, so the derivatives are those of the whole first-order term")
+    total, coefficient = limit + coefficient / (loss._size or 1), None if loss._size is None else coefficient
+    result = optimum(question, solution, total, derivatives, coefficient=coefficient, notes=notes)
+    return replace(result, _is_first_order=True)
 
 
-def _of_formula(formula: sp.Expr, question: Question) -> Optimum:
+def _of_formula(formula: sp.Expr, question: Question, notes: Sequence[str] = ()) -> Optimum:
+    if formula == sp.oo:
+        raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
     solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
     derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
     loss = value_at(formula, solution, question.digits)
-    return optimum(question, solution, sp.factor(loss) if solution.closed else loss, derivatives)
+    return optimum(question, solution, sp.factor(loss) if solution.closed else loss, derivatives, notes=notes)
 
 
-def _of_ridge(question: Question[Ridge, SparseTask]) -> Optimum:
+def _of_ridge(question: Question[Ridge]) -> Optimum:
     model, task = question.model, question.task
     if list(question.bounds) != [model.penalty]:
         raise Unsupported("optimize needs Ridge's penalty to be a plain symbol")
-    penalty = ranges.clamp(best_penalty(task), *question.bounds[model.penalty], ranges.known_ranges(task))
+    try:
+        best = best_penalty(task)
+    except Unsupported:
+        with _pointing_to_tune():
+            formula = ridge_limit(model, task)
+        note = "this penalty is the best for the Marchenko–Pastur limit, which is the loss given; tune works at this n"
+        return _of_formula(formula, question, [note])
+    try:
+        formula = ridge_limit(model, task)
+    except Unsupported as error:
+        raise Unsupported(f"the best penalty is {best}, but only simulate or tune gives its loss: {error}") from None
+    penalty = ranges.clamp(best, *question.bounds[model.penalty], ranges.known_ranges(task))
     solution = settle(Solution([{model.penalty: penalty}]), question)
-    formula, loss = ridge_limit(model, task), ridge_limit(question.model_at(solution.points[0]), task)
+    loss = ridge_limit(question.model_at(solution.points[0]), task)
     note = "the loss is the Marchenko–Pastur limit; simulate gives the risk at this n"
     derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
     return optimum(question, solution, loss, derivatives, notes=[note])
 
 
-def _of_quadrature(question: Question[Attention, Task]) -> Optimum:
+def _of_quadrature(question: Question[Attention]) -> Optimum:
     model, task, bounds = question.model, question.task, question.bounds
     question = replace(question, digits=min(question.digits, finite.DIGITS))
     f, hints = finite.loss_function(model, task, list(bounds)), []
@@ -112,20 +136,52 @@ def _of_quadrature(question: Question[Attention, Task]) -> Optimum:
 
 
 def optimize(
-    model: Any,
-    task: Any,
-    over: Any = None,
-    bounds: Mapping[Any, Any] | None = None,
+    model: PredictorLike,
+    task: AnyTask,
+    over: arguments.Names | None = None,
+    bounds: Mapping[sp.Symbol | str, arguments.Interval] | None = None,
     exact: bool = False,
     digits: int = 15,
 ) -> Optimum:
-    """The best values of the symbols `over`: by default, those of the model that the task lacks.
+    """The values of a model's symbols that make the loss least.
 
-    It finds the optimum for large D: the least limit, then the least coefficient of 1/D. With `exact` it
-    minimises the loss at the task's own D, to at most 6 digits where that comes from quadrature. `bounds` maps
-    names to pairs (low, high). They are always kept: a closed form with symbols is clamped to them, or refused.
+    For attention that is the optimum for large D: the least limit, then the least coefficient of 1/D. For an estimator
+    it is the optimum of its closed form.
+
+    Parameters
+    ----------
+    model : Attention, GradientDescent, Ridge or Bayes
+    task : Task, SparseTask or Mixture
+    over : symbol, name or list of them, optional
+        By default the symbols of the model that the task lacks.
+    bounds : dict, optional
+        Names, with pairs (low, high). They are always kept: a closed form with symbols is clamped to them, or refused.
+    exact : bool
+        Minimise the loss at the task's own D instead.
+    digits : int
+        Of a numerical optimum. It has at most 6 where the loss comes from quadrature.
+
+    Returns
+    -------
+    Optimum
+
+    Raises
+    ------
+    Unsupported
+        Where the loss has no formula. `montecarlo.tune` needs none.
+
+    Examples
+    --------
+    >>> from theory import Mixture, Task, single_head
+    >>> from theory.symbols import D, v
+    >>> round(float(optimize(single_head(v), Task(5, D)).at["v"]), 3)
+    2.885
+    >>> optimize(Ridge(v), Mixture([Task(5, 20), Task(5, 20, noise_std=1)])).at
+    {'v': 1/8}
     """
-    check_pair(model, task)
+    model = check_pair(model, task)
+    if holds_own_code(model) or holds_own_code(task):
+        raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
     exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)
     domain = arguments.domain(model, task, over, bounds)
     open_ends = arguments.open_ends(model, domain, bounds)
@@ -135,5 +191,6 @@ def optimize(
     question = Question(scaled, task, domain, digits, units, open_ends)
     if isinstance(model, Attention) and not exact:
         return replace(_of_expansion(question), _for_large_D=(model, task))
-    formula = closed_form(scaled, task)
+    with _pointing_to_tune():
+        formula = closed_form(scaled, task)
     return _of_quadrature(question) if formula is None else _of_formula(formula, question)

@@ -5,22 +5,23 @@ from collections.abc import Mapping
 import sympy as sp
 from mpmath import iv
 
-from theory.models import Task
-from theory.models.sparse import SparseTask
+from theory.models.description import Description, parts_of
 
 Known = Mapping[sp.Symbol, sp.Expr]  # symbols, written with nonnegative ones so that their range shows
 _SIZES = ("d", "D", "s", "n")
-_SPREADS = ("noise_std", "prior_scale", "local_std")
+_SPREADS = ("noise_std", "prior_scale", "local_std", "prior_covariance", "query_covariance")
 
 
-def known_ranges(task: Task | SparseTask) -> Known:
+def known_ranges(task: Description) -> Known:
     """What a task implies for its symbols, whatever their assumptions."""
-    known = {}
+    known = {x: value for part in parts_of(task) for x, value in known_ranges(part).items()}
     for name, x in task._fields().items():
         if isinstance(x, sp.Symbol) and name in (*_SIZES, *_SPREADS):
             known[x] = int(name in _SIZES) + sp.Dummy(nonnegative=True)
         elif isinstance(x, sp.Symbol) and name == "covariance":
             known[x] = sp.Dummy(positive=True)
+        elif isinstance(x, tuple) and name == "weights":
+            known = {weight: sp.Dummy(nonnegative=True) for weight in x if weight.is_Symbol} | known
     return known
 
 

@@ -3,14 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Generic, TypeVar
+from typing import Generic
 
 import sympy as sp
 
 from theory.evaluation import precise
-from theory.models import Task, Unsupported
+from theory.models import AnyTask, Unsupported
 from theory.models.description import bind
-from theory.models.sparse import SparseTask
 from theory.optima import numeric, ranges
 from theory.optima.closed import Point
 from theory.optima.numeric import Bounds
@@ -19,16 +18,15 @@ from theory.optima.result import Optimum
 from theory.optima.units import Model, Unit
 from theory.plumbing.digits import significant
 
-Law = TypeVar("Law", bound=Task | SparseTask)
 Derivatives = tuple[sp.Matrix | None, sp.Matrix | None]  # the gradient and the Hessian
 
 
 @dataclass(frozen=True)
-class Question(Generic[Model, Law]):
+class Question(Generic[Model]):
     """The model and the bounds are in the variables that are searched."""
 
     model: Model
-    task: Law
+    task: AnyTask
     bounds: Bounds
     digits: int
     units: Sequence[Unit]  # in the order of `bounds`

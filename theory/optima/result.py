@@ -6,31 +6,54 @@ from typing import Any
 import sympy as sp
 
 from theory.exact import ExactLoss, exact_loss
-from theory.models import Attention, Task, Unsupported
+from theory.models import AnyTask, Attention, Predictor, Unsupported
 from theory.models.description import bind
+from theory.models.moments import example_count, plain_components
 from theory.optima.closed import with_fractions
 
 
 @dataclass(frozen=True, repr=False)
 class Optimum:
-    """The best parameters, as SymPy values. `gradient` and `hessian` are in the order of `at`.
+    """The best parameters, as SymPy values. Made by `optimize`.
 
-    Where `attained` is false the infimum is only approached, and `at` is a point on the way.
-    `coefficient` and the derivatives are None where they do not exist. Unless `exact` was asked for, the
-    `loss` of attention is the first-order formula's, and the printout adds the true loss at the task's D.
+    Attributes
+    ----------
+    at : dict
+        The values, by name.
+    model : Predictor
+        The model at those values.
+    loss : SymPy expression
+        Unless `exact` was asked for, that of attention is the first-order formula's, and the printout adds the true
+        loss at the task's D.
+    coefficient, gradient, hessian
+        The coefficient of 1/D, and the derivatives in the order of `at`. Each is None where it does not exist.
+    attained : bool
+        If false, the infimum is only approached, and `at` is a point on the way.
+    method : {"closed form", "multistart"}
+    equivalents : tuple of dict
+        Other points with the same loss.
+    note : str
+
+    Examples
+    --------
+    >>> from theory import GradientDescent, Task, optimize
+    >>> best = optimize(GradientDescent(sp.Symbol("step"), 1), Task(4, 20))
+    >>> best.at, best.loss, best.method
+    ({'step': 4/5}, 1/5, 'closed form')
     """
 
     at: dict[str, sp.Expr]
-    model: Any
+    model: Predictor
     loss: sp.Expr
     coefficient: sp.Expr | None
     gradient: sp.Matrix | None
     hessian: sp.Matrix | None
     attained: bool
-    method: str  # "closed form" or "multistart"
-    equivalents: tuple[dict[str, sp.Expr], ...] = ()  # other points with the same loss
+    method: str
+    equivalents: tuple[dict[str, sp.Expr], ...] = ()
     note: str = ""
-    _for_large_D: tuple[Attention, Task] | None = field(default=None, compare=False)  # what was expanded
+    _for_large_D: tuple[Attention, AnyTask] | None = field(default=None, compare=False)  # what was expanded
+    _is_first_order: bool = field(default=False, compare=False)  # whether `loss` is more than the limit
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
         """The loss of an optimum for large D at the task's own D, where that is a number that can be had."""
@@ -39,6 +62,7 @@ class Optimum:
         family, task = self._for_large_D
         try:
             model = self.model if point is self.at else bind(family, point)
+            assert isinstance(model, Attention)
             return None if model.free_symbols or task.free_symbols else exact_loss(with_fractions(model, 40), task)
         except Unsupported:
             return None
@@ -54,20 +78,21 @@ class Optimum:
 
     def _large_D_lines(self, digits: int, where: str) -> list[str]:
         assert self._for_large_D is not None
-        D, loss = self._for_large_D[1].D, _number(self.loss, digits)
-        if self.coefficient is None:
-            lines = [f"limit of the loss{where}: {loss}"]
-        else:
-            lines = [f"loss{where}, to first order in 1/D: {loss}"]
+        task, loss = self._for_large_D[1], _number(self.loss, digits)
+        counts = dict.fromkeys(example_count(part) for _, part in plain_components(task))
+        size = f"{'D' if task.includes_noise else 'n'} = {' and '.join(map(str, counts))}"
+        label = f"loss{where}, to first order in 1/D" if self._is_first_order else f"limit of the loss{where}"
+        lines = [f"{label}: {loss}"]
+        if self.coefficient is not None:
             lines.append(f"coefficient of 1/D{where}: {_number(self.coefficient, digits)}")
         if true := self._true_loss(self.at):
-            lines.append(f"true loss at D = {D}: {true}")
+            lines.append(f"true loss at {size}: {true}")
         for other in self.equivalents:
             true = self._true_loss(other)
-            own = f" (true loss at D = {D}: {true})" if true else ""
+            own = f" (true loss at {size}: {true})" if true else ""
             lines.append(f"equally good to first order: {_point(other, digits)}{own}")
-        if D.is_number:
-            lines.append(f"Other values may do better at D = {D}: use exact=True, or --exact on the command line.")
+        if all(count.is_number for count in counts):
+            lines.append(f"Other values may do better at {size}: use exact=True, or --exact on the command line.")
         return lines
 
     def _as_dict(self, digits: int) -> dict[str, Any]:

@@ -6,14 +6,14 @@ from typing import TypeVar
 
 import sympy as sp
 
-from theory.models import Attention, Task
-from theory.models.description import Description, bind
+from theory.models import AnyTask, Attention, Predictor
+from theory.models.description import bind
 from theory.models.estimators import GradientDescent
-from theory.models.sparse import SparseTask
+from theory.models.moments import plain_components, with_gaussian_prior
 from theory.models.task import feature_covariance
 from theory.optima.numeric import Bounds
 
-Model = TypeVar("Model", bound=Description)
+Model = TypeVar("Model", bound=Predictor)
 _POWERS = sorted(range(-100, 101), key=abs)
 _NEAR = 1  # the search itself covers this many powers of ten either way
 _OFFSET = 30  # it also covers an added constant up to this size
@@ -29,10 +29,10 @@ class Unit:
     scale: sp.Expr = sp.S.One
 
 
-def _natural_entries(model: Description, task: Task | SparseTask) -> list[sp.Expr]:
+def _natural_entries(model: Predictor, task: AnyTask) -> list[sp.Expr]:
     """The parameters, in units in which good values are near 1."""
-    variance = feature_covariance(task)
-    variance = variance[0, 0] if variance.is_Matrix else variance
+    variance = feature_covariance(with_gaussian_prior(plain_components(task)[0][1]))
+    variance = next(x for x in variance.diagonal() if x != 0) if variance.is_Matrix else variance
     if isinstance(model, GradientDescent):
         return [model.step * variance ** (2 if model.preprocess else 1)]
     heads = model.heads if isinstance(model, Attention) else ()
@@ -88,7 +88,7 @@ def _within_reach(power: int, low: sp.Expr, high: sp.Expr) -> int:
     return max(power, math.floor(math.log10(least))) if least else power
 
 
-def rescale(model: Model, task: Task | SparseTask, bounds: Bounds) -> tuple[Model, Bounds, list[Unit]]:
+def rescale(model: Model, task: AnyTask, bounds: Bounds) -> tuple[Model, Bounds, list[Unit]]:
     """The same family in variables of the same names whose good values are near 1, and their bounds and units."""
     entries = sp.Tuple(*_natural_entries(model, task))
     shifts = {x: _shift(entries, x) for x in bounds}

@@ -36,7 +36,7 @@ def _gain_and_unseen(task: Task, r: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     unseen = signal(task, outside * query * outside)
     if inverse.has(sp.Float) and gain.is_number and gain < 1e-12 * trace(query, task.d) * trace(inverse, task.d):
         raise Unsupported("rounding hides whether the query varies where the examples do; use simulate")
-    return gain, unseen
+    return gain, sp.Max(unseen, 0) if unseen.is_number else unseen  # a rounded covariance can be a little negative
 
 
 def _where_rank_holds(task: Task, risk: sp.Expr) -> sp.Expr:
@@ -71,8 +71,8 @@ def excess_risk(task: Task) -> sp.Expr:
         if n - r == -1 and (noise * gain).is_positive:
             return _where_rank_holds(task, sp.oo)
         raise Unsupported(
-            "with fewer examples than dimensions, least squares has a closed form only when the covariance is "
-            "a multiple of I; use simulate"
+            "unless the covariance is a multiple of I, least squares has a closed form only where there are surely "
+            "as many examples as dimensions; give numbers for both, or use simulate"
         )
     missed = _missed_by_few_examples(task, sphere)
     few = missed + noise * (gain / r) * n / (r - n - 1) if r - n != 1 else sp.oo
