@@ -21,7 +21,7 @@ models = {
     "ridge, penalty 0.3": Ridge(0.3),
     "Bayes": Bayes(usual),
 }
-panels = {"no shift": usual, "shift: queries twice as large as the examples": shifted}
+panels = {"no shift": usual, "shift: queries twice as large": shifted}
 sizes, ticks = [8, 16, 32, 64], [0.25, 0.5, 1, 2, 4]
 
 figure = Figure(figsize=(10, 4), layout="constrained")
@@ -29,7 +29,7 @@ for ax, (title, task) in zip(figure.subplots(1, 2, sharey=True), panels.items(),
     plot_loss(models, task, {D: sizes}, ax=ax, prompts=10_000)
     handles = ax.get_legend().legend_handles
     ax.get_legend().remove()  # one legend serves both panels
-    ax.set(title=title, xlabel="examples in the prompt, $D$", xscale="log", yscale="log", ylim=(0.25, 5))
+    ax.set(title=title, xlabel="examples in the prompt, $D$", xscale="log", yscale="log", ylim=(0.23, 5))
     ax.set(xticks=sizes, xticklabels=sizes, yticks=ticks, yticklabels=ticks, ylabel="loss (the label noise is 0.25)")
     ax.minorticks_off()
 figure.legend(handles=handles, loc="outside right center", frameon=False)

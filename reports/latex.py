@@ -124,7 +124,7 @@ def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None 
 
     Examples
     --------
-    >>> "0.500 \\pm 0.020" in to_latex(pd.DataFrame({"loss": [0.5], "stderr": [0.02]}))
+    >>> r"0.500 \\pm 0.020" in to_latex(pd.DataFrame({"loss": [0.5], "stderr": [0.02]}))
     True
     """
     if caption is not None and not isinstance(caption, str):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import pandas as pd
 
 from montecarlo import limits, sweep
+from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.progress import progress
 from montecarlo.simulation import PROMPTS, simulate
@@ -103,7 +104,7 @@ def loss_table(
     *,
     prompts: int = PROMPTS,
     seed: int = 0,
-    method: str = "auto",
+    method: Method = "auto",
     threads: int | None = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: "str | Client | None" = None,
@@ -139,7 +140,8 @@ def loss_table(
     simulated = sweep(
         model, task, axes, prompts=prompts, seed=seed, method=method, threads=threads, store=store, scheduler=scheduler
     ).rename(columns={"mean": "simulated"})
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, str] = {}
     with progress(len(points), "exact losses") as bar:
         for point, row in zip(points, simulated.to_dict("records"), strict=True):
             pair = at_point(point, model, task)

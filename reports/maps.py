@@ -1,6 +1,7 @@
 """The loss of any model, and the error of its formula, as maps over two symbols."""
 
 import textwrap
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -66,7 +67,7 @@ def _lowest(
     """The optimum within the grid's range where `optimize` finds one, or else the best point of the grid."""
     if route != "simulated" and set(names) <= symbols_of(model).keys() - symbols_of(task).keys():
         bounds = {name: (data[name].min(), data[name].max()) for name in names}
-        best, _ = losses.attempted(lambda *pair: optimize(*pair, names, bounds, exact=route == "exact"), model, task)
+        best, _ = losses.attempted(partial(optimize, over=names, bounds=bounds, exact=route == "exact"), model, task)
         if best is not None:
             return "optimum" if best.attained else "toward the infimum", [float(best.at[name]) for name in names]
     return "least on the grid", [float(data[name][data[route].idxmin()]) for name in names]
@@ -115,7 +116,7 @@ def plot_landscape(
         family = grids.placed({name: value for name, value in (points[0] | free).items() if name in settable}, pair)
         at_point(points[0], *pair)  # refuses a name that is neither
         axes = {name: data[name].to_numpy() for name in (x, y)}
-        formula, _ = losses.attempted(lambda *pair: expand(*pair).evaluate(axes).filled(np.nan), *family)
+        formula, _ = losses.attempted(lambda *pair: np.ma.filled(expand(*pair).evaluate(axes), np.nan), *family)
         if formula is not None and np.isfinite(formula).any():
             route, data["formula"] = "formula", formula
         else:
@@ -129,7 +130,7 @@ def plot_landscape(
         ax.figure.colorbar(filled, ax=ax, label=f"loss ({route})", format="%.3g").minorticks_off()
         if route == "simulated":
             _mark(ax, data[~data.reliable], x, y, "unreliable")
-        name, at = _lowest(data, route, *family, [x, y])
+        name, at = _lowest(data, route, family[0], family[1], [x, y])
         label = f"{name}: {at[0]:.3f}, {at[1]:.3f}"
         ax.plot(*at, "*", color="white", markeredgecolor="black", markeredgewidth=0.5, markersize=9, label=label)
         legend_below(ax)

@@ -7,21 +7,23 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
+from matplotlib.typing import LineStyleType
 
 from montecarlo import limits
 from montecarlo.points import Grid
 from reports import losses
 from reports.cells import labelled
 from reports.named import Models, by_name, is_several, names_by_model
-from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal, looks
+from reports.style import Look, Plot, axis_label, axis_scale, canvas, legend_below, literal, looks
 from theory import AnyTask, Predictor
 from theory.models import grid as grids
 from theory.models import values
 
 PROMPTS = 25_000
-_ROUTES = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}  # each one's line and marker
+# Each route's line and marker.
+_ROUTES: dict[str, tuple[LineStyleType, str]] = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}
 
-Curve = tuple[str, pd.DataFrame, dict[str, object]]  # its label, rows and look
+Curve = tuple[str, pd.DataFrame, Look]  # its label, rows and look
 
 
 def _table_of_models(
@@ -64,7 +66,7 @@ def _curves_by_model(data: pd.DataFrame, names: list[str]) -> Iterator[Curve]:
             yield ", ".join(filter(None, [literal(model), label])), curve, look | {"color": tuple(colour)}
 
 
-def _draw(ax: Axes, x: str, rows: pd.DataFrame, look: dict[str, object]) -> None:
+def _draw(ax: Axes, x: str, rows: pd.DataFrame, look: Look) -> None:
     rows, colour = rows.sort_values(x), look["color"]
     ax.plot(rows[x], rows.formula, "--", color=colour, linewidth=0.8)
     ax.plot(rows[x], rows.exact, color=colour)

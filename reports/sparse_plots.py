@@ -1,6 +1,6 @@
 """Plots of sparse estimators. Steps and penalties are tuned on separate prompts."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,9 @@ from theory.sparse.risks import best_penalty
 _SETTING, _STEPS = sp.symbols("setting steps")
 
 
-def _tuned(model: Any, task: SparseTask, grid: dict[Any, Any], by: str, prompts: int, seed: int) -> dict[str, Any]:
+def _tuned(
+    model: Any, task: SparseTask, grid: dict[Any, Any], by: Literal["mean", "median"], prompts: int, seed: int
+) -> dict[str, Any]:
     own = {name: axis for name, axis in grid.items() if name in model.free_symbols}
     best = tune(model, task, own, by=by, prompts=prompts, seed=seed)
     return best.at | {

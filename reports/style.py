@@ -32,6 +32,8 @@ _SETTINGS: Any = {
     "svg.hashsalt": "iclverify",
 }
 
+Look = dict[str, Any]  # Matplotlib's keywords for a colour and a marker
+
 
 class Plot(NamedTuple):
     """What a plot returns. It unpacks as `ax, data`.
@@ -70,7 +72,7 @@ def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
     return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
 
 
-def looks() -> Iterator[dict[str, Any]]:
+def looks() -> Iterator[Look]:
     """Markers differ as well as colours."""
     return ({"color": colour, "marker": marker} for colour, marker in zip(cycle(_COLOURS), cycle("os^Dv<>P")))
 

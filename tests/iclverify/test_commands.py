@@ -53,7 +53,7 @@ def test_the_shell_is_ready(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     found = python(
         "from iclverify.main import main; main(['shell'])",
-        input="print(expand(single_head(v), Task(d, D)).conditions)\n",
+        input="print(expand(single_head(v), Task(d, D)).conditions, Bayes, Mixture, LinearStack, compare)\n",
     )
     assert "v**2 > 2" in found.stdout
 
@@ -63,14 +63,17 @@ def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     assert status == 0
     assert [(x["id"], x["verdict"], x["expected"], len(x["evidence"])) for x in json.loads(out)] == [
         ("cui/thm4.2/condition", "refuted", "refuted", 2),
-        ("cui/thm4.2/condition/corrected", "confirmed", "confirmed", 2),
+        ("cui/thm4.2/condition/corrected", "confirmed", "confirmed", 3),
+        ("cui/thm4.2/condition-on-b", "confirmed", "confirmed", 3),
     ]
     (claim,) = suite.selected("cui/thm5.4/rate")
-    monkeypatch.setattr(suite, "CLAIMS", [replace(claim, subject=claim.control)])
+    wrong = [replace(claim, parts=[part.control() for part in claim.parts], cross_checks=())]
+    monkeypatch.setattr(suite, "CLAIMS", wrong)
+    monkeypatch.setattr(suite, "PAPERS", [replace(suite.PAPERS[0], claims=wrong)])
     status, out, err = run("check --seed 9")
     assert status == 1
     assert "FAILED" in out
-    assert all(part in err for part in ("seed 9", "claimed 0.0004998, derived 0.00049", "sigma_x=0.7"))
+    assert all(part in err for part in ("seed 9", "claimed 0.4998, derived 0.49", "sigma_x=0.7"))
 
 
 def test_loss_warns_only_where_the_formula_is_far_off(run):
@@ -118,6 +121,29 @@ def test_sweep_gives_all_three_losses(run, tmp_path):
     assert "overwrite an input" in run("sweep f.toml --store s.db -o s.db", file)[2]
 
 
+MIXTURE = "[task]\nd = 2\ntasks = [{ noise_std = 1 }, { noise_std = 2, prior_scale = 3 }]\n"
+
+
+def test_loss_says_why_a_route_declines(run):
+    status, out, _ = run("loss --model f.toml -D 8 --features uniform --prompts 2000", "model = 'bayes'\n" + MIXTURE)
+    rows = {line.split()[0]: line for line in out.splitlines()}
+    assert status == 0
+    assert all("none" in rows[route] and "simulate" in rows[route] for route in ("formula", "exact"))
+    assert out.count("features='uniform'") == 4  # in both parts, of the task and of the model
+    found = json.loads(run("loss --v 3 -D 10 --method plain --prompts 4000 --json")[1])
+    assert found["method"] == "plain"
+    assert abs(found["simulated"] - found["exact"]) < 4 * found["stderr"]
+
+
+def test_sweep_and_optimum_on_a_mixture(run):
+    _, out, err = run("sweep f.toml --prompts 2000", f"model = 'ols'\n{MIXTURE}[grid]\nD = 13\nnoise_std = [1, 2]")
+    assert [(float(x["exact"]), x["formula"]) for x in csv.DictReader(io.StringIO(out))] == [(1.2, ""), (4.8, "")]
+    assert err.startswith("formula: none at 2 of 2 points")
+    linear = "model = { heads = [{ A = 'a', v = 1 }], activation = 'linear' }\n"
+    best = json.loads(run("optimum --model f.toml -D 8 --exact --json", linear + MIXTURE)[1])
+    assert best["at"]["a"] == pytest.approx(8 / (8 + 3 + 2 * 2.5 / 5))  # D/(D + d + 1 + d·Eσ²/E‖θ‖²)
+
+
 def test_tables_and_figures_go_to_files(run, tmp_path):
     assert run("table optimal --dims 5 -o out/t.md")[0] == run("figure landscape -o out --format svg")[0] == 0
     assert "2.853" in (tmp_path / "out" / "t.md").read_text()
@@ -147,6 +173,7 @@ def test_train_lists_rows_and_leaves_a_result_that_table_reads(run):
         ("loss --v 3 --d 2.5", "d must be a whole number"),
         ("loss --v 3 --noise -1", "0 or more"),
         ("loss --v 3 --prompts 1e20", "prompts must"),
+        ("loss --v 3 --features normal", "features must be one of"),
         ("loss --v 3 --set x", "name=value"),
         ("optimum --v 3", "free symbols"),
         ("optimum --heads 3", "--heads"),

@@ -40,7 +40,7 @@ def read_task_table(where: str, given: object, around: TaskTable | None = None) 
     table = checked_table(where, given, [*_KEYS, "tasks", "kind", "type", *(["weight"] if around else [])])
     table.pop("weight", None)  # the mixture has read it
     named = pop_kind(where, table, ["kind", "type"], TASKS)
-    kind = named if named in _PLAIN else around and around.kind
+    kind = named if named in _PLAIN else (around.kind if around else None)
     shared = around.keys if around else {}
     if "tasks" not in table and named is not Mixture:
         return TaskTable(where, shared | table, kind)
