@@ -68,8 +68,8 @@ def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     ]
     (claim,) = suite.selected("cui/thm5.4/rate")
     wrong = [replace(claim, parts=[part.control() for part in claim.parts], cross_checks=())]
-    monkeypatch.setattr(suite, "CLAIMS", wrong)
     monkeypatch.setattr(suite, "PAPERS", [replace(suite.PAPERS[0], claims=wrong)])
+    monkeypatch.setattr(suite, "CLAIMS", suite.PAPERS[0].claims)
     status, out, err = run("check --seed 9")
     assert status == 1
     assert "FAILED" in out
