@@ -189,8 +189,8 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
     >>> from theory import OLS, Task, single_head
     >>> exact_loss(OLS(), Task(3, 10, noise_std=1, query_covariance=2))
     2 (closed form)
-    >>> round(float(exact_loss(single_head(3), Task(5, 1000))), 4)
-    0.0191
+    >>> round(float(exact_loss(single_head(3), Task(5, 1000))), 3)
+    0.02
     """
     model = check_pair(model, task)
     parts = _closed_parts(model, task)

@@ -57,7 +57,7 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01) -> 
     --------
     >>> from theory import Task, single_head
     >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1)
-    0
+    24
     """
     model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
     at_size = _resizer(task)

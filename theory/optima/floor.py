@@ -42,7 +42,7 @@ def _spare_heads_off(model: Attention, problem: Problem) -> Point:
     off: Point = {}
     left = len(model.heads)
     for k, head in reversed(list(enumerate(model.heads))):
-        shared = {x for other in model.heads[:k] + model.heads[k + 1 :] for x in other.free_symbols}
+        shared = {x for other in (*model.heads[:k], *model.heads[k + 1 :]) for x in other.free_symbols}
         own = head.free_symbols & set(problem.bounds) - shared
         near_zero = {x: sp.Min(sp.Max(0, problem.bounds[x][0]), problem.bounds[x][1]) for x in own}
         if left > 2 and head.v.xreplace(near_zero) == 0 and not head.A.xreplace(near_zero).has(sp.zoo, sp.nan):

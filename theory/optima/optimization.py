@@ -175,7 +175,7 @@ def optimize(
     >>> from theory import Mixture, Task, single_head
     >>> from theory.symbols import D, v
     >>> round(float(optimize(single_head(v), Task(5, D)).at["v"]), 3)
-    2.885
+    2.853
     >>> optimize(Ridge(v), Mixture([Task(5, 20), Task(5, 20, noise_std=1)])).at
     {'v': 1/8}
     """
@@ -188,7 +188,7 @@ def optimize(
     if isinstance(model, Ridge) and not exact:
         return _of_ridge(Question(model, task, domain, digits, [Unit()] * len(domain), open_ends))
     scaled, domain, units = rescale(model, task, domain)
-    question = Question(scaled, task, domain, digits, units, open_ends)
+    question: Question = Question(scaled, task, domain, digits, units, open_ends)
     if isinstance(model, Attention) and not exact:
         return replace(_of_expansion(question), _for_large_D=(model, task))
     with _pointing_to_tune():

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
+import mpmath
 import sympy as sp
 
 from theory.evaluation import precise
@@ -139,6 +140,12 @@ def _decimal(value: sp.Expr, ends: tuple[sp.Expr, sp.Expr], unit: Unit, digits: 
     return next((x for x in decimals if ends[0] <= (sp.Rational(str(x)) - unit.shift) / unit.scale <= ends[1]), own)
 
 
+def _shortened(value: sp.Expr, digits: int) -> sp.Expr:
+    """Without the spare digits that a rounded root of a covariance leaves in a closed form."""
+    most = mpmath.libmp.dps_to_prec(digits)
+    return value.xreplace({x: x.evalf(digits) for x in value.atoms(sp.Float) if x._prec > most})
+
+
 def optimum(
     question: Question,
     solution: Solution,
@@ -153,7 +160,7 @@ def optimum(
     columns = list(zip(question.bounds, question.units, errors or [0.0] * len(question.units), strict=True))
     best, *others = (
         {
-            x.name: unit.shift + unit.scale * point[x]
+            x.name: _shortened(unit.shift + unit.scale * point[x], question.digits)
             if solution.closed
             else _decimal(point[x], question.bounds[x], unit, question.digits, error)
             for x, unit, error in columns
@@ -169,7 +176,7 @@ def optimum(
     return Optimum(
         best,
         question.model_at(solution.points[0]),
-        loss,
+        _shortened(loss, question.digits),
         coefficient,
         None if gradient is None else per_unit * gradient,
         None if hessian is None else per_unit * hessian * per_unit,
