@@ -233,7 +233,7 @@ def test_remainders(text, big, rate):
         (r"\text{tr}((vA - I_d)^2)", "only scalars"),
         (r"x^\top y", "the transpose"),
         (r"\|A\|_F", "only scalars"),
-        (r"\begin{bmatrix} a \end{bmatrix}", "only scalars"),
+        (r"\begin{bmatrix} a \end{bmatrix}", "give the matrix a name"),
         ("det(A)", "only scalars"),
         (r"\Theta(1/D)", "a remainder is"),
         ("a*(1 + o(1))", "added to the whole formula"),

@@ -32,7 +32,7 @@ def _bits(x: sp.Rational) -> int:
     return max(abs(x.p).bit_length(), x.q.bit_length())
 
 
-def _check_exponent(exponent: sp.Expr) -> None:
+def check_exponent(exponent: sp.Expr) -> None:
     if exponent.has(sp.exp, *_EXPONENTIAL) or any(not x.exp.is_Rational for x in exponent.atoms(sp.Pow)):
         raise ValueError("an exponent may not hold another exponential")
     if any(abs(x) > MAX_EXPONENT or x.q > _MAX_ROOT for x in exponent.atoms(sp.Rational)):
@@ -40,13 +40,13 @@ def _check_exponent(exponent: sp.Expr) -> None:
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    _check_exponent(exponent)
+    check_exponent(exponent)
     size = max(map(_bits, base.atoms(sp.Rational)), default=0)
     if size * max((abs(x.p) for x in exponent.atoms(sp.Rational)), default=1) > 25 * _MAX_BITS:
         raise ValueError("a power in it is too large")
     result = base**exponent
     for part in result.atoms(sp.Pow, sp.exp):  # SymPy multiplies nested exponents
-        _check_exponent(part.exp)
+        check_exponent(part.exp)
     return result
 
 
@@ -56,7 +56,8 @@ def number(text: str) -> sp.Rational:
     return sp.Rational(Fraction(Decimal(text)))
 
 
-def value(node: Node) -> sp.Expr:
+def operand(node: Node) -> sp.Expr:
+    """A number, a vector or a matrix."""
     if not isinstance(node, sp.Expr):
         raise ValueError("a comparison stands where a number belongs")
     if node.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I) or (node.is_number and node.is_real is False):
@@ -64,6 +65,24 @@ def value(node: Node) -> sp.Expr:
     if any(_bits(x) > _MAX_BITS for x in node.atoms(sp.Rational)):
         raise ValueError("a number in it is too large")
     return node
+
+
+def shape_in_words(node: Node) -> str:
+    if not isinstance(node, sp.MatrixExpr):
+        return "a number"
+    return "a matrix" if node.rows == node.cols else "a vector" if node.cols == 1 else "a transposed vector"
+
+
+def value(node: Node) -> sp.Expr:
+    """A number, which may hold symbols."""
+    if not isinstance(node, sp.MatrixExpr):
+        return operand(node)
+    if node.shape == (1, 1):  # as all are when d is 1
+        return sp.Trace(operand(node))
+    remedy = (
+        "its trace, its determinant or its Frobenius norm" if node.rows == node.cols else "a norm or an inner product"
+    )
+    raise ValueError(f"{shape_in_words(node)} stands where a number belongs; take {remedy}")
 
 
 def truth(node: Node) -> Boolean:
@@ -86,7 +105,7 @@ def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
     if name == "exp":
         return power(sp.E, *arguments)
     if FUNCTIONS[name] in _EXPONENTIAL:
-        _check_exponent(*arguments)
+        check_exponent(*arguments)
     return FUNCTIONS[name](*arguments)
 
 
@@ -96,4 +115,7 @@ def check_depth(depth: int) -> None:
 
 
 def needs_matrices(what: str) -> ValueError:
-    return ValueError(f"{what} needs vectors or matrices, and formulas hold only scalars; write it out in scalars")
+    return ValueError(
+        f"{what} needs vectors or matrices, but has only scalars; declare them, under [matrices] in a file "
+        "or as sp.MatrixSymbol in the model or task, or write it out in scalars"
+    )

@@ -1,32 +1,35 @@
 """Read formulas and conditions, plain or in LaTeX, without `eval`."""
 
 from collections.abc import Callable, Collection
+from types import MappingProxyType
 from typing import TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory.inputs import plain, remainders
-from theory.inputs.arithmetic import Node, truth, value
+from theory.inputs.arithmetic import Node, operand, truth, value
 from theory.inputs.latex import macros, parser
+from theory.inputs.matrices import Matrices, Scope
 from theory.inputs.remainders import Reading, Remainder
 from theory.plumbing.deadline import within
 
-__all__ = ["Reading", "Remainder", "condition", "formula", "read_claim"]
+__all__ = ["Reading", "Remainder", "condition", "formula", "operator", "read_claim"]
 
 Result = TypeVar("Result")
 
 MAX_LENGTH = 10_000
+NO_MATRICES: Matrices = MappingProxyType({})
 _SECONDS = 5
 
 
-def _parse(text: str, known: Collection[str] = (), *, is_condition: bool = False) -> Node:
+def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
     if len(text) > MAX_LENGTH:
         raise ValueError(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
     if any(sign in text for sign in "\\{$"):
-        return parser.parse(text, known, is_condition=is_condition)
+        return parser.parse(text, scope, is_condition=is_condition)
     try:
-        node = plain.parse(text)
+        node = plain.parse(text, scope)
     except ValueError:
         macros.check_backslashes(text, "bad plain")
         raise
@@ -49,18 +52,27 @@ def _read(name: str, job: Callable[[], Result]) -> Result:
         raise ValueError(f"cannot read {name}: a value in it is not a real number of usable size") from None
 
 
-def formula(name: str, text: str) -> sp.Expr:
-    """Every name but pi and the functions is a real symbol. `name` is for messages."""
-    return _read(name, lambda: value(_without_remainder(_parse(text))))
+def formula(name: str, text: str, matrices: Matrices = NO_MATRICES) -> sp.Expr:
+    """Every name but pi, the functions and those of `matrices` is a real symbol. `name` is for messages.
+
+    The value is a number, in which matrices stand only inside `sp.Trace` and `sp.Determinant`.
+    """
+    return _read(name, lambda: value(_without_remainder(_parse(text, Scope((), matrices)))))
 
 
-def condition(name: str, text: str) -> Boolean:
-    return _read(name, lambda: truth(_without_remainder(_parse(text, is_condition=True))))
+def operator(name: str, text: str, matrices: Matrices) -> sp.Expr:
+    """A formula whose value may also be a vector or a matrix."""
+    return _read(name, lambda: operand(_without_remainder(_parse(text, Scope((), matrices)))))
 
 
-def read_claim(name: str, text: str, known: Collection[str] = ()) -> Reading:
+def condition(name: str, text: str, matrices: Matrices = NO_MATRICES) -> Boolean:
+    return _read(name, lambda: truth(_without_remainder(_parse(text, Scope((), matrices), is_condition=True))))
+
+
+def read_claim(name: str, text: str, known: Collection[str] = (), matrices: Matrices = NO_MATRICES) -> Reading:
     """A formula that may end in a remainder, such as + o(1/D).
 
     `known` holds the symbols of the model and task. In LaTeX they settle what `e` is, and that `a(2b)` is a product.
+    Beside `matrices`, they also settle whether `I` is the identity and `^T` a transpose.
     """
-    return _read(name, lambda: remainders.split(value(_parse(text, known))))
+    return _read(name, lambda: remainders.split(value(_parse(text, Scope(known, matrices)))))

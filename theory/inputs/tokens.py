@@ -5,14 +5,15 @@ import unicodedata
 from typing import NamedTuple
 
 SAME_AS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "&": "and", "|": "or", "[": "(", "]": ")"}
-SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗", "*") | dict.fromkeys("÷⁄∕", "/")
+SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗@", "*") | dict.fromkeys("÷⁄∕", "/")
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 _TOKEN = re.compile(
     r"""(?P<space>[\s\u200b\ufeff]+)
+    |(?P<transpose>⁻?ᵀ|\^?⊤|['′]|\.T(?![A-Za-z0-9_]))
     |(?P<superscript>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+)
     |(?P<number>(?:[0-9]+(?:_[0-9]+)*\.?[0-9]*|\.[0-9]+)(?:[eE][-+−]?[0-9]+)?)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d400-\U0001d7cb][A-Za-z0-9_Α-Ωα-ωϑϕϵ₀-₉]*)
-    |(?P<operator>\*\*|[<>!=]=|[-+*/^()<>√,"""
+    |(?P<operator>\*\*|\|\||(?<=[|‖∥0-9⁰¹²³⁴-⁹])_|[<>!=]=|[-+*/^()<>√,‖∥⟨⟩"""
     + re.escape("".join(key for key in SAME_AS if len(key) == 1))
     + "])",
     re.VERBOSE,
@@ -20,7 +21,7 @@ _TOKEN = re.compile(
 
 
 class Token(NamedTuple):
-    kind: str  # "number", "name", "operator" or "end"
+    kind: str  # "number", "name", "operator", "transpose" or "end"
     text: str
     place: int  # counted from 1
 
@@ -47,6 +48,10 @@ def tokens(text: str) -> list[Token]:
             word = word.translate(SUPERSCRIPTS)
             found += [Token("operator", x, place) for x in ("^", *word.rstrip("0123456789"))]
             found.append(Token("number", word.lstrip("+-"), place))
+        elif kind == "transpose":
+            found.append(Token(kind, word, place))
+        elif word in ("||", "∥"):
+            found.append(Token("operator", "‖", place))
         elif kind == "operator" or word in ("and", "or"):
             found.append(Token("operator", SAME_AS.get(word, word), place))
         elif kind == "name":

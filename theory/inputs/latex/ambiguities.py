@@ -43,7 +43,7 @@ def take_name(cursor: Cursor) -> str:
     cursor.at += len(word)
     if is_symbol and not is_product:
         return word
-    if macro in arithmetic.MATRIX_FUNCTIONS:
+    if macro in arithmetic.MATRIX_FUNCTIONS and not cursor.scope.matrices:
         raise arithmetic.needs_matrices(macro)
     meant = f"\\{macro}, which needs its backslash," if macro else f"the one symbol \\mathit{{{word[:40]}}}"
     raise cursor.ambiguous(start, meant, f"the product {' '.join(word[:20])}")

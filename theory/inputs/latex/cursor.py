@@ -5,19 +5,25 @@ from dataclasses import dataclass, replace
 
 from theory.inputs.latex import macros
 from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt
+from theory.inputs.matrices import Scope
 
 
 @dataclass
 class Cursor:
     text: str
     tokens: list[Token]  # the last is of kind "end"
-    known: Collection[str]  # the symbols of the model and task
+    scope: Scope
     at: int = 0
     depth: int = 0
     open_bar: str = ""  # the unsized bar, if any, that closes the innermost bracket
     bar_may_have_opened: bool = False  # an unsized bar has closed right before an operand
     last_term: range = range(0)
     last_factor: range = range(0)
+
+    @property
+    def known(self) -> Collection[str]:
+        """The symbols of the model and task, with its vectors, its matrices and their identity."""
+        return {*self.scope.known, *self.scope.matrices, *("I" if self.scope.matrices else "")}
 
     def peek(self, ahead: int = 0) -> Token:
         at = self.at + ahead
@@ -60,6 +66,11 @@ class Cursor:
 
     def unexpected(self, wanted: str) -> ValueError:
         token = self.peek()
+        if token.kind == "macro" and token.text == "mathbb" and "E" in (self.peek(1).text, self.peek(2).text):
+            place = token.start + 1
+            return ValueError(f"the expectation \\mathbb{{E}} at character {place} is not worked out; write its value")
+        if token.kind == "macro" and token.text in macros.BOLD and self.scope.matrices:
+            return ValueError(f"\\{token.text} at character {token.start + 1} must hold one letter")
         if token.kind == "macro":
             return macros.refusal(token.text, token.start + 1)
         if token.kind == "end":

@@ -39,8 +39,9 @@ OPERATORS = {
     }.items()
     for macro in names.split()
 }
-TRANSPOSES = ("top", "intercal", "dagger")
-_MATRICES = (*TRANSPOSES, *arithmetic.MATRIX_FUNCTIONS, "mathbf", "boldsymbol", "bm", "vec", "langle", "otimes")
+TRANSPOSES = ("top", "intercal")
+BOLD = ("mathbf", "boldsymbol", "bm", "pmb", "vec", "bf")
+_MATRICES = (*TRANSPOSES, "tr", "Tr", "trace", "det", "mathbf", "boldsymbol", "bm", "vec", "langle")
 _REASONS = {
     macro: reason
     for names, reason in {
@@ -50,6 +51,7 @@ _REASONS = {
         "hat widehat tilde widetilde bar overline dot": "makes a new symbol; name it with a subscript, as in v_1",
         "sum prod int lim partial nabla mathbb dots cdots ldots": "is not worked out; give the closed form",
         "in": "is not read; write an interval as 0 < c < 1",
+        "diag otimes odot dagger": "is not read; of matrices there are sums, products, powers, transposes, tr and det",
         "infty": "is not a real number",
         "over": "is not read; write \\frac{a}{b}",
         "%": "is not read; write a percentage as a fraction",

@@ -1,26 +1,28 @@
 """Parse LaTeX by recursive descent."""
 
-from collections.abc import Collection
-
 import sympy as sp
 
-from theory.inputs import arithmetic, remainders
-from theory.inputs.arithmetic import EXTREMES, RELATIONS, Node, divide, power, truth, value
-from theory.inputs.latex import ambiguities, equations, macros
+from theory.inputs import arithmetic, matrices, remainders
+from theory.inputs.arithmetic import EXTREMES, RELATIONS, Node, operand, truth, value
+from theory.inputs.latex import ambiguities, equations, macros, matrix_marks, names
 from theory.inputs.latex.cursor import Cursor
+from theory.inputs.latex.matrix_marks import power, with_primes
 from theory.inputs.latex.tokens import CLOSING, Token, tokens
+from theory.inputs.matrices import Scope, divide
 
 _BARS = ("|", "‖")
 _BRACKETS = ("(", "[", "\\{")
-_NAMES = ("name", "symbol", "word")
 
 
-def parse(text: str, known: Collection[str], *, is_condition: bool) -> Node:
+def parse(text: str, scope: Scope, *, is_condition: bool) -> Node:
     macros.check_backslashes(text, "latex")
-    found = equations.without_numbers(tokens(text), known)
+    found, known = tokens(text), {*scope.known, *scope.matrices}
+    if scope.matrices:
+        found = matrix_marks.with_matrix_tokens(found, text, scope)
+    found = equations.without_numbers(found, known)
     if not is_condition:
         found = equations.right_side(found, text, known)
-    cursor = Cursor(text, [*found, Token("end", "", len(text), len(text))], known)
+    cursor = Cursor(text, [*found, Token("end", "", len(text), len(text))], scope)
     ambiguities.check_numbers(cursor)
     node = _either(cursor)
     if cursor.peek().kind != "end":
@@ -57,16 +59,16 @@ def _sum(cursor: Cursor) -> Node:
         if sign == cursor.peek().sign == "-" and cursor.peek().apart:
             cursor.take()
             raise cursor.ambiguous(cursor.at - 2, "one minus, repeated on the new line,", "two", "keep one sign")
-        term = value(_term(cursor))
+        term = operand(_term(cursor))
         terms.append(term if sign == "+" else -term)
-    return terms[0] if len(terms) == 1 else sp.Add(*map(value, terms))
+    return terms[0] if len(terms) == 1 else matrices.add(*terms)
 
 
 def _starts_factor(cursor: Cursor) -> bool:
     token = cursor.peek()
     if token.sign in _BARS:
         return token.sign != cursor.open_bar
-    return token.kind in (*_NAMES, "number", "function", "order") or token.sign in (*CLOSING, "frac", "sqrt")
+    return token.kind in (*names.KINDS, "number", "function", "order") or token.sign in (*CLOSING, "frac", "sqrt")
 
 
 def _term(cursor: Cursor) -> Node:
@@ -77,7 +79,7 @@ def _term(cursor: Cursor) -> Node:
         factor = _factor(cursor)
         if not sign:
             ambiguities.check_product(cursor, left, right)
-        node, left = divide(node, factor) if sign == "/" else value(node) * value(factor), right
+        node, left = divide(node, factor) if sign == "/" else matrices.multiply(node, factor), right
     cursor.last_term = range(start, cursor.at)
     return node
 
@@ -87,15 +89,16 @@ def _factor(cursor: Cursor) -> Node:
     cursor.depth += 1
     start, token = cursor.at, cursor.peek()
     if sign := cursor.skip("+", "-"):
-        node = value(_factor(cursor)) * (1 if sign == "+" else -1)
+        node = operand(_factor(cursor)) * (1 if sign == "+" else -1)
     elif _starts_remainder(cursor):
         node = _remainder(cursor)
-    elif token.kind in _NAMES:
+    elif token.kind in names.KINDS:
         node = _symbol(cursor)
     else:
         node = _function(cursor) if token.kind == "function" else _atom(cursor)
+        node = with_primes(cursor, node)
         if cursor.skip("^"):
-            node = power(value(node), _exponent(cursor))
+            node = power(node, _exponent(cursor))
     cursor.depth -= 1
     cursor.last_factor = range(start + bool(sign), cursor.at)
     return node
@@ -118,9 +121,9 @@ def _argument(cursor: Cursor) -> sp.Expr:
     cursor.split_digit()
     token = cursor.peek()
     if token.sign == "{":
-        return value(_enclosed(cursor)[0])
+        return operand(_enclosed(cursor)[0])
     if token.kind == "name":
-        return _letter(cursor, cursor.at, cursor.take().text, None)
+        return names.meaning(cursor, cursor.at, cursor.take().text, None)
     if token.text.isdigit() and token.kind == "number":
         return arithmetic.number(cursor.take().text)
     if token.sign == "frac" and cursor.peek(-1).sign in ("^", "sqrt"):  # x^\frac12
@@ -129,46 +132,24 @@ def _argument(cursor: Cursor) -> sp.Expr:
 
 
 def _exponent(cursor: Cursor) -> sp.Expr:
+    if (transpose := matrix_marks.take_transpose(cursor)) is not None:
+        return transpose
     ambiguities.check_superscript(cursor)
-    return _argument(cursor)
+    return value(_argument(cursor))
 
 
-def _subscript(cursor: Cursor) -> str:
-    ambiguities.check_script(cursor)
-    start, braced = cursor.at - 1, cursor.peek().sign == "{"
-    inside = cursor.inside() if braced else [cursor.peek()]
-    cursor.at += len(inside) + 2 * braced
-    name = "".join(x.text for x in inside if x.sign not in ("{", "}"))
-    is_label = all(x.kind in (*_NAMES, "number", "text", "function") or x.sign in ("{", "}") for x in inside)
-    if not (is_label and name.isalnum() and name.isascii()) or (braced and cursor.peek(-1).sign != "}"):
-        raise ValueError(f"the subscript {cursor.source(start)} may hold only letters and digits")
-    return name
-
-
-def _letter(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None) -> sp.Expr:
-    """The symbol of that name, or Euler's number."""
-    kind = cursor.tokens[start].kind
-    if name in ("I_d", "I_D", "I_n") and name not in cursor.known:
-        raise arithmetic.needs_matrices(f"the identity {name}")
-    if name != "e" or kind == "symbol" or (kind == "name" and "e" in cursor.known):
-        return arithmetic.symbol(name)
-    if kind == "word" or cursor.known or (exponent is not None and exponent.free_symbols):
-        return sp.E
-    raise cursor.ambiguous(start, "Euler's number, \\mathrm{e},", "a symbol, \\mathit{e}")
-
-
-def _symbol(cursor: Cursor) -> sp.Expr:
+def _symbol(cursor: Cursor) -> Node:
     """With its subscript and its power, in either order."""
     start, name = cursor.at, ambiguities.take_name(cursor)
     exponent = _exponent(cursor) if cursor.skip("^") else None
     if cursor.skip("_"):
-        name += "_" + _subscript(cursor)
+        name += "_" + names.take_subscript(cursor)
     if exponent is None and cursor.skip("^"):
         exponent = _exponent(cursor)
-    base = _letter(cursor, start, name, exponent)
-    if base != sp.E:
+    base = names.meaning(cursor, start, name, exponent)
+    if base != sp.E and not (matrices.is_matrix(base) and exponent is not None):
         ambiguities.check_call(cursor, start, name)
-    return base if exponent is None else power(base, exponent)
+    return power(base if exponent is not None else with_primes(cursor, base), exponent)
 
 
 def _starts_remainder(cursor: Cursor) -> bool:
@@ -187,13 +168,13 @@ def _remainder(cursor: Cursor) -> sp.Expr:
     return remainders.term(token.text != "o", rate, token.start)
 
 
-def _function(cursor: Cursor) -> sp.Expr:
+def _function(cursor: Cursor) -> Node:
     start, name = cursor.at, cursor.take().text
     exponent = _exponent(cursor) if cursor.skip("^") else None
     base = None
     if name == "log" and cursor.skip("_"):
         ambiguities.check_script(cursor)
-        base = _argument(cursor)
+        base = value(_argument(cursor))
     if exponent is None and cursor.skip("^"):
         exponent = _exponent(cursor)
     if exponent == -1:
@@ -201,9 +182,11 @@ def _function(cursor: Cursor) -> sp.Expr:
     if name in EXTREMES and cursor.peek().sign not in _BRACKETS:
         raise cursor.unexpected(f"the values of \\{name} in brackets, as in \\{name}\\{{a, b\\}}")
     arguments = _enclosed(cursor, several=True) if name in EXTREMES else [_function_argument(cursor, start)]
+    if name in matrices.FUNCTIONS:
+        return power(matrices.call(name, arguments[0]), exponent)
     result = value(arithmetic.call(name, [value(x) for x in arguments]))
     result = result if base is None else divide(result, sp.log(base))
-    return result if exponent is None else power(result, exponent)
+    return power(result, exponent)
 
 
 def _function_argument(cursor: Cursor, start: int) -> Node:
@@ -211,7 +194,9 @@ def _function_argument(cursor: Cursor, start: int) -> Node:
     if cursor.peek().sign in (*_BRACKETS, "{"):
         as_sympy_prints = cursor.peek().sign == "{" and cursor.peek(1).sign == "("  # \log{\left(x \right)}^{2}
         argument = _enclosed(cursor)[0]
-        if cursor.peek().sign == "^" and not as_sympy_prints:
+        if cursor.peek().sign == "^" and cursor.tokens[start].text in matrices.FUNCTIONS:
+            matrix_marks.check_power_of_trace(cursor, start, first)
+        elif cursor.peek().sign == "^" and not as_sympy_prints:
             cursor.take()
             _exponent(cursor)
             remedy = f"write it as {head}^2(x) or as {head}(x^2)"
@@ -239,17 +224,34 @@ def _root(cursor: Cursor) -> sp.Expr:
     degree = value(_enclosed(cursor)[0]) if cursor.peek().sign == "[" else sp.Integer(2)
     radicand = _argument(cursor)
     sign = -1 if degree.is_odd and radicand.is_negative else 1  # SymPy's cube root of −8 is not real
-    return sign * power(sign * radicand, divide(sp.S.One, degree))
+    return sign * matrices.power(sign * radicand, divide(sp.S.One, degree))
 
 
-def _absolute(cursor: Cursor) -> sp.Expr:
+def _bars(cursor: Cursor) -> Node:
+    """An absolute value, a norm or a determinant."""
     start, bar = cursor.at, cursor.peek().text
-    inner = value(_enclosed(cursor)[0])
+    inner = operand(_enclosed(cursor)[0])
     if bar in _BARS and _starts_factor(cursor) and cursor.peek().sign != bar:
         cursor.bar_may_have_opened = True
-    if bar.endswith("‖") and cursor.skip("_") and not _subscript(cursor).isdigit():
-        raise arithmetic.needs_matrices(f"the norm {cursor.source(start)}")
-    return sp.Abs(inner)
+    if not matrices.is_matrix(inner):
+        if bar.endswith("‖") and cursor.skip("_") and not names.take_subscript(cursor).isdigit():
+            raise arithmetic.needs_matrices(f"the norm {cursor.source(start)}")
+        return sp.Abs(inner)
+    if bar.endswith("|") and matrices.is_square(inner):
+        matrix_marks.check_single_bars(cursor, start)
+        return matrices.call("det", inner)
+    exponent = _exponent(cursor) if cursor.skip("^") else None
+    subscript = (matrix_marks.take_norm_label(cursor, inner) or _argument(cursor)) if cursor.skip("_") else ""
+    if exponent is not None and cursor.peek().sign == "^":
+        raise cursor.unexpected("only one power of the norm")
+    return power(matrices.norm(inner, subscript), exponent)
+
+
+def _inner_product(cursor: Cursor) -> sp.Expr:
+    start, sides = cursor.at, _enclosed(cursor, several=True)
+    if len(sides) != 2:
+        raise ValueError(f"{cursor.source(start)} needs two vectors, with a comma between them")
+    return matrices.inner_product(*sides)
 
 
 def _group(cursor: Cursor) -> Node:
@@ -273,8 +275,8 @@ def _atom(cursor: Cursor) -> Node:
     if token.sign in _BRACKETS:
         return _enclosed(cursor)[0]
     if token.sign in (*_BARS, "left|", "left‖"):
-        return _absolute(cursor)
-    rule = {"frac": _fraction, "sqrt": _root, "{": _group}.get(token.sign)
+        return _bars(cursor)
+    rule = {"frac": _fraction, "sqrt": _root, "{": _group, "⟨": _inner_product}.get(token.sign)
     if rule is None:
         raise cursor.unexpected("a number, a name or an opening bracket")
     return rule(cursor)

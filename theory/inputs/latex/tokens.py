@@ -8,7 +8,7 @@ from theory.inputs.latex import macros
 from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, plain_name
 from theory.models import values
 
-CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖"}
+CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖", "⟨": "⟩"}
 
 _SAME_AS = {key: x for key, x in SAME_AS.items() if key not in "|[]"} | {":=": "==", "∥": "‖", "√": "sqrt"}
 _SAME_AS |= {"{+}": "+", "{-}": "-", "{=}": "=="}
@@ -28,7 +28,7 @@ _TOKEN = re.compile(
     |(?P<word>\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|mathsf|operatorname|begin|end)\s*\{(?P<set>[^{}]*)\}
         |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
     |(?P<macro>\\(?:[A-Za-z]+|.))
-    |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+)
+    |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+|⁻?ᵀ)
     |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
     |(?P<operator>[<>!=:]=|\{[-+=]\}|.)""",
@@ -44,6 +44,7 @@ class Token:
     start: int
     end: int
     apart: bool = False  # a line break or a wide space comes before it
+    bold: bool = False
 
     @property
     def sign(self) -> str:
@@ -55,7 +56,9 @@ def _word(match: re.Match[str]) -> tuple[str, str]:
     word, font = (match["set"] or match["roman"] or match["logic"] or "").strip(), match["font"] or "mathrm"
     if font in ("begin", "end"):
         if "matrix" in word:
-            raise arithmetic.needs_matrices(f"the environment {values.shown(word)}")
+            raise ValueError(
+                f"the environment {values.shown(word)} is not read; give the matrix a name, and declare it"
+            )
         raise ValueError(f"the environment {values.shown(word)} is not read; give a single formula")
     if word in ("and", "or"):
         return "operator", word
@@ -78,6 +81,8 @@ def _macro(name: str) -> tuple[str, str]:
 
 def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:
     kind, text = str(match.lastgroup), match[0]
+    if kind == "script" and text.endswith("ᵀ"):
+        return [*(("operator", x) for x in ("^{-" if text[0] == "⁻" else "^{")), ("macro", "top"), ("operator", "}")]
     if kind == "script":
         sign, digits = ("_", plain_name(text)[1:]) if "₀" <= text[0] <= "₉" else ("^", text.translate(SUPERSCRIPTS))
         opening = [("operator", x) for x in (sign, "{", *digits.rstrip("0123456789"))]

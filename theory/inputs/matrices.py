@@ -1,0 +1,169 @@
+"""The operations of formulas on values that may be vectors or matrices. Products keep their order."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+import sympy as sp
+
+from theory.inputs import arithmetic
+from theory.inputs.arithmetic import Node, operand, shape_in_words, value
+
+Matrices = Mapping[str, sp.MatrixExpr]
+
+FUNCTIONS = ("tr", "Tr", "trace", "det", "transpose", "inv", "inverse", "norm")
+FROBENIUS = ("F", "Fro", "fro", "HS")
+_NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F of a matrix"
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What the names of one formula stand for."""
+
+    known: Collection[str]  # the scalar symbols of the model and task
+    matrices: Matrices
+
+    def matrix(self, name: str) -> sp.MatrixExpr | None:
+        """The declared vector or matrix of that name, or the identity."""
+        if name in self.matrices:
+            return self.matrices[name]
+        if not self.matrices or name in self.known:
+            return None
+        size = next(iter(self.matrices.values())).rows
+        return sp.Identity(size) if name in ("I", "I_d", f"I_{size}") else None
+
+    def lookup(self, name: str) -> sp.Expr:
+        matrix = self.matrix(name)
+        return arithmetic.symbol(name) if matrix is None else matrix
+
+
+def is_matrix(node: Node) -> bool:
+    """Vectors count as matrices."""
+    return isinstance(node, sp.MatrixExpr)
+
+
+def is_vector(node: Node) -> bool:
+    return is_matrix(node) and 1 in node.shape
+
+
+def is_square(node: Node) -> bool:
+    return is_matrix(node) and node.rows == node.cols
+
+
+def holds_inner_product(node: Node) -> bool:
+    """Such a number was a 1×1 matrix, so it has a trace and a transpose."""
+    return not is_matrix(node) and any(x.arg.shape == (1, 1) for x in node.atoms(sp.Trace))
+
+
+def add(*terms: Node) -> sp.Expr:
+    parts = [operand(x) for x in terms]
+    shapes = {x.shape if is_matrix(x) else None for x in parts}
+    if shapes <= {None, (1, 1)} and None in shapes:
+        return sp.Add(*map(value, parts))
+    if len(shapes) > 1:
+        kinds = " and ".join(dict.fromkeys(map(shape_in_words, parts)))
+        is_shift = None in shapes and any(map(is_square, parts))
+        remedy = "multiply the number by the identity I, or" if is_shift else "check the transposes, or"
+        raise ValueError(f"it adds {kinds}; {remedy} declare each symbol that is a vector or a matrix")
+    return sp.MatAdd(*parts).doit(deep=False)
+
+
+def multiply(left: Node, right: Node) -> sp.Expr:
+    left, right = operand(left), operand(right)
+    if not (is_matrix(left) and is_matrix(right)):
+        return left * right
+    if left.cols != right.rows:
+        raise ValueError(
+            f"it multiplies {shape_in_words(left)} by {shape_in_words(right)}, whose shapes do not fit; "
+            "transpose one of them, or put brackets round an inner product, as in A*(b^T*b)"
+        )
+    product = left * right
+    return _trace(product) if product.shape == (1, 1) and left.cols != 1 else product
+
+
+def divide(top: Node, bottom: Node) -> sp.Expr:
+    if is_matrix(bottom) and bottom.shape != (1, 1):
+        remedy = "multiply by its inverse, on the side that you mean" if is_square(bottom) else "divide by its norm"
+        raise ValueError(f"it divides by {shape_in_words(bottom)}; {remedy}")
+    return operand(top) * arithmetic.divide(sp.S.One, bottom)
+
+
+def power(base: Node, exponent: Node) -> sp.Expr:
+    base, exponent = operand(base), value(exponent)
+    if not is_matrix(base) or (base.shape == (1, 1) and not exponent.is_Integer):
+        return arithmetic.power(value(base), exponent)
+    if not is_square(base):
+        raise ValueError("a vector has no powers; write the square of its length as b^T*b")
+    if not (2 * exponent).is_Integer:
+        raise ValueError("a power of a matrix must be a whole number or a half, such as -1 or 3/2")
+    if base.is_ZeroMatrix and exponent < 0:
+        raise ValueError("it inverts a matrix that is zero")
+    if isinstance(base, sp.MatPow) and abs(base.exp) != 1 and not exponent.is_Integer:  # SymPy takes √(A²) for A
+        raise ValueError("a root of a power of a matrix depends on its eigenvalues; write one power, such as A^(3/2)")
+    arithmetic.check_exponent(exponent)
+    result = base**exponent
+    for part in result.atoms(sp.MatPow):  # SymPy multiplies nested exponents
+        arithmetic.check_exponent(part.exp)
+    return result
+
+
+def transpose(node: Node, *, inverted: bool = False) -> sp.Expr:
+    if not (is_matrix(node) or holds_inner_product(node)):
+        raise arithmetic.needs_matrices("the transpose")
+    result = node.T if is_matrix(node) else node
+    return power(result, sp.S.NegativeOne) if inverted else result
+
+
+def ambiguous_t() -> ValueError:
+    return ValueError("T is a symbol, so ^T on a matrix may mean its transpose or a power; write A' or A^\\top")
+
+
+def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
+    if isinstance(matrix, sp.MatMul):  # numbers go in front, as a person writes them
+        coefficient, factors = matrix.as_coeff_matrices()
+        return coefficient * (_trace(*factors) if len(factors) == 1 else sp.Trace(sp.MatMul(*factors)))
+    return sp.S.Zero if matrix.is_ZeroMatrix else matrix.rows if matrix.is_Identity else sp.Trace(matrix)
+
+
+def inner_product(left: Node, right: Node) -> sp.Expr:
+    """Of two matrices, it is tr(AᵀB)."""
+    if not (is_matrix(left) and is_matrix(right)):
+        raise arithmetic.needs_matrices("an inner product")
+    if left.shape != right.shape:
+        raise ValueError(f"it has an inner product of {shape_in_words(left)} and {shape_in_words(right)}")
+    return _trace(left * right.T if left.rows == 1 else left.T * right)
+
+
+def norm(node: Node, subscript: str | sp.Expr = "") -> sp.Expr:
+    """`subscript` is a label, such as F or 2, or a weight."""
+    if not is_matrix(node):
+        raise arithmetic.needs_matrices("this norm")
+    if not isinstance(subscript, str):
+        if not (is_vector(node) and is_square(subscript)):
+            raise ValueError(f"it weights the norm of {shape_in_words(node)} by {shape_in_words(subscript)}; {_NORMS}")
+        column = node if node.cols == 1 else node.T
+        return sp.sqrt(inner_product(column, subscript * column))
+    if subscript in FROBENIUS or (is_vector(node) and subscript in ("", "2")):
+        return sp.sqrt(inner_product(node, node))
+    if not subscript:
+        raise ValueError(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
+    name = "spectral norm" if subscript in ("2", "op") and not is_vector(node) else f"norm with subscript {subscript}"
+    raise ValueError(f"the {name} of {shape_in_words(node)} is not read; {_NORMS}")
+
+
+def call(name: str, argument: Node) -> sp.Expr:
+    """One of FUNCTIONS."""
+    argument = operand(argument)
+    if name == "norm":
+        return norm(argument)
+    if name == "transpose":
+        return transpose(argument)
+    if not is_matrix(argument):
+        if not (argument == 0 or holds_inner_product(argument)):
+            raise arithmetic.needs_matrices(name)
+    elif not is_square(argument):
+        raise ValueError(f"{name} needs a square matrix, but has {shape_in_words(argument)}; b*b^T is square")
+    if name in ("inv", "inverse"):
+        return power(argument, sp.S.NegativeOne)
+    if not is_matrix(argument):
+        return argument
+    return sp.Determinant(argument) if name == "det" else _trace(argument)
