@@ -19,8 +19,8 @@ from theory.models.description import symbols_of
 
 MAX_CLAIMS = 1000
 _LABELS = ("id", "source", "statement", "note")
-_INHERITED = ("format", "model", "task", "grid", "seed")
-_FORMULA_KEYS = ("formula", "rtol", "growing")
+_INHERITED = ("format", "model", "task", "grid", "seed", "matrices")
+_FORMULA_KEYS = ("formula", "rtol", "growing", "order")
 _KEYS_OF = {
     "beats": ("rival",),
     "optimal": ("at", "exact"),
@@ -58,7 +58,15 @@ def _assertion(document: documents.Document) -> Formula | Beats | Optimal:
         at = {plain_name(name): x for name, x in documents.checked_table("at", options["at"]).items()}
         return Optimal(at, *setting, exact=options.get("exact", False), where=where)
     growing = plain_name(_text(options, "growing")) if "growing" in options else None
-    return Formula(options["formula"], *setting, kind=kind, where=where, rtol=options.get("rtol"), growing=growing)
+    return Formula(
+        options["formula"],
+        *setting,
+        kind=kind,
+        where=where,
+        order=options.get("order", 1),
+        rtol=options.get("rtol"),
+        growing=growing,
+    )
 
 
 def _claim(document: documents.Document, name: str) -> Claim:

@@ -147,7 +147,7 @@ def test_symbols_keep_the_names_of_matrix_notation():
     names = sp.symbols("tr det I T", real=True)
     assert formula("it", "tr*det*I*T") == sp.prod(names)
     assert read_claim("it", "tr*det*I*T*tr(A)", ["I"], MATRICES).expr == sp.prod(names) * tr(A)
-    for text in ("v^T*b^T*b", r"v^T b^T b"):
+    for text in ("v^T*b^T*b", "$v^T b^T b$"):
         assert read_claim("it", text, ["T", "v"], MATRICES).expr == v**T * tr(b.T * b)
     assert formula("it", r"T \tr(A^\top)", MATRICES) == T * tr(A.T)
     assert formula("it", r"$||v| - |N|| \cdot |v||N|$", MATRICES) == abs(abs(v) - abs(N)) * abs(v) * abs(N)

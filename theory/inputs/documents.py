@@ -10,6 +10,8 @@ from typing import TypeVar
 from theory import symbols
 from theory.inputs.keys import Table, read_formulas, symbol_names
 from theory.inputs.keys import checked_table as checked_table
+from theory.inputs.matrices import Matrices
+from theory.inputs.matrix_tables import declared_matrices, matrix_axis, with_operators
 from theory.inputs.model_tables import ModelTable, build_model, read_model_table
 from theory.inputs.task_tables import build_task, kind_by_keys, kind_by_names, read_task_table, stated_dimensions
 from theory.inputs.tokens import plain_name
@@ -19,9 +21,9 @@ from theory.plumbing.files import read_text
 FORMAT = 1
 MAX_BYTES = 4 * 2**20
 
-CLAIM_KEYS = ("name", "kind", "formula", "where", "seed", "rival", "rtol", "growing", "at", "exact", "expected")
+CLAIM_KEYS = ("name", "kind", "formula", "where", "seed", "rival", "rtol", "order", "growing", "at", "exact", "expected")
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
-_SHARED_KEYS = ("format", "model", "task", "grid")
+_SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")
 _SPARSE_BY_DEFAULT = (OLS, Ridge, Lasso, GradientDescent)  # format 1 has always read their files so
 
 Built = TypeVar("Built")
@@ -33,6 +35,7 @@ class Document:
     task: AnyTask
     grid: Table
     options: Table  # the other keys that the file has
+    matrices: Matrices  # those that it declares, by name
 
 
 def symbols_in(*tables: object) -> set[str]:
@@ -55,20 +58,25 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
     options = checked_table("the file", data, [*_SHARED_KEYS, *keys])
     if "model" not in options:
         raise ValueError("the file needs a [model]")
+    matrices = declared_matrices(options)
+    options = with_operators(options, matrices)
+    taken = {*taken, *symbols_in(options)}
     axes = checked_table("[grid]", options.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
         raise ValueError("[grid] names one symbol twice, by its Greek letter and by its name")
+    grid |= {name: matrix_axis(matrix, grid[name]) for name, matrix in matrices.items() if name in grid}
     models = {key: read_model_table(f"[{key}]", options[key]) for key in ("model", "rival") if key in options}
     table = read_task_table("[task]", options.get("task", {}))
-    kind = kind_by_keys(table) or _implied_kind(models.values(), {*grid, *flags}, {*taken, *symbols_in(data)})
+    kind = kind_by_keys(table) or _implied_kind(models.values(), {*grid, *flags}, taken)
     dimensions = [*stated_dimensions(table), *(d for model in models.values() for d in model.dimensions()), symbols.d]
     task = build_task(table, kind, {"d": dimensions[0]})
     options |= {key: build_model(model, task) for key, model in models.items()}
     if not isinstance(options.get("name", ""), str):
         raise ValueError(f"name must be text in quotes, got {values.shown(options['name'])}")
     options |= {key: read_formulas(key, options[key]) for key in ("prompts", "seed") if key in options}
-    return Document(options["model"], task, grid, {k: x for k, x in options.items() if k not in _SHARED_KEYS})
+    others = {key: x for key, x in options.items() if key not in _SHARED_KEYS}
+    return Document(options["model"], task, grid, others, matrices)
 
 
 def read_with(path: Path, build: Callable[[Table], Built]) -> Built:

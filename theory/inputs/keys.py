@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
+import sympy as sp
+
 from theory.inputs.formulas import formula
 from theory.models import values
 
@@ -47,7 +49,7 @@ def symbol_names(given: object) -> set[str]:
     if isinstance(given, str):
         with contextlib.suppress(ValueError):  # whoever reads that key reports it
             return {x.name for x in formula("it", given).free_symbols}
-    return set()
+    return {x.name for x in given.free_symbols} if isinstance(given, sp.Basic) else set()
 
 
 def pop_kind(where: str, table: Table, keys: Iterable[str], kinds: Mapping[str, type]) -> type | None:
