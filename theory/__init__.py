@@ -1,7 +1,8 @@
 """Describe a predictor and a task, derive the loss, and find the best parameters."""
 
 from theory.exact import ExactLoss, exact_loss
-from theory.expansion import Expansion, expand
+from theory.expanded import Expansion
+from theory.expansion import expand
 from theory.models import (
     OLS,
     AnyTask,

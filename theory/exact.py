@@ -81,8 +81,7 @@ def _closed(expression: sp.Expr) -> ExactLoss:
 
 def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
     if model.activation == "linear":  # its series ends, so here the parameters may depend on D
-        series = series_of(model, task)
-        return series.bias + sp.Add(*(mass * factor for mass, factor in series.terms)) / example_count(task)
+        return series_of(model, task).first_order(example_count(task))
     if (features := with_gaussian_prior(task).features) != "gaussian":
         raise Unsupported(f"the loss of softmax heads is derived for Gaussian features, not {features}; use simulate")
     return None

@@ -36,7 +36,7 @@ _DIVERGES = (
 )
 
 
-def on_task(model: Attention, task: Task) -> Series:
+def on_task(model: Attention, task: Task, order: int = 1) -> Series:
     if len(model.heads) > MAX_HEADS:
         raise Unsupported(f"expand takes up to {MAX_HEADS} heads, got {len(model.heads)}; use simulate")
     if model.activation == "softmax" and task.features != "gaussian":
@@ -49,15 +49,17 @@ def on_task(model: Attention, task: Task) -> Series:
         raise Unsupported(f"expand takes full matrices up to {MAX_MATRIX}×{MAX_MATRIX}; use simulate")
     bias = readable(lemma.squared_bias(plain_model, plain_task))
     if model.activation == "softmax":
-        return _softmax(model, plain_model, plain_task, bias)
+        if order > 1:
+            raise Unsupported("expand takes softmax heads up to order 1; use exact_loss or simulate")
+        return _softmax(model, plain_model, plain_task, bias).up_to(order)
     variance = readable(lemma.linear_variance(plain_model, plain_task))
-    return Series(bias, conditions_for(model, []), ((sp.S.One, variance),))
+    return Series.of_polynomial([bias, variance, *[sp.S.Zero] * order][: order + 1], conditions_for(model, []))
 
 
-def on_sparse_task(model: Attention, task: SparseTask) -> Series:
+def on_sparse_task(model: Attention, task: SparseTask, order: int) -> Series:
     if any(present(head.b) for head in model.heads):
         raise Unsupported("with b ≠ 0 the loss on a SparseTask needs more than the second moments of w; use simulate")
-    return on_task(model, with_gaussian_prior(task))
+    return on_task(model, with_gaussian_prior(task), order)
 
 
 def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr) -> Series:
@@ -69,14 +71,13 @@ def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr) -
     ]
     model = replace(model, heads=heads or [Head(0, 0)])
     if any(present(head.b) for head in heads) and not lemma.has_fixed_weights(task):
-        return Series(bias, conditions_for(original, []), missing=_LABEL_SCORES)
+        return Series(bias, (conditions_for(original, []),) * 2, missing=_LABEL_SCORES)
     margins = lemma.softmax_margins(model, task)
     conditions = conditions_for(original, margins + lemma.own_token_margins(model, task))
+    each = conditions_for(original, []), conditions
     if conditions == sp.false:
         too_steep = conditions_for(original, margins) == sp.false
         diverges = too_steep and lemma.every_head_counts(model, task)
-        return Series(
-            bias, conditions, (), _DIVERGES if diverges else _MAY_CANCEL if too_steep else _OWN_TOKEN, diverges
-        )
+        return Series(bias, each, (), _DIVERGES if diverges else _MAY_CANCEL if too_steep else _OWN_TOKEN, diverges)
     terms = lemma.softmax_terms(model, task, biased=bias != 0)
-    return Series(bias, conditions, tuple((mass, readable(x)) for mass, x in terms))
+    return Series(bias, each, (tuple((mass, readable(x)) for mass, x in terms),))

@@ -29,8 +29,8 @@ from theory import (
     optimize,
     single_head,
 )
+from theory.domain import task_domain
 from theory.exact import closed_form
-from theory.expansion import task_domain
 from theory.models.isotropy import isotropic_problem, whiten
 from theory.models.values import symmetric_root
 from theory.sparse import ridge_limit

@@ -74,7 +74,7 @@ def descent(model: GradientDescent, task: Task | SparseTask) -> sp.Expr:
         if model.steps > 1:
             raise
     series = one_layer.on_task(Attention([Head(model.step, 1)], activation="linear"), twin)  # the same prediction
-    return series.bias + sp.Add(*(mass * factor for mass, factor in series.terms)) / twin.D
+    return series.first_order(twin.D)
 
 
 def bayes(model: Bayes, task: Task | SparseTask) -> sp.Expr:
