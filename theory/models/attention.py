@@ -16,6 +16,8 @@ MAX_HEADS = 1024
 
 
 def _optional_vector(name: str, value: Any) -> sp.ImmutableMatrix | None:
+    if values.is_abstract(value):
+        return values.vector(name, value)
     if value is None or (not values.is_array(value) and values.scalar(name, value) == 0):
         return None
     return values.vector(name, value)
@@ -28,7 +30,7 @@ class Head(Description):
     Parameters
     ----------
     A : scalar or d×d matrix
-        A scalar stands for that multiple of I.
+        A scalar stands for that multiple of I. It, b and u may be `sympy.MatrixSymbol`s, or expressions in them.
     v : scalar
     b, u : vector, optional
 
@@ -60,7 +62,7 @@ def _sizes(*heads: Head) -> set[int]:
 
 def present(vector: sp.MatrixBase | None) -> bool:
     """Whether a head's b or u can differ from zero."""
-    return vector is not None and not vector.is_zero_matrix
+    return vector is not None and not values.is_zero(vector)
 
 
 @dataclass(frozen=True, repr=False)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import sympy as sp
 
-from theory.models import values
+from theory.models import abstract, values
 
 if TYPE_CHECKING:
     from theory.models.task import AnyTask
@@ -21,7 +21,7 @@ def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
     for symbol in symbols:
         if found.setdefault(symbol.name, symbol) != symbol:
             raise ValueError(
-                f"two different symbols are named {symbol.name!r} (their assumptions differ); "
+                f"two different symbols are named {symbol.name!r} (their assumptions or shapes differ); "
                 "make the symbol once and reuse it"
             )
     return dict(sorted(found.items()))
@@ -29,7 +29,9 @@ def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
 
 def named(mapping: Mapping[Any, Any], argument: str = "values") -> dict[str, Any]:
     """A mapping keyed by symbols or names, keyed by names."""
-    if not isinstance(mapping, Mapping) or not all(isinstance(key, str | sp.Symbol) for key in mapping):
+    if not isinstance(mapping, Mapping) or not all(
+        isinstance(key, str | sp.Symbol | sp.MatrixSymbol) for key in mapping
+    ):
         raise ValueError(f"{argument} must map symbols or their names to values, got {values.shown(mapping)}")
     result = {key if isinstance(key, str) else key.name: value for key, value in mapping.items()}
     if len(result) < len(mapping):
@@ -41,6 +43,8 @@ def _symbols(value: Any) -> Iterator[sp.Symbol]:
     if isinstance(value, tuple):
         for item in value:
             yield from _symbols(item)
+    elif isinstance(value, sp.Basic):
+        yield from abstract.symbols_in(value)
     else:
         yield from getattr(value, "free_symbols", ())
 
@@ -52,9 +56,11 @@ def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
     if isinstance(value, Description):
         return value._replace(given)
     rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
-    for power in value.atoms(sp.Pow) if rule else ():  # exact arithmetic would never finish
+    for power in value.atoms(sp.Pow, sp.MatPow) if rule else ():  # exact arithmetic would never finish
         if (exponent := power.exp.xreplace(rule)).is_Rational and abs(exponent) > _MAX_EXPONENT:
             raise ValueError(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
+    if rule and (values.is_abstract(value) or any(x.is_Matrix for x in value.free_symbols)):
+        return abstract.replaced(value, given)
     return value.xreplace(rule) if rule else value
 
 
@@ -103,7 +109,7 @@ class Description:
             if name not in symbols and name not in fields:
                 raise values.unknown("symbol", name, symbols)
         return self._replace(
-            {name: values.scalar(name, x) for name, x in given.items() if name in symbols},
+            abstract.checked_values(symbols, {name: x for name, x in given.items() if name in symbols}),
             **{name: x for name, x in given.items() if name not in symbols},
         )
 
@@ -134,6 +140,15 @@ def entries_of(description: Description) -> Iterator[sp.Basic]:
                 yield from entries_of(item)
             elif isinstance(item, sp.Basic):
                 yield item
+
+
+def holds_abstract(*descriptions: Description) -> bool:
+    """Whether a matrix without explicit entries is in them, be it inside a trace."""
+    return any(
+        values.is_abstract(x) or any(symbol.is_Matrix for symbol in x.free_symbols)
+        for description in descriptions
+        for x in entries_of(description)
+    )
 
 
 def built_in_kind(description: Description) -> type | None:

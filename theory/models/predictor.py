@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TypeAlias
 
 import numpy as np
+import sympy as sp
 from numpy.typing import ArrayLike
 
 from theory.models import values
@@ -15,7 +16,7 @@ from theory.models.values import Array, Unsupported
 def one_size(sizes: Iterable[int], what: str) -> int | None:
     sizes = set(sizes)
     if len(sizes) > 1:
-        raise ValueError(f"{what} must have one size d, got sizes {sorted(sizes)}")
+        raise ValueError(f"{what} must have one size d, got sizes {sorted(sizes, key=sp.default_sort_key)}")
     return next(iter(sizes), None)
 
 

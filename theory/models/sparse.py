@@ -63,6 +63,10 @@ class SparseTask(AnyTask):
 
 def _diagonal(covariance: Any) -> Any:
     """A scalar, or the diagonal as a column."""
+    if values.is_abstract(covariance):
+        raise ValueError(
+            "the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries"
+        )
     if not values.is_array(covariance):
         return values.covariance("covariance", covariance)
     rows = covariance.tolist() if hasattr(covariance, "tolist") else list(covariance)

@@ -32,7 +32,8 @@ class Task(AnyTask):
     """Linear regression: D examples with labels y = θᵀx + noise_std·N(0, 1), and one query.
 
     The loss is E(prediction − y_query)², so it includes the label noise. A scalar in place of a matrix stands for
-    that multiple of I, and a covariance may be singular.
+    that multiple of I, and a covariance may be singular. A `sympy.MatrixSymbol` may stand for `prior_mean`, or for a
+    covariance, which is then symmetric and positive definite.
 
     Parameters
     ----------
@@ -72,7 +73,9 @@ class Task(AnyTask):
     def __post_init__(self) -> None:
         mean, local_std = self.prior_mean, self.local_std
         if mean is not None:
-            mean = (values.vector if values.is_array(mean) else values.scalar)("prior_mean", mean)
+            mean = (values.vector if values.is_array(mean) or values.is_abstract(mean) else values.scalar)(
+                "prior_mean", mean
+            )
         covariances = {name: getattr(self, name) for name in ("covariance", "prior_covariance", "query_covariance")}
         self._store(
             d=values.count("d", self.d),

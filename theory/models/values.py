@@ -10,7 +10,7 @@ from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
 
 import mpmath
 import numpy as np
@@ -197,7 +197,26 @@ def is_array(value: Any) -> bool:
     return isinstance(value, list | tuple | range | sp.MatrixBase)
 
 
+def is_abstract(value: object) -> TypeGuard[sp.MatrixExpr]:
+    """Whether it is a matrix without explicit entries, such as a `MatrixSymbol`."""
+    return isinstance(value, sp.MatrixExpr) and not isinstance(value, sp.MatrixBase)
+
+
+def can_be_explicit(matrix: sp.MatrixExpr) -> bool:
+    return not matrix.has(sp.MatrixSymbol) and all(x.is_Integer and x <= MAX_MATRIX for x in sp.Tuple(*matrix.shape))
+
+
+def _abstract(name: str, value: sp.MatrixExpr, cols: sp.Expr | int, shape: str) -> sp.MatrixExpr:
+    if value.cols != cols:
+        raise ValueError(f"{name} must be {shape}, but {shown(value)} is {value.rows}×{value.cols}")
+    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
+        raise ValueError(f"{name} must be finite and real, got {shown(value)}")
+    return value.xreplace({x: _from_sympy_float(x) for x in value.atoms(sp.Float)})
+
+
 def is_zero(operator: MatrixLike) -> bool:
+    if is_abstract(operator):
+        return bool(operator.is_ZeroMatrix)
     return bool(operator.is_zero_matrix if operator.is_Matrix else operator == 0)
 
 
@@ -228,6 +247,9 @@ def _rows(name: str, value: Any) -> list[Any]:
 
 def vector(name: str, value: Any) -> sp.ImmutableMatrix:
     """A column vector, from a flat sequence or a single row or column."""
+    if is_abstract(value):
+        value = _abstract(name, value, 1, "a d×1 column")
+        return vector(name, value.as_explicit()) if can_be_explicit(value) else value
     if not is_array(value):
         raise ValueError(f"{name} must be a vector of length d, got {shown(value)}")
     entries = _rows(name, value)
@@ -243,6 +265,13 @@ def square(name: str, value: Any) -> sp.ImmutableMatrix:
     rows = _rows(name, value)
     if not all(is_array(row) and len(row) == len(rows) for row in rows):
         raise ValueError(f"{name} must be a scalar or a square d×d matrix, got {shown(value)}")
+    return rectangle(name, rows)
+
+
+def rectangle(name: str, value: Any) -> sp.ImmutableMatrix:
+    rows = _rows(name, value)
+    if not all(is_array(row) and len(row) == len(rows[0]) for row in rows):
+        raise ValueError(f"{name} must be a matrix, with rows of one length, got {shown(value)}")
     return sp.ImmutableMatrix(
         [[scalar(f"{name}[{i}, {j}]", x) for j, x in enumerate(row)] for i, row in enumerate(rows)]
     )
@@ -250,6 +279,9 @@ def square(name: str, value: Any) -> sp.ImmutableMatrix:
 
 def operator(name: str, value: Any) -> MatrixLike:
     """A square matrix, or a scalar that stands for that multiple of I."""
+    if is_abstract(value):
+        value = _abstract(name, value, value.rows, "a scalar or a square d×d matrix")
+        return square(name, value.as_explicit()) if can_be_explicit(value) else value
     return square(name, value) if is_array(value) else scalar(name, value)
 
 
@@ -262,6 +294,10 @@ def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
 
 def covariance(name: str, value: Any) -> MatrixLike:
     """A symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
+    if is_abstract(value) and is_abstract(value := operator(name, value)):
+        if value.as_coeff_mmul()[0].is_negative:
+            raise ValueError(f"{name} must be positive semidefinite, got {shown(value)}")
+        return value
     if not is_array(value):
         return nonnegative(name, value)
     matrix = square(name, value)
@@ -292,6 +328,8 @@ def covariance(name: str, value: Any) -> MatrixLike:
 
 def is_singular(covariance: MatrixLike) -> bool:
     """With symbols, only if its diagonal shows it."""
+    if is_abstract(covariance):
+        return is_zero(covariance)
     if not covariance.is_Matrix or covariance.free_symbols or covariance.is_diagonal():
         return 0 in (list(covariance.diagonal()) if covariance.is_Matrix else [covariance])
     return bool(_spectrum(floats(covariance))[1][0] <= _SINGULAR)

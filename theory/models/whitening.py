@@ -21,6 +21,8 @@ def _power(covariance: sp.MatrixBase, exponent: float) -> sp.ImmutableMatrix:
 def inverse(covariance: Any) -> Any:
     if not covariance.is_Matrix:
         return 1 / covariance
+    if values.is_abstract(covariance):
+        return covariance**-1
     if covariance.is_diagonal():
         return sp.ImmutableMatrix.diag(*(1 / x for x in covariance.diagonal()))
     if covariance.rows <= _EXACT_SIZE:
@@ -34,6 +36,8 @@ def inverse(covariance: Any) -> Any:
 def inverse_root(covariance: Any) -> Any:
     if not covariance.is_Matrix:
         return 1 / sp.sqrt(covariance)
+    if values.is_abstract(covariance):
+        return sp.MatPow(covariance, -sp.S.Half)
     if covariance.is_diagonal():
         return sp.ImmutableMatrix.diag(*(1 / sp.sqrt(x) for x in covariance.diagonal()))
     if not covariance.free_symbols:

@@ -1,0 +1,115 @@
+"""Matrices as symbols: their sizes, and putting explicit matrices in their place."""
+
+import functools
+import operator
+from collections.abc import Mapping
+
+import mpmath
+import sympy as sp
+from sympy.matrices.exceptions import NonInvertibleMatrixError
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from theory.models import values
+
+_DIGITS = 60
+
+
+def symbols_in(value: sp.Basic) -> set[sp.Symbol | sp.MatrixSymbol]:
+    """Its free symbols, and those in the sizes of its matrices, which SymPy leaves out."""
+    symbols = set(value.free_symbols)
+    matrices = [value] if values.is_abstract(value) else []
+    matrices += [x for x in symbols if x.is_Matrix]
+    return symbols.union(*(sp.Tuple(*x.shape).free_symbols for x in matrices))
+
+
+def checked_values(symbols: Mapping[str, sp.Basic], given: Mapping[str, object]) -> dict[str, sp.Expr]:
+    """Values that suit the symbols of their names. An explicit matrix also settles a size that is a plain symbol."""
+    result = {name: values.scalar(name, x) for name, x in given.items() if not symbols[name].is_Matrix}
+    matrices = {name: _matrix_for(symbols[name], x) for name, x in given.items() if symbols[name].is_Matrix}
+    for name, x in matrices.items():
+        for size, found in zip(symbols[name].shape, x.shape, strict=True) if x.is_Matrix else ():
+            if size.is_Symbol and size != found:
+                result.setdefault(size.name, sp.sympify(found, strict=True))
+    for name, x in matrices.items():
+        rows, cols = (replaced(size, result) for size in symbols[name].shape)
+        if not x.is_Matrix:
+            x = x * sp.Identity(rows) if rows == cols else sp.ZeroMatrix(rows, cols)
+        if (x := replaced(x, result) if values.is_abstract(x) else x).shape != (rows, cols):
+            raise ValueError(f"{name} must be {rows}×{cols}, got a {x.rows}×{x.cols} matrix")
+        matrices[name] = x
+    return result | matrices
+
+
+def _matrix_for(symbol: sp.MatrixSymbol, value: object) -> sp.Expr:
+    """A scalar stands for that multiple of I, and 0 for a vector of zeros too."""
+    if values.is_abstract(value):
+        return value
+    if not values.is_array(value):
+        number = values.scalar(symbol.name, value)
+        if number != 0 and symbol.rows != symbol.cols:
+            raise ValueError(f"{symbol.name} must be {symbol.rows}×{symbol.cols}, got {values.shown(value)}")
+        return number
+    return values.vector(symbol.name, value) if symbol.cols == 1 else values.rectangle(symbol.name, value)
+
+
+def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
+    """With symbols replaced by name, and whatever has only explicit matrices in it worked out."""
+    if isinstance(node, sp.Symbol | sp.MatrixSymbol) and node.name in given:
+        return _worked_out(given[node.name])
+    if isinstance(node, sp.MatrixBase):
+        return node.applyfunc(lambda entry: replaced(entry, given))
+    if not node.args:
+        return node
+    if isinstance(node, sp.MatrixSymbol):
+        return sp.MatrixSymbol(node.name, *(_size(node, x, given) for x in node.shape))
+    args = [replaced(x, given) for x in node.args]
+    matrices = [x for x in args if getattr(x, "is_Matrix", False)]
+    if isinstance(node, sp.MatMul) and any(x == 0 or (x.is_Matrix and values.is_zero(x)) for x in args):
+        return _worked_out(sp.ZeroMatrix(matrices[0].rows, matrices[-1].cols))
+    if not matrices or not all(isinstance(x, sp.MatrixBase) for x in matrices):
+        return _worked_out(node if args == list(node.args) else node.func(*args))
+    if isinstance(node, sp.MatAdd | sp.MatMul):
+        return functools.reduce(operator.add if node.is_MatAdd else operator.mul, args)
+    if isinstance(node, sp.MatPow):
+        return explicit_power(*args)
+    if isinstance(node, sp.Determinant):
+        return args[0].det(method="berkowitz" if args[0].free_symbols else "bareiss")
+    if isinstance(node, MatrixElement):
+        return args[0][args[1], args[2]]
+    return _worked_out(node.func(*args).doit(deep=False))
+
+
+def _size(symbol: sp.MatrixSymbol, size: sp.Expr, given: Mapping[str, sp.Expr]) -> sp.Expr:
+    return values.count(f"the size of {symbol.name}", replaced(size, given))
+
+
+def _worked_out(node: sp.Basic) -> sp.Basic:
+    if values.is_abstract(node) and values.can_be_explicit(node):
+        return sp.ImmutableMatrix(node.as_explicit())
+    return node
+
+
+def explicit_power(matrix: sp.MatrixBase, exponent: sp.Expr) -> sp.ImmutableMatrix:
+    """A root is that of a symmetric matrix without negative eigenvalues. If it is irrational it has 60 digits."""
+    if not exponent.is_Rational:
+        raise values.Unsupported(f"a power of a matrix must be a whole number or a fraction, got {exponent}")
+    if not exponent.is_Integer:
+        matrix = _root(matrix, exponent.q)
+    try:
+        return sp.ImmutableMatrix(matrix**exponent.p)
+    except NonInvertibleMatrixError:
+        raise ValueError(f"the matrix {values.shown(matrix.tolist())} is singular, so it has no inverse") from None
+
+
+def _root(matrix: sp.MatrixBase, degree: int) -> sp.MatrixBase:
+    matrix = values.covariance("a matrix under a root", matrix)
+    if matrix.is_diagonal():
+        return matrix.applyfunc(lambda x: sp.root(x, degree))
+    if matrix.free_symbols:
+        raise values.Unsupported("the root of a matrix needs numbers, or a diagonal matrix")
+    with mpmath.workdps(degree * _DIGITS + 10):
+        variances, axes = mpmath.eigsy(mpmath.matrix(matrix.evalf(mpmath.mp.dps).tolist()))
+        root = axes * mpmath.diag([mpmath.root(max(x, 0), degree) for x in variances]) * axes.T
+        rounded = sp.ImmutableMatrix([[sp.Float(x, _DIGITS) for x in row] for row in root.tolist()])
+    exact = rounded.applyfunc(lambda x: sp.Rational(x).limit_denominator(10 ** (_DIGITS // 3)))
+    return exact if exact**degree == matrix else rounded

@@ -1,0 +1,70 @@
+"""Formulas and conditions in abstract matrices, at explicit ones."""
+
+from collections.abc import Mapping
+
+import sympy as sp
+from sympy.printing.latex import LatexPrinter
+from sympy.printing.pretty.pretty import PrettyPrinter
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.str import StrPrinter
+
+from theory.models import abstract, values
+from theory.models.description import by_name, named
+
+
+class SmallestEigenvalue(sp.Expr):
+    """Of a symmetric matrix. `SmallestEigenvalue(P) > 0` says that P is positive definite."""
+
+    is_commutative = True
+    is_real = True
+    is_number = False
+
+    def doit(self, **hints: object) -> sp.Expr:
+        return self
+
+    def _sympystr(self, printer: StrPrinter) -> str:
+        return f"lambda_min({printer._print(self.args[0])})"
+
+    def _latex(self, printer: LatexPrinter) -> str:
+        return rf"\lambda_{{\min}}\left({printer._print(self.args[0])}\right)"
+
+    def _pretty(self, printer: PrettyPrinter) -> prettyForm:
+        return prettyForm(*prettyForm(*printer._print(self.args[0]).parens()).left("lambda_min"))
+
+
+def _is_definite(condition: sp.Basic) -> bool:
+    return (
+        isinstance(condition, sp.StrictGreaterThan)
+        and isinstance(condition.lhs, SmallestEigenvalue)
+        and isinstance(condition.lhs.args[0], sp.MatrixBase)
+        and condition.rhs == 0
+    )
+
+
+def _by_minors(condition: sp.StrictGreaterThan) -> sp.Basic:
+    """Sylvester's criterion."""
+    matrix = condition.lhs.args[0]
+    return sp.And(*(matrix[:k, :k].det(method="berkowitz") > 0 for k in range(1, matrix.rows + 1)))
+
+
+def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> sp.Basic:
+    """An expression or a condition with explicit matrices, and numbers, put in by name. Other symbols stay.
+
+    Examples
+    --------
+    >>> d = sp.Symbol("d")
+    >>> A = sp.MatrixSymbol("A", d, d)
+    >>> evaluated(sp.Trace(A.T * A) / d, {A: [[1, 2], [0, 1]], d: 2})
+    3
+    """
+    expression = sp.sympify(expression, strict=True)
+    symbols = by_name(abstract.symbols_in(expression))
+    for key in point:
+        if isinstance(key, sp.MatrixSymbol):  # it gives d even where the expression has only d
+            symbols = by_name(abstract.symbols_in(key)) | symbols
+    sizes = {x.name: x for identity in expression.atoms(sp.Identity) for x in identity.rows.free_symbols}
+    given = {name: x for name, x in named(point, "point").items() if name in symbols or name in sizes}
+    result = abstract.replaced(expression, abstract.checked_values(sizes | symbols, given))
+    if values.is_abstract(result) or not result.has(SmallestEigenvalue):
+        return result
+    return result.replace(_is_definite, _by_minors)
