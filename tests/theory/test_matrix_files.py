@@ -8,7 +8,8 @@ import sympy as sp
 
 from theory.inputs import documents
 from theory.inputs.matrix_tables import declared_matrices, with_operators
-from theory.symbols import d
+from theory.models import Attention, Head, Task
+from theory.symbols import D, d
 
 HEAD = 'model.heads = [{ A = "1/v", v = "v" }]\n'
 DECLARED = '[matrices]\nA = "matrix"\nb = "vector"\n'
@@ -94,3 +95,9 @@ def test_the_grid_holds_a_list_of_exact_matrices():
 def test_a_bad_declaration_names_the_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         read(HEAD + text)
+
+
+def test_a_file_builds_a_model_and_a_task_with_its_matrices():
+    document = read('model.heads = [{ A = "A^-1/v", v = "v", b = "b" }]\ntask.covariance = "A"\n' + DECLARED)
+    assert document.model == Attention([Head(A.inv() / v, v, b=b)])
+    assert document.task == Task(d, D, covariance=A)

@@ -188,6 +188,8 @@ def test_symbols_keep_the_names_of_matrix_notation():
         (r"\|b\|_\infty", "norm with subscript infty"),
         (r"\|b\|_C", "weights the norm of a vector by a number"),
         (r"\|A\|_B", "weights the norm of a matrix"),
+        ("||b||^2_2", "put the subscript first"),
+        (r"\tr(A^{\top 2})", "a superscript by itself"),
         ("||b||_", "the subscript of the norm"),
         (r"\langle b, A \rangle", "inner product of a vector and a matrix"),
         (r"\langle b \rangle", "two vectors"),

@@ -67,6 +67,8 @@ def _root(node: sp.Expr) -> sp.Expr:
 def _norm(stack: list[Token], scope: Scope, depth: int) -> sp.Expr:
     """After the opening bars. A power may stand before the subscript, as in ‖w‖²_A."""
     inner, exponent = _closed(stack, scope, depth, "‖"), sp.S.One
+    if stack[-1].text == "^" and any(x.kind == "number" and "_" in x.text for x in stack[-3:]):  # 2_2 is 22
+        raise ValueError("a power and a subscript of a norm run together; put the subscript first, as in ||b||_2^2")
     if [x.text for x in stack[-3:][::2]] == ["_", "^"] and stack[-2].kind == "number":
         stack.pop()
         exponent = number(stack.pop().text)

@@ -71,6 +71,8 @@ class Cursor:
             return ValueError(f"the expectation \\mathbb{{E}} at character {place} is not worked out; write its value")
         if token.kind == "macro" and token.text in macros.BOLD and self.scope.matrices:
             return ValueError(f"\\{token.text} at character {token.start + 1} must hold one letter")
+        if token.kind == "macro" and token.text in macros.TRANSPOSES and self.scope.matrices:
+            return ValueError(f"\\{token.text} at character {token.start + 1} must be a superscript by itself")
         if token.kind == "macro":
             return macros.refusal(token.text, token.start + 1)
         if token.kind == "end":
