@@ -1,17 +1,20 @@
-"""Derive the loss of attention to first order in 1/D from one Gaussian lemma.
+"""Derive the loss of attention as a series in 1/D from one Gaussian lemma.
 
 Given θ and the query x, an example z = (x_i, y_i) is Gaussian with mean z̄ and covariance C. A head's
 score κᵀz and value νᵀz are linear in it, and its softmax output is a self-normalised
-importance-sampling estimate of μ = νᵀ(z̄ + Cκ). docs/derivation.md has the steps.
+importance-sampling estimate of μ = νᵀ(z̄ + Cκ), which `ratios` expands. docs/derivation.md has the steps.
 """
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, combinations_with_replacement
+from functools import cache, reduce
+from itertools import combinations_with_replacement
+from operator import mul
 
 import sympy as sp
 
-from theory import cumulants, gaussian
+from theory import cumulants, gaussian, ratios
 from theory.gaussian import Operator, Polynomial, Vector, total
 from theory.models.attention import Attention, Head, present
 from theory.models.task import Task, example_law, feature_covariance, prior_covariance, query_covariance
@@ -19,6 +22,8 @@ from theory.models.values import is_zero
 
 _QUERY, _THETA, _EXAMPLE = "x", "θ", "z"
 _ONE = Polynomial.constant(1)
+
+Integrand = dict[Operator, Polynomial]  # the sum of exp(xᵀQx)·factor, by Q
 
 
 @dataclass(frozen=True)
@@ -157,15 +162,6 @@ def has_no_values(head: Head, task: Task) -> bool:
     return _vanishes(task, _covariance(task, value, value) + _mean(task, value) * _mean(task, value))
 
 
-def every_head_counts(model: Attention, task: Task) -> bool:
-    """Whether each head's values vary over the examples, and no two heads weigh the examples alike."""
-    heads = merged_heads(model)
-    squares = [_covariance(task, value, value) for value in map(_value, heads)]
-    for f, g in combinations(map(_score, heads), 2):
-        squares.append(_covariance(task, f, f) + _covariance(task, g, g) - _covariance(task, f, g) * 2)
-    return not any(_vanishes(task, square) for square in squares)
-
-
 def _quadratic(task: Task, exponent: Polynomial) -> Operator:
     """An exponent as a quadratic form in the query. With b ≠ 0 it is one only for a fixed θ."""
     if has_fixed_weights(task) and task.d.is_number:
@@ -185,48 +181,79 @@ def _margins(task: Task, exponents: list[Polynomial]) -> list[sp.Expr]:
     return [x for each in exponents for x in gaussian.margins(_quadratic(task, each), query_covariance(task))]
 
 
-def softmax_margins(model: Attention, task: Task) -> list[sp.Expr]:
-    """Positive exactly when every head's weights have a finite second moment.
+def softmax_margins(model: Attention, task: Task, order: int) -> list[sp.Expr]:
+    """Positive exactly when every head's weights have a finite moment of degree order + 1.
 
-    The terms of two heads then converge too, by Cauchy–Schwarz.
+    With `own_token_margins` that covers every exponent up to this order, as each lies below a weighted mean of theirs.
     """
-    return _margins(task, [_covariance(task, score, score) for score in map(_score, merged_heads(model))])
+    scores = map(_score, merged_heads(model))
+    return _margins(task, [_covariance(task, score, score) * math.comb(order + 1, 2) for score in scores])
 
 
-def own_token_margins(model: Attention, task: Task) -> list[sp.Expr]:
-    """Positive when the query's own weight has a finite mean.
+def own_token_margins(model: Attention, task: Task, order: int) -> list[sp.Expr]:
+    """Positive when the query's own weight has a finite moment of that degree.
 
-    At b = 0 it has if the examples are local, or if the query has their covariance: I − A − Aᵀ + AᵀA is a square.
+    At b = 0 it has all if the examples are local, and a mean if the query has their covariance, as I − A − Aᵀ + AᵀA
+    is a square.
     """
-    is_shifted = task.local_std is None and query_covariance(task) != feature_covariance(task)
-    heads = [head for head in merged_heads(model) if model.attend_to_self and (is_shifted or present(head.b))]
-    return _margins(task, [_own_weight(task, _score(head)) for head in heads])
+    may_fail = task.local_std is None and (order > 1 or query_covariance(task) != feature_covariance(task))
+    heads = [head for head in merged_heads(model) if model.attend_to_self and (may_fail or present(head.b))]
+    return _margins(task, [_own_weight(task, _score(head)) * order for head in heads])
 
 
-def softmax_terms(model: Attention, task: Task, *, biased: bool) -> list[tuple[sp.Expr, sp.Expr]]:
-    """The coefficient of 1/D, as pairs of a Gaussian mass and its rational factor. Needs b = 0 or a fixed θ."""
-    parts: list[tuple[Polynomial, Polynomial]] = []  # exponent, factor
+def _quantity(model: Attention, task: Task, name: str, heads: Sequence[Head]) -> Polynomial:
+    """One of `ratios.ATOMS`, or its logarithm if it is a weight."""
+    h, k = heads[0], heads[-1]
+    match name:
+        case "weights":
+            return _covariance(task, _score(h), _score(k))
+        case "own weight":
+            return _own_weight(task, _score(h))
+        case "shift":
+            return _covariance(task, _value(h), _score(k))
+        case "values":
+            return _covariance(task, _value(h), _value(k))
+        case "own value":
+            return _at_query_token(_value(h)) - _target(model, task, h)
+        case _:
+            return _residual(model, task)
 
-    def C(f: _Linear, g: _Linear) -> Polynomial:
-        return _covariance(task, f, g)
 
-    for times, h, k in _pairs(model):
-        spread = C(_value(h), _value(k)) + C(_value(h), _score(k)) * C(_value(k), _score(h))
-        parts.append((C(_score(h), _score(k)), spread * times))
-    twice_residual = _residual(model, task) * 2
-    for head in merged_heads(model) if biased else ():
-        score, value = _score(head), _value(head)
-        parts.append((C(score, score), twice_residual * C(value, score) * -1))
-        if model.attend_to_self:
-            own_value = _at_query_token(value) - _target(model, task, head)
-            parts.append((_own_weight(task, score), twice_residual * own_value))
+def softmax_integrand(model: Attention, task: Task, order: int, *, biased: bool) -> Integrand:
+    """The coefficient of 1/D^order given the query and θ. Needs b = 0 or a fixed θ."""
+    heads = merged_heads(model)
 
-    grouped: dict[Operator, Polynomial] = {}
-    for exponent, factor in parts:
-        Q = _quadratic(task, exponent)
+    @cache
+    def quantity(atom: ratios.Atom) -> Polynomial:
+        return _quantity(model, task, atom[0], [heads[i] for i in atom[1]])
+
+    grouped: Integrand = {}
+    for weights, factors in ratios.loss_terms(len(heads), order, model.attend_to_self, biased).items():
+        Q = _quadratic(task, total(quantity(atom) * power for atom, power in weights))
+        factor = total(reduce(mul, map(quantity, atoms)) * times for atoms, times in factors.items())
         grouped[Q] = grouped.get(Q, Polynomial()) + factor
+    return grouped
+
+
+def integrated(integrand: Integrand, task: Task) -> list[tuple[sp.Expr, sp.Expr]]:
+    """Its average over the query and θ, as pairs of a Gaussian mass and its rational factor."""
     terms = []
-    for Q, factor in grouped.items():
+    for Q, factor in integrand.items():
         mass, covariance = gaussian.tilt(Q, query_covariance(task), task.d)
         terms.append((mass, _expectation(task, factor, covariance)))
     return terms
+
+
+def is_infinite(integrand: Integrand, task: Task) -> bool:
+    """Whether an exponent outgrows the query's law while its factor is not 0. No other exponent can cancel it."""
+    spread = query_covariance(task)
+
+    def are_alike(P: Operator, Q: Operator) -> bool:
+        return is_zero(gaussian.product(spread, gaussian.add(P, -Q), spread))
+
+    for Q in integrand:
+        if any(margin.is_nonpositive for margin in gaussian.margins(Q, spread)):
+            factor = total(each for P, each in integrand.items() if are_alike(P, Q))
+            if any(sp.expand(_expectation(task, factor, scale * spread)) != 0 for scale in (1, 2)):
+                return True
+    return False

@@ -12,33 +12,47 @@ from theory.models.attention import present
 from theory.models.description import entries_of
 from theory.models.isotropy import isotropic_pair
 from theory.models.moments import with_gaussian_prior
-from theory.series import Series
+from theory.series import Series, inverse_power
 
 MAX_HEADS = 64
+MAX_SOFTMAX_HEADS = {2: 12, 3: 4, 4: 2, 5: 1, 6: 1}  # by order
 MAX_MATRIX = 32
 
+_MOMENTS = ("", "mean", *(f"{x} moment" for x in ("second", "third", "fourth", "fifth", "sixth", "seventh")))
 _LABEL_SCORES = (
     "with b ≠ 0 and a random θ only the limit is given: the scores then depend on θ, and the second moment "
     "of the softmax weights has in general a divergent integral, so there is no 1/D coefficient. "
     "Use .limit, or simulate"
 )
-_OWN_TOKEN = (
-    "no 1/D coefficient is derived here: the weight of the query's own token has no finite mean. "
-    "Use .limit, exact_loss or simulate"
-)
-_MAY_CANCEL = (
-    "no 1/D coefficient is derived here: a head's weights have no finite second moment, though its values "
-    "may not vary, or may cancel those of another head. Use .limit, or simulate"
-)
-_DIVERGES = (
-    "there is no 1/D coefficient here: the softmax weights have no finite second moment, which needs "
-    "‖s·Σ^½·A·Σ_q^½‖² < 1/2 for every head (v² > 2 for single_head). Use .limit, exact_loss or simulate"
-)
+
+
+def _why_missing(order: int, too_steep: bool, diverges: bool) -> str:
+    name = f"{inverse_power(order)} coefficient"
+    verdict = f"there is no {name} here" if diverges else f"no {name} is derived here"
+    lower, n = ".limit" if order == 1 else f"order={order - 1}", order * (order + 1)
+    if not too_steep:
+        cause = f"the weight of the query's own token has no finite {_MOMENTS[order]}"
+    elif diverges:
+        cause = (
+            f"the softmax weights have no finite {_MOMENTS[order + 1]}, which needs ‖s·Σ^½·A·Σ_q^½‖² < 1/{n} "
+            f"for every head (v² > {n} for single_head)"
+        )
+    else:
+        cause = (
+            f"a head's weights have no finite {_MOMENTS[order + 1]}, though its values may not vary, "
+            "or may cancel those of another head"
+        )
+    return f"{verdict}: {cause}. Use {lower}, exact_loss or simulate"
 
 
 def on_task(model: Attention, task: Task, order: int = 1) -> Series:
     if len(model.heads) > MAX_HEADS:
         raise Unsupported(f"expand takes up to {MAX_HEADS} heads, got {len(model.heads)}; use simulate")
+    if model.activation == "softmax" and len(model.heads) > (most := MAX_SOFTMAX_HEADS.get(order, MAX_HEADS)):
+        raise Unsupported(
+            f"at order {order} the number of softmax heads is limited to {most}, got {len(model.heads)}; "
+            "use a lower order, exact_loss or simulate"
+        )
     if model.activation == "softmax" and task.features != "gaussian":
         raise Unsupported(
             f"the loss of softmax heads is derived for Gaussian features, not {task.features}; use simulate"
@@ -49,9 +63,7 @@ def on_task(model: Attention, task: Task, order: int = 1) -> Series:
         raise Unsupported(f"expand takes full matrices up to {MAX_MATRIX}×{MAX_MATRIX}; use simulate")
     bias = readable(lemma.squared_bias(plain_model, plain_task))
     if model.activation == "softmax":
-        if order > 1:
-            raise Unsupported("expand takes softmax heads up to order 1; use exact_loss or simulate")
-        return _softmax(model, plain_model, plain_task, bias).up_to(order)
+        return _softmax(model, plain_model, plain_task, bias, order)
     variance = readable(lemma.linear_variance(plain_model, plain_task))
     return Series.of_polynomial([bias, variance, *[sp.S.Zero] * order][: order + 1], conditions_for(model, []))
 
@@ -62,7 +74,7 @@ def on_sparse_task(model: Attention, task: SparseTask, order: int) -> Series:
     return on_task(model, with_gaussian_prior(task), order)
 
 
-def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr) -> Series:
+def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr, order: int) -> Series:
     """`model` and `task` may be whitened, which can hide a pole of the `original` model."""
     heads = [
         head
@@ -70,14 +82,17 @@ def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr) -
         if not lemma.has_no_values(head, task) or (model.attend_to_self and present(head.u))
     ]
     model = replace(model, heads=heads or [Head(0, 0)])
+    series = Series(bias, (conditions_for(original, []),))
     if any(present(head.b) for head in heads) and not lemma.has_fixed_weights(task):
-        return Series(bias, (conditions_for(original, []),) * 2, missing=_LABEL_SCORES)
-    margins = lemma.softmax_margins(model, task)
-    conditions = conditions_for(original, margins + lemma.own_token_margins(model, task))
-    each = conditions_for(original, []), conditions
-    if conditions == sp.false:
-        too_steep = conditions_for(original, margins) == sp.false
-        diverges = too_steep and lemma.every_head_counts(model, task)
-        return Series(bias, each, (), _DIVERGES if diverges else _MAY_CANCEL if too_steep else _OWN_TOKEN, diverges)
-    terms = lemma.softmax_terms(model, task, biased=bias != 0)
-    return Series(bias, each, (tuple((mass, readable(x)) for mass, x in terms),))
+        return replace(series, conditions=series.conditions * 2, missing=_LABEL_SCORES).up_to(order)
+    for k in range(1, order + 1):
+        margins = lemma.softmax_margins(model, task, k)
+        conditions = conditions_for(original, margins + lemma.own_token_margins(model, task, k))
+        series = replace(series, conditions=(*series.conditions, conditions))
+        integrand = lemma.softmax_integrand(model, task, k, biased=bias != 0)
+        if conditions == sp.false:
+            diverges, too_steep = lemma.is_infinite(integrand, task), conditions_for(original, margins) == sp.false
+            return replace(series, missing=_why_missing(k, too_steep, diverges), diverges=diverges)
+        terms = tuple((mass, readable(x)) for mass, x in lemma.integrated(integrand, task))
+        series = replace(series, terms=(*series.terms, terms))
+    return series
