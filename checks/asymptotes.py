@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -55,7 +55,7 @@ def _of_ridge(model: Ridge, task: AnyTask, n: sp.Symbol) -> Asymptote:
 
 
 @remembered
-def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, limit_only: bool) -> Asymptote:
+def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asymptote:
     if isinstance(model, Ridge) and model.penalty != 0:
         return _of_ridge(model, task, n)
     with contextlib.suppress(Unsupported):
@@ -64,37 +64,47 @@ def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, limit_only: bool) 
     counts = example_counts(task)
     if any(_tends(count, n) != sp.oo for count in counts):
         raise Unsupported(f"the expansion is for many examples, but their number does not grow with {n}")
-    loss = expand(model, task)
-    if limit_only or loss._missing:
+    if order and any((ratio := _tends(n / count, n)) is None or ratio.is_infinite for count in counts):
+        return Asymptote(
+            expand(model, task).limit, 0, reason=f"D grows more slowly than {n}, so only the limit is known"
+        )
+    try:
+        loss = expand(model, task, order) if order > 1 else expand(model, task)
+    except Unsupported as error:
+        if order < 2:
+            raise
+        lower = _asymptote(model, task, n, order - 1)
+        return replace(lower, reason=str(error)) if lower.order == order - 1 else lower
+    known = min(order, loss._known)
+    if known == 0:
         return Asymptote(loss.limit, 0, reason=loss._missing, diverges=loss._diverges, unbiased=loss._unbiased)
-    if any((ratio := _tends(n / count, n)) is None or ratio.is_infinite for count in counts):
-        return Asymptote(loss.limit, 0, reason=f"D grows more slowly than {n}, so only the limit is known")
-    return Asymptote(loss.expr, 1, loss.conditions, "the expansion is derived to first order only")
+    lower = loss._up_to(known)
+    return Asymptote(lower.expr, known, lower.conditions, loss._missing or "no more is derived", loss._diverges)
 
 
 @remembered
-def _in_symbols(model: Predictor, task: AnyTask, n: sp.Symbol, limit_only: bool) -> Asymptote | None:
+def _in_symbols(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asymptote | None:
     try:
-        return attempted(lambda: _asymptote(model, task, n, limit_only))
+        return attempted(lambda: _asymptote(model, task, n, order))
     except Unsupported:
         return None
 
 
-def general_asymptote(family: Family, order: float, which: int = 0) -> Asymptote | None:
+def general_asymptote(family: Family, order: int, which: int = 0) -> Asymptote | None:
     """Of one of a family's models, for all values of the symbols, if that can be derived in time."""
-    return _in_symbols(family.models[which], family.task, family.growing, order == 0)
+    return _in_symbols(family.models[which], family.task, family.growing, order)
 
 
-def asymptote_at(family: Family, case: Case, order: float, which: int = 0) -> Asymptote:
+def asymptote_at(family: Family, case: Case, order: int, which: int = 0) -> Asymptote:
     """To be read at the case's values. It raises Unsupported if no formula is known."""
     general = general_asymptote(family, order, which)
     try:
-        if general and general.order >= min(order, 1) and is_true(general.conditions, case.values):
+        if general and general.order >= order and is_true(general.conditions, case.values):
             return general
     except Undecided:
         pass
     # At a special point heads may merge or vanish, and then the general formula says too little.
-    return _asymptote(case.models[which], case.task, family.growing, order == 0)
+    return _asymptote(case.models[which], case.task, family.growing, order)
 
 
 def term(asymptote: Asymptote, n: sp.Symbol, order: int, case: Case) -> sp.Expr:

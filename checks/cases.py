@@ -17,7 +17,7 @@ from theory import symbols
 from theory.inputs import formulas
 from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
-from theory.models.description import symbols_of
+from theory.models.description import named, symbols_of
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, object] | None
 Condition: TypeAlias = str | Boolean | bool | None
@@ -27,6 +27,10 @@ _OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMU
 _WARNINGS = 3
 _LARGE_DIMENSION = 2000  # a larger d stays a symbol, as its exact powers would have too many digits
 _ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
+
+
+class NothingToTest(ValueError):
+    """No point satisfies the claim's hypothesis."""
 
 
 @dataclass(frozen=True)
@@ -65,12 +69,19 @@ class Family:
         """What a formula may use. A size that the task fixes may be written by its letter."""
         return shared_sizes(self.task) | symbols_of(self.task, *self.models)
 
+    @property
+    def matrices(self) -> list[sp.MatrixSymbol]:
+        """A family with matrix symbols has no cases of its own: see `checks.matrices`."""
+        return [x for x in symbols_of(self.task, *self.models).values() if x.is_Matrix]
+
     def matched(self, name: str, expression: Any) -> Any:
         """In this family's own symbols."""
         known = self.names
         for symbol in sorted(expression.free_symbols, key=str):
             if symbol.name not in known:
                 raise values.unknown(f"symbol in {name}:", symbol.name, known)
+            if symbol.is_Matrix != known[symbol.name].is_Matrix:
+                raise ValueError(f"{symbol} is a matrix in only one of {name} and the model or task")
             for case in self.cases:
                 check_assumptions(symbol, case.point.get(symbol.name))
         return expression.xreplace({x: known[x.name] for x in expression.free_symbols})
@@ -187,7 +198,13 @@ def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
 
 
 def _condition(family: Family, where: Any) -> Boolean:
-    where = sp.true if where is None else formulas.condition("where", where) if isinstance(where, str) else where
+    where = (
+        sp.true
+        if where is None
+        else formulas.condition("where", where, matrices={x.name: x for x in family.matrices})
+        if isinstance(where, str)
+        else where
+    )
     if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool):
         raise ValueError(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
     try:
@@ -217,6 +234,24 @@ def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) 
     raise ValueError(f"{cause}, so {remedy}, or use kind='exact'")
 
 
+def _with_matrices(
+    models: Sequence[Predictor],
+    task: AnyTask,
+    grid: Grid,
+    where: Condition,
+    growing: sp.Symbol | None,
+    matrices: list[sp.MatrixSymbol],
+) -> Family:
+    if task.d is None or task.d == growing or not (task.d.is_number or task.d.is_Symbol):
+        raise ValueError(f"with the matrix symbol {matrices[0]}, d must be a number or a symbol that does not grow")
+    known = symbols_of(task, *models)
+    fields = {name: sp.Symbol(name, real=True) for name in named({} if grid is None else grid, "grid")}
+    fields = {name: x for name, x in fields.items() if name not in (*known, "d") and (name != "D" or growing is None)}
+    *models, task = grids.placed(fields, [*models, task])
+    result = Family(tuple(models), task, growing)
+    return replace(result, where=_condition(result, where))
+
+
 def family(
     models: Sequence[Predictor],
     task: AnyTask,
@@ -227,6 +262,8 @@ def family(
     free: Sequence[str] = (),
 ) -> Family:
     """The grid's values for the growing symbol are ignored. It needs none for the names in `free`."""
+    if matrices := Family(tuple(models), task).matrices:
+        return _with_matrices(models, task, grid, where, growing, matrices)
     points = grids.points(grid, MAX_POINTS)
     if (
         task.d is not None
@@ -255,5 +292,5 @@ def family(
         raise ValueError(f"where may speak only of the grid's symbols, but it has {', '.join(loose)}")
     cases = [case for point in points if (case := result.case_at(point))]
     if not cases:
-        raise ValueError(f"no point of the grid satisfies {where}, so nothing could be tested")
+        raise NothingToTest(f"no point of the grid satisfies {where}, so nothing could be tested")
     return replace(result, cases=tuple(cases), skipped=len(points) - len(cases))

@@ -19,7 +19,7 @@ from theory.models.description import symbols_of
 
 MAX_CLAIMS = 1000
 _LABELS = ("id", "source", "statement", "note")
-_INHERITED = ("format", "model", "task", "grid", "seed", "matrices")
+_INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors")
 _FORMULA_KEYS = ("formula", "rtol", "growing", "order")
 _KEYS_OF = {
     "beats": ("rival",),

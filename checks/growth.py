@@ -141,14 +141,17 @@ def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_
     return evidence
 
 
-def keeps_growing(case: Case, n: sp.Symbol, limit: float) -> bool:
-    """Whether D·(exact loss − limit) grows in size by a good factor over each of three decades."""
-    try:
-        losses = {
-            size: exact_loss(case.model, bind(case.task, {n.name: size})) for size in (10**6, 10**7, 10**8, 10**9)
-        }
-    except ValueError:
-        return False
-    scaled = [size * (float(x) - limit) for size, x in losses.items()]
-    clear = all(100 * x.error < abs(float(x) - limit) for x in losses.values())
-    return clear and all(b / a > 1.2 for a, b in pairwise(scaled))
+def keeps_growing(case: Case, n: sp.Symbol, known: sp.Expr, order: int) -> bool:
+    """Whether n^order·(exact loss − known) grows by a good factor over the last three decades that rounding leaves."""
+    scaled: list[float] = []
+    for size in (sp.Integer(10**k) for k in range(9, 2, -1)):
+        try:
+            exact = exact_loss(case.model, bind(case.task, {n.name: size}))
+        except ValueError:
+            return False
+        rest = float(exact) - float(value_at(known, case.values | {n: size}))
+        if abs(rest) > 100 * (exact.error + 1e-16 * float(exact)):
+            scaled.append(rest * float(size) ** order)
+        if len(scaled) == 4:
+            return all(larger / smaller > 1.2 for larger, smaller in pairwise(scaled))
+    return False

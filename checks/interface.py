@@ -25,6 +25,7 @@ def verify(
     grid: Grid = None,
     *,
     kind: str = "asymptotic",
+    order: int = 1,
     rtol: float | None = None,
     growing: str | sp.Symbol | None = None,
     where: Condition = None,
@@ -40,9 +41,12 @@ def verify(
     model, task
         Their symbols are matched with the formula's by name.
     grid : dict, optional
-        Values for each symbol but the one that grows. Every combination is tested.
+        Values for each symbol but the one that grows. Every combination is tested. Matrix symbols, and their size
+        d, need none: they are tested on random rational matrices of several sizes.
     kind : {"asymptotic", "limit", "exact", "upper", "lower"}
         The formula is the loss up to o(1/D), or up to o(1), or exactly; or it bounds the exact loss.
+    order : int
+        With "asymptotic": the formula is the loss up to o(1/D^order).
     rtol : float, optional
         With "exact": the formula may miss the loss by this share of the loss.
     growing : str or Symbol, optional
@@ -68,7 +72,9 @@ def verify(
     >>> outcome.verdict, outcome.proved, outcome.scope
     ('confirmed', True, 'all values with v**2 > 2')
     """
-    return _judged(name, Formula(formula, model, task, grid, kind=kind, where=where, rtol=rtol, growing=growing), seed)
+    return _judged(
+        name, Formula(formula, model, task, grid, kind=kind, order=order, where=where, rtol=rtol, growing=growing), seed
+    )
 
 
 def beats(

@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
 from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
-from theory.expansion import task_domain
+from theory.domain import task_domain
 from theory.models.description import Description, entries_of
 
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
@@ -16,12 +16,20 @@ _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
 
 def entries(description: Description) -> Iterator[sp.Expr]:
     """Every scalar in a description."""
-    return (x for entry in entries_of(description) for x in (entry if entry.is_Matrix else [entry]))
+    for entry in entries_of(description):
+        if entry.has(sp.MatrixSymbol):
+            yield from (x for x in entry.atoms(sp.Symbol, sp.Pow) if not x.has(sp.MatrixSymbol))
+        else:
+            yield from entry if entry.is_Matrix else [entry]
+
+
+def _scalar_facts(condition: Boolean) -> Iterator[Need]:
+    return (x for part in sp.And.make_args(condition) if not part.has(sp.MatrixSymbol) for x in stated(part))
 
 
 def _existence(family: Family) -> Iterator[Need]:
     """What holds of any task and model of this kind, and so goes without saying."""
-    yield from stated(task_domain(family.task))
+    yield from _scalar_facts(task_domain(family.task))
     for model in family.models:
         yield from ((getattr(model, name), NONNEGATIVE) for name in ("penalty", "step") if hasattr(model, name))
 
@@ -39,13 +47,13 @@ def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = s
     parts = [x for description in (family.task, *family.models) for x in entries(description)]
     symbols = sorted({x for part in parts for x in part.free_symbols}, key=str)
     said = sp.And(conditions, family.where)
-    given = [*_existence(family), *stated(said), *needs(derived.replace(sp.Piecewise, lambda *_: sp.S.Zero))]
+    given = [*_existence(family), *_scalar_facts(said), *needs(derived.replace(sp.Piecewise, lambda *_: sp.S.Zero))]
     narrower = [need for x in symbols for need in _declared(x)]
     narrower += sorted({need for part in parts for need in needs(part) if need[0].free_symbols}, key=str)
 
     # Assumptions hide from a prover what follows without them, so it is asked about plain symbols.
     plain = {x: sp.Dummy(real=True) for x in symbols}
-    without = Domain((x.xreplace(plain), signs) for x, signs in [*_existence(family), *stated(said)])
+    without = Domain((x.xreplace(plain), signs) for x, signs in [*_existence(family), *_scalar_facts(said)])
     unsaid = [need for need in dict.fromkeys(narrower) if not without.meets([(need[0].xreplace(plain), need[1])])]
     words = [str(x) for x in sorted(sp.And.make_args(said), key=str) if x != sp.true]
     words += [f"{x} {_RELATIONS[signs]} 0" for x, signs in unsaid if family.growing not in x.free_symbols]
@@ -56,5 +64,7 @@ def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = s
     fixed = [f"{x} = {size}" for x, size in shared_sizes(family.task).items() if size.is_number]
     fixed = [f"the task's {x}" if x[0] in map(str, symbols) else x for x in fixed]
     text = "all values" if set(symbols) - {family.growing} or not fixed else "this setting"
+    if family.matrices:
+        text = "all matrices" + (" of every size" if family.task.d.is_Symbol else "") + ", and all values"
     text += f" with {' and '.join(words)}" if words else ""
     return Domain([*given, *narrower]), text + (f", at {', '.join(fixed)}" if fixed else "")

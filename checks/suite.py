@@ -8,8 +8,8 @@ from checks.claim import Claim, Paper
 from checks.papers import chen, cui, own
 from checks.results import Checked
 from checks.verdicts import CONFIRMED
-from montecarlo.progress import progress
 from theory.models import values
+from theory.plumbing.progress import progress
 
 PAPERS = (cui.PAPER, chen.PAPER, own.PAPER)
 CLAIMS = [claim for paper in PAPERS for claim in paper.claims]

@@ -16,6 +16,7 @@ from checks.budget import RESOLUTION, Trial
 from checks.cases import Case, Family
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.simulated import Simulated, margins
+from checks.matrices import in_normal_form
 from checks.routes import exact_loss, simulate
 from checks.scopes import scope_of
 from checks.sizes import example_counts
@@ -69,6 +70,20 @@ class Question:
             claimed=float(claimed),
             found=found,
         )
+
+    def on_grid(self, trial: Trial) -> tuple[Case, Evidence]:
+        trial = trial.with_room_for(len(_PROMPTS) * len(self.family.cases))
+        return self.family.on_grid(lambda case: _at(self, case, trial))
+
+    def proof(self) -> Evidence | None:
+        loss = general_closed_form(self.family)
+        return None if loss is None else attempted(lambda: _proof(self, loss))
+
+    def is_derived(self) -> bool:
+        return True
+
+    def judge(self, trial: Trial) -> Iterator[Evidence]:
+        return _judge(self, trial)
 
 
 def _by_closed_form(question: Question, case: Case, claimed: mpmath.mpf, loss: sp.Expr) -> Evidence:
@@ -139,8 +154,10 @@ def _at(question: Question, case: Case, trial: Trial) -> Evidence:
 
 
 def _proof(question: Question, loss: sp.Expr) -> Evidence | None:
-    domain, scope = scope_of(question.family, derived=loss)
-    formula, loss = domain.resolved(question.formula), domain.resolved(loss)
+    formula, family = question.formula, question.family
+    formula, loss = (family.matrices and in_normal_form(family, formula, loss)) or (formula, loss)
+    domain, scope = scope_of(family, derived=loss)
+    formula, loss = domain.resolved(formula), domain.resolved(loss)
     if question.rounded or loss.has(sp.Float, sp.Piecewise, sp.oo) or not domain.meets([*needs(formula), *needs(loss)]):
         return None
     if domain.is_zero(formula - loss):
@@ -168,10 +185,9 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
                     yield case.locate(replace(found, kind="simulation", supporting=True))
 
 
-def judge(question: Question, trial: Trial) -> Iterator[Evidence]:
+def _judge(question: Question, trial: Trial) -> Iterator[Evidence]:
     family = question.family
-    trial = trial.with_room_for(len(_PROMPTS) * len(family.cases))
-    case, decisive = family.on_grid(lambda case: _at(question, case, trial))
+    case, decisive = question.on_grid(trial)
     yield decisive
     loss = general_closed_form(family)
     if decisive.verdict == REFUTED:
@@ -179,5 +195,5 @@ def judge(question: Question, trial: Trial) -> Iterator[Evidence]:
             yield wording.correction(question.formula, loss)
         yield from _second_route(question, case, decisive, trial)
     elif decisive.verdict == CONFIRMED:
-        proof = None if loss is None else attempted(lambda: _proof(question, loss))
+        proof = question.proof()
         yield from [proof] if proof else family.off_grid(lambda case: _at(question, case, trial), decisive.route)

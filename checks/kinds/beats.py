@@ -10,7 +10,7 @@ from typing import Any
 import mpmath
 import sympy as sp
 
-from checks import cases, rounding, wording
+from checks import cases, matrices, rounding, wording
 from checks.algebra.domains import NONNEGATIVE, POSITIVE, needs
 from checks.algebra.identities import attempted
 from checks.algebra.limits import final_sign
@@ -33,6 +33,7 @@ from theory.models.predictor import PredictorLike
 from theory.sparse import OLS, Ridge
 from theory.sparse.risks import has_finite_loss
 
+_ORDERS = 2  # to which two expansions are compared
 _MORE_PROMPTS = 10  # times as many, where the first run cannot tell
 
 
@@ -98,10 +99,11 @@ class Beats:
 
     def _for_large_size(self, case: Case) -> Evidence:
         n = self.family.growing
-        ours, theirs = (asymptote_at(self.family, case, 1, which) for which in (0, 1))
-        for order, quantity in enumerate(["the limit", f"the coefficient of 1/{n}"]):
+        for order in range(_ORDERS + 1):
+            ours, theirs = (asymptote_at(self.family, case, max(order, 1), which) for which in (0, 1))
             if order > min(ours.order, theirs.order):
                 break
+            quantity = f"the coefficient of {1 / n**order}" if order else "the limit"
             if found := self._between(quantity, term(ours, n, order, case), term(theirs, n, order, case), case):
                 return found
         for sign, fast, slow in ((-1, ours, theirs), (1, theirs, ours)):
@@ -112,7 +114,7 @@ class Beats:
             sign = final_sign(ours.expr - theirs.expr, n, case.values)
             words = {-1: "below", 0: "equal to", 1: "above"}[sign]
             return self._by_sign(
-                sign, f"the loss agrees with the rival's to first order, and is {words} it for large {n}"
+                sign, f"the loss agrees with the rival's to second order, and is {words} it for large {n}"
             )
         reason = min(ours, theirs, key=lambda x: x.order).reason
         return wording.unsettled(f"the losses agree as far as they are known: {reason}. Give {n} a value")
@@ -215,13 +217,28 @@ class Beats:
         return None
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        family = self.family
-        trial = trial.with_room_for(2 * len(family.cases))
-        _, decisive = family.on_grid(lambda case: self._at(case, trial))
-        yield decisive
+        if (family := self.family).matrices:
+            yield from matrices.judge(self, trial)
+            return
+        yield (decisive := self.on_grid(trial))
         if decisive.verdict == CONFIRMED and self.method is None:
             proof = attempted(self._proof) if decisive.proved else None
             yield from [proof] if proof else family.off_grid(lambda case: self._at(case, trial), decisive.route)
+
+    def on_grid(self, trial: Trial) -> Evidence:
+        trial = trial.with_room_for(2 * len(self.family.cases))
+        return self.family.on_grid(lambda case: self._at(case, trial))[1]
+
+    def for_instance(self, instance: matrices.Instance) -> "Beats":
+        model, rival, task = (instance.in_description(x) for x in (*self.family.models, self.family.task))
+        grid, where = instance.in_grid(self.grid), instance.in_formula(self.family.where)
+        return replace(self, model=model, rival=rival, task=task, grid=grid, where=where)
+
+    def is_derived(self) -> bool:
+        return bool(self.family.cases)
+
+    def matrix_proof(self) -> None:
+        return None
 
     def control(self) -> "Beats":
         return replace(self, model=self.rival, rival=self.model, strict=True)

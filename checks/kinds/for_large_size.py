@@ -17,6 +17,7 @@ from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.growth import extrapolated, keeps_growing
 from checks.kinds.converges import exact_loss_tends_to
+from checks.matrices import in_normal_form
 from checks.scopes import scope_of
 from checks.sizes import shared_sizes
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route
@@ -53,6 +54,23 @@ class Question:
         """Whether the claim leaves this order's coefficient open. O(0) does not."""
         last = self.remainder.big and order == self.remainder.order
         return last and sign_at(self.remainder.factor, case.values) != 0
+
+    def on_grid(self, trial: Trial) -> tuple[Case, Evidence]:
+        return self.family.on_grid(lambda case: _at(self, case))
+
+    def proof(self) -> Evidence | None:
+        truth = general_asymptote(self.family, self.remainder.order)
+        return None if truth is None else attempted(lambda: _proof(self, truth))
+
+    def is_derived(self) -> bool:
+        family, order = self.family, self.remainder.order
+        try:
+            return all(asymptote_at(family, case, order).order >= order for case in family.cases)
+        except Unsupported:
+            return True  # other matrices would not change that
+
+    def judge(self, trial: Trial) -> Iterator[Evidence]:
+        return _judge(self, trial)
 
 
 def _largest_limit(expression: sp.Expr, n: sp.Symbol, case: Case) -> sp.Expr:
@@ -113,8 +131,8 @@ def _beyond(question: Question, case: Case, truth: Asymptote, gap: sp.Expr) -> E
     agreed = f"it is right up to {question.quantity(order - 1)}, but {truth.reason}"
     if not truth.diverges or _largest_limit(gap * n**order, n, case).is_infinite:
         return wording.unsettled(agreed)
-    # Above the label noise nothing can cancel the infinite term. With a bias, the exact loss has to show it.
-    if truth.unbiased or keeps_growing(case, n, float(value_at(truth.expr, case.values))):
+    # Above the label noise nothing can cancel the infinite term. Else the exact loss has to show it.
+    if truth.unbiased or keeps_growing(case, n, truth.expr, order):
         return Evidence(
             "counterexample", REFUTED, truth.reason, proved=truth.unbiased, quantity=question.quantity(order)
         )
@@ -158,11 +176,15 @@ def _proof(question: Question, truth: Asymptote) -> Evidence | None:
     family, n, remainder = question.family, question.n, question.remainder
     if truth.order < remainder.order or question.rounded or truth.expr.has(sp.Float):
         return None
-    domain, scope = scope_of(family, truth.conditions, truth.expr)
-    derived = truth.expr
+    formula, derived = question.formula, truth.expr
+    if family.matrices:
+        if (scalars := in_normal_form(family, formula, derived)) is None:
+            return None
+        formula, derived = scalars
+    domain, scope = scope_of(family, truth.conditions, derived)
     with contextlib.suppress(Undecided):  # a case that depends on other symbols stays, and blocks the proof
         derived = finally_chosen(derived, n, {})
-    gap = (question.formula - derived) * n**remainder.order
+    gap = (formula - derived) * n**remainder.order
     bounded = remainder.big and domain.meets([(remainder.factor, NONZERO)])
     if not always_fades(gap, n, domain, or_bounded=bounded):
         return None
@@ -179,6 +201,7 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
             asymptote_at(question.family, case, 0).order > 0
             or shared_sizes(task).get("D") != question.n
             or question.remainder.big
+            or decisive.quantity not in map(question.quantity, (0, 1))
         ):
             return
         limit = float(value_at(asymptote_at(question.family, case, 0).expr, case.values))
@@ -189,15 +212,15 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
                 yield case.locate(replace(found, supporting=True))
 
 
-def judge(question: Question, trial: Trial) -> Iterator[Evidence]:
+def _judge(question: Question, trial: Trial) -> Iterator[Evidence]:
     family, order = question.family, question.remainder.order
-    case, decisive = family.on_grid(lambda case: _at(question, case))
+    case, decisive = question.on_grid(trial)
     yield decisive
     truth = general_asymptote(family, order)
     if decisive.verdict == REFUTED and truth is not None:
         yield wording.correction(question.formula, truth.expr, scope_of(family, truth.conditions)[1])
     elif decisive.verdict == CONFIRMED:
-        if truth is not None and (proof := attempted(lambda: _proof(question, truth))):
+        if proof := question.proof():
             yield proof
         else:
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from checks import cases
+from checks import cases, matrices
 from checks.budget import TWO_PERCENT_OFF, Trial
 from checks.kinds import at_fixed_size, for_large_size
 from checks.kinds.algebra import two_percent_off
@@ -45,6 +45,7 @@ class Formula:
     grid: cases.Grid = None
     _: KW_ONLY
     kind: str = "asymptotic"
+    order: int = 1
     where: cases.Condition = None
     rtol: float | None = None
     growing: str | sp.Symbol | None = None
@@ -55,6 +56,8 @@ class Formula:
             raise ValueError(
                 f"rtol judges an approximation to the exact loss, so it needs kind='exact', not {self.kind!r}"
             )
+        if values.whole("order", self.order, 0, _MOST_ORDERS) != 1 and self.kind != "asymptotic":
+            raise ValueError(f"order belongs to kind='asymptotic', not to {self.kind!r}")
         if self.growing is not None and not self._is_for_large_size:
             raise ValueError(
                 f"growing needs kind='limit' or 'asymptotic': a claim of kind {self.kind!r} has fixed sizes"
@@ -75,7 +78,9 @@ class Formula:
     def _read(self) -> tuple[sp.Expr, Remainder | None]:
         written, family = None, self.family
         if isinstance(self.formula, str):
-            reading = formulas.read_claim("formula", self.formula, list(family.names))
+            reading = formulas.read_claim(
+                "formula", self.formula, list(family.names), {x.name: x for x in family.matrices}
+            )
             expression, written = reading.expr, reading.remainder
         else:
             expression = values.scalar("formula", self.formula)
@@ -86,7 +91,12 @@ class Formula:
             raise ValueError(f"the formula ends in a remainder term, which a claim of kind {self.kind!r} cannot have")
         if not self._is_for_large_size:
             return expression, None
-        return expression, _remainder(written, family) if written else Remainder(int(self.kind == "asymptotic"))
+        if not written:
+            return expression, Remainder(int(self.order) if self.kind == "asymptotic" else 0)
+        remainder = _remainder(written, family)
+        if self.order != 1 and remainder.order - remainder.big < self.order:
+            raise ValueError(f"order={self.order} claims more than the formula's own remainder, {written}; drop one")
+        return expression, remainder
 
     @cached_property
     def _rtol(self) -> sp.Expr | None:
@@ -102,13 +112,21 @@ class Formula:
             return f"loss = {expression} to within {float(100 * self._rtol):g}% of the loss"
         return f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } {expression}"
 
-    def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        expression, remainder = self._read
-        rounded = rounded_numbers(self.formula)
+    @cached_property
+    def _question(self) -> for_large_size.Question | at_fixed_size.Question:
+        (expression, remainder), rounded = self._read, rounded_numbers(self.formula)
         if remainder is not None:
-            return for_large_size.judge(for_large_size.Question(expression, remainder, self.family, rounded), trial)
-        question = at_fixed_size.Question(expression, self.kind, self._rtol, self.family, rounded)
-        return at_fixed_size.judge(question, trial)
+            return for_large_size.Question(expression, remainder, self.family, rounded)
+        return at_fixed_size.Question(expression, self.kind, self._rtol, self.family, rounded)
+
+    def evidence(self, trial: Trial) -> Iterator[Evidence]:
+        return matrices.judge(self, trial) if self.family.matrices else self._question.judge(trial)
+
+    def _with_formula(self, expression: sp.Expr, **changes: object) -> "Formula":
+        """The same claim, with the remainder that was read, about another formula."""
+        changed = replace(self, formula=expression, **changes)  # type: ignore[arg-type]
+        vars(changed)["_read"] = expression, self._read[1]
+        return changed
 
     def control(self) -> "Formula":
         """The last term that is claimed is 2% off. A bound is turned round."""
@@ -116,10 +134,23 @@ class Formula:
         if self.kind in ("upper", "lower"):
             return replace(self, kind="lower" if self.kind == "upper" else "upper")
         if self._rtol is not None:
-            return replace(self, formula=expression * TWO_PERCENT_OFF * (1 + self._rtol) / (1 - self._rtol))
-        if remainder is None or remainder.order - remainder.big == 0:
-            return replace(self, formula=two_percent_off(expression), kind="limit" if remainder else "exact")
-        moved = (
-            expression.xreplace({n: n / TWO_PERCENT_OFF}) if expression.has(n) else expression + two_percent_off(0) / n
-        )
-        return replace(self, formula=moved, kind="asymptotic")
+            return self._with_formula(expression * TWO_PERCENT_OFF * (1 + self._rtol) / (1 - self._rtol))
+        order = 0 if remainder is None else remainder.order - remainder.big
+        if order == 1 and expression.has(n):
+            return self._with_formula(expression.xreplace({n: n / TWO_PERCENT_OFF}))
+        return self._with_formula(expression + two_percent_off(0) / n**order if order else two_percent_off(expression))
+
+    def for_instance(self, instance: matrices.Instance) -> "Formula":
+        family = self.family
+        model, task = (instance.in_description(x) for x in (family.models[0], family.task))
+        grid, where = instance.in_grid(self.grid), instance.in_formula(family.where)
+        return self._with_formula(instance.in_formula(self._read[0]), model=model, task=task, grid=grid, where=where)
+
+    def is_derived(self) -> bool:
+        return self._question.is_derived()
+
+    def on_grid(self, trial: Trial) -> Evidence:
+        return self._question.on_grid(trial)[1]
+
+    def matrix_proof(self) -> Evidence | None:
+        return self._question.proof()

@@ -8,9 +8,9 @@ from typing import Any
 
 import sympy as sp
 
-from checks import cases, rounding, wording
+from checks import cases, matrices, rounding, wording
 from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, needs
-from checks.algebra.identities import attempted, fractional_bases
+from checks.algebra.identities import attempted, fractional_bases, vanishes
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.budget import Trial
 from checks.cases import Case
@@ -109,7 +109,13 @@ class Optimal:
     def _claimed(self) -> dict[sp.Symbol, sp.Expr]:
         family, claimed = self.family, {}
         for name, given in named(self.at, "at").items():
-            value = formulas.formula(f"at[{name!r}]", given) if isinstance(given, str) else values.scalar(name, given)
+            where, matrix_symbols = f"at[{name!r}]", {x.name: x for x in family.matrices}
+            value = formulas.operator(where, given, matrix_symbols) if isinstance(given, str) else given
+            if not family.names[name].is_Matrix:
+                value = values.scalar(name, value)
+            elif not isinstance(value, sp.MatrixExpr):
+                value = values.operator(name, value) if family.names[name].is_square else values.vector(name, value)
+                value = value if value.is_Matrix else value * sp.Identity(family.task.d)
             claimed[family.names[name]] = family.matched(f"at[{name!r}]", value)
         for symbol, value in claimed.items():
             if value.has(*claimed):
@@ -246,13 +252,51 @@ class Optimal:
         return wording.proof(f"the {what} is a convex quadratic, and its gradient vanishes there", scope)
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        _, decisive = self.family.on_grid(self._at)
-        yield decisive
+        if self.family.matrices:
+            yield from matrices.judge(self, trial)
+            return
+        yield (decisive := self.on_grid(trial))
         if decisive.verdict == CONFIRMED:
             proof = None
             with contextlib.suppress(Unsupported):
                 proof = attempted(self._proof)
             yield from [proof] if proof else self.family.off_grid(self._at, Route.SEARCH)
+
+    def on_grid(self, trial: Trial) -> Evidence:
+        return self.family.on_grid(self._at)[1]
+
+    def for_instance(self, instance: matrices.Instance) -> "Optimal":
+        """A matrix that is claimed to be best becomes one symbol for each entry."""
+        at, free = {}, {}
+        for x, value in self._claimed.items():
+            found = instance.in_formula(value)
+            if x.is_Matrix:
+                free[x] = sp.ImmutableMatrix(
+                    *found.shape, lambda i, j, x=x: sp.Symbol(f"{x}_{i + 1}{j + 1}", real=True)
+                )
+            at |= dict(zip(free[x], found, strict=True)) if x.is_Matrix else {x: found}
+        instance = replace(instance, matrices=instance.matrices | free)
+        model, task = (instance.in_description(x) for x in (self.family.models[0], self.family.task))
+        grid, where = instance.in_grid(self.grid), instance.in_formula(self.family.where)
+        return replace(self, at=at, model=model, task=task, grid=grid, where=where)
+
+    def is_derived(self) -> bool:
+        return bool(self.family.cases)
+
+    def matrix_proof(self) -> Evidence | None:
+        """Two matrices are equal if their traces against any third one are."""
+        family = self.family
+        best = optimize(family.models[0], family.task, list(self._claimed), exact=family.growing is None)
+        if best.method != "closed form" or not best.attained or not all(x.is_Matrix for x in self._claimed):
+            return None
+        gaps = [
+            sp.Trace((value - best.at[x.name]) * sp.MatrixSymbol("any_matrix", *x.shape[::-1]))
+            for x, value in self._claimed.items()
+        ]
+        scalars, (domain, scope) = matrices.in_normal_form(family, *gaps), scope_of(family)
+        if scalars is None or not all(map(vanishes, scalars)) or not domain.meets(x for y in scalars for x in needs(y)):
+            return None
+        return wording.proof("it equals the derived best matrix", scope)
 
     def control(self) -> "Optimal":
         return replace(self, at={x.name: two_percent_off(value) for x, value in self._claimed.items()})
