@@ -7,9 +7,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
-from theory import close_heads, quadrature
-from theory.expansion import series_of
-from theory.models import OLS, AnyTask, Attention, Bayes, GradientDescent, Ridge, SparseTask, Task, Unsupported
+from theory import close_heads, one_layer, quadrature
+from theory.models import (
+    OLS,
+    AnyTask,
+    Attention,
+    Bayes,
+    GradientDescent,
+    LinearStack,
+    Ridge,
+    SparseTask,
+    Task,
+    Unsupported,
+)
 from theory.models.description import require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats, isotropic_pair
 from theory.models.mixture import components
@@ -19,6 +29,7 @@ from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import Rule, first_answer
 from theory.plumbing import digits
 from theory.sparse import risks
+from theory.stacks import loss as stacks
 
 _ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
 _NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no leading digit
@@ -81,7 +92,8 @@ def _closed(expression: sp.Expr) -> ExactLoss:
 
 def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
     if model.activation == "linear":  # its series ends, so here the parameters may depend on D
-        return series_of(model, task).first_order(example_count(task))
+        derive = one_layer.on_task if isinstance(task, Task) else one_layer.on_sparse_task
+        return derive(model, task).first_order(example_count(task))
     if (features := with_gaussian_prior(task).features) != "gaussian":
         raise Unsupported(f"the loss of softmax heads is derived for Gaussian features, not {features}; use simulate")
     return None
@@ -96,6 +108,7 @@ RULES: list[Rule[sp.Expr | None]] = [
     Rule((Ridge,), _TASKS, _LAW, risks.ridge),
     Rule((GradientDescent,), _TASKS, f"preprocess {_LAW}", risks.descent),
     Rule((Bayes,), _TASKS, _LAW, risks.bayes),
+    Rule((LinearStack,), _TASKS, stacks.OPTIONS, stacks.excess_risk),
 ]
 
 
@@ -170,7 +183,7 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
 
     Parameters
     ----------
-    model : Attention, OLS, GradientDescent or Bayes
+    model : Attention, LinearStack, OLS, GradientDescent or Bayes
     task : Task, SparseTask or Mixture
         Closed forms may hold symbols. Quadrature needs numbers.
 

@@ -4,14 +4,15 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from theory import one_layer
+from theory import exact, one_layer
 from theory.expanded import Expansion
-from theory.models import AnyTask, Attention, Predictor, SparseTask, Task, Unsupported, values
+from theory.models import AnyTask, Attention, LinearStack, Predictor, SparseTask, Task, Unsupported, values
 from theory.models.moments import example_count, plain_components, with_example_count
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.models.rules import Rule, first_answer
 from theory.series import Series, weighted_sum
+from theory.stacks import loss as stacks
 
 MAX_ORDER = 6
 
@@ -25,7 +26,12 @@ RULES: list[Rule[Series]] = [
         one_layer.on_task,
     ),
     Rule((Attention,), (SparseTask,), f"{_HEADS} noise_std weights covariance", one_layer.on_sparse_task),
+    Rule((LinearStack,), (Task, SparseTask), stacks.OPTIONS, stacks.series),
 ]
+
+
+def check_order(order: int) -> int:
+    return values.whole("order", order, 0, MAX_ORDER)
 
 
 def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
@@ -36,9 +42,11 @@ def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
     return symbol if symbol.is_Symbol and not others else None
 
 
-def series_of(model: Predictor, task: AnyTask, order: int = 1) -> Series:
+def _series_of(model: Predictor, task: AnyTask, order: int) -> Series:
     """For a task that is no mixture. It ignores the task's D."""
-    return first_answer("expand", "use exact_loss or simulate", RULES, [model], task, order)
+    may_be_exact = any(rule.is_for([model], task) and not rule.unknown(model, task) for rule in exact.RULES)
+    remedy = "use simulate, or exact_loss where there is a closed form" if may_be_exact else "use simulate"
+    return first_answer("expand", remedy, RULES, [model], task, order)
 
 
 def _check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
@@ -57,12 +65,12 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
 
     Parameters
     ----------
-    model : Attention
-        Softmax heads need Gaussian features. On a `SparseTask`, whose n stands for D, the heads need b = 0.
+    model : Attention or LinearStack
+        Softmax heads and stacks need Gaussian features. On a `SparseTask`, whose n stands for D, the heads need b = 0.
     task : Task, SparseTask or Mixture
         It and the model may hold symbols, but no parameter may depend on D.
     order : int
-        Up to 6. Each order of softmax heads has narrower conditions than the last.
+        Up to 6, and less for several softmax heads. Each order of theirs has narrower conditions than the last.
 
     Returns
     -------
@@ -79,12 +87,16 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     >>> from theory.symbols import D, d
     >>> expand(Attention([Head(1, 1)], activation="linear"), Task(d, D, features="rademacher")).expr
     (d - 1)/D
+    >>> from theory import single_head
+    >>> from theory.symbols import v
+    >>> expand(single_head(v), Task(d, D), order=2).conditions
+    (v**2 > 6) & (v**2 + 2 > 4*v)
     """
-    model, order = check_pair(model, task), values.whole("order", order, 0, MAX_ORDER)
+    model, order = check_pair(model, task), check_order(order)
     parts = plain_components(task)
     _check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
-    series = [series_of(model, part, order) for _, part in parts]
+    series = [_series_of(model, part, order) for _, part in parts]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
     return Expansion(model, task, total, size, order)

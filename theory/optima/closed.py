@@ -2,18 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import sympy as sp
 
 from theory.algebra import compact, log_derivative
-from theory.models import Attention, Head
+from theory.models import Attention, Head, Predictor
 
+Model = TypeVar("Model", bound=Predictor)
 Point = dict[sp.Symbol, sp.Expr]
 _LONGEST = 64  # terms of a formula that is worth factoring
 
 
-def with_fractions(model: Attention, digits: int) -> Attention:
+def with_fractions(model: Model, digits: int) -> Model:
     """Numbers such as exp(0.123456789) as fractions. SymPy would factor them as huge powers of exp(10⁻⁹)."""
+    if not isinstance(model, Attention):
+        return model
 
     def plain(entry: sp.Expr) -> sp.Expr:
         powers = [x for x in entry.atoms(sp.exp, sp.Pow) if x.is_number and x.exp.is_Rational and x.exp.q > 100]

@@ -21,7 +21,11 @@ _CLOSE = 1e-7
 def _with_a_floor(model: Attention, task: AnyTask) -> Task | None:
     """The one task of ordinary examples that these softmax heads see, if there is one."""
     first, *others = {with_gaussian_prior(part) for _, part in plain_components(task)}
-    return first if model.activation == "softmax" and first.local_std is None and not others else None
+    return (
+        first
+        if isinstance(model, Attention) and model.activation == "softmax" and first.local_std is None and not others
+        else None
+    )
 
 
 def approached(model: Attention, task: AnyTask) -> sp.Expr | None:

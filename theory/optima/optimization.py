@@ -10,11 +10,11 @@ import sympy as sp
 from theory.evaluation import MAX_DIGITS, holds
 from theory.exact import closed_form, exact_loss
 from theory.expansion import expand
-from theory.models import AnyTask, Attention, Predictor, Ridge, Unsupported, values
+from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
 from theory.models.description import entries_of, holds_own_code
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.optima import arguments, finite, floor, ranges
+from theory.optima import arguments, finite, floor, polynomial, ranges
 from theory.optima.closed import Point, with_fractions
 from theory.optima.numeric import Goal
 from theory.optima.ordered import Problem, Solution, solve
@@ -41,7 +41,7 @@ def _problem(question: Question, goals: Callable[[Question, Point], list[Goal]])
     return Problem(partial(goals, question), question.bounds, question.digits, ranges.known_ranges(question.task))
 
 
-def _asymptotic_goals(question: Question[Attention], fixed: Point) -> list[Goal]:
+def _asymptotic_goals(question: Question, fixed: Point) -> list[Goal]:
     model = with_fractions(question.model_at(fixed), 2 * question.digits + 10)
     loss = expand(model, question.task)
     bias = loss._series.bias
@@ -56,7 +56,7 @@ def _exact_goals(formula: sp.Expr, question: Question, fixed: Point) -> list[Goa
     return [Goal(sp.cancel(formula) if fixed and formula.free_symbols else formula, entries=entries)]
 
 
-def _of_expansion(question: Question[Attention]) -> Optimum:
+def _of_expansion(question: Question) -> Optimum:
     model, task, digits = question.model, question.task, question.digits
     with _pointing_to_tune():
         loss = expand(model, task)
@@ -88,7 +88,10 @@ def _of_expansion(question: Question[Attention]) -> Optimum:
 def _of_formula(formula: sp.Expr, question: Question, notes: Sequence[str] = ()) -> Optimum:
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
-    solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
+    if (many_valleys := polynomial.needs_search(formula, list(question.bounds))) is not None:
+        solution = settle(polynomial.minimise(many_valleys, question.bounds, question.digits), question)
+    else:
+        solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
     derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
     loss = value_at(formula, solution, question.digits)
     return optimum(question, solution, sp.factor(loss) if solution.closed else loss, derivatives, notes=notes)
@@ -145,12 +148,12 @@ def optimize(
 ) -> Optimum:
     """The values of a model's symbols that make the loss least.
 
-    For attention that is the optimum for large D: the least limit, then the least coefficient of 1/D. For an estimator
+    For attention and stacks that is the optimum for large D: the least limit, then the least coefficient of 1/D. For an estimator
     it is the optimum of its closed form.
 
     Parameters
     ----------
-    model : Attention, GradientDescent, Ridge or Bayes
+    model : Attention, LinearStack, GradientDescent, Ridge or Bayes
     task : Task, SparseTask or Mixture
     over : symbol, name or list of them, optional
         By default the symbols of the model that the task lacks.
@@ -189,7 +192,7 @@ def optimize(
         return _of_ridge(Question(model, task, domain, digits, [Unit()] * len(domain), open_ends))
     scaled, domain, units = rescale(model, task, domain)
     question: Question = Question(scaled, task, domain, digits, units, open_ends)
-    if isinstance(model, Attention) and not exact:
+    if isinstance(model, Attention | LinearStack) and not exact:
         return replace(_of_expansion(question), _for_large_D=(model, task))
     with _pointing_to_tune():
         formula = closed_form(scaled, task)

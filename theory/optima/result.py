@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 
 from theory.exact import ExactLoss, exact_loss
-from theory.models import AnyTask, Attention, Predictor, Unsupported
+from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import bind
 from theory.models.moments import example_count, plain_components
 from theory.optima.closed import with_fractions
@@ -52,7 +52,7 @@ class Optimum:
     method: str
     equivalents: tuple[dict[str, sp.Expr], ...] = ()
     note: str = ""
-    _for_large_D: tuple[Attention, AnyTask] | None = field(default=None, compare=False)  # what was expanded
+    _for_large_D: tuple[Predictor, AnyTask] | None = field(default=None, compare=False)  # what was expanded
     _is_first_order: bool = field(default=False, compare=False)  # whether `loss` is more than the limit
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
@@ -62,7 +62,6 @@ class Optimum:
         family, task = self._for_large_D
         try:
             model = self.model if point is self.at else bind(family, point)
-            assert isinstance(model, Attention)
             return None if model.free_symbols or task.free_symbols else exact_loss(with_fractions(model, 40), task)
         except Unsupported:
             return None

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import sympy as sp
 
-from theory.models import AnyTask, Attention, Predictor
+from theory.models import AnyTask, Attention, LinearStack, Predictor
 from theory.models.description import bind
 from theory.models.estimators import GradientDescent
 from theory.models.moments import plain_components, with_gaussian_prior
@@ -37,6 +37,8 @@ def _natural_entries(model: Predictor, task: AnyTask) -> list[sp.Expr]:
         return [model.step * variance ** (2 if model.preprocess else 1)]
     heads = model.heads if isinstance(model, Attention) else ()
     parts = [x for head in heads for x in (head.A * variance, head.v, head.b, head.u) if x is not None]
+    if isinstance(model, LinearStack):
+        parts = [x for layer in model.layers for x in (layer.A * variance, layer.B)]
     return list(dict.fromkeys(entry for x in parts for entry in (x if x.is_Matrix else [x]) if entry.free_symbols))
 
 
