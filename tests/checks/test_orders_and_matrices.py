@@ -32,7 +32,8 @@ def test_a_remainder_of_the_next_order_is_a_stronger_claim():
 
 
 def test_the_second_order_decides_a_tie():
-    assert [beats(single_head(x), single_head(-x), Task(5, D)).verdict for x in (-5, 5)] == ["confirmed", "refuted"]
+    # The coefficients of 1/D² are −131.5 and −42.2.
+    assert [beats(single_head(x), single_head(-x), Task(5, D)).verdict for x in (5, -5)] == ["confirmed", "refuted"]
 
 
 def test_a_formula_in_traces_is_proved_for_every_size():
@@ -40,7 +41,7 @@ def test_a_formula_in_traces_is_proved_for_every_size():
     assert outcome.proved
     assert "every size" in outcome.scope
     labels = Attention([Head(A, v, b=b)])
-    limit = "norm(v*A - I, F)^2/d + v^2*b'*b*(1 + 2/d)".replace("norm(v*A - I, F)^2", "tr((v*A - I)'*(v*A - I))")
+    limit = "tr((v*A - I)'*(v*A - I))/d + v^2*(b'*b)*(1 + 2/d)"
     assert verify(limit, labels, Task(d, D), {v: 4}, kind="limit").proved
 
 
