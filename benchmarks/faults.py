@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 EXPANSION = "tests/theory/test_expansion.py"
+ORDERS = "tests/theory/test_orders.py"
 EXACT = "tests/theory/test_exact.py"
 GENERATOR = "tests/montecarlo/test_generator.py"
 SIMULATION = "tests/montecarlo/test_simulation.py"
@@ -24,21 +25,31 @@ def claim(name):
 # By file: the fault, the text that it replaces, its own text, and where to look for it.
 FAULTS = {
     "theory/lemma.py": [
-        ("sign of the bias", "C(value, score) * -1", "C(value, score)", EXPANSION),
-        ("query's token dropped", "        if model.attend_to_self:", "        if False:", EXPANSION),
+        ("query's token dropped", "order, model.attend_to_self, biased", "order, False, biased", EXPANSION),
+        ("own token's margin too wide", "_score(head)) * order for", "_score(head)) for", ORDERS),
         ("transpose dropped", "gaussian.transpose(P), spread", "P, spread", EXPANSION),
         ("deviation for variance", "g.label * task.noise_std**2", "g.label * task.noise_std", EXPANSION),
         ("pairs counted once", "1 if h is k else 2", "1", EXPANSION),
+    ],
+    "theory/ratios.py": [
+        ("sign of the bias", "(2, [MISS]", "(-2, [MISS]", EXPANSION),
+        ("softmax pairs counted once", "1 if h == k else 2", "1", EXPANSION),
+        (
+            "partitions miscounted",
+            "ways * _example_cumulant(block) * _moment",
+            "_example_cumulant(block) * _moment",
+            ORDERS,
+        ),
     ],
     "theory/gaussian.py": [
         ("exponent of the mass", "** (d / 2), covariance", "** ((d + 1) / 2), covariance", EXPANSION),
         ("product in the wrong order", "product(inverse, covariance)", "product(covariance, inverse)", EXPANSION),
     ],
-    "theory/quadrature.py": [
+    "theory/given_query.py": [
         ("D for D − 1", "square = p.D * (p.D - 1.0)", "square = p.D * (p.D - 0.0)", EXACT),
-        ("query's token dropped", "if p.attend_to_self else -math.inf", "if False else -math.inf", EXACT),
+        ("query's token dropped", "if p.attend_to_self else", "if False else", EXACT),
         ("d for d − 1", "p.signal * (p.d - 1) / p.d", "p.signal", EXACT),
-        ("sign of a cross term", "- p.D * own_k * first_h", "+ p.D * own_k * first_h", EXACT),
+        ("sign of a cross term", "- own_k * first_h", "+ own_k * first_h", EXACT),
         ("grid too coarse", "math.pi**2 / (depth + 6)", "3 * math.pi**2 / (depth + 6)", EXACT),
     ],
     "theory/published.py": [
@@ -59,8 +70,8 @@ FAULTS = {
     "montecarlo/direct.py": [
         (
             "Cholesky factor transposed",
-            "_full(root).T @ _full(matrix) @ _full(root)",
-            "_full(root) @ _full(matrix) @ _full(root).T",
+            "full(root).T @ full(matrix) @ full(root)",
+            "full(root) @ full(matrix) @ full(root).T",
             SIMULATION,
         ),
         (

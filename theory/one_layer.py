@@ -68,7 +68,7 @@ def on_task(model: Attention, task: Task, order: int = 1) -> Series:
     return Series.of_polynomial([bias, variance, *[sp.S.Zero] * order][: order + 1], conditions_for(model, []))
 
 
-def on_sparse_task(model: Attention, task: SparseTask, order: int) -> Series:
+def on_sparse_task(model: Attention, task: SparseTask, order: int = 1) -> Series:
     if any(present(head.b) for head in model.heads):
         raise Unsupported("with b ≠ 0 the loss on a SparseTask needs more than the second moments of w; use simulate")
     return on_task(model, with_gaussian_prior(task), order)

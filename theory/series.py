@@ -16,7 +16,7 @@ def summed(terms: Terms) -> sp.Expr:
 
 
 def inverse_power(k: int) -> str:
-    return "1/D" if k == 1 else f"1/D^{k}"
+    return {0: "1", 1: "1/D"}.get(k, f"1/D^{k}")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""From which D on the first-order formula can be trusted."""
+"""From which D on an expansion can be trusted."""
 
 import math
 from collections.abc import Callable
@@ -10,7 +10,7 @@ from scipy import optimize
 
 from theory import quadrature
 from theory.exact import closed_form, exact_loss
-from theory.expansion import common_size, expand
+from theory.expansion import MAX_ORDER, common_size, expand
 from theory.models import AnyTask, Mixture, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.moments import example_count, plain_components, with_example_count
@@ -35,8 +35,8 @@ def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
     )
 
 
-def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01) -> int:
-    """The smallest D from which |exact − limit − coefficient/D| ≤ rtol·|coefficient|/D.
+def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, order: int = 1) -> int:
+    """The smallest D from which the expansion is within rtol·|coefficient|/D of the exact loss.
 
     The error changes sign on the way, so the first D that is close enough can be far too small.
     D is scanned down from 10¹⁰, four times to a decade, and every hump is searched for its top.
@@ -48,6 +48,9 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01) -> 
     task : Task, SparseTask or Mixture
         Its D is ignored. The tasks of a mixture need one D, or whole multiples of one symbol, which stands for D.
     rtol : float
+        Relative to the first-order term, whatever the order, so that orders can be compared.
+    order : int
+        As for `expand`.
 
     Returns
     -------
@@ -58,21 +61,24 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01) -> 
     >>> from theory import Task, single_head
     >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1)
     24
+    >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1, order=2)
+    7
     """
     model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
-    at_size = _resizer(task)
+    order, at_size = values.whole("order", order, 1, MAX_ORDER), _resizer(task)
     require_numbers("examples_needed", model, at_size(1))
     if closed_form(model, at_size(1)) is None and task.d > quadrature.MAX_DIMENSION:
         raise Unsupported(f"examples_needed takes d up to {quadrature.MAX_DIMENSION:,}, as exact_loss does")
-    loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)))
-    limit, coefficient = float(loss.limit), float(loss.coefficient)
+    loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)), order)
+    limit, coefficient, *higher = map(float, loss.coefficients)
     if coefficient == 0:
         raise Unsupported("the coefficient of 1/D is 0, so its relative error has no meaning")
 
     @cache
     def error(D: int) -> float:
         exact = exact_loss(model, at_size(D))
-        return (abs(float(exact) - limit - coefficient / D) - exact.error) * D / abs(coefficient)
+        excess = sum(x / D**k for k, x in enumerate([coefficient, *higher], 1))
+        return (abs(float(exact) - limit - excess) - exact.error) * D / abs(coefficient)
 
     sizes = sorted({round(x) for x in np.logspace(0, _DECADES, 4 * _DECADES + 1)}, reverse=True)
     if error(sizes[0]) > rtol:
