@@ -64,6 +64,7 @@ def loss(
     seed: int = 0,
     method: Annotated[str, typer.Option(help="auto, direct, reduced or plain.")] = "auto",
     rtol: Annotated[float | None, typer.Option(help="Simulate until this relative error.")] = None,
+    order: Annotated[int, typer.Option(help="Take the formula up to this power of 1/D.")] = 1,
     as_json: Json = False,
 ) -> None:
     """One setting's loss by formula, exactly, and by simulation."""
@@ -75,7 +76,7 @@ def loss(
     from reports.losses import one_setting
     from theory.plumbing import digits
 
-    found = one_setting(model, task, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
+    found = one_setting(model, task, order, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:
         show_json({"model": repr(model), "task": repr(task)} | found)
     else:

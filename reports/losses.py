@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
@@ -10,16 +11,18 @@ import pandas as pd
 from montecarlo import limits, sweep
 from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
-from montecarlo.progress import progress
 from montecarlo.simulation import PROMPTS, simulate
 from reports.cells import labelled
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
+from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
+from theory.plumbing.progress import progress
+from theory.series import inverse_power
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -28,24 +31,15 @@ Value = TypeVar("Value")
 FAR = 0.05  # of the exact loss's excess over the limit
 
 
-def _first_order(model: Predictor, task: AnyTask, part: str) -> float:
-    """The expansion's "limit" or "expr"."""
+def formula(model: Predictor, task: AnyTask, order: int = 1) -> float:
     point = {}
     # A fraction to the power of a large d would take too long in exact arithmetic.
     if "d" in task._settable() and model._size is None and task.d > values.MAX_MATRIX:
         point, task = {symbols.d: task.d}, task.subs(d=symbols.d)
-    value = precise(getattr(expand(model, task), part), point, 17)
+    value = precise(expand(model, task, order).expr, point, 17)
     if value is None or not math.isfinite(float(value)):
         raise Unsupported("the formula's value is too large for a float; it holds only for a far larger D")
     return float(value)
-
-
-def formula(model: Predictor, task: AnyTask) -> float:
-    return _first_order(model, task, "expr")
-
-
-def _limit(model: Predictor, task: AnyTask) -> float:
-    return _first_order(model, task, "limit")
 
 
 def exact(model: Predictor, task: AnyTask) -> float:
@@ -67,20 +61,22 @@ def _exact_with_error(model: Predictor, task: AnyTask) -> tuple[float | None, fl
     return (None, None, reason) if loss is None else (*loss._as_data(), "")
 
 
-def one_setting(model: Predictor, task: AnyTask, **options: Any) -> dict[str, Any]:
+def one_setting(model: Predictor, task: AnyTask, order: int = 1, **options: Any) -> dict[str, Any]:
     """Options are those of `simulate`. A route that cannot answer gives None, and a note."""
     require_numbers("the loss", model, task)
+    order = check_order(order)
     estimate = simulate(model, task, **options)
-    first, why_no_formula = attempted(formula, model, task)
+    first, why_no_formula = attempted(partial(formula, order=order), model, task)
     true, error, why_no_exact = _exact_with_error(model, task)
-    limit = attempted(_limit, model, task)[0]
+    limit = attempted(partial(formula, order=0), model, task)[0]
     warnings = [f"the simulation: {estimate.note}"] if estimate.note else []
     best, slack = (true, error or 0.0) if true is not None else (estimate.mean, 3 * estimate.stderr)
     if first is not None and limit is not None and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
         excess = digits.supported(best - limit, slack, 4)
         warnings.append(
             f"the formula is far from the {'simulated' if true is None else 'exact'} loss: it gives "
-            f"{first - limit:.4g} for an excess over the limit of {excess}. It holds only up to o(1/D)"
+            f"{first - limit:.4g} for an excess over the limit of {excess}. "
+            f"It holds only up to o({inverse_power(order)})"
         )
     routes = {
         "limit": limit,
@@ -102,6 +98,7 @@ def loss_table(
     task: AnyTask,
     grid: Grid,
     *,
+    order: int = 1,
     prompts: int = PROMPTS,
     seed: int = 0,
     method: Method = "auto",
@@ -117,6 +114,8 @@ def loss_table(
     task : task
     grid : dict
         For each symbol or field a value, a list, or a range `{"start", "stop", "count"}`.
+    order : int
+        Of the formula, as for `expand`.
     prompts, seed, method, threads, store, scheduler
         As for `montecarlo.sweep`.
 
@@ -133,7 +132,7 @@ def loss_table(
     >>> frame.exact.tolist(), list(frame.attrs["notes"])
     ([1.5, 1.25], ['formula'])
     """
-    model, points = as_predictor(model), grids.points(grid, limits.GRID)
+    model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
     if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
         raise ValueError(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
     axes = grids.axes(points)
@@ -145,7 +144,7 @@ def loss_table(
     with progress(len(points), "exact losses") as bar:
         for point, row in zip(points, simulated.to_dict("records"), strict=True):
             pair = at_point(point, model, task)
-            first, why_no_formula = attempted(formula, *pair)
+            first, why_no_formula = attempted(partial(formula, order=order), *pair)
             true, error, why_no_exact = _exact_with_error(*pair)
             notes |= {route: why for route, why in (("formula", why_no_formula), ("exact", why_no_exact)) if why}
             routes = {"formula": first, "exact": true}

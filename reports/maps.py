@@ -13,9 +13,10 @@ from montecarlo import sweep
 from montecarlo.points import Grid, at_point
 from reports import losses
 from reports.cells import labelled
-from reports.plots import PROMPTS
+from reports.plots import PROMPTS, note_missing_order
 from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
+from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models.description import symbols_of
 from theory.models.pairs import check_task
@@ -62,10 +63,11 @@ def _mark(ax: Axes, rows: pd.DataFrame, x: str, y: str, label: str) -> None:
 
 
 def _lowest(
-    data: pd.DataFrame, route: str, model: Predictor, task: AnyTask, names: list[str]
+    data: pd.DataFrame, route: str, model: Predictor, task: AnyTask, names: list[str], order: int
 ) -> tuple[str, list[float]]:
     """The optimum within the grid's range where `optimize` finds one, or else the best point of the grid."""
-    if route != "simulated" and set(names) <= symbols_of(model).keys() - symbols_of(task).keys():
+    is_optimisable = route == "exact" or (route == "formula" and order == 1)
+    if is_optimisable and set(names) <= symbols_of(model).keys() - symbols_of(task).keys():
         bounds = {name: (data[name].min(), data[name].max()) for name in names}
         best, _ = losses.attempted(partial(optimize, over=names, bounds=bounds, exact=route == "exact"), model, task)
         if best is not None:
@@ -73,18 +75,30 @@ def _lowest(
     return "least on the grid", [float(data[name][data[route].idxmin()]) for name in names]
 
 
+def _formula_over(axes: dict[str, Array], order: int, model: Predictor, task: AnyTask) -> tuple[Array, str]:
+    """Its values, and why some are missing."""
+    loss = expand(model, task, order)
+    found = np.ma.filled(loss.evaluate(axes), np.nan)
+    reasons = [f"order {order} needs {loss.conditions}"] if np.isnan(found).any() else []
+    if order > 1 and (found < 0).any():
+        found = np.where(found < 0, np.nan, found)
+        reasons.append("where it is negative, D is too small for it")
+    return found, "; ".join(reasons)
+
+
 def plot_landscape(
     model: PredictorLike,
     task: AnyTask,
     grid: Grid,
     *,
+    order: int = 1,
     ax: Axes | None = None,
     prompts: int = PROMPTS,
     seed: int = 0,
 ) -> Plot:
     """Draw the loss over two symbols, and mark its least value within the grid's range.
 
-    It is the first-order formula where there is one, or else the exact loss, or else the simulated one.
+    It is the formula where there is one, or else the exact loss, or else the simulated one.
 
     Parameters
     ----------
@@ -92,6 +106,8 @@ def plot_landscape(
     task : task
     grid : dict
         Several values for two symbols or fields, the horizontal one first, and one value for any other.
+    order : int
+        Of the formula, as for `expand`.
     ax : Matplotlib axes, optional
     prompts, seed : int
         Of each simulation, if there are any.
@@ -109,14 +125,16 @@ def plot_landscape(
     """
     with canvas(ax) as ax:
         points, x, y = _plane(grid)
-        pair = as_predictor(model), check_task(task)
+        pair, order = (as_predictor(model), check_task(task)), check_order(order)
         known, data = symbols_of(*pair), _rows(points)
         free = {name: known.get(name, sp.Symbol(name, real=True)) for name in (x, y)}
         settable = grids.settable_names(*pair)  # the rest are a function's arguments, which no formula has
         family = grids.placed({name: value for name, value in (points[0] | free).items() if name in settable}, pair)
         at_point(points[0], *pair)  # refuses a name that is neither
         axes = {name: data[name].to_numpy() for name in (x, y)}
-        formula, _ = losses.attempted(lambda *pair: np.ma.filled(expand(*pair).evaluate(axes), np.nan), *family)
+        found, reason = losses.attempted(partial(_formula_over, axes, order), *family)
+        formula, reason = found or (None, reason)
+        data.attrs["notes"] = {"formula": reason} if reason else {}
         if formula is not None and np.isfinite(formula).any():
             route, data["formula"] = "formula", formula
         else:
@@ -130,9 +148,10 @@ def plot_landscape(
         ax.figure.colorbar(filled, ax=ax, label=f"loss ({route})", format="%.3g").minorticks_off()
         if route == "simulated":
             _mark(ax, data[~data.reliable], x, y, "unreliable")
-        name, at = _lowest(data, route, family[0], family[1], [x, y])
+        name, at = _lowest(data, route, family[0], family[1], [x, y], order)
         label = f"{name}: {at[0]:.3f}, {at[1]:.3f}"
         ax.plot(*at, "*", color="white", markeredgecolor="black", markeredgewidth=0.5, markersize=9, label=label)
+        note_missing_order(ax, data, order)
         legend_below(ax)
         return Plot(ax, data)
 
@@ -142,6 +161,7 @@ def plot_error_map(
     task: AnyTask,
     grid: Grid,
     *,
+    order: int = 1,
     ax: Axes | None = None,
     prompts: int = PROMPTS,
     seed: int = 0,
@@ -156,6 +176,8 @@ def plot_error_map(
     task : task
     grid : dict
         Several values for two symbols or fields, the horizontal one first, and one value for any other.
+    order : int
+        Of the formula, as for `expand`.
     ax : Matplotlib axes, optional
     prompts, seed : int
         Of each simulation, if there are any.
@@ -175,8 +197,10 @@ def plot_error_map(
     with canvas(ax) as ax:
         points, x, y = _plane(grid)
         pair, data = (as_predictor(model), check_task(task)), _rows(points)
-        formulas, reasons = zip(*(losses.attempted(losses.formula, *at_point(p, *pair)) for p in points), strict=True)
+        formula = partial(losses.formula, order=check_order(order))
+        formulas, reasons = zip(*(losses.attempted(formula, *at_point(p, *pair)) for p in points), strict=True)
         data["formula"] = np.array(formulas, float)
+        data.attrs["notes"] = {"formula": next(filter(None, reasons))} if any(reasons) else {}
         route = _add_true_loss(data, *pair, points, prompts, seed)
         data["error"] = data[route] / data.formula - 1
         columns, rows, error = _mesh(ax, data, x, y, "error")
@@ -193,7 +217,9 @@ def plot_error_map(
         if all(reasons):
             note = literal(f"No formula: {reasons[0]}")
             ax.text(0.5, 0.5, textwrap.fill(note, 32), ha="center", va="center", transform=ax.transAxes)
-        elif route == "simulated":
+        else:
+            note_missing_order(ax, data, order)
+        if route == "simulated":
             is_noise = ~data.reliable | ((data.simulated - data.formula).abs() < 1.96 * data.stderr)
             if len(unsure := data[is_noise & data.formula.notna()]):
                 _mark(ax, unsure, x, y, "may be noise")

@@ -1,5 +1,6 @@
 """The loss of any models, as curves over a grid."""
 
+import textwrap
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -16,6 +17,7 @@ from reports.cells import labelled
 from reports.named import Models, by_name, is_several, names_by_model
 from reports.style import Look, Plot, axis_label, axis_scale, canvas, legend_below, literal, looks
 from theory import AnyTask, Predictor
+from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
 
@@ -27,25 +29,26 @@ Curve = tuple[str, pd.DataFrame, Look]  # its label, rows and look
 
 
 def _table_of_models(
-    models: Mapping[str, Predictor], task: AnyTask, grid: Grid, prompts: int, seed: int
+    models: Mapping[str, Predictor], task: AnyTask, grid: Grid, order: int, prompts: int, seed: int
 ) -> pd.DataFrame:
     """Each model's loss table, over those names of the grid that it or the task has."""
     axes = grids.axes(grids.points(grid, limits.GRID))
     if "model" in axes:
         raise ValueError("the symbol 'model' has the name of a result column; rename it")
     known = names_by_model(models, task, axes)
-    x, rows = list(axes)[-1], []
+    x, rows, notes = list(axes)[-1], [], {}
     for name, model in models.items():
         own = {key: axes[key] for key in known[name]}
         try:
-            table = losses.loss_table(model, task, own, prompts=prompts, seed=seed)
+            table = losses.loss_table(model, task, own, order=order, prompts=prompts, seed=seed)
         except ValueError as error:
             raise type(error)(f"for the model {values.shown(name)}: {error}") from None
+        notes |= {route: f"for {name}, {why}" for route, why in table.attrs["notes"].items()}
         for row in table.to_dict("records"):
             along = [{}] if x in own else [{x: grids.plain(value)} for value in axes[x]]  # a level line
             rows += [{"model": name} | dict.fromkeys(axes, np.nan) | row | place for place in along]
     data = labelled(rows, list(axes))
-    data.attrs |= {"keys": 1 + len(axes), "bounds": table.attrs["bounds"]}
+    data.attrs |= {"keys": 1 + len(axes), "bounds": table.attrs["bounds"], "notes": notes}
     return data
 
 
@@ -90,11 +93,20 @@ def _route_handles(curves: list[Curve]) -> list[Line2D]:
     return handles
 
 
+def note_missing_order(ax: Axes, data: pd.DataFrame, order: int) -> None:
+    """Many predictors have no formula at all, so only one that was asked for by its order is missed."""
+    if order > 1 and (reason := data.attrs["notes"].get("formula")):
+        where = " at some points" if "formula" in data and data.formula.notna().any() else ""
+        note = textwrap.fill(literal(f"No formula{where}: {reason}"), 60)
+        ax.set_title(note, loc="left", fontsize="x-small")
+
+
 def plot_loss(
     model: Models,
     task: AnyTask,
     grid: Grid,
     *,
+    order: int = 1,
     ax: Axes | None = None,
     prompts: int = PROMPTS,
     seed: int = 0,
@@ -109,6 +121,8 @@ def plot_loss(
     grid : dict
         Values for symbols, fields or a function's further arguments. The last name is the horizontal axis, and the
         others give one curve for each value. A model ignores the names that only other models have.
+    order : int
+        Of the formula, as for `expand`. Where an order past the first is missing, the plot says why.
     ax : Matplotlib axes, optional
         By default a new figure, one journal column wide.
     prompts, seed : int
@@ -129,13 +143,13 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise ValueError(f"grid must give values for at least one symbol, got {values.shown(grid)}")
-        models = by_name(model)
+        models, order = by_name(model), check_order(order)
         if is_several(model):
-            data = _table_of_models(models, task, grid, prompts, seed)
+            data = _table_of_models(models, task, grid, order, prompts, seed)
             _, *others, x = data.columns[: data.attrs["keys"]]
             curves = list(_curves_by_model(data, others))
         else:
-            data = losses.loss_table(models["model 1"], task, grid, prompts=prompts, seed=seed)
+            data = losses.loss_table(models["model 1"], task, grid, order=order, prompts=prompts, seed=seed)
             *others, x = data.columns[: data.attrs["keys"]]
             curves = [(*curve, look) for curve, look in zip(_curves(data, others), looks(), strict=False)]
         for _, rows, look in curves:
@@ -144,6 +158,7 @@ def plot_loss(
         ax.set(xlabel=axis_label(data, x), ylabel="loss", xscale=axis_scale(data[x]), yscale=axis_scale(finite, 5))
         if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else
             ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
+        note_missing_order(ax, data, order)
         handles = [Line2D([], [], label=label, **look) for label, _, look in curves if label]
         legend_below(ax, 2 if is_several(model) else 3, handles=handles + _route_handles(curves))
         return Plot(ax, data)

@@ -1,0 +1,27 @@
+"""The order of the formula in tables and plots."""
+
+import pytest
+
+from reports import loss_table, plot_error_map, plot_landscape, plot_loss
+from reports.losses import one_setting
+from theory import Task, single_head
+from theory.symbols import D, v
+
+SECOND = 32.1331902981 / 100 - 131.544019874 / 100**2  # at v = 5, d = 5 and D = 100
+
+
+def test_a_table_has_the_order_that_was_asked_for_or_the_reason():
+    frame = loss_table(single_head(v), Task(5, 100), {v: [3, 5]}, order=2, prompts=1000)
+    assert frame.formula.isna().tolist() == [True, False]
+    assert frame.formula[1] == pytest.approx(SECOND)
+    assert "no 1/D^2 coefficient" in frame.attrs["notes"]["formula"]
+    found = one_setting(single_head(3), Task(5, 100), 2, prompts=1000)
+    assert (found["limit"], found["formula"], found["notes"]) == (0, None, frame.attrs["notes"])
+
+
+@pytest.mark.parametrize("plot", [plot_loss, plot_landscape, plot_error_map])
+def test_a_plot_says_where_its_order_is_missing(plot):
+    ax, data = plot(single_head(v), Task(5, D), {v: [3, 5], D: [100, 200]}, order=2, prompts=1000)
+    assert data.formula.isna().tolist() == [True, True, False, False]
+    assert data.formula[2] == pytest.approx(SECOND)
+    assert ax.get_title("left").startswith("No formula at some points")
