@@ -88,7 +88,8 @@ def _of_expansion(question: Question) -> Optimum:
 def _of_formula(formula: sp.Expr, question: Question, notes: Sequence[str] = ()) -> Optimum:
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
-    if (many_valleys := polynomial.needs_search(formula, list(question.bounds))) is not None:
+    is_stack = isinstance(question.model, LinearStack)
+    if is_stack and (many_valleys := polynomial.needs_search(formula, list(question.bounds))) is not None:
         solution = settle(polynomial.minimise(many_valleys, question.bounds, question.digits), question)
     else:
         solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)

@@ -1,6 +1,7 @@
 """Minimise a polynomial with many valleys, by damped Newton steps from a thousand starts at once."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 
 import mpmath as mp
 import numpy as np
@@ -73,6 +74,15 @@ def _valleys(polynomial: _Polynomial, box: search.Box) -> tuple[list[search.Mini
     return [search.Minimum(*pair) for pair in zip(value.tolist(), x.tolist(), strict=True)], error
 
 
+def _precisely(terms: Sequence[tuple[tuple[int, ...], mp.mpf]], x: Sequence[mp.mpf]) -> mp.mpf:
+    @cache
+    def monomial(powers: tuple[int, ...]) -> mp.mpf:
+        last = max((i for i, power in enumerate(powers) if power), default=None)
+        return mp.mpf(1) if last is None else x[last] * monomial((*powers[:last], powers[last] - 1))
+
+    return mp.fdot((coefficient, monomial(powers)) for powers, coefficient in terms)
+
+
 def needs_search(formula: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Poly | None:
     """The formula as a polynomial, if it has numbers for coefficients and is no parabola or curve of one variable."""
     if len(variables) < 2 or not formula.free_symbols <= set(variables) or not formula.is_polynomial(*variables):
@@ -93,7 +103,7 @@ def minimise(polynomial: sp.Poly, bounds: numeric.Bounds, digits: int) -> Soluti
                 "use exact=False for large D, or fewer layers"
             )
         close = [x for x in found if x.value <= found[0].value * (1 + 1e-9) + 4 * error]
-        exact = sp.lambdify([variables], sp.horner(polynomial), "mpmath", dummify=True)
+        exact = partial(_precisely, [(powers, mp.mpf(x.evalf(mp.mp.dps))) for powers, x in polynomial.terms()])
         step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
         polished: list[search.Minimum] = []
         for start in search.distinct(close, 1e-3)[:_MOST_EQUIVALENTS]:

@@ -10,7 +10,7 @@ from theory.series import Series
 from theory.stacks import scalars
 from theory.stacks.matrices import Operators, risk_in_traces
 
-OPTIONS = "B noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance features"
+OPTIONS = "B noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance features abstract"
 
 # The fit's degree in S is the number of layers at B = 0, and 1, 4, 13, 40, 121 for layers with B ≠ 0.
 MAX_DEGREE = 128
@@ -23,6 +23,10 @@ def _plain(operator: MatrixLike) -> MatrixLike:
     """A multiple of I as a scalar."""
     is_scalar = isinstance(operator, sp.MatrixBase) and len(set(operator.diagonal())) == 1 and operator.is_diagonal()
     return operator[0, 0] if is_scalar else operator
+
+
+def _trace(matrix: MatrixLike) -> sp.Expr:
+    return sp.Trace(matrix) if values.is_abstract(matrix) else matrix.trace()
 
 
 def _layers(model: LinearStack) -> list[tuple[MatrixLike, sp.Expr]]:
@@ -38,10 +42,12 @@ def _second_moment(task: Task, is_averaged: bool) -> MatrixLike:
     """E θθᵀ. Where all else is isotropic, only its trace counts."""
     mean, spread = task.prior_mean, _plain(prior_covariance(task))
     if is_averaged:
-        length = 0 if mean is None else (mean.T * mean)[0, 0] if mean.is_Matrix else mean**2
-        return (sp.trace(spread) / task.d if spread.is_Matrix else spread) + length / task.d
+        length = 0 if mean is None else _trace(mean.T * mean) if mean.is_Matrix else mean**2
+        return (_trace(spread) / task.d if spread.is_Matrix else spread) + length / task.d
     if mean is None or values.is_zero(mean):
         return spread
+    if values.is_abstract(mean):
+        return mean * mean.T + (spread if spread.is_Matrix else spread * sp.Identity(task.d))
     if not task.d.is_number:
         raise Unsupported("with a symbolic d and a matrix, the prior's mean must be a vector; give it as one")
     mean = mean if mean.is_Matrix else mean * sp.ImmutableMatrix(sp.eye(task.d, 1))
@@ -59,7 +65,7 @@ def operators_of(model: LinearStack, task: Task | SparseTask) -> Operators:
     is_invariant = not (examples.is_Matrix or any(A.is_Matrix for A, _ in layers))  # under rotations of the examples
     prior = _second_moment(task, is_invariant and not query.is_Matrix)
     if is_invariant and query.is_Matrix and not prior.is_Matrix:
-        query = sp.trace(query) / task.d
+        query = _trace(query) / task.d
     return Operators(layers, examples, query, prior, task.noise_std**2, task.d)
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import sympy as sp
 from sympy.polys.rings import PolyElement
 
+from theory.algebra import compact
 from theory.models import Unsupported
 from theory.sparse.wishart import trace_moments
 
@@ -17,7 +18,7 @@ Step = tuple[sp.Expr, sp.Expr]  # a layer's A and B
 def degree(steps: Sequence[Step]) -> int:
     """Of r. Each B ≠ 0 triples what the later layers add."""
     total, own = 0, 1
-    for A, B in steps:
+    for _, B in steps:
         total, own = total + own, own * (1 if B == 0 else 3)
     return total
 
@@ -99,10 +100,16 @@ def _times(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> list[sp.Expr]:
 def coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.Expr, order: int) -> list[sp.Expr]:
     """Those of 1/D^k in `exact_risk`, for k ≤ order, from the Taylor series of r at 1."""
     r = Residual(steps)
-    taylor, derivative = [sp.Mul(*map(r.at_one, r.factors))], r.whole  # the product shows where the limit is least
+
+    def at_one(polynomial: PolyElement) -> sp.Expr:
+        """Parameters such as 1/(1 − g)² can cancel, which the ring does not see."""
+        value = r.at_one(polynomial)
+        return value if value.is_polynomial() else compact(value)
+
+    taylor, derivative = [sp.Mul(*map(at_one, r.factors))], r.whole  # the product shows where the limit is least
     for j in range(1, 2 * order + 1):
         derivative = derivative.diff(derivative.ring.gens[0]) * sp.QQ(1, j)
-        taylor.append(r.at_one(derivative))
+        taylor.append(at_one(derivative))
     fitted = [1 - taylor[0], *(-x for x in taylor[1:])]
     bias, spread = _times(taylor, taylor), _times(_times(fitted, fitted), [(-1) ** j for j in range(len(taylor))])
     moments = _central_moments(d, order)

@@ -16,7 +16,7 @@ from theory.models.values import MatrixLike
 from theory.stacks.words import Traces
 
 MAX_WORK = 2 * 10**7  # products of two numbers
-_MONOMIAL = 8  # how many of those a product of two monomials counts for
+_MONOMIAL = 16  # how many of those a product of two monomials counts for
 _BITS = 80  # that each entry keeps, where a matrix has a longer common denominator than this; a float has 53
 
 Entries = NDArray[np.object_]  # integers or polynomials with integer coefficients
@@ -108,7 +108,7 @@ def _with_entries(total: TraceSum) -> sp.Expr:
 
     terms = [(x, _with_sorted_letters(products) if commute else products) for x, products in total.terms]
     words = {word for _, products in terms for traces in products for word in traces}
-    _check_work(words, product)
+    _check_work(words, sum(len(products) for _, products in terms), product)
     sums: dict[sp.Expr, PolyElement] = {}
     for coefficient, products in terms:
         value = sum(math.prod(map(trace, traces), start=count) for traces, count in products.items())
@@ -126,14 +126,14 @@ def _with_sorted_letters(products: dict[Traces, int]) -> dict[Traces, int]:
     return merged
 
 
-def _check_work(words: set[str], product: Callable[[str], Entries]) -> None:
-    """Estimate it from ever longer pieces of the longest word, so that the estimate itself stays quick."""
+def _check_work(words: set[str], count: int, product: Callable[[str], Entries]) -> None:
+    """Of `count` products of traces. It goes by ever longer pieces of the longest word, and so stays quick itself."""
     longest, identity = max(sorted(words), key=len, default=""), product("")
     halves = {half for word in words for half in (word[: len(word) // 2], word[len(word) // 2 :])}
     on_numbers = sum(len(x) > 1 for x in halves) * identity.size * len(identity) ** (identity.ndim - 1)
     for k in range(len(longest) // 2 + 1):
         terms = max(_size(product(x)) for x in (longest[:k], longest[len(longest) - k :]))
-        on_symbols = _MONOMIAL * len(words) * (terms**2 // identity.size - identity.size)
+        on_symbols = _MONOMIAL * (len(words) + count) * (terms**2 // identity.size - identity.size)
         if on_numbers + on_symbols > MAX_WORK:
             raise Unsupported(
                 f"the loss of this stack takes more than {MAX_WORK:,} multiplications, the limit; "
