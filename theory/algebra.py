@@ -3,6 +3,7 @@
 import sympy as sp
 
 from theory.gaussian import DIGITS
+from theory.traces.reading import holds_traces, tidied
 
 _FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 _FACTOR_DEGREE = 200
@@ -10,6 +11,8 @@ _FACTOR_DEGREE = 200
 
 def compact(expression: sp.Expr) -> sp.Expr:
     """A rational expression in factored form, where that is affordable."""
+    if holds_traces(expression):
+        return tidied(expression)
     if not expression.free_symbols or len(expression.free_symbols) > _FACTOR_SYMBOLS:
         return expression
     if any(

@@ -8,7 +8,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory.gaussian import eigenvalue_sums
 from theory.models import AnyTask, Mixture, SparseTask
-from theory.models.values import MatrixLike
+from theory.models.values import MatrixLike, is_abstract
 
 Requirement = tuple[type[Relational], sp.Expr, sp.Expr | int]
 
@@ -38,7 +38,7 @@ def _requirements(task: AnyTask) -> Iterator[Requirement]:
             yield sp.Eq, sp.floor(x, evaluate=False), x
         if name in ("noise_std", "prior_scale", "local_std") and not x.is_Pow:
             yield sp.Ge, x, 0
-        if name.endswith("covariance"):
+        if name.endswith("covariance") and not is_abstract(x):  # `Task` checks what is put in for a matrix symbol
             sizes = _semidefinite(x)
             if name == "covariance" and not any(size.is_number and size > 0 for size in sizes):
                 yield sp.Gt, sp.Add(*sizes), 0  # the examples are not all 0

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import sympy as sp
 
 from theory import close_heads, one_layer, quadrature
+from theory.exact_result import ExactLoss, from_closed_form
 from theory.models import (
     OLS,
     AnyTask,
@@ -28,66 +29,13 @@ from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import Rule, first_answer
 from theory.plumbing import digits
+from theory.plumbing.progress import each
+from theory.readable.behaviour import noise_symbols
 from theory.sparse import risks
 from theory.stacks import loss as stacks
+from theory.traces.derivation import in_traces
 
-_ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
 _NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no leading digit
-
-
-@dataclass(frozen=True, repr=False)
-class ExactLoss:
-    """The loss at finite D, which `float()` gives. Printing and formatting show only digits that the error supports.
-
-    Attributes
-    ----------
-    error : float
-        A bound on its error.
-    expr : SymPy expression or None
-        The closed form, if there is one.
-
-    Examples
-    --------
-    >>> from theory import OLS, Task, exact_loss
-    >>> loss = exact_loss(OLS(), Task(3, 10, noise_std=1))
-    >>> float(loss), loss.expr
-    (1.5, 3/2)
-    """
-
-    _value: float | None
-    error: float
-    expr: sp.Expr | None = None
-
-    def __float__(self) -> float:
-        if self._value is None:
-            raise Unsupported(f"this loss still has symbols; use .expr, which is {self.expr}")
-        return self._value
-
-    def __format__(self, spec: str) -> str:
-        return digits.formatted(float(self), self.error, spec) if spec else repr(self)
-
-    def __repr__(self) -> str:
-        if self._value is None:
-            return str(self.expr)
-        if self.expr is None:
-            return digits.with_bound(self._value, self.error, 10)
-        return f"{self._value:.10g} (closed form)"
-
-    def _as_data(self) -> tuple[float, float]:
-        """The value and its error, for JSON and tables. A rough value is cut to the digits that hold."""
-        value = float(self)
-        kept = value if self.error <= _ROUGH * value else float(digits.supported(value, self.error, 17))
-        return kept, self.error + (0.0 if kept == value else abs(kept - value))
-
-    def _repr_latex_(self) -> str | None:
-        return f"${sp.latex(self.expr)}$" if self._value is None else None
-
-
-def _closed(expression: sp.Expr) -> ExactLoss:
-    if expression.free_symbols:
-        return ExactLoss(None, 0.0, expression)
-    value = float(expression.evalf(20, maxn=1000))
-    return ExactLoss(value, float(np.spacing(value)) if np.isfinite(value) and expression != 0 else 0.0, expression)
 
 
 def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
@@ -103,19 +51,19 @@ def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
 _TASKS = (Task, SparseTask)
 _LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
 RULES: list[Rule[sp.Expr | None]] = [
-    Rule((Attention,), _TASKS, f"b u activation attend_to_self {_LAW}", _attention),
+    Rule((Attention,), _TASKS, f"b u activation attend_to_self abstract {_LAW}", in_traces(_attention)),
     Rule((OLS,), _TASKS, _LAW, risks.least_squares),
     Rule((Ridge,), _TASKS, _LAW, risks.ridge),
     Rule((GradientDescent,), _TASKS, f"preprocess {_LAW}", risks.descent),
     Rule((Bayes,), _TASKS, _LAW, risks.bayes),
-    Rule((LinearStack,), _TASKS, stacks.OPTIONS, stacks.excess_risk),
+    Rule((LinearStack,), _TASKS, stacks.OPTIONS, in_traces(stacks.excess_risk)),
 ]
 
 
 def _closed_parts(model: Predictor, task: AnyTask) -> list[tuple[sp.Expr, AnyTask, sp.Expr | None]]:
     """Each component's weight, task and loss. One infinite loss settles the sum, whatever the others are."""
     parts, refusal = [], None
-    for weight, part in components(task):
+    for weight, part in each(components(task), "tasks", "exact_loss"):
         try:
             excess = first_answer("exact_loss", "use simulate", RULES, [model], part)
         except Unsupported as error:
@@ -161,13 +109,16 @@ def merged_problems(
 
 def _by_quadrature(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> ExactLoss:
     weighted = []
-    for weight, task in parts:
+    for weight, task in each(parts, "tasks", "exact_loss"):
         heads, plain_task = quadrature_pair(model, task)
         problem = replace(as_floats(heads, plain_task), includes_noise=task.includes_noise)
-        quadrature.check_size(problem)
         weighted.append((float(weight), heads, problem))
     problems = merged_problems(weighted)
-    losses = [close_heads.loss(heads, problem) or quadrature.loss(problem) for heads, problem in problems]
+    quadrature.check_size(*(problem for _, problem in problems))
+    losses = [
+        close_heads.loss(heads, problem) or quadrature.loss(problem)
+        for heads, problem in each(problems, "tasks", "exact_loss")
+    ]
     value, error = map(math.fsum, zip(*losses, strict=True))
     labels = sum(problem.signal + problem.noise for _, problem in problems)
     if not (digits.significant(value, error, 1) or error <= _NEGLIGIBLE * labels):
@@ -209,7 +160,7 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
     closed = risks.weighted_loss([(weight, loss) for weight, _, loss in parts if loss is not None])
     open_parts = [(weight, part) for weight, part, loss in parts if loss is None and isinstance(part, _TASKS)]
     if not open_parts:
-        return _closed(closed)
+        return from_closed_form(closed, noise_symbols(task))
     require_numbers("exact_loss of softmax attention", model, task)
-    known, integrated = _closed(closed), _by_quadrature(model, open_parts)
+    known, integrated = from_closed_form(closed), _by_quadrature(model, open_parts)
     return ExactLoss(float(known) + float(integrated), known.error + integrated.error)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from numbers import Real
 from typing import overload
 
 import mpmath
@@ -10,22 +11,29 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.printer import Printer
 
 from theory.algebra import compact, log_derivative
 from theory.domain import task_domain
 from theory.evaluation import evaluate
 from theory.models import AnyTask, Predictor, Unsupported, values
-from theory.models.description import named, symbols_of
+from theory.models.description import bind, named, symbols_of
 from theory.models.moments import noise_in_loss
 from theory.models.values import Scalar
-from theory.series import Series, Terms, inverse_power, summed
+from theory.readable.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
+from theory.readable.formula import write
+from theory.readable.printout import Printout
+from theory.series import Series, Terms, summed
+from theory.traces.explicit import at_matrices
 
 
 @dataclass(frozen=True, repr=False)
-class Expansion:
+class Expansion(LikeExpression[sp.Expr]):
     """loss = Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds. Made by `expand`.
 
     An order that does not exist raises `Unsupported` with the reason, and so does `expr`. The lower ones remain.
+    SymPy's functions take an expansion for its `expr`. So does arithmetic, which cuts two expansions to the lower order.
 
     Attributes
     ----------
@@ -132,6 +140,8 @@ class Expansion:
             if name not in known:
                 raise values.unknown("symbol", name, known)
             x = known[name]
+            if x.is_Matrix or any(part.has(x) for part in summed(terms).atoms(sp.Trace, sp.Determinant)):
+                raise Unsupported(f"{name} stands inside a trace or a determinant; give explicit matrices with .subs")
             terms = tuple((mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms)
         return summed(terms)
 
@@ -143,7 +153,7 @@ class Expansion:
         digits: int | None = None,
         **point: Scalar | ArrayLike,
     ) -> float | mpmath.mpf | np.ma.MaskedArray:
-        """`expr` at numbers or NumPy arrays, given by name.
+        """`expr` at numbers or NumPy arrays, given by name. A matrix symbol takes one explicit matrix.
 
         Array entries outside the conditions are masked; a scalar outside them raises. With `digits`
         the results are mpmath numbers of that precision.
@@ -153,28 +163,64 @@ class Expansion:
         for name in point:
             if name not in known:
                 raise values.unknown("symbol", name, known)
-        return evaluate(self.expr, self.conditions & task_domain(self.task), point, digits)
+        expression, conditions = self.expr, self.conditions & task_domain(self.task)
+        if any(x.is_Matrix for x in known.values()):
+            expression, conditions, point = at_matrices(expression, conditions, self.task, known, point)
+        return evaluate(expression, conditions, point, digits)
+
+    def subs(self, *arguments: Substitution | object, **keywords: object) -> "Expansion":
+        """The expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.
+
+        It is derived anew, so its conditions follow. Where they fail, it says which order does not exist and why.
+        """
+        from theory.expansion import expand  # which imports this module
+
+        model, task = self.model, self.task
+        for point in substitutions(arguments, keywords, symbols_of(model, task)):
+            model, task = bind(model, point), bind(task, point)
+        return expand(model, task, order=self.order)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(symbols_of(self.model, self.task).values())
+
+    def _sympy_(self) -> sp.Expr:
+        return self.expr
+
+    def __float__(self) -> float:
+        if names := sorted(map(str, self.expr.free_symbols | self.conditions.free_symbols)):
+            raise Unsupported(f"this loss still has the symbols {', '.join(names)}; give them values with .subs")
+        return float(self.expr)
+
+    def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
+        if isinstance(other, Expansion):
+            order = min(self.order, other.order)
+            a, b = self._up_to(order).expr, other._up_to(order).expr
+        elif isinstance(other, Real | sp.Expr | LikeExpression):
+            a, b = self.expr, sp.sympify(other)
+        else:
+            return NotImplemented
+        return operation(b, a) if reflected else operation(a, b)
+
+    @cached_property
+    def _printout(self) -> Printout:
+        """Of the orders that exist."""
+        terms = [self.limit, *(summed(self._terms(k)) for k in range(1, self._known + 1))]
+        formulas = write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
+        conditions = self._up_to(self._known).conditions if self._known or not self._missing else None
+        return Printout(tuple(formulas), self._size, conditions, self._missing)
 
     def __repr__(self) -> str:
-        lines = [f"limit: {self.limit}"]
-        for k in range(1, self._known + 1):
-            term = "first-order term" if k == 1 else f"term of order {k}"
-            label = term if self._size is None else f"coefficient of {inverse_power(k)}"
-            lines.append(f"{label}: {summed(self._terms(k))}")
-        if self._known or not self._missing:
-            lines.append(f"conditions: {self._up_to(self._known).conditions}")
-        return "\n".join([*lines, self._missing] if self._missing else lines)
+        return self._printout.text()
+
+    def _drawing(self, use_unicode: bool | None) -> prettyForm:
+        return self._printout.drawing(use_unicode)
+
+    def _latex(self, printer: Printer) -> str:
+        return self._printout.latex(printer._settings["symbol_names"])
 
     def _repr_latex_(self) -> str:
-        if not self._known:
-            return rf"$L \to {sp.latex(self.limit)}$"
-        parts = [] if self.limit == 0 else [sp.latex(self.limit)]
-        for k in range(1, self._known + 1):
-            factor = "" if self._size is None else rf"\frac{{1}}{{{sp.latex(self._size**k)}}}"
-            parts.append(rf"{factor}\left[{sp.latex(summed(self._terms(k)))}\right]")
-        conditions = self._up_to(self._known).conditions
-        where = "" if conditions == sp.true else rf",\quad {sp.latex(conditions)}"
-        return rf"$\displaystyle L = {' + '.join(parts)} + o({inverse_power(self._known)}){where}$"
+        return self._printout.for_notebook()
 
 
 @dataclass(frozen=True, repr=False)

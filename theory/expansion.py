@@ -13,20 +13,21 @@ from theory.models.predictor import PredictorLike
 from theory.models.rules import Rule, first_answer
 from theory.series import Series, weighted_sum
 from theory.stacks import loss as stacks
+from theory.traces.derivation import in_traces
 
 MAX_ORDER = 6
 
-_HEADS = "b u activation attend_to_self"
+_HEADS = "b u activation attend_to_self abstract"
 _PRIOR = "prior_mean prior_scale prior_covariance"
 RULES: list[Rule[Series]] = [
     Rule(
         (Attention,),
         (Task,),
         f"{_HEADS} {_PRIOR} noise_std covariance query_covariance local_std features",
-        one_layer.on_task,
+        in_traces(one_layer.on_task),
     ),
-    Rule((Attention,), (SparseTask,), f"{_HEADS} noise_std weights covariance", one_layer.on_sparse_task),
-    Rule((LinearStack,), (Task, SparseTask), stacks.OPTIONS, stacks.series),
+    Rule((Attention,), (SparseTask,), f"{_HEADS} noise_std weights covariance", in_traces(one_layer.on_sparse_task)),
+    Rule((LinearStack,), (Task, SparseTask), stacks.OPTIONS, in_traces(stacks.series)),
 ]
 
 

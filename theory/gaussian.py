@@ -1,7 +1,7 @@
 """Gaussian averages of products of bilinear forms, by Wick's theorem.
 
 An operator is a matrix, or a scalar that stands for that multiple of I. One code path thus serves
-isotropic heads with a symbolic d and explicit matrices.
+isotropic heads with a symbolic d and explicit matrices. Matrix symbols are left to `traces.operators`.
 """
 
 from collections.abc import Iterable, Iterator
@@ -14,7 +14,8 @@ import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
-from theory.models.values import Unsupported, dense, floats, is_singular, symmetric_root
+from theory.models.values import Unsupported, dense, floats, is_singular, is_zero, symmetric_root
+from theory.traces import operators as abstract
 
 Operator = Any
 # A random vector's name, a constant column, or a scalar: that length along the first axis.
@@ -69,20 +70,26 @@ def total(polynomials: Iterable[Polynomial]) -> Polynomial:
 
 
 def _is_zero(part: Any) -> bool:
-    return not isinstance(part, str) and bool(part.is_zero_matrix if part.is_Matrix else part == 0)
+    return not isinstance(part, str) and is_zero(part)
 
 
 @lru_cache(maxsize=1024)
 def transpose(operator: Operator) -> Operator:
+    if abstract.any_abstract(operator):
+        return abstract.transpose(operator)
     return operator.T if operator.is_Matrix else operator
 
 
 @lru_cache(maxsize=4096)
 def product(*operators: Operator) -> Operator:
+    if abstract.any_abstract(*operators):
+        return abstract.product(operators)
     return operators[0] if len(operators) == 1 else product(*operators[:-1]) * operators[-1]
 
 
 def add(a: Operator, b: Operator) -> Operator:
+    if abstract.any_abstract(a, b):
+        return abstract.add(a, b)
     if a.is_Matrix == b.is_Matrix:
         return a + b
     matrix, multiple = (a, b) if a.is_Matrix else (b, a)
@@ -91,6 +98,8 @@ def add(a: Operator, b: Operator) -> Operator:
 
 def constant_value(form: Form) -> sp.Expr:
     """A form of two constant vectors."""
+    if abstract.any_abstract(*form):
+        return abstract.constant_value(*form)
     sizes = [part.rows for part in form if part.is_Matrix]
     if not sizes:
         return form.left * form.operator * form.right
@@ -150,9 +159,17 @@ def quadratic(polynomial: Polynomial, name: str) -> Operator:
         first, second = (side for form in forms for side in _ending_in(name, form))
         operator = first.operator
         if not _is(first.left, name):  # the product of two linear forms
-            operator = (first.left.T * first.operator).T * (second.left.T * second.operator)
-        result = add(result, factor * (operator + transpose(operator)) / 2)
+            operator = _outer(first, second)
+        result = add(result, product(add(operator, transpose(operator)), factor / 2))
+    if abstract.any_abstract(result):
+        return result
     return result.applyfunc(sp.factor) if result.is_Matrix and result.free_symbols else _tidy(result)
+
+
+def _outer(first: Form, second: Form) -> Operator:
+    if abstract.any_abstract(*first, *second):
+        return abstract.outer(first.left, first.operator, second.left, second.operator)
+    return (first.left.T * first.operator).T * (second.left.T * second.operator)
 
 
 def _tidy(operator: Operator) -> Operator:
@@ -194,6 +211,8 @@ def _inverse_and_determinant(matrix: sp.MatrixBase) -> tuple[sp.ImmutableMatrix,
 
 def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operator]:
     """The mass and covariance of exp(xᵀQx)·N(0, Σ): det(I − 2ΣQ)^(−1/2) and (I − 2ΣQ)⁻¹Σ."""
+    if abstract.any_abstract(Q, covariance):
+        return abstract.tilt(Q, covariance, d)
     precision = _precision(Q, covariance)
     if not precision.is_Matrix:
         ratio = _ratio(precision)
@@ -215,6 +234,8 @@ def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
 
 def margins(Q: Operator, covariance: Operator) -> list[sp.Expr]:
     """Expressions that are all positive exactly when `tilt` has a finite mass: when I − 2Σ^½QΣ^½ is definite."""
+    if abstract.any_abstract(Q, covariance):
+        return abstract.margins(Q, covariance)
     precision = _precision(Q, covariance)
     if not precision.is_Matrix:
         return [precision]

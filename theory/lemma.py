@@ -164,9 +164,9 @@ def has_no_values(head: Head, task: Task) -> bool:
 
 def _quadratic(task: Task, exponent: Polynomial) -> Operator:
     """An exponent as a quadratic form in the query. With b ≠ 0 it is one only for a fixed θ."""
-    if has_fixed_weights(task) and task.d.is_number:
+    if has_fixed_weights(task):
         mean = task.prior_mean
-        if mean is not None and not mean.is_Matrix:
+        if mean is not None and not mean.is_Matrix and task.d.is_number:
             mean = sp.ImmutableSparseMatrix(task.d, 1, {(0, 0): mean})
         exponent = gaussian.average(exponent, _THETA, sp.S.Zero, task.d, mean)
     return gaussian.quadratic(exponent, _QUERY)

@@ -9,10 +9,11 @@ from theory.algebra import readable
 from theory.conditions import conditions_for
 from theory.models import Attention, Head, SparseTask, Task, Unsupported
 from theory.models.attention import present
-from theory.models.description import entries_of
+from theory.models.description import entries_of, holds_abstract
 from theory.models.isotropy import isotropic_pair
 from theory.models.moments import with_gaussian_prior
 from theory.series import Series, inverse_power
+from theory.traces.normal import zero_if_it_vanishes
 
 MAX_HEADS = 64
 MAX_SOFTMAX_HEADS = {2: 12, 3: 4, 4: 2, 5: 1, 6: 1}  # by order
@@ -57,11 +58,16 @@ def on_task(model: Attention, task: Task, order: int = 1) -> Series:
         raise Unsupported(
             f"the loss of softmax heads is derived for Gaussian features, not {task.features}; use simulate"
         )
+    if task.features != "gaussian" and holds_abstract(model, task):
+        raise Unsupported(
+            f"with matrix symbols the loss is derived for Gaussian features: that of {task.features} ones depends on "
+            "single entries, not on traces alone. Give explicit matrices with .subs"
+        )
     plain_model, plain_task = isotropic_pair(model, task) or (model, task)
     entries = [*entries_of(plain_model), *entries_of(plain_task)]
-    if any(x.is_Matrix and x.cols > MAX_MATRIX and not x.is_diagonal() for x in entries):
+    if any(isinstance(x, sp.MatrixBase) and x.cols > MAX_MATRIX and not x.is_diagonal() for x in entries):
         raise Unsupported(f"expand takes full matrices up to {MAX_MATRIX}×{MAX_MATRIX}; use simulate")
-    bias = readable(lemma.squared_bias(plain_model, plain_task))
+    bias = readable(zero_if_it_vanishes(lemma.squared_bias(plain_model, plain_task)))
     if model.activation == "softmax":
         return _softmax(model, plain_model, plain_task, bias, order)
     variance = readable(lemma.linear_variance(plain_model, plain_task))

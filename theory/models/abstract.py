@@ -73,7 +73,7 @@ def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
     if isinstance(node, sp.MatPow):
         return explicit_power(*args)
     if isinstance(node, sp.Determinant):
-        return args[0].det(method="berkowitz" if args[0].free_symbols else "bareiss")
+        return determinant(args[0])
     if isinstance(node, MatrixElement):
         return args[0][args[1], args[2]]
     return _worked_out(node.func(*args).doit(deep=False))
@@ -87,6 +87,10 @@ def _worked_out(node: sp.Basic) -> sp.Basic:
     if values.is_abstract(node) and values.can_be_explicit(node):
         return sp.ImmutableMatrix(node.as_explicit())
     return node
+
+
+def determinant(matrix: sp.MatrixBase) -> sp.Expr:
+    return matrix.det(method="domain-ge" if all(x.is_Rational for x in matrix) else "berkowitz")
 
 
 def explicit_power(matrix: sp.MatrixBase, exponent: sp.Expr) -> sp.ImmutableMatrix:

@@ -8,7 +8,6 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.attention import Attention, Head, present
-from theory.models.description import holds_abstract
 from theory.models.moments import rank, ratio_of, signal
 from theory.models.predictor import Predictor
 from theory.models.rules import Rule
@@ -97,7 +96,7 @@ def isotropic_pair(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | 
     That task's d is the rank of Σ, and its query's covariance may be any multiple of I.
     """
     is_claimed = _WHITENING.is_for([model], task) and not _WHITENING.unknown(model, task)
-    return _WHITENING.compute(model, task) if is_claimed and not holds_abstract(model, task) else None
+    return _WHITENING.compute(model, task) if is_claimed else None
 
 
 def whiten(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from theory.models.description import Description, built_in_kind, fields_of, parts_of
+from theory.models.description import Description, built_in_kind, fields_of, holds_abstract, parts_of
 from theory.models.values import Unsupported
 
 Answer = TypeVar("Answer")
@@ -21,7 +21,7 @@ class Rule(Generic[Answer]):
 
     predictors: tuple[type, ...]
     tasks: tuple[type, ...]
-    options: str  # the names of optional fields, with spaces between
+    options: str  # the names of optional fields, with spaces between; "abstract" stands for matrix symbols
     compute: Callable[..., Answer]
 
     def is_for(self, models: Sequence[Description], task: Description) -> bool:
@@ -29,6 +29,8 @@ class Rule(Generic[Answer]):
 
     def unknown(self, *descriptions: Description) -> str:
         """The first thing in them that this rule would ignore, if there is one."""
+        if "abstract" not in self.options.split() and holds_abstract(*descriptions):
+            return "matrix symbols"
         return next((x for each in descriptions for x in unknown_parts(each, self.options.split())), "")
 
 

@@ -8,8 +8,8 @@ from sympy.printing.pretty.pretty import PrettyPrinter
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.str import StrPrinter
 
-from theory.models import abstract, values
-from theory.models.description import by_name, named
+from theory.models import AnyTask, abstract, values
+from theory.models.description import bind, by_name, named
 
 
 class SmallestEigenvalue(sp.Expr):
@@ -44,7 +44,7 @@ def _is_definite(condition: sp.Basic) -> bool:
 def _by_minors(condition: sp.StrictGreaterThan) -> sp.Basic:
     """Sylvester's criterion."""
     matrix = condition.lhs.args[0]
-    return sp.And(*(matrix[:k, :k].det(method="berkowitz") > 0 for k in range(1, matrix.rows + 1)))
+    return sp.And(*(abstract.determinant(matrix[:k, :k]) > 0 for k in range(1, matrix.rows + 1)))
 
 
 def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> sp.Basic:
@@ -68,3 +68,18 @@ def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> s
     if values.is_abstract(result) or not result.has(SmallestEigenvalue):
         return result
     return result.replace(_is_definite, _by_minors)
+
+
+def at_matrices(
+    expression: sp.Expr, conditions: sp.Basic, task: AnyTask, known: Mapping[str, sp.Basic], point: Mapping[str, object]
+) -> tuple[sp.Expr, sp.Basic, dict[str, object]]:
+    """A loss and its conditions at the point's matrices and their size, and the rest of the point."""
+    matrices = {name: x for name, x in known.items() if x.is_Matrix}
+    if missing := [name for name in matrices if name not in point]:
+        raise ValueError(f"give a value for {', '.join(missing)}")
+    settled = by_name(x for matrix in matrices.values() for x in abstract.symbols_in(matrix))
+    given = abstract.checked_values(settled, {name: x for name, x in point.items() if name in settled})
+    bind(task, given)  # it refuses what is no covariance
+    if (left := evaluated(conditions, given)) == sp.false:
+        raise ValueError(f"at these matrices the conditions do not hold: {conditions}")
+    return evaluated(expression, given), left, {name: x for name, x in point.items() if name not in settled}

@@ -1,0 +1,239 @@
+"""Matrices as sums of words in letters that do not commute.
+
+SymPy's own matrix expressions are only read and written: its `doit` and `expand` mistreat traces, and scalars that hold
+them. Here a trace or a determinant is an `Invariant`, which SymPy takes for a plain symbol.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, reduce
+from operator import mul
+from typing import TypeAlias
+
+import sympy as sp
+
+Word: TypeAlias = tuple["Letter", ...]
+
+
+class Symmetric(sp.MatrixSymbol):
+    """A matrix symbol that is its own transpose."""
+
+    def _eval_transpose(self) -> "Symmetric":
+        return self
+
+
+class Invariant(sp.Symbol):
+    """A number that a matrix gives, such as its trace."""
+
+    __slots__ = ("kind", "matrix", "meaning")
+
+    def __new__(cls, kind: type[sp.Expr], matrix: "Sum") -> "Invariant":
+        self = sp.Symbol.__xnew__(cls, f"{kind.__name__}({matrix.name})", real=True)
+        self.kind, self.matrix, self.meaning = kind, matrix, kind(matrix.written)
+        return self
+
+    def _hashable_content(self) -> tuple[object, ...]:
+        return (*super()._hashable_content(), self.meaning)
+
+
+def spelt_out(expression: sp.Basic) -> sp.Basic:
+    """With SymPy's traces and determinants for the invariants."""
+    return expression.xreplace({x: x.meaning for x in expression.atoms(Invariant)})
+
+
+@dataclass(frozen=True)
+class Letter:
+    """A power of a symbol, of its transpose, or of a sum. An explicit matrix is a letter too."""
+
+    base: "sp.MatrixExpr | Sum"
+    power: sp.Rational = sp.S.One
+    is_transposed: bool = False
+
+    @property
+    def is_explicit(self) -> bool:
+        return isinstance(self.base, sp.MatrixBase)
+
+    @cached_property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        rows, cols = sp.Tuple(*self.base.shape)
+        return (cols, rows) if self.is_transposed else (rows, cols)
+
+    @cached_property
+    def T(self) -> "Letter":
+        if isinstance(self.base, Sum | sp.MatrixBase | Symmetric):
+            return Letter(self.base.T, self.power)
+        return Letter(self.base, self.power, not self.is_transposed)
+
+    @cached_property
+    def name(self) -> str:
+        """It also sorts the letters: a transpose before its matrix, and sums last."""
+        base = f"~({self.base.name})" if isinstance(self.base, Sum) else str(self.base)
+        return f"{base}{'!' if self.is_transposed else '^'}{self.power}"
+
+    def to_the(self, power: sp.Rational | int) -> "Letter":
+        """Another power of the same base."""
+        return Letter(self.base, sp.Rational(power), self.is_transposed)
+
+    def has_base_of(self, other: "Letter") -> bool:
+        is_square = self.shape[0] == self.shape[1]
+        return is_square and self.is_transposed == other.is_transposed and self.base == other.base
+
+    @cached_property
+    def written(self) -> sp.MatrixExpr:
+        base = self.base.written if isinstance(self.base, Sum) else self.base
+        base = sp.Transpose(base) if self.is_transposed else base
+        return base if self.power == 1 else sp.Inverse(base) if self.power == -1 else sp.MatPow(base, self.power)
+
+
+def rank_of(word: Word) -> tuple[sp.Rational, int, tuple[str, ...]]:
+    """Sorts the simplest words first."""
+    return sum(abs(x.power) for x in word), sum(x.name.count("!") for x in word), tuple(x.name for x in word)
+
+
+def transposed(word: Word) -> Word:
+    return tuple(x.T for x in reversed(word))
+
+
+def rotations(word: Word) -> Iterator[Word]:
+    return (word[k:] + word[:k] for k in range(len(word)))
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A matrix, as words with their scalar coefficients. The empty word is I."""
+
+    terms: tuple[tuple[Word, sp.Expr], ...]
+    shape: tuple[sp.Expr, sp.Expr]
+    is_Matrix = True
+
+    @staticmethod
+    def of(terms: Iterable[tuple[Word, sp.Expr]], shape: tuple[sp.Expr, sp.Expr]) -> "Sum":
+        like: dict[Word, list[sp.Expr]] = {}
+        for word, x in terms:
+            like.setdefault(word, []).append(x)
+        collected = ((word, sp.expand_mul(sp.Add(*like[word]))) for word in sorted(like, key=rank_of))
+        return Sum(tuple((word, x) for word, x in collected if x != 0), shape)
+
+    @staticmethod
+    def identity(size: sp.Expr) -> "Sum":
+        return Sum((((), sp.S.One),), (size, size))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.terms, self.shape))
+
+    @property
+    def rows(self) -> sp.Expr:
+        return self.shape[0]
+
+    @property
+    def is_zero_matrix(self) -> bool:
+        return not self.terms
+
+    @property
+    def multiple(self) -> sp.Expr | None:
+        """c, if it is c·I."""
+        return None if any(word for word, _ in self.terms) else sp.Add(*(x for _, x in self.terms))
+
+    @cached_property
+    def name(self) -> str:
+        return " + ".join(" ".join([*[f"({x})"] * (x != 1), *(y.name for y in word)]) for word, x in self.terms)
+
+    @cached_property
+    def T(self) -> "Sum":
+        return Sum.of(((transposed(word), x) for word, x in self.terms), self.shape[::-1])
+
+    def __add__(self, other: "Sum") -> "Sum":
+        return Sum.of(self.terms + other.terms, self.shape)
+
+    def __neg__(self) -> "Sum":
+        return self * -1
+
+    def __sub__(self, other: "Sum") -> "Sum":
+        return self + -other
+
+    def __mul__(self, other: "Sum | sp.Expr | int") -> "Sum":
+        if not isinstance(other, Sum):
+            return Sum.of(((word, x * other) for word, x in self.terms), self.shape)
+        shape = self.shape[0], other.shape[1]
+        pairs = ((spell(u + w, shape), x * y) for u, x in self.terms for w, y in other.terms)
+        return Sum.of(((word, x * y) for part, x in pairs for word, y in part.terms), shape)
+
+    __rmul__ = __mul__  # of a scalar
+
+    def trace(self) -> sp.Expr:
+        return sp.Add(*(x * _trace(word, self.rows) for word, x in self.terms))
+
+    @cached_property
+    def written(self) -> sp.MatrixExpr:
+        terms = []
+        for word, x in self.terms:
+            factors = [letter.written for letter in word] or [sp.Identity(self.rows)]
+            factors = factors if x == 1 else [spelt_out(_short(x)), *factors]
+            terms.append(sp.MatMul(*factors) if factors[1:] else factors[0])
+        return sp.MatAdd(*terms) if terms[1:] else terms[0] if terms else sp.ZeroMatrix(*self.shape)
+
+
+def _short(coefficient: sp.Expr) -> sp.Expr:
+    return sp.factor(coefficient) if coefficient.is_Add else coefficient
+
+
+def times(*factors: Sum) -> Sum:
+    return reduce(mul, factors)
+
+
+def total(parts: Iterable[Sum], shape: tuple[sp.Expr, sp.Expr]) -> Sum:
+    return Sum.of((term for part in parts for term in part.terms), shape)
+
+
+def alone(word: Word) -> Sum:
+    """A word that is not empty, just as it stands."""
+    return Sum(((word, sp.S.One),), (word[0].shape[0], word[-1].shape[1]))
+
+
+def as_sum(*word: Letter) -> Sum:
+    return spell(word, alone(word).shape)
+
+
+@lru_cache(maxsize=2**14)
+def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
+    """The product of letters: powers of one base are joined, and an inner product within it becomes a scalar."""
+    row = None
+    for k, x in enumerate(word):
+        before, after = word[:k], word[k + 1 :]
+        if x.power == 0:
+            return spell(before + after, shape)
+        if isinstance(x.base, Sum) and x.power.is_Integer and x.power > 0:
+            rest = (x.to_the(x.power - 1), *after)
+            return total((spell(before + inner + rest, shape) * y for inner, y in x.base.terms), shape)
+        if x.is_explicit and x.base.is_zero_matrix:
+            return Sum((), shape)
+        if x.is_explicit and x.base.is_square and x.base == x.base[0, 0] * sp.eye(x.base.rows):
+            return spell(before + after, shape) * x.base[0, 0]
+        if after and x.is_explicit and after[0].is_explicit:
+            return spell((*before, Letter(x.base * after[0].base), *after[1:]), shape)
+        if after and x.has_base_of(after[0]):
+            return spell((*before, x.to_the(x.power + after[0].power), *after[1:]), shape)
+    for k, x in enumerate(word):
+        if x.shape[0] == 1 != x.shape[1]:
+            row = k
+        elif x.shape[1] == 1 != x.shape[0] and row is not None:
+            inner = min(word[row : k + 1], transposed(word[row : k + 1]), key=rank_of)
+            return spell(word[:row] + word[k + 1 :], shape) * Invariant(sp.Trace, alone(inner))
+    return Sum(((word, sp.S.One),), shape)
+
+
+@lru_cache(maxsize=2**14)
+def _trace(word: Word, size: sp.Expr) -> sp.Expr:
+    """The same for each rotation of the word, and of its transpose."""
+    if not word:
+        return size
+    for turned in rotations(word):
+        if (joined := as_sum(*turned)) != alone(turned):
+            return joined.trace()
+    if len(word) == 1 and word[0].is_explicit:
+        return word[0].base.trace()
+    return Invariant(sp.Trace, alone(min(*rotations(word), *rotations(transposed(word)), key=rank_of)))
