@@ -12,9 +12,9 @@ import torch
 
 from icltrain import checkpoints, prompts
 from icltrain.network import Network
-from montecarlo.progress import progress
 from theory.models import AnyTask, Task, values
 from theory.models.description import record
+from theory.plumbing.progress import progress
 
 MAX_BATCH_NUMBERS = 2**28
 _BLOCK = 100  # steps that share a random stream; the host reads the loss only between blocks

@@ -81,8 +81,8 @@ def verify(
     from checks import claim_file
     from checks.budget import chosen_seed
     from checks.results import Checked
-    from montecarlo.progress import progress
     from theory.models import values
+    from theory.plumbing.progress import progress
 
     if kind is not None and values.choice("--format", kind, ["latex", "markdown", "csv", "json"]) == "json":
         as_json = True

@@ -15,7 +15,6 @@ from montecarlo.cluster import dask_workers
 from montecarlo.estimate import COLUMNS, TOO_SMALL, columns, estimate, near_floor
 from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
-from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, Predictor
@@ -23,6 +22,7 @@ from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
+from theory.plumbing.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Literal
 from montecarlo import limits, methods
 from montecarlo.estimate import Estimate, columns, estimate
 from montecarlo.points import Grid, at_point
-from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import require_numbers
 from theory.models.predictor import PredictorLike, as_predictor
+from theory.plumbing.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,7 +9,6 @@ import sympy as sp
 
 from montecarlo import simulate
 from montecarlo.points import Grid, at_point
-from montecarlo.progress import progress
 from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
@@ -17,6 +16,7 @@ from reports.named import Models, by_name, names_by_model
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, optimize
 from theory.models import grid as grids
 from theory.models.description import symbols_of
+from theory.plumbing.progress import progress
 
 MAX_POINTS = 1000
 

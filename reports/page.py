@@ -6,7 +6,6 @@ import pandas as pd
 
 from checks import suite
 from checks.results import Checked
-from montecarlo.progress import progress
 from reports import catalogue, figures, markup, training, verdicts
 from reports.latex import to_latex
 from reports.style import saved
@@ -14,6 +13,7 @@ from reports.tables import TABLES
 from theory import published
 from theory.models.description import package_version
 from theory.plumbing.files import write_text
+from theory.plumbing.progress import progress
 
 _SPARSE = ("chen", "regimes", "sparse")
 

@@ -9,10 +9,11 @@ import numpy as np
 import pytest
 from scipy import special
 
-from montecarlo import compare, methods, progress, sample, simulate
+from montecarlo import compare, methods, sample, simulate
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, ROOT, described
 from theory import Attention, Head, Task, Unsupported, exact_loss, single_head, two_head
 from theory.models.attention import head_arrays
+from theory.plumbing import progress
 
 Z = 4.7
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
 from theory.models import values
 from theory.models.estimators import ridge_weights, times, transposed
@@ -126,7 +125,7 @@ class Bayes(Estimator):
         log_total, weights = np.full((*y.shape[:-1], 1), -np.inf), np.zeros_like(x[..., 0, :])
         for priors in candidates:
             log_weights, means = _posterior(priors, rotated[..., :-1], rotated[..., -1], examples)
-            before, log_total = log_total, np.logaddexp(log_total, special.logsumexp(log_weights, -1, keepdims=True))
+            before, log_total = log_total, np.logaddexp(log_total, np.logaddexp.reduce(log_weights, -1, keepdims=True))
             weights = weights * np.exp(before - log_total) + times(means, np.exp(log_weights - log_total))
         return weights
 

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import mpmath as mp
 import numpy as np
-from scipy import optimize
 
 Function = Callable[[Sequence[Any]], Any]
 Box = Sequence[tuple[Any, Any]]
@@ -53,6 +52,8 @@ def corners(box: Box, points: np.ndarray) -> np.ndarray:
 
 def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance: float) -> list[Minimum]:
     """Local minima, best first. Points are grouped by their signs, so that no branch is left out."""
+    from scipy import optimize  # `import theory` does not wait for it
+
     feasible = sorted((value, x) for x in points.tolist() if math.isfinite(value := f(x)))
     groups: dict[tuple[bool, ...], list[list[float]]] = {}
     for _, x in feasible:

@@ -1,0 +1,40 @@
+"""A progress bar for long runs: in a terminal or a notebook, never in a pipe."""
+
+import sys
+from collections.abc import Collection, Iterator
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+_DELAY = 1.5  # seconds before a bar appears
+
+
+def _watched() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+
+
+def progress(total: int | None, unit: str, description: str = "", initial: int = 0) -> Any:
+    """A tqdm bar. Without a total it counts."""
+    from tqdm import tqdm  # `import theory` does not wait for it
+
+    return tqdm(
+        total=total,
+        initial=initial,
+        unit=f" {unit}",
+        unit_scale=(total or 0) > 9999,
+        desc=description,
+        delay=_DELAY,
+        leave=False,
+        disable=not _watched(),
+    )
+
+
+def each(items: Collection[Item], unit: str, description: str) -> Iterator[Item]:
+    """The items in turn, under a bar if there are several."""
+    if len(items) < 2:
+        yield from items
+        return
+    with progress(len(items), unit, description) as bar:
+        for item in items:
+            yield item
+            bar.update()
