@@ -7,17 +7,7 @@ import typer
 
 from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_frame, show_json
 
-_START = """\
-import numpy as np, sympy as sp
-from theory import *
-from theory import published
-from theory.symbols import D, c, d, v
-from theory.sparse import *
-from montecarlo import *
-from checks import beats, load, optimal, verify
-import reports
-sp.init_printing()
-"""
+_START = "from iclverify.namespace import print_prettily; print_prettily(get_ipython()); del print_prettily"
 
 
 def sweep(
@@ -106,11 +96,13 @@ def train(
 
 
 def shell() -> None:
-    """IPython, with the symbols, models and pretty printing ready."""
+    """IPython, with the symbols, the models, SymPy's usual functions and pretty printing ready."""
     from IPython import start_ipython
     from traitlets.config import Config
 
+    from iclverify.namespace import names
+
     config = Config()
     config.InteractiveShellApp.exec_lines = [_START]
-    config.TerminalInteractiveShell.banner2 = "Try: expand(two_head(c, v), Task(d, D)).coefficient\n"
-    start_ipython(argv=[], config=config)
+    config.TerminalInteractiveShell.banner2 = "Try: expand(two_head(c, v), Task(d, D, noise_std=sigma))\n"
+    start_ipython(argv=[], config=config, user_ns=names())

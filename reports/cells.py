@@ -17,6 +17,8 @@ from montecarlo.estimate import with_error
 from reports.escaping import latex_symbol
 from theory.models import values
 from theory.plumbing import digits
+from theory.readable import layout, printers
+from theory.readable.formula import Formula
 
 DIGITS = 4
 MISSING = "–"
@@ -52,26 +54,31 @@ def is_missing(value: Any) -> bool:
 
 
 def _numeric(text: str) -> Cell:
-    def piece(part: str) -> str:
-        mantissa, _, power = part.partition("e")
-        return rf"{mantissa}\times10^{{{int(power)}}}" if power else mantissa.replace("inf", r"\infty")
+    return Cell(text, (layout.latex_number(text),))
 
-    return Cell(text, (r" \pm ".join(map(piece, text.split(" ± "))),))
+
+def _written(formula: Formula) -> Cell:
+    names = {x: latex_symbol(x.name) for x in formula.restored().atoms(sp.Symbol)}
+    *first, last = layout.latex_terms(formula, names)
+    where = layout.latex_definitions(formula.definitions, names)
+    return Cell(str(formula), (*first, last + r",\ " * bool(where), *where))
 
 
 def _formula(expression: sp.Basic) -> Cell:
     names = {x: latex_symbol(x.name) for x in expression.free_symbols}
-    if isinstance(expression, sp.Add):
-        first, *rest = (sp.latex(x, symbol_names=names) for x in expression.as_ordered_terms())
-        return Cell(str(expression), (first, *(x if x.startswith("-") else f"+ {x}" for x in rest)))
-    parts = expression.args if isinstance(expression, sp.And) else [expression]
-    *first, last = (sp.latex(x, symbol_names=names) for x in parts)
-    return Cell(str(expression), (*(f"{x}," for x in first), last))
+    if expression.is_Add and not expression.is_Matrix:
+        first, *rest = (printers.latex(x, names) for x in printers.positive_first(expression.as_ordered_terms()))
+        return Cell(printers.text(expression), (first, *(x if x.startswith("-") else f"+ {x}" for x in rest)))
+    parts = layout.each_condition(expression) if isinstance(expression, sp.And) else [expression]
+    *first, last = (printers.latex(x, names) for x in parts)
+    return Cell(printers.text(expression), (*(f"{x}," for x in first), last))
 
 
 def _cell(value: Any, error: Any, exact: bool) -> Cell:
     if is_missing(value):
         return Cell(MISSING)
+    if isinstance(value, Formula):
+        return _written(value)
     if isinstance(value, bool | np.bool_):
         return Cell("yes" if value else "no")
     if isinstance(value, numbers.Real | sp.Float) and not isinstance(value, sp.Rational):
@@ -103,16 +110,18 @@ def columns(frame: pd.DataFrame) -> list[Column]:
     """A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar.
 
     One that `frame.attrs["bounds"]` names as another's error bound is not shown, but limits that one's digits.
+    One that `frame.attrs["written"]` names as another's readable form is shown in that one's place.
     """
     frame, result = checked(frame), []
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
     errors = {k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]}
     bounds = {x: y for x, y in frame.attrs.get("bounds", {}).items() if x in names and y in names}
+    written = {x: y for x, y in frame.attrs.get("written", {}).items() if x in names and y in names}
     for k, name in enumerate(names):
-        if k in errors or name in bounds.values():
+        if k in errors or name in bounds.values() or name in written.values():
             continue
-        data = frame.iloc[:, k].tolist()
+        data = frame.iloc[:, names.index(written[name]) if name in written else k].tolist()
         bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
         # Values that were typed, such as a grid's, are shown as typed.
         exact = numeric[k] and all(is_missing(x) or not math.isfinite(x) or float(f"{x:.{DIGITS}g}") == x for x in data)

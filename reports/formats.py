@@ -10,6 +10,8 @@ from reports.escaping import csv_text, markdown_text
 from reports.latex import to_latex
 from theory.models import values
 from theory.plumbing.results import json_text
+from theory.readable import printers
+from theory.readable.formula import Formula
 
 SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 
@@ -35,13 +37,20 @@ def to_csv(frame: pd.DataFrame) -> str:
     """Numbers keep all their digits."""
 
     def safe(value: Any) -> Any:
-        return csv_text(value) if isinstance(value, str | sp.Basic) and not isinstance(value, sp.Number) else value
+        if isinstance(value, sp.Basic) and not isinstance(value, sp.Number):
+            return csv_text(printers.text(value))
+        return csv_text(value) if isinstance(value, str | Formula) else value
 
     return frame.map(safe).rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{key: None if is_missing(x) else x for key, x in row.items()} for row in frame.to_dict("records")]
+    def plain(value: Any) -> Any:
+        if isinstance(value, sp.Basic) and value.free_symbols:
+            return printers.text(value)
+        return None if is_missing(value) else str(value) if isinstance(value, Formula) else value
+
+    return [{key: plain(x) for key, x in row.items()} for row in frame.to_dict("records")]
 
 
 def render(frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None) -> str:

@@ -26,7 +26,7 @@ def image(svg: bytes, description: str, style: str = "") -> str:
 
 @cache
 def _typeset(latex: str) -> str:
-    buffer = io.BytesIO()
+    buffer, latex = io.BytesIO(), latex.replace(r"\Bigl", "").replace(r"\Bigr", "")  # which mathtext lacks
     with mpl.rc_context({"mathtext.fontset": "cm", "savefig.transparent": True, "svg.hashsalt": "iclverify"}):
         depth = mathtext.math_to_image(f"${latex}$", buffer, FontProperties(size=14), format="svg")
     return image(buffer.getvalue(), latex, f"vertical-align: -{depth:.1f}pt")

@@ -62,15 +62,11 @@ def formulas() -> pd.DataFrame:
     rows = []
     for name, pair in cases.items():
         loss = expand(*pair)
-        terms = sp.Add(*(term / D for term in sp.Add.make_args(loss.coefficient)))
-        rows.append(
-            {
-                "setting": name,
-                "loss": loss.limit + terms,
-                "conditions": loss.conditions if loss.conditions != sp.true else None,
-            }
-        )
-    return pd.DataFrame(rows)
+        conditions = loss.conditions if loss.conditions != sp.true else None
+        rows.append({"setting": name, "loss": loss.expr, "conditions": conditions, "written": loss._printout.whole})
+    frame = pd.DataFrame(rows)
+    frame.attrs = {"written": {"loss": "written"}}
+    return frame
 
 
 def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:

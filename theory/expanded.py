@@ -33,7 +33,7 @@ class Expansion(LikeExpression[sp.Expr]):
     """loss = Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds. Made by `expand`.
 
     An order that does not exist raises `Unsupported` with the reason, and so does `expr`. The lower ones remain.
-    SymPy's functions take an expansion for its `expr`. So does arithmetic, which cuts two expansions to the lower order.
+    SymPy's functions take an expansion for its `expr`. So does arithmetic, at the lower order of two.
 
     Attributes
     ----------

@@ -11,7 +11,7 @@ from theory.evaluation import MAX_DIGITS, holds
 from theory.exact import closed_form, exact_loss
 from theory.expansion import expand
 from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
-from theory.models.description import entries_of, holds_own_code
+from theory.models.description import entries_of, holds_own_code, symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.optima import arguments, finite, floor, polynomial, ranges
@@ -22,6 +22,7 @@ from theory.optima.reporting import Derivatives, Question, derivatives_at, optim
 from theory.optima.result import Optimum
 from theory.optima.units import Unit, rescale
 from theory.plumbing.digits import significant
+from theory.readable.behaviour import noise_symbols
 from theory.sparse.risks import best_penalty, ridge_limit
 
 
@@ -184,6 +185,18 @@ def optimize(
     {'v': 1/8}
     """
     model = check_pair(model, task)
+    best = _best(model, task, over, bounds, exact, digits)
+    return replace(best, _symbols=tuple(symbols_of(model, task).values()), _noise=noise_symbols(task))
+
+
+def _best(
+    model: Predictor,
+    task: AnyTask,
+    over: arguments.Names | None,
+    bounds: Mapping[sp.Symbol | str, arguments.Interval] | None,
+    exact: bool,
+    digits: int,
+) -> Optimum:
     if holds_own_code(model) or holds_own_code(task):
         raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
     exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)

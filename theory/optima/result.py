@@ -4,12 +4,31 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sympy as sp
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.printer import Printer
 
 from theory.exact import ExactLoss, exact_loss
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import bind
 from theory.models.moments import example_count, plain_components
 from theory.optima.closed import with_fractions
+from theory.readable import layout, printers
+from theory.readable.formula import where_text, write
+
+
+class _ByName(dict[str, sp.Expr]):
+    """Keyed by names, which a symbol may stand for."""
+
+    def __missing__(self, key: object) -> sp.Expr:
+        if isinstance(key, str) or key not in self:
+            raise KeyError(key)
+        return self[str(key)]
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(str(key) if isinstance(key, sp.Symbol | sp.MatrixSymbol) else key)
+
+    def get(self, key: Any, default: Any = None, /) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401 (this is get)
 
 
 @dataclass(frozen=True, repr=False)
@@ -19,7 +38,9 @@ class Optimum:
     Attributes
     ----------
     at : dict
-        The values, by name.
+        The values, by name. A symbol finds its value too.
+    solution : dict
+        The same, keyed by the symbols themselves, as SymPy's `subs` needs.
     model : Predictor
         The model at those values.
     loss : SymPy expression
@@ -54,6 +75,26 @@ class Optimum:
     note: str = ""
     _for_large_D: tuple[Predictor, AnyTask] | None = field(default=None, compare=False)  # what was expanded
     _is_first_order: bool = field(default=False, compare=False)  # whether `loss` is more than the limit
+    _symbols: tuple[sp.Expr, ...] = field(default=(), compare=False)  # those of the model and the task
+    _noise: frozenset[sp.Symbol] = field(default=frozenset(), compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "at", _ByName(self.at))
+        object.__setattr__(self, "equivalents", tuple(map(_ByName, self.equivalents)))
+
+    @property
+    def solution(self) -> dict[sp.Expr, sp.Expr]:
+        symbols = {str(x): x for x in self._symbols}
+        return {symbols[name]: value for name, value in self.at.items()}
+
+    def _values(self, digits: int) -> tuple[list[str], list[str]]:
+        """The loss and any coefficient as text, and a line for the parts that they name."""
+        found = [self.loss] + ([] if self.coefficient is None or self._for_large_D is None else [self.coefficient])
+        if all({str(x) for x in value.free_symbols} <= {"D"} for value in found):
+            return [_number(value, digits) for value in found], []
+        formulas = write(found, self._noise, list(map(str, self._symbols)))
+        definitions = formulas[0].definitions
+        return [x.text() for x in formulas], [where_text(definitions)] if definitions else []
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
         """The loss of an optimum for large D at the task's own D, where that is a number that can be had."""
@@ -68,22 +109,22 @@ class Optimum:
 
     def _lines(self, digits: int) -> list[str]:
         where = "" if self.attained else " at this point"
-        first, loss = f"{_point(self.at, digits)} ({self.method})", _number(self.loss, digits)
+        first = f"{_point(self.at, digits)} ({self.method})"
         if self._for_large_D is None:
-            lines = [first, f"loss{where}: {loss}", *(f"equally good: {_point(x, digits)}" for x in self.equivalents)]
+            (loss,), definitions = self._values(digits)
+            lines = [first, f"loss{where}: {loss}", *definitions]
+            lines += [f"equally good: {_point(x, digits)}" for x in self.equivalents]
         else:
             lines = [f"{first}, the optimum for large D", *self._large_D_lines(digits, where)]
         return lines + ([f"Note: {self.note}."] if self.note else [])
 
     def _large_D_lines(self, digits: int, where: str) -> list[str]:
         assert self._for_large_D is not None
-        task, loss = self._for_large_D[1], _number(self.loss, digits)
+        task, ((loss, *coefficient), definitions) = self._for_large_D[1], self._values(digits)
         counts = dict.fromkeys(example_count(part) for _, part in plain_components(task))
         size = f"{'D' if task.includes_noise else 'n'} = {' and '.join(map(str, counts))}"
         label = f"loss{where}, to first order in 1/D" if self._is_first_order else f"limit of the loss{where}"
-        lines = [f"{label}: {loss}"]
-        if self.coefficient is not None:
-            lines.append(f"coefficient of 1/D{where}: {_number(self.coefficient, digits)}")
+        lines = [f"{label}: {loss}", *(f"coefficient of 1/D{where}: {x}" for x in coefficient), *definitions]
         if true := self._true_loss(self.at):
             lines.append(f"true loss at {size}: {true}")
         for other in self.equivalents:
@@ -113,22 +154,30 @@ class Optimum:
     def __repr__(self) -> str:
         return "\n".join(self._lines(10))
 
+    def _pretty(self, printer: Printer) -> prettyForm:
+        return layout.block(repr(self))
+
+    def _latex(self, printer: Printer) -> str:
+        names = printer._settings["symbol_names"]
+        parts = [f"{printers.latex(x, names)} = {printers.latex(value, names)}" for x, value in self.solution.items()]
+        scope = "" if self._for_large_D is None else r"\quad (D \to \infty)"
+        line = r",\quad ".join(parts) + scope
+        return line if printers.width(line) <= layout.PAGE else layout.aligned([*parts[:-1], parts[-1] + scope])
+
     def _repr_latex_(self) -> str | None:
         if self.note or not any(value.free_symbols for value in self.at.values()):
             return None
-        parts = [f"{sp.latex(sp.Symbol(name))} = {sp.latex(value)}" for name, value in self.at.items()]
-        scope = "" if self._for_large_D is None else r"\quad (D \to \infty)"
-        return r"$\displaystyle " + r",\quad ".join(parts) + scope + "$"
+        return rf"$\displaystyle {sp.latex(self)}$"
 
 
 def _number(value: sp.Expr, digits: int) -> str:
     """Radicals of numbers are easier to read as decimals."""
-    numeric = {x.name for x in value.free_symbols} <= {"D"}
-    return str(value.evalf(digits) if numeric and not value.has(sp.Float) and len(str(value)) > 24 else value)
+    return printers.text(value.evalf(digits) if not value.has(sp.Float) and len(str(value)) > 24 else value)
 
 
 def _point(point: dict[str, sp.Expr], digits: int) -> str:
     return ", ".join(
-        f"{name} = {value}" + (f" ≈ {value.evalf(digits)}" if value.is_number and not value.is_Number else "")
+        f"{name} = {printers.text(value)}"
+        + (f" ≈ {value.evalf(digits)}" if value.is_number and not value.is_Number else "")
         for name, value in point.items()
     )
