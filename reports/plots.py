@@ -36,7 +36,8 @@ def _table_of_models(
     if "model" in axes:
         raise ValueError("the symbol 'model' has the name of a result column; rename it")
     known = names_by_model(models, task, axes)
-    x, rows, notes = list(axes)[-1], [], {}
+    x, rows = list(axes)[-1], []
+    notes: dict[str, str] = {}
     for name, model in models.items():
         own = {key: axes[key] for key in known[name]}
         try:
