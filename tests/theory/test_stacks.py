@@ -172,7 +172,7 @@ def test_the_best_gd_plus_plus_matches_another_global_search(bounds):
     )
     box = [(-1, 2), (-1, 4), bounds.get("g", (-2, 2))]
     other = min(
-        differential_evolution(loss, box, tol=1e-8, rng=k, vectorized=True, updating="deferred").fun for k in range(4)
+        differential_evolution(loss, box, tol=1e-7, rng=k, vectorized=True, updating="deferred").fun for k in range(4)
     )
     assert float(best.loss) == pytest.approx(other, rel=1e-6)
     assert best.loss < optimize(stack(a, b), task, exact=True).loss

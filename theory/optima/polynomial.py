@@ -106,7 +106,8 @@ def minimise(polynomial: sp.Poly, bounds: numeric.Bounds, digits: int) -> Soluti
         exact = partial(_precisely, [(powers, mp.mpf(x.evalf(mp.mp.dps))) for powers, x in polynomial.terms()])
         step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
         polished: list[search.Minimum] = []
-        for start in search.distinct(close, 1e-3)[:_MOST_EQUIVALENTS]:
+        blur = max(1e-3, 2 * (error / found[0].value) ** 0.5)  # how far rounding leaves a point from its valley's floor
+        for start in search.distinct(close, blur)[:_MOST_EQUIVALENTS]:
             polished.append(search.polish(exact, start.x, box, step, tolerance, tolerance))
             if polished[0].flat or not polished[0].converged:  # the others are more of the same
                 break

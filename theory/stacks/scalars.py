@@ -88,7 +88,7 @@ def _central_moments(d: sp.Expr, order: int) -> list[list[sp.Expr]]:
     raw = []
     for k, moment in enumerate(trace_moments(ring.symbols[1], ring.symbols[0], 2 * order)):
         raw.append(ring({(i - 1, k - j): x for (i, j), x in ring(moment).items()}))
-    central = [sum((-1) ** (j - k) * math.comb(j, k) * raw[k] for k in range(j + 1)) for j in range(len(raw))]
+    central = [ring.add(*((-1) ** (j - k) * math.comb(j, k) * raw[k] for k in range(j + 1))) for j in range(len(raw))]
     return [[sp.factor(x.coeff_wrt(inverse, k).as_expr(d, 1)) for k in range(order + 1)] for x in central]
 
 

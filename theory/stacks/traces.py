@@ -70,7 +70,9 @@ def _as_integers(operators: Mapping[str, sp.MatrixBase]) -> tuple[PolyRing, dict
     symbolic = list({x: None for entries in listed.values() for x in entries if not x.is_Rational})
     ring, polynomials = sp.sring([*symbolic, sp.S.One], domain=sp.QQ)
     known, whole = dict(zip(symbolic, polynomials, strict=False)), ring.clone(domain=sp.ZZ)
-    matrices, denominators, rounded = {}, {}, False
+    matrices: dict[str, Entries] = {}
+    denominators: dict[str, int] = {}
+    rounded = False
     for letter, entries in listed.items():
         exact = [ring(sp.QQ(x.p, x.q)) if x.is_Rational else known[x] for x in entries]
         denominator, is_long = _denominator(exact)
