@@ -159,3 +159,8 @@ def test_examples_needed_is_the_last_crossing():
 
     size = examples_needed(single_head(5), Task(5, D), 0.02)
     assert error(size - 1) > 0.02 >= max(error(size * k) for k in (1, 2, 10, 1000))
+
+
+def test_linear_heads_add_up_to_one():
+    two, one = (Attention(heads, activation="linear") for heads in ([Head(1, 2), Head(3, -1)], [Head(-1, 1)]))
+    assert expand(two, Task(3, D, noise_std=1)).coefficients == expand(one, Task(3, D, noise_std=1)).coefficients
