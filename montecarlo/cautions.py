@@ -7,7 +7,7 @@ import numpy as np
 
 from montecarlo import laws, skew, tails
 from montecarlo.laws import Law, full, product
-from montecarlo.sampler import EFFECTIVE, EXACT_FIT, FEWEST
+from montecarlo.sampler import EXACT_FIT, FEWEST
 from montecarlo.source import Source
 from theory.models import OLS, AnyTask, Attention, Bayes, GradientDescent, Lasso, LinearStack, Predictor, Ridge, Task
 from theory.models.attention import head_arrays
@@ -16,7 +16,6 @@ from theory.models.mixture import components
 from theory.models.task import prior_covariance
 
 _EACH_TASK = 20  # prompts expected of a mixture's rarest task: enough for the test of the tails to see it
-_UNKNOWN_EFFECTIVE = 100  # benchmarks/coverage.py calibrates this
 
 
 @dataclass(frozen=True)
@@ -27,7 +26,6 @@ class Needs:
     caveat: str = ""
     unseen: float = 0.0
     fewest: int = FEWEST
-    effective: int = EFFECTIVE
 
 
 def _unpenalised(model: Predictor) -> bool:
@@ -74,10 +72,9 @@ def _softmax_prompts(model: Attention, law: Law) -> int:
 def needs(model: Predictor, task: AnyTask, source: Source, prompts: int) -> Needs:
     parts = list(zip(source.chances, source.laws, strict=True))
     fewest = max(FEWEST, math.ceil(_EACH_TASK / max(source.rarest, 1e-30) - 1e-6))
-    unknown = Needs(EXACT_FIT * source.labels, fewest=fewest, effective=_UNKNOWN_EFFECTIVE)
+    found = Needs(EXACT_FIT * source.labels, fewest=fewest)
     if holds_own_code(model):
-        return unknown
-    found = unknown if holds_own_code(task) else replace(unknown, effective=EFFECTIVE)
+        return found
     if isinstance(model, Attention) and model.activation == "softmax":
         skewed = max(_softmax_prompts(model, law) / max(chance, 1e-30) for chance, law in parts)
         return replace(found, fewest=max(fewest, int(float(f"{skewed:.1e}"))))

@@ -8,7 +8,7 @@ import numpy as np
 from montecarlo import limits, skew
 from montecarlo.kernels import direct as kernels
 from montecarlo.laws import Batch, full, product, root_of
-from montecarlo.sampler import Sampler, stacked
+from montecarlo.sampler import EFFECTIVE, SCREENED, Sampler, stacked
 from theory.models import Attention, Task, values
 from theory.models.attention import present
 from theory.models.isotropy import isotropic_problem
@@ -117,8 +117,12 @@ def _with_needs(direct: Direct, noise: float) -> Direct:
     # For isotropic heads that estimate is enough, and a test of the sample would only pick out low ones.
     slopes = law.s * np.sqrt(np.square(heads.A).sum((1, 2)) / law.d)
     isotropic = not (heads.has_u or heads.b.any()) and np.allclose(slopes, law.s * np.abs(diagonals.mean(1)))
-    effective = 0 if isotropic else 30 if heads.b.any() else 5  # the skewness estimate assumes b = 0
-    return replace(direct, fewest=max(direct.fewest, int(float(f"{fewest:.1e}"))), effective=effective)
+    return replace(
+        direct,
+        fewest=max(direct.fewest, int(float(f"{fewest:.1e}"))),
+        effective=0 if isotropic else EFFECTIVE,
+        screened=SCREENED if heads.b.any() else 0,  # the skewness estimate assumes b = 0
+    )
 
 
 def draw(task: Task, prompts: int, seed: int) -> Batch:

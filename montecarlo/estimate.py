@@ -5,17 +5,36 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from montecarlo.sampler import CEILING, Sampler
 from montecarlo.summary import Summary
 
 _LEVELS = (0.1, 0.5, 0.9, 0.99)
+_FALSE_ALARM = 1e-9  # of the test that prompts are independent
+DEPENDENT = "the losses of one batch are not independent; draw anew for each prompt, and predict each on its own"
 TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss"
 
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """Where `reliable` is true, mean ± 1.96·stderr is a 95% interval. Otherwise `note` says what to do."""
+    """A simulated loss, or a difference of two. `float(estimate)` is its mean.
+
+    Attributes
+    ----------
+    mean, stderr : float
+    prompts : int
+    method : {"reduced", "direct", "plain"}
+    reliable : bool
+        If true, mean ± 1.96·stderr is a 95% interval.
+    note : str
+        Otherwise, why not and what to do.
+
+    Examples
+    --------
+    >>> Estimate(0.51234, 0.0021, 5000, "plain", True)
+    0.5123 ± 0.0021 (5,000 prompts, plain)
+    """
 
     mean: float
     stderr: float
@@ -36,11 +55,31 @@ class Estimate:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class RiskEstimate(Estimate):
-    """Of a sparse estimator, whose mean a few prompts can decide. Every prompt is in the mean."""
+    """An `Estimate` with quantiles, for estimators, whose mean a few prompts can decide. Every prompt is in the mean.
+
+    For an estimator on a `SparseTask`, one prompt's loss is the risk (ŵ − w)ᵀΣ(ŵ − w) of its fit. Everywhere else
+    it is the squared error at its query.
+
+    Attributes
+    ----------
+    median : float
+    quantiles : tuple
+        Pairs of a level (0.1, 0.5, 0.9 and 0.99) and a loss, to 1.6%.
+    diverged : float
+        The share of prompts whose loss is over 100 times the labels' mean square.
+
+    Examples
+    --------
+    >>> from montecarlo import simulate
+    >>> from theory import OLS, SparseTask
+    >>> estimate = simulate(OLS(), SparseTask(4, 2, 4, noise_std=0.1), 5000)
+    >>> estimate.reliable, estimate.median < 1 < estimate.mean
+    (False, True)
+    """
 
     median: float
-    quantiles: tuple[tuple[float, float], ...]  # pairs of level and risk
-    diverged: float  # the share of prompts whose risk is over 100 times the labels' variance
+    quantiles: tuple[tuple[float, float], ...]
+    diverged: float
 
     def __repr__(self) -> str:
         levels = ", ".join(f"{level:.0%} {risk:.3g}" for level, risk in self.quantiles)
@@ -67,16 +106,24 @@ def with_error(mean: float, stderr: float) -> str:
     return f"{mean:.{digits}e} ± {stderr:.1e}"
 
 
-def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float) -> str:
+def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float, screened: float) -> str:
     """Why the error bar cannot be trusted, if there is a reason."""
     if prompts < sampler.fewest:
         return f"too few prompts for an error bar at this setting; use at least {sampler.fewest:,}{sampler.remedy}"
     if sampler.rounding > stderr / 10 > 0:
         return "float32 rounding is not small beside the error bar; use exact_loss or expand"
-    if effective < sampler.effective:
-        more = max(2, math.ceil(2 * sampler.effective / effective))
+    if (shortfall := max(sampler.effective / effective, sampler.screened / screened)) > 1:
+        more = max(2, math.ceil(2 * shortfall))
         return f"a few prompts decide the variance (heavy tails); use at least {more} times as many{sampler.remedy}"
     return ""
+
+
+def _is_dependent(summary: Summary, output: int) -> bool:
+    """Whether the chunks' means differ more than chance allows, as when a user's draw gives a whole batch one θ."""
+    count, mean, squares = summary.moments[output, 0, :3]
+    if summary.chunks < 2 or squares <= count * (1e-12 * mean) ** 2:  # a constant loss varies by rounding alone
+        return False
+    return bool(summary.between[output] * count / squares > special.chdtri(summary.chunks - 1, _FALSE_ALARM))
 
 
 def near_floor(floor: float, mean: float, stderr: float, prompts: int) -> bool:
@@ -94,7 +141,12 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     stderr = math.sqrt(variance) / n.size
     # How many prompts of equal weight would estimate the variance as well.
     effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
-    note = (sampler.caveats[output] if sampler.caveats else "") or _doubt(sampler, prompts, stderr, effective)
+    _, _, quarter_m2, _, quarter_m4 = summary.quarter[output, 0]
+    screened = quarter_m2**2 / quarter_m4 if quarter_m4 else math.inf
+    note = sampler.caveats[output] if sampler.caveats else ""
+    note = note or _doubt(sampler, prompts, stderr, effective, screened)
+    if sampler.serial and _is_dependent(summary, output):
+        note = DEPENDENT
     floor = sampler.floors[output] if sampler.floors else 0.0
     if near_floor(floor, mean, stderr, prompts):
         note = TOO_SMALL
@@ -102,8 +154,10 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
         note = "prompts too rare to be drawn diverge at this step and can decide the mean; read the quantiles"
     if summary.largest[output] >= CEILING:
         mean, stderr = math.copysign(math.inf, mean), math.inf
-        note = "some prompts diverged beyond any number; read the quantiles, or take a smaller step"
+        advice = "" if summary.diverged is None else "; read the quantiles, or take a smaller step"
+        note = f"some prompts diverged beyond any number{advice}"
     if summary.diverged is None:
+        note = note.replace("read the quantiles", "simulate the estimator alone for its quantiles")
         return Estimate(mean, stderr, prompts, sampler.method, not note, note)
     quantiles = tuple((level, summary.quantile(output, level)) for level in _LEVELS)
     return RiskEstimate(

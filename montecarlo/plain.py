@@ -8,7 +8,7 @@ import numpy as np
 from montecarlo import cautions, laws, limits
 from montecarlo.laws import Batch
 from montecarlo.own_code import checked_result
-from montecarlo.sampler import DIVERGED, EXACT_FIT, Sampler
+from montecarlo.sampler import DIVERGED, EXACT_FIT, SCREENED, Sampler
 from montecarlo.source import Source, source
 from theory.models import AnyTask, GradientDescent, Predictor
 from theory.models.description import holds_own_code
@@ -110,6 +110,6 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler
         caveats=tuple(x.caveat for x in needs),
         unseen=tuple(x.unseen for x in needs),
         fewest=max(x.fewest for x in needs),
-        effective=max(x.effective for x in needs),
+        screened=SCREENED,
         diverged_above=DIVERGED * drawn.labels if all(isinstance(x, Estimator) for x in models) else None,
     )

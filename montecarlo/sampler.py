@@ -11,7 +11,7 @@ CEILING = 1e60  # a loss this large counts as infinite; its fourth power still f
 DIVERGED = 100  # times the labels' variance: a larger loss counts as diverged
 EXACT_FIT = 1e-18  # times the labels' variance: a smaller loss is float64 rounding, and counts as 0
 FEWEST = 1000
-EFFECTIVE = 60
+EFFECTIVE, SCREENED = 5, 30  # where only the sample shows the tails; benchmarks/coverage.py calibrates them
 _CHUNK_WORK = 2**23  # about 10 ms, so that Ctrl-C is answered and threads stay even
 _CHUNK_VALUES = 2**16
 
@@ -30,6 +30,7 @@ class Sampler:
     unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
     fewest: int = field(default=FEWEST, kw_only=True)  # prompts, for an error bar
     effective: int = field(default=EFFECTIVE, kw_only=True)  # prompts that have to share in the sample's variance
+    screened: int = field(default=0, kw_only=True)  # the same within a quarter of the sample: see `Summary`
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
     block: int = field(default=0, kw_only=True)  # prompts that are drawn together, unless each is on its own
@@ -58,7 +59,7 @@ def stacked(parts: Sequence[Sampler]) -> Sampler:
     first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
     if len(parts) == 1:
         return first
-    needs = {name: max(getattr(x, name) for x in parts) for name in ("fewest", "effective")}
+    needs = {name: max(getattr(x, name) for x in parts) for name in ("fewest", "effective", "screened")}
     return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding, **needs)
 
 
@@ -86,6 +87,7 @@ def difference(pair: Sampler) -> Sampler:
         unseen=(sum(pair.unseen),),
         fewest=pair.fewest,
         effective=max(pair.effective, 5),
+        screened=pair.screened,
         remedy=pair.remedy,
         block=pair.block,
         serial=pair.serial,

@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from montecarlo import limits, methods
-from montecarlo.estimate import TOO_SMALL, Estimate, estimate
+from montecarlo.estimate import DEPENDENT, TOO_SMALL, Estimate, estimate
 from montecarlo.methods import Method
-from montecarlo.progress import progress
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.sampler import difference
 from theory.models import AnyTask, values
 from theory.models.description import holds_own_code
 from theory.models.predictor import PredictorLike, as_predictor
+from theory.plumbing.progress import progress
 
 PROMPTS = 200_000
 BUDGET = 100_000_000
@@ -49,7 +49,7 @@ def _estimate(
                 summary.add(part)
             result = estimate(sampler, summary)
             hopeless = any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
-            if rtol is None or hopeless or result.note == TOO_SMALL:
+            if rtol is None or hopeless or result.note in (TOO_SMALL, DEPENDENT):
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
             if shortfall <= 1 and (result.reliable or stop == budget):

@@ -4,6 +4,7 @@ A sample that missed the tail looks well behaved, and is also too low. So the sa
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy import special
@@ -14,7 +15,8 @@ from theory.models.values import Array
 _PER_SQUARED_SKEW = 5
 
 
-def fewest_prompts(slope: float, own: float, noise: float, d: int, D: int) -> int:
+@lru_cache(maxsize=256)
+def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> int:
     """From a rough picture of the squared error's skewness, for one head.
 
     At a query of length r the scores have the deviation slope·r, and the query's own is own·r². `noise` is the
@@ -38,7 +40,15 @@ def fewest_for_heads(scores: Array, owns: Array | None, noise: float, D: int) ->
     `scores` holds each head's A between whitened examples and a whitened query, as a matrix or as one row for its
     diagonal. `owns` is None if the query does not attend to itself.
     """
-    d = scores.shape[-1]
-    slopes = np.sqrt(np.square(scores).sum((1, 2)) / d)
-    pairs = set(zip(slopes, np.full(len(slopes), -np.inf) if owns is None else owns, strict=True))
-    return max(fewest_prompts(slope, own, min(noise, 1e6), d, D) for slope, own in pairs)
+    d, fewest = scores.shape[-1], 0
+    for head, own in zip(scores, np.full(len(scores), -np.inf) if owns is None else owns, strict=True):
+        slope = math.sqrt(np.square(head).sum() / d)
+        # Scores that come from a few directions vary with the query as they would in that few dimensions.
+        unit = head / (np.abs(head).max() or 1)
+        squares = np.square(unit) if len(unit) == 1 else unit.T @ unit
+        few = round(np.square(unit).sum() ** 2 / np.square(squares).sum(), 6) if slope else d
+        for size in {d, few}:
+            fewest = max(
+                fewest, fewest_prompts(slope * math.sqrt(d / size), own * (d / size), min(noise, 1e6), size, D)
+            )
+    return fewest

@@ -10,7 +10,7 @@ from montecarlo import limits, tails
 from montecarlo.kernels import descent, fits
 from montecarlo.kernels import sparse as kernels
 from montecarlo.laws import Batch
-from montecarlo.sampler import DIVERGED, EXACT_FIT, Sampler
+from montecarlo.sampler import DIVERGED, EXACT_FIT, SCREENED, Sampler
 from theory.models import Unsupported
 from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
 from theory.models.sparse import SparseTask, variances
@@ -141,6 +141,7 @@ def sampler(models: Sequence[Fit], task: SparseTask, method: str, count: int, fi
         floors=tuple(_floor(model, task, labels) for model in models),
         caveats=tuple(_caveat(model, task) for model in models),
         unseen=tails.unseen(models, task, labels, count),
+        screened=SCREENED,
         diverged_above=DIVERGED * labels,
     )
 

@@ -1,7 +1,6 @@
 """A run's losses in constant memory."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -16,23 +15,35 @@ _BINS = 2 * _OCTAVES * _BINS_PER_OCTAVE
 
 @dataclass
 class Summary:
+    """A sample that passes a test of its own tails tends to be one that missed them, and so is too low.
+
+    The strict test therefore looks at every fourth prompt alone, which leaves most of the sample unselected.
+    """
+
     moments: Array  # (outputs, strata, 5)
+    quarter: Array  # (outputs, 1, 5): the moments of every fourth prompt
     largest: Array  # (outputs,)
-    diverged: Any = None  # (outputs,)
-    bins: Any = None  # (outputs, prompts) of one chunk, which is smaller than a histogram
-    _histogram: Any = None
+    between: Array  # (outputs,): the part of the sum of squares that lies between the chunks
+    chunks: int = 1
+    diverged: np.ndarray | None = None  # (outputs,)
+    bins: np.ndarray | None = None  # (outputs, prompts) of one chunk, which is smaller than a histogram
+    _histogram: np.ndarray | None = None
 
     @property
-    def histogram(self) -> Any:
+    def histogram(self) -> np.ndarray:
         if self._histogram is None:
-            self._histogram = np.zeros((len(self.bins), _BINS), np.int64)
+            self._histogram = np.zeros((len(self.largest), _BINS), np.int64)
             moments.tally(self._histogram, self.bins)
         return self._histogram
 
     def add(self, part: "Summary") -> None:
+        within = self.moments[:, 0, 2] + part.moments[:, 0, 2]
         moments.merge(self.moments, part.moments)
+        moments.merge(self.quarter, part.quarter)
+        self.between += part.between + np.maximum(self.moments[:, 0, 2] - within, 0)
+        self.chunks += part.chunks
         np.maximum(self.largest, part.largest, out=self.largest)
-        if self.diverged is not None:
+        if self.diverged is not None and part.diverged is not None:
             self.diverged += part.diverged
             if part._histogram is None:
                 moments.tally(self.histogram, part.bins)
@@ -53,7 +64,9 @@ class Summary:
 
 def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
     losses = np.clip(sampler.losses(seed, start, count), -CEILING, CEILING)
-    summary = Summary(moments.summarise(losses, start, sampler.strata), np.abs(losses).max(axis=1))
+    quarter = np.ascontiguousarray(losses[:, -start % 4 :: 4] if sampler.screened else losses[:, :0])
+    rows = moments.summarise(losses, start, sampler.strata), moments.summarise(quarter, 0, 1)
+    summary = Summary(*rows, np.abs(losses).max(axis=1), np.zeros(len(losses)))
     if sampler.diverged_above is not None:
         # A float's exponent and first six bits of mantissa are its bin.
         places = (losses.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE

@@ -74,11 +74,16 @@ def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
         matrix = around @ values.floats(operator) @ around
         return math.copysign(np.linalg.norm(matrix, 2), np.trace(matrix))
 
-    growth, identity = np.zeros_like(curvature), np.eye(law.d)
+    def log_factor(scale: float, log_size: Array) -> Array:
+        """log|1 − scale·size|, for sizes beyond any float: each layer can cube the curvature."""
+        near = np.log(np.maximum(np.abs(1 - scale * np.exp(np.minimum(log_size, 100))), 1e-300))
+        return near + np.maximum(log_size - 100, 0) * (scale != 0)
+
+    growth, log_curvature, identity = np.zeros_like(curvature), np.log(curvature), np.eye(law.d)
     for layer in model.layers:
-        step = gain(layer.A, identity if law.m else root) * curvature
-        growth += np.log(np.maximum(np.abs(1 - step), 1e-300))
-        curvature = np.minimum(curvature * np.clip(1 - gain(layer.B, identity) * step, -1e50, 1e50) ** 2, 1e100)
+        a = gain(layer.A, identity if law.m else root)
+        growth += log_factor(a, log_curvature)
+        log_curvature = log_curvature + 2 * log_factor(a * gain(layer.B, identity), log_curvature)
     return growth
 
 
