@@ -16,12 +16,12 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
-from theory.models import Unsupported, values
-from theory.models.description import substitute
+from theory.models import Unsupported
 from theory.plumbing import digits
 from theory.readable import layout
 from theory.readable.behaviour import LikeExpression, Operation, Substitution, substitutions
 from theory.readable.formula import Formula, write
+from theory.traces import evaluated
 
 _ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
 
@@ -74,7 +74,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         """The closed form with symbols replaced, as for `Expansion.subs`. It does not know where the form holds."""
         result = self._sympy_()
         for point in substitutions(arguments, keywords, map(str, self.free_symbols)):
-            result = substitute(result, {name: values.scalar(name, x) for name, x in point.items()})
+            result = evaluated(result, dict(point.items()))
         return result
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> "ExactLoss | sp.Expr":

@@ -53,9 +53,13 @@ def test_the_shell_is_ready(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     found = python(
         "from iclverify.main import main; main(['shell'])",
-        input="print(expand(single_head(v), Task(d, D)).conditions, Bayes, Mixture, LinearStack, compare)\n",
+        input="print(expand(single_head(v), Task(d, D)).conditions, Bayes, Mixture, LinearStack, compare)\n"
+        "print(diff(sqrt(v), v), latex(MatrixSymbol('A', d, d).T))\n"
+        "v**2 - 2 * c**2\n",
     )
     assert "v**2 > 2" in found.stdout
+    assert "1/(2*sqrt(v)) A^{T}" in found.stdout
+    assert "v  - 2" in found.stdout
 
 
 def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):

@@ -93,12 +93,15 @@ def _kind(x: sp.Basic) -> str | None:
     return "other" if isinstance(x, sp.Expr) and (x.is_Add or (x.is_Pow and not x.exp.is_Integer)) else None
 
 
-def _name_repeats(expressions: list[sp.Expr], taken: Collection[str]) -> tuple[list[sp.Expr], list[Definition]]:
-    """Name the part that saves most, for as long as that is worth it."""
+def _name_repeats(
+    expressions: list[sp.Expr], taken: Collection[str], *, sums: bool
+) -> tuple[list[sp.Expr], list[Definition]]:
+    """Name the part that saves most, for as long as that is worth it. Sums of scalars count only with `sums`."""
     count, found = len(expressions), list[tuple[str, sp.Expr]]()
     for k in range(_MOST_NAMES):
         counts = Counter(x for whole in expressions for x in sp.preorder_traversal(whole) if _kind(x))
         savings = {x: (times - 1) * (_size(x) - 1) - 2 for x, times in counts.items() if times > 1 and _size(x) > 4}
+        savings = {x: saved for x, saved in savings.items() if sums or not x.is_Add or x.is_Matrix}
         part = max(savings, key=savings.__getitem__, default=None)
         if part is None or savings[part] < _WORTH_A_NAME:
             break
@@ -106,19 +109,19 @@ def _name_repeats(expressions: list[sp.Expr], taken: Collection[str]) -> tuple[l
         name = sp.MatrixSymbol(f"#{k}", *part.shape) if kind == "matrix" else sp.Dummy()
         expressions = [*(x.xreplace({part: name}) for x in expressions), part]
         found.append((kind, name))
+    waiting = [(kind, name, value) for (kind, name), value in zip(found, expressions[count:], strict=True)]
+    ordered = []
+    while waiting:  # each before those that it uses
+        ordered.append(next(x for x in waiting if not any(value.has(x[1]) for *_, value in waiting)))
+        waiting.remove(ordered[-1])
     names = {}
     for kind in _LETTERS:
-        members, letter = [name for own, name in found if own == kind], _free_letter(kind, taken)
+        members, letter = [name for own, name, _ in ordered if own == kind], _free_letter(kind, taken)
         for k, old in enumerate(members, 1):
             new = f"{letter}_{k}" if len(members) > 1 else letter
             names[old] = sp.MatrixSymbol(new, *old.shape) if kind == "matrix" else sp.Symbol(new)
-    expressions = [x.xreplace(names) for x in expressions]
-    waiting = [(names[old], value) for (_, old), value in zip(found, expressions[count:], strict=True)]
-    definitions = []
-    while waiting:  # each before those that it uses
-        definitions.append(next(x for x in waiting if not any(value.has(x[0]) for _, value in waiting)))
-        waiting.remove(definitions[-1])
-    return expressions[:count], definitions
+    definitions = [(names[old], value.xreplace(names)) for _, old, value in ordered]
+    return [x.xreplace(names) for x in expressions[:count]], definitions
 
 
 def _common_factor(terms: Sequence[sp.Expr], names: Collection[sp.Expr]) -> sp.Expr:
@@ -143,7 +146,8 @@ def _grouped(pairs: Iterable[tuple[sp.Expr, sp.Expr]], names: Sequence[sp.Expr])
         if sum(map(_size, terms)) <= _SHORT and not any(term.has(*names) for term in terms):
             terms = [sp.Add(*terms)]
         common = _common_factor(terms, names) if len(terms) > 1 else sp.S.One
-        groups.append(Group(power * common, tuple(printers.positive_first([term / common for term in terms]))))
+        terms = printers.positive_first(terms) if printers.is_negative(terms[0]) else terms
+        groups.append(Group(power * common, tuple(term / common for term in terms)))
     return groups
 
 
@@ -167,7 +171,7 @@ def write(
             pairs = [(sp.S.One, term) for term in terms]  # it was better as it came
         sums.append(_grouped(((power, term.xreplace(shown)) for power, term in pairs), list(names.values())))
     terms = [term for groups in sums for group in groups for term in group.terms]
-    shortened, others = _name_repeats([*terms, *(values[old] for old in names)], taken)
+    shortened, others = _name_repeats([*terms, *(values[old] for old in names)], taken, sums=not ratios)
     definitions = (*zip(names.values(), shortened[len(terms) :], strict=True), *others)
     rest = iter(shortened)
     return [

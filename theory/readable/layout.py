@@ -73,7 +73,7 @@ def latex_terms(formula: Formula, names: Names | None = None, room: float = PAGE
     marks = {"[": r"\Bigl[", "]": r"\Bigr]"}
     runs = _parts(formula, lambda term: printers.width(printers.latex(term, names)) > room - 40)
     return [
-        " ".join(marks.get(x, x.strip()) if isinstance(x, str) else printers.latex(x, names) for x in run).strip()
+        " ".join(marks.get(x, x.strip()) if isinstance(x, str) else printers.latex(x, names) for x in run if x != "")
         for run in runs
     ]
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sympy as sp
 from sympy.core.relational import Relational
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.pretty.pretty import PrettyPrinter
-from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.pretty.stringpict import prettyForm, stringPict
 
 Names = Mapping[sp.Symbol, str]  # the LaTeX of symbols
 
@@ -27,9 +28,12 @@ def _degree(term: sp.Expr) -> int:
 
 def positive_first(terms: Sequence[sp.Expr]) -> list[sp.Expr]:
     positive = [k for k, term in enumerate(terms) if not is_negative(term)]
-    if not positive or positive[0] == 0:
+    if not positive:
         return list(terms)
-    lead = max(positive, key=lambda k: _degree(terms[k]))
+    lead = max(positive, key=lambda k: (_degree(terms[k]), terms[k].is_Pow))
+    is_leading_power = terms[lead].is_Pow and terms[lead].base.is_Symbol and terms[0].as_coeff_Mul()[0] != 1
+    if positive[0] == 0 and not is_leading_power:
+        return list(terms)
     return [terms[lead], *terms[:lead], *terms[lead + 1 :]]
 
 
@@ -39,8 +43,12 @@ def _place(factor: sp.Expr) -> int:
     return 0 if factor.is_Number else 3 if not exponent.is_Integer else 1 if base.is_Atom else 2
 
 
-def arranged(x: sp.Basic) -> sp.Basic:
+def arranged(x: Any) -> Any:
     """The same, left unevaluated in the order of writing. Only for printers with order="none"."""
+    if type(x) in (list, tuple):
+        return type(x)(map(arranged, x))
+    if isinstance(x, dict):
+        return {key: arranged(value) for key, value in x.items()}
     if isinstance(x, sp.MatrixBase):
         return x.applyfunc(arranged)
     if not isinstance(x, sp.Basic) or x.is_Atom or isinstance(x, sp.MatrixSymbol) or not x.args:
@@ -73,7 +81,7 @@ class _Latex(LatexPrinter):
         return rf"{base}^{{{exponent}}}" if plain else rf"\left({base}\right)^{{{exponent}}}"
 
     def _print_Trace(self, expr: sp.Trace) -> str:
-        return rf"\mathrm{{tr}}\left({self._print(expr.arg)}\right)"
+        return rf"\mathop{{\mathrm{{tr}}}}\left({self._print(expr.arg)}\right)"
 
     def _print_Determinant(self, expr: sp.Determinant) -> str:
         return rf"\det\left({self._print(expr.arg)}\right)"
@@ -85,6 +93,12 @@ class _Latex(LatexPrinter):
 class _Pretty(PrettyPrinter):
     def _print_Determinant(self, e: sp.Determinant) -> prettyForm:
         return prettyForm(*prettyForm(*self._print(e.arg).parens()).left("det"))
+
+    def _print_MatAdd(self, expr: sp.MatAdd) -> prettyForm:
+        parts = [self._print(expr.args[0])]
+        for term in expr.args[1:]:
+            parts += [" - ", self._print(-term)] if is_negative(term) else [" + ", self._print(term)]
+        return prettyForm(*stringPict.next(*parts), binding=prettyForm.ADD)
 
 
 def text(x: sp.Basic) -> str:
@@ -105,9 +119,7 @@ def picture(x: sp.Basic, use_unicode: bool | None = None) -> prettyForm:
 
 def pretty(x: object, **settings: object) -> str:
     """`sp.pretty`, for `sp.init_printing`."""
-    if not isinstance(x, sp.Basic | sp.MatrixBase):
-        return str(sp.pretty(x, **settings))
-    return str(sp.pretty(arranged(x), **settings | {"order": "none"}))
+    return str(_Pretty(settings | {"order": "none"}).doprint(arranged(x)))
 
 
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
@@ -118,6 +130,7 @@ _POINTS = (
     | dict.fromkeys([r"\left", r"\right", r"\Bigl", r"\Bigr"], 1.5)
     | {
         r"\mathrm": 0.0,
+        r"\mathop": 2.0,
         r"\quad": 10.0,
         r"\det": 14.0,
         r"\sqrt": 10.0,

@@ -28,9 +28,10 @@ class Printout:
         known = [(size, self.size)] if self.size is not None and self.size.is_number and len(self.orders) > 1 else []
         return Formula(tuple(groups), (*self.orders[0].definitions, *known))
 
-    @property
-    def _remainder(self) -> str:
-        return inverse_power(len(self.orders) - 1) if len(self.orders) > 1 else "1"
+    def _remainder(self, names: Names | None = None, *, as_latex: bool = False) -> str:
+        size = self.size if self.size is not None and self.size.is_Symbol else sp.Symbol("D")
+        letter = printers.latex(size, names) if as_latex else size.name
+        return f"+ o({inverse_power(len(self.orders) - 1).replace('D', letter)})"
 
     @property
     def _holds_if(self) -> Boolean:
@@ -48,11 +49,11 @@ class Printout:
         return "\n".join([*lines, self.missing] if self.missing else lines)
 
     def drawing(self, use_unicode: bool | None) -> prettyForm:
-        drawn = layout.drawing(self.whole, "L = ", [f" + o({self._remainder})"], self._holds_if, use_unicode)
+        drawn = layout.drawing(self.whole, "L = ", [f" {self._remainder()}"], self._holds_if, use_unicode)
         return layout.block("\n".join([*drawn.picture, *[""] * bool(self.missing), *textwrap.wrap(self.missing, 78)]))
 
     def latex(self, names: Names | None = None, *, spell_out: bool = False) -> str:
-        remainder = f"+ o({self._remainder})"
+        remainder = self._remainder(names, as_latex=True)
         return layout.latex_lines(self.whole, "L =", remainder, self._holds_if, names, spell_out=spell_out)
 
     def for_notebook(self) -> str:

@@ -43,12 +43,15 @@ def shortest(polynomial: sp.Expr, lead: sp.Expr) -> sp.Expr:
     """Expanded, or by powers of one symbol with factored coefficients: v² − (2c − 1)²."""
     if len(polynomial.free_symbols) < 2 or len(polynomial.args) > _MOST_TERMS:
         return polynomial
-    forms = [polynomial]
+    forms = [polynomial] * (len(polynomial.args) <= 2)
     for x in sorted(lead.free_symbols & polynomial.free_symbols or polynomial.free_symbols, key=str)[:4]:
         forms.append(
             sp.Add(*(sp.Mul(x**k, *_factors(part, sp.S.Zero)) for (k,), part in sp.Poly(polynomial, x).terms()))
         )
-    return min(forms, key=lambda form: _length(form) - 0.5 * (form != polynomial and len(polynomial.args) > 2))
+    best = min(forms, key=_length)
+    # Brackets must earn their place, unless they set the leading symbol apart.
+    is_led = lead.free_symbols & polynomial.free_symbols
+    return best if is_led or _length(best) <= 0.8 * _length(polynomial) else polynomial
 
 
 def _is_upside_down(polynomial: sp.Expr, lead: sp.Expr) -> bool:
@@ -101,14 +104,14 @@ def _candidates(term: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
 
 
 def find_ratios(expressions: Sequence[sp.Expr]) -> list[Ratio]:
+    """Those of the first expression first, and the simplest first."""
     found: dict[sp.Expr, sp.Expr] = {}
     for expression in expressions:
-        for term in sp.Add.make_args(expression):
-            for top, bottom in _candidates(term):
-                if -bottom not in found:
-                    found.setdefault(bottom, top)
-    order = sorted(found, key=lambda bottom: (_length(bottom), str(bottom)))
-    return [Ratio(sp.Dummy(), found[bottom], bottom) for bottom in order]
+        pairs = [pair for term in sp.Add.make_args(expression) for pair in _candidates(term)]
+        for top, bottom in sorted(pairs, key=lambda pair: (_length(pair[1]), len(str(pair)), str(pair))):
+            if -bottom not in found:
+                found.setdefault(bottom, top)
+    return [Ratio(sp.Dummy(), top, bottom) for bottom, top in found.items()]
 
 
 def subscripts(ratios: Sequence[Ratio]) -> dict[sp.Dummy, str]:
