@@ -50,7 +50,7 @@ def _series_of(model: Predictor, task: AnyTask, order: int) -> Series:
     return first_answer("expand", remedy, RULES, [model], task, order)
 
 
-def _check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
+def check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
     growing = {x for _, part in parts for x in example_count(part).free_symbols}
     fixed = [model, *(x for weight, part in parts for x in (weight, with_example_count(part, 1)))]
     for symbol in {symbol for x in fixed for symbol in x.free_symbols}:
@@ -95,7 +95,7 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     """
     model, order = check_pair(model, task), check_order(order)
     parts = plain_components(task)
-    _check_fixed_parameters(model, parts)
+    check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
     series = [_series_of(model, part, order) for _, part in parts]

@@ -19,16 +19,20 @@ Names: TypeAlias = sp.Symbol | str | Iterable[sp.Symbol | str]
 Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
 
 
+def listed(over: Names) -> list[str]:
+    return [str(over)] if isinstance(over, str | sp.Expr) or not np.iterable(over) else list(map(str, over))
+
+
 def _variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
     own = {name: x for name, x in symbols_of(model).items() if x not in task.free_symbols}
     if over is not None:
-        names = [over] if isinstance(over, str | sp.Symbol) or not np.iterable(over) else list(over)
-        for name in map(str, names):
+        names = listed(over)
+        for name in names:
             if name in symbols_of(task):
                 raise ValueError(f"over names {name!r}, which belongs to the task; only the model is optimised")
             if name not in own:
                 raise values.unknown("symbol", name, own)
-        own = {str(name): own[str(name)] for name in names}
+        own = {name: own[name] for name in names}
     if not 1 <= len(own) <= MAX_VARIABLES:
         raise ValueError(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
     return own

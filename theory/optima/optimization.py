@@ -11,10 +11,10 @@ from theory.evaluation import MAX_DIGITS, holds
 from theory.exact import closed_form, exact_loss
 from theory.expansion import expand
 from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
-from theory.models.description import entries_of, holds_own_code, symbols_of
+from theory.models.description import entries_of, holds_abstract, holds_own_code, symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.optima import arguments, finite, floor, polynomial, ranges
+from theory.optima import arguments, finite, floor, matrix, polynomial, ranges
 from theory.optima.closed import Point, with_fractions
 from theory.optima.numeric import Goal
 from theory.optima.ordered import Problem, Solution, solve
@@ -156,6 +156,7 @@ def optimize(
     Parameters
     ----------
     model : Attention, LinearStack, GradientDescent, Ridge or Bayes
+        One linear layer may have a `sympy.MatrixSymbol` as its A. The best matrix is then found in closed form.
     task : Task, SparseTask or Mixture
     over : symbol, name or list of them, optional
         By default the symbols of the model that the task lacks.
@@ -200,6 +201,10 @@ def _best(
     if holds_own_code(model) or holds_own_code(task):
         raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
     exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)
+    if holds_abstract(model, task):
+        if bounds:
+            raise Unsupported("with matrix symbols, optimize takes no bounds; give explicit matrices with .subs")
+        return matrix.best_matrix(model, task, None if over is None else arguments.listed(over), exact)
     domain = arguments.domain(model, task, over, bounds)
     open_ends = arguments.open_ends(model, domain, bounds)
     if isinstance(model, Ridge) and not exact:

@@ -14,26 +14,22 @@ import sympy as sp
 from theory.models import Unsupported
 from theory.traces import powers
 from theory.traces.reading import marked, read_scalar, written
-from theory.traces.words import Invariant, Letter, Sum, Word, alone, as_sum, rank_of, rotations, spell, times, total
+from theory.traces.words import (
+    Invariant,
+    Letter,
+    Sum,
+    Word,
+    alone,
+    as_sum,
+    rank_of,
+    rotations,
+    spell,
+    times,
+    total,
+    transposed,
+)
 
 _X = sp.Dummy("x")
-
-
-def _variable_of_sum(matrix: Sum) -> Letter | None:
-    """The one symbol, or transposed symbol, whose whole powers it adds up."""
-    words = [word for word, _ in matrix.terms if word]
-    if any(len(word) > 1 or not word[0].power.is_Integer or isinstance(word[0].base, Sum) for word in words):
-        return None
-    found = {_variable(word[0]) for word in words}
-    return found.pop() if len(found) == 1 else None
-
-
-@lru_cache(maxsize=4096)
-def _variable(letter: Letter) -> Letter | None:
-    """The symbol that a letter is a power or a rational function of."""
-    if isinstance(letter.base, Sum):
-        return _variable_of_sum(letter.base) if letter.power.is_Integer else None
-    return None if letter.is_explicit or letter.shape[0] != letter.shape[1] else letter.to_the(1)
 
 
 def _as_function(matrix: Sum) -> sp.Expr:
@@ -79,7 +75,7 @@ def _factors(matrix: Sum) -> tuple[sp.Expr, list[Sum]]:
     for part in parts:
         if len(part.terms) == 1:
             x, found = sp.S.One, [part]
-        elif variable := _variable_of_sum(part):
+        elif variable := part.variable:
             x, found = _irreducible(part, variable)
         else:
             x, part = _scaled(part)
@@ -196,13 +192,13 @@ def _steps(word: Word) -> Iterator[tuple[Word, Sum, Word] | None]:
         if not x.power.is_Integer and normal_matrix(base) != base:
             yield word[:k], powers.power(normal_matrix(base), x.power), word[k + 1 :]
     start = 0
-    for variable, letters in groupby(word, _variable):
+    for variable, letters in groupby(word, lambda x: x.variable):
         run = tuple(letters)
         if variable and len(run) > 1 and (parts := _partial_fractions(run, variable)) != alone(run):
             yield word[:start], parts, word[start + len(run) :]
         start += len(run)
     for k, x, _ in sums:
-        if x.power.is_Integer and not _variable(x):
+        if x.power.is_Integer and not x.variable:
             yield _absorbed(word, k) or _absorbed_before(word, k)
 
 
@@ -233,7 +229,7 @@ def _cyclic(matrix: Sum) -> sp.Expr:
 @lru_cache(maxsize=2**14)
 def _cyclic_word(word: Word) -> sp.Expr:
     """The trace of a word in normal form, which may be rewritten across its ends."""
-    commutes = _variable(word[0]) and len(set(map(_variable, word))) == 1
+    commutes = word[0].variable and len({x.variable for x in word}) == 1
     for turned in () if commutes else rotations(word):
         if (joined := as_sum(*turned)) != alone(turned) or _rewritten(turned) is not None:
             return _cyclic(joined)
@@ -254,7 +250,7 @@ def _normal_invariant(invariant: Invariant) -> sp.Expr:
         return Invariant(invariant.kind, normal_matrix(matrix))
     # The mean of both ways round does not depend on which of them was given.
     if matrix.rows == 1 != matrix.terms[0][0][0].shape[1]:
-        return (_inner_product(matrix.terms[0][0]) + _inner_product(matrix.T.terms[0][0])) / 2
+        return (_inner_product(matrix.terms[0][0]) + _inner_product(transposed(matrix.terms[0][0]))) / 2
     return (_cyclic(matrix) + _cyclic(matrix.T)) / 2
 
 

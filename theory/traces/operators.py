@@ -9,7 +9,7 @@ from theory.models import Unsupported, values
 from theory.traces import powers
 from theory.traces.explicit import SmallestEigenvalue
 from theory.traces.reading import read_matrix
-from theory.traces.words import Invariant, Sum, Symmetric, times
+from theory.traces.words import Invariant, Sum, Symmetric, Word, times
 
 Operator: TypeAlias = sp.Expr | sp.MatrixBase | Sum
 
@@ -83,10 +83,10 @@ def is_definite(covariance: Sum) -> bool:
     )
 
 
-def _is_square_form(word: tuple) -> bool:
+def _is_square_form(word: Word) -> bool:
     """UUᵀ, or UΣUᵀ for a covariance symbol Σ."""
     half = len(word) // 2
-    is_mirrored = all(x.T == y for x, y in zip(word[:half], word[::-1], strict=False))
+    is_mirrored = all(y == x.T for x, y in zip(word[:half], word[::-1], strict=False))
     return is_mirrored and (len(word) % 2 == 0 or isinstance(word[half].base, Symmetric))
 
 
@@ -94,14 +94,23 @@ def _precision(Q: Sum, covariance: Sum) -> Sum:
     return Sum.identity(Q.rows) - covariance * Q * 2
 
 
+def _whitened_precision(Q: Sum, covariance: Sum) -> tuple[Sum, Sum]:
+    """Σ^½ and I − 2Σ^½QΣ^½."""
+    root = powers.power(covariance, sp.S.Half)
+    return root, Sum.identity(Q.rows) - root * Q * root * 2
+
+
 def _definite_form(Q: Sum, covariance: Sum) -> Sum:
-    """A symmetric matrix that is positive definite exactly when the tilted law exists."""
+    """A symmetric matrix that is positive definite exactly when the tilted law exists: the shorter of two."""
     if covariance.multiple is not None:
         return _precision(Q, covariance)
-    if is_definite(covariance):
-        return powers.inverse(covariance) - Q * 2
-    root = powers.power(covariance, sp.S.Half)
-    return Sum.identity(Q.rows) - root * Q * root * 2
+    _, whitened = _whitened_precision(Q, covariance)
+    return min(powers.inverse(covariance) - Q * 2, whitened, key=_length) if is_definite(covariance) else whitened
+
+
+def _length(matrix: Sum) -> int:
+    """A root counts for three letters."""
+    return sum(1 if x.power.is_Integer else 3 for word, _ in matrix.terms for x in word)
 
 
 def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operator]:
@@ -111,9 +120,13 @@ def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operat
         ratio = sp.factor(1 / precision.multiple)
         return ratio ** (d / 2), plain(spread * ratio)
     mass = 1 / sp.sqrt(powers.determinant(precision))
-    if spread.multiple is None and is_definite(spread):  # written so that it is its own transpose
-        return mass, powers.inverse(_definite_form(exponent, spread))
-    return mass, powers.inverse(precision) * spread
+    if spread.multiple is not None or not is_definite(spread):
+        return mass, powers.inverse(precision) * spread
+    # Written so that it is its own transpose.
+    form, (root, whitened) = _definite_form(exponent, spread), _whitened_precision(exponent, spread)
+    if form != whitened:
+        return mass, powers.inverse(form)
+    return 1 / sp.sqrt(powers.determinant(whitened)), root * powers.inverse(whitened) * root
 
 
 def margins(Q: Operator, covariance: Operator) -> list[sp.Expr]:

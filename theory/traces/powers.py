@@ -13,10 +13,10 @@ def _is_square(letter: Letter) -> bool:
 
 
 def _common_start(words: list[Word], *, invertible: bool) -> Letter | None:
-    """The power of one base that every word starts with. With `invertible`, a negative power of any of them too."""
+    """The power of one base that every word starts with. With `invertible`, a symbol's inverse in any of them too."""
     for first in (word[0] for word in words if word and not word[0].is_explicit):
         least = min(word[0].power if word and word[0].has_base_of(first) else 0 for word in words)
-        if least > 0 or (least < 0 and invertible):
+        if least > 0 or (least < 0 and invertible and first.variable and not isinstance(first.base, Sum)):
             return first.to_the(least)
     return None
 
@@ -69,8 +69,9 @@ def power(matrix: Sum, exponent: sp.Expr) -> Sum:
         raise Unsupported(f"a power of a matrix must be a whole number or a fraction, got {exponent}")
     letter = only_letter(matrix)
     if letter and not letter.is_explicit and (exponent.is_Integer or abs(letter.power) <= 1):
-        if isinstance(letter.base, sp.MatrixExpr) or letter.power * exponent < 0:
-            return as_sum(letter.to_the(letter.power * exponent))
+        joined = letter.power * exponent
+        if not isinstance(letter.base, Sum) or abs(joined) <= MAX_POWER:
+            return as_sum(letter.to_the(joined))
     if abs(exponent) > MAX_POWER:
         raise Unsupported(f"a sum or product of matrix symbols can be raised to powers up to {MAX_POWER}")
     if exponent.is_Integer:

@@ -61,7 +61,7 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
         return Invariant(SmallestEigenvalue, read_matrix(expression.args[0]))
     if isinstance(expression, MatrixElement) and expression.parent.shape == (1, 1):
         return read_matrix(expression.parent).trace()
-    if isinstance(expression, sp.MatrixExpr) or isinstance(expression, MatrixElement):
+    if isinstance(expression, sp.MatrixExpr | MatrixElement):
         raise Unsupported(f"a matrix symbol can stand in a scalar only within a trace or a determinant: {expression}")
     if not expression.has(sp.MatrixExpr):
         return expression

@@ -70,6 +70,13 @@ class Letter:
         base = f"~({self.base.name})" if isinstance(self.base, Sum) else str(self.base)
         return f"{base}{'!' if self.is_transposed else '^'}{self.power}"
 
+    @cached_property
+    def variable(self) -> "Letter | None":
+        """The symbol that it is a power or a rational function of. Letters with the same one commute."""
+        if isinstance(self.base, Sum):
+            return self.base.variable if self.power.is_Integer else None
+        return None if self.is_explicit or self.shape[0] != self.shape[1] else self.to_the(1)
+
     def to_the(self, power: sp.Rational | int) -> "Letter":
         """Another power of the same base."""
         return Letter(self.base, sp.Rational(power), self.is_transposed)
@@ -143,8 +150,18 @@ class Sum:
         return " + ".join(" ".join([*[f"({x})"] * (x != 1), *(y.name for y in word)]) for word, x in self.terms)
 
     @cached_property
+    def variable(self) -> Letter | None:
+        """The one symbol, or transposed symbol, whose whole powers it adds up."""
+        words = [word for word, _ in self.terms if word]
+        if any(len(word) > 1 or not word[0].power.is_Integer or isinstance(word[0].base, Sum) for word in words):
+            return None
+        found = {word[0].variable for word in words}
+        return found.pop() if len(found) == 1 else None
+
+    @cached_property
     def T(self) -> "Sum":
-        return Sum.of(((transposed(word), x) for word, x in self.terms), self.shape[::-1])
+        shape = self.shape[::-1]
+        return total((spell(transposed(word), shape) * x for word, x in self.terms), shape)
 
     def __add__(self, other: "Sum") -> "Sum":
         return Sum.of(self.terms + other.terms, self.shape)
@@ -198,6 +215,11 @@ def as_sum(*word: Letter) -> Sum:
     return spell(word, alone(word).shape)
 
 
+def _place(letter: Letter) -> str:
+    """Among letters that commute: the symbol first."""
+    return letter.base.name if isinstance(letter.base, Sum) else ""
+
+
 @lru_cache(maxsize=2**14)
 def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
     """The product of letters: powers of one base are joined, and an inner product within it becomes a scalar."""
@@ -217,6 +239,8 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
             return spell((*before, Letter(x.base * after[0].base), *after[1:]), shape)
         if after and x.has_base_of(after[0]):
             return spell((*before, x.to_the(x.power + after[0].power), *after[1:]), shape)
+        if after and x.variable and x.variable == after[0].variable and _place(x) > _place(after[0]):
+            return spell((*before, after[0], x, *after[1:]), shape)
     for k, x in enumerate(word):
         if x.shape[0] == 1 != x.shape[1]:
             row = k
@@ -231,9 +255,12 @@ def _trace(word: Word, size: sp.Expr) -> sp.Expr:
     """The same for each rotation of the word, and of its transpose."""
     if not word:
         return size
-    for turned in rotations(word):
-        if (joined := as_sum(*turned)) != alone(turned):
+    forms = []
+    for turned in (*rotations(word), *rotations(transposed(word))):
+        joined = as_sum(*turned)
+        if len(joined.terms) != 1 or len(joined.terms[0][0]) != len(word) or joined.terms[0][1] != 1:
             return joined.trace()
+        forms.append(joined.terms[0][0])
     if len(word) == 1 and word[0].is_explicit:
         return word[0].base.trace()
-    return Invariant(sp.Trace, alone(min(*rotations(word), *rotations(transposed(word)), key=rank_of)))
+    return Invariant(sp.Trace, alone(min(forms, key=rank_of)))

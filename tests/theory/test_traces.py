@@ -1,0 +1,247 @@
+"""Matrices as symbols. Each formula is compared with the same question asked of explicit matrices."""
+
+import random
+
+import pytest
+import sympy as sp
+from sympy import Determinant, Trace
+
+from montecarlo import simulate
+from theory import (
+    OLS,
+    Attention,
+    Head,
+    Layer,
+    LinearStack,
+    Mixture,
+    SparseTask,
+    Task,
+    exact_loss,
+    expand,
+    optimize,
+    single_head,
+)
+from theory.models.description import bind
+from theory.symbols import D, d, v
+from theory.traces import as_scalars, evaluated
+
+A, B, H, Q = (sp.MatrixSymbol(name, d, d) for name in "ABHQ")
+b, u, w = (sp.MatrixSymbol(name, d, 1) for name in "buw")
+EYE, HALF, R = sp.Identity(d), sp.S.Half, sp.Rational
+N, sigma = sp.symbols("N sigma", positive=True)
+GAMMA = (1 + 1 / N) * H + Trace(H) / N * EYE
+POINT = {
+    "A": [[R(1, 9), R(1, 7)], [0, R(-1, 8)]],
+    "B": [[1, HALF], [HALF, 3]],
+    "H": [[2, 1], [1, 1]],
+    "Q": [[1, 0], [0, HALF]],
+    "b": [R(1, 10), R(-1, 20)],
+    "u": [1, 3],
+    "w": [1, -1],
+    "d": 2,
+    "v": 3,
+    "sigma": HALF,
+    "D": 10,
+    "N": 7,
+}
+
+
+def linear(*heads):
+    return Attention(heads, activation="linear")
+
+
+def proved(left, right, symmetric=(H,)):
+    (difference,), _ = as_scalars([left - right], symmetric)
+    return sp.cancel(difference) == 0
+
+
+def test_explicit_matrices_go_in_by_name():
+    model, task = Attention([Head(A, v, b=b)]), Task(d, D, covariance=H, prior_mean=w)
+    assert model.free_symbols == {A, b, v, d}
+    assert bind(model, POINT) == Attention([Head(POINT["A"], 3, b=POINT["b"])])
+    assert task.subs(H=POINT["H"], w=[1, -1]) == Task(2, D, covariance=POINT["H"], prior_mean=[1, -1])
+    assert bind(single_head(v).whitened(H), POINT) == single_head(3).whitened(POINT["H"])
+
+
+@pytest.mark.parametrize(
+    ("ask", "message"),
+    [
+        (lambda: Head(b, 1), "square"),
+        (lambda: Head(A, 1, u=A), "column"),
+        (lambda: Task(3, D, covariance=H), "size d"),
+        (lambda: Task(d, D, covariance=-H), "semidefinite"),
+        (lambda: Task(d, D, covariance=H).subs(H=[[1, 2], [0, 1]]), "symmetric"),
+        (lambda: Head(A, 1).subs(A=[[1]], d=2), "must be 2×2"),
+        (lambda: SparseTask(d, 1, 5, covariance=H), "diagonal"),
+        (lambda: simulate(linear(Head(A, 1)).subs(d=2), Task(2, 5)), "symbols: A"),
+        (lambda: exact_loss(Attention([Head(A, 1)]), Task(d, 5)), "needs numbers"),
+        (lambda: exact_loss(OLS(), Task(d, D, covariance=H)), "matrix symbols"),
+        (lambda: expand(linear(Head(A, 1)), Task(d, D, features="uniform")), "Gaussian features"),
+        (lambda: expand(linear(Head(A, 1)), Task(d, D, prior_mean=1)), "first axis"),
+        (lambda: expand(Attention([Head(A, 1)]), Task(d, D)).evaluate(A=[[1, 0], [0, 0]], D=9), "do not hold"),
+        (lambda: optimize(Attention([Head(A, 1)]), Task(d, D)), "one linear layer"),
+        (lambda: optimize(linear(Head(A, 1)), Task(d, D, prior_mean=w, prior_scale=0)), "not unique"),
+        (lambda: optimize(linear(Head(A, 1)), Mixture([Task(d, D, covariance=x) for x in (H, Q)])), "no closed form"),
+    ],
+)
+def test_refusals_name_their_cause(ask, message):
+    with pytest.raises(ValueError, match=message):
+        ask()
+
+
+@pytest.mark.parametrize(
+    ("model", "task", "order"),
+    [
+        (linear(Head(A, v, b=b, u=u)), Task(d, D, covariance=H, query_covariance=Q, prior_covariance=B), 1),
+        (linear(Head(A, 1)), Task(d, D, prior_mean=w, local_std=sigma), 1),
+        (linear(Head(GAMMA**-1, 1 / Trace(H))), Mixture([Task(d, D, covariance=H), Task(d, D, noise_std=1)]), 1),
+        (Attention([Head(A, v, b=b)]), Task(d, D, covariance=H), 0),
+        (Attention([Head(A, v)]), Task(d, D), 2),
+        (Attention([Head(A, v), Head(R(1, 20), 1)]), Task(d, D, covariance=H, query_covariance=Q, noise_std=1), 1),
+        (Attention([Head(A, v)]).whitened(H), Task(d, D, covariance=H), 1),
+        (Attention([Head(A, v, b=b, u=u)]), Task(d, D, prior_mean=w, prior_scale=0), 1),
+        (Attention([Head(A, v)]), Task(d, D, covariance=w * w.T), 1),
+        (Attention([Head(A, v)]).subs(d=2), Task(2, D, covariance=POINT["H"], prior_mean=1), 1),
+        (LinearStack([Layer(A), Layer(HALF)]), Task(d, D, covariance=H, prior_mean=w, noise_std=sigma), 2),
+    ],
+)
+def test_traces_agree_with_explicit_matrices(model, task, order):
+    point = {x.name: POINT[x.name] for x in model.free_symbols | task.free_symbols}
+    explicit = expand(bind(model, POINT), bind(task, POINT), order).evaluate()
+    assert expand(model, task, order).evaluate(point) == pytest.approx(explicit, rel=1e-12)
+
+
+def test_formulas_are_those_that_a_person_would_write():
+    loss = expand(Attention([Head(A, v)]), Task(d, D))
+    assert loss.limit == 1 - 2 * v * Trace(A) / d + v**2 * Trace(A.T * A) / d
+    assert str(loss.conditions) == "lambda_min(I - 2*A.T*A) > 0"
+    assert evaluated(loss.conditions, {A: [[R(7, 10), 0], [0, 0]]}) == sp.true
+    assert evaluated(loss.conditions, {A: [[HALF, HALF], [0, 0]]}) == sp.false
+    assert "H.T" not in str(exact_loss(linear(Head(A, 1)), Task(d, D, covariance=H)).expr)
+    assert expand(single_head(v).whitened(H), Task(d, D, covariance=H)).limit == 0
+
+
+def test_the_first_order_term_of_cui_et_al():
+    def printed(twice_A):
+        first, second = (EYE - 2 * A.T * A) ** -1, (EYE + A.T * A - twice_A) ** -1
+        one = v**2 * EYE + 2 * v * A * first - v**2 * A * first * A.T
+        two = 2 * v * A * second - 2 * v**2 * A * second * A.T
+        return (sp.sqrt(Determinant(first)) * Trace(one) + sp.sqrt(Determinant(second)) * Trace(two)) / d
+
+    derived = expand(Attention([Head(A, v)]), Task(d, D)).coefficient
+    assert proved(derived, printed(A + A.T))
+    assert proved(derived, printed(2 * A), [A])
+    assert not proved(derived, printed(2 * A))
+
+
+def test_the_error_of_zhang_et_al():
+    def norm(matrix):
+        return Trace(w.T * matrix * w)
+
+    spread = norm(H) * H + H * w * w.T * H
+    bias = norm(GAMMA**-2 * H**3) + 2 * Trace(H) * norm(GAMMA**-2 * H**2) + Trace(H) ** 2 * norm(GAMMA**-2 * H)
+    derived = exact_loss(linear(Head(GAMMA**-1, 1)), Task(d, D, covariance=H, prior_mean=w, prior_scale=0)).expr
+    assert proved(derived, Trace(spread * GAMMA**-2 * H) / D + bias / N**2)
+    assert not proved(derived, Trace(spread * GAMMA**-2 * H) / D + bias / N)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (Determinant(EYE - 2 * A * A.T), Determinant(EYE - 2 * A.T * A)),
+        (Determinant(EYE + A * B), Determinant(EYE + A.T * B.T)),
+        (Determinant(EYE + b * u.T), 1 + Trace(b.T * u)),
+        (Determinant(EYE - A - A.T + A.T * A), Determinant(EYE - A) ** 2),
+        (Determinant(H**-1 - A.T * A) * Determinant(H), Determinant(EYE - H**HALF * A.T * A * H**HALF)),
+        (Trace(A * (EYE - A.T * A) ** -1 * A.T * B), Trace((EYE - A * A.T) ** -1 * B) - Trace(B)),
+        (Trace((H**-1 - A) ** -1), Trace(H**HALF * (EYE - H**HALF * A * H**HALF) ** -1 * H**HALF)),
+        (Trace((H + EYE) ** -1 * (H + 2 * EYE) ** -1 * A), Trace(((H + EYE) ** -1 - (H + 2 * EYE) ** -1) * A)),
+        (Trace(sp.MatMul(H**HALF, GAMMA**-1, H**HALF)), Trace((H**-1 * GAMMA) ** -1)),
+        (Trace(b * u.T * A * b * b.T), Trace(b.T * b) * Trace(b.T * A.T * u)),
+    ],
+)
+def test_identities_are_proved(left, right):
+    assert proved(left, right)
+
+
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [
+        (Trace(A * A), Trace(A.T * A)),
+        (Trace(A * B * Q), Trace(B * A * Q)),
+        (Trace(b.T * A * u), Trace(u.T * A * b)),
+        (Determinant(-A), -Determinant(A)),
+        (Trace(sp.MatPow(H**2, HALF)), Trace(H)),
+        (Trace(B * (EYE - A.T * A) ** -1), Trace(B * (EYE - A * A.T) ** -1)),
+    ],
+)
+def test_what_is_false_is_not_proved(left, right):
+    assert not proved(left, right)
+
+
+def _random_matrix(rng, depth):
+    if depth == 0:
+        return rng.choice([A, A.T, B, H, H**HALF, H**-1, EYE, b * u.T, GAMMA])
+    x, y = _random_matrix(rng, depth - 1), _random_matrix(rng, rng.randrange(depth))
+    shifted = sp.MatAdd(rng.choice([N * EYE, EYE, H**-1]), sp.MatMul(rng.choice([-2, 3]), x))
+    choices = [sp.MatMul(x, y), sp.MatAdd(x, y), sp.Transpose(x), sp.MatMul(Trace(x), y)]
+    return rng.choice([*choices, sp.MatMul(sp.Inverse(shifted), y), sp.MatMul(x, sp.Inverse(shifted))])
+
+
+def _check_normal_form(seed):
+    rng = random.Random(seed)
+    matrix = _random_matrix(rng, 2)
+    formula = rng.choice([Trace(matrix), Trace(sp.MatMul(b.T, matrix, u)), Determinant(sp.MatAdd(EYE, matrix))])
+    (form,), meanings = as_scalars([formula], [H])
+    size = rng.choice([1, 2, 3])
+
+    def entries(cols):
+        return sp.Matrix(size, cols, lambda *_: R(rng.randint(-99, 99), 101))
+
+    root = 3 * sp.eye(size) + (shift := entries(size) / 2) + shift.T
+    point = {A: entries(size), B: entries(size), H: root**2, b: entries(1), u: entries(1), d: size, N: R(7, 3)}
+    numbers = {symbol: evaluated(x, point) for symbol, x in meanings.items()}
+    assert evaluated(form.xreplace(numbers), point) == evaluated(formula, point), formula
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_the_normal_form_keeps_the_value(seed):
+    _check_normal_form(seed)
+
+
+def test_the_best_matrix_of_zhang_et_al():
+    best = optimize(linear(Head(A, 1)), Task(d, N, covariance=H, prior_covariance=1), exact=True)
+    assert proved(Trace(B * best.at["A"]), Trace(B * GAMMA**-1))
+    assert optimize(linear(Head(A, 1)), Task(d, D, covariance=H)).at["A"] == H**-1
+
+    laws = [sp.diag(1, 2), sp.diag(3, HALF)]
+    task = Mixture([Task(2, N, covariance=x, prior_covariance=1) for x in laws])
+    found = optimize(linear(Head(A, 1)).subs(d=2), task, exact=True).at["A"]
+    left = sum((((1 + 1 / N) * x + x.trace() / N * sp.eye(2)) * x**2 for x in laws), sp.zeros(2))
+    assert (left * found - laws[0] ** 2 - laws[1] ** 2).applyfunc(sp.cancel).is_zero_matrix
+
+
+@pytest.mark.parametrize(
+    ("task", "exact"),
+    [
+        (Task(d, D, covariance=H, query_covariance=Q, prior_covariance=B, prior_mean=w, noise_std=sigma), True),
+        (Task(d, D, covariance=H, prior_mean=w, noise_std=sigma), False),
+        (Task(d, D, covariance=2, features="uniform"), True),
+        (Task(2, D, covariance=POINT["H"], prior_mean=1, features="rademacher"), True),
+        (Mixture([Task(d, D, covariance=H), Task(d, 2 * D, covariance=3 * H)]), False),
+        (Mixture([Task(d, D, covariance=H), Task(d, D)]), True),
+        (Mixture([Task(2, 5, covariance=POINT["H"]), Task(2, 9, covariance=POINT["B"])], [1, 2]), True),
+        (SparseTask(2, 1, D, covariance=[1, 2], noise_std=1), True),
+    ],
+)
+def test_the_best_matrix_is_stationary_and_has_its_loss(task, exact):
+    model = bind(linear(Head(A, v)), {"d": task.d})
+    best, explicit = optimize(model, task, exact=exact), bind(task, POINT)
+    assert repr(best)
+    loss = float(exact_loss(bind(best.model, POINT), explicit))
+    assert float(evaluated(best.loss, POINT)) == pytest.approx(loss, rel=1e-12)
+
+    entries = sp.Matrix(2, 2, sp.symbols("a:4"))
+    family, at = linear(Head(entries, 3)), dict(zip(entries, evaluated(best.at["A"], POINT), strict=True))
+    goal = exact_loss(family, explicit).expr if exact else expand(family, explicit).limit
+    assert [float(goal.diff(x).xreplace(at)) for x in entries] == pytest.approx([0] * 4, abs=1e-11)
