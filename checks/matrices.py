@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Protocol, Self
 
@@ -12,12 +12,12 @@ from sympy.matrices.exceptions import NonInvertibleMatrixError
 
 from checks.algebra.identities import attempted
 from checks.budget import Trial
-from checks.cases import Family, Grid, NothingToTest
+from checks.cases import MAX_POINTS, Family, Grid, NothingToTest, check_assumptions
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, worst
 from theory import traces
 from theory.models import Unsupported, values
 from theory.models import grid as grids
-from theory.models.description import Description, bind, named
+from theory.models.description import Description, bind, entries_of, named
 from theory.models.mixture import components
 
 _SIZES = (2, 3, 1, 4)  # a counterexample at d = 2 is the easiest to follow
@@ -33,25 +33,28 @@ class Instance:
     matrices: dict[sp.MatrixSymbol, sp.ImmutableMatrix]
     d: sp.Expr
     size: int
+    scalars: dict[str, sp.Expr] = field(default_factory=dict)  # see `_inside_inverses`
 
     def in_description(self, description: Description) -> Description:
         sizes = {self.d.name: self.size} if self.d.is_Symbol else {}
+        description = bind(description, self.scalars)
         return bind(description, {x.name: matrix for x, matrix in self.matrices.items()} | sizes)
 
     def in_formula(self, expression: sp.Basic) -> sp.Basic:
+        expression = expression.xreplace({x: self.scalars.get(x.name, x) for x in expression.atoms(sp.Symbol)})
         return traces.evaluated(
             expression, self.matrices | ({self.d: sp.Integer(self.size)} if self.d.is_Symbol else {})
         )
 
     def in_grid(self, grid: Grid) -> Grid:
-        spent = {"d", str(self.d), *(x.name for x in self.matrices)}
+        spent = {"d", str(self.d), *self.scalars, *(x.name for x in self.matrices)}
         return {name: axis for name, axis in named({} if grid is None else grid, "grid").items() if name not in spent}
 
     def __str__(self) -> str:
         shown = [
             f"{x}={list(m) if m.cols == 1 else m.tolist()}" for x, m in self.matrices.items() if not m.free_symbols
         ]
-        return ", ".join([f"d={self.size}", *shown])
+        return ", ".join([f"d={self.size}", *(f"{name}={x}" for name, x in self.scalars.items()), *shown])
 
 
 class WithMatrices(Protocol):
@@ -125,6 +128,18 @@ def _starts(assertion: WithMatrices) -> Iterator[tuple[int, dict[sp.MatrixSymbol
     yield from ((next(iter(x.values())).rows, x) for x in fitting)
 
 
+def _inside_inverses(assertion: WithMatrices) -> dict[str, sp.Expr]:
+    """The scalars in a model's inverses that have one value. An explicit inverse is slow while they stay symbols."""
+    family, grid = assertion.family, named({} if assertion.grid is None else assertion.grid, "grid")
+    inverses = (x for model in family.models for entry in entries_of(model) for x in entry.atoms(sp.MatPow))
+    symbols = {x for inverse in inverses for x in inverse.atoms(sp.Symbol)} - {family.task.d, family.growing}
+    axes = {x: grids.points({x.name: grid[x.name]}, MAX_POINTS) for x in sorted(symbols, key=str) if x.name in grid}
+    single = {x: axis[0][x.name] for x, axis in axes.items() if len(axis) == 1}
+    for symbol, value in single.items():
+        check_assumptions(symbol, value)
+    return {x.name: value for x, value in single.items()}
+
+
 def _instance(assertion: WithMatrices, size: int, given: Mapping[sp.MatrixSymbol, sp.Matrix]) -> Instance | None:
     """Random matrices for which `where` holds and, if any do, the expansion exists."""
     family, rng, found = assertion.family, np.random.default_rng(size), None
@@ -133,7 +148,7 @@ def _instance(assertion: WithMatrices, size: int, given: Mapping[sp.MatrixSymbol
         if found is not None and found[0] == scale:
             continue
         drawn = {x: _random(x, size, scale, rng, definite=x in definite) for x in family.matrices}
-        instance = Instance(drawn | dict(given), family.task.d, size)
+        instance = Instance(drawn | dict(given), family.task.d, size, _inside_inverses(assertion))
         try:
             if assertion.for_instance(instance).is_derived():
                 return instance
@@ -192,7 +207,11 @@ def _off_grid(assertion: WithMatrices, trial: Trial, starts: list[tuple[int, dic
 
 def in_normal_form(family: Family, *expressions: sp.Expr) -> list[sp.Expr] | None:
     """With each trace and determinant as a symbol. None if one of those changes with the growing symbol."""
-    scalars, meanings = traces.as_scalars(list(expressions), covariance_symbols(family))
+    covariances = covariance_symbols(family)
+    scalars, meanings = traces.as_scalars(list(expressions), covariances)
+    traced = {sp.Trace(x) for x in covariances}  # the normal form may divide by these, which are positive
+    positive = {x: sp.Dummy(x.name, positive=True) for x, meaning in meanings.items() if meaning in traced}
+    scalars = [x.xreplace(positive) for x in scalars]
     return (
         None if family.growing is not None and any(x.has(family.growing) for x in meanings.values()) else list(scalars)
     )

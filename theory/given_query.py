@@ -111,7 +111,7 @@ def _head(p: Isotropic, rules: _Rules, k: int, z: Array, depth: float) -> _Head:
     alive = np.negative(e)
     np.exp(alive, out=alive)
     # The power D magnifies the rounding of 1 − exp(−e), but expm1 is slow.
-    gone = 1 - alive if p.D * EPS < math.exp(-depth - 5) else -np.expm1(-e)
+    gone = 1 - alive if math.exp(-depth - 5) > p.D * EPS else -np.expm1(-e)
     q = np.exp(np.minimum(np.maximum(log_t + rules.own[:, k, None], _LEAST), _MOST))
     value, weights = p.s * (z - rules.centre[:, k, None]), rules.t_step * (1 + stretch) * np.exp(-q)
     return _Head(e, alive, gone, e * alive, value, q * rules.target[:, k, None], weights)

@@ -13,17 +13,41 @@ from checks.algebra.identities import attempted, vanishes
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.budget import TWO_PERCENT_OFF, Trial
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence
+from theory import traces
 from theory.models import values
 from theory.models.grid import plain, point_text
 
-Side: TypeAlias = sp.Expr | sp.MatrixBase | int
+Side: TypeAlias = sp.Expr | sp.MatrixBase | sp.MatrixExpr | int
 Lazy: TypeAlias = Side | Callable[[], Side]
 _TRIALS = 20
 
 
 def _entries(side: Lazy) -> list[sp.Expr]:
     found = side() if callable(side) and not isinstance(side, sp.Basic) else side
-    return list(found) if isinstance(found, sp.MatrixBase) else [sp.S(found)]
+    if isinstance(found, sp.MatrixBase):
+        return list(found)
+    if isinstance(found, sp.MatrixExpr):  # two matrices are equal if their traces against any third one are
+        return [sp.Trace(found * sp.MatrixSymbol("any_matrix", found.cols, found.rows))]
+    return [sp.S(found)]
+
+
+def _with_random_matrices(sides: tuple[sp.Expr, sp.Expr]) -> tuple[tuple[sp.Expr, sp.Expr], str]:
+    """The sides with small whole matrices for their matrix symbols, and those in words. Symbolic sizes are 3, 4, …"""
+    symbols, generator = sorted(sp.Tuple(*sides).atoms(sp.MatrixSymbol), key=str), np.random.default_rng(0)
+    names = sorted({name for x in symbols for size in x.shape for name in size.free_symbols}, key=str)
+    sizes = {name: sp.Integer(3 + k) for k, name in enumerate(names)}
+    drawn = {
+        x: sp.ImmutableMatrix(generator.integers(-7, 8, [int(size.xreplace(sizes)) for size in x.shape]))
+        for x in symbols
+    }
+    left, right = (traces.evaluated(side, drawn | sizes) for side in sides)
+    return (left, right), ", ".join(f"{x}={matrix.tolist()}" for x, matrix in drawn.items())
+
+
+def _are_equal(left: sp.Expr, right: sp.Expr) -> bool:
+    if (left - right).has(sp.MatrixSymbol):
+        (left, right), _ = traces.as_scalars([left, right])
+    return vanishes(left - right)
 
 
 def two_percent_off(formula: sp.Expr) -> sp.Expr:
@@ -50,7 +74,7 @@ def _counterexample(what: str, summary: str, point: Mapping[sp.Symbol, sp.Expr],
 class Identity:
     """Two formulas or matrices are equal wherever the bases of their powers are positive.
 
-    A counterexample is sought `at` that point first.
+    A counterexample is sought `at` that point first. Matrix symbols stand for any matrices, symmetric or not.
     """
 
     what: str
@@ -61,12 +85,16 @@ class Identity:
     at: Mapping[Any, Any] | None = None
 
     def _first_difference(self, pairs: list[tuple[sp.Expr, sp.Expr]], trials: int) -> Evidence | None:
-        for left, right in pairs:
+        for pair in pairs:
+            (left, right), matrices = (
+                _with_random_matrices(pair) if sp.Tuple(*pair).has(sp.MatrixSymbol) else (pair, "")
+            )
             for point in list(_points(left.free_symbols | right.free_symbols, self.at or {}))[:trials]:
                 try:
                     claimed, found = value_at(left, point), value_at(right, point)
                     if sign_at(left - right, point):
                         summary = f"{self.what}: claimed {float(claimed):.6g}, derived {float(found):.6g}"
+                        summary += f", at {matrices}" * bool(matrices)
                         return _counterexample(self.what, summary, point, claimed=float(claimed), found=float(found))
                 except (NotReal, Undecided):
                     continue
@@ -76,7 +104,7 @@ class Identity:
         pairs = list(zip(_entries(self.claimed), _entries(self.derived), strict=True))
         if found := self._first_difference(pairs, 1):  # far quicker than a proof that fails
             yield found
-        elif unproved := [(left, right) for left, right in pairs if not vanishes(left - right)]:
+        elif unproved := [(left, right) for left, right in pairs if not _are_equal(left, right)]:
             summary = f"{self.what}: neither a proof nor a counterexample was found"
             yield self._first_difference(unproved, _TRIALS) or Evidence("identity", INCONCLUSIVE, summary, self.scope)
         else:

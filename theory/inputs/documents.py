@@ -21,7 +21,20 @@ from theory.plumbing.files import read_text
 FORMAT = 1
 MAX_BYTES = 4 * 2**20
 
-CLAIM_KEYS = ("name", "kind", "formula", "where", "seed", "rival", "rtol", "order", "growing", "at", "exact", "expected")
+CLAIM_KEYS = (
+    "name",
+    "kind",
+    "formula",
+    "where",
+    "seed",
+    "rival",
+    "rtol",
+    "order",
+    "growing",
+    "at",
+    "exact",
+    "expected",
+)
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")
 _SPARSE_BY_DEFAULT = (OLS, Ridge, Lasso, GradientDescent)  # format 1 has always read their files so

@@ -19,8 +19,9 @@ _LETTERS = {
     "matrix": ("M", "N", "R"),
     "other": ("kappa", "xi", "zeta"),
 }
-_WORTH_A_NAME = 10  # symbols and numbers saved
+_WORTH_A_NAME = 8  # symbols and numbers saved
 _MOST_NAMES = 16
+_LONGEST = 3000  # symbols and numbers: a longer formula is pages either way, and rewriting it takes long
 _SHORT = 6  # a sum of so few symbols and numbers stays in one piece
 
 
@@ -155,6 +156,8 @@ def write(
     expressions: Sequence[sp.Expr], noise: Collection[sp.Symbol] = (), taken: Collection[str] = ()
 ) -> list[Formula]:
     """A formula for each expression, all with the same definitions. No new name is one of `taken`."""
+    if sum(map(_size, expressions)) > _LONGEST:
+        return [Formula((Group(sp.S.One, sp.Add.make_args(x)),)) for x in expressions]
     taken = {*taken, *(str(x) for expression in expressions for x in expression.free_symbols)}
     # To the algebra, a trace or a determinant is one more letter.
     hidden = {x: sp.Dummy(str(x)) for whole in expressions for x in whole.atoms(sp.Trace, sp.Determinant)}
@@ -166,7 +169,8 @@ def write(
     sums = []
     for scalar in scalars:
         terms = scalar.as_ordered_terms() if scalar.is_Add else [scalar]
-        pairs = [pair for term in terms for pair in collected(term, ratios, noise)]
+        is_worth_it = ratios or _size(scalar) <= _LONGEST / 10
+        pairs = [x for term in terms for x in (collected(term, ratios, noise) if is_worth_it else [(sp.S.One, term)])]
         if not ratios and sum(_size(term) + (power != 1) for power, term in pairs) > 1.25 * _size(scalar) + 2:
             pairs = [(sp.S.One, term) for term in terms]  # it was better as it came
         sums.append(_grouped(((power, term.xreplace(shown)) for power, term in pairs), list(names.values())))
