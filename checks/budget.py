@@ -7,6 +7,7 @@ from statistics import NormalDist
 import sympy as sp
 
 from montecarlo import limits
+from theory.models.errors import BadInput
 
 BUDGET = 1e-3  # the share of seeds for which the whole suite may fail; the papers' shares add up to less
 RESOLUTION = 0.02  # the relative error that a confirmation has to be able to show
@@ -54,4 +55,4 @@ def chosen_seed(seed: int | None = None) -> int:
     try:
         return limits.seed(int(text))
     except ValueError:
-        raise ValueError(f"ICLVERIFY_SEED must be a whole number from 0 to 2⁶⁴ − 1, got {text[:40]!r}") from None
+        raise BadInput(f"ICLVERIFY_SEED must be a whole number from 0 to 2⁶⁴ − 1, got {text[:40]!r}") from None

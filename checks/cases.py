@@ -18,6 +18,7 @@ from theory.inputs import formulas
 from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import named, symbols_of
+from theory.models.errors import BadInput
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, object] | None
 Condition: TypeAlias = str | Boolean | bool | None
@@ -29,7 +30,7 @@ _LARGE_DIMENSION = 2000  # a larger d stays a symbol, as its exact powers would 
 _ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
 
 
-class NothingToTest(ValueError):
+class NothingToTest(BadInput):
     """No point satisfies the claim's hypothesis."""
 
 
@@ -81,7 +82,7 @@ class Family:
             if symbol.name not in known:
                 raise values.unknown(f"symbol in {name}:", symbol.name, known)
             if symbol.is_Matrix != known[symbol.name].is_Matrix:
-                raise ValueError(f"{symbol} is a matrix in only one of {name} and the model or task")
+                raise BadInput(f"{symbol} is a matrix in only one of {name} and the model or task")
             for case in self.cases:
                 check_assumptions(symbol, case.point.get(symbol.name))
         return expression.xreplace({x: known[x.name] for x in expression.free_symbols})
@@ -95,7 +96,7 @@ class Family:
                 is_finally_true(self.where, self.growing, by_symbol) if self.growing else is_true(self.where, by_symbol)
             )
         except Undecided:
-            raise ValueError(f"cannot tell whether {self.where} holds at {grids.point_text(point)}") from None
+            raise BadInput(f"cannot tell whether {self.where} holds at {grids.point_text(point)}") from None
         if not inside:
             return None
         *models, task = grids.placed(point, [*self.models, self.task])
@@ -191,7 +192,7 @@ def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
     """SymPy has already simplified with them, so a value that breaks one would be judged on another formula."""
     for assumption in _ASSUMPTIONS if value is not None else ():
         if symbol.assumptions0.get(assumption) and getattr(value, f"is_{assumption}") is False:
-            raise ValueError(
+            raise BadInput(
                 f"the symbol {symbol} is declared {assumption}, but the grid gives it the value {value}; "
                 "change the grid, or declare the symbol with real=True"
             )
@@ -206,18 +207,18 @@ def _condition(family: Family, where: Any) -> Boolean:
         else where
     )
     if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool):
-        raise ValueError(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
+        raise BadInput(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
     try:
         return sp.S(family.matched("where", sp.S(where)))
     except TypeError:
-        raise ValueError("where compares values that are not real numbers") from None
+        raise BadInput("where compares values that are not real numbers") from None
 
 
 def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) -> tuple[AnyTask, sp.Symbol]:
     """The task, and the symbol that tends to infinity. By default that is D, even if the task gives it a number."""
     known, D = symbols_of(task, *models), shared_sizes(task).get("D")
     if growing is not None and not isinstance(growing, str | sp.Symbol):
-        raise ValueError(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
+        raise BadInput(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
     if growing is not None and str(growing) in known:
         return task, known[str(growing)]
     if growing is not None and (str(growing) != "D" or D is None):
@@ -231,7 +232,7 @@ def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) 
     remedy = "make a size a symbol, and name it in growing"
     if names:
         remedy = f"say which symbol tends to infinity, as in growing={'d' if 'd' in names else names[0]!r}"
-    raise ValueError(f"{cause}, so {remedy}, or use kind='exact'")
+    raise BadInput(f"{cause}, so {remedy}, or use kind='exact'")
 
 
 def _with_matrices(
@@ -243,7 +244,7 @@ def _with_matrices(
     matrices: list[sp.MatrixSymbol],
 ) -> Family:
     if task.d is None or task.d == growing or not (task.d.is_number or task.d.is_Symbol):
-        raise ValueError(f"with the matrix symbol {matrices[0]}, d must be a number or a symbol that does not grow")
+        raise BadInput(f"with the matrix symbol {matrices[0]}, d must be a number or a symbol that does not grow")
     known = symbols_of(task, *models)
     fields = {name: sp.Symbol(name, real=True) for name in named({} if grid is None else grid, "grid")}
     fields = {name: x for name, x in fields.items() if name not in (*known, "d") and (name != "D" or growing is None)}
@@ -279,17 +280,17 @@ def family(
         points, free = list(map(dict, rest)), [*free, growing.name]
     for name in points[0]:
         if name not in known and getattr(getattr(task, name, None), "free_symbols", None):
-            raise ValueError(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
+            raise BadInput(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
     if "d" in fields and len({point["d"] for point in points}) == 1:  # a matrix needs a numeric d
         fields["d"] = points[0]["d"]
     *models, task = grids.placed(fields, [*models, task])
     if missing := sorted(set(known) - set(points[0]) - set(free)):
-        raise ValueError(f"the grid needs values for {', '.join(missing)}")
+        raise BadInput(f"the grid needs values for {', '.join(missing)}")
     result = Family(tuple(models), task, growing)
     result = replace(result, where=_condition(result, where))
     if loose := sorted(x.name for x in result.where.free_symbols if x.name in free and x != growing):
-        raise ValueError(f"where may speak only of the grid's symbols, but it has {', '.join(loose)}")
+        raise BadInput(f"where may speak only of the grid's symbols, but it has {', '.join(loose)}")
     cases = [case for point in points if (case := result.case_at(point))]
     if not cases:
         raise NothingToTest(f"no point of the grid satisfies {where}, so nothing could be tested")

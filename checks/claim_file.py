@@ -16,6 +16,7 @@ from theory.inputs import documents
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
+from theory.models.errors import BadInput
 
 MAX_CLAIMS = 1000
 _LABELS = ("id", "source", "statement", "note")
@@ -36,7 +37,7 @@ class ClaimFile:
 
 def _text(table: dict[str, Any], key: str, default: str = "") -> str:
     if not isinstance(text := table.get(key, default), str):
-        raise ValueError(f"{key} must be text in quotes, got {values.shown(text)}")
+        raise BadInput(f"{key} must be text in quotes, got {values.shown(text)}")
     return text
 
 
@@ -48,7 +49,7 @@ def _assertion(document: documents.Document) -> Formula | Beats | Optimal:
     foreign = [key for keys in _KEYS_OF.values() for key in keys if key in options and key not in own]
     if own[0] not in options or foreign:
         problems = [f"needs a {own[0]}" if kind != "optimal" else "needs the key at"] * (own[0] not in options)
-        raise ValueError(
+        raise BadInput(
             f"a claim of kind {kind!r} {', and '.join([*problems, *(f'takes no {x}' for x in foreign[:1])])}"
         )
     setting, where = (document.model, document.task, document.grid), options.get("where")
@@ -92,11 +93,11 @@ def _names(document: documents.Document) -> set[str]:
 def _listed(data: dict[str, Any]) -> list[Claim]:
     tables, shared = data["claims"], {key: data[key] for key in _INHERITED if key in data}
     if not isinstance(tables, list) or not 1 <= len(tables) <= MAX_CLAIMS:
-        raise ValueError(f"claims must be a list of 1 to {MAX_CLAIMS:,} tables, each headed [[claims]]")
+        raise BadInput(f"claims must be a list of 1 to {MAX_CLAIMS:,} tables, each headed [[claims]]")
     taken = documents.symbols_in(shared, *tables)
     found, used = [], _names(documents.document(shared, ["seed"], taken=taken)) if "model" in shared else set()
 
-    def in_claim(k: int, error: ValueError) -> ValueError:
+    def in_claim(k: int, error: ValueError) -> BadInput:
         name = tables[k].get("id") if isinstance(tables[k], dict) else None
         return type(error)(f"in claim {k + 1 if name is None else values.shown(name)}: {error}")
 
@@ -119,7 +120,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
         except ValueError as error:
             raise in_claim(k, error) from None
     if twice := [name for name, count in Counter(claim.id for claim in claims).items() if count > 1]:
-        raise ValueError(f"two claims have the id {values.shown(twice[0])}")
+        raise BadInput(f"two claims have the id {values.shown(twice[0])}")
     return claims
 
 

@@ -18,6 +18,7 @@ from theory import traces
 from theory.models import Unsupported, values
 from theory.models import grid as grids
 from theory.models.description import Description, bind, entries_of, named
+from theory.models.errors import BadInput
 from theory.models.mixture import components
 
 _SIZES = (2, 3, 1, 4)  # a counterexample at d = 2 is the easiest to follow
@@ -106,7 +107,7 @@ def _given(symbol: sp.MatrixSymbol, axis: object) -> list[sp.ImmutableMatrix]:
         return 1 + depth_of(value[0]) if values.is_array(value) and len(value) else 0  # type: ignore[index,arg-type]
 
     if depth_of(axis) < depth:
-        raise ValueError(f"the grid's {symbol} must be a {'matrix' if depth == 2 else 'vector'} or a list of them")
+        raise BadInput(f"the grid's {symbol} must be a {'matrix' if depth == 2 else 'vector'} or a list of them")
     return [read(symbol.name, x) for x in (axis if depth_of(axis) > depth else [axis])]  # type: ignore[attr-defined]
 
 
@@ -124,7 +125,7 @@ def _starts(assertion: WithMatrices) -> Iterator[tuple[int, dict[sp.MatrixSymbol
     fitting = [x for x in combinations if len({m.rows for m in x.values()}) == 1]
     fitting = [x for x in fitting if not sizes or next(iter(x.values())).rows in sizes]
     if not fitting:
-        raise ValueError("the grid's matrices must have one size, which is d")
+        raise BadInput("the grid's matrices must have one size, which is d")
     yield from ((next(iter(x.values())).rows, x) for x in fitting)
 
 

@@ -10,6 +10,7 @@ from icltrain.network import Network
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing.files import replacing
 
 FORMAT = 1
@@ -29,9 +30,9 @@ def read(path: Path) -> dict[str, Any]:
         except Exception:  # what a damaged archive raises depends on where it is damaged
             state = None
     if not isinstance(state, dict) or "iclverify checkpoint" not in state:
-        raise ValueError(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
+        raise BadInput(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
     if (version := state["iclverify checkpoint"]) != FORMAT:
-        raise ValueError(f"{path} has checkpoint format {version}, and this version reads {FORMAT}; upgrade")
+        raise BadInput(f"{path} has checkpoint format {version}, and this version reads {FORMAT}; upgrade")
     return state
 
 

@@ -11,6 +11,7 @@ from icltrain.lab import Lab, Row, Settings
 from icltrain.network import MAX_WIDTH
 from icltrain.training import chosen_device
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing.results import Result
 
 
@@ -93,7 +94,7 @@ def run(
     settings = getattr(experiment, values.choice("preset", preset, ["quick", "paper"]))
     chosen_device(device)
     if experiment.fixed_shape and (width or heads):
-        raise ValueError(f"{name} trains one head without a read-in, so it takes no width or heads")
+        raise BadInput(f"{name} trains one head without a read-in, so it takes no width or heads")
     lists = {
         key: given and [values.whole(key, x, 1, MAX_WIDTH) for x in given]
         for key, given in (("width", width), ("heads", heads))

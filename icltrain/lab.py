@@ -10,6 +10,7 @@ from icltrain import checkpoints
 from icltrain.network import Network
 from icltrain.training import described, evaluate, train
 from theory.models import values
+from theory.models.errors import BadInput
 
 Row = dict[str, Any]
 SomeNetwork = TypeVar("SomeNetwork", bound=Network)
@@ -39,7 +40,7 @@ class Settings:
         for place, asked in enumerate((widths, heads)):
             if left := set(asked or ()) - {shape[place] for shape in shapes}:
                 name = ("width", "heads")[place]
-                raise ValueError(f"heads must divide the width, and no pair does with {name}={min(left)}")
+                raise BadInput(f"heads must divide the width, and no pair does with {name}={min(left)}")
         return replace(self, shapes=tuple(dict.fromkeys(shapes)))
 
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from icltrain.prompts import Batch
 from theory.models import values
+from theory.models.errors import BadInput
 
 MAX_WIDTH = 4096
 MAX_LAYERS = 256
@@ -38,7 +39,7 @@ def checked_shape(d: int, width: int, heads: int) -> tuple[int, int, int]:
     d = values.whole("d", d, 1, MAX_WIDTH)
     width, heads = values.whole("width", width, 1, MAX_WIDTH), values.whole("heads", heads, 1, MAX_WIDTH)
     if width % heads:
-        raise ValueError(f"heads must divide the width, got {heads} heads for width {width}")
+        raise BadInput(f"heads must divide the width, got {heads} heads for width {width}")
     return d, width, heads
 
 

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from theory.models import AnyTask, Task, Unsupported, values
 from theory.models.description import require_numbers
+from theory.models.errors import BadInput
 from theory.models.rules import unknown_parts
 from theory.models.sparse import SparseTask, variances
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector, query_covariance
@@ -37,7 +38,7 @@ def stream(device: torch.device, *key: int) -> torch.Generator:
 def examples(task: AnyTask) -> int:
     """How many a prompt has. It refuses a task that is not drawn here."""
     if not isinstance(task, Task | SparseTask):
-        error = Unsupported if isinstance(task, AnyTask) else ValueError
+        error = Unsupported if isinstance(task, AnyTask) else BadInput
         raise error(f"task must be a Task or a SparseTask for training, got {values.shown(task)}")
     for unknown in unknown_parts(task, _OPTIONS.split()):
         raise Unsupported(f"training cannot draw a task with {unknown}; use a plain Task or SparseTask")

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from icltrain.network import Network, checked_shape, mlp, seeded, tokens
 from theory.models import Attention, Head, Unsupported, values
+from theory.models.errors import BadInput
 
 
 class SoftmaxLayer(Network):
@@ -97,7 +98,7 @@ class SoftmaxLayer(Network):
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         """Predictions (batch, 1) for examples x (batch, D, d), y (batch, D) and a query (batch, 1, d)."""
         if query.ndim != 3 or query.shape[1] != 1:
-            raise ValueError(f"query must have the shape (batch, 1, d), got {tuple(query.shape)}")
+            raise BadInput(f"query must have the shape (batch, 1, d), got {tuple(query.shape)}")
         return (self._gpt2 if self.block else self._attention_only)(tokens(x, y, query))
 
     @torch.no_grad()

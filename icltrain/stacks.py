@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from icltrain.network import MAX_LAYERS, Network, checked_shape, mlp, seeded, tokens
 from icltrain.prompts import Batch
 from theory.models import values
+from theory.models.errors import BadInput
 
 _POSITIONS = 256
 
@@ -84,7 +85,7 @@ class LinearEncoder(Network):
         layers = values.whole("layers", layers, 1, MAX_LAYERS)
         given: list[Any] = list(heads) if isinstance(heads, list | tuple) else [heads] * layers
         if len(given) != layers:
-            raise ValueError(f"heads must be one count, or one for each of {layers} layers, got {given}")
+            raise BadInput(f"heads must be one count, or one for each of {layers} layers, got {given}")
         shapes = [checked_shape(d, width, count) for count in given]
         (d, width, _), counts = shapes[0], [shape[2] for shape in shapes]
         with seeded(seed):
@@ -156,7 +157,7 @@ class Decoder(Network):
     def _predictions(self, x: Tensor, y: Tensor) -> Tensor:
         """For each x, from the pairs before it."""
         if 2 * x.shape[1] > _POSITIONS:
-            raise ValueError(f"the decoder takes up to {_POSITIONS // 2 - 1} examples, got {x.shape[1]}")
+            raise BadInput(f"the decoder takes up to {_POSITIONS // 2 - 1} examples, got {x.shape[1]}")
         labels = nn.functional.pad(y[..., None], (0, x.shape[2] - 1))
         sequence = torch.stack([x, labels], 2).flatten(1, 2)[:, :-1]
         state = self.read_in(sequence) + self.positions[: sequence.shape[1]]

@@ -14,6 +14,7 @@ from icltrain import checkpoints, prompts
 from icltrain.network import Network
 from theory.models import AnyTask, Task, values
 from theory.models.description import record
+from theory.models.errors import BadInput
 from theory.plumbing.progress import progress
 
 MAX_BATCH_NUMBERS = 2**28
@@ -41,7 +42,7 @@ class Loss(NamedTuple):
 def chosen_device(name: str) -> torch.device:
     values.choice("device", name, ["auto", "cpu", "cuda"])
     if name == "cuda" and not torch.cuda.is_available():
-        raise ValueError("device 'cuda' was asked for, but PyTorch sees no GPU; use 'cpu' or 'auto'")
+        raise BadInput("device 'cuda' was asked for, but PyTorch sees no GPU; use 'cpu' or 'auto'")
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
@@ -55,12 +56,12 @@ def hardware(device: torch.device) -> str:
 
 def _check(network: Network, task: AnyTask, batch: int) -> None:
     if not isinstance(network, Network):
-        raise ValueError(f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}")
+        raise BadInput(f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}")
     size = batch * (prompts.examples(task) + 1)
     if network.arguments["d"] != task.d:
-        raise ValueError(f"the network has d={network.arguments['d']}, but the task has d={task.d}")
+        raise BadInput(f"the network has d={network.arguments['d']}, but the task has d={task.d}")
     if size * max(network.arguments["width"] or 0, int(task.d) + 1) > MAX_BATCH_NUMBERS:
-        raise ValueError(f"batch × examples × width must be at most {MAX_BATCH_NUMBERS:,}")
+        raise BadInput(f"batch × examples × width must be at most {MAX_BATCH_NUMBERS:,}")
 
 
 def described(network: Network, task: AnyTask, **settings: Any) -> dict[str, Any]:
@@ -78,7 +79,7 @@ def _resumed(path: Path | None, run: dict[str, Any], network: Network, optimizer
         return {"step": 0, "seconds": 0.0}
     state = checkpoints.read(path)
     if differing := [key for key in run if state["run"].get(key) != run[key]]:
-        raise ValueError(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
+        raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
     network.load_state_dict(state["weights"])
     optimizer.load_state_dict(state["optimizer"])
     return state
@@ -144,7 +145,7 @@ def train(
                 losses.append(one_step(network, parameters, optimizer, draw(batch, generator)))
             typical = float(torch.stack(losses).median())
             if not (typical < _DIVERGED and all(x.isfinite().all() for x in parameters)):
-                raise ValueError(f"training diverged by step {stop:,} (loss {typical:.3g}); lower the rate")
+                raise BadInput(f"training diverged by step {stop:,} (loss {typical:.3g}); lower the rate")
             bar.set_postfix_str(f"loss {typical:.4g}", refresh=False)
             bar.update(stop - first)
             if path and (stop == steps or first == 0 or time.monotonic() - saved > _SAVE_EVERY):

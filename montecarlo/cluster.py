@@ -7,6 +7,7 @@ from typing import Any
 
 from montecarlo.runner import Workers
 from theory.models import values
+from theory.models.errors import BadInput
 
 _CONNECT = 10  # seconds
 _CHUNKS_PER_TASK = 16  # enough work to hide the scheduler's cost
@@ -18,7 +19,7 @@ def dask_workers(scheduler: Any) -> Iterator[Workers]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'iclverify[cluster]'") from None
+        raise BadInput("a scheduler needs Dask: pip install 'iclverify[cluster]'") from None
     with ExitStack() as stack:
         if isinstance(scheduler, str) and scheduler:
             try:
@@ -26,6 +27,6 @@ def dask_workers(scheduler: Any) -> Iterator[Workers]:
             except (OSError, ValueError) as error:
                 raise OSError(f"cannot reach a Dask scheduler at {scheduler!r}: {error}") from None
         if not isinstance(scheduler, Client):
-            raise ValueError(f"scheduler must be a Dask Client or an address, got {values.shown(scheduler)}")
+            raise BadInput(f"scheduler must be a Dask Client or an address, got {values.shown(scheduler)}")
         in_flight = max(_IN_FLIGHT, 4 * sum(scheduler.nthreads().values()))
         yield Workers(partial(scheduler.submit, pure=False), in_flight, _CHUNKS_PER_TASK)

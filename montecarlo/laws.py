@@ -10,6 +10,7 @@ import numpy as np
 from montecarlo import limits
 from montecarlo.own_code import Draw, checked_draw
 from theory.models import CustomTask, SparseTask, Task, values
+from theory.models.errors import BadInput
 from theory.models.sparse import variances
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector, query_covariance
 from theory.models.values import Array, MatrixLike
@@ -195,9 +196,9 @@ class Custom(Law):
 def _check_same_size(draw: Draw, size: tuple[int, int], x: Array) -> None:
     who, (D, d) = f"the task's draw function {values.name_of(draw)}", x.shape[1:]
     if d != size[1]:
-        raise ValueError(f"{who} must always give one d, but gave {size[1]} and then {d}")
+        raise BadInput(f"{who} must always give one d, but gave {size[1]} and then {d}")
     if size[0] != D:  # the prompts of one call would share their D, and so not be independent
-        raise ValueError(f"{who} must always give one D, but gave {size[0]} and then {D}; mix lengths with a Mixture")
+        raise BadInput(f"{who} must always give one D, but gave {size[0]} and then {D}; mix lengths with a Mixture")
 
 
 def _measured_root(points: Array) -> Array:
@@ -217,9 +218,9 @@ def custom(tasks: Sequence[CustomTask], _chances: Array) -> Law:
     for drawn in (again, other, many, more):
         _check_same_size(draw, (D, d), drawn[0])
     if not all(map(np.allclose, first, again)):
-        raise ValueError(f"{who} gave different prompts for one seed; it must take all its randomness from rng")
+        raise BadInput(f"{who} gave different prompts for one seed; it must take all its randomness from rng")
     if all(map(np.array_equal, first + many, other + more)) and any((array != array[0]).any() for array in many):
-        raise ValueError(f"{who} gave the same prompts for two seeds; it must take all its randomness from rng")
+        raise BadInput(f"{who} gave the same prompts for two seeds; it must take all its randomness from rng")
     x, y, query, target = many
     with np.errstate(over="ignore"):
         labels = float(max(np.mean(y**2), np.mean(target**2)))

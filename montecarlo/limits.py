@@ -1,6 +1,7 @@
 """The sizes past which a simulation is refused before it starts."""
 
 from theory.models import values
+from theory.models.errors import BadInput
 
 PROMPTS = 10**12
 DIMENSION = 10**4
@@ -28,12 +29,12 @@ def seed(value: int) -> int:
 
 def at_most(name: str, value: int, most: int, where: str) -> None:
     if value > most:
-        raise ValueError(f"{name} must be at most {most:,} for {where}, got {value:,}")
+        raise BadInput(f"{name} must be at most {most:,} for {where}, got {value:,}")
 
 
 def prompt_work(work: float, sizes: str, where: str) -> None:
     if work > PROMPT_WORK:
-        raise ValueError(
+        raise BadInput(
             f"one prompt with {sizes} is {work / PROMPT_WORK:.2g} times too large for {where}; use exact_loss or expand"
         )
 
@@ -42,7 +43,7 @@ def magnitudes(**sizes: float) -> None:
     """The kernels work in float32, and an error bar's test takes the fourth power of a loss."""
     for name, size in sizes.items():
         if size > MAGNITUDE or (name in ("labels", "features") and 0 < size < 1 / MAGNITUDE):
-            raise ValueError(
+            raise BadInput(
                 f"the {name} are of size {size:.2g}, but simulation needs sizes from {1 / MAGNITUDE:g} "
                 f"to {MAGNITUDE:g}; rescale the model or the task"
             )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from theory.models import Unsupported, values
+from theory.models.errors import BadInput
 from theory.models.values import Array
 
 Draw = Callable[[np.random.Generator, int], Sequence[object]]
@@ -22,7 +23,7 @@ def _call(who: str, function: Callable[..., object], *arguments: object) -> obje
     except Exception as error:
         shapes = [str(x.shape) for x in arguments if isinstance(x, np.ndarray)]
         given = f" for a batch of prompts with shapes {', '.join(shapes)}" if shapes else ""
-        raise ValueError(f"{who} raised {type(error).__name__}{given}: {error}") from error
+        raise BadInput(f"{who} raised {type(error).__name__}{given}: {error}") from error
 
 
 def _floats(who: str, what: str, value: object) -> Array:
@@ -32,7 +33,7 @@ def _floats(who: str, what: str, value: object) -> Array:
     except (ValueError, TypeError, RuntimeError):
         array = np.array(None)
     if array.dtype.kind not in "biuf" or np.ma.is_masked(value):
-        raise ValueError(f"{who} must give {what} as an array of real numbers, but gave {values.shown(value)}")
+        raise BadInput(f"{who} must give {what} as an array of real numbers, but gave {values.shown(value)}")
     return array.astype(float, order="C")
 
 
@@ -44,9 +45,9 @@ def checked_result(
     with _ONE_AT_A_TIME:
         result = _floats(who, what, _call(who, function, *(x.copy() for x in arrays)))
     if result.shape != shape:
-        raise ValueError(f"{who} must give {what} of shape {shape} for {shape[0]:,} prompts, but gave {result.shape}")
+        raise BadInput(f"{who} must give {what} of shape {shape} for {shape[0]:,} prompts, but gave {result.shape}")
     if missing := np.isnan(result).reshape(shape[0], -1).any(axis=1).sum():
-        raise ValueError(
+        raise BadInput(
             f"{who} gave NaN for {missing:,} of {shape[0]:,} prompts; sample(task, method='plain') gives such prompts"
         )
     return result
@@ -59,16 +60,16 @@ def checked_draw(draw: Draw, rng: np.random.Generator, count: int) -> list[Array
         drawn = _call(who, draw, rng, count)
         if not isinstance(drawn, tuple | list) or len(drawn) != len(names):
             gave = f"{len(drawn)} values" if isinstance(drawn, tuple | list) else f"a {type(drawn).__name__}"
-            raise ValueError(f"{who} must give four arrays (x, y, query, target), but gave {gave}")
+            raise BadInput(f"{who} must give four arrays (x, y, query, target), but gave {gave}")
         arrays = [_floats(who, name, value) for name, value in zip(names, drawn, strict=True)]
     shapes = [array.shape for array in arrays]
     D, d = shapes[0][1:] if len(shapes[0]) == 3 else (0, 0)
     if 0 in (D, d) or shapes != [(count, D, d), (count, D), (count, d), (count,)]:
-        raise ValueError(
+        raise BadInput(
             f"{who} must give x, y, query and target of shapes (count, D, d), (count, D), (count, d), (count,), "
             f"but for count={count} it gave {', '.join(map(str, shapes))}"
         )
     for name, array in zip(names, arrays, strict=True):
         if not np.isfinite(array).all():
-            raise ValueError(f"{who} gave NaN or infinity in {name}")
+            raise BadInput(f"{who} gave NaN or infinity in {name}")
     return arrays

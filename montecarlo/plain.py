@@ -12,6 +12,7 @@ from montecarlo.sampler import DIVERGED, EXACT_FIT, SCREENED, Sampler
 from montecarlo.source import Source, source
 from theory.models import AnyTask, GradientDescent, Predictor
 from theory.models.description import holds_own_code
+from theory.models.errors import BadInput
 from theory.models.predictor import Estimator, Function
 from theory.models.values import Array
 
@@ -91,7 +92,7 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler
     drawn, own = source(task), tuple(map(holds_own_code, models))
     for model in models:  # a CustomTask's d is only known now
         if model._size not in (None, d := drawn.laws[0].d):
-            raise ValueError(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
+            raise BadInput(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
     all_fit = all(map(_is_fit, models))
     needs = [cautions.needs(model, task, drawn, prompts) for model in models]
     return Plain(

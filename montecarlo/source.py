@@ -8,6 +8,7 @@ import numpy as np
 from montecarlo import laws, limits
 from montecarlo.laws import Batch, Law
 from theory.models import AnyTask, CustomTask, SparseTask, Task, Unsupported
+from theory.models.errors import BadInput
 from theory.models.mixture import components
 from theory.models.rules import Rule
 from theory.models.values import Array
@@ -80,6 +81,6 @@ def source(task: AnyTask) -> Source:
         found.append(rules[0].compute(tasks, np.maximum(chances, np.finfo(float).tiny)))
         totals.append(sum(chances))
     if len(sizes := {law.d for law in found}) > 1:
-        raise ValueError(f"the tasks of a Mixture must have one d, got {', '.join(map(str, sorted(sizes)))}")
+        raise BadInput(f"the tasks of a Mixture must have one d, got {', '.join(map(str, sorted(sizes)))}")
     limits.magnitudes(labels=max(law.labels for law in found) ** 0.5)
     return Source(tuple(found), np.array(totals), min(chance for chance, _, _ in parts))

@@ -12,6 +12,7 @@ from montecarlo.kernels import sparse as kernels
 from montecarlo.laws import Batch
 from montecarlo.sampler import DIVERGED, EXACT_FIT, SCREENED, Sampler
 from theory.models import Unsupported
+from theory.models.errors import BadInput
 from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
 from theory.models.sparse import SparseTask, variances
 from theory.models.values import Array
@@ -110,7 +111,7 @@ def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> k
         raise Unsupported("the kernels for a SparseTask need a covariance without zeros; use method='plain'")
     limits.magnitudes(labels=float(np.sqrt(scales.max())) + noise, features=float(np.sqrt(scales.max())))
     if scales.max() > _SPREAD * scales.min():
-        raise ValueError(f"the covariance's entries must be within a factor of {_SPREAD:.0e} for simulation")
+        raise BadInput(f"the covariance's entries must be within a factor of {_SPREAD:.0e} for simulation")
     signs = task.weights == "sign"
     return kernels.Law(int(task.s), int(task.n), noise, signs, np.sqrt(scales), triangular, np.array(fixed, float))
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from theory.models import values
 from theory.models.description import package_version
+from theory.models.errors import BadInput
 
 FORMAT = 1
 _APPLICATION = int.from_bytes(b"iclv")
@@ -56,15 +57,15 @@ def _prepare(connection: sqlite3.Connection, path: Path) -> None:
         connection.execute("COMMIT")
     application, version, _ = header()
     if application != _APPLICATION:
-        raise ValueError(f"{path} is another program's database, not a sweep store; choose another file")
+        raise BadInput(f"{path} is another program's database, not a sweep store; choose another file")
     if version != FORMAT:
-        raise ValueError(f"{path} has store format {version}, and this version reads {FORMAT}; upgrade")
+        raise BadInput(f"{path} has store format {version}, and this version reads {FORMAT}; upgrade")
 
 
 def _explained(error: sqlite3.Error, path: Path) -> Exception:
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT):
-        return ValueError(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
+        return BadInput(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
     causes = {
         sqlite3.SQLITE_FULL: "the disk is full",
         sqlite3.SQLITE_IOERR: "the disk is full or failing",
@@ -82,7 +83,7 @@ def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
     if file is not None:
         path.parent.mkdir(parents=True, exist_ok=True)
         if path.is_file() and path.stat().st_size == 1:  # SQLite takes a one-byte file for an empty one
-            raise ValueError(f"{path} is not a sweep store, and was left as it is; choose another file")
+            raise BadInput(f"{path} is not a sweep store, and was left as it is; choose another file")
     try:
         with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
             _prepare(connection, path)

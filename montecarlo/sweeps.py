@@ -20,6 +20,7 @@ from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, Predictor
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
+from theory.models.errors import BadInput
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing.progress import progress
@@ -54,7 +55,7 @@ def _require_repeatable(point: _Point, method: str) -> None:
     """Each piece of work on a cluster has its own copy of a function, and would repeat that function's own noise."""
     chosen = methods.sampler([point.model], point.task, method, 2)
     if not np.allclose(*(chosen.losses(point.seed, 0, chosen.chunk) for _ in range(2)), rtol=1e-4, atol=0):
-        raise ValueError(
+        raise BadInput(
             "the predictor gives different results for the same prompts, and workers would each copy its random "
             "generator; sweep it without a scheduler"
         )
@@ -126,12 +127,12 @@ def sweep(
     model, task = as_predictor(model), check_task(task)
     own_code = holds_own_code(model) or holds_own_code(task)
     if own_code and store is not None:
-        raise ValueError(
+        raise BadInput(
             "a store cannot hold the results of a function, a CustomTask or your own class, since it cannot tell "
             "whether their code has changed; sweep without a store, and save the table"
         )
     if clash := [name for name in table[0] if name in COLUMNS]:
-        raise ValueError(f"the symbol {clash[0]!r} has the name of a result column; rename it")
+        raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
     points = [_point(values, model, task, prompts, seed, method) for values in table]  # refuse before any work
     unique = {point.key: point for point in points}
     if scheduler is not None and holds_own_code(model):

@@ -12,6 +12,7 @@ from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import require_numbers
+from theory.models.errors import BadInput
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing.progress import progress
 
@@ -96,7 +97,7 @@ def risk_curve(
     import pandas as pd
 
     if not isinstance(model, GradientDescent):
-        raise ValueError(f"model must be a GradientDescent, got {values.shown(model)}")
+        raise BadInput(f"model must be a GradientDescent, got {values.shown(model)}")
     require_numbers("risk_curve", model)
     limits.at_most("steps", int(model.steps), limits.ESTIMATORS - 1, "risk_curve")
     found = _estimates([replace(model, steps=k) for k in range(model.steps + 1)], task, prompts, seed, threads)

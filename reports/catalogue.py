@@ -12,6 +12,7 @@ from reports.figures import FIGURES
 from reports.style import Plot
 from reports.tables import TABLES
 from theory.models import values
+from theory.models.errors import BadInput
 
 
 def _built(
@@ -23,7 +24,7 @@ def _built(
         raise values.unknown(kind, name, [*known, *kept])
     takes = inspect.signature(known[name].build).parameters if name in known else ()
     if extra := [key for key in given if key not in takes]:
-        raise ValueError(f"the {kind} {name} takes no --{extra[0]}")
+        raise BadInput(f"the {kind} {name} takes no --{extra[0]}")
     if name in known:
         return known[name].build(**given), known[name].caption
     result = training.read(kept.get(name, Path(name)))

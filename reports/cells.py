@@ -16,6 +16,7 @@ import sympy as sp
 from montecarlo.estimate import with_error
 from reports.escaping import latex_symbol
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.readable import layout, printers
 from theory.readable.formula import Formula
@@ -100,7 +101,7 @@ def _within(cell: Cell, value: Any, bound: Any) -> Cell:
 def checked(frame: Any) -> pd.DataFrame:
     """With an index that says something as columns."""
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
-        raise ValueError(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
+        raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
     if frame.index.names != [None] or not (frame.index.empty or pd.api.types.is_integer_dtype(frame.index)):
         frame = frame.reset_index(allow_duplicates=True)
     return frame

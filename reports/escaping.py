@@ -6,6 +6,7 @@ import unicodedata
 import sympy as sp
 
 from theory.inputs.tokens import plain_name
+from theory.models.errors import BadInput
 from theory.plumbing.text import printable
 
 _TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
@@ -90,7 +91,7 @@ def latex_symbol(name: str) -> str:
 def latex_label(label: str) -> str:
     """A label has to match the user's \\ref, so it is refused rather than changed."""
     if not isinstance(label, str) or not re.fullmatch(r"[\w:./+ -]+", label, re.ASCII):
-        raise ValueError(f"label may hold letters, digits, spaces and _:./+- only, got {label!r}")
+        raise BadInput(f"label may hold letters, digits, spaces and _:./+- only, got {label!r}")
     return label
 
 

@@ -14,6 +14,7 @@ from reports.plots import plot_loss
 from reports.style import FORMATS, Plot, saved
 from theory import Attention, Head, Task, single_head, two_head
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing.files import replacing, write_text
 from theory.symbols import D, c, d, v
 
@@ -93,7 +94,7 @@ def destination(name: str, output: Path | None, kind: str | None) -> Path:
     suffix = path.suffix[1:].lower()
     chosen = values.choice("the figure's format", kind or suffix or "pdf", FORMATS)
     if suffix and suffix != chosen:
-        raise ValueError(f"the format is {chosen}, but the file is {path.name}")
+        raise BadInput(f"the format is {chosen}, but the file is {path.name}")
     return path if suffix else path.with_suffix(f".{chosen}")
 
 

@@ -9,6 +9,7 @@ import pandas as pd
 from reports.cells import Cell, Column, columns
 from reports.escaping import latex_label, latex_text
 from theory.models import values
+from theory.models.errors import BadInput
 
 # What fits the article class in \footnotesize, in characters and in lines.
 _WIDTH, _LINES = 80, 46
@@ -128,7 +129,7 @@ def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None 
     True
     """
     if caption is not None and not isinstance(caption, str):
-        raise ValueError(f"caption must be text, got {values.shown(caption)}")
+        raise BadInput(f"caption must be text, got {values.shown(caption)}")
     every = columns(frame)
     blocks, lines = list(_blocks(every, min(frame.attrs.get("keys", 1), len(every)))), []
     for page, rows in enumerate(_pages(blocks)):

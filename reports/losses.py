@@ -19,6 +19,7 @@ from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
+from theory.models.errors import BadInput
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
 from theory.plumbing.progress import progress
@@ -134,7 +135,7 @@ def loss_table(
     """
     model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
     if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
-        raise ValueError(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
+        raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
     axes = grids.axes(points)
     simulated = sweep(
         model, task, axes, prompts=prompts, seed=seed, method=method, threads=threads, store=store, scheduler=scheduler

@@ -19,6 +19,7 @@ from theory import AnyTask, Predictor, Unsupported, expand, optimize
 from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models.description import symbols_of
+from theory.models.errors import BadInput
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.models.values import Array
@@ -30,7 +31,7 @@ def _plane(grid: Grid) -> tuple[list[grids.Point], str, str]:
     points = grids.points(grid, MAX_POINTS)
     varying = [name for name, axis in grids.axes(points).items() if len(axis) > 1]
     if len(varying) != 2:
-        raise ValueError(f"grid must vary two symbols, the horizontal one first, but it varies {len(varying)}")
+        raise BadInput(f"grid must vary two symbols, the horizontal one first, but it varies {len(varying)}")
     return points, varying[0], varying[1]
 
 
@@ -141,7 +142,7 @@ def plot_landscape(
             route = _add_true_loss(data, *pair, points, prompts, seed)
         *mesh, loss = _mesh(ax, data, x, y, route)
         if not loss.count():
-            raise ValueError("the loss is infinite at every point of the grid")
+            raise BadInput("the loss is infinite at every point of the grid")
         low = max(loss.min(), 1e-12 * loss.max(), 1e-300)
         levels = np.geomspace(low, max(min(loss.max(), 6 * low), 1.001 * low), 13)
         filled = ax.contourf(*mesh, np.maximum(loss, low), levels, norm=colors.LogNorm(), cmap="cividis", extend="max")

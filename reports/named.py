@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 from montecarlo.points import grid_names
 from theory.models import AnyTask, values
+from theory.models.errors import BadInput
 from theory.models.pairs import check_task
 from theory.models.predictor import Predictor, PredictorLike, as_predictor
 
@@ -22,7 +23,7 @@ def by_name(models: Models) -> dict[str, Predictor]:
     pairs = models.items() if isinstance(models, Mapping) else ((f"model {k}", x) for k, x in enumerate(models, 1))  # type: ignore[arg-type]
     named = {str(name): as_predictor(model, f"the model {values.shown(name)}") for name, model in pairs}
     if not named:
-        raise ValueError(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")
+        raise BadInput(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")
     return named
 
 

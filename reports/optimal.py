@@ -16,6 +16,7 @@ from reports.named import Models, by_name, names_by_model
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, optimize
 from theory.models import grid as grids
 from theory.models.description import symbols_of
+from theory.models.errors import BadInput
 from theory.plumbing.progress import progress
 
 MAX_POINTS = 1000
@@ -137,7 +138,7 @@ def optimal_table(
                 own = {}
                 for column, header, entry in entries(name, *pair):
                     if column in own:
-                        raise ValueError(f"the symbol {column!r} has the name of a result column; rename it")
+                        raise BadInput(f"the symbol {column!r} has the name of a result column; rename it")
                     own[column], math[f"{name}: {column}"] = entry, header
                 if first is None:
                     first = own

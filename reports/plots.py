@@ -20,6 +20,7 @@ from theory import AnyTask, Predictor
 from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
+from theory.models.errors import BadInput
 
 PROMPTS = 25_000
 # Each route's line and marker.
@@ -34,7 +35,7 @@ def _table_of_models(
     """Each model's loss table, over those names of the grid that it or the task has."""
     axes = grids.axes(grids.points(grid, limits.GRID))
     if "model" in axes:
-        raise ValueError("the symbol 'model' has the name of a result column; rename it")
+        raise BadInput("the symbol 'model' has the name of a result column; rename it")
     known = names_by_model(models, task, axes)
     x, rows = list(axes)[-1], []
     notes: dict[str, str] = {}
@@ -143,7 +144,7 @@ def plot_loss(
     """
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
-            raise ValueError(f"grid must give values for at least one symbol, got {values.shown(grid)}")
+            raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
         models, order = by_name(model), check_order(order)
         if is_several(model):
             data = _table_of_models(models, task, grid, order, prompts, seed)

@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing.text import printable
 
 FORMATS = ("pdf", "svg", "png")
@@ -86,7 +87,7 @@ def canvas(ax: Axes | None = None) -> Iterator[Axes]:
     elif isinstance(ax, Axes):
         yield ax
     else:
-        raise ValueError(f"ax must be Matplotlib axes, got {values.shown(ax)}")
+        raise BadInput(f"ax must be Matplotlib axes, got {values.shown(ax)}")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import pandas as pd
 
 from reports.style import Plot, canvas, legend_below, looks, panels
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.plumbing import results
 from theory.plumbing.results import Result
 
@@ -184,7 +185,7 @@ def read(path: Path) -> Result:
     try:
         caption(result), table(result)
     except (KeyError, TypeError, AttributeError, ValueError):
-        raise ValueError(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
+        raise BadInput(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
     return result
 
 

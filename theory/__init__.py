@@ -23,6 +23,7 @@ from theory.models import (
     single_head,
     two_head,
 )
+from theory.models.errors import BadInput
 from theory.optima.optimization import optimize
 from theory.optima.result import Optimum
 from theory.validity import examples_needed
@@ -31,6 +32,7 @@ __all__ = [
     "OLS",
     "AnyTask",
     "Attention",
+    "BadInput",
     "Bayes",
     "CustomTask",
     "ExactLoss",

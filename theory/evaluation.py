@@ -13,6 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory.models import values
 from theory.models.description import by_name
+from theory.models.errors import BadInput
 
 MAX_DIGITS = 1000
 MAX_POINTS = 10**7
@@ -120,16 +121,16 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     if not values.is_array(value):
         number = values.scalar(name, value)
         if not number.is_number:
-            raise ValueError(f"{name} must be a number or an array of numbers, got {values.shown(value)}")
+            raise BadInput(f"{name} must be a number or an array of numbers, got {values.shown(value)}")
         return np.array(number, dtype=object)
     try:
         array = np.ma.filled(value, np.nan) if np.ma.is_masked(value) else np.asarray(value)
     except (ValueError, TypeError):
-        raise ValueError(f"{name} must be a rectangular array of numbers, got {values.shown(value)}") from None
+        raise BadInput(f"{name} must be a rectangular array of numbers, got {values.shown(value)}") from None
     if array.dtype.kind == "O":
         return np.array([_numbers(name, x)[()] for x in array.flat], dtype=object).reshape(array.shape)
     if array.dtype.kind not in "iuf":
-        raise ValueError(f"{name} must hold real numbers, got {values.shown(value)}")
+        raise BadInput(f"{name} must hold real numbers, got {values.shown(value)}")
     return array
 
 
@@ -148,15 +149,15 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
         digits = values.whole("digits", digits, 1, min([MAX_DIGITS, *known_digits]))
     symbols = by_name(expression.free_symbols | conditions.free_symbols)
     if missing := [name for name in symbols if name not in point]:
-        raise ValueError(f"give a value for {', '.join(missing)}")
+        raise BadInput(f"give a value for {', '.join(missing)}")
     arrays = {name: _numbers(name, value) for name, value in point.items()}
     try:
         shape = np.broadcast_shapes(*(array.shape for array in arrays.values()))
     except ValueError:
         shapes = ", ".join(f"{name} {array.shape}" for name, array in arrays.items())
-        raise ValueError(f"the arrays must broadcast together, got {shapes}") from None
+        raise BadInput(f"the arrays must broadcast together, got {shapes}") from None
     if np.prod(shape, dtype=float) > MAX_POINTS:
-        raise ValueError(f"evaluate takes up to {MAX_POINTS:,} points at once, got the shape {shape}")
+        raise BadInput(f"evaluate takes up to {MAX_POINTS:,} points at once, got the shape {shape}")
 
     with np.errstate(all="ignore"):
         known = {symbol: _rounded(arrays[name]) for name, symbol in symbols.items()}
@@ -184,5 +185,5 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
     if shape:
         return np.ma.MaskedArray(result, mask, shrink=False)
     if mask:
-        raise ValueError(f"at {', '.join(f'{name}={x}' for name, x in point.items())} {problem}")
+        raise BadInput(f"at {', '.join(f'{name}={x}' for name, x in point.items())} {problem}")
     return result[()] if digits else float(result)

@@ -17,6 +17,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
 from theory.models import Unsupported
+from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.readable import layout
 from theory.readable.behaviour import LikeExpression, Operation, Substitution, substitutions
@@ -93,7 +94,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
             and a._value <= a.error
             and not (b._value >= 1 and b._value % 1 == 0 and b._is_sharp)
         ):
-            raise ValueError(f"the power {b} needs a positive base, got {a}")
+            raise BadInput(f"the power {b} needs a positive base, got {a}")
         value = operation(a._value, b._value)
         if not math.isfinite(value):
             return ExactLoss(value, 0.0)

@@ -16,6 +16,7 @@ from checks.rounding import rounded_numbers
 from checks.verdicts import Evidence
 from theory.inputs import formulas
 from theory.models import AnyTask, values
+from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 
@@ -29,9 +30,9 @@ def _remainder(written: formulas.Remainder, family: cases.Family) -> Remainder:
     factor, shape = sp.factor(rate).as_independent(n, as_Add=False)
     base, power = shape.as_base_exp() if shape != 1 else (n, sp.S.Zero)
     if factor == 0 or base != n or not power.is_Integer or not -_MOST_ORDERS <= power <= 0:
-        raise ValueError(f"a remainder must be of order 1, 1/{n}, 1/{n}^2 and so on, but this one is of order {rate}")
+        raise BadInput(f"a remainder must be of order 1, 1/{n}, 1/{n}^2 and so on, but this one is of order {rate}")
     if written.big and power == 0:
-        raise ValueError("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
+        raise BadInput("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
     return Remainder(int(-power), written.big, factor)
 
 
@@ -53,15 +54,13 @@ class Formula:
     def __post_init__(self) -> None:
         values.choice("kind", self.kind, KINDS)
         if self.rtol is not None and self.kind != "exact":
-            raise ValueError(
+            raise BadInput(
                 f"rtol judges an approximation to the exact loss, so it needs kind='exact', not {self.kind!r}"
             )
         if values.whole("order", self.order, 0, _MOST_ORDERS) != 1 and self.kind != "asymptotic":
-            raise ValueError(f"order belongs to kind='asymptotic', not to {self.kind!r}")
+            raise BadInput(f"order belongs to kind='asymptotic', not to {self.kind!r}")
         if self.growing is not None and not self._is_for_large_size:
-            raise ValueError(
-                f"growing needs kind='limit' or 'asymptotic': a claim of kind {self.kind!r} has fixed sizes"
-            )
+            raise BadInput(f"growing needs kind='limit' or 'asymptotic': a claim of kind {self.kind!r} has fixed sizes")
 
     @property
     def _is_for_large_size(self) -> bool:
@@ -85,17 +84,17 @@ class Formula:
         else:
             expression = values.scalar("formula", self.formula)
         if unknown := expression.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):
-            raise ValueError(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
+            raise BadInput(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
         expression = family.matched("formula", expression)
         if written and not self._is_for_large_size:
-            raise ValueError(f"the formula ends in a remainder term, which a claim of kind {self.kind!r} cannot have")
+            raise BadInput(f"the formula ends in a remainder term, which a claim of kind {self.kind!r} cannot have")
         if not self._is_for_large_size:
             return expression, None
         if not written:
             return expression, Remainder(int(self.order) if self.kind == "asymptotic" else 0)
         remainder = _remainder(written, family)
         if self.order != 1 and remainder.order - remainder.big < self.order:
-            raise ValueError(f"order={self.order} claims more than the formula's own remainder, {written}; drop one")
+            raise BadInput(f"order={self.order} claims more than the formula's own remainder, {written}; drop one")
         return expression, remainder
 
     @cached_property

@@ -24,6 +24,7 @@ from theory import optimize
 from theory.inputs import formulas
 from theory.models import AnyTask, Attention, Unsupported, values
 from theory.models.description import bind, named, symbols_of
+from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.optima.result import Optimum
@@ -88,18 +89,18 @@ class Optimal:
         model = check_pair(self.model, task)
         own = [name for name in symbols_of(model) if name not in symbols_of(task)]
         if not names:
-            raise ValueError(f"at needs a value for at least one of the model's symbols: {', '.join(own) or 'none'}")
+            raise BadInput(f"at needs a value for at least one of the model's symbols: {', '.join(own) or 'none'}")
         for name in names:
             if name not in own:
                 raise values.unknown("symbol of the model in at:", name, own)
             if name in named({} if self.grid is None else self.grid, "grid"):
-                raise ValueError(f"{name} is claimed to be best, so the grid may not give it values too")
+                raise BadInput(f"{name} is claimed to be best, so the grid may not give it values too")
         if self._is_for_large_size:
             growing = usual_growing(task)
             if growing is None and any(x.free_symbols for x in example_counts(task)):
-                raise ValueError("the task's number of examples is no plain symbol D that could grow; use exact=True")
+                raise BadInput("the task's number of examples is no plain symbol D that could grow; use exact=True")
             if growing is None or growing.name in named({} if self.grid is None else self.grid, "grid"):
-                raise ValueError(
+                raise BadInput(
                     "D has a value, but without exact=True the claim is about large D; "
                     "use exact=True for the best parameters at that D, or leave D a symbol without values"
                 )
@@ -119,9 +120,9 @@ class Optimal:
             claimed[family.names[name]] = family.matched(f"at[{name!r}]", value)
         for symbol, value in claimed.items():
             if value.has(*claimed):
-                raise ValueError(f"the best {symbol} may depend only on the grid's symbols, but it is {value}")
+                raise BadInput(f"the best {symbol} may depend only on the grid's symbols, but it is {value}")
             if family.growing is not None and value.has(family.growing):
-                raise ValueError(
+                raise BadInput(
                     f"the best {symbol} depends on {family.growing}, so it needs exact=True and values for it"
                 )
         return claimed

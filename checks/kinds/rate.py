@@ -10,6 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from checks.budget import Trial
 from checks.verdicts import INCONCLUSIVE, Evidence, Route, decided
+from theory.models.errors import BadInput
 from theory.models.values import Array
 
 DELTA = 0.1  # the bounds hold with probability 1 − δ
@@ -73,7 +74,7 @@ class Rate:
     def __post_init__(self) -> None:
         sizes = list(self.sizes)
         if len(sizes) < 3 or min(sizes) <= 0 or sizes not in (sorted(set(sizes)), sorted(set(sizes), reverse=True)):
-            raise ValueError(f"a rate needs at least three positive sizes that rise or fall, got {sizes}")
+            raise BadInput(f"a rate needs at least three positive sizes that rise or fall, got {sizes}")
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
         points = [self.point(size) for size in self.sizes]

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 
 from checks.budget import Trial
 from checks.verdicts import INCONCLUSIVE, Evidence, Route, decided
+from theory.models.errors import BadInput
 
 DECADES = tuple(10**k for k in range(4, 10))
 _FLAT, _STEEP = 0.01, 0.05  # slopes on logarithmic axes: 2% and 12% a decade
@@ -32,7 +33,7 @@ class Scaling:
 
     def __post_init__(self) -> None:
         if isinstance(self.claimed, str) and self.claimed not in _DIRECTIONS:
-            raise ValueError(f"a scaling is a power, or one of {', '.join(_DIRECTIONS)}; got {self.claimed!r}")
+            raise BadInput(f"a scaling is a power, or one of {', '.join(_DIRECTIONS)}; got {self.claimed!r}")
 
     def _values(self) -> dict[int, float]:
         values = {}

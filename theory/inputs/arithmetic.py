@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory import symbols
+from theory.models.errors import BadInput
 
 Node: TypeAlias = sp.Expr | Boolean
 
@@ -34,16 +35,16 @@ def _bits(x: sp.Rational) -> int:
 
 def check_exponent(exponent: sp.Expr) -> None:
     if exponent.has(sp.exp, *_EXPONENTIAL) or any(not x.exp.is_Rational for x in exponent.atoms(sp.Pow)):
-        raise ValueError("an exponent may not hold another exponential")
+        raise BadInput("an exponent may not hold another exponential")
     if any(abs(x) > MAX_EXPONENT or x.q > _MAX_ROOT for x in exponent.atoms(sp.Rational)):
-        raise ValueError(f"exponents may be up to {MAX_EXPONENT:,}, with denominators up to {_MAX_ROOT:,}")
+        raise BadInput(f"exponents may be up to {MAX_EXPONENT:,}, with denominators up to {_MAX_ROOT:,}")
 
 
 def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     check_exponent(exponent)
     size = max(map(_bits, base.atoms(sp.Rational)), default=0)
     if size * max((abs(x.p) for x in exponent.atoms(sp.Rational)), default=1) > 25 * _MAX_BITS:
-        raise ValueError("a power in it is too large")
+        raise BadInput("a power in it is too large")
     result = base**exponent
     for part in result.atoms(sp.Pow, sp.exp):  # SymPy multiplies nested exponents
         check_exponent(part.exp)
@@ -52,18 +53,18 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
 
 def number(text: str) -> sp.Rational:
     if len(text) > MAX_DIGITS or abs(int(text.lower().partition("e")[2] or 0)) > MAX_DIGITS:
-        raise ValueError(f"numbers may have up to {MAX_DIGITS} digits")
+        raise BadInput(f"numbers may have up to {MAX_DIGITS} digits")
     return sp.Rational(Fraction(Decimal(text)))
 
 
 def operand(node: Node) -> sp.Expr:
     """A number, a vector or a matrix."""
     if not isinstance(node, sp.Expr):
-        raise ValueError("a comparison stands where a number belongs")
+        raise BadInput("a comparison stands where a number belongs")
     if node.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I) or (node.is_number and node.is_real is False):
-        raise ValueError("it divides by zero, or is not a real number")
+        raise BadInput("it divides by zero, or is not a real number")
     if any(_bits(x) > _MAX_BITS for x in node.atoms(sp.Rational)):
-        raise ValueError("a number in it is too large")
+        raise BadInput("a number in it is too large")
     return node
 
 
@@ -82,12 +83,12 @@ def value(node: Node) -> sp.Expr:
     remedy = (
         "its trace, its determinant or its Frobenius norm" if node.rows == node.cols else "a norm or an inner product"
     )
-    raise ValueError(f"{shape_in_words(node)} stands where a number belongs; take {remedy}")
+    raise BadInput(f"{shape_in_words(node)} stands where a number belongs; take {remedy}")
 
 
 def truth(node: Node) -> Boolean:
     if isinstance(node, sp.Expr):
-        raise ValueError("a condition needs a comparison, such as v^2 > 2")
+        raise BadInput("a condition needs a comparison, such as v^2 > 2")
     return node
 
 
@@ -101,7 +102,7 @@ def divide(top: Node, bottom: Node) -> sp.Expr:
 
 def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
     if name in EXTREMES and len(arguments) < 2:
-        raise ValueError(f"{name} takes two or more values, with commas between them")
+        raise BadInput(f"{name} takes two or more values, with commas between them")
     if name == "exp":
         return power(sp.E, *arguments)
     if FUNCTIONS[name] in _EXPONENTIAL:
@@ -111,11 +112,11 @@ def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise ValueError(f"it is nested more than {MAX_DEPTH} deep")
+        raise BadInput(f"it is nested more than {MAX_DEPTH} deep")
 
 
-def needs_matrices(what: str) -> ValueError:
-    return ValueError(
+def needs_matrices(what: str) -> BadInput:
+    return BadInput(
         f"{what} needs vectors or matrices, but has only scalars; declare them, under [matrices] in a file "
         "or as sp.MatrixSymbol in the model or task, or write it out in scalars"
     )

@@ -16,6 +16,7 @@ from theory.inputs.model_tables import ModelTable, build_model, read_model_table
 from theory.inputs.task_tables import build_task, kind_by_keys, kind_by_names, read_task_table, stated_dimensions
 from theory.inputs.tokens import plain_name
 from theory.models import OLS, AnyTask, GradientDescent, Lasso, Predictor, Ridge, SparseTask, Task, values
+from theory.models.errors import BadInput
 from theory.plumbing.files import read_text
 
 FORMAT = 1
@@ -67,17 +68,17 @@ def _implied_kind(models: Iterable[ModelTable], names: set[str], taken: set[str]
 def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
     """`flags` are names that get values from outside the file, and `taken` are symbols in use there."""
     if (version := data.get("format", FORMAT)) != FORMAT:
-        raise ValueError(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
+        raise BadInput(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
     options = checked_table("the file", data, [*_SHARED_KEYS, *keys])
     if "model" not in options:
-        raise ValueError("the file needs a [model]")
+        raise BadInput("the file needs a [model]")
     matrices = declared_matrices(options)
     options = with_operators(options, matrices)
     taken = {*taken, *symbols_in(options)}
     axes = checked_table("[grid]", options.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
-        raise ValueError("[grid] names one symbol twice, by its Greek letter and by its name")
+        raise BadInput("[grid] names one symbol twice, by its Greek letter and by its name")
     grid |= {name: matrix_axis(matrix, grid[name]) for name, matrix in matrices.items() if name in grid}
     models = {key: read_model_table(f"[{key}]", options[key]) for key in ("model", "rival") if key in options}
     table = read_task_table("[task]", options.get("task", {}))
@@ -86,7 +87,7 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
     task = build_task(table, kind, {"d": dimensions[0]})
     options |= {key: build_model(model, task) for key, model in models.items()}
     if not isinstance(options.get("name", ""), str):
-        raise ValueError(f"name must be text in quotes, got {values.shown(options['name'])}")
+        raise BadInput(f"name must be text in quotes, got {values.shown(options['name'])}")
     options |= {key: read_formulas(key, options[key]) for key in ("prompts", "seed") if key in options}
     others = {key: x for key, x in options.items() if key not in _SHARED_KEYS}
     return Document(options["model"], task, grid, others, matrices)
@@ -102,9 +103,9 @@ def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
         hint += (
             "; put LaTeX between single quotes (')" if "Unescaped" in str(error) or "hex value" in str(error) else ""
         )
-        raise ValueError(f"{path} is not valid TOML: {error}{hint}") from None
+        raise BadInput(f"{path} is not valid TOML: {error}{hint}") from None
     except (RecursionError, ArithmeticError):
-        raise ValueError(f"{path} has lists nested too deeply, or a number that is too large") from None
+        raise BadInput(f"{path} has lists nested too deeply, or a number that is too large") from None
     except ValueError as error:
         raise type(error)(f"{path}: {error}") from None
 

@@ -12,6 +12,7 @@ from theory.inputs.arithmetic import Node, operand, truth, value
 from theory.inputs.latex import macros, parser
 from theory.inputs.matrices import Matrices, Scope
 from theory.inputs.remainders import Reading, Remainder
+from theory.models.errors import BadInput
 from theory.plumbing.deadline import within
 
 __all__ = ["Reading", "Remainder", "condition", "formula", "operator", "read_claim"]
@@ -25,7 +26,7 @@ _SECONDS = 5
 
 def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
     if len(text) > MAX_LENGTH:
-        raise ValueError(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
+        raise BadInput(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
     if any(sign in text for sign in "\\{$"):
         return parser.parse(text, scope, is_condition=is_condition)
     try:
@@ -39,7 +40,7 @@ def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
 
 def _without_remainder(node: Node) -> Node:
     if remainders.occurs_in(node):
-        raise ValueError("a remainder such as o(1/D) belongs only in the formula of a claim; leave it out here")
+        raise BadInput("a remainder such as o(1/D) belongs only in the formula of a claim; leave it out here")
     return node
 
 
@@ -47,9 +48,9 @@ def _read(name: str, job: Callable[[], Result]) -> Result:
     try:
         return within(_SECONDS, job)
     except (ValueError, TimeoutError) as error:
-        raise ValueError(f"cannot read {name}: {error}") from None
+        raise BadInput(f"cannot read {name}: {error}") from None
     except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
-        raise ValueError(f"cannot read {name}: a value in it is not a real number of usable size") from None
+        raise BadInput(f"cannot read {name}: a value in it is not a real number of usable size") from None
 
 
 def formula(name: str, text: str, matrices: Matrices = NO_MATRICES) -> sp.Expr:

@@ -10,6 +10,7 @@ import sympy as sp
 
 from theory.inputs.formulas import formula
 from theory.models import values
+from theory.models.errors import BadInput
 
 Table = dict[str, Any]
 Built = TypeVar("Built")
@@ -17,7 +18,7 @@ Built = TypeVar("Built")
 
 def checked_table(where: str, given: object, keys: Iterable[str] | None = None) -> Table:
     if not isinstance(given, dict):
-        raise ValueError(f"{where} must be a table of keys and values, got {values.shown(given)}")
+        raise BadInput(f"{where} must be a table of keys and values, got {values.shown(given)}")
     for key in given:
         if keys is not None and key not in keys:
             raise values.unknown(f"key in {where}:", key, keys)
@@ -65,7 +66,7 @@ def pop_kind(where: str, table: Table, keys: Iterable[str], kinds: Mapping[str, 
         for key, name in named.items()
     }
     if len(found) > 1:
-        raise ValueError(f"in {where}, {' and '.join(named)} disagree; keep one of them")
+        raise BadInput(f"in {where}, {' and '.join(named)} disagree; keep one of them")
     return next(iter(found), None)
 
 
@@ -73,8 +74,8 @@ def build_from_keys(kind: type[Built], where: str, given: object, **defaults: ob
     table, words = checked_table(where, given, field_names(kind)), word_fields(kind)
     for field in dataclasses.fields(kind):  # type: ignore[arg-type]
         if field.default is dataclasses.MISSING and field.name not in table | defaults:
-            raise ValueError(f"{where} needs the key {field.name}")
+            raise BadInput(f"{where} needs the key {field.name}")
     try:
         return kind(**defaults | {key: x if key in words else read_formulas(key, x) for key, x in table.items()})
     except ValueError as error:
-        raise ValueError(f"in {where}: {error}") from None
+        raise BadInput(f"in {where}: {error}") from None

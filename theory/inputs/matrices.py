@@ -7,6 +7,7 @@ import sympy as sp
 
 from theory.inputs import arithmetic
 from theory.inputs.arithmetic import Node, operand, shape_in_words, value
+from theory.models.errors import BadInput
 
 Matrices = Mapping[str, sp.MatrixExpr]
 
@@ -63,7 +64,7 @@ def add(*terms: Node) -> sp.Expr:
         kinds = " and ".join(dict.fromkeys(map(shape_in_words, parts)))
         is_shift = None in shapes and any(map(is_square, parts))
         remedy = "multiply the number by the identity I, or" if is_shift else "check the transposes, or"
-        raise ValueError(f"it adds {kinds}; {remedy} declare each symbol that is a vector or a matrix")
+        raise BadInput(f"it adds {kinds}; {remedy} declare each symbol that is a vector or a matrix")
     return sp.MatAdd(*parts).doit(deep=False)
 
 
@@ -72,7 +73,7 @@ def multiply(left: Node, right: Node) -> sp.Expr:
     if not (is_matrix(left) and is_matrix(right)):
         return left * right
     if left.cols != right.rows:
-        raise ValueError(
+        raise BadInput(
             f"it multiplies {shape_in_words(left)} by {shape_in_words(right)}, whose shapes do not fit; "
             "transpose one of them, or put brackets round an inner product, as in A*(b^T*b)"
         )
@@ -83,7 +84,7 @@ def multiply(left: Node, right: Node) -> sp.Expr:
 def divide(top: Node, bottom: Node) -> sp.Expr:
     if is_matrix(bottom) and bottom.shape != (1, 1):
         remedy = "multiply by its inverse, on the side that you mean" if is_square(bottom) else "divide by its norm"
-        raise ValueError(f"it divides by {shape_in_words(bottom)}; {remedy}")
+        raise BadInput(f"it divides by {shape_in_words(bottom)}; {remedy}")
     return operand(top) * arithmetic.divide(sp.S.One, bottom)
 
 
@@ -92,13 +93,13 @@ def power(base: Node, exponent: Node) -> sp.Expr:
     if not is_matrix(base) or (base.shape == (1, 1) and not exponent.is_Integer):
         return arithmetic.power(value(base), exponent)
     if not is_square(base):
-        raise ValueError("a vector has no powers; write the square of its length as b^T*b")
+        raise BadInput("a vector has no powers; write the square of its length as b^T*b")
     if not (2 * exponent).is_Integer:
-        raise ValueError("a power of a matrix must be a whole number or a half, such as -1 or 3/2")
+        raise BadInput("a power of a matrix must be a whole number or a half, such as -1 or 3/2")
     if base.is_ZeroMatrix and exponent < 0:
-        raise ValueError("it inverts a matrix that is zero")
+        raise BadInput("it inverts a matrix that is zero")
     if isinstance(base, sp.MatPow) and abs(base.exp) != 1 and not exponent.is_Integer:  # SymPy takes √(A²) for A
-        raise ValueError("a root of a power of a matrix depends on its eigenvalues; write one power, such as A^(3/2)")
+        raise BadInput("a root of a power of a matrix depends on its eigenvalues; write one power, such as A^(3/2)")
     arithmetic.check_exponent(exponent)
     result = base**exponent
     for part in result.atoms(sp.MatPow):  # SymPy multiplies nested exponents
@@ -113,8 +114,8 @@ def transpose(node: Node, *, inverted: bool = False) -> sp.Expr:
     return power(result, sp.S.NegativeOne) if inverted else result
 
 
-def ambiguous_t() -> ValueError:
-    return ValueError("T is a symbol, so ^T on a matrix may mean its transpose or a power; write A' or A^\\top")
+def ambiguous_t() -> BadInput:
+    return BadInput("T is a symbol, so ^T on a matrix may mean its transpose or a power; write A' or A^\\top")
 
 
 def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
@@ -129,7 +130,7 @@ def inner_product(left: Node, right: Node) -> sp.Expr:
     if not (is_matrix(left) and is_matrix(right)):
         raise arithmetic.needs_matrices("an inner product")
     if left.shape != right.shape:
-        raise ValueError(f"it has an inner product of {shape_in_words(left)} and {shape_in_words(right)}")
+        raise BadInput(f"it has an inner product of {shape_in_words(left)} and {shape_in_words(right)}")
     return _trace(left * right.T if left.rows == 1 else left.T * right)
 
 
@@ -139,15 +140,15 @@ def norm(node: Node, subscript: str | sp.Expr = "") -> sp.Expr:
         raise arithmetic.needs_matrices("this norm")
     if not isinstance(subscript, str):
         if not (is_vector(node) and is_square(subscript)):
-            raise ValueError(f"it weights the norm of {shape_in_words(node)} by {shape_in_words(subscript)}; {_NORMS}")
+            raise BadInput(f"it weights the norm of {shape_in_words(node)} by {shape_in_words(subscript)}; {_NORMS}")
         column = node if node.cols == 1 else node.T
         return sp.sqrt(inner_product(column, subscript * column))
     if subscript in FROBENIUS or (is_vector(node) and subscript in ("", "2")):
         return sp.sqrt(inner_product(node, node))
     if not subscript:
-        raise ValueError(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
+        raise BadInput(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
     name = "spectral norm" if subscript in ("2", "op") and not is_vector(node) else f"norm with subscript {subscript}"
-    raise ValueError(f"the {name} of {shape_in_words(node)} is not read; {_NORMS}")
+    raise BadInput(f"the {name} of {shape_in_words(node)} is not read; {_NORMS}")
 
 
 def call(name: str, argument: Node) -> sp.Expr:
@@ -161,7 +162,7 @@ def call(name: str, argument: Node) -> sp.Expr:
         if not (argument == 0 or holds_inner_product(argument)):
             raise arithmetic.needs_matrices(name)
     elif not is_square(argument):
-        raise ValueError(f"{name} needs a square matrix, but has {shape_in_words(argument)}; b*b^T is square")
+        raise BadInput(f"{name} needs a square matrix, but has {shape_in_words(argument)}; b*b^T is square")
     if name in ("inv", "inverse"):
         return power(argument, sp.S.NegativeOne)
     if not is_matrix(argument):

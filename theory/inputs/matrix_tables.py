@@ -13,6 +13,7 @@ from theory.inputs.model_tables import PREDICTORS
 from theory.inputs.task_tables import TASKS, read_task_table, stated_dimensions
 from theory.inputs.tokens import plain_name
 from theory.models import values
+from theory.models.errors import BadInput
 
 _DESCRIPTIONS = ("model", "rival", "task")
 _WORDS = {"estimator", "kind", "type", *word_fields(*PREDICTORS.values(), *TASKS.values())}
@@ -23,7 +24,7 @@ def _is_vector(name: str, shape: object) -> bool:
     text = " ".join(map(str, shape)) if isinstance(shape, list) else str(shape)
     spelt = " ".join(re.sub(r"x(?=\s*[d1])|\\times|by|[×*,()\[\]]", " ", text).split())
     if spelt not in _IS_VECTOR:
-        raise ValueError(
+        raise BadInput(
             f'in [matrices], {name} must be "matrix" (d×d) or "vector" (d×1), got {values.shown(shape)}; '
             "a number for d belongs in [task] or [grid]"
         )
@@ -32,7 +33,7 @@ def _is_vector(name: str, shape: object) -> bool:
 
 def _listed(key: str, names: object) -> list[str]:
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise ValueError(f"{key} must be a list of names in quotes, got {values.shown(names)}")
+        raise BadInput(f"{key} must be a list of names in quotes, got {values.shown(names)}")
     return names
 
 
@@ -64,9 +65,9 @@ def declared_matrices(data: Table) -> dict[str, sp.MatrixSymbol]:
     for written, is_vector in shapes:
         name = plain_name(written)
         if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in ("d", "D", "pi", "and", "or"):
-            raise ValueError(f"{values.shown(written)} cannot name a vector or a matrix; use a name such as A or w_1")
+            raise BadInput(f"{values.shown(written)} cannot name a vector or a matrix; use a name such as A or w_1")
         if name in found:
-            raise ValueError(f"{name} is declared twice; keep one declaration")
+            raise BadInput(f"{name} is declared twice; keep one declaration")
         found[name] = sp.MatrixSymbol(name, size, 1 if is_vector else size)
     return found
 
@@ -95,12 +96,12 @@ def matrix_axis(matrix: sp.MatrixSymbol, given: object) -> list[list[sp.Expr | l
     is_vector = matrix.cols == 1 and (matrix.rows != 1 or depth < 3)
     own_depth, example = (1, "[[1, 0], [2, 3]]") if is_vector else (2, "[[[1, 0], [0, 2]], [[1, 2], [0, 1]]]")
     if not isinstance(given, list) or depth < own_depth:
-        raise ValueError(f"{name} must be a list of {'vectors' if is_vector else 'matrices'}, such as {example}")
+        raise BadInput(f"{name} must be a list of {'vectors' if is_vector else 'matrices'}, such as {example}")
     read = values.vector if is_vector else values.square
     found = [read(name, read_formulas(name, x)) for x in ([given] if depth == own_depth else given)]
     for value in found:
         if value.free_symbols:
-            raise ValueError(f"{name} must hold only numbers, got {values.shown(value.tolist())}")
+            raise BadInput(f"{name} must hold only numbers, got {values.shown(value.tolist())}")
         if matrix.rows.is_Integer and value.rows != matrix.rows:
-            raise ValueError(f"{name} has a value of size {value.rows}, but d is {matrix.rows}")
+            raise BadInput(f"{name} has a value of size {value.rows}, but d is {matrix.rows}")
     return [list(value) if is_vector else value.tolist() for value in found]

@@ -22,6 +22,7 @@ from theory.models import (
     values,
 )
 from theory.models.bayes import MatchedBayes
+from theory.models.errors import BadInput
 from theory.models.mixture import components
 
 # A new estimator needs only its line here: its keys are its fields.
@@ -66,13 +67,13 @@ def read_model_table(where: str, given: object) -> ModelTable:
         checked_table(
             where, table, {*_NAME_KEYS, "whitened", *(y for x in PREDICTORS.values() for y in field_names(x))}
         )
-        raise ValueError(f"{where} needs an estimator, or a list such as {_LIST_EXAMPLES}")
+        raise BadInput(f"{where} needs an estimator, or a list such as {_LIST_EXAMPLES}")
     if len(lists) > 1:
-        raise ValueError(f"{where} has both {' and '.join(lists)}, which belong to different models; keep one")
+        raise BadInput(f"{where} has both {' and '.join(lists)}, which belong to different models; keep one")
     checked_table(where, table, [*field_names(kind), *(["whitened"] if hasattr(kind, "whitened") else [])])
     for key in lists:
         if not isinstance(table[key], list) or not table[key]:
-            raise ValueError(f"{where} needs a list of {key}, such as {_LIST_EXAMPLES}")
+            raise BadInput(f"{where} needs a list of {key}, such as {_LIST_EXAMPLES}")
         table[key] = [
             build_from_keys(_LISTS[key], f"{key[:-1]} {k} of {where}", part) for k, part in enumerate(table[key], 1)
         ]
@@ -84,9 +85,9 @@ def read_model_table(where: str, given: object) -> ModelTable:
 def _covariance_to_whiten(where: str, task: AnyTask) -> values.MatrixLike:
     covariance, *others = {getattr(part, "covariance", None) for _, part in components(task)}
     if others:
-        raise ValueError(f"{where} is whitened, so the tasks of the mixture need one covariance")
+        raise BadInput(f"{where} is whitened, so the tasks of the mixture need one covariance")
     if covariance is None:
-        raise ValueError(f"{where} is whitened, so [task] needs a covariance")
+        raise BadInput(f"{where} is whitened, so [task] needs a covariance")
     is_diagonal = covariance.is_Matrix and not covariance.is_square  # as a SparseTask holds it
     return sp.diag(*covariance) if is_diagonal else covariance
 

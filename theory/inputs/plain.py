@@ -10,16 +10,17 @@ from theory.inputs.arithmetic import RELATIONS, Node, number, operand, truth, va
 from theory.inputs.matrices import Scope
 from theory.inputs.tokens import Token, tokens
 from theory.models import values
+from theory.models.errors import BadInput
 
 _BINDING = {"or": 1, "and": 2, **dict.fromkeys(RELATIONS, 3), "+": 4, "-": 4, "*": 5, "/": 5, "^": 7}
 _SIGN = 6  # −a^2 is −(a^2)
 _TRANSPOSES = ("^T", "^-T", "^(T)", "^(-T)")  # each character is a token
 
 
-def _unexpected(token: Token, wanted: str) -> ValueError:
+def _unexpected(token: Token, wanted: str) -> BadInput:
     found = f"{values.shown(token.text)} at character {token.place}" if token.text else "the end"
     hint = "; decimals take a point" if token.text == "," else ""
-    return ValueError(f"expected {wanted}, but found {found}{hint}")
+    return BadInput(f"expected {wanted}, but found {found}{hint}")
 
 
 def _close(stack: list[Token], bracket: str = ")") -> None:
@@ -68,7 +69,7 @@ def _norm(stack: list[Token], scope: Scope, depth: int) -> sp.Expr:
     """After the opening bars. A power may stand before the subscript, as in ‖w‖²_A."""
     inner, exponent = _closed(stack, scope, depth, "‖"), sp.S.One
     if stack[-1].text == "^" and any(x.kind == "number" and "_" in x.text for x in stack[-3:]):  # 2_2 is 22
-        raise ValueError("a power and a subscript of a norm run together; put the subscript first, as in ||b||_2^2")
+        raise BadInput("a power and a subscript of a norm run together; put the subscript first, as in ||b||_2^2")
     if [x.text for x in stack[-3:][::2]] == ["_", "^"] and stack[-2].kind == "number":
         stack.pop()
         exponent = number(stack.pop().text)
@@ -108,7 +109,7 @@ def _call(name: Token, stack: list[Token], scope: Scope, depth: int) -> sp.Expr:
         return _root(operand(_closed(stack, scope, depth)))
     if name.text not in arithmetic.FUNCTIONS:
         functions = [*arithmetic.FUNCTIONS, *(matrices.FUNCTIONS if scope.matrices else ())]
-        raise ValueError(f"{values.unknown('function', name.text, functions)} (a product needs *)")
+        raise BadInput(f"{values.unknown('function', name.text, functions)} (a product needs *)")
     arguments = [value(_expression(stack, scope, 0, depth + 1))]
     while name.text in arithmetic.EXTREMES and _skip(stack, ","):
         arguments.append(value(_expression(stack, scope, 0, depth + 1)))

@@ -5,6 +5,7 @@ from functools import reduce
 
 import sympy as sp
 
+from theory.models.errors import BadInput
 from theory.symbols import D, d
 
 _Term = sp.Function("remainder", real=True)
@@ -32,7 +33,7 @@ class Reading:
 def term(big: bool, rate: sp.Expr, place: int) -> sp.Expr:
     """Stands for a remainder while parsing. Its place in the text keeps o(1) − o(1) from cancelling."""
     if rate.is_zero or rate.has(_Term):
-        raise ValueError("the rate of a remainder may not be zero or hold another remainder")
+        raise BadInput("the rate of a remainder may not be zero or hold another remainder")
     return _Term(int(big), rate, place)
 
 
@@ -62,7 +63,7 @@ def _weaker(first: Remainder, second: Remainder) -> Remainder:
         return second
     if first.big == second.big:
         return Remainder(first.big, abs(first.rate) + abs(second.rate))
-    raise ValueError(f"which of {first} and {second} is weaker depends on what grows; keep one of them")
+    raise BadInput(f"which of {first} and {second} is weaker depends on what grows; keep one of them")
 
 
 def split(expr: sp.Expr) -> Reading:
@@ -72,7 +73,7 @@ def split(expr: sp.Expr) -> Reading:
         if unscaled.func == _Term:
             found.append(Remainder(bool(unscaled.args[0]), unscaled.args[1]))
         elif part.has(_Term):
-            raise ValueError("a remainder must be added to the whole formula, as in a/D + o(1/D); move it to the end")
+            raise BadInput("a remainder must be added to the whole formula, as in a/D + o(1/D); move it to the end")
         else:
             kept.append(part)
     return Reading(sp.Add(*kept), reduce(_weaker, found) if found else None)

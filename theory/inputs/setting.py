@@ -16,6 +16,7 @@ from theory.inputs.tokens import plain_name
 from theory.models import AnyTask, Attention, Predictor, Task, single_head, two_head, values
 from theory.models import grid as grids
 from theory.models.description import substitute, symbols_of
+from theory.models.errors import BadInput
 
 _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
 _WORDS = word_fields(*PREDICTORS.values(), *TASKS.values())
@@ -25,7 +26,7 @@ def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
     """From "name=value"."""
     for text in texts or ():
         if "=" not in text:
-            raise ValueError(f"{flag} takes name=value, got {values.shown(text)}")
+            raise BadInput(f"{flag} takes name=value, got {values.shown(text)}")
     return {plain_name(text.partition("=")[0].strip()): text.partition("=")[2] for text in texts or ()}
 
 
@@ -40,7 +41,7 @@ def _papers_model(heads: int | None, given: dict[str, sp.Expr]) -> Attention:
     if values.whole("--heads", (2 if two else 1) if heads is None else heads, 1, 2) == 2:
         return two_head(symbols.c, symbols.v, m=given.pop("m", 2), n=given.pop("n", 1))
     if two:
-        raise ValueError(f"--{two[0]} belongs to two heads, but --heads is 1")
+        raise BadInput(f"--{two[0]} belongs to two heads, but --heads is 1")
     return single_head(symbols.v)
 
 
@@ -51,7 +52,7 @@ def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
         order = list(TopologicalSorter(needs).static_order())
     except CycleError as error:
         names = " and ".join(sorted(set(error.args[1])))
-        raise ValueError(f"{names} are given in terms of each other; give one of them a number") from None
+        raise BadInput(f"{names} are given in terms of each other; give one of them a number") from None
     resolved: dict[str, sp.Expr] = {}
     for name in order:
         resolved[name] = values.scalar(name, substitute(given[name], resolved))
@@ -62,7 +63,7 @@ def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str |
     """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
     flags = {name: text for name, text in texts.items() if text is not None}
     if file is not None and heads is not None:
-        raise ValueError("give --heads or --model, not both")
+        raise BadInput("give --heads or --model, not both")
     document = None if file is None else documents.read(file, flags=flags)
     own = symbols_of(document.model, document.task) if document else {}
     words = {name: text.strip() for name, text in flags.items() if name in _WORDS and name not in own}
@@ -78,7 +79,7 @@ def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str |
         for name, axis in document.grid.items():
             found = grids.points({name: axis}, 10**5)
             if len(found) > 1 and name not in given and (name in _USUAL or name not in symbols_of(model)):
-                raise ValueError(f"{file} has several values for {name}; choose one with --set {name}=...")
+                raise BadInput(f"{file} has several values for {name}; choose one with --set {name}=...")
             given = (found[0] if len(found) == 1 else {}) | given
         given = _resolve({name: x for name, x in _USUAL.items() if name in symbols_of(task)} | given)
     # A name that served only other flags has done its work.

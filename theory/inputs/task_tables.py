@@ -9,6 +9,7 @@ import sympy as sp
 from theory import symbols
 from theory.inputs.keys import Table, build_from_keys, checked_table, field_names, pop_kind
 from theory.models import AnyTask, Mixture, SparseTask, Task, values
+from theory.models.errors import BadInput
 
 TASKS: dict[str, type] = {"dense": Task, "sparse": SparseTask, "mixture": Mixture}
 _PLAIN = [kind for kind in TASKS.values() if kind is not Mixture]
@@ -46,14 +47,14 @@ def read_task_table(where: str, given: object, around: TaskTable | None = None) 
         return TaskTable(where, shared | table, kind)
     parts = table.pop("tasks", None)
     if not isinstance(parts, list) or not parts:
-        raise ValueError(f"{where} is a mixture, so it needs a list such as tasks = [{{ D = 10 }}, {{ D = 20 }}]")
+        raise BadInput(f"{where} is a mixture, so it needs a list such as tasks = [{{ D = 10 }}, {{ D = 20 }}]")
     # As a word, `weights` is the law of a sparse task's weights.
     own = {} if isinstance(table.get("weights", ""), str) else {"weights": table.pop("weights")}
     outer = TaskTable(where, shared | table, kind)
     read = tuple(read_task_table(f"task {k} of {where}", part, outer) for k, part in enumerate(parts, 1))
     if weights := [part["weight"] for part in parts if "weight" in part]:
         if own or len(weights) < len(parts):
-            raise ValueError(f"{where} needs either one list of weights, or a weight in each of its tasks")
+            raise BadInput(f"{where} needs either one list of weights, or a weight in each of its tasks")
         own = {"weights": weights}
     return TaskTable(where, own, kind, read)
 
@@ -69,7 +70,7 @@ def kind_by_keys(table: TaskTable) -> type | None:
                 signs.setdefault(_TELLING[key], f"the key {key}")
     if len(signs) > 1:
         both = " and ".join(f"{sign} of a {kind.__name__}" for kind, sign in signs.items())
-        raise ValueError(f"{table.where} has {both}, but it can be only one of them; remove those of the other")
+        raise BadInput(f"{table.where} has {both}, but it can be only one of them; remove those of the other")
     return next(iter(signs), None)
 
 

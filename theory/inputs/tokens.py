@@ -4,6 +4,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
+from theory.models.errors import BadInput
+
 SAME_AS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "&": "and", "|": "or", "[": "(", "]": ")"}
 SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗@", "*") | dict.fromkeys("÷⁄∕", "/")
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
@@ -42,7 +44,7 @@ def tokens(text: str) -> list[Token]:
     while at < len(text):
         match = _TOKEN.match(text, at)
         if match is None:
-            raise ValueError(f"unexpected {text[at]!r} at character {at + 1}")
+            raise BadInput(f"unexpected {text[at]!r} at character {at + 1}")
         kind, word, place, at = match.lastgroup, match[0], at + 1, match.end()
         if kind == "superscript":
             word = word.translate(SUPERSCRIPTS)

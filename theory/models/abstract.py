@@ -10,6 +10,7 @@ from sympy.matrices.exceptions import NonInvertibleMatrixError
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.models import values
+from theory.models.errors import BadInput
 
 _DIGITS = 60
 
@@ -35,7 +36,7 @@ def checked_values(symbols: Mapping[str, sp.Basic], given: Mapping[str, object])
         if not x.is_Matrix:
             x = x * sp.Identity(rows) if rows == cols else sp.ZeroMatrix(rows, cols)
         if (x := replaced(x, result) if values.is_abstract(x) else x).shape != (rows, cols):
-            raise ValueError(f"{name} must be {rows}×{cols}, got a {x.rows}×{x.cols} matrix")
+            raise BadInput(f"{name} must be {rows}×{cols}, got a {x.rows}×{x.cols} matrix")
         matrices[name] = x
     return result | matrices
 
@@ -47,7 +48,7 @@ def _matrix_for(symbol: sp.MatrixSymbol, value: object) -> sp.Expr:
     if not values.is_array(value):
         number = values.scalar(symbol.name, value)
         if number != 0 and symbol.rows != symbol.cols:
-            raise ValueError(f"{symbol.name} must be {symbol.rows}×{symbol.cols}, got {values.shown(value)}")
+            raise BadInput(f"{symbol.name} must be {symbol.rows}×{symbol.cols}, got {values.shown(value)}")
         return number
     return values.vector(symbol.name, value) if symbol.cols == 1 else values.rectangle(symbol.name, value)
 
@@ -102,7 +103,7 @@ def explicit_power(matrix: sp.MatrixBase, exponent: sp.Expr) -> sp.ImmutableMatr
     try:
         return sp.ImmutableMatrix(matrix**exponent.p)
     except NonInvertibleMatrixError:
-        raise ValueError(f"the matrix {values.shown(matrix.tolist())} is singular, so it has no inverse") from None
+        raise BadInput(f"the matrix {values.shown(matrix.tolist())} is singular, so it has no inverse") from None
 
 
 def _root(matrix: sp.MatrixBase, degree: int) -> sp.MatrixBase:

@@ -9,6 +9,7 @@ import sympy as sp
 
 from theory.models import values, whitening
 from theory.models.description import Description, require_numbers
+from theory.models.errors import BadInput
 from theory.models.predictor import Predictor, one_size
 from theory.models.values import MatrixLike, Scalar
 
@@ -100,7 +101,7 @@ class Attention(Predictor):
         """The same heads behind the read-in Σ^(−1/2)."""
         covariance = values.covariance("covariance", covariance)
         if values.is_singular(covariance):
-            raise ValueError("whitening needs a covariance that is positive definite, but this one is singular")
+            raise BadInput("whitening needs a covariance that is positive definite, but this one is singular")
         if covariance.is_Matrix:
             one_size(_sizes(*self.heads) | {covariance.rows}, "covariance and the heads")
         heads = []
@@ -162,7 +163,7 @@ def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, v
 def _nonzero(name: str, value: Any) -> sp.Expr:
     result = values.scalar(name, value)
     if result.is_zero:
-        raise ValueError(f"{name} must be a real number other than 0")
+        raise BadInput(f"{name} must be a real number other than 0")
     return result
 
 

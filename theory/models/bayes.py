@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.models.estimators import ridge_weights, times, transposed
 from theory.models.mixture import components
 from theory.models.predictor import Estimator
@@ -82,7 +83,7 @@ class Bayes(Estimator):
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, AnyTask):
-            raise ValueError(f"task must be a Task or a Mixture of them, got {values.shown(self.task)}")
+            raise BadInput(f"task must be a Task or a Mixture of them, got {values.shown(self.task)}")
         tasks = [task for _, task in components(self.task)]
         for task in tasks:
             if not isinstance(task, Task) or any(unknown_parts(task, _OPTIONS)):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import sympy as sp
 
 from theory.models import abstract, values
+from theory.models.errors import BadInput
 
 if TYPE_CHECKING:
     from theory.models.task import AnyTask
@@ -20,7 +21,7 @@ def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
     found: dict[str, sp.Symbol] = {}
     for symbol in symbols:
         if found.setdefault(symbol.name, symbol) != symbol:
-            raise ValueError(
+            raise BadInput(
                 f"two different symbols are named {symbol.name!r} (their assumptions or shapes differ); "
                 "make the symbol once and reuse it"
             )
@@ -32,10 +33,10 @@ def named(mapping: Mapping[Any, Any], argument: str = "values") -> dict[str, Any
     if not isinstance(mapping, Mapping) or not all(
         isinstance(key, str | sp.Symbol | sp.MatrixSymbol) for key in mapping
     ):
-        raise ValueError(f"{argument} must map symbols or their names to values, got {values.shown(mapping)}")
+        raise BadInput(f"{argument} must map symbols or their names to values, got {values.shown(mapping)}")
     result = {key if isinstance(key, str) else key.name: value for key, value in mapping.items()}
     if len(result) < len(mapping):
-        raise ValueError(f"{argument} names one symbol twice")
+        raise BadInput(f"{argument} names one symbol twice")
     return result
 
 
@@ -58,7 +59,7 @@ def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
     rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
     for power in value.atoms(sp.Pow, sp.MatPow) if rule else ():  # exact arithmetic would never finish
         if (exponent := power.exp.xreplace(rule)).is_Rational and abs(exponent) > _MAX_EXPONENT:
-            raise ValueError(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
+            raise BadInput(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
     if rule and (values.is_abstract(value) or any(x.is_Matrix for x in value.free_symbols)):
         return abstract.replaced(value, given)
     return value.xreplace(rule) if rule else value

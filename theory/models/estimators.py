@@ -7,6 +7,7 @@ from dataclasses import KW_ONLY, dataclass
 import numpy as np
 
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.models.lasso_path import lasso_weights
 from theory.models.predictor import Estimator
 from theory.models.values import Array, Scalar
@@ -140,7 +141,7 @@ class GradientDescent(Estimator):
             preprocess=values.flag("preprocess", self.preprocess),
         )
         if self.steps.is_number and self.steps > MAX_STEPS:
-            raise ValueError(f"steps must be at most {MAX_STEPS:,}, got {values.shown(self.steps)}")
+            raise BadInput(f"steps must be at most {MAX_STEPS:,}, got {values.shown(self.steps)}")
 
     def fit(self, x: Array, y: Array) -> Array:
         """A descent that diverges beyond any float gives weights that are not finite."""

@@ -10,6 +10,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
+from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 
 Point = dict[str, sp.Expr]
@@ -19,7 +20,7 @@ _RANGE_KEYS = ("start", "stop", "count", "log")
 def _number(name: str, value: Any) -> sp.Expr:
     number = values.scalar(name, value)
     if not number.is_number:
-        raise ValueError(f"{name} must be a number, got {values.shown(value)}")
+        raise BadInput(f"{name} must be a number, got {values.shown(value)}")
     return number
 
 
@@ -28,13 +29,13 @@ def _range(name: str, given: Mapping[str, Any], most: int) -> list[Any]:
         if key not in _RANGE_KEYS:
             raise values.unknown(f"key in the range of {name}:", key, _RANGE_KEYS)
     if missing := [key for key in _RANGE_KEYS[:3] if key not in given]:
-        raise ValueError(f"the range of {name} needs {' and '.join(missing)}")
+        raise BadInput(f"the range of {name} needs {' and '.join(missing)}")
     start, stop = (_number(f"{name}.{key}", given[key]) for key in ("start", "stop"))
     count = values.whole(f"{name}.count", given["count"], 1, most)
     if not values.flag(f"{name}.log", given.get("log", False)):
         return [start + (stop - start) * sp.Rational(k, max(count - 1, 1)) for k in range(count)]
     if not (start > 0 and stop > 0):
-        raise ValueError(f"the range of {name} has log = true, so start and stop must be positive")
+        raise BadInput(f"the range of {name} has log = true, so start and stop must be positive")
     return [sp.Rational(f"{x:.12g}") for x in np.geomspace(float(start), float(stop), count)]
 
 
@@ -45,7 +46,7 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
         given = [given]
     entries = list(islice(given, most + 1))
     if not 1 <= len(entries) <= most:
-        raise ValueError(f"the grid needs 1 to {most:,} values for {name}")
+        raise BadInput(f"the grid needs 1 to {most:,} values for {name}")
     return list(dict.fromkeys(_number(name, x) for x in entries))
 
 
@@ -54,7 +55,7 @@ def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
     {start, stop, count} with an optional `log`."""
     by_name = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
     if (size := math.prod(map(len, by_name.values()))) > most:
-        raise ValueError(f"the grid may have up to {most:,} points, got {size:,}")
+        raise BadInput(f"the grid may have up to {most:,} points, got {size:,}")
     return [dict(zip(by_name, row, strict=True)) for row in product(*by_name.values())]
 
 
@@ -75,7 +76,7 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
     """
     for description in descriptions:
         if not isinstance(description, Description):
-            raise ValueError(f"expected a model or a task, got {values.shown(description)}")
+            raise BadInput(f"expected a model or a task, got {values.shown(description)}")
     symbols, known = symbols_of(*descriptions), settable_names(*descriptions)
     for name in point:
         if name not in known:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from theory.models import values
 from theory.models.description import built_in_kind
+from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
 
@@ -41,7 +42,7 @@ class CustomTask(AnyTask):
 
     def __post_init__(self) -> None:
         if not callable(self.draw):
-            raise ValueError(f"draw must be a function of (rng, count), got {values.shown(self.draw)}")
+            raise BadInput(f"draw must be a function of (rng, count), got {values.shown(self.draw)}")
 
     def __repr__(self) -> str:
         return f"CustomTask({values.name_of(self.draw)})"
@@ -72,17 +73,17 @@ class Mixture(AnyTask):
         tasks, weights = values.several("tasks", self.tasks, AnyTask, MAX_TASKS, "tasks"), self.weights
         if weights is not None:
             if not values.is_array(weights) or len(weights) != len(tasks):
-                raise ValueError(
+                raise BadInput(
                     f"weights must be a list of {len(tasks)}, one for each task, got {values.shown(weights)}"
                 )
             weights = tuple(values.nonnegative(f"weights[{k}]", x) for k, x in enumerate(weights))
             if sp.Add(*weights) == 0:
-                raise ValueError("weights must not all be 0")
+                raise BadInput("weights must not all be 0")
         self._store(tasks=tasks, weights=weights)
         if len(sizes := {task.d for task in tasks} - {None}) > 1:
-            raise ValueError(f"the tasks of a Mixture must have one d, got {', '.join(sorted(map(str, sizes)))}")
+            raise BadInput(f"the tasks of a Mixture must have one d, got {', '.join(sorted(map(str, sizes)))}")
         if len({task.includes_noise for task in tasks} - {None}) > 1:
-            raise ValueError(
+            raise BadInput(
                 "a Mixture cannot hold both a Task and a SparseTask: only the first one's loss includes the label noise"
             )
 

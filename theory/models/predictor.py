@@ -10,13 +10,14 @@ from numpy.typing import ArrayLike
 
 from theory.models import values
 from theory.models.description import Description, entries_of, require_numbers
+from theory.models.errors import BadInput
 from theory.models.values import Array, Unsupported
 
 
 def one_size(sizes: Iterable[int], what: str) -> int | None:
     sizes = set(sizes)
     if len(sizes) > 1:
-        raise ValueError(f"{what} must have one size d, got sizes {sorted(sizes, key=sp.default_sort_key)}")
+        raise BadInput(f"{what} must have one size d, got sizes {sorted(sizes, key=sp.default_sort_key)}")
     return next(iter(sizes), None)
 
 
@@ -25,7 +26,7 @@ def prompt_arrays(x: ArrayLike, y: ArrayLike, query: ArrayLike) -> list[Array]:
     arrays = list(map(values.finite_array, ("x", "y", "query"), (x, y, query)))
     examples, labels, queries = (array.shape for array in arrays)
     if len(examples) < 2 or 0 in examples[-2:] or labels != examples[:-1] or queries != examples[:-2] + examples[-1:]:
-        raise ValueError(
+        raise BadInput(
             f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {examples}, {labels}, {queries}"
         )
     return arrays
@@ -70,7 +71,7 @@ class Predictor(Description):
         require_numbers("predict", self)
         x, y, query = prompt_arrays(x, y, query)
         if self._size not in (None, x.shape[-1]):
-            raise ValueError(f"x and the model must have one size d, got sizes {x.shape[-1]} and {self._size}")
+            raise BadInput(f"x and the model must have one size d, got sizes {x.shape[-1]} and {self._size}")
         return self._predict(x, y, query)
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
@@ -108,10 +109,10 @@ def as_predictor(model: object, name: str = "model") -> Predictor:
     if isinstance(model, Predictor):
         return model
     if isinstance(model, type):
-        raise ValueError(f"{name} is the class {model.__name__}; make one, as in {model.__name__}(...)")
+        raise BadInput(f"{name} is the class {model.__name__}; make one, as in {model.__name__}(...)")
     function = getattr(model, "predict", model)
     if isinstance(model, Description) or not callable(function):
-        raise ValueError(
+        raise BadInput(
             f"{name} must be a predictor such as Attention or Ridge, or a function of (x, y, query), "
             f"got {values.shown(model)}"
         )

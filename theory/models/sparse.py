@@ -7,6 +7,7 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import MatrixLike, Scalar
 
@@ -53,31 +54,29 @@ class SparseTask(AnyTask):
             covariance=None if self.covariance is None else _diagonal(self.covariance),
         )
         if self.covariance is not None and values.is_zero(self.covariance):
-            raise ValueError("covariance must be positive in some direction, or the examples would all be 0")
+            raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
         if (self.s - self.d).is_positive:
-            raise ValueError(f"s must be at most d = {self.d}, got {self.s}")
+            raise BadInput(f"s must be at most d = {self.d}, got {self.s}")
         if self.covariance is not None and self.covariance.is_Matrix and self.covariance.rows != self.d:
             size = self.covariance.rows
-            raise ValueError(f"covariance has size {size}, so d must be {size}, not {self.d}")
+            raise BadInput(f"covariance has size {size}, so d must be {size}, not {self.d}")
 
 
 def _diagonal(covariance: Any) -> Any:
     """A scalar, or the diagonal as a column."""
     if values.is_abstract(covariance):
-        raise ValueError(
-            "the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries"
-        )
+        raise BadInput("the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries")
     if not values.is_array(covariance):
         return values.covariance("covariance", covariance)
     rows = covariance.tolist() if hasattr(covariance, "tolist") else list(covariance)
     if len(rows) > 1 and values.is_array(rows[0]) and len(rows[0]) > 1:
         matrix = values.square("covariance", rows)
         if not matrix.is_diagonal():
-            raise ValueError("covariance must be diagonal for a SparseTask")
+            raise BadInput("covariance must be diagonal for a SparseTask")
         rows = list(matrix.diagonal())
     diagonal = values.vector("covariance", rows)
     if any(x.is_negative for x in diagonal):
-        raise ValueError(f"covariance must have no negative entry, got {values.shown(covariance)}")
+        raise BadInput(f"covariance must have no negative entry, got {values.shown(covariance)}")
     return diagonal
 
 

@@ -8,6 +8,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description
+from theory.models.errors import BadInput
 from theory.models.values import MatrixLike, Scalar
 
 KURTOSIS = {"gaussian": sp.Integer(3), "uniform": sp.Rational(9, 5), "rademacher": sp.S.One}
@@ -88,11 +89,11 @@ class Task(AnyTask):
             **{name: None if x is None else values.covariance(name, x) for name, x in covariances.items()},
         )
         if self.covariance is not None and values.is_zero(self.covariance):
-            raise ValueError("covariance must be positive in some direction, or the examples would all be 0")
+            raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
         for name in ("prior_mean", *covariances):
             value = getattr(self, name)
             if value is not None and value.is_Matrix and value.rows != self.d:
-                raise ValueError(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
+                raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
 
 
 def example_law(task: Task) -> tuple[int, sp.Expr]:

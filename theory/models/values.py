@@ -17,6 +17,8 @@ import numpy as np
 import sympy as sp
 from numpy.typing import NDArray
 
+from theory.models.errors import BadInput
+
 Array = NDArray[np.float64]
 Item = TypeVar("Item")
 if TYPE_CHECKING:  # a description turns what it is given into SymPy values, and those are what code reads from it
@@ -33,7 +35,7 @@ _ROUNDED = 1e-5  # how far from symmetric or semidefinite a covariance made in f
 _SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
 
 
-class Unsupported(ValueError):
+class Unsupported(BadInput):
     """A question that this route cannot answer. The message says why, and which route can.
 
     Examples
@@ -67,13 +69,13 @@ def shown(value: Any) -> str:
         return "a huge number"
 
 
-def unknown(kind: str, name: str, known: Iterable[str]) -> ValueError:
+def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     """The error for a misspelt name, with the nearest match."""
     known = sorted(known)
     by_case = [other for other in known if other.lower() == str(name).lower()]
     close = by_case or difflib.get_close_matches(str(name), known, n=1)
     hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known) or 'none'}"
-    return ValueError(f"unknown {kind} {shown(name)}; {hint}")
+    return BadInput(f"unknown {kind} {shown(name)}; {hint}")
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:
@@ -130,16 +132,16 @@ def scalar(name: str, value: Any) -> sp.Expr:
     """A finite real number or SymPy expression."""
     result = _expression(value)
     if result is None or result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) or result.is_real is False:
-        raise ValueError(f"{name} must be a finite real number or SymPy expression, got {shown(value)}")
+        raise BadInput(f"{name} must be a finite real number or SymPy expression, got {shown(value)}")
     if result.is_number and abs(result) > MAX_MAGNITUDE:
-        raise ValueError(f"{name} must be at most {MAX_MAGNITUDE:.0e} in size, got {shown(value)}")
+        raise BadInput(f"{name} must be at most {MAX_MAGNITUDE:.0e} in size, got {shown(value)}")
     return result
 
 
 def nonnegative(name: str, value: Any) -> sp.Expr:
     result = scalar(name, value)
     if result.is_negative:
-        raise ValueError(f"{name} must be 0 or more, got {shown(value)}")
+        raise BadInput(f"{name} must be 0 or more, got {shown(value)}")
     return result
 
 
@@ -152,7 +154,7 @@ def count(name: str, value: Any, *, least: int = 1) -> sp.Expr:
         or result.is_integer is False
         or (result - least).is_negative
     ):
-        raise ValueError(f"{name} must be a whole number, {least} or more, got {shown(value)}")
+        raise BadInput(f"{name} must be a whole number, {least} or more, got {shown(value)}")
     return scalar(name, result)
 
 
@@ -160,7 +162,7 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
     """A plain integer within limits. 1e6 counts as one."""
     result = _expression(value)
     if result is None or not result.is_Integer or not least <= result <= most:
-        raise ValueError(f"{name} must be a whole number from {least:,} to {most:,}, got {shown(value)}")
+        raise BadInput(f"{name} must be a whole number from {least:,} to {most:,}, got {shown(value)}")
     return int(result)
 
 
@@ -168,26 +170,26 @@ def between(name: str, value: Any, low: float, high: float) -> float:
     """A plain float strictly between two limits."""
     result = _expression(value)
     if result is None or not (result.is_number and result.is_real and low < float(result) < high):
-        raise ValueError(f"{name} must be a number above {low:g} and below {high:g}, got {shown(value)}")
+        raise BadInput(f"{name} must be a number above {low:g} and below {high:g}, got {shown(value)}")
     return float(result)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise ValueError(f"{name} must be True or False, got {shown(value)}")
+        raise BadInput(f"{name} must be True or False, got {shown(value)}")
     return bool(value)
 
 
 def choice(name: str, value: Any, options: Iterable[str]) -> str:
     options = list(options)
     if not isinstance(value, str) or value not in options:
-        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
+        raise BadInput(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
     return str(value)
 
 
 def path(name: str, value: Any) -> Path:
     if not (isinstance(value, str | os.PathLike) and os.fspath(value)):
-        raise ValueError(f"{name} must be the path of a file, got {shown(value)}")
+        raise BadInput(f"{name} must be the path of a file, got {shown(value)}")
     return Path(value).expanduser()
 
 
@@ -208,9 +210,9 @@ def can_be_explicit(matrix: sp.MatrixExpr) -> bool:
 
 def _abstract(name: str, value: sp.MatrixExpr, cols: sp.Expr | int, shape: str) -> sp.MatrixExpr:
     if value.cols != cols:
-        raise ValueError(f"{name} must be {shape}, but {shown(value)} is {value.rows}×{value.cols}")
+        raise BadInput(f"{name} must be {shape}, but {shown(value)} is {value.rows}×{value.cols}")
     if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
-        raise ValueError(f"{name} must be finite and real, got {shown(value)}")
+        raise BadInput(f"{name} must be finite and real, got {shown(value)}")
     return value.xreplace({x: _from_sympy_float(x) for x in value.atoms(sp.Float)})
 
 
@@ -224,7 +226,7 @@ def several(name: str, value: Any, kind: type[Item], most: int, kinds: str = "")
     """One or more of a kind, as a tuple."""
     items = (value,) if isinstance(value, kind) else tuple(islice(value, most + 1)) if np.iterable(value) else ()
     if not 1 <= len(items) <= most or not all(isinstance(item, kind) for item in items):
-        raise ValueError(f"{name} must be a list of 1 to {most:,} {kinds or kind.__name__}, got {shown(value)}")
+        raise BadInput(f"{name} must be a list of 1 to {most:,} {kinds or kind.__name__}, got {shown(value)}")
     return items
 
 
@@ -234,14 +236,14 @@ def finite_array(name: str, value: Any) -> Array:
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise ValueError(f"{name} must be an array of finite real numbers, got {shown(value)}")
+        raise BadInput(f"{name} must be an array of finite real numbers, got {shown(value)}")
     return array.astype(float, copy=False)
 
 
 def _rows(name: str, value: Any) -> list[Any]:
     rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else list(without_tensor(value))
     if not 1 <= len(rows) <= MAX_MATRIX:
-        raise ValueError(f"{name} must have 1 to {MAX_MATRIX} rows, got {len(rows)}")
+        raise BadInput(f"{name} must have 1 to {MAX_MATRIX} rows, got {len(rows)}")
     return rows
 
 
@@ -251,27 +253,27 @@ def vector(name: str, value: Any) -> sp.ImmutableMatrix:
         value = _abstract(name, value, 1, "a d×1 column")
         return vector(name, value.as_explicit()) if can_be_explicit(value) else value
     if not is_array(value):
-        raise ValueError(f"{name} must be a vector of length d, got {shown(value)}")
+        raise BadInput(f"{name} must be a vector of length d, got {shown(value)}")
     entries = _rows(name, value)
     if len(entries) == 1 and is_array(entries[0]):
         entries = _rows(name, entries[0])
     entries = [x[0] if is_array(x) and len(x) == 1 else x for x in entries]
     if any(map(is_array, entries)):
-        raise ValueError(f"{name} must be a vector of length d, got the matrix {shown(value)}")
+        raise BadInput(f"{name} must be a vector of length d, got the matrix {shown(value)}")
     return sp.ImmutableMatrix([scalar(f"{name}[{i}]", x) for i, x in enumerate(entries)])
 
 
 def square(name: str, value: Any) -> sp.ImmutableMatrix:
     rows = _rows(name, value)
     if not all(is_array(row) and len(row) == len(rows) for row in rows):
-        raise ValueError(f"{name} must be a scalar or a square d×d matrix, got {shown(value)}")
+        raise BadInput(f"{name} must be a scalar or a square d×d matrix, got {shown(value)}")
     return rectangle(name, rows)
 
 
 def rectangle(name: str, value: Any) -> sp.ImmutableMatrix:
     rows = _rows(name, value)
     if not all(is_array(row) and len(row) == len(rows[0]) for row in rows):
-        raise ValueError(f"{name} must be a matrix, with rows of one length, got {shown(value)}")
+        raise BadInput(f"{name} must be a matrix, with rows of one length, got {shown(value)}")
     return sp.ImmutableMatrix(
         [[scalar(f"{name}[{i}, {j}]", x) for j, x in enumerate(row)] for i, row in enumerate(rows)]
     )
@@ -296,7 +298,7 @@ def covariance(name: str, value: Any) -> MatrixLike:
     """A symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
     if is_abstract(value) and is_abstract(value := operator(name, value)):
         if value.as_coeff_mmul()[0].is_negative:
-            raise ValueError(f"{name} must be positive semidefinite, got {shown(value)}")
+            raise BadInput(f"{name} must be positive semidefinite, got {shown(value)}")
         return value
     if not is_array(value):
         return nonnegative(name, value)
@@ -307,9 +309,9 @@ def covariance(name: str, value: Any) -> MatrixLike:
         entries = floats(matrix)
         symmetric = np.abs(entries - entries.T).max() <= _ROUNDED * np.abs(entries).max()
     if not symmetric:
-        raise ValueError(f"{name} must be symmetric, got {shown(value)}")
+        raise BadInput(f"{name} must be symmetric, got {shown(value)}")
     matrix = (matrix + matrix.T) / 2  # a computed covariance is symmetric only up to rounding
-    negative = ValueError(f"{name} must be positive semidefinite, but it has a negative eigenvalue")
+    negative = BadInput(f"{name} must be positive semidefinite, but it has a negative eigenvalue")
     if any(x.is_negative for x in matrix.diagonal()):
         raise negative
     if matrix.free_symbols or matrix.is_diagonal():

@@ -10,6 +10,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
+from theory.models.errors import BadInput
 from theory.models.predictor import Estimator
 from theory.optima.numeric import Bounds
 
@@ -29,12 +30,12 @@ def _variables(model: Description, task: Description, over: Names | None) -> dic
         names = listed(over)
         for name in names:
             if name in symbols_of(task):
-                raise ValueError(f"over names {name!r}, which belongs to the task; only the model is optimised")
+                raise BadInput(f"over names {name!r}, which belongs to the task; only the model is optimised")
             if name not in own:
                 raise values.unknown("symbol", name, own)
         own = {name: own[name] for name in names}
     if not 1 <= len(own) <= MAX_VARIABLES:
-        raise ValueError(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
+        raise BadInput(f"optimize needs a model with 1 to {MAX_VARIABLES} free symbols to vary, got {len(own)}")
     return own
 
 
@@ -42,7 +43,7 @@ def _interval(name: str, given: Interval) -> tuple[sp.Expr, sp.Expr]:
     if isinstance(given, sp.Interval):
         given = (given.start, given.end)
     if not values.is_array(given) or len(given) != 2:
-        raise ValueError(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
+        raise BadInput(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
     ends = []
     for end, open_end in zip(given, (-sp.oo, sp.oo), strict=True):
         infinite = isinstance(end, numbers.Real | sp.Number) and end in (
@@ -51,7 +52,7 @@ def _interval(name: str, given: Interval) -> tuple[sp.Expr, sp.Expr]:
         )
         ends.append(open_end if end is None or infinite else values.scalar(f"bounds[{name!r}]", end))
     if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
-        raise ValueError(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")
+        raise BadInput(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")
     return ends[0], ends[1]
 
 

@@ -150,8 +150,8 @@ def optimize(
 ) -> Optimum:
     """The values of a model's symbols that make the loss least.
 
-    For attention and stacks that is the optimum for large D: the least limit, then the least coefficient of 1/D. For an estimator
-    it is the optimum of its closed form.
+    For attention and stacks that is the optimum for large D: the least limit, then the least coefficient of 1/D.
+    For an estimator it is the optimum of its closed form.
 
     Parameters
     ----------

@@ -11,6 +11,7 @@ import sympy as sp
 from theory.evaluation import precise
 from theory.models import AnyTask, Unsupported
 from theory.models.description import bind
+from theory.models.errors import BadInput
 from theory.optima import numeric, ranges
 from theory.optima.closed import Point
 from theory.optima.numeric import Bounds
@@ -84,7 +85,7 @@ def _kink_near(point: Point, question: Question) -> sp.Expr | None:
 def settle(solution: Solution | None, question: Question) -> Solution:
     """The points within the bounds, with their values in the variables' order, and positive v first."""
     if solution is None:
-        raise ValueError("the loss is defined at no point that was tried within the bounds")
+        raise BadInput("the loss is defined at no point that was tried within the bounds")
 
     def negative(value: sp.Expr) -> bool:
         return bool(value.xreplace(dict.fromkeys(value.free_symbols, sp.S.One)).is_negative)

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+from theory.models.errors import BadInput
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
@@ -34,9 +36,9 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def check_destination(path: Path, *inputs: Path | None) -> None:
     """Before long work: the output is no folder, and none of the files that the work reads."""
     if path.is_dir():
-        raise ValueError(f"{path} is a folder; give the name of a file")
+        raise BadInput(f"{path} is a folder; give the name of a file")
     if path.resolve() in [x.resolve() for x in inputs if x is not None]:
-        raise ValueError(f"the output {path} would overwrite an input; choose another file")
+        raise BadInput(f"the output {path} would overwrite an input; choose another file")
 
 
 def write_text(path: Path, text: str) -> None:
@@ -52,11 +54,11 @@ def read_text(path: Path, most: int) -> str:
     except OSError as error:
         raise OSError(error.errno, f"cannot read {path}: {error.strerror}") from None
     if len(data) > most:
-        raise ValueError(f"{path} is larger than the limit of {most:,} bytes")
+        raise BadInput(f"{path} is larger than the limit of {most:,} bytes")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if wide else "utf-8-sig")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"{path} is not UTF-8 text at line {line}; save it as UTF-8") from None
+        raise BadInput(f"{path} is not UTF-8 text at line {line}; save it as UTF-8") from None
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from theory.models.description import package_version
+from theory.models.errors import BadInput
 from theory.plumbing.files import read_text, write_text
 
 FORMAT = 1
@@ -62,5 +63,5 @@ def read(path: Path) -> Result:
             rows = [{k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields["rows"]]
             return Result(**fields | {"rows": rows})
     except (ValueError, KeyError, TypeError, AttributeError):
-        raise ValueError(f"{path} is damaged or is no iclverify training result") from None
-    raise ValueError(f"{path} has result format {version}, and this version reads {FORMAT}; upgrade")
+        raise BadInput(f"{path} is damaged or is no iclverify training result") from None
+    raise BadInput(f"{path} has result format {version}, and this version reads {FORMAT}; upgrade")

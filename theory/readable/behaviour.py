@@ -9,6 +9,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
 from theory.models import AnyTask, values
+from theory.models.errors import BadInput
 from theory.models.moments import plain_components
 
 Operation = Callable[[Any, Any], Any]
@@ -83,7 +84,7 @@ def substitutions(
     elif len(arguments) == 1 and isinstance(arguments[0], Iterable) and not isinstance(arguments[0], str):
         steps = [[pair] for pair in arguments[0]]
     elif arguments:
-        raise ValueError("subs takes keywords, a dict, a symbol and its value, or a list of such pairs")
+        raise BadInput("subs takes keywords, a dict, a symbol and its value, or a list of such pairs")
     else:
         steps = []
     names, found = set(known), []
@@ -91,10 +92,10 @@ def substitutions(
         point = {}
         for pair in step:
             if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise ValueError(f"subs takes pairs of a symbol and its value, got {values.shown(pair)}")
+                raise BadInput(f"subs takes pairs of a symbol and its value, got {values.shown(pair)}")
             key, value = pair
             if not isinstance(key, str | sp.Symbol | sp.MatrixSymbol):
-                raise ValueError(f"subs replaces symbols, not {values.shown(key)}; for that, use .expr.subs")
+                raise BadInput(f"subs replaces symbols, not {values.shown(key)}; for that, use .expr.subs")
             if isinstance(key, str) and key not in names:
                 raise values.unknown("symbol", key, sorted(names))
             point[str(key)] = value

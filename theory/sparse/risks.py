@@ -20,6 +20,7 @@ from theory.models import (
     Unsupported,
     values,
 )
+from theory.models.errors import BadInput
 from theory.models.mixture import components
 from theory.models.moments import noise_in_loss, plain_components, rank, ratio_of, signal, with_gaussian_prior
 from theory.models.pairs import check_pair
@@ -120,7 +121,7 @@ def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
     (1, 2)
     """
     if not isinstance(model, Ridge) or not isinstance(task, AnyTask):
-        raise ValueError(f"model and task must be a Ridge and a task, got {values.shown((model, task))}")
+        raise BadInput(f"model and task must be a Ridge and a task, got {values.shown((model, task))}")
     check_pair(model, task)
     parts = [(w, first_answer("ridge_limit", "use simulate", _LIMIT_RULES, [model], x)) for w, x in components(task)]
     return noise_in_loss(task) + weighted_loss(parts)

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
+from theory.models.errors import BadInput
 from theory.models.estimators import GradientDescent
 
 MAX_DIMENSION = 128
@@ -20,7 +21,7 @@ def _like(weights: sp.MatrixBase, state: Any) -> Any:
     if isinstance(state, sp.MatrixBase):
         return weights
     if weights.free_symbols:
-        raise ValueError("weights with symbols need the prompt as a SymPy matrix")
+        raise BadInput("weights with symbols need the prompt as a SymPy matrix")
     return values.floats(weights)
 
 
@@ -56,7 +57,7 @@ class Transformer:
         if not isinstance(prompt, sp.MatrixBase):
             prompt = values.finite_array("prompt", prompt)
         if len(prompt.shape) != 2 or prompt.shape[0] != self.embedding.cols or prompt.shape[1] <= self.n:
-            raise ValueError(
+            raise BadInput(
                 f"prompt must have d + 1 = {self.embedding.cols} rows, and a column for each of the "
                 f"{self.n} examples and each query; got the shape {prompt.shape}"
             )
@@ -99,7 +100,7 @@ def _descent_step(d: int, n: int, step: sp.Expr) -> Layer:
 def construction(model: GradientDescent, d: int, n: int) -> Transformer:
     """A transformer of width 3d that predicts what `model` does after n examples."""
     if not isinstance(model, GradientDescent):
-        raise ValueError(f"model must be a GradientDescent, got {values.shown(model)}")
+        raise BadInput(f"model must be a GradientDescent, got {values.shown(model)}")
     d, n = values.whole("d", d, 1, MAX_DIMENSION), values.whole("n", n, 1, 10**9)
     layers = (_descent_step(d, n, model.step),) * values.whole("steps", model.steps, 0, MAX_LAYERS)
     embedding = _matrix(3 * d, d + 1, {(j, j): 1 for j in range(d + 1)})

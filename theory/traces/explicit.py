@@ -10,6 +10,7 @@ from sympy.printing.str import StrPrinter
 
 from theory.models import AnyTask, abstract, values
 from theory.models.description import bind, by_name, named
+from theory.models.errors import BadInput
 
 
 class SmallestEigenvalue(sp.Expr):
@@ -76,10 +77,10 @@ def at_matrices(
     """A loss and its conditions at the point's matrices and their size, and the rest of the point."""
     matrices = {name: x for name, x in known.items() if x.is_Matrix}
     if missing := [name for name in matrices if name not in point]:
-        raise ValueError(f"give a value for {', '.join(missing)}")
+        raise BadInput(f"give a value for {', '.join(missing)}")
     settled = by_name(x for matrix in matrices.values() for x in abstract.symbols_in(matrix))
     given = abstract.checked_values(settled, {name: x for name, x in point.items() if name in settled})
     bind(task, given)  # it refuses what is no covariance
     if (left := evaluated(conditions, given)) == sp.false:
-        raise ValueError(f"at these matrices the conditions do not hold: {conditions}")
+        raise BadInput(f"at these matrices the conditions do not hold: {conditions}")
     return evaluated(expression, given), left, {name: x for name, x in point.items() if name not in settled}

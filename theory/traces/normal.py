@@ -12,6 +12,7 @@ from itertools import groupby
 import sympy as sp
 
 from theory.models import Unsupported
+from theory.models.errors import BadInput
 from theory.traces import powers
 from theory.traces.reading import marked, read_scalar, written
 from theory.traces.words import (
@@ -106,7 +107,7 @@ def _inverse_of_factor(matrix: Sum) -> Sum:
 def _inverse(matrix: Sum) -> Sum:
     scale, factors = _factors(normal_matrix(matrix))
     if scale == 0:
-        raise ValueError("a matrix that is zero has no inverse")
+        raise BadInput("a matrix that is zero has no inverse")
     return times(Sum.identity(matrix.rows), *map(_inverse_of_factor, reversed(factors))) * (1 / scale)
 
 

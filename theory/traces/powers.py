@@ -3,6 +3,7 @@
 import sympy as sp
 
 from theory.models import Unsupported, abstract
+from theory.models.errors import BadInput
 from theory.traces.words import Invariant, Letter, Sum, Symmetric, Word, alone, as_sum, times
 
 MAX_POWER = 16  # of a sum
@@ -59,7 +60,7 @@ def _inverse_of_factor(matrix: Sum) -> Sum:
 def inverse(matrix: Sum) -> Sum:
     x, factors = split(matrix)
     if x == 0:
-        raise ValueError("a matrix that is zero has no inverse")
+        raise BadInput("a matrix that is zero has no inverse")
     return times(Sum.identity(matrix.rows), *map(_inverse_of_factor, reversed(factors))) * (1 / x)
 
 

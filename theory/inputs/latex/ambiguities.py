@@ -6,6 +6,7 @@ from theory.inputs import arithmetic
 from theory.inputs.latex import macros
 from theory.inputs.latex.cursor import Cursor
 from theory.inputs.latex.tokens import Token, closing, excerpt, outermost
+from theory.models.errors import BadInput
 
 _WORDS = (*macros.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "cdot", "sin", "cos", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
@@ -21,7 +22,7 @@ def check_numbers(cursor: Cursor) -> None:
     for pattern, readings in _NUMBERS.items():
         for start in starts:
             if match := re.compile(pattern).match(cursor.text, start):
-                raise ValueError(f"{excerpt(cursor.text, *match.span())} at character {start + 1} may mean {readings}")
+                raise BadInput(f"{excerpt(cursor.text, *match.span())} at character {start + 1} may mean {readings}")
 
 
 def adjoining_letters(cursor: Cursor) -> str:
@@ -92,9 +93,9 @@ def check_call(cursor: Cursor, start: int, name: str) -> None:
     stop = closing(cursor.tokens, bracket) + 1
     inside, head, letter = cursor.tokens[bracket + 1 : stop - 1], cursor.source(start), name.partition("_")[0]
     if any(inside[at].sign in (",", ";") for at in outermost(inside)):
-        raise ValueError(f"{cursor.source(start, stop)} names another formula; write that formula in its place")
+        raise BadInput(f"{cursor.source(start, stop)} names another formula; write that formula in its place")
     if name in ("Theta", "Omega") and name not in cursor.known:
-        raise ValueError(f"{cursor.source(start, stop)} is not read; a remainder is o(…) or O(…)")
+        raise BadInput(f"{cursor.source(start, stop)} is not read; a remainder is o(…) or O(…)")
     is_value = name in {"d", "D", "pi", *cursor.known} or _is_used_as_value(cursor, letter)
     is_lone = len(inside) == 1 or (len(inside) > 2 and inside[1].sign == "_" and closing(inside, 2) == len(inside) - 1)
     needs_bracket = any(x.sign in ("+", "-") for x in inside[1:]) or cursor.peek(stop - cursor.at).sign == "^"

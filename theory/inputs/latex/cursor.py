@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from theory.inputs.latex import macros
 from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt
 from theory.inputs.matrices import Scope
+from theory.models.errors import BadInput
 
 
 @dataclass
@@ -60,28 +61,28 @@ class Cursor:
         last = self.tokens[min(self.at if stop is None else stop, len(self.tokens)) - 1]
         return excerpt(self.text, self.tokens[start].start, last.end)
 
-    def ambiguous(self, start: int, first: str, second: str, remedy: str = "write one of these") -> ValueError:
+    def ambiguous(self, start: int, first: str, second: str, remedy: str = "write one of these") -> BadInput:
         place = self.tokens[start].start + 1
-        return ValueError(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
+        return BadInput(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
 
-    def unexpected(self, wanted: str) -> ValueError:
+    def unexpected(self, wanted: str) -> BadInput:
         token = self.peek()
         if token.kind == "macro" and token.text == "mathbb" and "E" in (self.peek(1).text, self.peek(2).text):
             place = token.start + 1
-            return ValueError(f"the expectation \\mathbb{{E}} at character {place} is not worked out; write its value")
+            return BadInput(f"the expectation \\mathbb{{E}} at character {place} is not worked out; write its value")
         if token.kind == "macro" and token.text in macros.BOLD and self.scope.matrices:
-            return ValueError(f"\\{token.text} at character {token.start + 1} must hold one letter")
+            return BadInput(f"\\{token.text} at character {token.start + 1} must hold one letter")
         if token.kind == "macro" and token.text in macros.TRANSPOSES and self.scope.matrices:
-            return ValueError(f"\\{token.text} at character {token.start + 1} must be a superscript by itself")
+            return BadInput(f"\\{token.text} at character {token.start + 1} must be a superscript by itself")
         if token.kind == "macro":
             return macros.refusal(token.text, token.start + 1)
         if token.kind == "end":
-            return ValueError(f"expected {wanted}, but found the end")
+            return BadInput(f"expected {wanted}, but found the end")
         found = f"{self.source(self.at, self.at + 1)} at character {token.start + 1}"
         if token.kind == "text":
-            return ValueError(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
+            return BadInput(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
         hints = {",": "; decimals take a point, and conditions are joined by \\land", "'": "; primes are not read"}
         hint = (
             "; \\left| and \\right| make nested bars clear" if token.sign in ("|", "‖") else hints.get(token.sign, "")
         )
-        return ValueError(f"expected {wanted}, but found {found}{hint}")
+        return BadInput(f"expected {wanted}, but found {found}{hint}")

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 from theory.inputs.arithmetic import RELATIONS
 from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt, outermost
+from theory.models.errors import BadInput
 
 _STOPS = (".", ",", ";")
 _NUMBER = re.compile(r"\((?:[A-Z]\.?)?[0-9]+(?:\.[0-9]+)*(?P<letter>[a-z])?\)")
@@ -42,7 +43,7 @@ def without_numbers(found: list[Token], known: Collection[str]) -> list[Token]:
             at += 1
     while kept and kept[-1].sign in _STOPS:
         if len(kept) > 1 and kept[-1].sign == kept[-2].sign == ".":
-            raise ValueError("it ends in dots, as if terms were left out; write them, or a remainder such as o(1/D)")
+            raise BadInput("it ends in dots, as if terms were left out; write them, or a remainder such as o(1/D)")
         kept.pop()
     return kept
 
@@ -64,16 +65,16 @@ def right_side(found: list[Token], text: str, known: Collection[str]) -> list[To
     equals = [at for at in outermost(found) if found[at].sign == "=="]
     for token in (found[at] for at in outermost(found)):
         if token.sign in RELATIONS and token.sign != "==":
-            raise ValueError(f"it has a comparison at character {token.start + 1}; give only the side that you mean")
+            raise BadInput(f"it has a comparison at character {token.start + 1}; give only the side that you mean")
     if not equals:
         return found
     if len(equals) > 1:
         places = " and ".join(str(found[at].start + 1) for at in equals[:2])
-        raise ValueError(f"it is a chain of equations, with = at characters {places}; give only the side that you mean")
+        raise BadInput(f"it is a chain of equations, with = at characters {places}; give only the side that you mean")
     left = found[: equals[0]]
     shape = "".join(_shape(left, at) for at in outermost(left))
     is_product = shape == "n(" and left[0].text in {"d", "D", *known} and not any(x.sign == "," for x in left)
     if left and (is_product or not (_NAME_OF_LOSS.fullmatch(shape) or _MEAN_SQUARE.fullmatch(shape))):
         side = excerpt(text, left[0].start, left[-1].end)
-        raise ValueError(f"the left side, {side}, is more than a name such as L(A, b, v); give the right side alone")
+        raise BadInput(f"the left side, {side}, is more than a name such as L(A, b, v); give the right side alone")
     return found[equals[0] + 1 :]

@@ -6,6 +6,7 @@ from typing import Literal
 
 from theory.inputs import arithmetic
 from theory.models import values
+from theory.models.errors import BadInput
 
 _GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
 psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"""
@@ -63,16 +64,16 @@ _ALL = {*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS, *_MATRICES, *_REASONS, *_LA
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 
 
-def refusal(macro: str, place: int) -> ValueError:
+def refusal(macro: str, place: int) -> BadInput:
     """For a macro that is not read, given without its backslash."""
     what = f"\\{macro[:40]} at character {place}"
     if macro in _MATRICES:
         return arithmetic.needs_matrices(what)
     if macro in _REASONS:
-        return ValueError(f"{what} {_REASONS[macro]}")
+        return BadInput(f"{what} {_REASONS[macro]}")
     close = difflib.get_close_matches(macro, [*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS], n=1, cutoff=0.75)
     hint = f"did you mean \\{close[0]}?" if close else "write out what it stands for"
-    return ValueError(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
+    return BadInput(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
 
 
 def check_backslashes(text: str, read_as: Literal["latex", "bad plain", "good plain"]) -> None:
@@ -89,7 +90,7 @@ def check_backslashes(text: str, read_as: Literal["latex", "bad plain", "good pl
             swallowed = match[1] in "\a\b\f\v" or (macro in _ALL and not (one_letter and breaks_are_real))
         if swallowed:
             space = f", or put a space before {match[2]} if it starts a line" if one_letter else ""
-            raise ValueError(
+            raise BadInput(
                 f"the string has swallowed the backslash of \\{macro[:40]} at character {match.start() + 1}; "
                 f"write r\"…\" in Python or '…' in TOML{space}"
             )

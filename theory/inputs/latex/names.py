@@ -5,6 +5,7 @@ import sympy as sp
 from theory.inputs import arithmetic
 from theory.inputs.latex import ambiguities
 from theory.inputs.latex.cursor import Cursor
+from theory.models.errors import BadInput
 
 KINDS = ("name", "symbol", "word")  # of the tokens that are names
 
@@ -18,7 +19,7 @@ def take_subscript(cursor: Cursor) -> str:
     name = "".join(x.text for x in inside if x.sign not in ("{", "}"))
     is_label = all(x.kind in (*KINDS, "number", "text", "function") or x.sign in ("{", "}") for x in inside)
     if not (is_label and name.isalnum() and name.isascii()) or (braced and cursor.peek(-1).sign != "}"):
-        raise ValueError(f"the subscript {cursor.source(start)} may hold only letters and digits")
+        raise BadInput(f"the subscript {cursor.source(start)} may hold only letters and digits")
     return name
 
 
@@ -31,7 +32,7 @@ def meaning(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None) -> 
     kind = cursor.tokens[start].kind
     if name in ("I_d", "I_D", "I_n") and name not in cursor.known:
         if cursor.scope.matrices:
-            raise ValueError(f"the identity {name} has another size than the matrices; write I or I_d")
+            raise BadInput(f"the identity {name} has another size than the matrices; write I or I_d")
         raise arithmetic.needs_matrices(f"the identity {name}")
     if name != "e" or kind == "symbol" or (kind == "name" and "e" in cursor.known):
         return arithmetic.symbol(name)

@@ -9,6 +9,7 @@ from theory.inputs.latex.cursor import Cursor
 from theory.inputs.latex.matrix_marks import power, with_primes
 from theory.inputs.latex.tokens import CLOSING, Token, tokens
 from theory.inputs.matrices import Scope, divide
+from theory.models.errors import BadInput
 
 _BARS = ("|", "‖")
 _BRACKETS = ("(", "[", "\\{")
@@ -250,7 +251,7 @@ def _bars(cursor: Cursor) -> Node:
 def _inner_product(cursor: Cursor) -> sp.Expr:
     start, sides = cursor.at, _enclosed(cursor, several=True)
     if len(sides) != 2:
-        raise ValueError(f"{cursor.source(start)} needs two vectors, with a comma between them")
+        raise BadInput(f"{cursor.source(start)} needs two vectors, with a comma between them")
     return matrices.inner_product(*sides)
 
 

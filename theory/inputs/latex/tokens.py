@@ -7,6 +7,7 @@ from theory.inputs import arithmetic
 from theory.inputs.latex import macros
 from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, plain_name
 from theory.models import values
+from theory.models.errors import BadInput
 
 CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖", "⟨": "⟩"}
 
@@ -56,10 +57,8 @@ def _word(match: re.Match[str]) -> tuple[str, str]:
     word, font = (match["set"] or match["roman"] or match["logic"] or "").strip(), match["font"] or "mathrm"
     if font in ("begin", "end"):
         if "matrix" in word:
-            raise ValueError(
-                f"the environment {values.shown(word)} is not read; give the matrix a name, and declare it"
-            )
-        raise ValueError(f"the environment {values.shown(word)} is not read; give a single formula")
+            raise BadInput(f"the environment {values.shown(word)} is not read; give the matrix a name, and declare it")
+        raise BadInput(f"the environment {values.shown(word)} is not read; give a single formula")
     if word in ("and", "or"):
         return "operator", word
     if word in arithmetic.FUNCTIONS:
@@ -92,7 +91,7 @@ def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:
     if kind == "macro":
         return [_macro(text[1:])]
     if text == "%":
-        raise ValueError(f"% at character {match.start() + 1} may be a percentage or start a comment; remove it")
+        raise BadInput(f"% at character {match.start() + 1} may be a percentage or start a comment; remove it")
     return [(kind, plain_name(text) if kind == "name" else _SAME_AS.get(text, text))]
 
 
