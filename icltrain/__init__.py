@@ -1,8 +1,9 @@
-"""Train real transformers on the prompts of a Task or a SparseTask. Needs the `training` extra."""
+"""Train real transformers, or any torch module, on the prompts of any task. Needs the `training` extra."""
 
 from icltrain.checkpoints import load
+from icltrain.evaluation import Loss, evaluate, predictor
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
-from icltrain.training import Loss, evaluate, train
+from icltrain.training import train
 
-__all__ = ["Decoder", "LinearEncoder", "Loss", "SoftmaxLayer", "evaluate", "load", "train"]
+__all__ = ["Decoder", "LinearEncoder", "Loss", "SoftmaxLayer", "evaluate", "load", "predictor", "train"]

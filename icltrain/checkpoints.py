@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from icltrain.network import Network
 from icltrain.softmax import SoftmaxLayer
@@ -36,6 +37,12 @@ def read(path: Path) -> dict[str, Any]:
     return state
 
 
+def attach_curve(network: nn.Module, state: dict[str, Any]) -> list[tuple[int, float]]:
+    """Give the network the run's learning curve so far. The first release stored none."""
+    curve = vars(network)["learning_curve"] = list(state.get("curve", []))
+    return curve
+
+
 def load(path: str | os.PathLike[str]) -> Network:
     """Read the network in a checkpoint.
 
@@ -60,4 +67,5 @@ def load(path: str | os.PathLike[str]) -> Network:
     state = read(values.path("path", path))
     network = _NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
     network.load_state_dict(state["weights"], assign=True)
+    attach_curve(network, state)
     return network

@@ -1,18 +1,21 @@
-"""What the training loop needs from a network."""
+"""What training needs from a network, ours or any other torch module."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
-from icltrain.prompts import Batch
-from theory.models import values
+from icltrain import prompts
+from icltrain.prompts import Batch, Key, Prompts, Use
+from theory.models import AnyTask, values
 from theory.models.errors import BadInput
 
 MAX_WIDTH = 4096
 MAX_LAYERS = 256
+MAX_BATCH_NUMBERS = 2**28
 
 
 class Network(nn.Module):
@@ -21,17 +24,71 @@ class Network(nn.Module):
     queries: ClassVar[int] = 1  # in a training prompt
     test_queries: ClassVar[int] = 1  # whose mean error stands for one prompt's risk
     clip: ClassVar[float | None] = None  # the largest norm of a gradient
+    most_examples: ClassVar[int | None] = None
     arguments: dict[str, Any]  # that make this network again
 
     def training_loss(self, batch: Batch) -> Tensor:
         return nn.functional.mse_loss(self(batch.x, batch.y, batch.query), batch.target)
 
 
+def first_tensor(network: nn.Module) -> Tensor:
+    """One with the device and the type that the network's inputs need."""
+    if not isinstance(network, nn.Module):
+        raise BadInput(f"network must be a torch module with forward(x, y, query), got {values.shown(network)}")
+    tensors = chain(network.parameters(), network.buffers())
+    return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
+
+
+def checked_prompts(network: nn.Module, task: AnyTask, batch: int, queries: int) -> Prompts:
+    """The task's prompts, if the network can take `batch` of them."""
+    drawn = prompts.of(task, first_tensor(network), queries)
+    width = drawn.d + 1
+    if isinstance(network, Network):
+        width = max(network.arguments["width"] or 0, width)
+        if network.arguments["d"] != drawn.d:
+            raise BadInput(f"the network has d={network.arguments['d']}, but the task has d={drawn.d}")
+        if network.most_examples and drawn.examples > network.most_examples:
+            name = type(network).__name__
+            raise BadInput(f"a {name} takes up to {network.most_examples} examples, got {drawn.examples:,}")
+    if batch * (drawn.examples + 1) * width > MAX_BATCH_NUMBERS:
+        raise BadInput(f"batch × examples × width must be at most {MAX_BATCH_NUMBERS:,}")
+    return drawn
+
+
+def predicted(network: nn.Module, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+    """Refuses any other shape, which would broadcast against the targets to a wrong loss."""
+    result = network(x, y, query)
+    if not isinstance(result, Tensor) or result.shape != query.shape[:2]:
+        got = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
+        raise BadInput(f"forward must return a tensor of shape (batch, queries) = {tuple(query.shape[:2])}, got {got}")
+    return result
+
+
+def training_loss(network: nn.Module, batch: Batch) -> Tensor:
+    if isinstance(network, Network):
+        return network.training_loss(batch)
+    return nn.functional.mse_loss(predicted(network, *batch[:3]), batch.target)
+
+
+@contextmanager
+def mode(network: nn.Module, *, training: bool) -> Iterator[None]:
+    """Sets what dropout and the like do, and puts each part back as it was."""
+    before = [(part, part.training) for part in network.modules()]
+    network.train(training)
+    try:
+        yield
+    finally:
+        for part, was in before:
+            part.training = was
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Initialise weights from this seed, and leave the caller's generator as it was."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(values.whole("seed", seed, 0, 2**63 - 1))
+        seed = values.whole("seed", seed, 0, 2**63 - 1)
+        # The generator reads only the low 32 bits, so the others are mixed into them.
+        torch.default_generator.manual_seed(seed if seed < 2**32 else Key(seed, Use.WEIGHTS).number())
         yield
 
 

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from icltrain.evaluation import Loss, held_out, prompts_for, risks, summarised
 from icltrain.stacks import Decoder, LinearEncoder
-from icltrain.training import Loss, held_out, risks, summarised
 from theory.models.sparse import SparseTask
 
 _CAP = 100  # times the median risk: one exploding prompt would otherwise decide every head's share
@@ -16,14 +16,15 @@ _STEP_SIZES = [10.0**-k for k in range(7)]
 
 def importance(network: LinearEncoder | Decoder, task: SparseTask, prompts: int, seed: int) -> list[Tensor]:
     """Eq. (A.1), for each layer: each head's share of the rise in risk when it is masked."""
-    unmasked = risks(network, task, prompts, seed)
+    drawn = prompts_for(network, task)
+    unmasked = risks(network, drawn, prompts, seed)
     cap = min(_CAP * float(unmasked.median()), 1e300)
     whole, shares = float(unmasked.clamp(max=cap).mean()), []
     for layer in network.layers:
         rises, kept = [], layer.mask.clone()
         for head in range(len(kept)):
             layer.mask[head] = 0
-            rises.append(float(risks(network, task, prompts, seed).clamp(max=cap).mean()) - whole)
+            rises.append(float(risks(network, drawn, prompts, seed).clamp(max=cap).mean()) - whole)
             layer.mask.copy_(kept)
         row = torch.tensor(rises, dtype=torch.float64).clamp(min=0)  # masking can help by chance
         shares.append(row / row.sum() if row.any() else row)
@@ -40,7 +41,7 @@ def pruned(network: LinearEncoder, shares: list[Tensor]) -> LinearEncoder:
 
 def _states(network: LinearEncoder, task: Any, prompts: int, seed: int, queries: int) -> list[Tensor]:
     """The queries' states (layers, prompts, q, width), labels and signals (prompts, q), on the host."""
-    batches = list(held_out(network, task, prompts, seed, queries))
+    batches = list(held_out(prompts_for(network, task, queries), prompts, seed))
     states = torch.cat([torch.stack(network.states(*batch[:3])) for batch in batches], 1)
     parts = [states, torch.cat([x.target for x in batches]), torch.cat([x.signal for x in batches])]
     return [part.cpu().double().nan_to_num(0.0, 1e30, -1e30) for part in parts]

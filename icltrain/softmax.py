@@ -113,6 +113,9 @@ class SoftmaxLayer(Network):
     def attention_weights(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         """(batch, heads, D + 1): what the query gives to each example, and last to itself."""
         e = tokens(x, y, query)
+        if self.block:
+            seen = self.norms[0](e if self.read_in is None else self.read_in(e))
+            return self.attention(seen[:, -1:], seen, seen, average_attn_weights=False)[1][:, :, 0]
         return torch.einsum("bif,hfg,bg->bhi", e, self.key_query(), e[:, -1]).softmax(2)
 
     @torch.no_grad()

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from icltrain import linear_pass
 from icltrain.network import MAX_LAYERS, Network, checked_shape, mlp, seeded, tokens
 from icltrain.prompts import Batch
 from theory.models import values
@@ -43,6 +44,10 @@ class _LinearLayer(_Heads):
     def forward(self, state: Tensor, n: int) -> Tensor:
         query, key, value = self.split(state)
         return self.out(state + self.join((query @ key[:, :, :n].mT / n) @ value[:, :, :n]))
+
+    def weights(self, n: int) -> linear_pass.Weights:
+        query, key, value = self.qkv.weight.unflatten(0, (3, len(self.mask), -1)).unbind()
+        return linear_pass.Weights(query, key, value * (self.mask / n)[:, None, None], self.out.weight)
 
 
 class _CausalBlock(_Heads):
@@ -121,7 +126,8 @@ class LinearEncoder(Network):
         return states
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        return self.read_out(self.states(x, y, query)[-1])[:, :, 0]
+        layers = [layer.weights(x.shape[1]) for layer in self.layers]
+        return linear_pass.predictions(x, y, query, self.read_in.weight, layers, self.read_out.weight)
 
 
 class Decoder(Network):
@@ -141,6 +147,7 @@ class Decoder(Network):
     """
 
     clip = 1.0
+    most_examples = _POSITIONS // 2 - 1  # the query takes the last position
     _FIRST_SCORED = 8  # the paper's k
 
     def __init__(self, d: int, heads: int, *, width: int, layers: int, seed: int = 0) -> None:
@@ -157,7 +164,7 @@ class Decoder(Network):
     def _predictions(self, x: Tensor, y: Tensor) -> Tensor:
         """For each x, from the pairs before it."""
         if 2 * x.shape[1] > _POSITIONS:
-            raise BadInput(f"the decoder takes up to {_POSITIONS // 2 - 1} examples, got {x.shape[1]}")
+            raise BadInput(f"the decoder takes up to {self.most_examples} examples, got {x.shape[1] - 1}")
         labels = nn.functional.pad(y[..., None], (0, x.shape[2] - 1))
         sequence = torch.stack([x, labels], 2).flatten(1, 2)[:, :-1]
         state = self.read_in(sequence) + self.positions[: sequence.shape[1]]

@@ -1,92 +1,111 @@
-"""The training loop, and the loss of a trained network."""
+"""The training loop."""
 
 import math
 import os
-import platform
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeVar
 
 import torch
+from torch import Tensor, nn
 
-from icltrain import checkpoints, prompts
-from icltrain.network import Network
-from theory.models import AnyTask, Task, values
+from icltrain import checkpoints
+from icltrain.devices import chosen_device, hardware, threads_for
+from icltrain.network import MAX_BATCH_NUMBERS, Network, checked_prompts, first_tensor, mode, training_loss
+from icltrain.prompts import Batch, Key, Use, fixed
+from theory.models import AnyTask, values
 from theory.models.description import record
 from theory.models.errors import BadInput
 from theory.plumbing.progress import progress
 
-MAX_BATCH_NUMBERS = 2**28
+Module = TypeVar("Module", bound=nn.Module)
+
 _BLOCK = 100  # steps that share a random stream; the host reads the loss only between blocks
 _WARM_UP = 200
 _SAVE_EVERY = 20.0  # seconds
 _DIVERGED = 1e12
-_TRAINING, _TESTING = 0, 1
 
 
-class Loss(NamedTuple):
-    """What `evaluate` gives: the mean over prompts, its standard error, and the median.
-
-    Examples
-    --------
-    >>> Loss(0.5, 0.01, 0.2).mean
-    0.5
-    """
-
-    mean: float
-    stderr: float
-    median: float
+class Diverged(BadInput):
+    """Training has left the range of numbers."""
 
 
-def chosen_device(name: str) -> torch.device:
-    values.choice("device", name, ["auto", "cpu", "cuda"])
-    if name == "cuda" and not torch.cuda.is_available():
-        raise BadInput("device 'cuda' was asked for, but PyTorch sees no GPU; use 'cpu' or 'auto'")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+class Adam:
+    """PyTorch's, on the parameters that are not frozen, with the gradient's norm clipped."""
+
+    def __init__(self, network: nn.Module, rate: float, clip: float | None) -> None:
+        self.network, self.clip = network, clip
+        self.parameters = [x for x in network.parameters() if x.requires_grad]
+        if not self.parameters:
+            raise BadInput("the network has no parameter to train: none has requires_grad")
+        self.optimizer = torch.optim.Adam(self.parameters, rate, fused=self.parameters[0].device.type != "meta")
+
+    def step(self, batches: list[Batch]) -> Tensor:
+        losses = [training_loss(self.network, batch) for batch in batches]
+        loss = losses[0]
+        if len(batches) > 1:
+            sizes = [len(batch.x) for batch in batches]
+            loss = torch.stack([x * size / sum(sizes) for x, size in zip(losses, sizes, strict=True)]).sum()
+        if not loss.requires_grad:
+            raise BadInput("the network's output depends on no parameter that has requires_grad")
+        for parameter in self.parameters:
+            parameter.grad = None
+        loss.backward()
+        if self.clip:
+            gradients = [x.grad for x in self.parameters if x.grad is not None]
+            norm = torch.cat([x.flatten() for x in gradients]).norm()
+            scale = (self.clip / (norm + 1e-6)).clamp(max=1)
+            for gradient in gradients:
+                gradient.mul_(scale).nan_to_num_(0.0, 0.0, 0.0)  # one extreme prompt can overflow a deep polynomial
+        self.optimizer.step()
+        return loss.detach()
 
 
-def hardware(device: torch.device) -> str:
-    if device.type == "cuda":
-        return torch.cuda.get_device_name(device)
-    info = Path("/proc/cpuinfo")
-    names = [x for x in (info.read_text().splitlines() if info.exists() else []) if x.startswith("model name")]
-    return f"{names[0].split(': ')[1] if names else platform.machine()}, {torch.get_num_threads()} thread(s)"
-
-
-def _check(network: Network, task: AnyTask, batch: int) -> None:
-    if not isinstance(network, Network):
-        raise BadInput(f"network must be a SoftmaxLayer, LinearEncoder or Decoder, got {values.shown(network)}")
-    size = batch * (prompts.examples(task) + 1)
-    if network.arguments["d"] != task.d:
-        raise BadInput(f"the network has d={network.arguments['d']}, but the task has d={task.d}")
-    if size * max(network.arguments["width"] or 0, int(task.d) + 1) > MAX_BATCH_NUMBERS:
-        raise BadInput(f"batch × examples × width must be at most {MAX_BATCH_NUMBERS:,}")
-
-
-def described(network: Network, task: AnyTask, **settings: Any) -> dict[str, Any]:
+def described(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str, Any]:
     """All that decides a run's result."""
-    return {
-        "network": type(network).__name__,
-        "arguments": network.arguments,
-        "task": record(task),
-        **settings,
-    }
+    if isinstance(network, Network):
+        name, arguments = type(network).__name__, network.arguments
+    else:
+        name = f"own {type(network).__name__}"
+        shapes = {key: list(x.shape) for key, x in network.named_parameters()}
+        arguments = {"parts": [type(part).__name__ for part in network.modules()], "shapes": shapes}
+    return {"network": name, "arguments": arguments, "task": record(task), **settings}
 
 
-def _resumed(path: Path | None, run: dict[str, Any], network: Network, optimizer: Any) -> dict[str, Any]:
+def _unusual(network: nn.Module, **options: object) -> dict[str, object]:
+    """What only some runs set. The others' identity does not name it, and so their older files stay valid."""
+    dtype = first_tensor(network).dtype
+    options["dtype"] = None if dtype == torch.float32 else str(dtype)
+    options["frozen part"] = [name for name, x in network.named_parameters() if not x.requires_grad]
+    return {name: value for name, value in options.items() if value}
+
+
+def _resumed(path: Path | None, run: dict[str, Any], network: nn.Module, optimizer: Any) -> dict[str, Any]:
     if path is None or not path.exists():
         return {"step": 0, "seconds": 0.0}
     state = checkpoints.read(path)
-    if differing := [key for key in run if state["run"].get(key) != run[key]]:
+    if differing := [key for key in run | state["run"] if state["run"].get(key) != run.get(key)]:
         raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
     network.load_state_dict(state["weights"])
     optimizer.load_state_dict(state["optimizer"])
     return state
 
 
+@contextmanager
+def _own_randomness(key: Key, device: torch.device) -> Iterator[None]:
+    """For dropout: a resumed run draws the same, and the caller's generators stay as they were."""
+    with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []):
+        torch.default_generator.manual_seed(key.number())
+        if device.type == "cuda":
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(key.number())
+        yield
+
+
 def train(
-    network: Network,
+    network: Module,
     task: AnyTask,
     steps: int,
     *,
@@ -94,124 +113,92 @@ def train(
     anneal: bool = True,
     batch: int = 64,
     seed: int = 0,
-    device: str = "auto",
+    device: str | torch.device = "auto",
     checkpoint: str | os.PathLike[str] | None = None,
-) -> Network:
-    """Train a network in place, with Adam on fresh prompts.
+    prompts: int | None = None,
+    clip: float | None = None,
+    callback: Callable[[int, float], object] | None = None,
+) -> Module:
+    """Train a network in place, with Adam on the squared error.
 
     Parameters
     ----------
-    network : SoftmaxLayer, LinearEncoder or Decoder
-    task : Task or SparseTask
+    network : torch.nn.Module
+        Its `forward(x, y, query)` takes (batch, D, d), (batch, D) and (batch, queries, d), and gives (batch, queries).
+    task : Task, SparseTask, Mixture or CustomTask
     steps : int
     rate : float
     anneal : bool
         Whether the rate rises over 200 steps, and falls to 0 over the second half.
     batch, seed : int
-    device : {"auto", "cpu", "cuda"}
+    device : str or torch.device
+        "auto" takes a CUDA GPU if there is one.
     checkpoint : str or path, optional
         A run that was stopped goes on from this file, to the same weights.
+    prompts : int, optional
+        Draw this many once, and take every batch from them. By default each batch is fresh.
+    clip : float, optional
+        The largest norm of a gradient, or `math.inf` for no limit. `LinearEncoder` and `Decoder` take 1 by default.
+    callback : function, optional
+        `callback(step, loss)` is called with each new point of the learning curve.
 
     Returns
     -------
-    Network
-        The one that was given.
+    torch.nn.Module
+        The one that was given. Its `learning_curve` lists `(step, loss)`: the mean training loss of each 100 steps.
 
     Examples
     --------
     >>> from icltrain import SoftmaxLayer
+    >>> from theory import Task
     >>> network = train(SoftmaxLayer(2), Task(2, 10), 200, rate=0.02)
-    >>> evaluate(network, Task(2, 10), 5000).mean < 0.8
-    True
+    >>> [(step, loss < 0.8) for step, loss in network.learning_curve]
+    [(100, False), (200, True)]
     """
     steps, batch = values.whole("steps", steps, 1, 10**9), values.whole("batch", batch, 1, 2**20)
     rate, anneal = values.between("rate", rate, 0, 1e6), values.flag("anneal", anneal)
     seed, place = values.whole("seed", seed, 0, 2**63 - 1), chosen_device(device)
-    _check(network, task, batch)
-    run = described(network, task, steps=steps, rate=rate, anneal=anneal, batch=batch, seed=seed)
+    prompts = None if prompts is None else values.whole("prompts", prompts, 1, 10**8)
+    if clip is not None and not (isinstance(clip, float) and clip == math.inf):
+        clip = values.between("clip", clip, 0, 1e30)
+    if callback is not None and not callable(callback):
+        raise BadInput(f"callback must be a function of (step, loss), got {values.shown(callback)}")
     path = None if checkpoint is None else values.path("checkpoint", checkpoint)
-    parameters = list(network.to(place, torch.float32).parameters())
-    optimizer = torch.optim.Adam(parameters, rate, fused=True)
-    before = _resumed(path, run, network, optimizer)
-    draw = prompts.source(task, place, network.queries)
-    started = saved = time.monotonic()
-    with progress(steps, "steps", initial=before["step"]) as bar:
+    ours = network if isinstance(network, Network) else None
+    drawn = checked_prompts(network, task, batch, 1)
+    if prompts and prompts * (drawn.examples + 1) * (drawn.d + 1) > MAX_BATCH_NUMBERS:
+        raise BadInput(f"prompts × examples × (d + 1) must be at most {MAX_BATCH_NUMBERS:,}")
+    network.to(place, torch.get_default_dtype() if ours else None)
+    options = {"steps": steps, "rate": rate, "anneal": anneal, "batch": batch, "seed": seed}
+    run = described(network, task, **options, **_unusual(network, prompts=prompts, clip=clip)) if path else {}
+    limit = clip or (ours.clip if ours else None)
+    adam = Adam(network, rate, None if limit == math.inf else limit)
+    before = _resumed(path, run, network, adam.optimizer)
+    curve = checkpoints.attach_curve(network, before)
+    drawn = checked_prompts(network, task, batch, ours.queries if ours else 1)
+    stream = fixed(drawn, prompts, seed) if prompts else drawn.stream
+    clock = time.process_time if place.type == "cpu" else time.monotonic
+    started, saved = clock(), time.monotonic()
+    with progress(steps, "steps", initial=before["step"]) as bar, threads_for(network), torch.enable_grad():
         for first in range(before["step"], steps, _BLOCK):
-            generator = prompts.stream(place, seed, _TRAINING, first // _BLOCK)
-            stop, losses = min(first + _BLOCK, steps), []
-            for step in range(first, stop):
-                if anneal:
-                    optimizer.param_groups[0]["lr"] = rate * min((step + 1) / _WARM_UP, 1, 2 - 2 * step / steps)
-                losses.append(one_step(network, parameters, optimizer, draw(batch, generator)))
-            typical = float(torch.stack(losses).median())
-            if not (typical < _DIVERGED and all(x.isfinite().all() for x in parameters)):
-                raise BadInput(f"training diverged by step {stop:,} (loss {typical:.3g}); lower the rate")
+            draw, stop, losses = stream(Key(seed, Use.TRAINING, first // _BLOCK)), min(first + _BLOCK, steps), []
+            with mode(network, training=True), _own_randomness(Key(seed, Use.DROPOUT, first // _BLOCK), place):
+                for step in range(first, stop):
+                    share = min((step + 1) / _WARM_UP, 1, 2 - 2 * step / steps) if anneal else 1
+                    adam.optimizer.param_groups[0]["lr"] = rate * share
+                    losses.append(adam.step(draw(batch)))
+            block = torch.stack(losses).cpu().double()
+            typical = float(block.nan_to_num(math.inf, math.inf).median())
+            if not (typical < _DIVERGED and all(x.isfinite().all() for x in adam.parameters)):
+                raise Diverged(f"training diverged by step {stop:,} (loss {typical:.3g}); lower the rate")
+            curve.append((stop, float(block.mean())))
             bar.set_postfix_str(f"loss {typical:.4g}", refresh=False)
             bar.update(stop - first)
             if path and (stop == steps or first == 0 or time.monotonic() - saved > _SAVE_EVERY):
                 saved = time.monotonic()
-                state = {"run": run, "step": stop, "seconds": before["seconds"] + saved - started}
-                state |= {"weights": network.state_dict(), "optimizer": optimizer.state_dict()}
+                state = {"run": run, "step": stop, "seconds": before["seconds"] + clock() - started, "curve": curve}
+                state |= {"weights": network.state_dict(), "optimizer": adam.optimizer.state_dict()}
                 checkpoints.write(path, state | {"hardware": hardware(place)})
+            if callback:
+                callback(*curve[-1])
     return network
-
-
-def one_step(network: Network, parameters: list[Any], optimizer: Any, batch: prompts.Batch) -> torch.Tensor:
-    loss = network.training_loss(batch)
-    for parameter in parameters:
-        parameter.grad = None
-    loss.backward()
-    if network.clip:
-        torch.nn.utils.clip_grad_norm_(parameters, network.clip, foreach=True)
-        for parameter in parameters:  # one extreme prompt can overflow a deep polynomial
-            parameter.grad.nan_to_num_(0.0, 0.0, 0.0)
-    optimizer.step()
-    return loss.detach()
-
-
-def held_out(network: Network, task: AnyTask, count: int, seed: int, queries: int = 1) -> Iterator[prompts.Batch]:
-    """Prompts that no training run has seen."""
-    device = next(network.parameters()).device
-    draw, generator = prompts.source(task, device, queries), prompts.stream(device, seed, _TESTING)
-    size = max(1, 2**15 // (prompts.examples(task) + queries))
-    for done in range(0, count, size):
-        yield draw(min(size, count - done), generator)
-
-
-def summarised(errors: torch.Tensor, offset: float = 0.0) -> Loss:
-    errors = errors.double().nan_to_num(math.inf, math.inf)
-    stderr = float(errors.std().nan_to_num(math.inf, math.inf)) / math.sqrt(errors.numel())
-    return Loss(offset + float(errors.mean()), stderr, offset + float(errors.median()))
-
-
-@torch.no_grad()
-def risks(network: Network, task: AnyTask, count: int, seed: int) -> torch.Tensor:
-    """Each held-out prompt's squared error against the noiseless labels."""
-    like, batches = next(network.parameters()), held_out(network, task, count, seed, network.test_queries)
-    errors = [(network(*(part.to(like) for part in x[:3])) - x.signal).square().mean(1) for x in batches]
-    return torch.cat(errors).double().nan_to_num(math.inf, math.inf)
-
-
-def evaluate(network: Network, task: AnyTask, prompts: int = 100_000, seed: int = 0) -> Loss:
-    """Measure a network's loss on fresh prompts: with the label noise on a Task, without it on a SparseTask.
-
-    Parameters
-    ----------
-    network, task
-        As in `train`. The task may differ from that of the training.
-    prompts, seed : int
-
-    Returns
-    -------
-    Loss
-
-    Examples
-    --------
-    >>> from icltrain import SoftmaxLayer
-    >>> loss = evaluate(SoftmaxLayer(2), Task(2, 10), 1000)
-    >>> loss.median < loss.mean
-    True
-    """
-    count, seed = values.whole("prompts", prompts, 2, 10**8), values.whole("seed", seed, 0, 2**63 - 1)
-    _check(network, task, 1)
-    return summarised(risks(network, task, count, seed), float(task.noise_std) ** 2 if isinstance(task, Task) else 0.0)
