@@ -3,9 +3,11 @@
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import torch
+from threadpoolctl import ThreadpoolController
 from torch import nn
 
 from theory.models import values
@@ -33,14 +35,20 @@ def chosen_device(given: str | torch.device) -> torch.device:
     return device
 
 
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 @contextmanager
 def threads_for(network: nn.Module) -> Iterator[None]:
     """One thread for a small network: more gain little, and wait for each other whenever a core is busy."""
     before = torch.get_num_threads()
-    if sum(parameter.numel() for parameter in network.parameters()) < _SMALL:
-        torch.set_num_threads(1)
+    threads = 1 if sum(parameter.numel() for parameter in network.parameters()) < _SMALL else before
+    torch.set_num_threads(threads)
     try:
-        yield
+        with _pools().limit(limits=threads, user_api="blas"):
+            yield
     finally:
         torch.set_num_threads(before)
 

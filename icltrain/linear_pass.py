@@ -1,89 +1,129 @@
-"""The predictions of a stack of linear attention, with its products in the cheapest order.
+"""The loss and gradient of a stack of linear attention, in NumPy: at these sizes autograd costs more than the products.
 
 Given the examples, a prediction is wᵀ·query. So no query passes through the layers: the read-out passes back through
-them, as one row for each prompt, and ends as w. The first layer works on the d + 1 features of a token, and the last
-one never computes the examples' outputs.
+them and ends as w. The loss's gradient in w then goes forward as one more token, which stands for all the queries.
+States are (tokens, batch, width), and each layer's output matrix is folded into the next layer's weights.
 """
 
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
-Back = Callable[[Tensor], Tensor]  # takes the read-out (batch, ·) of a layer's output to that of its input
+Array = NDArray[np.floating]
 
 
-class Weights(NamedTuple):
-    query: Tensor  # (heads, width/heads, width), like key and value
-    key: Tensor
-    value: Tensor  # with the heads' mask and 1/n
-    out: Tensor  # (width, width)
+def _times(state: Array, matrix: Array) -> Array:
+    return (state.reshape(-1, len(matrix)) @ matrix).reshape(*state.shape[:2], -1)
 
 
-class Examples(NamedTuple):
-    """Their hidden states are features @ mix.T, a product that is left to the next layer."""
-
-    features: Tensor  # (n, batch, ·), so that each head's slice is a view
-    mix: Tensor  # (width, ·)
+def _outer(gradient: Array, state: Array) -> Array:
+    return gradient.reshape(-1, gradient.shape[2]).T @ state.reshape(-1, state.shape[2])
 
 
-def _first(tokens: Tensor, read_in: Tensor, layer: Weights) -> tuple[Examples, Back]:
-    """Head h adds a linear map of token·scores_h·gram, which has only d + 1 entries."""
-    (batch, n, size), heads = tokens.shape, len(layer.query)
-    scores = ((layer.query @ read_in).mT @ (layer.key @ read_in)).transpose(0, 1).flatten(1)
-    gram = tokens.mT @ tokens
-    heard = ((tokens @ scores).view(batch, n * heads, size) @ gram).view(batch, n, -1)
-    writes = layer.out.unflatten(1, (heads, -1)).transpose(0, 1) @ (layer.value @ read_in)
-    mix = torch.cat([layer.out @ read_in, writes.transpose(0, 1).flatten(1)], 1)
-
-    def back(row: Tensor) -> Tensor:
-        own, through = (row @ mix).split([size, heads * size], 1)
-        return torch.addmm(own, (through.reshape(batch, heads, size) @ gram).flatten(1), scores.T)
-
-    return Examples(torch.cat([tokens.transpose(0, 1), heard.transpose(0, 1)], 2), mix), back
+def _halves(state: Array) -> tuple[Array, Array]:
+    width = state.shape[2] // 2
+    return state[:, :, :width], state[:, :, width:]
 
 
-def _middle(examples: Examples, layer: Weights) -> tuple[Examples, Back]:
-    (n, batch, _), (heads, size, width) = examples.features.shape, layer.query.shape
-    state = examples.features.flatten(0, 1) @ examples.mix.T
-    matrices = [matrix.flatten(0, 1) for matrix in layer[:3]]
-    query, key, value = ((state @ matrix.T).view(n, batch * heads, size) for matrix in matrices)
-    q, k, v = query.transpose(0, 1), key.permute(1, 2, 0), value.transpose(0, 1)
-    heard = torch.bmm(torch.bmm(q, k), v) if n <= size else torch.bmm(q, torch.bmm(k, v))
-
-    def back(row: Tensor) -> Tensor:
-        row = row @ layer.out
-        through = ((row.view(batch * heads, size) * value).sum(2, keepdim=True) * key).sum(0)
-        return torch.addmm(row, through.view(batch, width), matrices[0])
-
-    return Examples((state.view_as(query) + heard.transpose(0, 1)).view(n, batch, width), layer.out), back
-
-
-def _last(examples: Examples, layer: Weights, read_out: Tensor) -> Tensor:
-    """The read-out of its input. Each head's values matter only as one number for each example."""
-    row = read_out @ layer.out
-    values = examples.features @ ((row.view(len(layer.value), 1, -1) @ layer.value)[:, 0] @ examples.mix).T
-    summed = torch.bmm(values.permute(1, 2, 0).contiguous(), examples.features.transpose(0, 1))
-    through = torch.bmm(summed.transpose(0, 1), (layer.key @ examples.mix).mT)
-    return torch.addmm(row, through.transpose(0, 1).flatten(1), layer.query.flatten(0, 1))
-
-
-def predictions(
-    x: Tensor, y: Tensor, query: Tensor, read_in: Tensor, layers: Sequence[Weights], read_out: Tensor
-) -> Tensor:
-    tokens = torch.cat([x, y[..., None]], 2)
-    *inner, last = layers
-    width, size = read_in.shape
-    if inner and len(inner[0].query) * size <= 2 * width:  # with more heads, the features outgrow the state
-        examples, back = _first(tokens, read_in, inner.pop(0))
+def _attend(heads: int, query: Array, key: Array, value: Array, out: Array | None = None) -> Array:
+    """query·keyᵀ·value for each prompt and head. Its gradient in each argument has the same form."""
+    out = np.empty(query.shape, query.dtype) if out is None else out
+    q, k, v, o = (x.reshape(*x.shape[:2], heads, -1).transpose(1, 2, 0, 3) for x in (query, key, value, out))
+    if min(len(query), len(key)) <= q.shape[3]:
+        np.matmul(q @ k.swapaxes(2, 3), v, out=o)
     else:
-        examples, back = Examples(tokens.transpose(0, 1).contiguous(), read_in), lambda row: row @ read_in
-    backs = [back]
-    for layer in inner:
-        examples, back = _middle(examples, layer)
-        backs.append(back)
-    row = _last(examples, last, read_out)
-    for back in reversed(backs):
-        row = back(row)
-    return (query * row[:, None, :-1]).sum(2)
+        np.matmul(q, k.swapaxes(2, 3) @ v, out=o)
+    return out
+
+
+class _Layer(NamedTuple):
+    heads: int
+    scale: Array  # (width, 1): the values' mask over n
+    asking: Array  # gives the state itself and its query
+    answering: Array  # gives the key and the value
+    inputs: Array  # the examples'
+    key: Array
+    value: Array
+    query: Array  # of the examples whose output is needed: none in the last layer
+
+
+def _forward(x: Array, y: Array, masks: Sequence[Array], weights: Sequence[Array]) -> tuple[list[_Layer], Array]:
+    """The examples in each layer, and each prompt's w. The weights are read-in, (qkv, out) of each layer, read-out."""
+    state, width, layers = np.concatenate([x, y[..., None]], 2).transpose(1, 0, 2).copy(), len(weights[0]), []
+    for mask, mix, qkv in zip(masks, weights[:-2:2], weights[1:-1:2], strict=True):
+        scale, folded = np.repeat(mask / len(state), width // len(mask))[:, None], np.concatenate([mix, qkv @ mix])
+        folded[3 * width :] *= scale
+        asking, answering, inputs = folded[: 2 * width], folded[2 * width :], state
+        key, value = _halves(_times(inputs, answering.T))
+        query = key[:0]
+        if len(layers) + 1 < len(masks):
+            own, query = _halves(_times(inputs, asking.T))
+            state = _attend(len(mask), query, key, value)
+            state += own
+        layers.append(_Layer(len(mask), scale, asking, answering, inputs, key, value, query))
+    row = np.tile(weights[-1] @ weights[-2], (1, len(x), 1))
+    for layer in reversed(layers):
+        row = _times(np.concatenate([row, _attend(layer.heads, row, layer.value, layer.key)], 2), layer.asking)
+    return layers, row[0, :, :-1]
+
+
+def _gradients(layers: list[_Layer], weights: Sequence[Array], slope: Array) -> list[Array]:
+    """Of the weights, from the gradient `slope` in each prompt's w."""
+    token, kept = np.concatenate([slope, np.zeros_like(slope[:, :1])], 1)[None], []
+    for layer in layers:
+        own, query = _halves(_times(token, layer.asking.T))
+        kept.append((np.concatenate([layer.inputs[: len(layer.query)], token]), np.concatenate([layer.query, query])))
+        token = own + _attend(layer.heads, query, layer.key, layer.value)
+    total, width = token.sum(1), token.shape[2]
+    found = [total @ weights[-2].T, weights[-1].T @ total]
+    back = np.tile(weights[-1] @ weights[-2], (1, len(slope), 1))
+    for k in reversed(range(len(layers))):
+        layer, (asked, query), mix, qkv = layers[k], kept[k], weights[2 * k], weights[2 * k + 1]
+        asking, answering = (np.empty((len(x), len(slope), 2 * width), back.dtype) for x in (back, layer.key))
+        asking[:, :, :width] = back
+        _attend(layer.heads, back, layer.value, layer.key, asking[:, :, width:])
+        _attend(layer.heads, layer.value, back, query, answering[:, :, :width])
+        _attend(layer.heads, layer.key, query, back, answering[:, :, width:])
+        folded = np.concatenate([_outer(asking, asked), _outer(answering, layer.inputs)])
+        folded[3 * width :] *= layer.scale
+        found += [folded[width:] @ mix.T, folded[:width] + qkv.T @ folded[width:]]
+        if k:
+            back, heard = _times(asking, layer.asking), _times(answering, layer.answering)
+            if len(layer.query):
+                back[:-1] += heard
+            else:
+                back = np.concatenate([heard, back])
+    return found[::-1]
+
+
+def _arrays(tensors: Sequence[Tensor]) -> list[Array]:
+    return [tensor.detach().numpy() for tensor in tensors]
+
+
+def predictions(x: Tensor, y: Tensor, query: Tensor, masks: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
+    with np.errstate(all="ignore"):  # a rare prompt overflows
+        _, w = _forward(x.numpy(), y.numpy(), _arrays(masks), _arrays(weights))
+        return torch.from_numpy((query.numpy() @ w[:, :, None])[:, :, 0])
+
+
+class SquaredError(torch.autograd.Function):
+    """`apply((x, y, query, target), masks, *weights)` is the mean over all queries."""
+
+    @staticmethod
+    def forward(ctx: Any, batch: Sequence[Tensor], masks: Sequence[Tensor], *parameters: Tensor) -> Tensor:
+        (x, y, query, target), weights = _arrays(batch), _arrays(parameters)
+        with np.errstate(all="ignore"):
+            layers, w = _forward(x, y, _arrays(masks), weights)
+            errors = (query @ w[:, :, None])[:, :, 0] - target
+            ctx.kept = layers, weights, (errors[:, None] @ query)[:, 0] * (2 / errors.size)
+            return torch.from_numpy(np.asarray(np.square(errors).mean()))
+
+    @staticmethod
+    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
+        layers, weights, slope = ctx.kept
+        with np.errstate(all="ignore"):
+            return None, None, *map(torch.from_numpy, _gradients(layers, weights, slope * float(outputs[0])))

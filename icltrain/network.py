@@ -30,6 +30,10 @@ class Network(nn.Module):
     def training_loss(self, batch: Batch) -> Tensor:
         return nn.functional.mse_loss(self(batch.x, batch.y, batch.query), batch.target)
 
+    def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        """Those of `forward`, where no gradient is needed."""
+        return self(x, y, query)
+
 
 def first_tensor(network: nn.Module) -> Tensor:
     """One with the device and the type that the network's inputs need."""
@@ -57,7 +61,7 @@ def checked_prompts(network: nn.Module, task: AnyTask, batch: int, queries: int)
 
 def predicted(network: nn.Module, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
     """Refuses any other shape, which would broadcast against the targets to a wrong loss."""
-    result = network(x, y, query)
+    result = (network.test_predictions if isinstance(network, Network) else network)(x, y, query)
     if not isinstance(result, Tensor) or result.shape != query.shape[:2]:
         got = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
         raise BadInput(f"forward must return a tensor of shape (batch, queries) = {tuple(query.shape[:2])}, got {got}")

@@ -45,10 +45,6 @@ class _LinearLayer(_Heads):
         query, key, value = self.split(state)
         return self.out(state + self.join((query @ key[:, :, :n].mT / n) @ value[:, :, :n]))
 
-    def weights(self, n: int) -> linear_pass.Weights:
-        query, key, value = self.qkv.weight.unflatten(0, (3, len(self.mask), -1)).unbind()
-        return linear_pass.Weights(query, key, value * (self.mask / n)[:, None, None], self.out.weight)
-
 
 class _CausalBlock(_Heads):
     def __init__(self, width: int, heads: int) -> None:
@@ -126,8 +122,28 @@ class LinearEncoder(Network):
         return states
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        layers = [layer.weights(x.shape[1]) for layer in self.layers]
-        return linear_pass.predictions(x, y, query, self.read_in.weight, layers, self.read_out.weight)
+        return self.read_out(self.states(x, y, query)[-1])[:, :, 0]
+
+    def _for_numpy(self, x: Tensor) -> tuple[list[Tensor], list[Tensor]] | None:
+        """The masks and weights, if `linear_pass` computes just what `forward` would: no part is replaced or hooked."""
+        if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
+            return None
+        for part in self.modules():
+            ours = type(part) in (LinearEncoder, _LinearLayer, nn.ModuleList)
+            hooked = part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or "forward" in vars(part)
+            if hooked or not (ours or (type(part) is nn.Linear and part.bias is None)):
+                return None
+        inner = [part.weight for layer in self.layers for part in (layer.qkv, layer.out)]
+        return [layer.mask for layer in self.layers], [self.read_in.weight, *inner, self.read_out.weight]
+
+    def training_loss(self, batch: Batch) -> Tensor:
+        if found := self._for_numpy(batch.x):
+            return linear_pass.SquaredError.apply(batch[:4], found[0], *found[1])
+        return super().training_loss(batch)
+
+    def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        found = self._for_numpy(x)
+        return linear_pass.predictions(x, y, query, *found) if found else self(x, y, query)
 
 
 class Decoder(Network):

@@ -54,11 +54,12 @@ class Adam:
             parameter.grad = None
         loss.backward()
         if self.clip:
-            gradients = [x.grad for x in self.parameters if x.grad is not None]
-            norm = torch.cat([x.flatten() for x in gradients]).norm()
-            scale = (self.clip / (norm + 1e-6)).clamp(max=1)
-            for gradient in gradients:
-                gradient.mul_(scale).nan_to_num_(0.0, 0.0, 0.0)  # one extreme prompt can overflow a deep polynomial
+            reached = [(x, x.grad) for x in self.parameters if x.grad is not None]
+            flat = torch.cat([gradient.flatten() for _, gradient in reached])
+            # One extreme prompt can overflow a deep polynomial. Its batch then gives no gradient.
+            flat.mul_((self.clip / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)).nan_to_num_(0.0, 0.0, 0.0)
+            for (parameter, gradient), part in zip(reached, flat.split([x.numel() for x, _ in reached]), strict=True):
+                gradient.copy_(part.view_as(parameter))
         self.optimizer.step()
         return loss.detach()
 
