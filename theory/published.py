@@ -1,9 +1,10 @@
 """The papers' formulas as printed, misprints included. They are claims under test: nothing derives from them.
 
-Formulas with a matrix are functions of it. docs/findings.md says which formulas hold.
+Formulas with a matrix are functions of it, explicit or a symbol. docs/findings.md says which formulas hold.
 """
 
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -70,45 +71,58 @@ second_derivative = Printed(  # of the two heads' loss in c, at c = 1
 )
 
 
-def _fourth_moment(size: int) -> sp.Expr:
+Matrix: TypeAlias = sp.MatrixBase | sp.MatrixExpr
+
+
+def _fourth_moment(size: int | sp.Expr) -> sp.Expr:
     """E‖θ‖⁴ for θ ~ N(0, I/d)."""
-    return 1 + sp.Rational(2, size)
+    return 1 + 2 / sp.S(size)
 
 
-def general_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
-    miss = v * A - sp.eye(A.rows)
-    return Printed("Cui et al., Theorem 4.1", (miss**2).trace() / A.rows + v**2 * b.dot(b) * _fourth_moment(A.rows))
+def _dot(x: Matrix, y: Matrix) -> sp.Expr:
+    return sp.trace(x.T * y)
 
 
-def noisy_limit(A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
-    miss = sp.eye(A.rows) - v * A
-    return Printed("Cui et al., Eq. (11)", (miss**2).trace() / A.rows + (_fourth_moment(A.rows) + noise**2) * b.dot(b))
+def general_limit(A: Matrix, b: Matrix, v: sp.Expr) -> Printed:
+    miss = v * A - A**0
+    return Printed("Cui et al., Theorem 4.1", sp.trace(miss**2) / A.rows + v**2 * _dot(b, b) * _fourth_moment(A.rows))
 
 
-def general_term(A: sp.Matrix, v: sp.Expr, twice_A: sp.Matrix | None = None) -> Printed:
-    """The 1/D term at b = 0, averaged over θ. `twice_A` takes the place of the 2A in Σ₂."""
-    eye = sp.eye(A.rows)
-    first, second = (eye - 2 * A.T * A).inv(), (eye + A.T * A - (2 * A if twice_A is None else twice_A)).inv()
-    one = v**2 * eye + 2 * v * A * first - v**2 * A * first * A.T
-    two = 2 * v * A * second - 2 * v**2 * A * second * A.T
-    total = sp.sqrt(sp.factor(first.det())) * one.trace() + sp.sqrt(sp.factor(second.det())) * two.trace()
-    return Printed("Cui et al., Eq. (7)", total / (A.rows * D))
+def noisy_limit(A: Matrix, b: Matrix, v: sp.Expr) -> Printed:
+    miss = A**0 - v * A
+    return Printed(
+        "Cui et al., Eq. (11)", sp.trace(miss**2) / A.rows + (_fourth_moment(A.rows) + noise**2) * _dot(b, b)
+    )
 
 
-def general_term_given(theta: sp.Matrix, A: sp.Matrix, b: sp.Matrix, v: sp.Expr) -> Printed:
-    """The 1/D term for any b, before its mean over θ is taken."""
-    eye, M = sp.eye(A.rows), A + theta * b.T
-    first, second = (eye - 2 * M.T * M).inv("ADJ"), (eye + M.T * M - 2 * A).inv("ADJ")
+def _parts_of_eq7(M: Matrix, v: sp.Expr, twice_A: Matrix) -> list[tuple[sp.Expr, Matrix]]:
+    """For Σ₁ and for Σ₂: the root of its determinant, and the matrix of the form in θ that this multiplies."""
+    eye = M**0
+    first, second = (eye - 2 * M.T * M).inv(), (eye + M.T * M - twice_A).inv()
+    roots = [
+        sp.sqrt(sp.factor(x.det()) if isinstance(x, sp.MatrixBase) else sp.Determinant(x)) for x in (first, second)
+    ]
     one = v**2 * eye + 2 * v * M * first - v**2 * M * first * M.T
     two = 2 * v * M * second - 2 * v**2 * M * second * M.T
-    total = sp.sqrt(sp.factor(first.det())) * one + sp.sqrt(sp.factor(second.det())) * two
-    return Printed("Cui et al., Eq. (7)", theta.dot(total * theta) / D)
+    return [(roots[0], one), (roots[1], two)]
 
 
-def strong_prior_condition(A: sp.Matrix, b: sp.Matrix, u: sp.Matrix, v: sp.Expr, mean: sp.Matrix) -> sp.Matrix:
+def general_term(A: Matrix, v: sp.Expr, twice_A: Matrix | None = None) -> Printed:
+    """The 1/D term at b = 0, averaged over θ. `twice_A` takes the place of the 2A in Σ₂."""
+    parts = _parts_of_eq7(A, v, 2 * A if twice_A is None else twice_A)
+    return Printed("Cui et al., Eq. (7)", sum(root * sp.trace(form) for root, form in parts) / (A.rows * D))
+
+
+def general_term_given(theta: Matrix, A: Matrix, b: Matrix, v: sp.Expr) -> Printed:
+    """The 1/D term for any b, before its mean over θ is taken."""
+    parts = _parts_of_eq7(A + theta * b.T, v, 2 * A)
+    return Printed("Cui et al., Eq. (7)", sum(root * _dot(theta, form * theta) for root, form in parts) / D)
+
+
+def strong_prior_condition(A: Matrix, b: Matrix, u: Matrix, v: sp.Expr, mean: Matrix) -> Matrix:
     """The left side of Eq. (10) of Cui et al., for θ = θ₀."""
-    gain = mean.dot(u + v * mean)
-    return 2 * gain**2 * b + A.T * (2 * gain * u) + (v * A - sp.eye(A.rows)).T * (2 * gain * mean)
+    gain = _dot(mean, u + v * mean)
+    return 2 * gain**2 * b + A.T * (2 * gain * u) + (v * A - A**0).T * (2 * gain * mean)
 
 
 def local_term(a: sp.Expr, v: sp.Expr) -> Printed:

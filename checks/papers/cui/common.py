@@ -1,22 +1,20 @@
 """Symbols, models and lines of argument that several of the paper's claims share."""
 
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cache, cached_property
+from collections.abc import Mapping
+from functools import cache
 
 import sympy as sp
 
-from checks.budget import Trial
 from checks.claim import Assertion
 from checks.kinds.algebra import Positive
 from checks.kinds.converges import at_size, exact_loss_tends_to
+from checks.kinds.optimal import Optimal
 from checks.kinds.scaling import Scaling
 from checks.kinds.simulated import Simulated
 from checks.routes import expand, setting
-from checks.verdicts import Evidence
 from theory import Attention, Head, Task, single_head
 from theory.models.description import bind
-from theory.published import noise
+from theory.published import Matrix, noise
 from theory.symbols import D, d, v
 
 Point = Mapping[str, float | sp.Expr]
@@ -27,60 +25,39 @@ SMALL = 20  # the D of precise simulations: prompts are cheap there, and tails l
 PLAIN, NOISY = Task(d, D), Task(d, D, noise_std=noise)
 IN_DOMAIN = {v: sp.sqrt(2 + p)}
 LARGE = (10**6, 10**7, 10**8)
-NONZERO_V = sp.Ne(v, 0)
-
-
-@dataclass(frozen=True)
-class Deferred:
-    """An assertion whose formula is slow to write out, so that this waits until it is judged."""
-
-    make: Callable[[], Assertion]
-
-    @cached_property
-    def _made(self) -> Assertion:
-        return self.make()
-
-    def evidence(self, trial: Trial) -> Iterable[Evidence]:
-        return self._made.evidence(trial)
-
-    def control(self) -> Assertion:
-        return self._made.control()
-
-
-def matrix(name: str, rows: int, columns: int = 1) -> sp.Matrix:
-    return sp.Matrix(rows, columns, lambda i, j: sp.Symbol(f"{name}{i + 1}{j + 1 if columns > 1 else ''}", real=True))
 
 
 def exactly(*rows: float | list[float]) -> sp.Matrix:
     return sp.Matrix(rows).applyfunc(lambda x: sp.Rational(str(x)))
 
 
-def entries(symbols: sp.Matrix, values: sp.Matrix) -> dict[str, sp.Expr]:
-    return {x.name: value for x, value in zip(symbols, values, strict=True)}
+def square_norm(array: Matrix) -> sp.Expr:
+    return sp.trace(array.T * array)
 
 
-def square_norm(array: sp.Matrix) -> sp.Expr:
-    return sp.Add(*(x**2 for x in array))
-
-
-def head(A: sp.Expr | float, value: sp.Expr | float, **vectors: sp.Matrix) -> Attention:
+def head(A: sp.Expr | float, value: sp.Expr | float, **vectors: Matrix) -> Attention:
     return Attention([Head(A, value, **vectors)])
 
 
-A, b, EYE, ZERO = matrix("A", 2, 2), matrix("b", 2), sp.eye(2), sp.zeros(2, 1)
+A, b, EYE = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("b", d, 1), sp.Identity(d)
 GENERAL = head(A, v, b=b)
-UNBIASED = entries(A, EYE / v) | entries(b, ZERO)
-SOMEWHERE = entries(A, exactly([0.125, 0.0625], [0, 0.125])) | entries(b, exactly(0.0625, 0)) | {"v": 4}
-
+SQUARES = "the limit's squares vanish only at vA = I and b = 0"
 STEP_COST = (
-    "a step δ from the limit's minimum costs a multiple of δ², and gains at most a multiple of δ/D, "
+    f"{SQUARES}. A step δ from there costs a multiple of δ², and gains at most a multiple of δ/D, "
     "so the best step is O(1/D) in all of A and b"
 )
 
 
-def frobenius_limit(A: sp.Matrix, b: sp.Matrix, value: sp.Expr, std: sp.Expr = sp.S.Zero) -> sp.Expr:
-    fourth = (1 + std**2) ** 2 + sp.Rational(2, A.rows)  # E(‖θ‖² + σ²)²
-    return std**2 + square_norm(value * A - sp.eye(A.rows)) / A.rows + value**2 * b.dot(b) * fourth
+def frobenius_limit(A: Matrix, b: Matrix, value: sp.Expr, std: sp.Expr = sp.S.Zero) -> sp.Expr:
+    fourth = (1 + std**2) ** 2 + 2 / sp.S(A.rows)  # E(‖θ‖² + σ²)²
+    return std**2 + square_norm(value * A - A**0) / A.rows + value**2 * square_norm(b) * fourth
+
+
+def least_in_the_plane(task: Task) -> Optimal:
+    """A search over all of A and b at d = 2 and v = 4, behind the read-in Σ^(−1/2) if there is a Σ."""
+    model = head(sp.MatrixSymbol("A", 2, 2), 4, b=sp.MatrixSymbol("b", 2, 1))
+    model = model if task.covariance is None else model.whitened(task.covariance)
+    return Optimal({"A": sp.eye(2) / 4, "b": [0, 0]}, model, task)
 
 
 def number(expression: sp.Expr, point: Point) -> float:

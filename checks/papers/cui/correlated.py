@@ -6,40 +6,49 @@ import sympy as sp
 from checks.claim import Claim, misprint
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
-from checks.kinds.optimal import Optimal
 from checks.kinds.simulated import Simulated
 from checks.papers.cui.common import (
-    EYE,
     GENERAL,
-    NONZERO_V,
     SMALL,
-    SOMEWHERE,
     STEP_COST,
-    UNBIASED,
     A,
+    b,
     best_matrix_rate,
     exactly,
     head,
-    p,
-    q,
+    least_in_the_plane,
+    square_norm,
 )
 from checks.routes import exact_loss
 from theory import Task, published, single_head, two_head
 from theory.symbols import D, d, v
 
-_SPREAD = sp.diag(p**2, q**2)
-_PLANE, _SCALES = Task(2, D, covariance=_SPREAD), {"p": 2, "q": 0.5}
-_AT = {name: x for name, x in SOMEWHERE.items() if name[0] != "b"} | _SCALES
+_SIGMA = sp.MatrixSymbol("Sigma", d, d)
+_TASK = Task(d, D, covariance=_SIGMA)
 _COVARIANCE = exactly([3, 1, 0], [1, 2, 0.5], [0, 0.5, 1])
 _FULL = Task(3, SMALL, covariance=_COVARIANCE)
-_SCALED_LOSS = _SPREAD.trace() / 2 * published.single_head_loss.expr.subs(d, 2)
+_SCALED_LOSS = sp.trace(_SIGMA) / d * published.single_head_loss.expr
+_SPREAD = sp.diag(4, sp.Rational(1, 4))
 
 
-def _limit(power: sp.Rational) -> Formula:
-    """The limit at b = 0, if θ has the covariance Σ^power/d."""
-    miss = v * A - EYE
-    limit = (miss.T * sp.diag(p ** (2 * power), q ** (2 * power)) * miss).trace() / 2
-    return Formula(limit, head(A, v).whitened(_SPREAD), _PLANE, _AT, kind="limit")
+def _bias(prior: published.Matrix, scores: published.Matrix = A) -> sp.Expr:
+    """The limit at b = 0, if θ has the covariance prior/d."""
+    miss = v * scores - scores**0
+    return sp.trace(miss.T * prior * miss) / scores.rows
+
+
+_SCORES = exactly([0.125, 0.0625], [0, 0.125])
+_PRINTED = Formula(
+    _bias(_SPREAD**-sp.S.Half, _SCORES),
+    head(_SCORES, v).whitened(_SPREAD),
+    Task(2, D, covariance=_SPREAD),
+    {"v": 4},
+    kind="limit",
+)
+_FOURTH_MOMENT = (sp.trace(_SIGMA) ** 2 + 2 * sp.trace(_SIGMA**2)) / d**2
+_LIMIT = Formula(
+    _bias(_SIGMA) + v**2 * square_norm(b) * _FOURTH_MOMENT, GENERAL.whitened(_SIGMA), _TASK, {"v": 4}, kind="limit"
+)
 
 
 def _simulated(power: float) -> Simulated:
@@ -56,27 +65,25 @@ CLAIMS = [
             "cui/thm5.3/prior",
             "Theorem 5.3",
             "Behind the read-in Σ^(−1/2), features from N(0, Σ) act as isotropic ones with θ ~ N(0, Σ^(−1/2)/d).",
-            [_limit(-sp.S.Half)],
+            [_PRINTED],
             cross_checks=[_simulated(-0.5)],
             flaw="slip",
-            note="The optimality condition survives.",
+            note="It fails at Σ = diag(4, 1/4). The optimality condition survives.",
         ),
         "Behind the read-in Σ^(−1/2), features from N(0, Σ) act as isotropic ones with θ ~ N(0, Σ/d). "
         "At b = 0 the limit is tr((vA − I)ᵀΣ(vA − I))/d, and at A = I/v the loss is tr(Σ)/d times that of Eq. (5).",
-        [_limit(sp.S.One), Formula(_SCALED_LOSS, single_head(v).whitened(_SPREAD), _PLANE, _SCALES | {"v": 4})],
+        [_LIMIT, Formula(_SCALED_LOSS, single_head(v).whitened(_SIGMA), _TASK, {"v": 4})],
         [_simulated(1)],
-        scope="all A, v and diagonal Σ, at d = 2, with v² > 2 for the loss at A = I/v",
+        scope="all d, A, v and Σ, with v² > 2 for the loss at A = I/v",
     ),
     Claim(
         "cui/thm5.3/condition",
         "Theorem 5.3",
         "Behind the read-in Σ^(−1/2), at a fixed v with v² > 2, the best head has Eθᵀ(I − vA)²θ = O(1/D) "
         "and ‖b‖²·E‖θ‖⁴ = O(1/D).",
-        [
-            Optimal(UNBIASED, GENERAL.whitened(_SPREAD), _PLANE, _SCALES | {"v": 4}, where=NONZERO_V),
-            best_matrix_rate(Task(3, D, covariance=_COVARIANCE)),
-        ],
-        scope="the limit's minimum for diagonal Σ at d = 2; "
+        [_LIMIT, best_matrix_rate(Task(3, D, covariance=_COVARIANCE))],
+        cross_checks=[least_in_the_plane(Task(2, D, covariance=_SPREAD))],
+        scope="the limit's minimum for all d and Σ; "
         "the rate for the best multiple of I, at v = 4, b = 0 and one full Σ with d = 3",
         by_hand=STEP_COST,
     ),
@@ -85,7 +92,7 @@ CLAIMS = [
         "Theorem 5.3",
         "With correlated features, the best two heads are no worse than the best single head, "
         "as two heads can act as one.",
-        [Formula(_SCALED_LOSS, two_head(1, v).whitened(_SPREAD), _PLANE, _SCALES | {"v": 4})],
+        [Formula(_SCALED_LOSS, two_head(1, v).whitened(_SIGMA), _TASK, {"v": 4})],
         cross_checks=[
             Beats(
                 two_head(0.5, 3).whitened(_COVARIANCE),
@@ -95,7 +102,7 @@ CLAIMS = [
                 prompts=200_000,
             )
         ],
-        scope="A = I/v with v² > 2, and diagonal Σ at d = 2",
+        scope="all d and Σ, at A = I/v with v² > 2",
         by_hand="any other head too is two heads with its scores, and with the values 2v and −v",
     ),
 ]

@@ -14,14 +14,11 @@ from checks.kinds.formula import Formula
 from checks.kinds.simulated import reliably
 from checks.papers.cui.common import (
     EYE,
-    ZERO,
+    PLAIN,
     A,
-    Deferred,
     a,
     b,
-    entries,
     exactly,
-    frobenius_limit,
     head,
     r,
     square_norm,
@@ -29,13 +26,11 @@ from checks.papers.cui.common import (
 from checks.routes import expand, setting, simulate
 from checks.verdicts import Evidence, Route, decided
 from theory import Attention, Task, published
-from theory.symbols import D, v
+from theory.symbols import D, d, v
 
 _PLANE = Task(2, D)
 _TURN = exactly([0.25, 0.25], [-0.25, 0.25])
-_AT_TURN = entries(A, _TURN) | {"v": 1}
-_SYMMETRIC = A.xreplace({A[1, 0]: A[0, 1]})
-_AT_SYMMETRIC = {"A11": 0.25, "A12": 0.125, "A22": 0.125, "v": 2}
+_SYMMETRIC = (A + A.T) / 2
 
 
 @dataclass(frozen=True)
@@ -77,17 +72,16 @@ class RemainderFalls:
         return replace(self, power=self.power + 1)
 
 
-def _loss(A: sp.Matrix, twice: sp.Matrix | None = None) -> sp.Expr:
+def _loss(A: published.Matrix, twice: published.Matrix | None = None) -> sp.Expr:
     """Granting the right limit, which has a claim of its own."""
-    return frobenius_limit(A, ZERO, v) + published.general_term(A, v, twice).expr
+    return square_norm(v * A - A**0) / A.rows + published.general_term(A, v, twice).expr
 
 
 def _given_theta() -> Formula:
-    theta, scores = exactly(1, 0), a * EYE
-    limit = square_norm((v * (scores + theta * b.T) - EYE).T * theta)
-    loss = limit + published.general_term_given(theta, scores, b, v).expr
-    point = {"a": 0.25, "b1": 0.125, "b2": -0.25, "v": 2}
-    return Formula(loss, head(scores, v, b=b), Task(2, D, prior_mean=theta, prior_scale=0), point)
+    theta = sp.MatrixSymbol("theta", d, 1)
+    limit = square_norm((v * (_SYMMETRIC + theta * b.T) - EYE).T * theta)
+    loss = limit + published.general_term_given(theta, _SYMMETRIC, b, v).expr
+    return Formula(loss, head(_SYMMETRIC, v, b=b), Task(d, D, prior_mean=theta, prior_scale=0), {"d": 2, "v": 2})
 
 
 def _own_token(*, symmetrised: bool) -> Extrapolates:
@@ -115,7 +109,7 @@ _TERM = (
     "where M = A + θbᵀ, Σ₁ = (I − 2MᵀM)⁻¹ and Σ₂ = (I + MᵀM − {})⁻¹"
 )
 _DEFINITE = "Σ₁ and Σ₂ positive definite"
-_FAR = EYE / 4 + sp.Matrix([a, 0]) * exactly(1, 0).T
+_FAR = sp.eye(2) / 4 + sp.Matrix([a, 0]) * exactly(1, 0).T
 
 CLAIMS = [
     *misprint(
@@ -130,16 +124,16 @@ CLAIMS = [
             "The theorem survives.",
         ),
         f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('A − Aᵀ')}.",
-        [Deferred(lambda: Formula(_loss(A, A + A.T), head(A, v), _PLANE, _AT_TURN))],
+        [Formula(_loss(A, A + A.T), head(A, v), PLAIN, {"A": _TURN, "v": 1})],
         [_own_token(symmetrised=True)],
-        scope=f"all A and v with {_DEFINITE}, at d = 2",
+        scope=f"all d, A and v with {_DEFINITE}",
     ),
     Claim(
         "cui/eq7/symmetric",
         "Eq. (7)",
         "For symmetric A and b = 0, Eq. (7) gives one head's coefficient of 1/D as it is printed.",
-        [Deferred(lambda: Formula(_loss(_SYMMETRIC), head(_SYMMETRIC, v), _PLANE, _AT_SYMMETRIC))],
-        scope=f"all symmetric A and v with {_DEFINITE}, at d = 2",
+        [Formula(_loss(_SYMMETRIC), head(_SYMMETRIC, v), PLAIN, {"v": 2})],
+        scope=f"all d, symmetric A and v with {_DEFINITE}",
     ),
     *misprint(
         Claim(
@@ -150,7 +144,7 @@ CLAIMS = [
             [
                 Positive(
                     "det(I − 2MᵀM) at A = I/4, b = (1, 0) and θ = (a, 0), whose root Eq. (7) takes",
-                    (EYE - 2 * _FAR.T * _FAR).det(),
+                    (sp.eye(2) - 2 * _FAR.T * _FAR).det(),
                     "a > 0",
                     {a: r},
                 )
@@ -162,8 +156,8 @@ CLAIMS = [
         ),
         f"For symmetric A, any b, and a fixed θ with {_DEFINITE}, one head's coefficient of 1/D is "
         f"{_TERM.format('2A')}.",
-        [Deferred(_given_theta)],
+        [_given_theta()],
         [_label_scores()],
-        scope="all such A = aI, b and v, at d = 2 and θ = (1, 0); one full A is simulated",
+        scope="all d and v, and all such A, b and θ",
     ),
 ]

@@ -8,7 +8,6 @@ from checks.papers.cui.common import (
     EYE,
     GENERAL,
     SMALL,
-    SOMEWHERE,
     A,
     a,
     b,
@@ -32,7 +31,7 @@ _TERM = (
 _PRINTED = published.local_term(a, v).expr
 _POINT = {"d": 5, "sigma_x": 1, "v": 0.8, "a": 0.25}
 _UNBIASED, _TASK = head(0.25, 0.8), Task(5, SMALL, local_std=1)
-_MEAN_MISS = square_norm(v * (local**2 * A + EYE) - EYE) / 2 + 2 * v**2 * local**4 * square_norm(b)
+_MEAN_MISS = square_norm(v * (local**2 * A + EYE) - EYE) / d + (1 + 2 / d) * v**2 * local**4 * square_norm(b)
 _AT_MEAN = {"d": 5, "sigma_x": 0.7}
 _SHIFTED, _AT_SHIFT = published.shifted_limit.expr, {"d": 5, "v": 1.5, "sigma_x": 0.4}
 _NEAR = Task(5, SMALL, local_std=0.4)
@@ -43,9 +42,9 @@ CLAIMS = [
         "Theorem 5.4",
         "On examples from N(x_q, σ_x²I), the best head has v(σ_x²(A + θbᵀ) + I) → I, "
         "as the loss tends to the mean square of that difference along θ.",
-        [Formula(_MEAN_MISS, GENERAL, Task(2, D, local_std=local), SOMEWHERE | {"sigma_x": 0.5}, kind="limit")],
+        [Formula(_MEAN_MISS, GENERAL, _LOCAL, {"v": 4, "sigma_x": 0.5}, kind="limit")],
         cross_checks=[reaches_floor(_UNBIASED, _TASK)],
-        scope="the limit for all A, b, v and σ_x, at d = 2",
+        scope="the limit for all d, A, b, v and σ_x",
     ),
     Claim(
         "cui/thm5.4/rate",

@@ -9,24 +9,20 @@ from checks.kinds.extrapolates import Extrapolates, simulated_limit
 from checks.kinds.formula import Formula
 from checks.kinds.optimal import Optimal
 from checks.papers.cui.common import (
-    EYE,
     GENERAL,
     NOISY,
-    NONZERO_V,
     SLOPE_HAS_ITS_SIGN,
     SMALL,
-    SOMEWHERE,
+    SQUARES,
     STEP_COST,
-    UNBIASED,
     A,
     a,
     b,
     best_matrix_rate,
-    entries,
     exactly,
     frobenius_limit,
     head,
-    number,
+    least_in_the_plane,
     other_routes,
     q,
     r,
@@ -37,22 +33,21 @@ from checks.papers.cui.two_heads import INDUCTION, SMALLER_TERM_BY_TERM, TWO_HEA
 from theory import Task, published, single_head, two_head
 from theory.published import noise
 from theory.symbols import D, c, v
+from theory.traces import evaluated
 
-_PLANE, _FIVE = Task(2, D, noise_std=noise), Task(5, D, noise_std=0.5)
+_PLANE, _FIVE = Task(2, D, noise_std=0.5), Task(5, D, noise_std=0.5)
 _POINT = {"d": 4, "v": 4, "sigma": 0.5}
 _LOSSES = [
     (published.single_head_noisy_loss.expr, single_head(v), NOISY, _POINT),
     (published.two_head_noisy_loss.expr, two_head(c, v), NOISY, _POINT | {"c": 0.3}),
 ]
-_AT = SOMEWHERE | entries(A, EYE / 8) | {"v": 8, "sigma": 0.5}
+_AT = {"A": sp.eye(2) / 8, "b": exactly(0.0625, 0), "v": 8, "sigma": 0.5}
 _PRINTED_LIMIT = noise**2 + published.noisy_limit(A, b, v).expr  # granting σ², which no minimiser depends on
-_LIMIT = frobenius_limit(A, b, v, noise)
-_LIMIT_IS_LEAST = Optimal(UNBIASED, GENERAL, _PLANE, {"v": 4, "sigma": 0.5}, where=NONZERO_V)
+_LIMIT = Formula(frobenius_limit(A, b, v, noise), GENERAL, NOISY, _AT, kind="limit")
 
 
 def _simulated(limit: sp.Expr) -> Extrapolates:
-    model = head(EYE / 8, 8, b=exactly(0.0625, 0))
-    return simulated_limit(model, Task(2, D, noise_std=0.5), number(limit, _AT), prompts=600_000)
+    return simulated_limit(GENERAL.subs(A=_AT["A"], b=_AT["b"], v=8), _PLANE, evaluated(limit, _AT), prompts=600_000)
 
 
 CLAIMS = [
@@ -67,17 +62,18 @@ CLAIMS = [
             note="It has A/v for vA. The proof has it right, so the theorem survives.",
         ),
         "With label noise, the limit of the loss at a fixed v is least at vA = I and b = 0.",
-        [_LIMIT_IS_LEAST],
-        [reaches_floor(single_head(2), _FIVE)],
-        scope="all v ≠ 0 and σ, at d = 2",
+        [_LIMIT],
+        [least_in_the_plane(_PLANE), reaches_floor(single_head(2), _FIVE)],
+        scope="all d, v ≠ 0 and σ",
+        by_hand=SQUARES,
     ),
     Claim(
         "cui/thm5.2/rates",
         "Theorem 5.2, Appendix A.5",
         "With label noise, at a fixed v with v² > 2, the best A and b have ‖I − vA‖² = O(1/D) and ‖b‖² = O(1/D).",
-        [_LIMIT_IS_LEAST, best_matrix_rate(_FIVE)],
+        [_LIMIT, best_matrix_rate(_FIVE)],
         note="We read vA for A/v, as the proof does. The measured rate for A is faster: 1/D².",
-        scope="the limit's minimum at d = 2; the rate for the best multiple of I, at d = 5, v = 4, σ = 1/2 and b = 0",
+        scope="the limit's minimum for all d; the rate for the best multiple of I, at d = 5, v = 4, σ = 1/2 and b = 0",
         by_hand=STEP_COST,
     ),
     *misprint(
@@ -85,15 +81,15 @@ CLAIMS = [
             "cui/eq11",
             "Eq. (11)",
             "With label noise, one head's loss tends to σ² + tr((I − vA)²)/d + (E‖θ‖⁴ + σ²)‖b‖².",
-            [Formula(_PRINTED_LIMIT, GENERAL, _PLANE, _AT, kind="limit")],
+            [Formula(_PRINTED_LIMIT, GENERAL, NOISY, _AT, kind="limit")],
             cross_checks=[_simulated(_PRINTED_LIMIT)],
             flaw="error",
             note="We grant the constant σ², which Eq. (11) leaves out. The minimiser survives.",
         ),
         "With label noise, one head's loss tends to σ² + ‖vA − I‖²/d + v²‖b‖²·E(‖θ‖² + σ²)², in the Frobenius norm.",
-        [Formula(_LIMIT, GENERAL, _PLANE, _AT, kind="limit")],
-        [_simulated(_LIMIT)],
-        scope="all A, b, v and σ, at d = 2",
+        [_LIMIT],
+        [_simulated(_LIMIT.formula)],
+        scope="all d, A, b, v and σ",
     ),
     Claim(
         "cui/thm5.2/loss",

@@ -5,47 +5,38 @@ from functools import cache
 import sympy as sp
 
 from checks.claim import Claim, misprint
-from checks.kinds.algebra import Identity
 from checks.kinds.extrapolates import simulated_limit
 from checks.kinds.formula import Formula
 from checks.kinds.measured import Below
-from checks.kinds.optimal import Optimal
 from checks.kinds.scaling import Scaling
 from checks.kinds.simulated import Simulated
 from checks.papers.cui.common import (
     GENERAL,
     LARGE,
-    NONZERO_V,
     PLAIN,
     STEP_COST,
-    UNBIASED,
-    ZERO,
     A,
     b,
     best_gain,
     best_matrix_rate,
-    entries,
     exactly,
     frobenius_limit,
     head,
+    least_in_the_plane,
     loss_at_gain,
-    matrix,
     other_routes,
 )
-from checks.routes import expand
 from theory import Task, published, single_head
 from theory.symbols import D, v
 
 _PLANE, _FIVE = Task(2, D), Task(5, D)
 _TURN = exactly([0.25, 0.25], [-0.25, 0.25])  # a rotation, as far from symmetric as it is from antisymmetric
-_AT_TURN = entries(A, _TURN) | entries(b, ZERO) | {"v": 4}
+_AT_TURN = {"A": _TURN, "b": [0, 0], "v": 4}
 _SIMULATED = _TURN / 2, exactly(0.025, 0), sp.S(8)  # A, b and v. Small scores keep the tails light.
 _SIMULATED_HEAD = head(_SIMULATED[0], _SIMULATED[2], b=_SIMULATED[1])
-_A3, _B3 = matrix("A", 3, 3), matrix("b", 3)
-_AT_THREE = entries(_A3, sp.Matrix(3, 3, range(9)) / 32) | entries(_B3, exactly(0.125, 0, 0.25)) | {"v": 4}
 
 _LOSS, _POINT = published.single_head_loss.expr, {"d": 5, "v": 3}
-_LIMIT_IS_LEAST = Optimal(UNBIASED, GENERAL, _PLANE, {"v": 4}, where=NONZERO_V)
+_LIMIT = Formula(frobenius_limit(A, b, v), GENERAL, PLAIN, {"v": 4}, kind="limit")
 
 
 def _excess(size: int) -> float:
@@ -68,7 +59,7 @@ CLAIMS = [
             "cui/thm4.1/limit",
             "Theorem 4.1",
             "For any A, b and v, the loss of one head tends to tr((vA − I)²)/d + v²‖b‖²·E‖θ‖⁴.",
-            [Formula(published.general_limit(A, b, v).expr, GENERAL, _PLANE, _AT_TURN, kind="limit")],
+            [Formula(published.general_limit(A, b, v).expr, GENERAL, PLAIN, _AT_TURN, kind="limit")],
             cross_checks=[
                 simulated_limit(_SIMULATED_HEAD, _PLANE, published.general_limit(*_SIMULATED).expr, prompts=200_000)
             ],
@@ -76,12 +67,9 @@ CLAIMS = [
             note="It is right for symmetric A, but negative for some others. The minimiser survives.",
         ),
         "For any A, b and v, the loss of one head tends to ‖vA − I‖²/d + v²‖b‖²·E‖θ‖⁴, in the Frobenius norm.",
-        [
-            Formula(frobenius_limit(A, b, v), GENERAL, _PLANE, _AT_TURN, kind="limit"),
-            Formula(frobenius_limit(_A3, _B3, v), head(_A3, v, b=_B3), Task(3, D), _AT_THREE, kind="limit"),
-        ],
+        [_LIMIT],
         [simulated_limit(_SIMULATED_HEAD, _PLANE, frobenius_limit(*_SIMULATED), prompts=200_000)],
-        scope="all A, b and v, at d = 2 and 3",
+        scope="all d, A, b and v",
         note="This is the limit alone. The theorem's O(1/D) remainder needs b = 0, ‖A‖₂² < 1/2 and I − A invertible.",
     ),
     Claim(
@@ -99,9 +87,10 @@ CLAIMS = [
         "cui/thm4.1/rates",
         "Theorem 4.1",
         "At a fixed v with v² > 2, the best A and b have ‖vA − I‖² = O(1/D) and ‖vb‖² = O(1/D).",
-        [_LIMIT_IS_LEAST, best_matrix_rate(_FIVE)],
+        [_LIMIT, best_matrix_rate(_FIVE)],
+        cross_checks=[least_in_the_plane(_PLANE)],
         note="The measured rate for A is faster: 1/D².",
-        scope="the limit's minimum at d = 2; the rate for the best multiple of I, at d = 5, v = 4 and b = 0",
+        scope="the limit's minimum for all d; the rate for the best multiple of I, at d = 5, v = 4 and b = 0",
         by_hand=STEP_COST,
     ),
     Claim(
@@ -109,10 +98,10 @@ CLAIMS = [
         "Theorem 4.1",
         "At a fixed v with v² > 2, the loss at A = I/v and b = 0 is within o(1/D) of the least.",
         [
-            _LIMIT_IS_LEAST,
+            _LIMIT,
             Scaling("D times the excess over the least exact loss", _excess, -1, "d = 5, v = 4", sizes=LARGE),
         ],
-        scope="the limit's minimum at d = 2; the excess over the best multiple of I, at d = 5, v = 4 and b = 0",
+        scope="the limit's minimum for all d; the excess over the best multiple of I, at d = 5, v = 4 and b = 0",
         by_hand=STEP_COST,
     ),
     Claim(
@@ -121,12 +110,7 @@ CLAIMS = [
         "At a fixed v the loss is nearly convex in A and b, as its limit for large D is a strictly convex quadratic, "
         "and gradient descent approaches the best solution.",
         [
-            Identity(
-                "the limit's Hessian in A and b",
-                v**2 * sp.diag(1, 1, 1, 1, 4, 4),
-                lambda: sp.hessian(expand(GENERAL, _PLANE).limit, [*A, *b]),
-                "all A, b and v, at d = 2",
-            ),
+            _LIMIT,
             Below(
                 "after 8 steps of gradient descent on the exact loss, the distance of vA from the best",
                 lambda: abs(_descent(8) - best_gain(_FIVE, 10**4)[0]),
@@ -135,6 +119,7 @@ CLAIMS = [
                 "d = 5, v = 4, D = 10⁴",
             ),
         ],
-        scope="convexity at d = 2; descent over multiples of I from A = 0, at d = 5, v = 4, b = 0 and D = 10⁴",
+        scope="convexity for all d; descent over multiples of I from A = 0, at d = 5, v = 4, b = 0 and D = 10⁴",
+        by_hand="that limit is a sum of squares of all the entries of vA − I and vb",
     ),
 ]

@@ -14,13 +14,11 @@ from checks.kinds.measured import RoundsTo
 from checks.kinds.simulated import reliably
 from checks.papers.cui.common import (
     EYE,
-    ZERO,
     A,
     b,
     best_matrix_rate,
     exactly,
     head,
-    matrix,
     number,
     other_routes,
     r,
@@ -34,7 +32,8 @@ from theory import Attention, Task, published, single_head, two_head
 from theory.published import prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
-_U, _MEAN, _UNIT, _AXIS = matrix("u", 2), matrix("m", 2), exactly(0.6, 0.8), sp.Matrix([r, 0])
+_U, _MEAN, _UNIT = sp.MatrixSymbol("u", d, 1), sp.MatrixSymbol("m", d, 1), exactly(0.6, 0.8)
+_A11, _A22, _ZERO = *sp.symbols("A11 A22", real=True), sp.zeros(2, 1)
 _ANY_HEAD = head(A, v, b=b, u=_U)
 _PRIOR = Task(d, D, prior_mean=prior_mean, prior_scale=prior_scale)
 _POINT = {"d": 3, "v": 3, "theta_0": 1.5, "sigma_theta": 0.5}
@@ -44,17 +43,17 @@ _LOSSES = [
 ]
 
 
-def _task(mean: sp.Matrix, scale: float | sp.Expr = 0) -> Task:
-    return Task(2, D, prior_mean=mean, prior_scale=scale)
+def _task(mean: published.Matrix, scale: float | sp.Expr = 0) -> Task:
+    return Task(mean.rows, D, prior_mean=mean, prior_scale=scale)
 
 
 def _squares() -> sp.Expr:
     """The squares of θ's Hermite components. The last forces b = 0, the second vA = I, and the first u = 0."""
     gain, spread = _U + v * _MEAN, prior_scale**2
     return (
-        square_norm(A.T * gain + (gain.dot(_MEAN) + v * spread) * b - _MEAN)
-        + spread / 2 * square_norm(v * A + (gain + v * _MEAN) * b.T - EYE)
-        + v**2 * spread**2 * square_norm(b)
+        square_norm(A.T * gain + (sp.trace(gain.T * _MEAN) + v * spread) * b - _MEAN)
+        + spread / d * square_norm(v * A + (gain + v * _MEAN) * b.T - EYE)
+        + 2 / d * v**2 * spread**2 * square_norm(b)
     )
 
 
@@ -62,22 +61,22 @@ _SUM_OF_SQUARES = Identity(
     "the limit as a sum of squares that all vanish only at u = b = 0 and vA = I",
     _squares,
     lambda: expand(_ANY_HEAD, _task(_MEAN, prior_scale)).limit,
-    "all A, b, u, v, θ₀ and σ, at d = 2",
+    "all d, A, b, u, v, θ₀ and σ",
 )
 
 
 @cache
 def _drift() -> sp.Matrix:
     """D times the best u₁, A₁₁ − 1/v and A₂₂ − 1/v: one Newton step from the limit's minimum."""
-    start = {c: sp.S.Zero, A[0, 0]: sp.Rational(1, 4), A[1, 1]: sp.Rational(1, 4)}
-    loss = expand(head(sp.diag(A[0, 0], A[1, 1]), 4, u=sp.Matrix([c, 0])), Task(2, D, prior_mean=1))
+    start = {c: sp.S.Zero, _A11: sp.Rational(1, 4), _A22: sp.Rational(1, 4)}
+    loss = expand(head(sp.diag(_A11, _A22), 4, u=sp.Matrix([c, 0])), Task(2, D, prior_mean=1))
     gradient = sp.Matrix([loss.coefficient.diff(x).xreplace(start).evalf() for x in start])
     return -sp.hessian(loss.limit, list(start)).xreplace(start).solve(gradient)
 
 
 def _family(multiple: sp.Expr | int, value: sp.Expr | int, mean: sp.Matrix) -> Attention:
     return head(
-        EYE / value, value, b=-multiple * mean / (value * (multiple + value) * mean.dot(mean)), u=multiple * mean
+        1 / sp.S(value), value, b=-multiple * mean / (value * (multiple + value) * mean.dot(mean)), u=multiple * mean
     )
 
 
@@ -85,8 +84,13 @@ def _rho(x: sp.Expr) -> sp.Expr:
     return x**2 / (x**2 - 2)
 
 
-_FAMILY_LOSS = r**2 * sp.sqrt(_rho(v) * _rho(c + v)) * ((c + v) ** 2 + _rho(c + v)) / D
-_MEMBER, _AT_MEMBER = _family(1, 5, _UNIT), {"c": 1, "v": 5, "r": 1, "D": 1}
+_FAMILY_LOSS = r**2 * _rho(v) ** ((d - 1) / 2) * sp.sqrt(_rho(c + v)) * ((c + v) ** 2 + _rho(c + v)) / D
+_MEMBER, _AT_MEMBER = _family(1, 5, _UNIT), {"c": 1, "v": 5, "r": 1, "d": 2, "D": 1}
+
+
+def _family_along_first_axis(size: int) -> Formula:
+    mean = r * sp.eye(size, 1)
+    return Formula(_FAMILY_LOSS.subs(d, size), _family(c, v, mean), _task(mean), {"c": 1, "v": 5, "r": 1})
 
 
 def _narrowing_prior(size: int, seed: int) -> Estimate:
@@ -103,12 +107,12 @@ def _narrowing_coefficient() -> float:
 
 def _solution_of_eq10() -> Formula:
     """Eq. (10) is linear in b. For a diagonal A and u = (c, 0) its solution leaves no bias, and this variance."""
-    model = head(sp.diag(A[0, 0], A[1, 1]), v, b=sp.Matrix([1 / (c + v) - A[0, 0], 0]), u=sp.Matrix([c, 0]))
-    variance = sp.sqrt(_rho(c + v) / (1 - 2 * A[1, 1] ** 2)) * ((c + v) ** 2 + _rho(c + v))
+    model = head(sp.diag(_A11, _A22), v, b=sp.Matrix([1 / (c + v) - _A11, 0]), u=sp.Matrix([c, 0]))
+    variance = sp.sqrt(_rho(c + v) / (1 - 2 * _A22**2)) * ((c + v) ** 2 + _rho(c + v))
     return Formula(variance / D, model, _task(exactly(1, 0)), {"A11": 0.25, "A22": 0.125, "c": 1, "v": 4})
 
 
-_BLIND = head(EYE / 5, 5, u=-5 * _UNIT)
+_BLIND = head(0.2, 5, u=-5 * _UNIT)
 _EQ10 = "Eq. (10), 2a₁b + Aᵀb₁ + (vA − I)ᵀb₂ = 0 in the notation of Appendix A.4,"
 
 CLAIMS = [
@@ -137,7 +141,7 @@ CLAIMS = [
             )
             for side in (-1, 1)
         ],
-        scope="the limit for all A, b, u, v, θ₀ and σ > 0, at d = 2",
+        scope="the limit for all d, A, b, u, v, θ₀ and σ > 0",
         by_hand="the best head at a large D is near the limit's only minimum",
     ),
     Claim(
@@ -158,7 +162,8 @@ CLAIMS = [
         ],
         note="The rate for A is sharp, and that for u is not: ‖u‖² falls like 1/D². "
         "We read the theorem's later v² > 2 as holding here too.",
-        scope="the limit's minimum at d = 2; the rates at v = 4, b = 0 and ‖θ₀‖ = σ = 1, for A at d = 5 and u at d = 2",
+        scope="the limit's minimum for all d; "
+        "the rates at v = 4, b = 0 and ‖θ₀‖ = σ = 1, for A at d = 5 and u at d = 2",
         by_hand="a step δ from the limit's minimum costs a multiple of δ², and gains at most a multiple of δ/D, "
         "so the best step is O(1/D) in all of A, b and u",
     ),
@@ -167,14 +172,15 @@ CLAIMS = [
         "Theorem 5.1",
         "Under a strong prior, σ² = O(1/D), infinitely many u with a norm of order 1 give a loss of O(1/D). "
         "Such heads are A = I/v, u = cθ₀ and b = −cθ₀/(v(c + v)‖θ₀‖²), for v ≥ 2 and (c + v)² > 2.",
-        [Formula(_FAMILY_LOSS, _family(c, v, _AXIS), _task(_AXIS), {"c": 1, "v": 5, "r": 1})],
+        [_family_along_first_axis(size) for size in (2, 3)],
         cross_checks=[
             Extrapolates(
                 "D times the loss at σ² = 1/D", _narrowing_prior, _narrowing_coefficient, "d = 2, c = 1, v = 5"
             )
         ],
         note="The family and its two conditions are ours.",
-        scope="all such c and v, at σ = 0 and d = 2 with θ₀ along the first axis; σ² = 1/D is simulated at one point",
+        scope="all such c and v, at σ = 0, for d = 2 and 3 with θ₀ along the first axis; "
+        "σ² = 1/D is simulated at one point",
         by_hand="σ² = O(1/D) adds O(σ²) to the limit",
     ),
     *misprint(
@@ -186,8 +192,8 @@ CLAIMS = [
                 Formula(0, _BLIND, _task(_UNIT), kind="limit"),
                 Identity(
                     "the left side of Eq. (10) at A = I/v, b = 0 and u = −vθ₀",
-                    ZERO,
-                    published.strong_prior_condition(EYE / 5, ZERO, -5 * _UNIT, sp.S(5), _UNIT),
+                    _ZERO,
+                    published.strong_prior_condition(sp.eye(2) / 5, _ZERO, -5 * _UNIT, sp.S(5), _UNIT),
                     "v = 5, ‖θ₀‖ = 1, σ = 0",
                 ),
             ],
@@ -202,13 +208,13 @@ CLAIMS = [
             Identity(
                 "the squared norm of the left side of Eq. (10), which is 4(θ₀ᵀ(u + vθ₀))² times the limit",
                 lambda: square_norm(published.strong_prior_condition(A, b, _U, v, _MEAN)),
-                lambda: 4 * _MEAN.dot(_U + v * _MEAN) ** 2 * expand(_ANY_HEAD, _task(_MEAN)).limit,
-                "all A, b, u, v and θ₀, at d = 2",
+                lambda: 4 * sp.trace(_MEAN.T * (_U + v * _MEAN)) ** 2 * expand(_ANY_HEAD, _task(_MEAN)).limit,
+                "all d, A, b, u, v and θ₀",
             ),
             _solution_of_eq10(),
         ],
         [simulated_coefficient(_MEMBER, _task(_UNIT), number(_FAMILY_LOSS, _AT_MEMBER), prompts=200_000)],
-        scope="the limit for all A, b, u, v and θ₀, at d = 2; the 1/D term for diagonal A, and u along θ₀ = (1, 0)",
+        scope="the limit for all d, A, b, u, v and θ₀; the 1/D term at d = 2, for diagonal A, and u along θ₀ = (1, 0)",
         by_hand="for other A and u too, the two matrices make the integrals in the 1/D term converge",
     ),
     Claim(

@@ -16,7 +16,6 @@ from checks.papers.cui.common import (
     IN_DOMAIN,
     PLAIN,
     SLOPE_HAS_ITS_SIGN,
-    matrix,
     p,
     r,
     reaches_floor,
@@ -28,8 +27,8 @@ from checks.routes import expand
 from theory import Task, single_head
 from theory.symbols import D, d, v
 
-_QUERY = matrix("x", 2)
-_OWN_SCORE = _QUERY.dot(single_head(v).heads[0].A * _QUERY)
+_QUERY = sp.MatrixSymbol("x", d, 1)
+_OWN_SCORE = sp.trace(_QUERY.T * (single_head(v).heads[0].A * _QUERY))
 
 
 def _edge() -> sp.Expr:
@@ -129,7 +128,7 @@ CLAIMS = [
             "Section 4.2",
             "For A = I/v the query's weight on itself is exp(x_qᵀAx_q) = exp(‖x_q‖²/v²), "
             "which has no finite mean if v² ≤ 2.",
-            [Identity("x_qᵀAx_q", square_norm(_QUERY) / v**2, _OWN_SCORE, "", at={"v": 1.25, "x1": 1, "x2": 0})],
+            [Identity("x_qᵀAx_q", square_norm(_QUERY) / v**2, _OWN_SCORE, "", at={"v": 1.25})],
             cross_checks=[_own_weight(-1.2, "grows")],
             flaw="slip",
             note="The exponent has v² for v. The mean is indeed infinite for 0 < v ≤ √2, "
@@ -138,10 +137,10 @@ CLAIMS = [
         "For A = I/v the query's weight on itself is exp(x_qᵀAx_q) = exp(‖x_q‖²/v), "
         "which has no finite mean if 0 < v ≤ 2, and a finite one otherwise.",
         [
-            Identity("x_qᵀAx_q", square_norm(_QUERY) / v, _OWN_SCORE, "all v and x_q, at d = 2"),
+            Identity("x_qᵀAx_q", square_norm(_QUERY) / v, _OWN_SCORE, "all d, v and x_q"),
             *(_own_weight(value, "grows") for value in (1.2, 2)),
             *(_own_weight(value, "settles") for value in (-1.2, 3)),
         ],
-        scope="the exponent at d = 2; the mean at d = 5 and v = −1.2, 1.2, 2 and 3",
+        scope="the exponent for all d; the mean at d = 5 and v = −1.2, 1.2, 2 and 3",
     ),
 ]

@@ -15,13 +15,10 @@ from checks.papers.cui.common import (
     NOISY,
     PLAIN,
     SMALL,
-    SOMEWHERE,
     A,
     a,
     b,
-    entries,
     exactly,
-    matrix,
     number,
     other_routes,
     p,
@@ -38,13 +35,13 @@ from theory.symbols import D, c, d, v
 _m, _n, _x, _y = sp.symbols("m n x y", real=True)
 _t = sp.Symbol("t", nonnegative=True)
 _k = sp.Symbol("k", nonnegative=True, integer=True)
-_B, _E = matrix("B", 2, 2), matrix("e", 2)  # A₂ and b₂
+_B, _E = sp.MatrixSymbol("B", d, d), sp.MatrixSymbol("e", d, 1)  # A₂ and b₂
 _ANY_HEADS = Attention([Head(A, v * _m, b=b), Head(_B, -v * _n, b=_E)])
 _LIMIT = Formula(
-    square_norm(v * _m * A - v * _n * _B - EYE) / 2 + 2 * v**2 * square_norm(_m * b - _n * _E),
+    square_norm(v * _m * A - v * _n * _B - EYE) / d + (1 + 2 / d) * v**2 * square_norm(_m * b - _n * _E),
     _ANY_HEADS,
-    Task(2, D),
-    SOMEWHERE | entries(_B, EYE / 16) | entries(_E, exactly(0, 0.125)) | {"m": 2, "n": 1},
+    PLAIN,
+    {"v": 4, "m": 2, "n": 1},
     kind="limit",
 )
 _LOSS, _POINT = published.two_head_loss.expr, {"d": 5, "c": 0.4, "v": 2}
@@ -135,7 +132,7 @@ CLAIMS = [
         "as the loss tends to ‖vmA₁ − vnA₂ − I‖²/d + v²‖mb₁ − nb₂‖²·E‖θ‖⁴.",
         [_LIMIT],
         [reaches_floor(_pair(0.1, sp.Rational(-2, 15)), Task(5, D))],
-        scope="the limit for all A₁, A₂, b₁, b₂, m, n and v, at d = 2",
+        scope="the limit for all d, A₁, A₂, b₁, b₂, m, n and v",
         by_hand=_RATE,
     ),
     Claim(
@@ -148,7 +145,7 @@ CLAIMS = [
                 _pair(0.1, sp.Rational(-2, 15), b1=exactly(0.05, 0), b2=exactly(0.1, 0)), Task(2, D), 0, prompts=50_000
             )
         ],
-        scope="the limit for all A₁, A₂, b₁, b₂, m, n and v, at d = 2",
+        scope="the limit for all d, A₁, A₂, b₁, b₂, m, n and v",
         by_hand=_RATE,
     ),
     Claim(

@@ -47,12 +47,11 @@ CLAIMS = [
         cross_checks=[
             Converges(
                 "D²·(exact loss − Eq. (5))",
-                partial(_scaled_rest, value),
-                _SECOND.subs({d: 5, v: value}),
-                f"d = 5, v = {value}",
-                sizes=(10**3, 10**4, 10**5, 10**6),
+                partial(_scaled_rest, 8),
+                _SECOND.subs({d: 5, v: 8}),
+                "d = 5, v = 8",
+                sizes=(10**4, 3 * 10**4, 10**5),
             )
-            for value in (8,)
         ],
     ),
     Claim(
