@@ -78,8 +78,8 @@ def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asy
     known = min(order, loss._known)
     if known == 0:
         return Asymptote(loss.limit, 0, reason=loss._missing, diverges=loss._diverges, unbiased=loss._unbiased)
-    lower = loss._up_to(known)
-    return Asymptote(lower.expr, known, lower.conditions, loss._missing or "no more is derived", loss._diverges)
+    derived = loss._up_to(known)
+    return Asymptote(derived.expr, known, derived.conditions, loss._missing or "no more is derived", loss._diverges)
 
 
 @remembered

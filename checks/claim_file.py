@@ -97,7 +97,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
     taken = documents.symbols_in(shared, *tables)
     found, used = [], _names(documents.document(shared, ["seed"], taken=taken)) if "model" in shared else set()
 
-    def in_claim(k: int, error: ValueError) -> BadInput:
+    def in_claim(k: int, error: BadInput) -> BadInput:
         name = tables[k].get("id") if isinstance(tables[k], dict) else None
         return type(error)(f"in claim {k + 1 if name is None else values.shown(name)}: {error}")
 
@@ -109,7 +109,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
                     shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys, taken=taken
                 )
             )
-        except ValueError as error:
+        except BadInput as error:
             raise in_claim(k, error) from None
     used, claims = used.union(*map(_names, found)), []
     for k, document in enumerate(found):
@@ -117,7 +117,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
             if "grid" not in tables[k]:
                 document = _with_needed_grid(document, used)
             claims.append(_claim(document, f"claim-{k + 1}"))
-        except ValueError as error:
+        except BadInput as error:
             raise in_claim(k, error) from None
     if twice := [name for name, count in Counter(claim.id for claim in claims).items() if count > 1]:
         raise BadInput(f"two claims have the id {values.shown(twice[0])}")

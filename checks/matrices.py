@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
-from typing import Protocol, Self
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -21,6 +21,8 @@ from theory.models.description import Description, bind, entries_of, named
 from theory.models.errors import BadInput
 from theory.models.mixture import components
 
+Described = TypeVar("Described", bound=Description)
+
 _SIZES = (2, 3, 1, 4)  # a counterexample at d = 2 is the easiest to follow
 _LARGEST = 8
 _SCALES = (1, 4, 16, 256)  # by which random entries are divided, until the expansion exists
@@ -36,7 +38,7 @@ class Instance:
     size: int
     scalars: dict[str, sp.Expr] = field(default_factory=dict)  # see `_inside_inverses`
 
-    def in_description(self, description: Description) -> Description:
+    def in_description(self, description: Described) -> Described:
         sizes = {self.d.name: self.size} if self.d.is_Symbol else {}
         description = bind(description, self.scalars)
         return bind(description, {x.name: matrix for x, matrix in self.matrices.items()} | sizes)

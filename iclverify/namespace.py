@@ -34,6 +34,7 @@ def names() -> dict[str, Any]:
 def print_prettily(shell: InteractiveShell) -> None:
     """Draw formulas and results in two dimensions, with positive terms first."""
     sp.init_printing(ip=shell, use_latex=False, pretty_printer=printers.pretty)
+    assert shell.display_formatter is not None
     plain = shell.display_formatter.formatters["text/plain"]
     for kind in (theory.Expansion, theory.ExactLoss):
         plain.for_type(kind, lambda result, printer, _: printer.text(sp.pretty(result, wrap_line=False)))

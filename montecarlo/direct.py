@@ -43,7 +43,7 @@ def _root(task: Task) -> Array:
     if values.is_singular(covariance):
         return root_of(covariance, d)
     entries = _compressed(covariance, d)
-    return np.sqrt(entries) if entries.ndim == 1 else np.linalg.cholesky(entries)
+    return np.sqrt(entries) if entries.ndim == 1 else np.asarray(np.linalg.cholesky(entries))
 
 
 def _whitened(root: Array, vector: Array) -> Array:

@@ -49,7 +49,7 @@ def product(left: Array, right: Array) -> Array:
 
 def deviations(root: Array) -> Array:
     """The singular values."""
-    return np.abs(root) if root.ndim == 1 else np.linalg.svd(root, compute_uv=False)
+    return np.abs(root) if root.ndim == 1 else np.asarray(np.linalg.svd(root, compute_uv=False))
 
 
 def rank(root: Array) -> int:
@@ -224,5 +224,7 @@ def custom(tasks: Sequence[CustomTask], _chances: Array) -> Law:
     x, y, query, target = many
     with np.errstate(over="ignore"):
         labels = float(max(np.mean(y**2), np.mean(target**2)))
-    roots = {"root": _measured_root(x.reshape(-1, d)), "query_root": _measured_root(query)}
-    return Custom(D=D, features="unknown", noise_std=None, labels=labels, function=draw, **roots)
+    root, query_root = _measured_root(x.reshape(-1, d)), _measured_root(query)
+    return Custom(
+        D=D, features="unknown", noise_std=None, labels=labels, function=draw, root=root, query_root=query_root
+    )

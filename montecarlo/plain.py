@@ -68,7 +68,7 @@ class Plain(Sampler):
         for places, law, batch in self.source.batches(seed, start, count):
             for row, result in zip(out, self._results(batch), strict=True):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    if self.exact_risks:
+                    if self.exact_risks and batch.weights is not None:
                         losses = np.square((result - batch.weights) * law.root).sum(axis=1)
                     else:
                         predictions = np.einsum("pj,pj->p", result, batch.query) if self.all_fit else result

@@ -69,9 +69,9 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
             scores=max(map(abs, p.a)) * max(p.s, 1),
             values=max(value, sum(map(abs, p.w))),
         )
-        problem = kernels.Problem(
+        numbers = kernels.Problem(
             np.array(p.a), np.array(p.w), p.d, p.D, float(p.m), p.s, p.signal, p.noise, p.attend_to_self
         )
         rounding = (limits.FLOAT32 * value) ** 2
-        result.append(Reduced("reduced", work, problem, proposal, strata=strata, rounding=rounding, effective=15))
+        result.append(Reduced("reduced", work, numbers, proposal, strata=strata, rounding=rounding, effective=15))
     return stacked(result)

@@ -54,7 +54,8 @@ def _identity(description: Description, values: grids.Point) -> object:
 def _require_repeatable(point: _Point, method: str) -> None:
     """Each piece of work on a cluster has its own copy of a function, and would repeat that function's own noise."""
     chosen = methods.sampler([point.model], point.task, method, 2)
-    if not np.allclose(*(chosen.losses(point.seed, 0, chosen.chunk) for _ in range(2)), rtol=1e-4, atol=0):
+    first, again = (chosen.losses(point.seed, 0, chosen.chunk) for _ in range(2))
+    if not np.allclose(first, again, rtol=1e-4, atol=0):
         raise BadInput(
             "the predictor gives different results for the same prompts, and workers would each copy its random "
             "generator; sweep it without a scheduler"

@@ -71,8 +71,8 @@ def _formula(expression: sp.Basic) -> Cell:
         first, *rest = (printers.latex(x, names) for x in printers.positive_first(expression.as_ordered_terms()))
         return Cell(printers.text(expression), (first, *(x if x.startswith("-") else f"+ {x}" for x in rest)))
     parts = layout.each_condition(expression) if isinstance(expression, sp.And) else [expression]
-    *first, last = (printers.latex(x, names) for x in parts)
-    return Cell(printers.text(expression), (*(f"{x}," for x in first), last))
+    *others, last = (printers.latex(x, names) for x in parts)
+    return Cell(printers.text(expression), (*(f"{x}," for x in others), last))
 
 
 def _cell(value: Any, error: Any, exact: bool) -> Cell:

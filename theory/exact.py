@@ -40,8 +40,8 @@ _NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no
 
 def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
     if model.activation == "linear":  # its series ends, so here the parameters may depend on D
-        derive = one_layer.on_task if isinstance(task, Task) else one_layer.on_sparse_task
-        return derive(model, task).first_order(example_count(task))
+        series = one_layer.on_task(model, task) if isinstance(task, Task) else one_layer.on_sparse_task(model, task)
+        return series.first_order(example_count(task))
     if (features := with_gaussian_prior(task).features) != "gaussian":
         raise Unsupported(f"the loss of softmax heads is derived for Gaussian features, not {features}; use simulate")
     return None

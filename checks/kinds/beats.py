@@ -99,6 +99,7 @@ class Beats:
 
     def _for_large_size(self, case: Case) -> Evidence:
         n = self.family.growing
+        assert n is not None
         for order in range(_ORDERS + 1):
             ours, theirs = (asymptote_at(self.family, case, max(order, 1), which) for which in (0, 1))
             if order > min(ours.order, theirs.order):
@@ -230,7 +231,8 @@ class Beats:
         return self.family.on_grid(lambda case: self._at(case, trial))[1]
 
     def for_instance(self, instance: matrices.Instance) -> "Beats":
-        model, rival, task = (instance.in_description(x) for x in (*self.family.models, self.family.task))
+        model, rival = map(instance.in_description, self.family.models)
+        task = instance.in_description(self.family.task)
         grid, where = instance.in_grid(self.grid), instance.in_formula(self.family.where)
         return replace(self, model=model, rival=rival, task=task, grid=grid, where=where)
 

@@ -37,7 +37,8 @@ class Converges:
     sizes: Sequence[int] = DECADES
 
     def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        claimed, found = number(self.claimed), {}
+        claimed = number(self.claimed)
+        found: dict[int, Measured] = {}
         reach = RESOLUTION / 2 * (abs(claimed) or 1)
         for D in reversed(self.sizes):
             value, error = self.measure(D)

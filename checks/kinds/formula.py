@@ -137,7 +137,9 @@ class Formula:
         order = 0 if remainder is None else remainder.order - remainder.big
         if order == 1 and expression.has(n):
             return self._with_formula(expression.xreplace({n: n / TWO_PERCENT_OFF}))
-        return self._with_formula(expression + two_percent_off(0) / n**order if order else two_percent_off(expression))
+        if n is None or not order:
+            return self._with_formula(two_percent_off(expression))
+        return self._with_formula(expression + two_percent_off(0) / n**order)
 
     def for_instance(self, instance: matrices.Instance) -> "Formula":
         family = self.family

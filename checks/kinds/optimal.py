@@ -268,7 +268,8 @@ class Optimal:
 
     def for_instance(self, instance: matrices.Instance) -> "Optimal":
         """A matrix that is claimed to be best becomes one symbol for each entry."""
-        at, free = {}, {}
+        at: dict[str | sp.Symbol, sp.Expr] = {}
+        free = {}
         for x, value in self._claimed.items():
             found = instance.in_formula(value)
             if x.is_Matrix:
@@ -277,7 +278,7 @@ class Optimal:
                 )
             at |= dict(zip(free[x], found, strict=True)) if x.is_Matrix else {x: found}
         instance = replace(instance, matrices=instance.matrices | free)
-        model, task = (instance.in_description(x) for x in (self.family.models[0], self.family.task))
+        model, task = instance.in_description(self.family.models[0]), instance.in_description(self.family.task)
         grid, where = instance.in_grid(self.grid), instance.in_formula(self.family.where)
         return replace(self, at=at, model=model, task=task, grid=grid, where=where)
 

@@ -1,5 +1,7 @@
 """von Oswald et al.: a layer of linear attention is a gradient step, and GD++ does better."""
 
+from typing import Literal
+
 import sympy as sp
 
 from checks.budget import Share
@@ -33,7 +35,7 @@ def _labels_after_step() -> sp.Matrix:
     return _Y - change * _X
 
 
-def _task(size: int | sp.Expr, examples: int | sp.Expr, features: str = "uniform") -> Task:
+def _task(size: int | sp.Expr, examples: int | sp.Expr, features: Literal["uniform", "gaussian"] = "uniform") -> Task:
     """Uniform on (−1, 1) has the variance 1/3."""
     return Task(size, examples, covariance=sp.Rational(1, 3), prior_covariance=1, features=features)
 

@@ -13,7 +13,7 @@ from theory.models.mixture import components
 from theory.models.predictor import Estimator
 from theory.models.rules import unknown_parts
 from theory.models.task import AnyTask, Task, feature_covariance, prior_covariance, prior_vector, query_covariance
-from theory.models.values import Array, Unsupported
+from theory.models.values import Array, MatrixLike, Scalar, Unsupported
 
 _OPTIONS = [
     "noise_std",
@@ -100,7 +100,7 @@ class Bayes(Estimator):
 
     @cached_property
     def _priors(self) -> list[_Priors]:
-        groups: dict[tuple[object, ...], list[tuple[float, Task]]] = {}
+        groups: dict[tuple[MatrixLike, Scalar, Scalar], list[tuple[float, Task]]] = {}
         for chance, task in components(self.task):
             assert isinstance(task, Task)
             groups.setdefault((prior_covariance(task), task.noise_std, task.D), []).append((float(chance), task))
@@ -122,7 +122,7 @@ class Bayes(Estimator):
                 times(root, ridge_weights(x @ root, y - x @ mean, noise / examples)) if root.size else 0 * x[..., 0, :]
             )
             return mean + shift
-        rotated = np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r")
+        rotated = np.asarray(np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r"))
         log_total, weights = np.full((*y.shape[:-1], 1), -np.inf), np.zeros_like(x[..., 0, :])
         for priors in candidates:
             log_weights, means = _posterior(priors, rotated[..., :-1], rotated[..., -1], examples)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeAlias, TypeVar
 
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
@@ -14,7 +14,7 @@ from theory.models.moments import plain_components
 
 Operation = Callable[[Any, Any], Any]
 Result = TypeVar("Result")
-Substitution = Mapping[Any, Any] | Iterable[tuple[Any, Any]] | sp.Basic | str
+Substitution: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]] | sp.Basic | str
 
 
 def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[LikeExpression[Result], Any], Result]":

@@ -49,7 +49,8 @@ def _scaled(matrix: Sum) -> tuple[sp.Expr, Sum]:
 
 def _irreducible(matrix: Sum, variable: Letter) -> tuple[sp.Expr, list[Sum]]:
     numerator, denominator = sp.fraction(sp.together(_as_function(matrix)))
-    scale, factors = 1 / denominator, []
+    scale = 1 / denominator
+    factors: list[Sum] = []
     content, parts = sp.factor_list(numerator)
     for part, count in parts:
         if not part.has(_X):

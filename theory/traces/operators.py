@@ -78,7 +78,7 @@ def is_definite(covariance: Sum) -> bool:
     return bool(covariance.terms) and all(
         isinstance(x.base, Symmetric)
         or x.power < 0
-        or (x.is_explicit and x.base.is_square and not x.base.free_symbols and x.base.det() != 0)
+        or (x.is_explicit and x.explicit.is_square and not x.explicit.free_symbols and x.explicit.det() != 0)
         for x in covariance.terms[0][0]
     )
 

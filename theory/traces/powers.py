@@ -89,7 +89,7 @@ def power(matrix: Sum, exponent: sp.Expr) -> Sum:
 def determinant_of_factor(matrix: Sum) -> sp.Expr:
     letter = only_letter(matrix)
     if letter and letter.is_explicit:
-        return letter.base.det()
+        return letter.explicit.det()
     if letter and letter.power != 1 and (letter.power.is_Integer or isinstance(letter.base, Symmetric)):
         return determinant(as_sum(letter.to_the(1))) ** letter.power
     simplest = min(matrix, matrix.T, key=lambda x: (x.name.count("!"), x.name))

@@ -53,6 +53,11 @@ class Letter:
     def is_explicit(self) -> bool:
         return isinstance(self.base, sp.MatrixBase)
 
+    @property
+    def explicit(self) -> sp.MatrixBase:
+        assert isinstance(self.base, sp.MatrixBase)
+        return self.base
+
     @cached_property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
         rows, cols = sp.Tuple(*self.base.shape)
@@ -233,8 +238,8 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
             return total((spell(before + inner + rest, shape) * y for inner, y in x.base.terms), shape)
         if x.is_explicit and x.base.is_zero_matrix:
             return Sum((), shape)
-        if x.is_explicit and x.base.is_square and x.base == x.base[0, 0] * sp.eye(x.base.rows):
-            return spell(before + after, shape) * x.base[0, 0]
+        if x.is_explicit and x.explicit.is_square and x.base == x.explicit[0, 0] * sp.eye(x.base.rows):
+            return spell(before + after, shape) * x.explicit[0, 0]
         if after and x.is_explicit and after[0].is_explicit:
             return spell((*before, Letter(x.base * after[0].base), *after[1:]), shape)
         if after and x.has_base_of(after[0]):

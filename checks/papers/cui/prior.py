@@ -33,7 +33,8 @@ from theory.published import prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
 _U, _MEAN, _UNIT = sp.MatrixSymbol("u", d, 1), sp.MatrixSymbol("m", d, 1), exactly(0.6, 0.8)
-_A11, _A22, _ZERO = *sp.symbols("A11 A22", real=True), sp.zeros(2, 1)
+_A11, _A22 = sp.symbols("A11 A22", real=True)
+_ZERO = sp.zeros(2, 1)
 _ANY_HEAD = head(A, v, b=b, u=_U)
 _PRIOR = Task(d, D, prior_mean=prior_mean, prior_scale=prior_scale)
 _POINT = {"d": 3, "v": 3, "theta_0": 1.5, "sigma_theta": 0.5}
