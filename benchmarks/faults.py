@@ -58,8 +58,8 @@ FAULTS = {
         ("deviation for variance", "_two_heads(1 + noise**2)", "_two_heads(1 + noise)", claim("cui/thm5.2/loss")),
         (
             "misprint silently mended",
-            "(miss**2).trace() / A.rows + v",
-            "(miss.T * miss).trace() / A.rows + v",
+            "sp.trace(miss**2) / A.rows + v",
+            "sp.trace(miss.T * miss) / A.rows + v",
             claim("cui/thm4.1/limit"),
         ),
         ("misprint mistyped", "- 8 * v**4 * (d + 2) * d", "- 6 * v**4 * (d + 2) * d", "tests/theory/test_published.py"),

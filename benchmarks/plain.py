@@ -1,6 +1,6 @@
 """The plain simulator's CPU time on one thread, over that of a hand-written NumPy loop for the same loss.
 
-Run: OMP_NUM_THREADS=1 python -m benchmarks.plain (about half a minute)
+Run: OMP_NUM_THREADS=1 python -m benchmarks.plain (about a minute)
 """
 
 import time
@@ -73,7 +73,7 @@ def cases():
 def main() -> None:
     rows = []
     for name, d, D, model, task, predict, source in cases():
-        prompts = 5 * 10**6 // ((d + 1) * (D + 1))
+        prompts = 2 * 10**7 // ((d + 1) * (D + 1))
         loops = [partial(by_hand, predict, source, prompts, batch) for batch in (100, 1000, 10_000)]
         ours = partial(simulate, model, task, prompts, method="plain", threads=1)
         estimate, (mean, stderr) = ours(), loops[1]()

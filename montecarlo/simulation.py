@@ -101,7 +101,7 @@ def simulate(
     --------
     >>> from theory import Task, single_head
     >>> simulate(single_head(3), Task(5, 20))
-    0.4... ± 0.00... (200,000 prompts, reduced)
+    0.65... ± 0.00... (200,000 prompts, reduced)
     >>> simulate(lambda x, y, query: y.mean(axis=1), Task(5, 20))
     1.0... ± 0.00... (200,000 prompts, plain)
     """

@@ -131,19 +131,32 @@ class Attention(Predictor):
         return replace(self, heads=heads), float(residual)
 
     def _predict(self, x: values.Array, y: values.Array, query: values.Array) -> values.Array:
-        if self.activation == "softmax" and self.attend_to_self:
-            x = np.concatenate([x, query[..., None, :]], axis=-2)
-            y = np.concatenate([y, np.zeros_like(y[..., :1])], axis=-1)
         total = np.zeros(y.shape[:-1])
         for A, v, b, u in zip(*head_arrays(self, x.shape[-1]), strict=True):
-            scores = (x @ (query @ A.T)[..., None])[..., 0] + y * (query @ b)[..., None]
+            key = query @ A.T
+            scores = (x @ key[..., None])[..., 0]
+            if b.any():
+                scores = scores + y * (query @ b)[..., None]
+            carried = v * y + x @ u if u.any() else v * y
             if self.activation == "linear":
-                weights = scores / y.shape[-1]
+                total = total + _dots(scores, carried) / y.shape[-1]
             else:
-                weights = np.exp(scores - scores.max(axis=-1, keepdims=True))
-                weights /= weights.sum(axis=-1, keepdims=True)
-            total = total + (weights * (x @ u + v * y)).sum(axis=-1)
+                own_score = _dots(query, key) if self.attend_to_self else -np.inf
+                total = total + _softmax_mean(scores, carried, own_score, query @ u)
         return total
+
+
+def _dots(x: values.Array, y: values.Array) -> values.Array:
+    return np.einsum("...i,...i->...", x, y)
+
+
+def _softmax_mean(
+    scores: values.Array, carried: values.Array, own_score: values.Array | float, own_value: values.Array
+) -> values.Array:
+    # NumPy's max and sum are slow along a short last axis.
+    top = np.maximum(np.moveaxis(scores, -1, 0).copy().max(axis=0), own_score)
+    weights, own_weight = np.exp(scores - top[..., None]), np.exp(own_score - top)
+    return (_dots(weights, carried) + own_weight * own_value) / (np.einsum("...i->...", weights) + own_weight)
 
 
 def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, values.Array, values.Array]:

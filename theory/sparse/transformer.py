@@ -98,7 +98,26 @@ def _descent_step(d: int, n: int, step: sp.Expr) -> Layer:
 
 
 def construction(model: GradientDescent, d: int, n: int) -> Transformer:
-    """A transformer of width 3d that predicts what `model` does after n examples."""
+    """A transformer of width 3d that predicts what `model` does after n examples.
+
+    Parameters
+    ----------
+    model : GradientDescent
+        Each step becomes a layer of one head, and `preprocess` a first layer of d heads.
+    d, n : int
+        The dimension, and the number of examples.
+
+    Returns
+    -------
+    Transformer
+        Its weights are exact SymPy matrices.
+
+    Examples
+    --------
+    >>> network = construction(GradientDescent(0.5, 2, preprocess=True), d=3, n=8)
+    >>> [layer.heads for layer in network.layers]
+    [3, 1, 1]
+    """
     if not isinstance(model, GradientDescent):
         raise BadInput(f"model must be a GradientDescent, got {values.shown(model)}")
     d, n = values.whole("d", d, 1, MAX_DIMENSION), values.whole("n", n, 1, 10**9)
