@@ -2,10 +2,10 @@
 
 import sympy as sp
 
-from theory.gaussian import DIGITS
+from theory.precisions import FACTOR_SYMBOLS
+from theory.rounded import DIGITS, in_lowest_terms, shown
 from theory.traces.reading import holds_traces, tidied
 
-_FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 _FACTOR_DEGREE = 200
 
 
@@ -13,7 +13,7 @@ def compact(expression: sp.Expr) -> sp.Expr:
     """A rational expression in factored form, where that is affordable."""
     if holds_traces(expression):
         return tidied(expression)
-    if not expression.free_symbols or len(expression.free_symbols) > _FACTOR_SYMBOLS:
+    if not expression.free_symbols or len(expression.free_symbols) > FACTOR_SYMBOLS or expression.has(sp.Float):
         return expression
     if any(
         abs(x.p) > _FACTOR_DEGREE for power in expression.atoms(sp.exp, sp.Pow) for x in power.exp.atoms(sp.Rational)
@@ -29,7 +29,7 @@ def readable(expression: sp.Expr) -> sp.Expr:
     """Round a fraction that is too long to read."""
     if expression.is_Rational and expression.q.bit_length() > 4 * DIGITS:
         return sp.Float(expression, DIGITS)
-    return compact(expression)
+    return compact(shown(in_lowest_terms(expression)))
 
 
 def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:

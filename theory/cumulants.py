@@ -14,7 +14,8 @@ import mpmath
 import numpy as np
 import sympy as sp
 
-from theory.gaussian import DIGITS, Form, Operator, Polynomial, Vector, constant_value, product
+from theory import rounded
+from theory.gaussian import Form, Operator, Polynomial, Vector, constant_value, product
 from theory.models.task import KURTOSIS
 from theory.models.values import Unsupported
 
@@ -47,10 +48,10 @@ def _symmetric_root(covariance: Operator) -> Operator:
             )
         root = sp.sqrt(covariance.det())  # by Cayley–Hamilton
         return (covariance + root * sp.eye(2)) / sp.sqrt(covariance.trace() + 2 * root)
-    with mpmath.workdps(2 * DIGITS + 10):
-        variances, axes = mpmath.eigsy(mpmath.matrix(covariance.evalf(2 * DIGITS + 10).tolist()))
+    with mpmath.workdps(rounded.CARRIED):
+        variances, axes = mpmath.eigsy(mpmath.matrix(covariance.evalf(rounded.CARRIED).tolist()))
         root = axes * mpmath.diag([mpmath.sqrt(max(x, 0)) for x in variances]) * axes.T
-        return sp.ImmutableMatrix([[sp.Float(x, DIGITS) for x in row] for row in root.tolist()])
+        return sp.ImmutableMatrix([[sp.Float(x, rounded.CARRIED) for x in row] for row in root.tolist()])
 
 
 def _partitions(
@@ -68,15 +69,21 @@ def _partitions(
                 yield [(first, *others), *blocks]
 
 
+@lru_cache(maxsize=256)
+def _entries(operator: Operator) -> Operator:
+    return operator.entries() if isinstance(operator, rounded.Rounded) else operator
+
+
 def _column(operator: Operator, vector: Vector, size: int) -> np.ndarray:
     """operator·vector. A scalar vector lies along the first axis."""
     column = vector if vector.is_Matrix else sp.ImmutableMatrix(size, 1, [vector] + [0] * (size - 1))
-    return np.array(list(product(operator, column)), dtype=object)
+    return np.array(list(_entries(product(operator, column))), dtype=object)
 
 
 @lru_cache(maxsize=4096)
 def _sum_over_indices(forms: tuple[Form, ...], d: sp.Expr) -> sp.Expr:
     """Of a product of forms whose left ends, and perhaps right ends, are the letters of indices."""
+    forms = tuple(form._replace(operator=_entries(form.operator)) for form in forms)
     size = next((part.rows for form in forms for part in form if isinstance(part, sp.MatrixBase)), 1)
     index = {end: end for form in forms for end in (form.left, form.right) if isinstance(end, str)}
     for left, operator, right in forms:
@@ -122,4 +129,4 @@ def beyond_gaussian(polynomial: Polynomial, vectors: Mapping[str, Independent], 
             indexed = (Form(index[k, 0], x.operator, index.get((k, 2), x.right)) for k, x in enumerate(random))
             weight = sp.Mul(*(vectors[names[block[0]]].cumulants[len(block)] for block in blocks))
             terms.append(factor * weight * _sum_over_indices(tuple(indexed), d))
-    return sp.Add(*terms)
+    return rounded.total(terms)

@@ -6,9 +6,9 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from theory.gaussian import eigenvalue_sums
 from theory.models import AnyTask, Mixture, SparseTask
 from theory.models.values import MatrixLike, is_abstract
+from theory.precisions import eigenvalue_sums
 
 Requirement = tuple[type[Relational], sp.Expr, sp.Expr | int]
 

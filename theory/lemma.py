@@ -14,11 +14,13 @@ from operator import mul
 
 import sympy as sp
 
-from theory import cumulants, gaussian, ratios
+from theory import cumulants, gaussian, ratios, rounded
+from theory.algebra import readable
 from theory.gaussian import Operator, Polynomial, Vector, total
 from theory.models.attention import Attention, Head, present
 from theory.models.task import Task, example_law, feature_covariance, prior_covariance, query_covariance
 from theory.models.values import is_zero
+from theory.plumbing.progress import each
 
 _QUERY, _THETA, _EXAMPLE = "x", "θ", "z"
 _ONE = Polynomial.constant(1)
@@ -80,7 +82,7 @@ def _expectation(task: Task, polynomial: Polynomial, tilted: Operator = None) ->
     if task.features == "gaussian":
         return result
     query = cumulants.Independent(covariance, cumulants.of_features(task.features))
-    return result + cumulants.beyond_gaussian(_over_prior(task, polynomial), {_QUERY: query}, task.d)
+    return rounded.total([result, cumulants.beyond_gaussian(_over_prior(task, polynomial), {_QUERY: query}, task.d)])
 
 
 def merged_heads(model: Attention) -> list[Head]:
@@ -120,14 +122,16 @@ def _pairs(model: Attention) -> Iterator[tuple[int, Head, Head]]:
 
 def linear_variance(model: Attention, task: Task) -> sp.Expr:
     """The variance of one example's Σ score·value, by Isserlis' theorem. D examples divide it by D."""
-    result = Polynomial()
-    for times, h, k in _pairs(model):
+    parts = []
+    for times, h, k in each(list(_pairs(model)), "pairs of heads", "expand"):
+        result = Polynomial()
         for f, f_other in ((_score(h), _value(h)), (_value(h), _score(h))):
             for g, g_other in ((_score(k), _value(k)), (_value(k), _score(k))):
                 others = _mean(task, f_other) * _mean(task, g_other)
                 others += _covariance(task, f_other, g_other) * sp.S.Half
                 result += _covariance(task, f, g) * others * times
-    return _expectation(task, result) + _kurtosis_term(model, task)
+        parts.append(_expectation(task, result))
+    return rounded.total([*parts, _kurtosis_term(model, task)])
 
 
 def _kurtosis_term(model: Attention, task: Task) -> sp.Expr:
@@ -178,7 +182,7 @@ def _own_weight(task: Task, score: _Linear) -> Polynomial:
 
 
 def _margins(task: Task, exponents: list[Polynomial]) -> list[sp.Expr]:
-    return [x for each in exponents for x in gaussian.margins(_quadratic(task, each), query_covariance(task))]
+    return [x for exponent in exponents for x in gaussian.margins(_quadratic(task, exponent), query_covariance(task))]
 
 
 def softmax_margins(model: Attention, task: Task, order: int) -> list[sp.Expr]:
@@ -228,7 +232,8 @@ def softmax_integrand(model: Attention, task: Task, order: int, *, biased: bool)
         return _quantity(model, task, atom[0], [heads[i] for i in atom[1]])
 
     grouped: Integrand = {}
-    for weights, factors in ratios.loss_terms(len(heads), order, model.attend_to_self, biased).items():
+    terms = ratios.loss_terms(len(heads), order, model.attend_to_self, biased)
+    for weights, factors in each(terms.items(), "weights", f"expand, order {order}"):
         Q = _quadratic(task, total(quantity(atom) * power for atom, power in weights))
         factor = total(reduce(mul, map(quantity, atoms)) * times for atoms, times in factors.items())
         grouped[Q] = grouped.get(Q, Polynomial()) + factor
@@ -237,11 +242,15 @@ def softmax_integrand(model: Attention, task: Task, order: int, *, biased: bool)
 
 def integrated(integrand: Integrand, task: Task) -> list[tuple[sp.Expr, sp.Expr]]:
     """Its average over the query and θ, as pairs of a Gaussian mass and its rational factor."""
-    terms = []
-    for Q, factor in integrand.items():
+    terms, numeric = [], []
+    for Q, factor in each(integrand.items(), "integrals", "expand"):
         mass, covariance = gaussian.tilt(Q, query_covariance(task), task.d)
-        terms.append((mass, _expectation(task, factor, covariance)))
-    return terms
+        mean = _expectation(task, factor, covariance)
+        if mass.is_Float and mass._prec > 8 * rounded.DIGITS:  # where these cancel, the digits are there to lose
+            numeric.append(mass * mean)
+        else:
+            terms.append((rounded.shown(mass) if mass.free_symbols else mass, readable(mean)))
+    return terms + [(sp.S.One, readable(rounded.total(numeric)))] * bool(numeric)
 
 
 def is_infinite(integrand: Integrand, task: Task) -> bool:
@@ -249,11 +258,11 @@ def is_infinite(integrand: Integrand, task: Task) -> bool:
     spread = query_covariance(task)
 
     def are_alike(P: Operator, Q: Operator) -> bool:
-        return is_zero(gaussian.product(spread, gaussian.add(P, -Q), spread))
+        return gaussian.vanishes(gaussian.product(spread, gaussian.add(P, -Q), spread))
 
     for Q in integrand:
         if any(margin.is_nonpositive for margin in gaussian.margins(Q, spread)):
-            factor = total(each for P, each in integrand.items() if are_alike(P, Q))
+            factor = total(part for P, part in integrand.items() if are_alike(P, Q))
             if any(sp.expand(_expectation(task, factor, scale * spread)) != 0 for scale in (1, 2)):
                 return True
     return False

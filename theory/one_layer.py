@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import sympy as sp
 
-from theory import lemma
+from theory import lemma, rounded
 from theory.algebra import readable
 from theory.conditions import conditions_for
 from theory.models import Attention, Head, SparseTask, Task, Unsupported
@@ -67,10 +67,11 @@ def on_task(model: Attention, task: Task, order: int = 1) -> Series:
     entries = [*entries_of(plain_model), *entries_of(plain_task)]
     if any(isinstance(x, sp.MatrixBase) and x.cols > MAX_MATRIX and not x.is_diagonal() for x in entries):
         raise Unsupported(f"expand takes full matrices up to {MAX_MATRIX}×{MAX_MATRIX}; use simulate")
-    bias = readable(zero_if_it_vanishes(lemma.squared_bias(plain_model, plain_task)))
-    if model.activation == "softmax":
-        return _softmax(model, plain_model, plain_task, bias, order)
-    variance = readable(lemma.linear_variance(plain_model, plain_task))
+    with rounded.arithmetic(allowed=not holds_abstract(model, task)):
+        bias = readable(zero_if_it_vanishes(lemma.squared_bias(plain_model, plain_task)))
+        if model.activation == "softmax":
+            return _softmax(model, plain_model, plain_task, bias, order)
+        variance = readable(lemma.linear_variance(plain_model, plain_task))
     return Series.of_polynomial([bias, variance, *[sp.S.Zero] * order][: order + 1], conditions_for(model, []))
 
 
@@ -99,6 +100,6 @@ def _softmax(original: Attention, model: Attention, task: Task, bias: sp.Expr, o
         if conditions == sp.false:
             diverges, too_steep = lemma.is_infinite(integrand, task), conditions_for(original, margins) == sp.false
             return replace(series, missing=_why_missing(k, too_steep, diverges), diverges=diverges)
-        terms = tuple((mass, readable(x)) for mass, x in lemma.integrated(integrand, task))
+        terms = tuple(lemma.integrated(integrand, task))
         series = replace(series, terms=(*series.terms, terms))
     return series

@@ -26,7 +26,7 @@ _MOST_EQUIVALENTS = 8
 
 @dataclass(frozen=True)
 class Goal:
-    """A nonnegative formula to make small where its conditions hold."""
+    """A formula to make small where its conditions hold. Only a coefficient above a biased limit can be negative."""
 
     expr: sp.Expr
     conditions: Boolean = sp.true
@@ -62,7 +62,7 @@ class _Function:
             with contextlib.suppress(ArithmeticError):
                 parts = self._quick(*x)
                 # Cancellation must never look like a low value, nor must an underflow.
-                if 0 < (value := sum(parts) + _ROUNDING * sum(map(abs, parts))) < math.inf:
+                if 0 < abs(value := sum(parts) + _ROUNDING * sum(map(abs, parts))) < math.inf:
                     return float(value)
         return float(mp.fsum(self._terms(*map(mp.mpf, x))))
 
@@ -108,7 +108,7 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
         inside = [x for x in mirrored if all(low <= e <= high for e, (low, high) in zip(x, ends, strict=True))]
         found = search.distinct(sorted(found + [Minimum(rough(x), x) for x in inside]), 1e-4)
         polished: list[Minimum] = []
-        for start in [x for x in found if x.value <= found[0].value * (1 + 1e-6)][:_MOST_EQUIVALENTS]:
+        for start in [x for x in found if x.value <= found[0].value + 1e-6 * abs(found[0].value)][:_MOST_EQUIVALENTS]:
             wall = math.sqrt(_FAR) * max(1, exact.size(start.x))
             step, tolerance = mp.mpf(10) ** -(digits + 12), mp.mpf(10) ** -(digits + 3)
             end = search.polish(partial(exact, wall=wall), start.x, ends, step, tolerance, tolerance)
@@ -116,7 +116,7 @@ def minima(goal: Goal, variables: Sequence[sp.Symbol], bounds: Bounds, digits: i
             if not polished[0].converged:  # running away, in one of many like ways
                 break
         least = min(x.value for x in polished)
-        best = [x for x in polished if x.value <= least * (1 + mp.mpf(10) ** -digits)]
+        best = [x for x in polished if x.value <= least + abs(least) * mp.mpf(10) ** -digits]
         return search.distinct([x for x in best if x.converged] or best, 1e-6)
 
 

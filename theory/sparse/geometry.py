@@ -5,11 +5,11 @@ from typing import NamedTuple
 import mpmath
 import sympy as sp
 
-from theory.gaussian import DIGITS
 from theory.models import Task, Unsupported, values, whitening
 from theory.models.moments import rank, ratio_of, signal, trace
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
 from theory.models.values import MatrixLike
+from theory.rounded import DIGITS
 
 _EXACT_SIZE = 6
 

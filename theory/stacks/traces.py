@@ -10,9 +10,9 @@ import sympy as sp
 from numpy.typing import NDArray
 from sympy.polys.rings import PolyElement, PolyRing
 
-from theory.gaussian import DIGITS
 from theory.models import Unsupported
 from theory.models.values import MatrixLike
+from theory.rounded import DIGITS
 from theory.stacks.words import Traces
 
 MAX_WORK = 2 * 10**7  # products of two numbers
