@@ -2,42 +2,80 @@
 
 Given the examples, a prediction is wᵀ·query. So no query passes through the layers: the read-out passes back through
 them and ends as w. The loss's gradient in w then goes forward as one more token, which stands for all the queries.
-States are (tokens, batch, width), and each layer's output matrix is folded into the next layer's weights.
+Each layer's output matrix is folded into the next layer's weights. States are (width, tokens, batch), so that one
+vector instruction takes a head's small products for many prompts.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.function import FunctionCtx
+
+from montecarlo.kernels.compiler import leaf
 
 Array = NDArray[np.floating]
+Strides = tuple[int, int]
 
 
-def _times(state: Array, matrix: Array) -> Array:
-    return (state.reshape(-1, len(matrix)) @ matrix).reshape(*state.shape[:2], -1)
+@leaf
+def _product(left: Array, right: Array, out: Array, shape: tuple[int, int, int], by: tuple[Strides, Strides]) -> None:
+    """out[i, j] = Σₘ left[i, m]·right[m, j] for each prompt. The arrays are flat, with the prompts innermost."""
+    (rows, terms, columns), ((left_i, left_m), (right_m, right_j)) = shape, by
+    batch = len(out) // (rows * columns)
+    for i in range(rows):
+        for j in range(columns):
+            total = out[(i * columns + j) * batch :]
+            first, second = left[i * left_i * batch :], right[j * right_j * batch :]
+            for p in range(batch):
+                total[p] = 0
+            for m in range(0, terms - 2, 3):  # three terms to a store
+                a, b, c = first[m * left_m * batch :], first[(m + 1) * left_m * batch :], first[(m + 2) * left_m * batch :]
+                x, y = second[m * right_m * batch :], second[(m + 1) * right_m * batch :]
+                z = second[(m + 2) * right_m * batch :]
+                for p in range(batch):
+                    total[p] += a[p] * x[p] + b[p] * y[p] + c[p] * z[p]
+            for m in range(terms - terms % 3, terms):
+                a, x = first[m * left_m * batch :], second[m * right_m * batch :]
+                for p in range(batch):
+                    total[p] += a[p] * x[p]
 
 
-def _outer(gradient: Array, state: Array) -> Array:
-    return gradient.reshape(-1, gradient.shape[2]).T @ state.reshape(-1, state.shape[2])
-
-
-def _halves(state: Array) -> tuple[Array, Array]:
-    width = state.shape[2] // 2
-    return state[:, :, :width], state[:, :, width:]
+@leaf
+def _each_head(query: Array, key: Array, value: Array, out: Array, inner: Array, asking: int, n: int, size: int) -> None:
+    for h in range(len(out)):
+        if min(asking, n) <= size:
+            _product(key[h], query[h], inner, (n, size, asking), ((1, n), (asking, 1)))
+            _product(value[h], inner, out[h], (size, n, asking), ((n, 1), (asking, 1)))
+        else:
+            _product(value[h], key[h], inner, (size, n, size), ((n, 1), (1, n)))
+            _product(inner, query[h], out[h], (size, size, asking), ((size, 1), (asking, 1)))
 
 
 def _attend(heads: int, query: Array, key: Array, value: Array, out: Array | None = None) -> Array:
-    """query·keyᵀ·value for each prompt and head. Its gradient in each argument has the same form."""
-    out = np.empty(query.shape, query.dtype) if out is None else out
-    q, k, v, o = (x.reshape(*x.shape[:2], heads, -1).transpose(1, 2, 0, 3) for x in (query, key, value, out))
-    if min(len(query), len(key)) <= q.shape[3]:
-        np.matmul(q @ k.swapaxes(2, 3), v, out=o)
-    else:
-        np.matmul(q, k.swapaxes(2, 3) @ v, out=o)
+    """value·keyᵀ·query for each prompt and head. Its gradient in each argument has the same form."""
+    out = np.empty_like(query) if out is None else out
+    (width, asking, batch), n = query.shape, key.shape[1]
+    size = width // heads
+    inner = np.empty(batch * (n * asking if min(asking, n) <= size else size**2), query.dtype)
+    parts = query.reshape(heads, -1), key.reshape(heads, -1), value.reshape(heads, -1), out.reshape(heads, -1)
+    _each_head(*parts, inner, asking, n, size)
     return out
+
+
+def _times(matrix: Array, state: Array) -> Array:
+    return (matrix @ state.reshape(len(state), -1)).reshape(-1, *state.shape[1:])
+
+
+def _outer(gradient: Array, state: Array) -> Array:
+    return gradient.reshape(len(gradient), -1) @ state.reshape(len(state), -1).T
+
+
+def _halves(state: Array) -> tuple[Array, Array]:
+    return state[: len(state) // 2], state[len(state) // 2 :]
 
 
 class _Layer(NamedTuple):
@@ -51,52 +89,56 @@ class _Layer(NamedTuple):
     query: Array  # of the examples whose output is needed: none in the last layer
 
 
+def _read_out(weights: Sequence[Array], batch: int) -> Array:
+    return np.repeat((weights[-1] @ weights[-2]).T[:, :, None], batch, 2)
+
+
 def _forward(x: Array, y: Array, masks: Sequence[Array], weights: Sequence[Array]) -> tuple[list[_Layer], Array]:
-    """The examples in each layer, and each prompt's w. The weights are read-in, (qkv, out) of each layer, read-out."""
-    state, width, layers = np.concatenate([x, y[..., None]], 2).transpose(1, 0, 2).copy(), len(weights[0]), []
+    """The examples in each layer, and w (d, batch). The weights are read-in, (qkv, out) of each layer, read-out."""
+    state, width, layers = np.concatenate([x, y[..., None]], 2).T.copy(), len(weights[0]), []
     for mask, mix, qkv in zip(masks, weights[:-2:2], weights[1:-1:2], strict=True):
-        scale, folded = np.repeat(mask / len(state), width // len(mask))[:, None], np.concatenate([mix, qkv @ mix])
+        scale, folded = np.repeat(mask / x.shape[1], width // len(mask))[:, None], np.concatenate([mix, qkv @ mix])
         folded[3 * width :] *= scale
-        asking, answering, inputs = folded[: 2 * width], folded[2 * width :], state
-        key, value = _halves(_times(inputs, answering.T))
-        query = key[:0]
+        (asking, answering), inputs = _halves(folded), state
+        key, value = _halves(_times(answering, inputs))
+        query = key[:, :0]
         if len(layers) + 1 < len(masks):
-            own, query = _halves(_times(inputs, asking.T))
+            own, query = _halves(_times(asking, inputs))
             state = _attend(len(mask), query, key, value)
             state += own
         layers.append(_Layer(len(mask), scale, asking, answering, inputs, key, value, query))
-    row = np.tile(weights[-1] @ weights[-2], (1, len(x), 1))
+    row = _read_out(weights, len(x))
     for layer in reversed(layers):
-        row = _times(np.concatenate([row, _attend(layer.heads, row, layer.value, layer.key)], 2), layer.asking)
-    return layers, row[0, :, :-1]
+        row = _times(layer.asking.T, np.concatenate([row, _attend(layer.heads, row, layer.value, layer.key)]))
+    return layers, row[:-1, 0]
 
 
 def _gradients(layers: list[_Layer], weights: Sequence[Array], slope: Array) -> list[Array]:
-    """Of the weights, from the gradient `slope` in each prompt's w."""
-    token, kept = np.concatenate([slope, np.zeros_like(slope[:, :1])], 1)[None], []
+    """Of the weights, from the gradient `slope` in w."""
+    token, kept = np.concatenate([slope, np.zeros_like(slope[:1])])[:, None], []
     for layer in layers:
-        own, query = _halves(_times(token, layer.asking.T))
-        kept.append((np.concatenate([layer.inputs[: len(layer.query)], token]), np.concatenate([layer.query, query])))
+        own, query = _halves(_times(layer.asking, token))
+        asked = np.concatenate([layer.inputs[:, : layer.query.shape[1]], token], 1)
+        kept.append((asked, np.concatenate([layer.query, query], 1)))
         token = own + _attend(layer.heads, query, layer.key, layer.value)
-    total, width = token.sum(1), token.shape[2]
-    found = [total @ weights[-2].T, weights[-1].T @ total]
-    back = np.tile(weights[-1] @ weights[-2], (1, len(slope), 1))
+    total, (width, _, batch) = token.sum(2).T, token.shape
+    found, back = [total @ weights[-2].T, weights[-1].T @ total], _read_out(weights, batch)
     for k in reversed(range(len(layers))):
         layer, (asked, query), mix, qkv = layers[k], kept[k], weights[2 * k], weights[2 * k + 1]
-        asking, answering = (np.empty((len(x), len(slope), 2 * width), back.dtype) for x in (back, layer.key))
-        asking[:, :, :width] = back
-        _attend(layer.heads, back, layer.value, layer.key, asking[:, :, width:])
-        _attend(layer.heads, layer.value, back, query, answering[:, :, :width])
-        _attend(layer.heads, layer.key, query, back, answering[:, :, width:])
+        asking, answering = (np.empty((2 * width, *x.shape[1:]), back.dtype) for x in (back, layer.key))
+        asking[:width] = back
+        _attend(layer.heads, back, layer.value, layer.key, asking[width:])
+        _attend(layer.heads, layer.value, back, query, answering[:width])
+        _attend(layer.heads, layer.key, query, back, answering[width:])
         folded = np.concatenate([_outer(asking, asked), _outer(answering, layer.inputs)])
         folded[3 * width :] *= layer.scale
         found += [folded[width:] @ mix.T, folded[:width] + qkv.T @ folded[width:]]
         if k:
-            back, heard = _times(asking, layer.asking), _times(answering, layer.answering)
-            if len(layer.query):
-                back[:-1] += heard
+            back, heard = _times(layer.asking.T, asking), _times(layer.answering.T, answering)
+            if layer.query.size:
+                back[:, :-1] += heard
             else:
-                back = np.concatenate([heard, back])
+                back = np.concatenate([heard, back], 1)
     return found[::-1]
 
 
@@ -107,23 +149,23 @@ def _arrays(tensors: Sequence[Tensor]) -> list[Array]:
 def predictions(x: Tensor, y: Tensor, query: Tensor, masks: Sequence[Tensor], weights: Sequence[Tensor]) -> Tensor:
     with np.errstate(all="ignore"):  # a rare prompt overflows
         _, w = _forward(x.numpy(), y.numpy(), _arrays(masks), _arrays(weights))
-        return torch.from_numpy((query.numpy() @ w[:, :, None])[:, :, 0])
+        return torch.from_numpy(np.einsum("bqd,db->bq", query.numpy(), w))
 
 
 class SquaredError(torch.autograd.Function):
     """`apply((x, y, query, target), masks, *weights)` is the mean over all queries."""
 
     @staticmethod
-    def forward(ctx: Any, batch: Sequence[Tensor], masks: Sequence[Tensor], *parameters: Tensor) -> Tensor:
+    def forward(ctx: FunctionCtx, batch: Sequence[Tensor], masks: Sequence[Tensor], *parameters: Tensor) -> Tensor:
         (x, y, query, target), weights = _arrays(batch), _arrays(parameters)
         with np.errstate(all="ignore"):
             layers, w = _forward(x, y, _arrays(masks), weights)
-            errors = (query @ w[:, :, None])[:, :, 0] - target
-            ctx.kept = layers, weights, (errors[:, None] @ query)[:, 0] * (2 / errors.size)
+            errors = np.einsum("bqd,db->bq", query, w) - target
+            vars(ctx)["kept"] = layers, weights, np.einsum("bq,bqd->db", errors, query, order="C") * (2 / errors.size)
             return torch.from_numpy(np.asarray(np.square(errors).mean()))
 
     @staticmethod
-    def backward(ctx: Any, *outputs: Tensor) -> tuple[Tensor | None, ...]:
-        layers, weights, slope = ctx.kept
+    def backward(ctx: FunctionCtx, *outputs: Tensor) -> tuple[Tensor | None, ...]:
+        layers, weights, slope = vars(ctx)["kept"]
         with np.errstate(all="ignore"):
             return None, None, *map(torch.from_numpy, _gradients(layers, weights, slope * float(outputs[0])))
