@@ -282,6 +282,9 @@ def family(
         if name not in known and getattr(getattr(task, name, None), "free_symbols", None):
             raise BadInput(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
+    for name in fields:
+        if len({model._fields()[name] for model in models if name in model._fields()}) > 1:
+            raise BadInput(f"the grid would set {name} in both models, which differ in it; make one's {name} a symbol")
     if "d" in fields and len({point["d"] for point in points}) == 1:  # a matrix needs a numeric d
         fields["d"] = points[0]["d"]
     *models, task = grids.placed(fields, [*models, task])

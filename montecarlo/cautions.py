@@ -13,6 +13,7 @@ from theory.models import OLS, AnyTask, Attention, Bayes, GradientDescent, Lasso
 from theory.models.attention import head_arrays
 from theory.models.description import holds_own_code
 from theory.models.mixture import components
+from theory.models.predictor import Estimator
 from theory.models.task import prior_covariance
 
 _EACH_TASK = 20  # prompts expected of a mixture's rarest task: enough for the test of the tails to see it
@@ -69,6 +70,14 @@ def _softmax_prompts(model: Attention, law: Law) -> int:
     return skew.fewest_for_heads(law.s * root @ A @ query_root, owns if model.attend_to_self else None, noise, law.D)
 
 
+def _rare_misses(model: Predictor, law: Law, prompts: float) -> float:
+    """What can hide in prompts too rare to be drawn, on which a fit that is usually close misses by a label's size."""
+    if isinstance(model, Bayes) and len(parts := components(model.task)) > 1 and any(x.noise_std for _, x in parts):
+        return law.labels / prompts  # it may take one task for another
+    collinear = math.comb(law.d, 2) * 2.0 ** (1 - law.D) if law.features == "rademacher" else 0.0
+    return collinear * law.labels / law.d if isinstance(model, Estimator) and collinear * prompts < _EACH_TASK else 0.0
+
+
 def needs(model: Predictor, task: AnyTask, source: Source, prompts: int) -> Needs:
     parts = list(zip(source.chances, source.laws, strict=True))
     fewest = max(FEWEST, math.ceil(_EACH_TASK / max(source.rarest, 1e-30) - 1e-6))
@@ -82,6 +91,7 @@ def needs(model: Predictor, task: AnyTask, source: Source, prompts: int) -> Need
         return replace(found, unseen=sum(p * tails.unseen_in(model, law, max(p * prompts, 1)) for p, law in parts))
     return replace(
         found,
+        unseen=sum(p * _rare_misses(model, law, max(p * prompts, 1)) for p, law in parts),
         caveat=next(filter(None, (_caveat(model, task, law) for law in source.laws)), ""),
         floor=0.0 if all(_fits_exactly(model, task, law) for law in source.laws) else found.floor,
     )

@@ -13,7 +13,7 @@ from montecarlo.summary import Summary
 _LEVELS = (0.1, 0.5, 0.9, 0.99)
 _FALSE_ALARM = 1e-9  # of the test that prompts are independent
 DEPENDENT = "the losses of one batch are not independent; draw anew for each prompt, and predict each on its own"
-TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss"
+TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss if it applies"
 
 
 @dataclass(frozen=True, repr=False)
@@ -151,7 +151,9 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     if near_floor(floor, mean, stderr, prompts):
         note = TOO_SMALL
     if sampler.unseen and sampler.unseen[output] > max(stderr, floor):
-        note = "prompts too rare to be drawn diverge at this step and can decide the mean; read the quantiles"
+        note = (
+            "prompts too rare to be drawn, on which the fit diverges or misses, can decide the mean; read the quantiles"
+        )
     if summary.largest[output] >= CEILING:
         mean, stderr = math.copysign(math.inf, mean), math.inf
         advice = "" if summary.diverged is None else "; read the quantiles, or take a smaller step"

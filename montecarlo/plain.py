@@ -35,9 +35,7 @@ def _weights(model: Estimator, own: bool, batch: Batch) -> Array:
 def _predictions(model: Predictor, own: bool, batch: Batch) -> Array:
     arrays = batch.x, batch.y, batch.query
     if own:
-        name, function = (
-            (repr(model), model.function) if type(model) is Function else (type(model).__name__, model.predict)
-        )
+        name, function = (repr(model), model.call) if type(model) is Function else (type(model).__name__, model.predict)
         return checked_result(name, function, arrays, "predictions", batch.target.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         return model._predict(*arrays)

@@ -15,6 +15,7 @@ from theory.models import GradientDescent, LinearStack, Predictor, values
 from theory.models.sparse import SparseTask, variances
 from theory.models.values import Array, MatrixLike
 
+INFINITE_MEAN = "an infinite mean"
 _REACH = np.geomspace(0.5, 2000, 200)  # standard deviations
 
 
@@ -22,7 +23,7 @@ def inversion_caveat(gap: float, proved: bool = True) -> str:
     """An unpenalised fit inverts XᵀX, whose inverse has few moments if the examples are `gap` away from its rank."""
     if gap > 3:
         return ""
-    fault = f"an infinite {'mean' if gap <= 1 else 'variance'}" if proved else "very heavy tails"
+    fault = (INFINITE_MEAN if gap <= 1 else "an infinite variance") if proved else "very heavy tails"
     return f"with noise, no penalty and about as many examples as dimensions, the risk has {fault}; read the quantiles"
 
 

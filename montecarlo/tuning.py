@@ -1,5 +1,6 @@
 """Many predictors on shared prompts: curves over steps, and the choice of a step or a penalty."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Literal
@@ -9,6 +10,7 @@ from montecarlo.estimate import Estimate, columns, estimate
 from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
+from montecarlo.tails import INFINITE_MEAN
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import require_numbers
@@ -143,7 +145,7 @@ def tune(
     model, points = as_predictor(model), grids.points(grid, limits.ESTIMATORS)
     models = [at_point(point, model)[0] for point in points]
     trials = _estimates(models, task, prompts, seed, threads, quantiles=quantiles, start=_TUNING)
-    losses = [getattr(trial, by) for trial in trials]
+    losses = [math.inf if by == "mean" and INFINITE_MEAN in trial.note else getattr(trial, by) for trial in trials]
     best = losses.index(min(losses))
     at = {name: grids.plain(x) for name, x in points[best].items()}
     return Tuned(at, models[best], _estimates([models[best]], task, prompts, seed, threads, quantiles=quantiles)[0])

@@ -52,6 +52,11 @@ def _series_of(model: Predictor, task: AnyTask, order: int) -> Series:
 
 def check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
     growing = {x for _, part in parts for x in example_count(part).free_symbols}
+    if growing and (numbers := [x for _, part in parts if (x := example_count(part)).is_number]):
+        raise Unsupported(
+            f"a formula for large D needs every task of the Mixture to grow, but one keeps D = {numbers[0]}; "
+            "use exact_loss, or exact=True"
+        )
     fixed = [model, *(x for weight, part in parts for x in (weight, with_example_count(part, 1)))]
     for symbol in {symbol for x in fixed for symbol in x.free_symbols}:
         if symbol.name == "D" or symbol in growing:

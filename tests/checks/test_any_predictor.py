@@ -3,7 +3,22 @@ import pytest
 import sympy as sp
 
 from checks import beats, optimal, verify
-from theory import OLS, Attention, Bayes, CustomTask, Head, Mixture, Ridge, SparseTask, Task, single_head
+from theory import (
+    OLS,
+    Attention,
+    BadInput,
+    Bayes,
+    CustomTask,
+    Head,
+    Mixture,
+    Ridge,
+    SparseTask,
+    Task,
+    Unsupported,
+    expand,
+    optimize,
+    single_head,
+)
 from theory.symbols import D, d
 
 a, p = sp.symbols("a p", real=True)
@@ -56,3 +71,23 @@ def test_a_custom_task():
     assert beats(lambda x, y, query: y.mean(1), Ridge(1), CustomTask(constant))
     with pytest.raises(ValueError, match="kind='exact'"):
         verify("1", Ridge(1), CustomTask(constant))
+
+
+def test_a_task_that_does_not_grow_is_never_taken_to_its_limit():
+    a = sp.Symbol("a", positive=True)
+    step, task = Attention([Head(a, 1)], activation="linear"), Mixture([Task(3, D), Task(3, 5)])
+    for call in (lambda: expand(step, task), lambda: optimize(step, task), lambda: optimal({"a": 1}, step, task)):
+        with pytest.raises(Unsupported, match="keeps D = 5"):
+            call()
+    assert verify("2/5", step.subs(a=1), task, kind="limit")
+    assert optimal({"a": "5*D/(7*D + 10)"}, step, task, {D: 20}, exact=True)
+
+
+def test_a_grid_sets_a_functions_arguments_but_not_a_field_in_which_two_models_differ():
+    def shrunk(x, y, query, rate=1):
+        return rate * (y * (x @ query[:, :, None])[:, :, 0]).mean(axis=1)
+
+    outcome = beats(shrunk, Ridge(100), Task(2, 10), {"rate": [0.5, 3]})
+    assert (outcome.verdict, outcome.evidence[0].point) == ("refuted", {"rate": 3})
+    with pytest.raises(BadInput, match="penalty in both models"):
+        beats(Ridge(0.1), Ridge(1), Task(2, 10), {"penalty": 0.1})

@@ -8,7 +8,7 @@ import numpy as np
 
 from theory.models import values
 from theory.models.errors import BadInput
-from theory.models.estimators import ridge_weights, times, transposed
+from theory.models.estimators import ridge_weights, times, transposed, without_rounding
 from theory.models.mixture import components
 from theory.models.predictor import Estimator
 from theory.models.rules import unknown_parts
@@ -115,6 +115,7 @@ class Bayes(Estimator):
 
     def fit(self, x: Array, y: Array) -> Array:
         examples = y.shape[-1]
+        x = x if all(priors.noise for priors in self._priors) else without_rounding(x)
         candidates = [priors for priors in self._priors if examples == priors.D] or self._priors
         if len(candidates) == len(candidates[0].means) == 1:
             (mean,), _, root, noise, _ = candidates[0]

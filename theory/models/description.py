@@ -65,6 +65,10 @@ def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
     return value.xreplace(rule) if rule else value
 
 
+def plain(value: sp.Expr) -> int | float:
+    return int(value) if value.is_Integer and abs(value) < 2**63 else float(value)
+
+
 def _text(value: Any) -> str:
     if isinstance(value, sp.MatrixBase):
         return str(list(value) if value.cols == 1 < value.rows else value.tolist())
@@ -96,7 +100,14 @@ class Description:
         if not fields and not any(symbol.name in given for symbol in self.free_symbols):
             return self
         changed = {name: substitute(value, given) for name, value in self._fields().items() if name not in fields}
-        return type(self)(**changed, **fields)
+        try:
+            return type(self)(**changed, **fields)
+        except TypeError as error:
+            if built_in_kind(self) is type(self):
+                raise
+            raise BadInput(
+                f"{type(self).__name__} cannot be made again from its fields ({error}); make it a frozen dataclass"
+            ) from error
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:

@@ -14,6 +14,7 @@ from theory.models.values import Array, Scalar
 
 MAX_STEPS = 100_000
 _RANK = 1e-10  # a singular value below this share of the largest counts as 0
+_FLOAT32 = 5e-7  # a few of its roundings
 _WELL_POSED = 1e-6  # a penalty above this share of tr(XᵀX/D) makes the normal equations safe
 
 
@@ -28,6 +29,19 @@ def times(matrix: Array, vector: Array) -> Array:
 def second_moments(x: Array, y: Array) -> tuple[Array, Array]:
     """XᵀX/D and Xᵀy/D."""
     return transposed(x) @ x / y.shape[-1], times(transposed(x), y) / y.shape[-1]
+
+
+def without_rounding(x: Array) -> Array:
+    """Features that came as float32, less each direction in which they hold nothing but that rounding.
+
+    Collinear features then stay collinear, and a fit without a penalty does not chase the rounding.
+    """
+    with np.errstate(over="ignore"):
+        if (x != x.astype(np.float32)).any() or (x == x.round()).all():
+            return x
+    left, singular, right = np.linalg.svd(x, full_matrices=False)
+    is_rounding = singular < _FLOAT32 * np.linalg.norm(np.abs(x) @ np.abs(transposed(right)), axis=-2)
+    return x - (left * (singular * is_rounding)[..., None, :]) @ right
 
 
 def ridge_weights(x: Array, y: Array, penalty: float) -> Array:
@@ -57,7 +71,7 @@ class OLS(Estimator):
     """
 
     def fit(self, x: Array, y: Array) -> Array:
-        return ridge_weights(x, y, 0)
+        return ridge_weights(without_rounding(x), y, 0)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,12 +95,14 @@ class Ridge(Estimator):
         self._store(penalty=values.nonnegative("penalty", self.penalty))
 
     def fit(self, x: Array, y: Array) -> Array:
-        return ridge_weights(x, y, float(self.penalty))
+        return ridge_weights(x if self.penalty else without_rounding(x), y, float(self.penalty))
 
 
 @dataclass(frozen=True, repr=False)
 class Lasso(Estimator):
     """The lasso: w minimises ‖y − Xw‖²/(2D) + penalty·‖w‖₁.
+
+    Collinear features allow many such w. Of equal columns, the first then gets all the weight.
 
     Parameters
     ----------

@@ -10,6 +10,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
+from theory.models.description import plain as plain
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 
@@ -80,7 +81,7 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
     symbols, known = symbols_of(*descriptions), settable_names(*descriptions)
     for name in point:
         if name not in known:
-            raise values.unknown("symbol in the grid:", name, symbols)
+            raise values.unknown("symbol or field", name, known)
     try:
         found = [
             x._replace(
@@ -93,10 +94,6 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
         return found if task is None else [x._on_task(task) for x in found]
     except ValueError as error:
         raise type(error)(f"at {point_text(point)}: {error}") from None
-
-
-def plain(value: sp.Expr) -> int | float:
-    return int(value) if value.is_Integer and abs(value) < 2**63 else float(value)
 
 
 def point_text(point: Mapping[Any, Any]) -> str:

@@ -1,15 +1,16 @@
 """A predictor maps a prompt's examples, their labels and a query to a prediction."""
 
-from collections.abc import Callable, Iterable
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias
 
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
 from theory.models import values
-from theory.models.description import Description, entries_of, require_numbers
+from theory.models.description import Description, entries_of, plain, require_numbers, substitute
 from theory.models.errors import BadInput
 from theory.models.values import Array, Unsupported
 
@@ -91,12 +92,27 @@ class Estimator(Predictor):
 
 @dataclass(frozen=True, repr=False)
 class Function(Predictor):
-    """A user's function, as a predictor."""
+    """A user's function, as a predictor. A grid can set its arguments after x, y and query."""
 
-    function: Callable[[Array, Array, Array], ArrayLike]
+    function: Callable[..., ArrayLike]
+    arguments: tuple[tuple[str, sp.Expr], ...] = ()
+
+    def _settable(self) -> set[str]:
+        try:
+            return set(list(inspect.signature(self.function).parameters)[3:])
+        except ValueError:  # compiled functions may have no signature
+            return set()
+
+    def _replace(self, given: Mapping[str, sp.Expr], **fields: sp.Expr) -> Self:
+        arguments = {name: x for name, x in given.items() if name in self._settable()}
+        arguments |= {name: substitute(x, given) for name, x in self.arguments} | fields
+        return type(self)(self.function, tuple((name, values.scalar(name, x)) for name, x in arguments.items()))
+
+    def call(self, x: Array, y: Array, query: Array) -> ArrayLike:
+        return self.function(x, y, query, **{name: plain(value) for name, value in self.arguments})
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
-        return np.asarray(values.without_tensor(self.function(x, y, query)))
+        return np.asarray(values.without_tensor(self.call(x, y, query)))
 
     def __repr__(self) -> str:
         return values.name_of(self.function)

@@ -9,6 +9,7 @@ from theory.models.description import Description, built_in_kind, fields_of, hol
 from theory.models.values import Unsupported
 
 Answer = TypeVar("Answer")
+_OWN_CLASS = "your own class"
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Rule(Generic[Answer]):
 def unknown_parts(description: Description, options: Sequence[str]) -> Iterator[str]:
     """Its parts count too, such as heads and layers. Tasks within it are left to whoever takes them out."""
     if built_in_kind(description) is None:
-        yield f"your own class {type(description).__name__}"
+        yield f"{_OWN_CLASS} {type(description).__name__}"
         return
     for field in fields_of(description):
         is_set = field.default is not dataclasses.MISSING and getattr(description, field.name) != field.default
@@ -61,7 +62,9 @@ def first_answer(
     unclaimed, declined = Unsupported(f"{route} has no rule for {pair}; {remedy}"), None
     for rule in (rule for rule in rules if rule.is_for(models, task)):
         if unknown := rule.unknown(*models, task):
-            unclaimed = Unsupported(f"{route} has no rule for {pair} with {unknown}; {remedy}")
+            what = unknown if unknown.startswith(_OWN_CLASS) else f"{pair} with {unknown}"
+            advice = remedy if built_in_kind(task) else "write it as a CustomTask, and use simulate"
+            unclaimed = Unsupported(f"{route} has no rule for {what}; {advice}")
             continue
         try:
             return rule.compute(*models, task, *more)
