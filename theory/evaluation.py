@@ -1,7 +1,7 @@
 """Numbers from formulas: float64 where its rounding is provably small, adaptive precision elsewhere."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import mpmath
@@ -14,6 +14,7 @@ from sympy.logic.boolalg import Boolean
 from theory.models import values
 from theory.models.description import by_name
 from theory.models.errors import BadInput
+from theory.plumbing.progress import each
 
 MAX_DIGITS = 1000
 MAX_POINTS = 10**7
@@ -106,6 +107,27 @@ def precise(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int
     return sp.S.Zero if value.is_zero else value
 
 
+@functools.lru_cache(maxsize=8)
+def _compiled(expression: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> list[Callable[..., mpmath.mpf]]:
+    """The formula, and the same with the last bits of its decimals dropped."""
+    coarser = {x: sp.Float(sp.Float(x, precision=x._prec - 8), precision=x._prec) for x in expression.atoms(sp.Float)}
+    return [sp.lambdify(symbols, x, "mpmath", dummify=True) for x in (expression, expression.xreplace(coarser))]
+
+
+def _with_decimals(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> sp.Expr | None:
+    """As `precise`, for a formula that holds rounded numbers. Also None where they cancel those digits away."""
+    found = []
+    for f, spare in zip(_compiled(expression, tuple(point)), (300, 200), strict=True):
+        with mpmath.workdps(digits + spare):
+            try:
+                found.append(+mpmath.mpmathify(f(*(mpmath.mpf(x.evalf(digits + spare)) for x in point.values()))))
+            except (ArithmeticError, ValueError):
+                return None
+    value, other = found
+    is_sure = isinstance(value, mpmath.mpf) and abs(other - value) * 10 ** (digits - 1) <= abs(value) < mpmath.inf
+    return sp.Float(value, digits + 2) if is_sure else None
+
+
 def holds(condition: Boolean, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
     """Whether a condition is true at an exact point."""
     if isinstance(condition, sp.And | sp.Or):
@@ -169,13 +191,16 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
     result = np.where(np.broadcast_to(accurate, shape), value, 0.0).astype(float if digits is None else object)
     inside = np.broadcast_to(inside, shape)
 
-    problem = f"the conditions do not hold: {conditions}"
-    for index in map(tuple, np.argwhere(~mask & ~accurate)):
+    value_at, no_value = precise, "the formula is not a finite real number"
+    if any(x._prec > 100 for x in expression.atoms(sp.Float)):
+        value_at, no_value = _with_decimals, f"{no_value}, or its decimals cancel; put the values in with .subs"
+    problem = ""
+    for index in map(tuple, each(np.argwhere(~mask & ~accurate), "points", "evaluate")):
         exact = {x: values.scalar(name, np.broadcast_to(arrays[name], shape)[index]) for name, x in symbols.items()}
         if not (inside[index] or holds(conditions, exact)):
             mask[index] = True
-        elif (number := precise(expression, exact, digits or 17)) is None:
-            mask[index], problem = True, "the formula is not a finite real number"
+        elif (number := value_at(expression, exact, digits or 17)) is None:
+            mask[index], problem = True, no_value
         elif digits is not None:
             result[index] = mpmath.mp.make_mpf(sp.Float(number, digits + 2)._mpf_)
         elif np.isfinite(float(number)):
@@ -185,5 +210,6 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
     if shape:
         return np.ma.MaskedArray(result, mask, shrink=False)
     if mask:
+        problem = problem or f"the conditions do not hold: {conditions}"
         raise BadInput(f"at {', '.join(f'{name}={x}' for name, x in point.items())} {problem}")
     return result[()] if digits else float(result)

@@ -190,8 +190,11 @@ def _precision(Q: Operator, covariance: Operator) -> Operator:
     return add(sp.S.One, product(covariance, Q, sp.Integer(-2)))
 
 
-def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operator]:
-    """The mass and covariance of exp(xᵀQx)·N(0, Σ): det(I − 2ΣQ)^(−1/2) and (I − 2ΣQ)⁻¹Σ."""
+def tilt(Q: Operator, covariance: Operator, d: sp.Expr, *, as_ratio: bool = True) -> tuple[sp.Expr, Operator]:
+    """The mass and covariance of exp(xᵀQx)·N(0, Σ): det(I − 2ΣQ)^(−1/2) and (I − 2ΣQ)⁻¹Σ.
+
+    A mass reads best as the power of a ratio, but SymPy studies each such power for a twentieth of a second.
+    """
     if abstract.any_abstract(Q, covariance):
         return abstract.tilt(Q, covariance, d)
     precision = _precision(Q, covariance)
@@ -201,7 +204,7 @@ def tilt(Q: Operator, covariance: Operator, d: sp.Expr) -> tuple[sp.Expr, Operat
     ratio = precisions.reciprocal(precision)
     too_long = ratio.is_number and d.is_number and d > _EXACT_DIMENSION and ratio != 1
     base = ratio.evalf(rounded.DIGITS + len(str(d))) if too_long else ratio
-    return precisions.power(base, d / 2), covariance * ratio
+    return base ** (d / 2) if as_ratio or base.is_number else (1 / base) ** (-d / 2), covariance * ratio
 
 
 def margins(Q: Operator, covariance: Operator) -> list[sp.Expr]:

@@ -23,6 +23,7 @@ from theory.models.values import is_zero
 from theory.plumbing.progress import each
 
 _QUERY, _THETA, _EXAMPLE = "x", "θ", "z"
+_FEW = 20  # integrals of one order, whose sum somebody may still read
 _ONE = Polynomial.constant(1)
 
 Integrand = dict[Operator, Polynomial]  # the sum of exp(xᵀQx)·factor, by Q
@@ -244,7 +245,7 @@ def integrated(integrand: Integrand, task: Task) -> list[tuple[sp.Expr, sp.Expr]
     """Its average over the query and θ, as pairs of a Gaussian mass and its rational factor."""
     terms, numeric = [], []
     for Q, factor in each(integrand.items(), "integrals", "expand"):
-        mass, covariance = gaussian.tilt(Q, query_covariance(task), task.d)
+        mass, covariance = gaussian.tilt(Q, query_covariance(task), task.d, as_ratio=len(integrand) <= _FEW)
         mean = _expectation(task, factor, covariance)
         if mass.is_Float and mass._prec > 8 * rounded.DIGITS:  # where these cancel, the digits are there to lose
             numeric.append(mass * mean)

@@ -13,7 +13,7 @@ from sympy.polys.matrices import DomainMatrix
 
 from theory import rounded
 from theory.models.values import MatrixLike, Unsupported, is_singular
-from theory.rounded import WAYS_ROUND, Decimals, Rounded
+from theory.rounded import WAYS_ROUND, Rounded, is_diagonal
 
 Explicit = sp.MatrixBase | Rounded
 
@@ -52,12 +52,12 @@ def _check_symbolic(rows: list[set[sp.Expr]]) -> None:
 def _tractable(matrix: Explicit) -> Explicit:
     """Rounded, if it is a full matrix of numbers whose exact inverse would be long."""
     if isinstance(matrix, Rounded):
-        if list(matrix.layers) == [1]:
+        if set(matrix.layers) <= {1}:
             return matrix
         if all(np.count_nonzero(x) == np.count_nonzero(x.diagonal()) for x in matrix.layers.values()):
             return matrix.entries()
         _check_symbolic([set(matrix.layers)] * matrix.rows)
-    elif matrix.is_diagonal():
+    elif is_diagonal(matrix):
         pass
     elif matrix.free_symbols:
         terms = ([x for entry in row for x in sp.Add.make_args(entry.expand())] for row in matrix.tolist())
@@ -78,30 +78,32 @@ def _leverrier(matrix: Rounded) -> tuple[list[Rounded], list[sp.Expr]]:
     return adjugate[:-1], determinant
 
 
-def _gauss_jordan(matrix: Decimals) -> tuple[Decimals, Decimal]:
-    size, determinant = len(matrix), Decimal(1)
-    rows = np.hstack([matrix, np.eye(size, dtype=object) * Decimal(1)])
+def eliminated(matrix: Rounded) -> tuple[Rounded | None, sp.Expr]:
+    """The inverse and the determinant of a matrix of numbers, by Gauss–Jordan. A singular one has no inverse."""
+    size, determinant, identity = matrix.rows, Decimal(1), np.eye(matrix.rows, dtype=object) * Decimal(1)
+    rows = np.hstack([matrix.layers.get(sp.S.One, 0 * identity), identity])
     for k in range(size):
         best = k + int(abs(rows[k:, k]).argmax())
         rows[[k, best]] = rows[[best, k]]
-        determinant *= rows[k, k] if best == k else -rows[k, k]
+        if not (determinant := determinant * rows[k, k] * (1 if best == k else -1)):
+            return None, sp.S.Zero
         pivot_row = rows[k, k:] / rows[k, k]
-        rows[:, k:] -= np.outer(rows[:, k], pivot_row)
+        rows[:, k:] = rounded.added([rows[:, k:], np.outer(-rows[:, k], pivot_row)])
         rows[k, k:] = pivot_row
-    return rows[:, size:], determinant
+    return Rounded(matrix.shape, [(sp.S.One, rows[:, size:])]), rounded.as_float(determinant)
 
 
 def inverse_and_mass(precision: Explicit) -> tuple[Explicit, sp.Expr]:
     """The mass is det(precision)^(−1/2)."""
     precision = _tractable(precision)
     if isinstance(precision, Rounded) and list(precision.layers) == [1]:
-        inverse, number = _gauss_jordan(precision.layers[sp.S.One])
-        return Rounded(precision.shape, [(sp.S.One, inverse)]), 1 / sp.sqrt(rounded.as_float(number))
+        inverse, determinant = eliminated(precision)
+        return inverse, 1 / sp.sqrt(determinant)
     if isinstance(precision, Rounded):
         parts, coefficients = _leverrier(precision + -rounded.matrix(sp.ImmutableMatrix.eye(precision.rows)))
         determinant = rounded.total(coefficients)
         return sum(parts[1:], parts[0]) * (1 / determinant), determinant**-sp.S.Half
-    if precision.is_diagonal():
+    if is_diagonal(precision):
         ratios = [reciprocal(x) for x in precision.diagonal()]
         square = sp.Mul(*ratios)
         is_long = square.is_Rational and square.q.bit_length() > 4 * rounded.DIGITS  # SymPy would try to factor it
@@ -111,17 +113,9 @@ def inverse_and_mass(precision: Explicit) -> tuple[Explicit, sp.Expr]:
     adjugate, determinant = whole.adj_det()
     scale, determinant = factored(scale.to_sympy()), factored(whole.domain.to_sympy(determinant))
     inverse = sp.ImmutableMatrix(adjugate.to_Matrix()) * (scale / determinant)
-    return inverse, square_root(scale**precision.rows / determinant)
-
-
-def square_root(x: sp.Expr) -> sp.Expr:
-    return power(x, sp.S.Half)
-
-
-def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
-    """Before it leaves (1/sum)^exponent as it is, SymPy spends long on the sum's imaginary part."""
-    stays = base.is_Pow and base.base.is_Add and base.base.is_extended_real is None and not exponent.is_integer
-    return sp.Pow(base, exponent, evaluate=not stays)
+    if not scale.is_number:
+        return inverse, sp.sqrt(scale**precision.rows / determinant)
+    return inverse, (determinant / scale**precision.rows) ** -sp.S.Half
 
 
 def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
@@ -152,7 +146,7 @@ def margins(precision: Explicit, covariance: MatrixLike) -> list[sp.Expr]:
     precision = _tractable(precision)
     if isinstance(precision, Rounded):
         return _rounded_margins(precision)
-    if precision.is_diagonal():
+    if is_diagonal(precision):
         return [rounded.shown(x) for x in precision.diagonal()]
     if covariance.free_symbols or is_singular(covariance):
         return eigenvalue_sums(precision)  # a direction without variance has the eigenvalue 1

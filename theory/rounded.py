@@ -97,7 +97,7 @@ def in_lowest_terms(expression: sp.Expr) -> sp.Expr:
     common = sp.S.One if any(x.has(sp.Float) for x in terms) else sp.lcm_list([sp.denom(x) for x in terms])
     if not common.has(sp.Add):
         return expression
-    ring, (below, *above) = sp.sring([common, *(sp.cancel(x * common) for x in terms)], field=True)
+    _, (below, *above) = sp.sring([common, *(sp.cancel(x * common) for x in terms)], field=True)
 
     def weighted(parts: Iterable[sp.polys.rings.PolyElement]) -> sp.Expr:
         return total(as_float(number) * x.as_expr() for number, x in zip(terms.values(), parts, strict=True))
@@ -122,7 +122,7 @@ class Rounded:
         groups: dict[sp.Expr, list[Decimals]] = defaultdict(list)
         for monomial, array in parts:
             groups[monomial].append(array)
-        sums = {x: _cleared(sum(xs), sum(map(abs, xs))) if xs[1:] else xs[0] for x, xs in groups.items()}
+        sums = {monomial: added(arrays) for monomial, arrays in groups.items()}
         self.layers = {monomial: array for monomial, array in sums.items() if array.any()}
         self.rows, self.cols = self.shape = shape
 
@@ -171,6 +171,10 @@ def _cleared(sums: Decimals, sizes: Decimals) -> Decimals:
     return np.where(abs(sums) > _CANCELLED * sizes, sums, np.array(Decimal()))
 
 
+def added(arrays: list[Decimals]) -> Decimals:
+    return _cleared(np.sum(arrays, 0), np.abs(arrays).sum(0)) if arrays[1:] else arrays[0]
+
+
 def _product(left: Decimals, right: Decimals) -> Decimals:
     with decimal.localcontext(prec=3):
         sizes = abs(left) @ abs(right)
@@ -192,12 +196,17 @@ def matrix(exact: sp.MatrixBase | Rounded) -> Rounded:
     return Rounded(exact.shape, layers.items())
 
 
+def is_diagonal(exact: sp.MatrixBase) -> bool:
+    """As written. SymPy's own test asks whether each entry may vanish, which is slow."""
+    return all(i == j for i, j in exact.todok())
+
+
 @lru_cache(maxsize=1024)
-def _is_long(exact: sp.MatrixBase) -> bool:
+def is_long(exact: sp.MatrixBase) -> bool:
     """Whether it is full, and its entries have large denominators with little in common."""
-    if exact.rows != exact.cols or exact.is_diagonal():
+    if exact.rows != exact.cols or is_diagonal(exact):
         return False
-    numbers = {x.as_coeff_Mul()[0] for entry in exact.values() for x in sp.Add.make_args(entry)}
+    numbers = {x.as_coeff_Mul()[0] for entry in exact.todok().values() for x in sp.Add.make_args(entry)}
     if any(x.is_Float for x in numbers):
         return True
     longest = max(x.q for x in numbers).bit_length()
@@ -207,5 +216,5 @@ def _is_long(exact: sp.MatrixBase) -> bool:
 def any_rounded(*operands: object) -> bool:
     """Whether one of them is, or should be."""
     return is_allowed() and any(
-        isinstance(x, Rounded) or (isinstance(x, sp.MatrixBase) and _is_long(x)) for x in operands
+        isinstance(x, Rounded) or (isinstance(x, sp.MatrixBase) and is_long(x)) for x in operands
     )

@@ -117,4 +117,5 @@ def _root(matrix: sp.MatrixBase, degree: int) -> sp.MatrixBase:
         root = axes * mpmath.diag([mpmath.root(max(x, 0), degree) for x in variances]) * axes.T
         rounded = sp.ImmutableMatrix([[sp.Float(x, _DIGITS) for x in row] for row in root.tolist()])
     exact = rounded.applyfunc(lambda x: sp.Rational(x).limit_denominator(10 ** (_DIGITS // 3)))
-    return exact if exact**degree == matrix else rounded
+    first_row = functools.reduce(operator.mul, [exact] * (degree - 1), exact[0, :])  # far quicker than the whole power
+    return exact if first_row == matrix[0, :] and exact**degree == matrix else rounded

@@ -130,6 +130,8 @@ def _expression(value: Any) -> sp.Expr | None:
 
 def scalar(name: str, value: Any) -> sp.Expr:
     """A finite real number or SymPy expression."""
+    if isinstance(value, sp.Rational) and abs(value.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
+        return value
     result = _expression(value)
     if result is None or result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) or result.is_real is False:
         raise BadInput(f"{name} must be a finite real number or SymPy expression, got {shown(value)}")

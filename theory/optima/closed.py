@@ -8,6 +8,7 @@ import sympy as sp
 
 from theory.algebra import compact, log_derivative
 from theory.models import Attention, Head, Predictor
+from theory.rounded import DIGITS
 
 Model = TypeVar("Model", bound=Predictor)
 Point = dict[sp.Symbol, sp.Expr]
@@ -31,11 +32,20 @@ def _quadratic_in(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     return bool(expression.is_polynomial(*variables)) and sp.Poly(expression, *variables).total_degree() == 2
 
 
+def _is_flat_but_for_rounding(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+    """Whether a parabola with decimals is constant along a line, at general values of its other symbols."""
+    if not expression.has(sp.Float):
+        return False
+    general = {x: sp.Rational(sp.prime(k + 30), 37) for k, x in enumerate(sorted(expression.free_symbols, key=str))}
+    curvature = sp.hessian(expression, variables).xreplace(general).evalf(DIGITS).applyfunc(sp.Rational)
+    return bool(abs(curvature.det()) * 10 ** (DIGITS - 10) <= abs(sp.prod(curvature.diagonal())))
+
+
 def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Point]:
     """Solve for as many variables as keep a nonnegative formula quadratic, and so convex."""
     chosen: list[sp.Symbol] = []
     for x in variables:
-        if _quadratic_in(expression, [*chosen, x]):
+        if _quadratic_in(expression, [*chosen, x]) and not _is_flat_but_for_rounding(expression, [*chosen, x]):
             chosen.append(x)
     solutions = sp.linsolve([sp.expand(expression.diff(x)) for x in chosen], chosen) if chosen else []
     return [{x: compact(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]

@@ -10,8 +10,11 @@ from sympy.printing.latex import LatexPrinter
 from sympy.printing.pretty.pretty import PrettyPrinter
 from sympy.printing.pretty.stringpict import prettyForm, stringPict
 
+from theory.algebra import node_count
+
 Names = Mapping[sp.Symbol, str]  # the LaTeX of symbols
 
+_ARRANGED = 2000  # nodes. Sorting the terms of a longer formula takes longer than deriving it
 _LOW_BRACKET = re.compile(r"\\left\(((?:(?!\\left|\\right|\\frac|\\begin).)*)\\right\)")  # nothing tall within
 
 
@@ -52,6 +55,8 @@ def arranged(x: Any) -> Any:
     if isinstance(x, sp.MatrixBase):
         return x.applyfunc(arranged)
     if not isinstance(x, sp.Basic) or x.is_Atom or isinstance(x, sp.MatrixSymbol) or not x.args:
+        return x
+    if node_count(x) > _ARRANGED:
         return x
     if isinstance(x, sp.MatAdd):
         terms = sorted(x.args, key=lambda term: (not term.has(sp.Identity), term.count_ops(), str(term)))

@@ -11,6 +11,7 @@ from sympy.printing.str import StrPrinter
 from theory.models import AnyTask, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
+from theory.traces import decimals
 
 
 class SmallestEigenvalue(sp.Expr):
@@ -65,7 +66,10 @@ def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> s
             symbols = by_name(abstract.symbols_in(key)) | symbols
     sizes = {x.name: x for identity in expression.atoms(sp.Identity) for x in identity.rows.free_symbols}
     given = {name: x for name, x in named(point, "point").items() if name in symbols or name in sizes}
-    result = abstract.replaced(expression, abstract.checked_values(sizes | symbols, given))
+    given = abstract.checked_values(sizes | symbols, given)
+    if decimals.is_worth_it(expression, given):
+        return decimals.evaluated(expression, given, SmallestEigenvalue)
+    result = abstract.replaced(expression, given)
     if values.is_abstract(result) or not result.has(SmallestEigenvalue):
         return result
     return result.replace(_is_definite, _by_minors)
@@ -79,6 +83,9 @@ def at_matrices(
     if missing := [name for name in matrices if name not in point]:
         raise BadInput(f"give a value for {', '.join(missing)}")
     settled = by_name(x for matrix in matrices.values() for x in abstract.symbols_in(matrix))
+    if any(values.is_array(point[name]) for name in matrices):  # an inverse is quick only if it holds no symbol
+        inside = (x for node in sp.Tuple(expression, conditions).atoms(sp.MatrixExpr) for x in node.free_symbols)
+        settled |= by_name(x for x in inside if x.name in point and not values.is_array(point[x.name]))
     given = abstract.checked_values(settled, {name: x for name, x in point.items() if name in settled})
     bind(task, given)  # it refuses what is no covariance
     if (left := evaluated(conditions, given)) == sp.false:
