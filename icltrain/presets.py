@@ -77,7 +77,7 @@ EXPERIMENTS = {
     "heads": _cui(
         cui.heads, (*_shapes(6, 1, 2), (16, 2), *_shapes(64, 1, 8, 64)), _TABLE_1 + _FIGURES_4_AND_7
     ).on_laptop(shapes=_shapes(64, 1, 8, 16, 64), steps=250_000, seeds=1, prompts=100_000),
-    "narrow": _cui(cui.narrow, _AT_6, _AT_6).where(other_examples=(10, 40)).on_laptop(steps=4000, rate=3e-3, seeds=4),
+    "narrow": _cui(cui.narrow, _AT_6, _AT_6).where(other_examples=(10, 20, 40)).on_laptop(steps=4000, rate=3e-3, seeds=4),
     "wide": _cui(cui.heads, _WIDE, _WIDE).on_laptop(steps=10_000, seeds=1),
     "head-size": _cui(cui.heads, _FIGURE_7, (*_FIGURE_7, (128, 16), (256, 32))),
     "key-query": Experiment(

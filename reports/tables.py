@@ -11,6 +11,7 @@ from checks import suite
 from montecarlo import tune
 from reports import verdicts
 from reports.cells import labelled
+from reports.experiments.table import CAPTION, experiments
 from reports.losses import attempted, exact, loss_table
 from reports.optimal import optimal_table
 from theory import Attention, Head, Task, expand, published, single_head, two_head
@@ -138,6 +139,7 @@ TABLES = {
         "from the exact loss, in standard errors.",
     ),
     "claims": Table(claims, "The computed verdict on each claim."),
+    "experiments": Table(experiments, CAPTION),
     "sparse": Table(
         sparse,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "

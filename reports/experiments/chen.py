@@ -59,9 +59,10 @@ def _gap(figures: Figures) -> float:
     return abs(math.log(figures["many heads"] / figures["one head"]))
 
 
-def _recipe(name: str, experiment: str, recipe: str, how: str) -> Finding:
+def _recipe(name: str, experiment: str, recipe: str, how: str, times: int = 1) -> Finding:
     statement = f"Figure 4: {_IMPORTANCE.lower()} (We {how}.)"
-    return Finding(f"chen/head-importance/{name}", experiment, statement, partial(_shares, recipe=recipe), _PATTERN)
+    measure = partial(_shares, recipe=recipe)
+    return Finding(f"chen/head-importance/{name}", experiment, statement, measure, _PATTERN, {"times": times})
 
 
 FINDINGS = [
@@ -90,12 +91,13 @@ FINDINGS = [
     _recipe("small-weights", "pattern", "small weights", "start from smaller weights"),
     _recipe("low-rate", "pattern", "paper's rate", "take the paper's constant rate"),
     _recipe("more-heads", "pattern", "twice the heads", "take twice the heads"),
-    _recipe("longer", "pattern", "thrice the steps", "train three times as long"),
+    _recipe("longer", "pattern", "thrice the steps", "train three times as long", 3),
     _recipe("constructed", "construction", "fine-tuned", "start from Propositions C.1 and C.2"),
     Finding(
         "chen/pruning",
         "pruning",
-        "Figures 1d and 5 to 8: pruned to one head in each later layer, the network does as before, unlike one with one head.",
+        "Figures 1d and 5 to 8: pruned to one head in each later layer, the network does as before, "
+        "unlike one with one head.",
         _pruning,
         Rule(
             f"At the last layer's probe, pruned < {_ALIKE} × whole; pruned < {GAIN} × one head. In part: either.",

@@ -51,16 +51,16 @@ def _spreads(seed: Seed, counts: tuple[int, ...] = (1, 16), **labels: object) ->
 def _table_1(width: int, counts: tuple[int, ...], statement: str) -> Finding:
     one, best, most = (f"h={count}" for count in counts)
     measure, rule = partial(_heads, counts=tuple(TABLE_1[width]), width=width), beats((best, one), (best, most))
-    return Finding(f"cui/table1/width-{width}", "heads" if width == 64 else "wide", statement, measure, rule)
+    experiment = "heads" if width == 64 else "wide"
+    return Finding(f"cui/table1/width-{width}", experiment, statement, measure, rule, {"widths": [width]})
 
 
 def _width_6(D: int) -> Finding:
     statement = "Table 1: at width 6, two heads beat one, and three or six do worse than one (0.42, 0.30, 0.58, 0.56)."
     rule = beats(("h=2", "h=1"), ("h=1", "h=3"), ("h=1", "h=6"))
     rule = Rule(rule.wording.replace("half of these", "the first of these"), rule.whole, beats(("h=2", "h=1")).whole)
-    return Finding(
-        f"cui/table1/width-6/D={D}", "narrow", statement, partial(_heads, counts=(1, 2, 3, 6), examples=D), rule
-    )
+    measure = partial(_heads, counts=(1, 2, 3, 6), examples=D)
+    return Finding(f"cui/table1/width-6/D={D}", "narrow", statement, measure, rule, {"examples": D})
 
 
 def _table_2(name: str, heads: int, **labels: object) -> Finding:
@@ -94,7 +94,7 @@ FINDINGS = [
         lambda seed: _heads(seed.as_trained()),
         _MORE_HEADS,
     ),
-    *map(_width_6, (10, 30, 40)),
+    *map(_width_6, (10, 20, 30, 40)),
     _table_1(
         64, (1, 8, 64), "Table 1: at width 64, eight heads beat one, and 64 are too narrow (0.19, 0.0077, 0.049)."
     ),

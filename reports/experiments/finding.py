@@ -1,7 +1,7 @@
 """A finding of a paper's experiments, and how the figures of several seeds become its verdict."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 import pandas as pd
@@ -75,6 +75,7 @@ class Finding:
     statement: str  # the paper's
     measure: Callable[[Seed], Figures]
     rule: Rule
+    scale: Mapping[str, object] = field(default_factory=dict)  # where its rows differ from the result's settings
 
     def figures(self, result: Result) -> list[Figures]:
         """Of each seed that has the rows."""
@@ -87,14 +88,19 @@ class Finding:
                 continue
         return found
 
+    def counts(self, figures: list[Figures]) -> tuple[int, int]:
+        """Of the seeds that show the whole finding, and of the others that show its part."""
+        others = [seed for seed in figures if not self.rule.whole(seed)]
+        return len(figures) - len(others), sum(map(self.rule.part, others))
+
     def verdict(self, figures: list[Figures]) -> Verdict:
         """Reproduced if nearly all seeds show the whole finding, and partly if most show at least its part."""
         if not figures:
             return Verdict.NOT_RUN
-        if sum(map(self.rule.whole, figures)) >= _NEARLY_ALL * len(figures):
+        whole, part = self.counts(figures)
+        if whole >= _NEARLY_ALL * len(figures):
             return Verdict.REPRODUCED
-        in_part = sum(self.rule.whole(x) or self.rule.part(x) for x in figures)
-        return Verdict.PARTLY if 2 * in_part > len(figures) else Verdict.NOT_AT_THIS_SCALE
+        return Verdict.PARTLY if 2 * (whole + part) > len(figures) else Verdict.NOT_AT_THIS_SCALE
 
 
 def beats(*pairs: tuple[str, str]) -> Rule:

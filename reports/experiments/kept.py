@@ -1,0 +1,13 @@
+"""The training results that come with the package: one for each experiment."""
+
+from pathlib import Path
+
+from theory.plumbing.results import Result, read
+
+FOLDER = Path(__file__).parent.parent / "results"
+
+
+def results() -> dict[str, Result]:
+    """By experiment."""
+    found = {path.stem: read(path) for path in sorted(FOLDER.glob("*.json"))}
+    return {name: result for name, result in found.items() if name == result.experiment}
