@@ -1,7 +1,7 @@
 """Claims with matrix symbols: tested exactly on random rational matrices of several sizes, then proved if possible."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Protocol, Self, TypeVar
@@ -19,7 +19,7 @@ from theory.models import Unsupported, values
 from theory.models import grid as grids
 from theory.models.description import Description, bind, entries_of, named
 from theory.models.errors import BadInput
-from theory.models.mixture import components
+from theory.traces.derivation import covariance_symbols, covariances_of
 
 Described = TypeVar("Described", bound=Description)
 
@@ -79,15 +79,14 @@ class WithMatrices(Protocol):
     def matrix_proof(self) -> Evidence | None: ...
 
 
-def covariance_symbols(family: Family) -> set[sp.MatrixSymbol]:
-    """Matrix symbols that are a task's covariance, and so symmetric and positive definite."""
-    fields = (x for _, part in components(family.task) for name, x in part._fields().items() if "covariance" in name)
-    factors = (
-        field.as_coeff_mmul()[1].doit()
-        for field in fields
-        if isinstance(field, sp.MatrixExpr) and field.atoms(sp.MatrixSymbol)
-    )
-    return {x for x in factors if isinstance(x, sp.MatrixSymbol)}
+def open_inverses(family: Family, claimed: Iterable[sp.Basic], derived: Iterable[sp.Basic]) -> list[sp.MatrixExpr]:
+    """The claim's inverses and roots, but for those of a covariance and those that the derived side has too."""
+
+    def powers_in(expressions: Iterable[sp.Basic]) -> set[sp.MatPow]:
+        return {x for x in sp.Tuple(*expressions).atoms(sp.MatPow) if not (x.exp.is_Integer and x.exp >= 0)}
+
+    definite = covariance_symbols(family.task)
+    return sorted((x for x in powers_in(claimed) - powers_in(derived) if x.base not in definite), key=str)
 
 
 def _random(symbol: sp.MatrixSymbol, size: int, scale: int, rng: np.random.Generator, *, definite: bool) -> sp.Matrix:
@@ -143,15 +142,28 @@ def _inside_inverses(assertion: WithMatrices) -> dict[str, sp.Expr]:
     return {x.name: value for x, value in single.items()}
 
 
+def _makes_a_task(instance: Instance, family: Family) -> bool:
+    """A covariance such as I − H is none for most draws."""
+    if all(isinstance(x, sp.MatrixSymbol) for x in covariances_of(family.task)):
+        return True
+    try:
+        instance.in_description(family.task)
+    except BadInput:
+        return False
+    return True
+
+
 def _instance(assertion: WithMatrices, size: int, given: Mapping[sp.MatrixSymbol, sp.Matrix]) -> Instance | None:
     """Random matrices for which `where` holds and, if any do, the expansion exists."""
     family, rng, found = assertion.family, np.random.default_rng(size), None
-    definite = covariance_symbols(family)
+    definite = covariance_symbols(family.task)
     for scale in (scale for scale in _SCALES for _ in range(_DRAWS)):
         if found is not None and found[0] == scale:
             continue
         drawn = {x: _random(x, size, scale, rng, definite=x in definite) for x in family.matrices}
         instance = Instance(drawn | dict(given), family.task.d, size, _inside_inverses(assertion))
+        if not _makes_a_task(instance, family) and drawn.keys() - given.keys():
+            continue
         try:
             if assertion.for_instance(instance).is_derived():
                 return instance
@@ -165,7 +177,9 @@ def judge(assertion: WithMatrices, trial: Trial) -> Iterator[Evidence]:
     found, starts = [], list(_starts(assertion))
     instances = [x for size, given in starts if (x := _instance(assertion, size, given))]
     if not instances:
-        raise NothingToTest("no random matrices satisfy where, so nothing could be tested; give some in the grid")
+        raise NothingToTest(
+            "no random matrices suit the task and where, so nothing could be tested; give some in the grid"
+        )
     for instance in instances:
         evidence = assertion.for_instance(instance).on_grid(trial)
         has_point = evidence.verdict != CONFIRMED and evidence.point
@@ -210,7 +224,7 @@ def _off_grid(assertion: WithMatrices, trial: Trial, starts: list[tuple[int, dic
 
 def in_normal_form(family: Family, *expressions: sp.Expr) -> list[sp.Expr] | None:
     """With each trace and determinant as a symbol. None if one of those changes with the growing symbol."""
-    covariances = covariance_symbols(family)
+    covariances = covariance_symbols(family.task)
     scalars, meanings = traces.as_scalars(list(expressions), covariances)
     traced = {sp.Trace(x) for x in covariances}  # the normal form may divide by these, which are positive
     positive = {x: sp.Dummy(x.name, positive=True) for x, meaning in meanings.items() if meaning in traced}

@@ -9,6 +9,7 @@ from checks.cases import Family
 from checks.scopes import entries
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED
 from theory.models import values
+from theory.readable.behaviour import LikeExpression
 
 _NUDGE = sp.Rational(1, 10**14)  # some tens of roundings of a float
 _DOUBT = 100  # a difference within this many times the rounding is neither explained by it nor certain
@@ -22,14 +23,16 @@ def _looks_rounded(number: sp.Rational) -> bool:
 
 def rounded_numbers(formula: object) -> frozenset[sp.Rational]:
     """The long floats of a SymPy formula, as fractions. Decimals in a string are exact."""
+    formula = sp.sympify(formula) if isinstance(formula, LikeExpression) else formula
     floats = formula.atoms(sp.Float) if isinstance(formula, sp.Basic) else [formula] * isinstance(formula, float)
     return frozenset(x for x in (values.scalar("formula", x) for x in floats) if _looks_rounded(x))
 
 
-def is_rounded(family: Family, derived: sp.Expr = sp.S.Zero) -> bool:
-    """Whether floats went into the derived side: from the model or the task, or from large matrices."""
+def is_rounded(family: Family, *sides: sp.Expr) -> bool:
+    """Whether floats went into the model or the task, or into a side through large matrices or their roots."""
     parts = [x for description in (family.task, *family.models) for x in entries(description)]
-    return derived.has(sp.Float) or any(_looks_rounded(x) for part in parts for x in part.atoms(sp.Rational))
+    has_floats = any(side.has(sp.Float) for side in sides)
+    return has_floats or any(_looks_rounded(x) for part in parts for x in part.atoms(sp.Rational))
 
 
 def slack(

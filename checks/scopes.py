@@ -1,6 +1,6 @@
 """The range of values that a proof speaks of: as facts to reason from, and in words."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -10,6 +10,7 @@ from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
 from theory.domain import task_domain
 from theory.models.description import Description, entries_of
+from theory.traces.derivation import covariance_symbols, covariances_of
 
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
 
@@ -42,8 +43,16 @@ def _declared(x: sp.Symbol) -> Iterator[Need]:
         yield x, NONZERO
 
 
-def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = sp.S.Zero) -> tuple[Domain, str]:
-    """`derived` is a formula that is known to be a real number wherever `conditions` holds."""
+def _matrix_words(family: Family, inverses: Sequence[sp.MatrixExpr]) -> list[str]:
+    """That a covariance is positive definite goes without saying, but not that its parts are."""
+    parts = covariance_symbols(family.task) - set(covariances_of(family.task))
+    return [*(f"{x} positive definite" for x in sorted(parts, key=str)), *(f"{x} defined" for x in inverses)]
+
+
+def scope_of(
+    family: Family, conditions: Boolean = sp.true, derived: sp.Expr = sp.S.Zero, inverses: Sequence[sp.MatrixExpr] = ()
+) -> tuple[Domain, str]:
+    """`derived` is known to be a real number wherever `conditions` holds. The proof assumes that `inverses` exist."""
     parts = [x for description in (family.task, *family.models) for x in entries(description)]
     symbols = sorted({x for part in parts for x in part.free_symbols}, key=str)
     said = sp.And(conditions, family.where)
@@ -66,5 +75,6 @@ def scope_of(family: Family, conditions: Boolean = sp.true, derived: sp.Expr = s
     text = "all values" if set(symbols) - {family.growing} or not fixed else "this setting"
     if family.matrices:
         text = "all matrices" + (" of every size" if family.task.d.is_Symbol else "") + ", and all values"
+        words += _matrix_words(family, inverses)
     text += f" with {' and '.join(words)}" if words else ""
     return Domain([*given, *narrower]), text + (f", at {', '.join(fixed)}" if fixed else "")

@@ -30,7 +30,6 @@ from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import Rule, first_answer
 from theory.plumbing import digits
 from theory.plumbing.progress import each
-from theory.readable.behaviour import noise_symbols
 from theory.sparse import risks
 from theory.stacks import loss as stacks
 from theory.traces.derivation import in_traces
@@ -160,7 +159,7 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
     closed = risks.weighted_loss([(weight, loss) for weight, _, loss in parts if loss is not None])
     open_parts = [(weight, part) for weight, part, loss in parts if loss is None and isinstance(part, _TASKS)]
     if not open_parts:
-        return from_closed_form(closed, noise_symbols(task))
+        return from_closed_form(closed, task)
     require_numbers("exact_loss of softmax attention", model, task)
     known, integrated = from_closed_form(closed), _by_quadrature(model, open_parts)
     return ExactLoss(float(known) + float(integrated), known.error + integrated.error)

@@ -16,13 +16,15 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
-from theory.models import Unsupported
+from theory.models import AnyTask, Unsupported
 from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.readable import layout
-from theory.readable.behaviour import LikeExpression, Operation, Substitution, substitutions
+from theory.readable.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
 from theory.readable.formula import Formula, write
 from theory.traces import evaluated
+from theory.traces.derivation import covariance_symbols
+from theory.traces.normal import shortened
 
 _ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
 
@@ -53,6 +55,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     error: float
     expr: sp.Expr | None = None
     _noise: frozenset[sp.Symbol] = frozenset()  # the printout is collected by these
+    _symmetric: frozenset[sp.MatrixSymbol] = frozenset()
 
     def __float__(self) -> float:
         if self._value is None:
@@ -76,7 +79,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         result = self._sympy_()
         for point in substitutions(arguments, keywords, map(str, self.free_symbols)):
             result = evaluated(result, dict(point.items()))
-        return result
+        return shortened(result, self._symmetric)
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> "ExactLoss | sp.Expr":
         if (operand := _as_loss(other)) is None:
@@ -195,8 +198,10 @@ def _as_loss(x: Any) -> ExactLoss | None:
     return ExactLoss(float(x), 0.0) if isinstance(x, numbers.Real | sp.Float) else None
 
 
-def from_closed_form(expression: sp.Expr, noise: frozenset[sp.Symbol] = frozenset()) -> ExactLoss:
+def from_closed_form(expression: sp.Expr, task: AnyTask | None = None) -> ExactLoss:
+    if expression.free_symbols and task is not None:
+        return ExactLoss(None, 0.0, expression, noise_symbols(task), frozenset(covariance_symbols(task)))
     if expression.free_symbols:
-        return ExactLoss(None, 0.0, expression, noise)
+        return ExactLoss(None, 0.0, expression)
     value = float(expression.evalf(20, maxn=1000))
     return ExactLoss(value, math.ulp(value) if math.isfinite(value) and expression != 0 else 0.0, expression)

@@ -25,6 +25,8 @@ from theory.readable.behaviour import LikeExpression, Operation, Substitution, n
 from theory.readable.formula import write
 from theory.readable.printout import Printout
 from theory.series import Series, Terms, summed
+from theory.traces import calculus
+from theory.traces.derivation import covariance_symbols
 from theory.traces.explicit import at_matrices
 
 
@@ -140,8 +142,9 @@ class Expansion(LikeExpression[sp.Expr]):
             if name not in known:
                 raise values.unknown("symbol", name, known)
             x = known[name]
-            if x.is_Matrix or any(part.has(x) for part in summed(terms).atoms(sp.Trace, sp.Determinant)):
-                raise Unsupported(f"{name} stands inside a trace or a determinant; give explicit matrices with .subs")
+            if x.is_Matrix or summed(terms).has(sp.MatrixSymbol):
+                terms = ((sp.S.One, calculus.derivative(summed(terms), x, self._symmetric)),)
+                continue
             terms = tuple((mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms)
         return summed(terms)
 
@@ -164,6 +167,8 @@ class Expansion(LikeExpression[sp.Expr]):
             if name not in known:
                 raise values.unknown("symbol", name, known)
         expression, conditions = self.expr, self.conditions & task_domain(self.task)
+        for symbol in self._symmetric:
+            values.covariance(symbol.name, point.get(symbol.name, 1))
         if any(x.is_Matrix for x in known.values()):
             expression, conditions, point = at_matrices(expression, conditions, self.task, known, point)
         return evaluate(expression, conditions, point, digits)
@@ -183,6 +188,10 @@ class Expansion(LikeExpression[sp.Expr]):
     @property
     def free_symbols(self) -> set[sp.Symbol]:
         return set(symbols_of(self.model, self.task).values())
+
+    @property
+    def _symmetric(self) -> set[sp.MatrixSymbol]:
+        return covariance_symbols(self.task)
 
     def _sympy_(self) -> sp.Expr:
         return self.expr

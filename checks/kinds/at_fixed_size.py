@@ -16,7 +16,7 @@ from checks.budget import RESOLUTION, Trial
 from checks.cases import Case, Family
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.simulated import Simulated, margins
-from checks.matrices import in_normal_form
+from checks.matrices import in_normal_form, open_inverses
 from checks.routes import exact_loss, simulate
 from checks.scopes import scope_of
 from checks.sizes import example_counts
@@ -88,7 +88,7 @@ class Question:
 
 def _by_closed_form(question: Question, case: Case, claimed: mpmath.mpf, loss: sp.Expr) -> Evidence:
     formula, found = question.formula, value_at(loss, case.values)
-    inexact, text = rounding.is_rounded(question.family, loss), f"exact {wording.short(found)}"
+    inexact, text = rounding.is_rounded(question.family, formula, loss), f"exact {wording.short(found)}"
     margins = question.margins(formula, loss)
     room = min(value_at(x, case.values) for x in margins)
     if room >= 0:
@@ -155,8 +155,9 @@ def _at(question: Question, case: Case, trial: Trial) -> Evidence:
 
 def _proof(question: Question, loss: sp.Expr) -> Evidence | None:
     formula, family = question.formula, question.family
+    inverses = open_inverses(family, [formula], [loss])
     formula, loss = (family.matrices and in_normal_form(family, formula, loss)) or (formula, loss)
-    domain, scope = scope_of(family, derived=loss)
+    domain, scope = scope_of(family, derived=loss, inverses=inverses)
     formula, loss = domain.resolved(formula), domain.resolved(loss)
     if question.rounded or loss.has(sp.Float, sp.Piecewise, sp.oo) or not domain.meets([*needs(formula), *needs(loss)]):
         return None

@@ -17,7 +17,7 @@ from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.growth import extrapolated, keeps_growing
 from checks.kinds.converges import exact_loss_tends_to
-from checks.matrices import in_normal_form
+from checks.matrices import in_normal_form, open_inverses
 from checks.scopes import scope_of
 from checks.sizes import shared_sizes
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route
@@ -88,7 +88,7 @@ def _derived_figure(truth: Asymptote, n: sp.Symbol, order: int, case: Case) -> m
 def _compare(question: Question, case: Case, truth: Asymptote) -> Evidence:
     """Order by order, as far as the claim and the truth both go."""
     n, formula, exact = question.n, question.formula, True
-    gap, inexact = formula - truth.expr, rounding.is_rounded(question.family, truth.expr)
+    gap, inexact = formula - truth.expr, rounding.is_rounded(question.family, formula, truth.expr)
     for order in range(int(min(question.remainder.order, truth.order)) + 1):
         miss, found = _largest_limit(gap * n**order, n, case), _derived_figure(truth, n, order, case)
         difference, quantity = value_at(miss, case.values), question.quantity(order)
@@ -181,7 +181,8 @@ def _proof(question: Question, truth: Asymptote) -> Evidence | None:
         if (scalars := in_normal_form(family, formula, derived)) is None:
             return None
         formula, derived = scalars
-    domain, scope = scope_of(family, truth.conditions, derived)
+    inverses = open_inverses(family, [question.formula], [truth.expr])
+    domain, scope = scope_of(family, truth.conditions, derived, inverses)
     with contextlib.suppress(Undecided):  # a case that depends on other symbols stays, and blocks the proof
         derived = finally_chosen(derived, n, {})
     gap = (formula - derived) * n**remainder.order

@@ -19,6 +19,7 @@ from theory.models import AnyTask, values
 from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
+from theory.readable.behaviour import LikeExpression
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
 _MOST_ORDERS = 8
@@ -34,6 +35,18 @@ def _remainder(written: formulas.Remainder, family: cases.Family) -> Remainder:
     if written.big and power == 0:
         raise BadInput("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
     return Remainder(int(-power), written.big, factor)
+
+
+def _without_order(formula: object) -> tuple[sp.Expr, formulas.Remainder | None]:
+    """A SymPy formula may end in `sp.O(rate, (D, sp.oo))`, and a loss stands for its own formula."""
+    if isinstance(formula, LikeExpression):
+        formula = sp.sympify(formula)
+    order = formula.getO() if isinstance(formula, sp.Add | sp.Order) else None
+    if order is None:
+        return values.scalar("formula", formula), None
+    if order.point != (sp.oo,):
+        raise BadInput(f"{order} is about small values, and has swallowed terms; write sp.O(1/D**2, (D, sp.oo))")
+    return values.scalar("formula", formula.removeO()), formulas.Remainder(True, order.expr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +95,7 @@ class Formula:
             )
             expression, written = reading.expr, reading.remainder
         else:
-            expression = values.scalar("formula", self.formula)
+            expression, written = _without_order(self.formula)
         if unknown := expression.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):
             raise BadInput(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
         expression = family.matched("formula", expression)

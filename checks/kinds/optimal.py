@@ -22,11 +22,12 @@ from checks.sizes import example_counts, usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from theory import optimize
 from theory.inputs import formulas
-from theory.models import AnyTask, Attention, Unsupported, values
+from theory.models import AnyTask, Attention, LinearStack, Unsupported, values
 from theory.models.description import bind, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
+from theory.optima.arguments import MAX_VARIABLES
 from theory.optima.result import Optimum
 from theory.sparse import Ridge
 from theory.sparse.risks import best_penalty
@@ -81,7 +82,7 @@ class Optimal:
 
     @property
     def _is_for_large_size(self) -> bool:
-        return isinstance(self.model, Attention) and not values.flag("exact", self.exact)
+        return isinstance(self.model, Attention | LinearStack) and not values.flag("exact", self.exact)
 
     @cached_property
     def family(self) -> cases.Family:
@@ -165,6 +166,8 @@ class Optimal:
         ours = bind(case.model, {x.name: value for x, value in point.items()})
         if isinstance(case.model, Ridge) and case.model.penalty in point:
             return self._of_ridge(case, ours)
+        if len(point) > MAX_VARIABLES:
+            raise Unsupported(f"it takes at most {MAX_VARIABLES} numbers, and the claim has {len(point)}")
         best = _searched(case.model, case.task, self.family.growing is None)
         places = _text(point), _text(best.at) + ("" if best.attained else " and beyond")
         if self._first_goal(case) is None:
@@ -295,7 +298,10 @@ class Optimal:
             sp.Trace((value - best.at[x.name]) * sp.MatrixSymbol("any_matrix", *x.shape[::-1]))
             for x, value in self._claimed.items()
         ]
-        scalars, (domain, scope) = matrices.in_normal_form(family, *gaps), scope_of(family)
+        scalars = matrices.in_normal_form(family, *gaps)
+        domain, scope = scope_of(
+            family, inverses=matrices.open_inverses(family, self._claimed.values(), best.at.values())
+        )
         if scalars is None or not all(map(vanishes, scalars)) or not domain.meets(x for y in scalars for x in needs(y)):
             return None
         return wording.proof("it equals the derived best matrix", scope)

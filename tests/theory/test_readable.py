@@ -221,3 +221,12 @@ def test_an_optimum_answers_to_symbols():
     assert (list(best.at), a in best.at, c in best.at) == (["a"], True, False)
     assert sp.simplify(exact_loss(LINEAR, Task(d, D)).expr.subs(best.solution) - best.loss) == 0
     assert sp.latex(best) == r"a = \frac{D}{D + d + 1}"
+
+
+def test_an_order_is_named_by_the_tasks_own_size():
+    loss = expand(single_head(5), Task(2, 2 * D), order=2)
+    assert [line.partition(":")[0] for line in repr(loss).splitlines()[1:3]] == [
+        "coefficient of 1/(2*D)",
+        "coefficient of 1/(2*D)^2",
+    ]
+    assert "o(1/(2 D)^2)" in sp.latex(loss)

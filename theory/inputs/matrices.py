@@ -11,7 +11,7 @@ from theory.models.errors import BadInput
 
 Matrices = Mapping[str, sp.MatrixExpr]
 
-FUNCTIONS = ("tr", "Tr", "trace", "det", "transpose", "inv", "inverse", "norm")
+FUNCTIONS = ("tr", "Tr", "trace", "Trace", "det", "Determinant", "transpose", "inv", "inverse", "norm")
 FROBENIUS = ("F", "Fro", "fro", "HS")
 _NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F of a matrix"
 
@@ -167,4 +167,4 @@ def call(name: str, argument: Node) -> sp.Expr:
         return power(argument, sp.S.NegativeOne)
     if not is_matrix(argument):
         return argument
-    return sp.Determinant(argument) if name == "det" else _trace(argument)
+    return sp.Determinant(argument) if name in ("det", "Determinant") else _trace(argument)

@@ -1,7 +1,7 @@
 """What lets a result stand where SymPy expects an expression."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Generic, TypeAlias, TypeVar
 
 import sympy as sp
@@ -11,6 +11,8 @@ from sympy.printing.printer import Printer
 from theory.models import AnyTask, values
 from theory.models.errors import BadInput
 from theory.models.moments import plain_components
+from theory.traces.calculus import derivative
+from theory.traces.normal import shortened
 
 Operation = Callable[[Any, Any], Any]
 Result = TypeVar("Result")
@@ -26,6 +28,11 @@ def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[Like
 
 class LikeExpression(Generic[Result]):
     """A subclass says which expression it stands for, how it is drawn, and what arithmetic gives."""
+
+    @property
+    def _symmetric(self) -> Set[sp.MatrixSymbol]:
+        """The matrix symbols that are covariances."""
+        raise NotImplementedError
 
     def _sympy_(self) -> sp.Expr:
         raise NotImplementedError
@@ -52,16 +59,30 @@ class LikeExpression(Generic[Result]):
     def free_symbols(self) -> set[sp.Symbol]:
         return set(self._sympy_().free_symbols)
 
-    def diff(self, *symbols: sp.Symbol | str | int, **options: bool) -> sp.Expr:
-        """The derivative of the whole loss, as `sp.diff` gives it. A symbol may be given by its name."""
-        known = {str(x): x for x in self.free_symbols}
+    def diff(self, *symbols: sp.Symbol | sp.MatrixSymbol | str | int, **options: bool) -> sp.Expr:
+        """The derivative of the whole loss, as `sp.diff` gives it. A symbol may be given by its name.
+
+        In a matrix symbol it is the matrix of the derivatives in its entries.
+        """
+        known, result = {str(x): x for x in self.free_symbols}, self._sympy_()
         for name in symbols:
             if isinstance(name, str) and name not in known:
                 raise values.unknown("symbol", name, known)
-        return self._sympy_().diff(*(known[x] if isinstance(x, str) else x for x in symbols), **options)
+        given = [known[x] if isinstance(x, str) else x for x in symbols]
+        if not sp.Tuple(result, *given).has(sp.MatrixSymbol):
+            return result.diff(*given, **options)
+        if not given:
+            raise BadInput(f"say in which symbol to differentiate: {', '.join(sorted(known))}")
+        for x, count in sp.Derivative(sp.Function("f")(*known.values()), *given).variable_count:
+            for _ in range(count):
+                result = derivative(result, x, self._symmetric)
+        return result
 
     def simplify(self) -> sp.Expr:
-        return sp.simplify(self._sympy_())
+        """As `sp.simplify`, which itself fails on traces and determinants."""
+        expression = shortened(self._sympy_(), self._symmetric)
+        masks = {x: sp.Dummy(real=True) for x in expression.atoms(sp.Trace, sp.Determinant)}
+        return sp.simplify(expression.xreplace(masks)).xreplace({mask: x for x, mask in masks.items()})
 
     def evalf(self, digits: int = 15) -> sp.Expr:
         return self._sympy_().evalf(digits)

@@ -1,6 +1,7 @@
 """An expansion in print: as text, drawn in a terminal, and in LaTeX."""
 
 import textwrap
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import sympy as sp
@@ -28,10 +29,13 @@ class Printout:
         known = [(size, self.size)] if self.size is not None and self.size.is_number and len(self.orders) > 1 else []
         return Formula(tuple(groups), (*self.orders[0].definitions, *known))
 
-    def _remainder(self, names: Names | None = None, *, as_latex: bool = False) -> str:
-        size = self.size if self.size is not None and self.size.is_Symbol else sp.Symbol("D")
-        letter = printers.latex(size, names) if as_latex else size.name
-        return f"+ o({inverse_power(len(self.orders) - 1).replace('D', letter)})"
+    def _power(self, k: int, write: Callable[[sp.Expr], str] = printers.text) -> str:
+        """1/D^k, in the task's own words for D."""
+        size = sp.Symbol("D") if self.size is None or self.size.is_number else self.size
+        return inverse_power(k).replace("D", write(size) if size.is_Symbol else f"({write(size)})")
+
+    def _remainder(self, write: Callable[[sp.Expr], str] = printers.text) -> str:
+        return f"+ o({self._power(len(self.orders) - 1, write)})"
 
     @property
     def _holds_if(self) -> Boolean:
@@ -41,7 +45,7 @@ class Printout:
         lines = [f"limit: {self.orders[0].text()}"]
         for k, order in enumerate(self.orders[1:], 1):
             term = "first-order term" if k == 1 else f"term of order {k}"
-            lines.append(f"{term if self.size is None else f'coefficient of {inverse_power(k)}'}: {order.text()}")
+            lines.append(f"{term if self.size is None else f'coefficient of {self._power(k)}'}: {order.text()}")
         if definitions := self.orders[0].definitions:
             lines.append(where_text(definitions))
         if self.conditions is not None:
@@ -53,7 +57,7 @@ class Printout:
         return layout.block("\n".join([*drawn.picture, *[""] * bool(self.missing), *textwrap.wrap(self.missing, 78)]))
 
     def latex(self, names: Names | None = None, *, spell_out: bool = False) -> str:
-        remainder = self._remainder(names, as_latex=True)
+        remainder = self._remainder(lambda size: printers.latex(size, names))
         return layout.latex_lines(self.whole, "L =", remainder, self._holds_if, names, spell_out=spell_out)
 
     def for_notebook(self) -> str:

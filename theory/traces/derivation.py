@@ -11,22 +11,35 @@ from theory.models.description import Description, holds_abstract
 from theory.models.mixture import components
 from theory.series import Series
 from theory.traces.reading import marked, read_matrix, read_scalar, tidied, written
+from theory.traces.words import Sum, transposed
 
 Kind = TypeVar("Kind", bound=AnyTask)
 Answer = TypeVar("Answer")
 Value = TypeVar("Value")
 
 
-def covariance_symbols(task: AnyTask) -> set[sp.MatrixSymbol]:
-    """Those that are a covariance, but for a scalar or an inverse. They are symmetric and positive definite."""
+def covariances_of(task: AnyTask) -> list[sp.MatrixExpr]:
+    """Those that hold matrix symbols."""
     fields = (x for _, part in components(task) for name, x in part._fields().items() if name.endswith("covariance"))
-    return {symbol for x in fields if values.is_abstract(x) for symbol in _lone_symbol(x)}
+    return [x for x in fields if values.is_abstract(x)]
 
 
-def _lone_symbol(covariance: sp.MatrixExpr) -> Iterator[sp.MatrixSymbol]:
-    match read_matrix(covariance).terms:
-        case (((letter,), scale),) if isinstance(letter.base, sp.MatrixSymbol) and abs(letter.power) == 1:
-            if not scale.could_extract_minus_sign():
+def covariance_symbols(task: AnyTask) -> set[sp.MatrixSymbol]:
+    """The H of a covariance such as H, H⁻¹, H + I or AHAᵀ. They count as symmetric and positive definite."""
+    return {symbol for x in covariances_of(task) for symbol in _definite_symbols(read_matrix(x))}
+
+
+def _definite_symbols(covariance: Sum) -> Iterator[sp.MatrixSymbol]:
+    """In each word that reads the same backwards, the letters that have to be their own transposes for that."""
+    for word, scale in covariance.terms:
+        pairs = list(zip(word, reversed(word), strict=True))
+        has_partner = any(other != word and other == transposed(word) for other, _ in covariance.terms)
+        if has_partner or scale.could_extract_minus_sign() or any(x not in (y, y.T) for x, y in pairs):
+            continue
+        for letter in (x for x, y in pairs if x == y):
+            if isinstance(letter.base, Sum):
+                yield from _definite_symbols(letter.base)
+            elif not letter.is_explicit:
                 yield letter.base
 
 

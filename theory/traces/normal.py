@@ -14,7 +14,7 @@ import sympy as sp
 from theory.models import Unsupported
 from theory.models.errors import BadInput
 from theory.traces import powers
-from theory.traces.reading import marked, read_scalar, written
+from theory.traces.reading import marked, read_scalar, tidied, written
 from theory.traces.words import (
     Invariant,
     Letter,
@@ -266,6 +266,14 @@ def normal_scalar(expression: sp.Basic) -> sp.Basic:
 def zero_if_it_vanishes(expression: sp.Expr) -> sp.Expr:
     """0 where the normal form shows it to be, and else the expression as it is."""
     return sp.S.Zero if expression.has(Invariant) and sp.cancel(normal_scalar(expression)) == 0 else expression
+
+
+def shortened(expression: sp.Expr, symmetric: Collection[sp.MatrixSymbol]) -> sp.Expr:
+    """Its normal form, if that is shorter."""
+    if not expression.has(sp.MatrixSymbol):
+        return expression
+    normal = written(tidied(normal_scalar(read_scalar(marked(expression, symmetric)))))
+    return min(expression, normal, key=lambda x: len(str(x)))
 
 
 def _is_root_of_reciprocal(x: sp.Basic) -> bool:

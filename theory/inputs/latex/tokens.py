@@ -26,7 +26,8 @@ _TOKEN = re.compile(
         |\\(?:left|right|[bB]igg?[lr]?)\s*\.)
     |(?P<size>\\(?:left|right|[bB]igg?[lr]?)(?![A-Za-z]))
     |(?P<order>\\(?:mathcal|mathscr|mathrm|cal)(?:\s*\{\s*O\s*\}|\s+O)|\{\\cal\s+O\}|𝒪)
-    |(?P<word>\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|mathsf|operatorname|begin|end)\s*\{(?P<set>[^{}]*)\}
+    |(?P<word>\\mathop\s*\{\s*\\(?:mathrm\s*\{(?P<named>[A-Za-z]+)\}|rm\s+(?P<old>[A-Za-z]+))\s*\}
+        |\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|mathsf|operatorname|begin|end)\s*\{(?P<set>[^{}]*)\}
         |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
     |(?P<macro>\\(?:[A-Za-z]+|.))
     |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+|⁻?ᵀ)
@@ -54,7 +55,8 @@ class Token:
 
 
 def _word(match: re.Match[str]) -> tuple[str, str]:
-    word, font = (match["set"] or match["roman"] or match["logic"] or "").strip(), match["font"] or "mathrm"
+    word = next(filter(None, match.group("set", "named", "old", "roman", "logic")), "").strip()
+    font = match["font"] or "mathrm"
     if font in ("begin", "end"):
         if "matrix" in word:
             raise BadInput(f"the environment {values.shown(word)} is not read; give the matrix a name, and declare it")
