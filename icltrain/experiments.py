@@ -75,7 +75,21 @@ EXPERIMENTS = {
 }
 
 
-def run(
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    command: str
+    lab: Lab
+
+    def run(self) -> Result:
+        """Train what the folder's checkpoints lack, and measure."""
+        lab = self.lab
+        rows = list(EXPERIMENTS[self.name].rows(lab))
+        seconds = round(sum(lab.seconds.values()))
+        return Result(self.name, self.command, asdict(lab.settings), sorted(lab.hardware), seconds, rows)
+
+
+def plan(
     name: str,
     preset: str,
     folder: Path,
@@ -86,8 +100,8 @@ def run(
     steps: int | None = None,
     examples: int | None = None,
     seed: int | None = None,
-) -> Result:
-    """Train what the folder's checkpoints lack, and measure."""
+) -> Plan:
+    """An experiment whose settings are checked, before any work."""
     if name not in EXPERIMENTS:
         raise values.unknown("experiment", name, EXPERIMENTS)
     experiment = EXPERIMENTS[name]
@@ -102,7 +116,6 @@ def run(
     numbers = {"steps": (steps, 1, 10**9), "examples": (examples, 1, 10**6), "seed": (seed, 0, 2**62)}
     changed = {key: values.whole(key, *given) for key, given in numbers.items() if given[0] is not None}
     lab = Lab(replace(settings.reshaped(lists["width"], lists["heads"]), **changed), folder, device)
-    rows = list(experiment.rows(lab))
     flags = {key: ",".join(map(str, given)) for key, given in lists.items() if given} | changed
     command = " ".join([f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())])
-    return Result(name, command, asdict(lab.settings), sorted(lab.hardware), round(sum(lab.seconds.values())), rows)
+    return Plan(name, command, lab)

@@ -6,11 +6,18 @@ from typing import Annotated
 import typer
 
 from iclverify.judging import status
-from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_json
+from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, say_written, show_json
 
 _RESULTS = "or train-NAME for a kept training result, or the path of a result file."
-Output = Annotated[Path | None, typer.Option("--output", "-o", help="The file to write.")]
+Output = Annotated[str | None, typer.Option("--output", "-o", metavar="PATH", help="The file to write.")]
 List = Annotated[str | None, typer.Option(metavar="X,Y", help="For optimal: the values, with commas between.")]
+
+
+def _source(name: str) -> Path | None:
+    """The file that a table or a figure is made from."""
+    from theory.models import values
+
+    return values.path("name", name) if name.endswith(".json") else None
 
 
 def table(
@@ -32,12 +39,12 @@ def table(
     """Print or write a table."""
     from reports import catalogue, escaping, formats
     from theory.models import values
-    from theory.plumbing.files import write_text
+    from theory.plumbing.destinations import file_path, permit, text_format
 
-    by_suffix = {suffix: x for x, suffix in formats.SUFFIXES.items()}.get(
-        output.suffix.lower() if output else "", "latex"
-    )
-    kind = values.choice("--format", "json" if as_json else kind or by_suffix, formats.SUFFIXES)
+    path = None if output is None else file_path("--output", output)
+    leave = permit(named=[path] if path else [], inputs=[_source(name)])
+    asked = "json" if as_json else kind and values.choice("--format", kind, formats.SUFFIXES)
+    kind = text_format(path, asked or None, "latex")
     label = None if label is None else escaping.latex_label(label)
     lists = {
         "dims": numbers("--dims", dims),
@@ -54,11 +61,11 @@ def table(
         text = verdicts.render(suite.by_paper(suite.run(suite.CLAIMS, seed or 0)), kind, caption, label or own_label)
     else:
         text = formats.render(frame, kind, own_caption if caption is None else caption, label or own_label)
-    if output is None:
+    if path is None:
         print(text, end="")
     else:
-        write_text(output, text)
-        say(f"wrote {output}")
+        leave.write(path, text)
+        say_written(path, f"wrote {path}")
 
 
 def figure(
@@ -77,25 +84,26 @@ def figure(
     """Draw a figure, and write its data as CSV beside it."""
     from reports import catalogue, figures
 
-    path = figures.destination(Path(name).stem, output, kind)
+    path, leave = figures.destination(Path(name).stem, output, kind, _source(name))
     plot, caption = catalogue.figure(name, prompts=number("--prompts", prompts), seed=seed)
-    paths = list(map(str, figures.write(plot, path)))
+    paths = list(map(str, figures.write(plot, path, leave, kind)))
     if as_json:
-        show_json({"figure": paths[0], "data": paths[1], "caption": caption})
+        show_json({"figure": paths[0], "data": paths[1] if paths[1:] else None, "caption": caption})
     else:
-        say(caption, f"wrote {' and '.join(paths)}")
+        say_written(path, caption, f"wrote {' and '.join(paths)}")
 
 
 def report(
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder to write.")] = Path("report"),
+    output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="The folder to write.")] = "report",
     seed: Seed = None,
     as_json: Json = False,
 ) -> int:
     """Write one offline HTML page, with the LaTeX tables and PDF figures beside it."""
     from checks.budget import chosen_seed
     from reports import page
+    from theory.models import values
 
-    path, results = page.write(output, chosen_seed(seed))
+    path, results = page.write(values.path("--output", output), chosen_seed(seed))
     if as_json:
         show_json({"page": str(path), "failed": [each.claim.id for each in results if each.problem]})
     else:

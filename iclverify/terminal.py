@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -30,6 +31,13 @@ def say(*lines: object, error: bool = False) -> None:
 
     for line in lines:
         print(printable(line), file=sys.stderr if error else sys.stdout)
+
+
+def say_written(path: Path, *lines: object) -> None:
+    """Lines about a file that was written, which must not end up inside it."""
+    from theory.plumbing.files import descriptor
+
+    say(*lines, error=descriptor(path) == 1)
 
 
 def show_json(data: Any) -> None:

@@ -5,15 +5,20 @@ from typing import Annotated
 
 import typer
 
-from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, show_frame, show_json
+from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, say_written, show_frame, show_json
 
 _START = "from iclverify.namespace import print_prettily; print_prettily(get_ipython()); del print_prettily"
 
 
 def sweep(
     file: Annotated[Path, typer.Argument(help="A sweep file (TOML).")],
-    output: Annotated[Path | None, typer.Option("--output", "-o", help="The CSV file. Default: print it.")] = None,
-    store: Annotated[Path | None, typer.Option(help="An SQLite file that keeps finished points.")] = None,
+    output: Annotated[
+        str | None,
+        typer.Option("--output", "-o", metavar="PATH", help="A .csv, .json, .md or .tex file. Default: print CSV."),
+    ] = None,
+    store: Annotated[
+        str | None, typer.Option(metavar="PATH", help="An SQLite file that keeps finished points.")
+    ] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
     threads: int | None = None,
     prompts: Prompts = None,
@@ -23,8 +28,11 @@ def sweep(
     """The formula, exact and simulated losses over a grid, as CSV."""
     from reports import formats, loss_table
     from theory.inputs import documents
-    from theory.plumbing.files import check_destination, write_text
+    from theory.plumbing.destinations import file_path, permit, text_format
 
+    path = None if output is None else file_path("--output", output)
+    leave = permit(named=[path] if path else [], inputs=[file, None if store is None else file_path("--store", store)])
+    kind = text_format(path, "json" if as_json else None, "csv")
     document = documents.read(file, documents.SWEEP_KEYS)
     flags = {
         "prompts": number("--prompts", prompts),
@@ -35,15 +43,13 @@ def sweep(
     }
     options = document.options | {key: x for key, x in flags.items() if x is not None}
     name = options.pop("name", file.stem)
-    if output is not None:
-        check_destination(output, file, store)
     frame = loss_table(document.model, document.task, document.grid, **options)
-    text = formats.render(frame, "json" if as_json else "csv")
-    if output is None:
+    text = formats.render(frame, kind)
+    if path is None:
         print(text, end="")
     else:
-        write_text(output, text)
-        say(f"{name}: wrote {len(frame):,} rows to {output}")
+        leave.write(path, text)
+        say_written(path, f"{name}: wrote {len(frame):,} rows to {path}")
     for route, reason in frame.attrs["notes"].items():
         say(f"{route}: none at {frame[route].isna().sum():,} of {len(frame):,} points: {reason}", error=True)
 
@@ -67,9 +73,9 @@ def train(
     ] = None,
     seed: Seed = None,
     device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for checkpoints and results.")] = Path(
-        "runs"
-    ),
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="PATH", help="The folder for checkpoints and results.")
+    ] = "runs",
     as_json: Json = False,
 ) -> None:
     """Run one of the papers' training experiments. A rerun resumes."""
@@ -80,14 +86,20 @@ def train(
             raise
         raise ValueError("training needs PyTorch: pip install 'iclverify[training]'") from None
     from reports import figures, formats, training
+    from theory.models import values
     from theory.plumbing import results
+    from theory.plumbing.destinations import permit
 
     shapes = {"width": numbers("--width", width), "heads": numbers("--heads", heads)}
     sizes = {"steps": number("--steps", steps), "examples": number("--examples", examples), "seed": seed}
-    result = experiments.run(name, preset, output / "checkpoints", device, **shapes, **sizes)
-    path = output / results.file_name(result)
-    results.write(path, result)
-    picture, _ = figures.write(training.figure(result), path.with_suffix(".pdf"))
+    folder = values.path("--output", output)
+    plan = experiments.plan(name, preset, folder / "checkpoints", device, **shapes, **sizes)
+    path = folder / results.file_name(plan.command)
+    picture = path.with_suffix(".pdf")
+    leave = permit(unnamed=[path, *figures.files(picture)])
+    result = plan.run()
+    leave.write(path, results.as_text(result))
+    figures.write(training.figure(result), picture, leave)
     if as_json:
         show_json(formats.records(training.table(result)))
     else:

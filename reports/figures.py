@@ -15,7 +15,8 @@ from reports.style import FORMATS, Plot, saved
 from theory import Attention, Head, Task, single_head, two_head
 from theory.models import values
 from theory.models.errors import BadInput
-from theory.plumbing.files import replacing, write_text
+from theory.plumbing.destinations import Permit, is_folder, permit
+from theory.plumbing.files import is_stream
 from theory.symbols import D, c, d, v
 
 
@@ -88,20 +89,32 @@ FIGURES = {
 }
 
 
-def destination(name: str, output: Path | None, kind: str | None) -> Path:
-    """The file for a figure. `output` may be a folder, or lack a suffix."""
-    path = output if output is not None and not output.is_dir() else (output or Path()) / name
-    suffix = path.suffix[1:].lower()
+def destination(name: str, output: str | None, kind: str | None, source: Path | None = None) -> tuple[Path, Permit]:
+    """The file for a figure, and leave to write it and its data. `output` may be a folder, or lack a suffix."""
+    given = values.path("--output", "." if output is None else output)
+    in_folder = output is None or is_folder(output)
+    if not in_folder and is_stream(given):
+        values.choice("the figure's format", kind or given.suffix[1:].lower() or "pdf", FORMATS)
+        return given, permit(named=[given], inputs=[source])
+    suffix = "" if in_folder else given.suffix[1:].lower()
     chosen = values.choice("the figure's format", kind or suffix or "pdf", FORMATS)
     if suffix and suffix != chosen:
-        raise BadInput(f"the format is {chosen}, but the file is {path.name}")
-    return path if suffix else path.with_suffix(f".{chosen}")
+        raise BadInput(f"the format is {chosen}, but the file is {given.name}")
+    path = given if suffix else Path(f"{given / name if in_folder else given}.{chosen}")
+    named = [path] if suffix else []
+    return path, permit(named=named, unnamed=[x for x in files(path) if x not in named], inputs=[source])
 
 
-def write(plot: Plot, path: Path) -> list[Path]:
-    """The figure in the format of the path's suffix, and its data as CSV beside it."""
-    image = saved(plot.ax, path.suffix[1:].lower())
-    with replacing(path) as file:
-        file.write(image)
-    write_text(path.with_suffix(".csv"), to_csv(plot.data))
-    return [path, path.with_suffix(".csv")]
+def files(path: Path) -> list[Path]:
+    """A figure, and its data beside it. A pipe or a device has nothing beside it."""
+    return [path] if is_stream(path) else [path, path.with_suffix(".csv")]
+
+
+def write(plot: Plot, path: Path, leave: Permit | None = None, kind: str | None = None) -> list[Path]:
+    """The figure, by default in the format of the path's suffix, and its data as CSV."""
+    paths = files(path)
+    leave = leave or permit(named=paths[:1], unnamed=paths[1:])
+    contents: list[bytes | str] = [saved(plot.ax, kind or path.suffix[1:].lower() or "pdf"), to_csv(plot.data)]
+    for file, content in zip(paths, contents, strict=False):
+        leave.write(file, content)
+    return paths

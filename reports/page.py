@@ -12,26 +12,26 @@ from reports.style import saved
 from reports.tables import TABLES
 from theory import published
 from theory.models.description import package_version
-from theory.plumbing.files import write_text
+from theory.plumbing.destinations import Permit, permit
 from theory.plumbing.progress import progress
 
 _SPARSE = ("chen", "regimes", "sparse")
 
 
-def _tex(folder: Path, name: str, frame: pd.DataFrame, caption: str) -> str:
-    write_text(folder / "tables" / f"{name}.tex", to_latex(frame, caption, f"tab:{name}"))
+def _tex(folder: Path, leave: Permit, name: str, frame: pd.DataFrame, caption: str) -> str:
+    leave.write(folder / "tables" / f"{name}.tex", to_latex(frame, caption, f"tab:{name}"))
     return f'<a href="tables/{name}.tex">LaTeX</a>'
 
 
-def _table(folder: Path, name: str) -> str:
+def _table(folder: Path, leave: Permit, name: str) -> str:
     frame, caption = catalogue.table(name)
-    link = _tex(folder, name, frame, caption)
+    link = _tex(folder, leave, name, frame, caption)
     return f"<figure><figcaption>{markup.text(caption)} {link}</figcaption>{markup.table(frame)}</figure>"
 
 
-def _figure(folder: Path, name: str) -> str:
+def _figure(folder: Path, leave: Permit, name: str) -> str:
     plot, caption = catalogue.figure(name)
-    figures.write(plot, folder / "figures" / f"{name}.pdf")
+    figures.write(plot, folder / "figures" / f"{name}.pdf", leave)
     links = f'<a href="figures/{name}.pdf">PDF</a> <a href="figures/{name}.csv">CSV</a>'
     picture = markup.image(saved(plot.ax, "svg"), name)
     return f"<figure>{picture}<figcaption>{markup.text(caption)} {links}</figcaption></figure>"
@@ -54,7 +54,7 @@ def _verdicts(results: list[Checked]) -> str:
     return f"<figure><table>{head}<tbody>{''.join(rows)}</tbody></table></figure>"
 
 
-def _sections(folder: Path) -> dict[str, str]:
+def _sections(folder: Path, leave: Permit) -> dict[str, str]:
     tables, plots = [name for name in TABLES if name != "claims"], list(figures.FIGURES)
     names = {
         "Softmax attention": [[x for x in group if not x.startswith(_SPARSE)] for group in (tables, plots)],
@@ -67,7 +67,7 @@ def _sections(folder: Path) -> dict[str, str]:
             parts: list[list[str]] = [[], []]
             for part, make, group in zip(parts, (_table, _figure), groups, strict=True):
                 for name in group:
-                    part.append(make(folder, name))
+                    part.append(make(folder, leave, name))
                     bar.update()
             body, gallery = "".join(parts[0]), f'<div class="plots">{"".join(parts[1])}</div>'
             folded = (
@@ -77,12 +77,19 @@ def _sections(folder: Path) -> dict[str, str]:
     return sections
 
 
+def _files(folder: Path) -> list[Path]:
+    tables = [folder / "tables" / f"{name}.tex" for name in (*TABLES, *training.kept())]
+    plots = [folder / "figures" / f"{name}.pdf" for name in (*figures.FIGURES, *training.kept())]
+    return [folder / "index.html", *tables, *(file for path in plots for file in figures.files(path))]
+
+
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
     """The page, and the checks that it reports. `seed` is that of the checks."""
-    sections = _sections(folder)
+    leave = permit(unnamed=_files(folder))
+    sections = _sections(folder, leave)
     results = suite.run(suite.CLAIMS, seed)
     judged = suite.by_paper(results)
-    write_text(folder / "tables" / "claims.tex", verdicts.render(judged, "latex", label="tab:claims"))
+    leave.write(folder / "tables" / "claims.tex", verdicts.render(judged, "latex", label="tab:claims"))
     link = '<a href="tables/claims.tex">LaTeX</a>'
     sections["Verdicts"] = "".join(
         f"<h3>{markup.text(verdicts.citation(paper))}</h3><p>{markup.text(paper.version)}</p>{_verdicts(own)}"
@@ -99,5 +106,5 @@ in the versions that we read. Made by iclverify {package_version()} with seed {s
 {"".join(f'<h2 id="{title.split()[0].lower()}">{title}</h2>{body}' for title, body in sections.items())}
 </body></html>
 """
-    write_text(folder / "index.html", page)
+    leave.write(folder / "index.html", page)
     return folder / "index.html", results

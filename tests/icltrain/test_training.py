@@ -116,8 +116,8 @@ def test_every_experiment_gives_a_result_that_reports_can_show(tmp_path, monkeyp
     monkeypatch.setitem(chen._ASSESSED, "prompts", 50)
     monkeypatch.setitem(chen._PROBED, "prompts", 20)
     shape = {} if experiment.fixed_shape else {"width": [8], "heads": [2]}
-    result = experiments.run(name, "quick", tmp_path, "cpu", steps=2, examples=9, **shape)
-    results.write(tmp_path / "r.json", result)
+    result = experiments.plan(name, "quick", tmp_path, "cpu", steps=2, examples=9, **shape).run()
+    (tmp_path / "r.json").write_text(results.as_text(result))
     again = views.read(tmp_path / "r.json")
     assert again.rows == result.rows
     assert len(views.table(again)) == len(views.figure(again).data) == len(result.rows) > 0
@@ -129,4 +129,4 @@ def test_every_experiment_gives_a_result_that_reports_can_show(tmp_path, monkeyp
 )
 def test_bad_overrides_are_refused(tmp_path, options, cause):
     with pytest.raises(ValueError, match=cause):
-        experiments.run("heads", "quick", tmp_path, **options)
+        experiments.plan("heads", "quick", tmp_path, **options)

@@ -1,7 +1,6 @@
 import csv
 import io
 import json
-import shlex
 import subprocess
 import sys
 from dataclasses import replace
@@ -9,22 +8,10 @@ from dataclasses import replace
 import pytest
 
 from checks import suite
-from iclverify.main import main
 from tests.support import ROOT
 
 CLAIM = (ROOT / "examples" / "claim.toml").read_text()
 RIVALS = '[model]\nheads = [{A = "-1/v", v = "-v"}]\n[rival]\nheads = [{A = "1/v", v = "v"}]\n[grid]\nd = 5\nv = 2\n'
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def command(line, file=""):
-        (tmp_path / "f.toml").write_text(file)
-        return main(shlex.split(line)), *capsys.readouterr()
-
-    return command
 
 
 def python(code, **options):
@@ -151,7 +138,7 @@ def test_sweep_and_optimum_on_a_mixture(run):
 def test_tables_and_figures_go_to_files(run, tmp_path):
     assert run("table optimal --dims 5 -o out/t.md")[0] == run("figure landscape -o out --format svg")[0] == 0
     assert "2.853" in (tmp_path / "out" / "t.md").read_text()
-    assert sorted(x.name for x in (tmp_path / "out").iterdir()) == ["landscape.csv", "landscape.svg", "t.md"]
+    assert sorted(x.name for x in (tmp_path / "out").glob("[!.]*")) == ["landscape.csv", "landscape.svg", "t.md"]
 
 
 def test_train_lists_rows_and_leaves_a_result_that_table_reads(run):

@@ -188,9 +188,10 @@ def choice(name: str, value: Any, options: Iterable[str]) -> str:
 
 
 def path(name: str, value: Any) -> Path:
-    if not (isinstance(value, str | os.PathLike) and os.fspath(value)):
+    text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
+    if not isinstance(text, str) or not text or "\0" in text:
         raise BadInput(f"{name} must be the path of a file, got {shown(value)}")
-    return Path(value).expanduser()
+    return Path(os.path.expanduser(text))
 
 
 def is_array(value: Any) -> bool:

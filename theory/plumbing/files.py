@@ -1,58 +1,88 @@
-"""Read text as editors save it, and write files whole or not at all."""
+"""Read text as editors save it, and write files whole or not at all. `destinations` says which may be written."""
 
 import codecs
 import os
+import secrets
+import stat
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from theory.models.errors import BadInput
 
+_MOST_LINKS = 40
+
+
+@contextmanager
+def failing_as(action: str, path: Path) -> Iterator[None]:
+    """An error of the system, in words that name the user's path."""
+    try:
+        yield
+    except OSError as error:
+        raise OSError(error.errno, f"cannot {action} {path}: {error.strerror or error}") from None
+
+
+def descriptor(path: Path) -> int | None:
+    """The open file of this process that a path such as /dev/stdout stands for, or that output is redirected to."""
+    link = path
+    for _ in range(_MOST_LINKS):
+        if link.name.isdecimal() and os.path.realpath(link.parent) == os.path.realpath("/dev/fd"):
+            return int(link.name)
+        if not link.is_symlink():
+            break
+        link = link.parent / link.readlink()
+    for number in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(number)):
+                return number
+    return None
+
+
+def is_stream(path: Path) -> bool:
+    """A device, a pipe or an open file. These are written to, and never replaced."""
+    return descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
+
+
+def _copy_permissions(source: Path, draft: Path) -> None:
+    old = source.stat()
+    for owner in (-1, old.st_uid) if hasattr(os, "chown") else ():
+        with suppress(OSError):  # only root may give a file away, but a member may keep its group
+            os.chown(draft, owner, old.st_gid)
+    with suppress(OSError):  # some file systems have no modes
+        draft.chmod(stat.S_IMODE(old.st_mode))
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once the block has ended without an error."""
-    if path.exists() and not path.is_file() and not path.is_dir():  # a device or a pipe cannot be replaced
-        with path.open("wb") as file:
-            yield file
-        return
-    target = path.resolve()
-    draft = target.with_name(f".{target.name[:200]}.{os.getpid()}.part")
-    try:
+    """A file that takes the place and the mode of `path` once the block has ended without an error."""
+    with failing_as("write", path):
+        if is_stream(path):
+            sys.stdout.flush()
+            number = descriptor(path)  # opening it again by its name would empty it
+            with open(path if number is None else os.dup(number), "wb") as file:
+                yield file
+            return
+        target = Path(os.path.realpath(path))
+        draft = target.with_name(f".iclverify-{secrets.token_hex(8)}.part")
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with draft.open("wb") as file:
+            with draft.open("xb") as file:
+                if target.exists():
+                    _copy_permissions(target, draft)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot write {path}: {error.strerror}") from None
-
-
-def check_destination(path: Path, *inputs: Path | None) -> None:
-    """Before long work: the output is no folder, and none of the files that the work reads."""
-    if path.is_dir():
-        raise BadInput(f"{path} is a folder; give the name of a file")
-    if path.resolve() in [x.resolve() for x in inputs if x is not None]:
-        raise BadInput(f"the output {path} would overwrite an input; choose another file")
-
-
-def write_text(path: Path, text: str) -> None:
-    with replacing(path) as file:
-        file.write(text.encode())
 
 
 def read_text(path: Path, most: int) -> str:
     """UTF-8 or UTF-16, with or without a byte-order mark, and with any line ends."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(most + 1)
-    except OSError as error:
-        raise OSError(error.errno, f"cannot read {path}: {error.strerror}") from None
+    with failing_as("read", path), path.open("rb") as file:
+        data = file.read(most + 1)
     if len(data) > most:
         raise BadInput(f"{path} is larger than the limit of {most:,} bytes")
     wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))

@@ -9,7 +9,7 @@ from typing import Any
 
 from theory.models.description import package_version
 from theory.models.errors import BadInput
-from theory.plumbing.files import read_text, write_text
+from theory.plumbing.files import read_text
 
 FORMAT = 1
 _MARK = "iclverify result"
@@ -41,17 +41,17 @@ def json_text(data: Any) -> str:
     return json.dumps(strict_json(data), indent=1, default=str) + "\n"
 
 
-def file_name(result: Result) -> str:
+def file_name(command: str) -> str:
     """From the command, so that only the same run takes a result's place."""
-    return "-".join(re.findall(r"[A-Za-z0-9]+", result.command.replace("--preset", ""))[2:])[:200] + ".json"
+    return "-".join(re.findall(r"[A-Za-z0-9]+", command.replace("--preset", ""))[2:])[:200] + ".json"
 
 
-def write(path: Path, result: Result) -> None:
+def as_text(result: Result) -> str:
     """One line to a row, so that the file stays readable."""
     fields = {_MARK: FORMAT, **strict_json(asdict(result))}
     rows = ",\n".join(f"  {json.dumps(row)}" for row in fields.pop("rows"))
     head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
-    write_text(path, f'{{\n{head} "rows": [\n{rows}\n ]\n}}\n')
+    return f'{{\n{head} "rows": [\n{rows}\n ]\n}}\n'
 
 
 def read(path: Path) -> Result:
