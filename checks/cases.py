@@ -150,7 +150,7 @@ class Family:
             try:
                 if case := self.case_at(point):
                     yield case
-            except (ValueError, TypeError):  # no such model or task
+            except (BadInput, TypeError):  # no such model or task
                 continue
 
     def off_grid(self, judge: Callable[[Case], Evidence | None], route: Route) -> Iterator[Evidence]:
@@ -159,7 +159,7 @@ class Family:
         for case in islice(self._neighbours(), _OFF_GRID[route]):
             try:
                 evidence = judge(case)
-            except ValueError:  # past a limit of the route
+            except BadInput:  # past a limit of the route
                 continue
             held, tests = (
                 held + bool(evidence and evidence.verdict == CONFIRMED),

@@ -7,6 +7,7 @@ import pytest
 from checks.budget import chosen_seed
 from checks.results import Checked, counts
 from checks.suite import by_paper
+from theory.models.errors import BadInput
 
 _RESULTS = pytest.StashKey[list[Checked]]()
 
@@ -19,7 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 def seed(pytestconfig: pytest.Config) -> int:
     try:
         return chosen_seed(pytestconfig.getoption("--seed", None))
-    except ValueError as error:
+    except BadInput as error:
         pytest.exit(str(error), pytest.ExitCode.USAGE_ERROR)
 
 

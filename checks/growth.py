@@ -16,6 +16,7 @@ from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, decided
 from theory import quadrature
 from theory.models import Attention, Task, Unsupported
 from theory.models.description import bind
+from theory.models.errors import BadInput
 from theory.models.isotropy import ISOTROPIC, whiten
 from theory.models.task import example_law
 
@@ -105,7 +106,7 @@ def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_
     sizes = _sizes(case.task, n)
     try:
         _check_regime(case, n, sizes, len(claimed) - 1)
-    except (NotReal, Undecided, ValueError) as cause:
+    except (NotReal, Undecided, BadInput) as cause:
         raise Unsupported(str(cause) or f"its parameters do not settle as {n} grows") from None
     losses = [exact_loss(bind(case.model, {n.name: x}), bind(case.task, {n.name: x})) for x in sizes]
     values, error = [float(x) for x in losses], max(x.error for x in losses)
@@ -147,7 +148,7 @@ def keeps_growing(case: Case, n: sp.Symbol, known: sp.Expr, order: int) -> bool:
     for size in (sp.Integer(10**k) for k in range(9, 2, -1)):
         try:
             exact = exact_loss(case.model, bind(case.task, {n.name: size}))
-        except ValueError:
+        except BadInput:
             return False
         rest = float(exact) - float(value_at(known, case.values | {n: size}))
         if abs(rest) > 100 * (exact.error + 1e-16 * float(exact)):

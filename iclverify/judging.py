@@ -82,19 +82,20 @@ def verify(
     from checks.budget import chosen_seed
     from checks.results import Checked
     from theory.models import values
+    from theory.models.errors import BadInput
     from theory.plumbing.progress import progress
 
     if kind is not None and values.choice("--format", kind, ["latex", "markdown", "csv", "json"]) == "json":
         as_json = True
     elif kind is not None and as_json:
-        raise ValueError("give --format or --json, not both")
+        raise BadInput("give --format or --json, not both")
     chosen_seed(seed)
     source, results = claim_file.read(file), []
     with progress(len(source.paper.claims), "claims") as bar:
         for claim in source.paper.claims:
             try:
                 results.append(Checked(claim, claim.judge(seed)))
-            except ValueError as error:
+            except BadInput as error:
                 raise type(error)(f"{file}: in claim {values.shown(claim.id)}: {error}") from None
             bar.update()
     if as_json:

@@ -4,16 +4,18 @@ import io
 import os
 import sys
 import traceback
+import warnings
+from typing import Annotated
 
 import typer
 
 from iclverify import judging, outputs, settings, work
 
-BAD_INPUT, INTERNAL, INTERRUPTED = 2, 70, 130
+BAD_INPUT, INTERNAL, INTERRUPTED, READER_GONE = 2, 70, 130, 141
 
 app = typer.Typer(
     help="Derive, optimise and test the loss of attention models that learn regression in context.",
-    epilog="Exit status: 0 fine, 1 a check failed or a claim was refuted, 2 bad input, 3 inconclusive.",
+    epilog="Exit status: 0 fine, 1 refuted or failed, 2 bad input, 3 inconclusive, 70 a fault of iclverify.",
     add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
@@ -34,31 +36,77 @@ for command in (
     app.command()(command)
 
 
-def _refuse(message: object) -> int:
+def _show_version(asked: bool) -> None:
+    from importlib import metadata
+
+    if asked:
+        try:
+            print(f"iclverify {metadata.version('iclverify')}")
+        except metadata.PackageNotFoundError:
+            print("iclverify, from a checkout that is not installed")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def _one_line(message: object) -> str:
     # Not theory.plumbing.text: importing theory takes a second.
-    line = "".join(x if x.isprintable() else ascii(x)[1:-1] for x in " ".join(str(message).split()))
-    print(f"error: {line}", file=sys.stderr)
-    return BAD_INPUT
+    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in " ".join(str(message).split()))
+
+
+def _refusal(error: BaseException) -> object:
+    """What to tell the user, or None if the fault is ours."""
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
+    if hasattr(error, "format_message"):  # a usage error, whose class depends on Typer's version
+        return error.format_message()
+    errors = sys.modules.get("theory.models.errors")  # whoever raised a BadInput has imported it
+    return error if errors and isinstance(error, errors.BadInput) else None
+
+
+def _flush() -> None:
+    """Now, so that a full disk or a closed pipe is met here and not as Python ends."""
+    try:
+        print(end="", flush=True)
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):  # a reader that has seen enough changes no verdict
+            raise OSError(error.errno, f"cannot write the standard output: {error.strerror}") from None
+
+
+def _run(arguments: list[str]) -> int:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {_one_line(message)}", file=sys.stderr)
+        try:
+            return int(app(arguments or ["--help"], prog_name="iclverify", standalone_mode=False) or 0)
+        except typer.Abort as abort:  # Typer takes any EOFError for the user's Ctrl-D
+            raise abort.__cause__ or KeyboardInterrupt from None
+        except SystemExit as stop:  # and ends with 1 on a closed pipe, which would read as a refutation
+            raise stop.__context__ if isinstance(stop.__context__, BrokenPipeError) else stop from None
+        finally:
+            _flush()
 
 
 def main(arguments: list[str] | None = None) -> int:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     try:
-        arguments = sys.argv[1:] if arguments is None else arguments
-        return int(app(arguments or ["--help"], prog_name="iclverify", standalone_mode=False) or 0)
-    except (KeyboardInterrupt, typer.Abort):
+        return _run(sys.argv[1:] if arguments is None else arguments)
+    except KeyboardInterrupt:
         return INTERRUPTED
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 0
-    except OSError as error:
-        return _refuse(f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error)
-    except ValueError as error:
-        return _refuse(error)
+        return READER_GONE
     except Exception as error:
-        if hasattr(error, "format_message"):  # a usage error, whose class depends on Typer's version
-            return _refuse(error.format_message())
+        if (message := _refusal(error)) is not None:
+            print(f"error: {_one_line(message)}", file=sys.stderr)
+            return BAD_INPUT
         traceback.print_exc()
         return INTERNAL  # not 1, which would read as a refutation

@@ -69,9 +69,11 @@ def loss(
 ) -> None:
     """One setting's loss by formula, exactly, and by simulation."""
     model, task = _read_flags(locals())
+    from theory.models.errors import BadInput
+
     if names := sorted({x.name for x in model.free_symbols | task.free_symbols}):
         flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
-        raise ValueError(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
+        raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
     from theory.plumbing import digits

@@ -79,12 +79,14 @@ def train(
     as_json: Json = False,
 ) -> None:
     """Run one of the papers' training experiments. A rerun resumes."""
+    from theory.models.errors import BadInput
+
     try:
         from icltrain import experiments
     except ImportError as error:
         if (error.name or "").partition(".")[0] != "torch":
             raise
-        raise ValueError("training needs PyTorch: pip install 'iclverify[training]'") from None
+        raise BadInput("training needs PyTorch: pip install torch") from None
     from reports import figures, formats, training
     from theory.models import values
     from theory.plumbing import results

@@ -65,7 +65,7 @@ def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, s
     model, task = at_point(values, model, task)
     try:
         chosen = methods.sampler([model], task, method, prompts)
-    except ValueError as error:
+    except BadInput as error:
         raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from error.__cause__
     stream = _digest(_identity(model, values), _identity(task, values), seed)
     key = _digest(stream, prompts, chosen.method, _REVISION)

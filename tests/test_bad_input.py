@@ -1,4 +1,4 @@
-"""Every argument of the public functions gets odd values. Each has to work, or raise a ValueError."""
+"""Every argument of the public functions gets odd values. Each has to work, or raise BadInput."""
 
 import math
 
@@ -23,6 +23,7 @@ ODD = [
     1e300,
     10**400,
     "text",
+    "a\0b",
     None,
     1j,
     True,
@@ -89,7 +90,7 @@ def surprises(function, arguments):
         for odd in ODD:
             try:
                 result = function(**arguments | {name: odd})
-            except ValueError:
+            except theory.BadInput:
                 continue
             except Exception as error:
                 yield f"{name}={odd!r:.20}: {error!r:.80}"

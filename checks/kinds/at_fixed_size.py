@@ -23,6 +23,7 @@ from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import with_error
 from theory.models import Unsupported
+from theory.models.errors import BadInput
 
 _PROMPTS = (100_000, 4_000_000)
 _NEEDED_DIGITS = 1e-5  # an equality is confirmed by quadrature only if its relative error is below this
@@ -175,7 +176,7 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
         math.isfinite(decisive.found)
         and -question.room(decisive.claimed, decisive.found) > RESOLUTION / 2 * decisive.found
     ):
-        with contextlib.suppress(ValueError):  # past the simulator's limits
+        with contextlib.suppress(BadInput):  # past the simulator's limits
             if case.task.d * max(example_counts(case.task)) <= 10**3:
                 estimate = simulate(case.model, case.task, _PROMPTS[0], trial.seed)
                 room = question.room(decisive.claimed, estimate.mean)

@@ -9,7 +9,7 @@ from checks.budget import RESOLUTION, Trial
 from checks.routes import exact_loss, expand, setting, simulate
 from checks.verdicts import Evidence, Route, decided
 from montecarlo.estimate import Estimate, with_error
-from theory.models import Unsupported
+from theory.models.errors import BadInput
 
 _FLOAT32 = 1e-6  # the kernels' relative rounding
 _RARE = 100  # a sample without any spread may have missed this many prompts' worth of loss
@@ -50,7 +50,7 @@ def reliably(run: Callable[[int], Estimate], prompts: int) -> Estimate:
 def _limit(model: Any, task: Any) -> float:
     try:
         return float(expand(model, task).limit)
-    except (Unsupported, ValueError):
+    except BadInput:
         return 0.0
 
 

@@ -20,7 +20,8 @@ def python(code, **options):
 
 def test_help_imports_nothing_heavy():
     found = python(
-        "import sys; from iclverify.main import main; main(['--help']); print({'numpy', 'sympy'} & set(sys.modules))"
+        "import sys; from iclverify.main import main; main(['--help']); main(['--version']); "
+        "print({'numpy', 'sympy'} & set(sys.modules))"
     )
     assert "optimum" in found.stdout
     assert found.stdout.endswith("set()\n")
@@ -32,7 +33,7 @@ def test_without_torch_train_says_how_to_install_it():
     )
     assert (found.returncode, found.stderr) == (
         2,
-        "error: training needs PyTorch: pip install 'iclverify[training]'\n",
+        "error: training needs PyTorch: pip install torch\n",
     )
 
 

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import ROOT
-from theory import Attention, Head, Task
+from theory import Attention, BadInput, Head, Task
 from theory.inputs import documents
 from theory.inputs.formulas import condition, formula
 from theory.plumbing import files
@@ -84,8 +84,8 @@ PIECES = ["a", "D", "0", "2", "999", "1e300", ".5", *"+-*/^()²√<", "exp(", "l
 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=10))
-def test_any_text_gives_a_real_expression_or_a_value_error(text):
-    with contextlib.suppress(ValueError):
+def test_any_text_gives_a_real_expression_or_is_refused(text):
+    with contextlib.suppress(BadInput):
         assert not formula("formula", text).has(sp.nan, sp.zoo, sp.I)
 
 
@@ -155,7 +155,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
             file.write(b"half")
             raise KeyboardInterrupt
 
-    files.write_text(tmp_path / "f", "old")
+    (tmp_path / "f").write_text("old")
     with pytest.raises(KeyboardInterrupt):
         fail(tmp_path / "f")
     assert [(x.name, x.read_text()) for x in tmp_path.iterdir()] == [("f", "old")]

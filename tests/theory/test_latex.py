@@ -9,7 +9,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from theory import published
+from theory import BadInput, published
 from theory.inputs.formulas import Reading, Remainder, condition, formula, read_claim
 from theory.symbols import D, c, d, v
 
@@ -269,8 +269,8 @@ WORDS = r"a e d o 2 10 \pi \frac \sqrt \log \max \left \right \quad \\ \| \{ \} 
 
 @settings(max_examples=300, derandomize=True)
 @given(st.lists(st.sampled_from([*WORDS.split(), *"{}{}()[]^_|+-/=<,.&%$²"]), max_size=10).map(" ".join))
-def test_any_latex_gives_a_real_expression_or_a_value_error(text):
-    with contextlib.suppress(ValueError):
+def test_any_latex_gives_a_real_expression_or_is_refused(text):
+    with contextlib.suppress(BadInput):
         assert not read_claim("formula", f"${text}$").expr.has(sp.nan, sp.zoo, sp.I)
 
 
@@ -291,7 +291,7 @@ def random_plain(rng, depth):
 def random_formulas(seed, count):
     rng, found = random.Random(seed), []
     while len(found) < count:
-        with contextlib.suppress(ValueError):  # not real, or past a limit
+        with contextlib.suppress(BadInput):  # not real, or past a limit
             found.append(formula("formula", random_plain(rng, rng.choice([2, 3, 4]))))
     return found
 

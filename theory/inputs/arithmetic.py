@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory import symbols
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, comparing
 
 Node: TypeAlias = sp.Expr | Boolean
 
@@ -103,6 +103,9 @@ def divide(top: Node, bottom: Node) -> sp.Expr:
 def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
     if name in EXTREMES and len(arguments) < 2:
         raise BadInput(f"{name} takes two or more values, with commas between them")
+    if name in EXTREMES:
+        with comparing():
+            return EXTREMES[name](*arguments)
     if name == "exp":
         return power(sp.E, *arguments)
     if FUNCTIONS[name] in _EXPONENTIAL:

@@ -93,11 +93,22 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
     return Document(options["model"], task, grid, others, matrices)
 
 
+def _parse(text: str) -> Table:
+    try:
+        table = tomllib.loads(text, parse_float=Decimal)
+        repr(table)
+        return table
+    except tomllib.TOMLDecodeError:
+        raise
+    except ValueError:  # Python neither reads nor prints an integer of thousands of digits
+        raise OverflowError from None
+
+
 def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
     """What `build` makes of a file's tables. Every refusal names the file."""
     text = read_text(path, MAX_BYTES).replace("\u00a0", " ")  # as pasted from a web page
     try:
-        return build(tomllib.loads(text, parse_float=Decimal))
+        return build(_parse(text))
     except tomllib.TOMLDecodeError as error:
         hint = '; use straight quotes (")' if set(text) & set("“”‘’") else ""
         hint += (
@@ -106,7 +117,7 @@ def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
         raise BadInput(f"{path} is not valid TOML: {error}{hint}") from None
     except (RecursionError, ArithmeticError):
         raise BadInput(f"{path} has lists nested too deeply, or a number that is too large") from None
-    except ValueError as error:
+    except BadInput as error:
         raise type(error)(f"{path}: {error}") from None
 
 

@@ -31,7 +31,7 @@ def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
         return parser.parse(text, scope, is_condition=is_condition)
     try:
         node = plain.parse(text, scope)
-    except ValueError:
+    except BadInput:
         macros.check_backslashes(text, "bad plain")
         raise
     macros.check_backslashes(text, "good plain")
@@ -47,7 +47,7 @@ def _without_remainder(node: Node) -> Node:
 def _read(name: str, job: Callable[[], Result]) -> Result:
     try:
         return within(_SECONDS, job)
-    except (ValueError, TimeoutError) as error:
+    except (BadInput, TimeoutError) as error:
         raise BadInput(f"cannot read {name}: {error}") from None
     except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
         raise BadInput(f"cannot read {name}: a value in it is not a real number of usable size") from None

@@ -48,7 +48,7 @@ def symbol_names(given: object) -> set[str]:
     if isinstance(given, list | dict):
         return set().union(*map(symbol_names, given.values() if isinstance(given, dict) else given))
     if isinstance(given, str):
-        with contextlib.suppress(ValueError):  # whoever reads that key reports it
+        with contextlib.suppress(BadInput):  # whoever reads that key reports it
             return {x.name for x in formula("it", given).free_symbols}
     return {x.name for x in given.free_symbols} if isinstance(given, sp.Basic) else set()
 
@@ -77,5 +77,5 @@ def build_from_keys(kind: type[Built], where: str, given: object, **defaults: ob
             raise BadInput(f"{where} needs the key {field.name}")
     try:
         return kind(**defaults | {key: x if key in words else read_formulas(key, x) for key, x in table.items()})
-    except ValueError as error:
+    except BadInput as error:
         raise BadInput(f"in {where}: {error}") from None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import sympy as sp
 
 from theory.models import abstract, values
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, comparing
 
 if TYPE_CHECKING:
     from theory.models.task import AnyTask
@@ -62,7 +62,8 @@ def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
             raise BadInput(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
     if rule and (values.is_abstract(value) or any(x.is_Matrix for x in value.free_symbols)):
         return abstract.replaced(value, given)
-    return value.xreplace(rule) if rule else value
+    with comparing():
+        return value.xreplace(rule) if rule else value
 
 
 def _text(value: Any) -> str:

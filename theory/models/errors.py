@@ -1,5 +1,8 @@
 """The error that blames the input."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class BadInput(ValueError):
     """Input that cannot be used. The message names the cause. Any other error is a fault of this package.
@@ -13,3 +16,14 @@ class BadInput(ValueError):
     ...     "d" in str(error)
     True
     """
+
+
+@contextmanager
+def comparing() -> Iterator[None]:
+    """Around SymPy's Min and Max of a user's values, whose refusal is a plain ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        if "is not comparable" not in str(error):
+            raise
+        raise BadInput(f"min and max need real numbers that can be told apart. {error}") from None

@@ -91,7 +91,7 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
         ]
         task = next((x for x in found if isinstance(x, AnyTask)), None)
         return found if task is None else [x._on_task(task) for x in found]
-    except ValueError as error:
+    except BadInput as error:
         raise type(error)(f"at {point_text(point)}: {error}") from None
 
 

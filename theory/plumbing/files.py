@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from theory.models import values
 from theory.models.errors import BadInput
 
 _MOST_LINKS = 40
@@ -81,7 +82,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 def read_text(path: Path, most: int) -> str:
     """UTF-8 or UTF-16, with or without a byte-order mark, and with any line ends."""
-    with failing_as("read", path), path.open("rb") as file:
+    with failing_as("read", path), values.path("the file", path).open("rb") as file:
         data = file.read(most + 1)
     if len(data) > most:
         raise BadInput(f"{path} is larger than the limit of {most:,} bytes")
