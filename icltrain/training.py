@@ -10,11 +10,12 @@ from typing import Any, NamedTuple
 
 import torch
 
-from icltrain import checkpoints, prompts
+from icltrain import checkpoints, prompts, starts
 from icltrain.network import Network
 from theory.models import AnyTask, Task, values
 from theory.models.description import record
 from theory.models.errors import BadInput
+from theory.plumbing.destinations import check_state_file, file_path
 from theory.plumbing.progress import progress
 
 MAX_BATCH_NUMBERS = 2**28
@@ -75,13 +76,21 @@ def described(network: Network, task: AnyTask, **settings: Any) -> dict[str, Any
 
 
 def _resumed(path: Path | None, run: dict[str, Any], network: Network, optimizer: Any) -> dict[str, Any]:
-    if path is None or not path.exists():
-        return {"step": 0, "seconds": 0.0}
+    if path is None:
+        return {"step": 0, "seconds": 0.0, "start": None}
+    check_state_file(path, "checkpoint", writing=False)
+    if not path.exists():
+        return {"step": 0, "seconds": 0.0, "start": starts.checked_start(path, network, run, None)}
     state = checkpoints.read(path)
     if differing := [key for key in run if state["run"].get(key) != run[key]]:
         raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
-    network.load_state_dict(state["weights"])
-    optimizer.load_state_dict(state["optimizer"])
+    state["start"] = starts.checked_start(path, network, run, state)
+    check_state_file(path, "checkpoint", writing=state["step"] < run["steps"])
+    try:
+        optimizer.load_state_dict(state["optimizer"])
+        network.load_state_dict(state["weights"])
+    except (KeyError, ValueError, RuntimeError):
+        raise checkpoints.damaged(path) from None
     return state
 
 
@@ -110,7 +119,8 @@ def train(
     batch, seed : int
     device : {"auto", "cpu", "cuda"}
     checkpoint : str or path, optional
-        A run that was stopped goes on from this file, to the same weights.
+        A run that was stopped goes on from this file, to the same weights. A run that began from other weights
+        than the network has is refused.
 
     Returns
     -------
@@ -129,10 +139,11 @@ def train(
     seed, place = values.whole("seed", seed, 0, 2**63 - 1), chosen_device(device)
     _check(network, task, batch)
     run = described(network, task, steps=steps, rate=rate, anneal=anneal, batch=batch, seed=seed)
-    path = None if checkpoint is None else values.path("checkpoint", checkpoint)
+    path = None if checkpoint is None else file_path("checkpoint", checkpoint)
     parameters = list(network.to(place, torch.float32).parameters())
     optimizer = torch.optim.Adam(parameters, rate, fused=True)
     before = _resumed(path, run, network, optimizer)
+    starts.STOPPED[network] = checkpoints.checksum([run, before["start"]])
     draw = prompts.source(task, place, network.queries)
     started = saved = time.monotonic()
     with progress(steps, "steps", initial=before["step"]) as bar:
@@ -152,7 +163,8 @@ def train(
                 saved = time.monotonic()
                 state = {"run": run, "step": stop, "seconds": before["seconds"] + saved - started}
                 state |= {"weights": network.state_dict(), "optimizer": optimizer.state_dict()}
-                checkpoints.write(path, state | {"hardware": hardware(place)})
+                checkpoints.write(path, state | {"hardware": hardware(place), "start": before["start"]})
+    del starts.STOPPED[network]
     return network
 
 

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from dataclasses import asdict, dataclass, field
+from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,18 @@ from theory.plumbing.files import read_text
 
 FORMAT = 1
 _MARK = "iclverify result"
+_NEVER_NEGATIVE = (
+    "loss",
+    "stderr",
+    "median",
+    "width",
+    "heads",
+    "layers",
+    "layer",
+    "examples",
+    "noise_std",
+    "local_std",
+)
 
 
 @dataclass(frozen=True)
@@ -54,6 +67,14 @@ def as_text(result: Result) -> str:
     return f'{{\n{head} "rows": [\n{rows}\n ]\n}}\n'
 
 
+def _is_sound(result: Result) -> bool:
+    kinds = {"experiment": str, "command": str, "settings": dict, "hardware": list, "seconds": Real}
+    cells = [x for row in result.rows for name, x in row.items() if name in _NEVER_NEGATIVE and x is not None]
+    return all(isinstance(getattr(result, name), kind) for name, kind in kinds.items()) and all(
+        isinstance(x, Real) and x >= 0 for x in cells
+    )
+
+
 def read(path: Path) -> Result:
     text = read_text(path, 10**8)
     try:
@@ -61,7 +82,9 @@ def read(path: Path) -> Result:
         version = fields.pop(_MARK)
         if version == FORMAT:
             rows = [{k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields["rows"]]
-            return Result(**fields | {"rows": rows})
-    except (ValueError, KeyError, TypeError, AttributeError):
+            if not _is_sound(result := Result(**fields | {"rows": rows})):
+                raise TypeError
+            return result
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise BadInput(f"{path} is damaged or is no iclverify training result") from None
     raise BadInput(f"{path} has result format {version}, and this version reads {FORMAT}; upgrade")
