@@ -39,6 +39,10 @@ class Claim:
         Where a confirmation holds, if the parts' own scopes would not say it plainly.
     by_hand : str
         The step from the parts to the statement, if one is argued and not computed.
+    change : pair of str
+        Of a refuted claim: the part that is wrong as it is printed, and what has to stand in its place.
+    wording : str, optional
+        Of a claim from a file: its author's own sentence, which may be empty. `statement` adds how it was read.
 
     Examples
     --------
@@ -59,6 +63,8 @@ class Claim:
     note: str = ""
     scope: str = ""
     by_hand: str = ""
+    change: tuple[str, str] | None = None
+    wording: str | None = None
     seed: int | None = None
     share: Share = USERS_SHARE
 

@@ -11,12 +11,14 @@ from checks.claim import Claim, Paper
 from checks.kinds.beats import Beats
 from checks.kinds.formula import KINDS, Formula
 from checks.kinds.optimal import Optimal
+from checks.results import Checked
 from checks.verdicts import CONFIRMED, VERDICTS
 from theory.inputs import documents
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
+from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
 _LABELS = ("id", "source", "statement", "note")
@@ -81,6 +83,7 @@ def _claim(document: documents.Document, name: str) -> Claim:
         [assertion],
         expected=values.choice("expected", options.get("expected", CONFIRMED), VERDICTS),
         note=_text(options, "note"),
+        wording=said,
         seed=chosen_seed(options["seed"]) if "seed" in options else None,
     )
 
@@ -97,7 +100,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
     taken = documents.symbols_in(shared, *tables)
     found, used = [], _names(documents.document(shared, ["seed"], taken=taken)) if "model" in shared else set()
 
-    def in_claim(k: int, error: ValueError) -> BadInput:
+    def in_claim(k: int, error: BadInput) -> BadInput:
         name = tables[k].get("id") if isinstance(tables[k], dict) else None
         return type(error)(f"in claim {k + 1 if name is None else values.shown(name)}: {error}")
 
@@ -109,7 +112,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
                     shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys, taken=taken
                 )
             )
-        except ValueError as error:
+        except BadInput as error:
             raise in_claim(k, error) from None
     used, claims = used.union(*map(_names, found)), []
     for k, document in enumerate(found):
@@ -117,7 +120,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
             if "grid" not in tables[k]:
                 document = _with_needed_grid(document, used)
             claims.append(_claim(document, f"claim-{k + 1}"))
-        except ValueError as error:
+        except BadInput as error:
             raise in_claim(k, error) from None
     if twice := [name for name, count in Counter(claim.id for claim in claims).items() if count > 1]:
         raise BadInput(f"two claims have the id {values.shown(twice[0])}")
@@ -147,6 +150,19 @@ def read(path: Path) -> ClaimFile:
         )
 
     return documents.read_with(path, build)
+
+
+def judge(path: Path, paper: Paper, seed: int | None) -> list[Checked]:
+    """The claims that were read from `path`. A refusal names the file and the claim."""
+    results = []
+    with progress(len(paper.claims), "claims") as bar:
+        for claim in paper.claims:
+            try:
+                results.append(Checked(claim, claim.judge(seed)))
+            except BadInput as error:
+                raise type(error)(f"{path}: in claim {values.shown(claim.id)}: {error}") from None
+            bar.update()
+    return results
 
 
 def load(path: str | os.PathLike[str]) -> list[Claim]:

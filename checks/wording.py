@@ -1,10 +1,13 @@
 """Evidence that several types of claim give in the same words."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import mpmath
+import sympy as sp
 
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route
+
+Reading: TypeAlias = list[str | sp.Basic]  # a claim as it was read: words and formulas
 
 
 def short(number: Any, digits: int = 10) -> str:
@@ -38,4 +41,5 @@ def proof(summary: str, scope: str, kind: str = "identity") -> Evidence:
 def correction(formula: Any, derived: Any, scope: str = "") -> Evidence:
     """The right formula, to go with a refutation."""
     figures = {"derived": str(derived), "difference": str(formula - derived)}
-    return Evidence("identity", REFUTED, f"the derived formula is {derived}", scope, figures, supporting=True)
+    summary = f"the derived formula is {derived}"
+    return Evidence("identity", REFUTED, summary, scope, figures, supporting=True, formula=derived)

@@ -1,12 +1,16 @@
 """`table`, `figure` and `report`."""
 
+import re
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from iclverify.judging import status
 from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, say_written, show_json
+
+if TYPE_CHECKING:
+    from reports.latex import Style
 
 _RESULTS = "or train-NAME for a kept training result, or the path of a result file."
 Output = Annotated[str | None, typer.Option("--output", "-o", metavar="PATH", help="The file to write.")]
@@ -20,6 +24,23 @@ def _source(name: str) -> Path | None:
     return values.path("name", name) if name.endswith(".json") else None
 
 
+def _style(kind: str, headers: list[str], escape: bool, digits: int | None, width: str | None, wide: bool) -> "Style":
+    """A flag that the format would ignore is refused."""
+    from reports.cells import DIGITS
+    from reports.latex import Style
+    from theory.models.errors import BadInput
+
+    unused = {"--no-escape": not escape, "--width": width is not None, "--wide": wide} if kind != "latex" else {}
+    unused |= {"--digits": digits is not None, "--header": bool(headers)} if kind in ("csv", "json") else {}
+    if flag := next((flag for flag, given in unused.items() if given), None):
+        raise BadInput(f"{flag} does not apply to the format {kind}; leave it out, or use --format latex")
+    # A name may hold " = ", as "one head, D = 40" does.
+    pairs = [re.split(r"(?<! )=|=(?! )", text, maxsplit=1) for text in headers]
+    if odd := [pair[0] for pair in pairs if len(pair) == 1]:
+        raise BadInput(f"--header takes OLD=NEW, with no spaces around the sign, got {odd[0]!r}")
+    return Style(escape, DIGITS if digits is None else digits, width, wide, {pair[0]: pair[1] for pair in pairs})
+
+
 def table(
     name: Annotated[str, typer.Argument(help=f"optimal, formulas, agreement, claims or sparse; {_RESULTS}")],
     kind: Annotated[
@@ -30,37 +51,51 @@ def table(
     noise: List = None,
     prior: List = None,
     examples: Annotated[str | None, typer.Option(metavar="D", help="For optimal: add the optima at this D.")] = None,
+    model: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="For optimal: a TOML file with a [model] of your own.")
+    ] = None,
     prompts: Prompts = None,
     seed: Seed = None,
-    caption: str | None = None,
-    label: str | None = None,
+    caption: Annotated[str | None, typer.Option(help="In place of the table's own.")] = None,
+    label: Annotated[str | None, typer.Option(help="For \\ref. Default: tab:NAME.")] = None,
+    header: Annotated[
+        list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a column or a group. Repeatable.")
+    ] = None,
+    escape: Annotated[bool, typer.Option(help="With --no-escape, --caption and --header are LaTeX.")] = True,
+    digits: Annotated[int | None, typer.Option(metavar="N", help="Significant digits. Default: 4.")] = None,
+    width: Annotated[str | None, typer.Option(metavar="LENGTH", help="Fit the table to this, such as 3.25in.")] = None,
+    wide: Annotated[bool, typer.Option("--wide", help="A table*, which spans both columns of a page.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print or write a table."""
-    from reports import catalogue, escaping, formats
+    from reports import catalogue, escaping, formats, prose
     from theory.models import values
     from theory.plumbing.destinations import file_path, permit, text_format
 
     path = None if output is None else file_path("--output", output)
-    leave = permit(named=[path] if path else [], inputs=[_source(name)])
+    leave = permit(named=[path] if path else [], inputs=[_source(name), model])
     asked = "json" if as_json else kind and values.choice("--format", kind, formats.SUFFIXES)
     kind = text_format(path, asked or None, "latex")
     label = None if label is None else escaping.latex_label(label)
+    style = _style(kind, header or [], escape, digits, width, wide)
+    caption = style.caption(caption) if kind == "latex" else None
     lists = {
         "dims": numbers("--dims", dims),
         "noise": numbers("--noise", noise),
         "prior": numbers("--prior", prior),
     }
     sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
-    frame, own_caption = catalogue.table(name, seed=seed, **lists, **sizes)
+    frame, own_caption = catalogue.table(name, seed=seed, model=model, **lists, **sizes)
     own_label = "tab:training" if name.endswith(".json") else f"tab:{name}"
     if name == "claims":  # a table for each paper
         from checks import suite
         from reports import verdicts
 
-        text = verdicts.render(suite.by_paper(suite.run(suite.CLAIMS, seed or 0)), kind, caption, label or own_label)
+        judged = suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
+        text = verdicts.render(judged, kind, caption, label or own_label, style)
     else:
-        text = formats.render(frame, kind, own_caption if caption is None else caption, label or own_label)
+        caption = prose.to_latex(own_caption) if caption is None else caption
+        text = formats.render(frame, kind, caption, label or own_label, style)
     if path is None:
         print(text, end="")
     else:
@@ -94,6 +129,9 @@ def figure(
 
 
 def report(
+    file: Annotated[
+        Path | None, typer.Argument(help="A TOML file of your own claims. Default: the papers' claims and figures.")
+    ] = None,
     output: Annotated[str, typer.Option("--output", "-o", metavar="PATH", help="The folder to write.")] = "report",
     seed: Seed = None,
     as_json: Json = False,
@@ -103,7 +141,8 @@ def report(
     from reports import page
     from theory.models import values
 
-    path, results = page.write(values.path("--output", output), chosen_seed(seed))
+    folder, chosen = values.path("--output", output), chosen_seed(seed)
+    path, results = page.write(folder, chosen) if file is None else page.write_for_file(folder, file, seed)
     if as_json:
         show_json({"page": str(path), "failed": [each.claim.id for each in results if each.problem]})
     else:

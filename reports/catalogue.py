@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -19,7 +18,7 @@ def _built(
     kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
 ) -> tuple[Any, str]:
     """`name` may also be the path of a result file."""
-    kept, given = training.kept(), {key: x for key, x in options.items() if x is not None}
+    kept, given = training.names(), {key: x for key, x in options.items() if x is not None}
     if name not in known and name not in kept and not name.endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
     takes = inspect.signature(known[name].build).parameters if name in known else ()
@@ -27,12 +26,13 @@ def _built(
         raise BadInput(f"the {kind} {name} takes no --{extra[0]}")
     if name in known:
         return known[name].build(**given), known[name].caption
-    result = training.read(kept.get(name, Path(name)))
+    result = training.named(name)
     return of_result(result), training.caption(result)
 
 
 def table(name: str, **options: Any) -> tuple[pd.DataFrame, str]:
-    return _built("table", TABLES, training.table, name, options)
+    frame, caption = _built("table", TABLES, training.table, name, options)
+    return frame, frame.attrs.get("caption", caption)
 
 
 def figure(name: str, **options: Any) -> tuple[Plot, str]:

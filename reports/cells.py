@@ -6,7 +6,9 @@ columns that say which row this is. A column named "group: name" stands under it
 
 import math
 import numbers
-from dataclasses import dataclass
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,14 +16,15 @@ import pandas as pd
 import sympy as sp
 
 from montecarlo.estimate import with_error
-from reports.escaping import latex_symbol
+from reports import prose
+from reports.escaping import is_balanced, latex_source, latex_symbol
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.readable import layout, printers
 from theory.readable.formula import Formula
 
-DIGITS = 4
+DIGITS, MAX_DIGITS = 4, 15
 MISSING = "–"
 _FIELDS = {
     "noise_std": r"\sigma",
@@ -35,14 +38,23 @@ _FIELDS = {
 class Cell:
     text: str
     math: tuple[str, ...] = ()  # LaTeX, in pieces between which a line may break
+    source: str = ""  # LaTeX for text with mathematics in it
 
 
 @dataclass(frozen=True)
 class Column:
-    group: str
+    title: Cell | None  # of its group
     header: Cell
     cells: list[Cell]
     numeric: bool
+
+    @property
+    def group(self) -> str:
+        return self.title.text if self.title else ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.group}: {self.header.text}" if self.group else self.header.text
 
 
 def is_missing(value: Any) -> bool:
@@ -58,6 +70,10 @@ def _numeric(text: str) -> Cell:
     return Cell(text, (layout.latex_number(text),))
 
 
+def _rounded(value: float, count: int) -> str:
+    return f"{value:#.{count}g}".replace(".e", "e").rstrip(".")
+
+
 def _written(formula: Formula) -> Cell:
     names = {x: latex_symbol(x.name) for x in formula.restored().atoms(sp.Symbol)}
     *first, last = layout.latex_terms(formula, names)
@@ -65,7 +81,7 @@ def _written(formula: Formula) -> Cell:
     return Cell(str(formula), (*first, last + r",\ " * bool(where), *where))
 
 
-def _formula(expression: sp.Basic) -> Cell:
+def formula_cell(expression: sp.Basic) -> Cell:
     names = {x: latex_symbol(x.name) for x in expression.free_symbols}
     if expression.is_Add and not expression.is_Matrix:
         first, *rest = (printers.latex(x, names) for x in printers.positive_first(expression.as_ordered_terms()))
@@ -75,7 +91,7 @@ def _formula(expression: sp.Basic) -> Cell:
     return Cell(printers.text(expression), (*(f"{x}," for x in first), last))
 
 
-def _cell(value: Any, error: Any, exact: bool) -> Cell:
+def _cell(value: Any, error: Any, exact: bool, count: int) -> Cell:
     if is_missing(value):
         return Cell(MISSING)
     if isinstance(value, Formula):
@@ -87,33 +103,68 @@ def _cell(value: Any, error: Any, exact: bool) -> Cell:
             return _numeric(with_error(float(value), float(error)))
         if isinstance(value, numbers.Integral):
             return _numeric(str(value))
-        return _numeric(f"{float(value):.10g}" if exact else f"{float(value):#.{DIGITS}g}".rstrip("."))
-    return _formula(value) if isinstance(value, sp.Basic | sp.MatrixBase) else Cell(str(value))
+        return _numeric(f"{float(value):.{max(10, count)}g}" if exact else _rounded(float(value), count))
+    value = sp.ImmutableMatrix(value) if isinstance(value, sp.MatrixBase) else value
+    if isinstance(value, sp.Basic):
+        return formula_cell(value.xreplace({x: sp.Float(x, count) for x in value.atoms(sp.Float)}))
+    return Cell(str(value))
 
 
-def _within(cell: Cell, value: Any, bound: Any) -> Cell:
+def _within(cell: Cell, value: Any, bound: Any, count: int) -> Cell:
     """The cell, or where it shows more digits than hold, those that do and the bound."""
-    if is_missing(value) or is_missing(bound) or digits.significant(value, bound, DIGITS) == DIGITS:
+    if is_missing(value) or is_missing(bound) or digits.significant(value, bound, count) == count:
         return cell
-    return _numeric(digits.with_bound(value, bound, DIGITS))
+    return _numeric(digits.with_bound(value, bound, count))
 
 
-def checked(frame: Any) -> pd.DataFrame:
-    """With an index that says something as columns."""
-    if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
-        raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
-    if frame.index.names != [None] or not (frame.index.empty or pd.api.types.is_integer_dtype(frame.index)):
-        frame = frame.reset_index(allow_duplicates=True)
-    return frame
+def _has_named_rows(frame: pd.DataFrame) -> bool:
+    return frame.index.names != [None] or not (frame.index.empty or pd.api.types.is_integer_dtype(frame.index))
 
 
-def columns(frame: pd.DataFrame) -> list[Column]:
-    """A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar.
+def key_count(frame: pd.DataFrame) -> int:
+    """How many leading columns say which row this is. Unless the frame tells, it is the fewest that do, up to 3."""
+    if _has_named_rows(frame):
+        return int(frame.index.nlevels)
+    telling = (k for k in (1, 2, 3) if not frame.iloc[:, :k].map(str).duplicated().any())
+    return int(frame.attrs["keys"] if "keys" in frame.attrs else next(telling, 1))
 
+
+def _label(name: object, escape: bool) -> Cell:
+    """A header. Without a backslash or a dollar sign it is text in any case, as a name such as noise_std has to be."""
+    if isinstance(name, sp.Basic):
+        return formula_cell(name)
+    text = str(name)
+    if not escape and re.search(r"[\\$]", text):
+        return Cell(text, source=latex_source("a header", text))
+    return Cell(text, (latex_symbol(text),) if len(text) == 1 and text.isalpha() else ())
+
+
+def _heading(name: object, escape: bool) -> tuple[Cell | None, Cell]:
+    """The group and the header."""
+    if isinstance(name, tuple):
+        *groups, name = [x for x in name if str(x)] or [""]
+    elif isinstance(name, str):
+        group, _, label = name.rpartition(": ")
+        groups, name = ([group], label) if group and (escape or is_balanced(label)) else ([], name)
+    else:
+        groups = []
+    joined = groups[0] if len(groups) == 1 else ": ".join(map(str, groups))
+    return _label(joined, escape) if groups else None, _label(name, escape)
+
+
+def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> list[Column]:
+    """Numbers get `count` digits. Without `escape`, the names of columns and rows are LaTeX.
+
+    A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar.
     One that `frame.attrs["bounds"]` names as another's error bound is not shown, but limits that one's digits.
     One that `frame.attrs["written"]` names as another's readable form is shown in that one's place.
+    Those that `frame.attrs["prose"]` lists hold sentences of ours, whose mathematics is typeset.
     """
-    frame, result = checked(frame), []
+    if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
+        raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
+    count, result = values.whole("digits", count, 1, MAX_DIGITS), []
+    levels = frame.index.nlevels if _has_named_rows(frame) else 0
+    frame = frame.reset_index(allow_duplicates=True) if levels else frame
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
     errors = {k for k in range(1, len(names)) if names[k].endswith("stderr") and numeric[k] and numeric[k - 1]}
@@ -125,17 +176,33 @@ def columns(frame: pd.DataFrame) -> list[Column]:
         data = frame.iloc[:, names.index(written[name]) if name in written else k].tolist()
         bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
         # Values that were typed, such as a grid's, are shown as typed.
-        exact = numeric[k] and all(is_missing(x) or not math.isfinite(x) or float(f"{x:.{DIGITS}g}") == x for x in data)
-        exact = exact or k < frame.attrs.get("keys", 0)
-        group, _, label = name.rpartition(": ")
-        tex = frame.attrs.get("math", {}).get(name) or (
-            latex_symbol(label) if len(label) == 1 and label.isalpha() else ""
-        )
-        cells = [_cell(x, bar, exact) for x, bar in zip(data, bars, strict=True)]
+        exact = numeric[k] and all(is_missing(x) or not math.isfinite(x) or float(f"{x:.{count}g}") == x for x in data)
+        exact = exact or k < (levels or frame.attrs.get("keys", 0))
+        group, header = _heading(frame.columns[k], escape)
+        if tex := frame.attrs.get("math", {}).get(name):
+            header = Cell(header.text, (tex,))
+        cells = [_cell(x, bar, exact, count) for x, bar in zip(data, bars, strict=True)]
         if name in bounds:
-            cells = list(map(_within, cells, data, frame.iloc[:, names.index(bounds[name])].tolist()))
-        result.append(Column(group, Cell(label, (tex,) if tex else ()), cells, numeric[k]))
+            limits = frame.iloc[:, names.index(bounds[name])].tolist()
+            cells = [_within(*each, count) for each in zip(cells, data, limits, strict=True)]
+        if name in frame.attrs.get("prose", ()):
+            cells = [replace(cell, source=prose.to_latex(cell.text)) for cell in cells]
+        if k < levels and not escape:
+            cells = [_label(x, escape) if isinstance(x, str) else cell for x, cell in zip(data, cells, strict=True)]
+        result.append(Column(group, header, cells, numeric[k]))
     return result
+
+
+def with_headers(every: list[Column], headers: Mapping[str, str], escape: bool) -> list[Column]:
+    """`headers` gives new names for columns or groups. "v" stands for each group's v, and "one head: v" for one."""
+    known = {name for x in every for name in (x.name, x.header.text, x.group) if name}
+    if unknown := [name for name in headers if name not in known]:
+        raise values.unknown("header", unknown[0], known)
+
+    def renamed(cell: Cell, *names: str) -> Cell:
+        return next((_label(headers[name], escape) for name in (*names, cell.text) if name in headers), cell)
+
+    return [replace(x, title=x.title and renamed(x.title), header=renamed(x.header, x.name)) for x in every]
 
 
 def labelled(rows: list[dict[str, Any]], keys: list[str], math: dict[str, str] | None = None) -> pd.DataFrame:

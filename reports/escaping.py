@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from itertools import accumulate
 
 import sympy as sp
 
@@ -35,8 +36,8 @@ _TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
 _MATH = {"<": "<", ">": ">", "|": "|", "−": "-", "′": "'", "″": "''", "‖": r"\|", "½": "1/2"} | {
     sign: f"\\{name}"
     for sign, name in zip(
-        "±×·≤≥≠≈→∞√∑⌈⌉∈∂∝",
-        "pm times cdot le ge ne approx to infty surd sum lceil rceil in partial propto".split(),  # noqa: SIM905
+        "±×·≤≥≠≈≃→∞√∑⌈⌉∈∂∝",
+        "pm times cdot le ge ne approx simeq to infty surd sum lceil rceil in partial propto".split(),  # noqa: SIM905
         strict=True,
     )
 }
@@ -68,6 +69,16 @@ def _character(letter: str) -> str:
     return f"{{[}}U+{ord(letter):04X}{{]}}"
 
 
+def math_character(letter: str) -> str:
+    """The same in math mode."""
+    if letter == "~" or letter in _MATH:
+        return _MATH.get(letter, r"\sim") + " "
+    if re.fullmatch(r"[A-Za-z0-9 ()\[\]+=/.,;:!*-]", letter):
+        return letter
+    text = _character(letter)
+    return text[1:-1] + " " if text[0] == "$" and text[1] not in "^_" else rf"\mbox{{{text}}}"
+
+
 def latex_text(text: object) -> str:
     parts: list[str] = []
     for letter in unicodedata.normalize("NFD", printable(text)):
@@ -86,6 +97,24 @@ def latex_symbol(name: str) -> str:
         text = sp.latex(sp.Symbol(plain))
         return rf"\mathit{{{text}}}" if text.isalpha() and len(text) > 1 else text
     return rf"\mbox{{{latex_text(name)}}}"
+
+
+def is_balanced(source: str) -> bool:
+    """Whether its braces and dollar signs pair up."""
+    bare = re.sub(r"\\.", "", source)
+    depths = list(accumulate((x == "{") - (x == "}") for x in bare)) or [0]
+    return min(depths) >= 0 == depths[-1] == bare.count("$") % 2
+
+
+def latex_source(what: str, source: str) -> str:
+    """The user's own LaTeX. What would break the rest of their document is refused here, where the cause is known."""
+    if found := re.search(r"[\a\b\f\v]|[\t\r](?=[a-z])", source):
+        raise BadInput(f"{what} holds the control character {found[0]!r}; write LaTeX as a raw string, r'...'")
+    if not is_balanced(source):
+        raise BadInput(f"{what} has a brace or a $ without its partner: {printable(source)}")
+    if "%" in re.sub(r"\\.", "", source):
+        raise BadInput(f"{what} is LaTeX, where % starts a comment; write \\%: {printable(source)}")
+    return printable(source)
 
 
 def latex_label(label: str) -> str:

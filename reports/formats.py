@@ -5,9 +5,9 @@ from typing import Any
 import pandas as pd
 import sympy as sp
 
-from reports.cells import Cell, columns, is_missing
+from reports.cells import Cell, is_missing
 from reports.escaping import csv_text, markdown_text
-from reports.latex import to_latex
+from reports.latex import PLAIN, Style, floats, with_packages
 from theory.models import values
 from theory.plumbing.results import json_text
 from theory.readable import printers
@@ -16,7 +16,7 @@ from theory.readable.formula import Formula
 SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 
 
-def to_markdown(frame: pd.DataFrame) -> str:
+def to_markdown(frame: pd.DataFrame, style: Style = PLAIN) -> str:
     def text(cell: Cell, numeric: bool) -> str:
         return (
             f"${' '.join(cell.math)}$".replace("|", r"\vert ")
@@ -24,9 +24,9 @@ def to_markdown(frame: pd.DataFrame) -> str:
             else markdown_text(cell.text)
         )
 
-    every = columns(frame)
+    every = style.columns(frame)
     rows = [
-        [markdown_text(": ".join(filter(None, [x.group, x.header.text]))) for x in every],
+        [markdown_text(x.name) for x in every],
         ["---:" if x.numeric else "---" for x in every],
         *([text(x.cells[k], x.numeric) for x in every] for k in range(len(frame))),
     ]
@@ -53,7 +53,12 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
     return [{key: plain(x) for key, x in row.items()} for row in frame.to_dict("records")]
 
 
-def render(frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None) -> str:
+def render(
+    frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
+) -> str:
+    """The caption is LaTeX."""
     if values.choice("format", kind, SUFFIXES) == "latex":
-        return to_latex(frame, caption, label)
-    return json_text(records(frame)) if kind == "json" else {"markdown": to_markdown, "csv": to_csv}[kind](frame)
+        return with_packages(floats(frame, caption, label, style))
+    if kind == "markdown":
+        return to_markdown(frame, style)
+    return json_text(records(frame)) if kind == "json" else to_csv(frame)

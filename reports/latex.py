@@ -1,123 +1,181 @@
-"""Tables that can be \\input as they are. They need booktabs, and no other package."""
+"""Tables that can be \\input as they are. Their first comment names the packages that they need."""
 
 import math
-from collections.abc import Iterator
-from itertools import groupby
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import pandas as pd
 
-from reports.cells import Cell, Column, columns
-from reports.escaping import latex_label, latex_text
+from reports import cells, fitting
+from reports.cells import DIGITS, MAX_DIGITS, Column
+from reports.escaping import latex_label, latex_source, latex_text
+from reports.fitting import PADDING, Block
+from reports.typesetting import LINE, SIZE, Phrase
 from theory.models import values
 from theory.models.errors import BadInput
 
-# What fits the article class in \footnotesize, in characters and in lines.
-_WIDTH, _LINES = 80, 46
-_SMALLER, _SPLIT = 84, 90  # wider tables get \scriptsize, and past that are split
-_GAP = 1.5
-_WRAP = 26  # a longer text gets a column that wraps
+_UNITS = {"pt": 1, "bp": 72.27 / 72, "pc": 12, "in": 72.27, "cm": 72.27 / 2.54, "mm": 72.27 / 25.4}
+# In points: the article class's text in one column and in two, and a height that leaves room for a caption.
+_TEXT, _WIDE_TEXT, _HEIGHT = 345, 469, 520
+_WAITING = 12  # floats, after which LaTeX is made to place them: it can hold only a few dozen
+_NARROWEST, _WIDEST = 144, 2000
+_PACKAGES = {
+    "amsmath": r"begin\{(?:[pbvV]?matrix|smallmatrix|cases|aligned)\}|text|operatorname|[dt]frac|[dt]?binom|boldsymbol"
+    r"|substack|eqref|[lr][vV]ert|i{2,3}nt|(?:over|under)set|implies|dots[a-z]",
+    "amssymb": r"mathbb|mathfrak|lesssim|gtrsim|[lg]eqslant|n[lg]eq|varnothing|intercal|triangleq|checkmark|square",
+    "bm": "bm",
+    "xcolor": "textcolor|color",
+    "url": "url",
+}
 
 
-def _typeset(cell: Cell, wrapped: bool = False) -> str:
-    if cell.math:
-        return " ".join(rf"$\displaystyle {piece}$" if wrapped else f"${piece}$" for piece in cell.math)
-    return latex_text(cell.text).replace("/", r"/\allowbreak{}") if wrapped else latex_text(cell.text)
+def _points(width: object) -> float:
+    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*", width) if isinstance(width, str) else None
+    if not found or found[2] not in _UNITS:
+        raise BadInput(
+            f"width must be a length in {', '.join(_UNITS)}, such as '3.25in', got {values.shown(width)}; "
+            r"\the\columnwidth in your document prints its column's"
+        )
+    if not _NARROWEST <= (points := float(found[1]) * _UNITS[found[2]]) <= _WIDEST:
+        raise BadInput(f"width must be from {_NARROWEST}pt (2in) to {_WIDEST}pt, got {width}")
+    return points
 
 
-def _length(cell: Cell, numeric: bool) -> float:
-    if not cell.math:
-        return len(cell.text)
-    return len(cell.text) + 3 * cell.text.count("e") if numeric else len(cell.text) / 2  # typeset, it is shorter
+@dataclass(frozen=True)
+class Style:
+    """See `to_latex`. `headers` gives columns and groups other names."""
+
+    escape: bool = True
+    digits: int = DIGITS
+    width: str | None = None
+    wide: bool = False
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        values.flag("escape", self.escape), values.flag("wide", self.wide)
+        values.whole("digits", self.digits, 1, MAX_DIGITS)
+        if self.width is not None:
+            _points(self.width)
+
+    @property
+    def points(self) -> float:
+        return _points(self.width) if self.width is not None else _WIDE_TEXT if self.wide else _TEXT
+
+    def length(self, points: float) -> str:
+        """Without a given width, wrapped columns follow that of the page."""
+        if self.width is None:
+            return rf"{math.floor(1000 * points / self.points) / 1000}\linewidth"
+        return f"{math.floor(10 * points) / 10}pt"
+
+    def caption(self, caption: str | None) -> str | None:
+        """The user's caption, as LaTeX."""
+        if caption is not None and not isinstance(caption, str):
+            raise BadInput(f"caption must be text, got {values.shown(caption)}")
+        return caption and (latex_text(caption) if self.escape else latex_source("the caption", caption))
+
+    def columns(self, frame: pd.DataFrame) -> list[Column]:
+        return cells.with_headers(cells.columns(frame, self.digits, self.escape), self.headers, self.escape)
 
 
-def _width(column: Column) -> float:
-    header = min(len(column.header.text), 4) if column.header.math else len(column.header.text)
-    return max(header, 1, *(_length(cell, column.numeric) for cell in column.cells))
+PLAIN = Style()
 
 
-def _least_width(block: list[Column]) -> float:
-    return sum(_GAP + (12 if _wraps(x) else _width(x)) for x in block)
-
-
-def _blocks(every: list[Column], keys: int) -> Iterator[list[Column]]:
-    """Columns that would not fit go below, behind the key columns again."""
-    block = every[:keys]
-    for _, members in groupby(enumerate(every[keys:]), lambda pair: pair[1].group or pair[0]):
-        group = [column for _, column in members]
-        if len(block) > keys and _least_width(block + group) > _SPLIT:
-            yield block
-            block = every[:keys]
-        block = block + group
-    yield block
-
-
-def _wraps(column: Column) -> bool:
-    return not column.numeric and _width(column) > _WRAP
-
-
-def _room(block: list[Column]) -> list[float]:
-    """Each column's width. Those that wrap share what is left, the long ones getting more."""
-    left = _WIDTH - sum(_GAP + (0 if _wraps(x) else _width(x)) for x in block)
-    total = sum(math.sqrt(_width(x)) for x in block if _wraps(x))
-    return [max(8, left * math.sqrt(_width(x)) / total) if _wraps(x) else _width(x) for x in block]
-
-
-def _tabular(block: list[Column], rows: range) -> list[str]:
-    def line(cells: list[Cell]) -> str:
-        parts = [
-            rf"\raggedright {_typeset(x, True)}" if _wraps(k) else _typeset(x)
-            for x, k in zip(cells, block, strict=True)
-        ]
-        return " & ".join(parts) + (r" \tabularnewline" if any(map(_wraps, block)) else r" \\")
-
-    kinds = [
-        f"p{{{room / _WIDTH:.3f}\\linewidth}}" if _wraps(x) else "r" if x.numeric else "l"
-        for x, room in zip(block, _room(block), strict=True)
-    ]
-    lines, titles, rules, at = [rf"\begin{{tabular}}{{@{{}}{''.join(kinds)}@{{}}}}", r"\toprule"], [], [], 1
-    for group, members in groupby(block, lambda x: x.group):
-        span = len(list(members))
-        titles.append(rf"\multicolumn{{{span}}}{{c}}{{{latex_text(group)}}}")
-        rules += [rf"\cmidrule(lr){{{at}-{at + span - 1}}}"] if group else []
+def _titles(block: Block, style: Style) -> list[str]:
+    """The groups' line, and the rules under it."""
+    titles, rules, at = [], [], 1
+    for group, span, width in block.spans():
+        title, last = Phrase((group,) if group else ()), at + span - 1
+        left, right = "@{}" * (at == 1), "@{}" * (last == len(block.strips))
+        if title.width <= width:
+            titles.append(rf"\multicolumn{{{span}}}{{{left}c{right}}}{{{title.source()}}}")
+        else:
+            kind = f"{left}p{{{style.length(width)}}}{right}"
+            titles.append(rf"\multicolumn{{{span}}}{{{kind}}}{{\centering {title.source(width)}}}")
+        rules += [rf"\cmidrule({'l' * (not left)}{'r' * (not right)}){{{at}-{last}}}"] if group else []
         at += span
-    lines += [" & ".join(titles) + r" \\", " ".join(rules)] if rules else []
-    lines += [line([x.header for x in block]), r"\midrule"]
-    space = r" \addlinespace[3pt]" if any(map(_wraps, block)) else ""
+    return [" & ".join(titles) + r" \\", " ".join(rules)] if rules else []
+
+
+def _tabular(block: Block, rows: range, style: Style) -> list[str]:
+    pairs = list(zip(block.strips, block.rooms, strict=True))
+
+    def line(phrases: Sequence[Phrase]) -> str:
+        parts = [
+            x.source() if room == math.inf else rf"\ragged{'left' if strip.numeric else 'right'} {x.source(room)}"
+            for x, (strip, room) in zip(phrases, pairs, strict=True)
+        ]
+        return " & ".join(parts) + (r" \\" if block.rooms[-1] == math.inf else r" \tabularnewline")
+
+    kinds = "".join(f"p{{{style.length(room)}}}" if room < math.inf else "lr"[x.numeric] for x, room in pairs)
+    space = r" \addlinespace[3pt]" * block.is_tall
     return [
-        *lines,
-        *(line([x.cells[k] for x in block]) + space for k in rows),
+        rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
+        r"\toprule",
+        *_titles(block, style),
+        *map(line, block.head),
+        r"\midrule",
+        *(line([x.cells[k] for x in block.strips]) + space * (k != rows[-1]) for k in rows),
         r"\bottomrule",
         r"\end{tabular}",
     ]
 
 
-def _pages(blocks: list[list[Column]]) -> Iterator[range]:
-    """A float cannot break, so a long table goes on in another."""
-    rooms, count = [_room(block) for block in blocks], len(blocks[0][0].cells)
-    first, used = 0, 4.0 * len(blocks)
-    for k in range(count):
-        height = sum(
-            max(
-                1.3 + 1.15 * _length(x.cells[k], False) / room if _wraps(x) else 1
-                for x, room in zip(block, widths, strict=True)
-            )
-            for block, widths in zip(blocks, rooms, strict=True)
-        )
-        if used + height > _LINES and k > first:
-            yield range(first, k)
-            first, used = k, 4.0 * len(blocks)
-        used += height
-    yield range(first, count)
+def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: Style) -> str:
+    """The table without its comment. The caption is LaTeX."""
+    every, name, lines = style.columns(frame), "table*" if style.wide else "table", []
+    label = latex_label(label) if label not in (None, "") else None
+    blocks = fitting.fit(every, min(cells.key_count(frame), len(every)), style.points)
+    caption_height = 12 * math.ceil(5 * len(caption or "") / style.points)
+    for number, page in enumerate(fitting.pages(blocks, max(_HEIGHT - caption_height, _HEIGHT / 2))):
+        lines += [r"\clearpage"] * (number > 0 == number % _WAITING)
+        lines += [rf"\begin{{{name}}}[{'tp' if style.wide else 'htbp'}]", r"\centering"]
+        if number and (caption or label):
+            lines += [r"\addtocounter{table}{-1}", r"\caption[]{(continued)}"]
+        elif caption or label:
+            lines += [rf"\caption{{{caption or ''}}}", *[rf"\label{{{label}}}"] * bool(label)]
+        # Not \footnotesize, which grows with the document's type, and the table with it.
+        lines.append(rf"\smallskip\fontsize{{{SIZE}}}{{{LINE}}}\selectfont\setlength{{\tabcolsep}}{{{PADDING}pt}}")
+        for k, (block, rows) in enumerate(page):
+            lines += [r"\par\medskip"] * bool(k) + _tabular(block, rows, style)
+        lines.append(rf"\end{{{name}}}")
+    return "\n".join(lines) + "\n"
 
 
-def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None = None) -> str:
-    """A booktabs table. The caption, headers and strings are plain text; SymPy expressions are typeset.
+def with_packages(source: str) -> str:
+    needed = [name for name, commands in _PACKAGES.items() if re.search(rf"\\(?:{commands})(?![A-Za-z])", source)]
+    return "% Needs " + " ".join(rf"\usepackage{{{name}}}" for name in ["booktabs", *needed]) + f"\n{source}"
+
+
+def to_latex(
+    frame: pd.DataFrame,
+    caption: str | None = None,
+    label: str | None = None,
+    *,
+    escape: bool = True,
+    digits: int = DIGITS,
+    width: str | None = None,
+    wide: bool = False,
+) -> str:
+    r"""A booktabs table in 8 pt type, whose first comment names the packages that it needs.
+
+    SymPy expressions are typeset, in cells and as headers. Strings in cells are always plain text.
 
     Parameters
     ----------
     frame : DataFrame
-        A column whose name ends in "stderr" is shown as the error bar of the column before it.
+        A column whose name ends in "stderr" is shown as the error bar of the column before it. Columns that are
+        named "group: name" stand under their group.
     caption, label : str, optional
+    escape : bool
+        If false, the caption, the headers and the index are LaTeX of your own, and not plain text.
+    digits : int
+        Significant digits, from 1 to 15. A number with an error bar has the digits that go with its bar.
+    width : str, optional
+        A length such as "3.25in", "8cm" or "234pt", into which the table is wrapped, split or turned. The default
+        is the article class's text: 345pt, or 469pt with `wide`.
+    wide : bool
+        Make a `table*`, which spans both columns of a page.
 
     Returns
     -------
@@ -125,23 +183,14 @@ def to_latex(frame: pd.DataFrame, caption: str | None = None, label: str | None 
 
     Examples
     --------
-    >>> r"0.500 \\pm 0.020" in to_latex(pd.DataFrame({"loss": [0.5], "stderr": [0.02]}))
-    True
+    >>> frame = pd.DataFrame({r"$v^\star$": [2.85308], "loss": [0.5], "stderr": [0.02]})
+    >>> print(to_latex(frame, r"Best $v^\star$", escape=False, digits=3, width="3.25in"))  # doctest: +ELLIPSIS
+    % Needs \usepackage{booktabs}
+    ...
+    $v^\star$ & loss \\
+    \midrule
+    $2.85$ & $0.500 \pm 0.020$ \\
+    ...
     """
-    if caption is not None and not isinstance(caption, str):
-        raise BadInput(f"caption must be text, got {values.shown(caption)}")
-    every = columns(frame)
-    blocks, lines = list(_blocks(every, min(frame.attrs.get("keys", 1), len(every)))), []
-    for page, rows in enumerate(_pages(blocks)):
-        lines += [r"\begin{table}[htbp]", r"\centering"]
-        if page and (caption or label):
-            lines += [r"\addtocounter{table}{-1}", r"\caption[]{(continued)}"]
-        elif caption or label:
-            lines.append(rf"\caption{{{latex_text(caption or '')}}}")
-            lines += [rf"\label{{{latex_label(label)}}}"] if label else []
-        size = "scriptsize" if max(map(_least_width, blocks)) > _SMALLER else "footnotesize"
-        lines += [rf"\smallskip\{size}\setlength{{\tabcolsep}}{{3pt}}"]
-        for k, block in enumerate(blocks):
-            lines += [r"\par\medskip"] * bool(k) + _tabular(block, rows)
-        lines.append(r"\end{table}")
-    return "\n".join(lines) + "\n"
+    style = Style(escape, digits, width, wide)
+    return with_packages(floats(frame, style.caption(caption), label, style))

@@ -1,52 +1,100 @@
-"""Pieces of HTML that need no network and no script. Mathematics becomes SVG."""
+"""Pieces of HTML that need no network and no script. Mathematics becomes MathML, and all else is escaped."""
 
 import base64
-import io
+import html
+import re
+from collections.abc import Collection, Iterable
+from difflib import SequenceMatcher
 from functools import cache
-from html import escape
-from itertools import groupby
+from xml.etree import ElementTree
 
-import matplotlib as mpl
-import pandas as pd
-from matplotlib import mathtext
-from matplotlib.font_manager import FontProperties
+import sympy as sp
+from latex2mathml.converter import convert_to_element
+from markupsafe import Markup, escape
 
-from reports.cells import Cell, columns
+from checks.wording import Reading
+from reports import prose
+from reports.cells import Cell, formula_cell
+from reports.typesetting import segments
 from theory.plumbing.text import printable
 
+_SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
+_BREAK = Markup("<wbr>")  # a browser breaks no line inside a formula
 
-def text(value: object) -> str:
+
+def text(value: object) -> Markup:
     return escape(printable(value))
 
 
-def image(svg: bytes, description: str, style: str = "") -> str:
-    source = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-    return f'<img alt="{text(description)}" style="{style}" src="{source}">'
+def picture(svg: bytes) -> str:
+    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
 
 @cache
-def _typeset(latex: str) -> str:
-    buffer, latex = io.BytesIO(), latex.replace(r"\Bigl", "").replace(r"\Bigr", "")  # which mathtext lacks
-    with mpl.rc_context({"mathtext.fontset": "cm", "savefig.transparent": True, "svg.hashsalt": "iclverify"}):
-        depth = mathtext.math_to_image(f"${latex}$", buffer, FontProperties(size=14), format="svg")
-    return image(buffer.getvalue(), latex, f"vertical-align: -{depth:.1f}pt")
+def mathml(latex: str) -> Markup:
+    for long, short in _SHORTER.items():
+        latex = latex.replace(long, short)
+    latex = re.sub(r"\\mathrm\{([A-Za-z]{2,})\}", r"\\text{\1}", latex)
+    root = convert_to_element(latex)
+    # The library leaves entities in its text, and its own way to a string would unescape users' text with them.
+    for element in root.iter():
+        element.text = element.text and html.unescape(element.text)
+        if element.tag == "mo" and element.text in ("/", "‖", "|", "·", "⋅"):
+            element.attrib |= {"lspace": "0", "rspace": "0"} | (
+                {} if "fence" in element.attrib else {"stretchy": "false"}
+            )
+    root.attrib = {}
+    return Markup(ElementTree.tostring(root, "unicode", short_empty_elements=False))
 
 
-def _cell(cell: Cell, numeric: bool = False) -> str:
-    return " ".join(map(_typeset, cell.math)) if cell.math and not numeric else text(cell.text)
+def _pieces(latex: str) -> list[str]:
+    """An empty group after a final sign keeps the space on both its sides."""
+    *first, last = segments(latex)
+    return [*(f"{x}{{}}" for x in first), *filter(str.strip, [last])]
 
 
-def table(frame: pd.DataFrame) -> str:
-    every, head = columns(frame), ""
-    kinds = [' class="number"' if x.numeric else "" for x in every]
-    if any(x.group for x in every):
-        groups = groupby(x.group for x in every)
-        head = "<tr>" + "".join(f'<th colspan="{len(list(span))}">{text(name)}</th>' for name, span in groups) + "</tr>"
-    head += (
-        "<tr>" + "".join(f"<th{kind}>{_cell(x.header)}</th>" for x, kind in zip(every, kinds, strict=True)) + "</tr>"
-    )
-    rows = (
-        "".join(f"<td{kind}>{_cell(x.cells[k], x.numeric)}</td>" for x, kind in zip(every, kinds, strict=True))
-        for k in range(len(frame))
-    )
-    return f"<table><thead>{head}</thead><tbody>{''.join(f'<tr>{row}</tr>' for row in rows)}</tbody></table>"
+def _atoms(sentence: str) -> list[Markup]:
+    """Its words, and the pieces of its formulas."""
+    found = []
+    for part in prose.parts(sentence):
+        if part.latex:
+            *first, last = map(mathml, _pieces(part.latex))
+            found += [*(x + _BREAK for x in first), last]
+        else:
+            found.append(Markup("<code>{}</code>").format(part.text) if part.is_code else text(part.text))
+    return found
+
+
+def typeset(sentence: str) -> Markup:
+    """A sentence of ours."""
+    return Markup().join(_atoms(sentence))
+
+
+def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
+    """Two sentences of ours, with the mathematics in which they differ marked."""
+    sides = _atoms(printed), _atoms(corrected)
+
+    def bare(atom: Markup) -> str:
+        return atom.striptags().rstrip(" +−=")
+
+    same = SequenceMatcher(None, *([*map(bare, side)] for side in sides), autojunk=False).get_matching_blocks()
+
+    def marked(atoms: list[Markup], kept: Collection[int]) -> Markup:
+        mark = Markup("<mark>{}</mark>").format
+        return Markup().join(mark(x) if k not in kept and x.startswith("<math") else x for k, x in enumerate(atoms))
+
+    first, second = (marked(sides[k], {x[k] + j for x in same for j in range(x.size)}) for k in (0, 1))
+    return first, second
+
+
+def _formula(pieces: Iterable[str]) -> Markup:
+    return _BREAK.join(mathml(rf"\displaystyle {'{}' * (k > 0)}{x}") for k, x in enumerate(pieces))
+
+
+def cell(content: Cell, numeric: bool = False) -> Markup:
+    return _formula(content.math) if content.math and not numeric else text(content.text)
+
+
+def reading(parts: Reading) -> Markup:
+    """A user's claim, as it was read."""
+    return Markup().join(_formula(formula_cell(x).math) if isinstance(x, sp.Basic) else text(x) for x in parts)

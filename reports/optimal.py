@@ -13,13 +13,15 @@ from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
 from reports.named import Models, by_name, names_by_model
-from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, optimize
+from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
+from theory.models.moments import noise_in_loss
 from theory.plumbing.progress import progress
 
 MAX_POINTS = 1000
+_EXCESSES = ("L", r"(L - \sigma^2)", r"(L - L_\infty)")  # each also fits the rows that those before it fit
 
 Value: TypeAlias = float | sp.Expr | None
 Entry: TypeAlias = tuple[str, str, Value]  # a column's name, its mathematical header, and the value
@@ -31,11 +33,33 @@ def value(number: sp.Expr | None) -> Value:
     return number if number is None or number.free_symbols else float(number)
 
 
-def _optimum_entries(best: Optimum) -> Iterator[Entry]:
+def _is_zero(difference: sp.Expr) -> bool:
+    """Up to the rounding of an optimum that a search found."""
+    return bool(abs(difference) < 1e-9 if difference.is_number else sp.simplify(difference) == 0)
+
+
+def _coefficient_entries(best: Optimum, model: Predictor, task: AnyTask) -> Iterator[Entry]:
+    """The coefficient is of what the loss has above its limit, and its header says so."""
+    limit, size = expand(model, task, 0).limit.subs(best.solution).doit(), "D" if task.includes_noise else "n"
+    if _is_zero(limit):
+        excess = _EXCESSES[0]
+    elif _is_zero(limit - noise_in_loss(task)):
+        excess = _EXCESSES[1]
+    else:
+        excess = _EXCESSES[2]
+        yield "limit", r"L_\infty", value(limit)
+    yield "coefficient", rf"{size} \cdot {excess}", value(best.coefficient)
+
+
+def _generality(header: str) -> int:
+    return max((k for k, excess in enumerate(_EXCESSES) if header.endswith(excess)), default=0)
+
+
+def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask) -> Iterator[Entry]:
     for name, x in best.at.items():
         yield name, f"{latex_symbol(name)}^*", value(x)
     if best.coefficient is not None:
-        yield "coefficient", r"D \cdot L", value(best.coefficient)
+        yield from _coefficient_entries(best, model, task)
     if best.coefficient is None or not best.loss.free_symbols:
         yield "loss", "L", value(best.loss)
     if true := best._true_loss(best.at):
@@ -99,8 +123,9 @@ def optimal_table(
     Returns
     -------
     DataFrame
-        Each model has the columns "name: symbol", "name: coefficient", "name: loss" if D has a value, and its
-        second derivatives. Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
+        Each model has the columns "name: symbol", "name: coefficient" (of 1/D), "name: loss" if D has a value, and its
+        second derivatives. "name: limit" is the loss for large D, where that is more than the label noise.
+        Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
         "name: ratio" is its coefficient, or else its true loss, over the first model's. Where no route answers for a
         model its cells are empty, and `attrs["notes"][name]` says why. If all would be, it raises `Unsupported`.
 
@@ -124,12 +149,14 @@ def optimal_table(
         try:
             if symbols_of(model).keys() <= symbols_of(task).keys():
                 return _fixed_entries(model, task, prompts, seed)
-            return list(_optimum_entries(optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact)))
+            best = optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact)
+            return list(_optimum_entries(best, model, task))
         except Unsupported as error:
             notes.setdefault(name, str(error))
             return [("loss", "L", None)]
 
-    rows, math = [], {}
+    rows = []
+    math: dict[str, str] = {}
     with progress(len(points), "rows") as bar:
         for point, pairs in zip(points, cases, strict=True):
             row: dict[str, Value] = {name: grids.plain(x) for name, x in point.items()}
@@ -139,7 +166,8 @@ def optimal_table(
                 for column, header, entry in entries(name, *pair):
                     if column in own:
                         raise BadInput(f"the symbol {column!r} has the name of a result column; rename it")
-                    own[column], math[f"{name}: {column}"] = entry, header
+                    own[column], key = entry, f"{name}: {column}"
+                    math[key] = max(header, math.get(key, header), key=_generality)
                 if first is None:
                     first = own
                 else:

@@ -1,110 +1,138 @@
 """Everything on one offline page, beside the LaTeX tables and the PDF figures."""
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 
-import pandas as pd
+import jinja2
+from markupsafe import Markup
 
-from checks import suite
+from checks import claim_file, suite
 from checks.results import Checked
-from reports import catalogue, figures, markup, training, verdicts
-from reports.latex import to_latex
+from reports import catalogue, cells, figures, findings, formats, markup, prose, training, verdicts
+from reports.cells import Column
 from reports.style import saved
 from reports.tables import TABLES
-from theory import published
 from theory.models.description import package_version
 from theory.plumbing.destinations import Permit, permit
 from theory.plumbing.progress import progress
+from theory.plumbing.results import Result
+from theory.plumbing.text import printable
 
 _SPARSE = ("chen", "regimes", "sparse")
 
 
-def _tex(folder: Path, leave: Permit, name: str, frame: pd.DataFrame, caption: str) -> str:
-    leave.write(folder / "tables" / f"{name}.tex", to_latex(frame, caption, f"tab:{name}"))
-    return f'<a href="tables/{name}.tex">LaTeX</a>'
+@dataclass(frozen=True)
+class _Table:
+    name: str
+    caption: str
+    columns: list[Column]
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each one's title and its number of columns."""
+        return [(title, len(list(members))) for title, members in groupby(x.group for x in self.columns)]
 
 
-def _table(folder: Path, leave: Permit, name: str) -> str:
+@dataclass(frozen=True)
+class _Figure:
+    name: str
+    caption: str
+    source: str  # of the image
+
+
+@dataclass(frozen=True)
+class _Experiment:
+    view: training.View
+    result: Result
+    judgement: training.Judgement
+    table: _Table
+    figure: _Figure
+
+
+def _table(folder: Path, leave: Permit, name: str) -> _Table:
     frame, caption = catalogue.table(name)
-    link = _tex(folder, leave, name, frame, caption)
-    return f"<figure><figcaption>{markup.text(caption)} {link}</figcaption>{markup.table(frame)}</figure>"
+    leave.write(_tex(folder, name), formats.render(frame, "latex", prose.to_latex(caption), f"tab:{name}"))
+    return _Table(name, caption, cells.columns(frame))
 
 
-def _figure(folder: Path, leave: Permit, name: str) -> str:
+def _figure(folder: Path, leave: Permit, name: str, is_shown: bool) -> _Figure:
     plot, caption = catalogue.figure(name)
-    figures.write(plot, folder / "figures" / f"{name}.pdf", leave)
-    links = f'<a href="figures/{name}.pdf">PDF</a> <a href="figures/{name}.csv">CSV</a>'
-    picture = markup.image(saved(plot.ax, "svg"), name)
-    return f"<figure>{picture}<figcaption>{markup.text(caption)} {links}</figcaption></figure>"
+    figures.write(plot, _pdf(folder, name), leave)
+    return _Figure(name, caption, markup.picture(saved(plot.ax, "svg")) if is_shown else "")
 
 
-def _verdicts(results: list[Checked]) -> str:
-    rows = []
-    for each in results:
-        claim, outcome = each.claim, each.outcome
-        evidence = "".join(f"<li>{markup.text(x)}</li>" for x in outcome.evidence)
-        details = f"<details><summary>evidence</summary><ul>{evidence}</ul></details>"
-        basis = ", ".join(filter(None, [each.basis, each.problem and "THE CHECK FAILED"]))
-        found = f"<br><small>Scope: {markup.text(each.scope)}. {markup.text(each.headline)}</small>"
-        rows.append(
-            f"<tr><td>{markup.text(claim.id)}<br><small>{markup.text(claim.source)}</small></td>"
-            f"<td>{markup.text(claim.statement)} <small>{markup.text(claim.note)}</small>{found}{details}</td>"
-            f'<td><span class="{outcome.verdict}">{outcome.verdict}</span><br><small>{basis}</small></td></tr>'
-        )
-    head = "<thead><tr><th>claim</th><th>statement</th><th>verdict</th></tr></thead>"
-    return f"<figure><table>{head}<tbody>{''.join(rows)}</tbody></table></figure>"
+def _tex(folder: Path, name: str) -> Path:
+    return folder / "tables" / f"{name}.tex"
 
 
-def _sections(folder: Path, leave: Permit) -> dict[str, str]:
-    tables, plots = [name for name in TABLES if name != "claims"], list(figures.FIGURES)
-    names = {
-        "Softmax attention": [[x for x in group if not x.startswith(_SPARSE)] for group in (tables, plots)],
-        "Sparse regression": [[x for x in group if x.startswith(_SPARSE)] for group in (tables, plots)],
-        "Training": [list(training.kept())] * 2,
-    }
-    sections = {}
-    with progress(sum(len(group) for pair in names.values() for group in pair), "tables and figures") as bar:
-        for title, groups in names.items():
-            parts: list[list[str]] = [[], []]
-            for part, make, group in zip(parts, (_table, _figure), groups, strict=True):
-                for name in group:
-                    part.append(make(folder, leave, name))
-                    bar.update()
-            body, gallery = "".join(parts[0]), f'<div class="plots">{"".join(parts[1])}</div>'
-            folded = (
-                f"<details><summary>The tables, with the papers' values where they print any</summary>{body}</details>"
-            )
-            sections[title] = gallery + folded if title == "Training" else body + gallery
-    return sections
+def _pdf(folder: Path, name: str) -> Path:
+    return folder / "figures" / f"{name}.pdf"
 
 
-def _files(folder: Path) -> list[Path]:
-    tables = [folder / "tables" / f"{name}.tex" for name in (*TABLES, *training.kept())]
-    plots = [folder / "figures" / f"{name}.pdf" for name in (*figures.FIGURES, *training.kept())]
-    return [folder / "index.html", *tables, *(file for path in plots for file in figures.files(path))]
+def _files(folder: Path, tables: Iterable[str] = (), plots: Iterable[str] = ()) -> list[Path]:
+    images = (file for name in plots for file in figures.files(_pdf(folder, name)))
+    return [folder / "index.html", *(_tex(folder, name) for name in ("claims", *tables)), *images]
+
+
+def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: object) -> Path:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda x: x if isinstance(x, Markup) else printable(x),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {"typeset": markup.typeset, "cell": markup.cell, "budget": training.budget}
+    results = [each for _, own in judged for each in own]
+    page = templates.get_template("page.html").render(
+        {"sections": {}, "experiments": []} | parts,
+        papers=findings.summaries(judged),
+        total=verdicts.total(judged),
+        seeds=sorted({each.outcome.seed for each in results}),
+        version=package_version(),
+    )
+    leave.write(_tex(folder, "claims"), verdicts.render(judged, "latex", label="tab:claims"))
+    leave.write(folder / "index.html", page)
+    return folder / "index.html"
+
+
+def _section(tables: Sequence[_Table], plots: Sequence[_Figure], is_sparse: bool) -> list[list[object]]:
+    return [[x for x in group if x.name.startswith(_SPARSE) == is_sparse] for group in (tables, plots)]
 
 
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
-    """The page, and the checks that it reports. `seed` is that of the checks."""
-    leave = permit(unnamed=_files(folder))
-    sections = _sections(folder, leave)
-    results = suite.run(suite.CLAIMS, seed)
-    judged = suite.by_paper(results)
-    leave.write(folder / "tables" / "claims.tex", verdicts.render(judged, "latex", label="tab:claims"))
-    link = '<a href="tables/claims.tex">LaTeX</a>'
-    sections["Verdicts"] = "".join(
-        f"<h3>{markup.text(verdicts.citation(paper))}</h3><p>{markup.text(paper.version)}</p>{_verdicts(own)}"
-        for paper, own in judged
-    )
-    sections["Verdicts"] += f"<p>{verdicts.total(judged)} Each refuted one stands next to its correction. {link}</p>"
-    page = f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
-<title>iclverify report</title><style>{(Path(__file__).parent / "page.css").read_text()}</style></head>
-<body><h1>In-context regression: formulas, exact losses and simulation</h1>
-<p>The claims are those of Cui et al., <cite>{published.CUI}</cite>, and of Chen et al., <cite>{published.CHEN}</cite>,
-in the versions that we read. Made by iclverify {package_version()} with seed {seed}.</p>
-<nav>{"".join(f'<a href="#{title.split()[0].lower()}">{title}</a>' for title in sections)}</nav>
-{"".join(f'<h2 id="{title.split()[0].lower()}">{title}</h2>{body}' for title, body in sections.items())}
-</body></html>
-"""
-    leave.write(folder / "index.html", page)
-    return folder / "index.html", results
+    """The page, and the checks that it reports. `seed` is that of the checks.
+
+    The page shows each experiment at its best budget. The folder also gets the files of the shorter runs.
+    """
+    own_tables, runs, best = [name for name in TABLES if name != "claims"], training.names(), training.best()
+    table_names, figure_names = [*own_tables, *runs], [*figures.FIGURES, *runs]
+    leave = permit(unnamed=_files(folder, table_names, figure_names))
+    tables, plots = {}, {}
+    with progress(len(table_names) + len(figure_names), "tables and figures") as bar:
+        for name in table_names:
+            tables[name] = _table(folder, leave, name)
+            bar.update()
+        for name in figure_names:
+            plots[name] = _figure(folder, leave, name, name in best or name not in runs)
+            bar.update()
+    built_in = [tables[name] for name in own_tables], [plots[name] for name in figures.FIGURES]
+    sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
+    experiments = [
+        _Experiment(training.VIEWS[x.experiment], x, training.judge(x), tables[name], plots[name])
+        for name, x in best.items()
+    ]
+    results, title = suite.run(suite.CLAIMS, seed), "In-context regression: what holds"
+    path = _write_page(folder, leave, suite.by_paper(results), title=title, sections=sections, experiments=experiments)
+    return path, results
+
+
+def write_for_file(folder: Path, file: Path, seed: int | None) -> tuple[Path, list[Checked]]:
+    """The same page for a user's claims. Without a `seed`, each has its own."""
+    leave = permit(unnamed=_files(folder), inputs=[file])
+    paper = claim_file.read(file).paper
+    results = claim_file.judge(file, paper, seed)
+    return _write_page(folder, leave, [(paper, results)], title=paper.title), results

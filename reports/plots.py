@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -23,10 +24,28 @@ from theory.models import values
 from theory.models.errors import BadInput
 
 PROMPTS = 25_000
+_LONGEST_NAME = 50  # characters that fit a column
 # Each route's line and marker.
 _ROUTES: dict[str, tuple[LineStyleType, str]] = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}
 
 Curve = tuple[str, pd.DataFrame, Look]  # its label, rows and look
+
+
+@dataclass(frozen=True, eq=False)
+class _Call:
+    """What one call of `plot_loss` drew."""
+
+    label: str | None
+    facts: dict[str, str]  # its model, its task and its fixed values, which tell it from other calls
+    curves: list[Curve]
+    looks_used: int
+    is_several: bool
+
+
+class _Key(Line2D):
+    """An empty line that stands for a curve in the legend. Through it the axes remember their earlier calls."""
+
+    call: _Call
 
 
 def _table_of_models(
@@ -61,9 +80,9 @@ def _curves(data: pd.DataFrame, names: list[str]) -> Iterator[tuple[str, pd.Data
         yield ", ".join(f"{axis_label(data, name)} = {value:g}" for name, value in zip(varying, key, strict=True)), rows
 
 
-def _curves_by_model(data: pd.DataFrame, names: list[str]) -> Iterator[Curve]:
+def _curves_by_model(data: pd.DataFrame, names: list[str], start: int) -> Iterator[Curve]:
     """A model keeps its marker and its colour, which is paler for each further curve."""
-    for (model, rows), look in zip(data.groupby("model", sort=False), looks(), strict=False):
+    for (model, rows), look in zip(data.groupby("model", sort=False), looks(start), strict=False):
         rows.attrs = data.attrs
         curves = list(_curves(rows, names))
         for k, (label, curve) in enumerate(curves):
@@ -95,6 +114,35 @@ def _route_handles(curves: list[Curve]) -> list[Line2D]:
     return handles
 
 
+def _names(calls: list[_Call]) -> list[str]:
+    """A call without a label is named by what sets it apart, or by its number if that is too much to say."""
+    unnamed = [x for x in calls if x.label is None and not x.is_several] if len(calls) > 1 else []
+    keys = dict.fromkeys(key for x in unnamed for key in x.facts)
+    differing = [key for key in keys if len({x.facts.get(key) for x in unnamed}) > 1] or ["model"]
+    said = {x: ", ".join(x.facts[key] for key in differing if key in x.facts) for x in unnamed}
+    if len(set(said.values())) < len(said) or not all(0 < len(x) <= _LONGEST_NAME for x in said.values()):
+        said = {x: f"model {k}" for k, x in enumerate(calls, 1) if x in said}
+    return [said.get(x, literal(x.label or "")) for x in calls]
+
+
+def _finish(ax: Axes, calls: list[_Call], x: str) -> None:
+    """The scales and the legend, for all that is on the axes."""
+    curves = [curve for call in calls for curve in call.curves]
+    data = pd.concat([rows.filter([x, "formula", "simulated"]) for _, rows, _ in curves])
+    finite = data.simulated[np.isfinite(data.simulated)]
+    ax.set(xscale=axis_scale(data[x]), yscale=axis_scale(finite, 5))
+    if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else
+        ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
+    elif len(calls) > 1:
+        ax.autoscale(axis="y")
+    keys = [line for line in ax.lines if isinstance(line, _Key)]
+    for call, name in zip(calls, _names(calls), strict=True):
+        for key, (label, _, _) in zip((key for key in keys if key.call is call), call.curves, strict=False):
+            key.set_label(", ".join(filter(None, [name, label])))
+    others = [handle for handle in ax.get_legend_handles_labels()[0] if not isinstance(handle, _Key)]
+    legend_below(ax, handles=[*(key for key in keys if key.get_label()), *others, *_route_handles(curves)])
+
+
 def note_missing_order(ax: Axes, data: pd.DataFrame, order: int) -> None:
     """Many predictors have no formula at all, so only one that was asked for by its order is missed."""
     if order > 1 and (reason := data.attrs["notes"].get("formula")):
@@ -108,6 +156,7 @@ def plot_loss(
     task: AnyTask,
     grid: Grid,
     *,
+    label: str | None = None,
     order: int = 1,
     ax: Axes | None = None,
     prompts: int = PROMPTS,
@@ -123,10 +172,13 @@ def plot_loss(
     grid : dict
         Values for symbols, fields or a function's further arguments. The last name is the horizontal axis, and the
         others give one curve for each value. A model ignores the names that only other models have.
+    label : str, optional
+        The name in the legend, as plain text. With several models it stands before each one's name.
     order : int
         Of the formula, as for `expand`. Where an order past the first is missing, the plot says why.
     ax : Matplotlib axes, optional
-        By default a new figure, one journal column wide.
+        By default a new figure, one journal column wide. Further calls on the same axes take further colours and
+        markers, and share the legend.
     prompts, seed : int
         Of each simulation.
 
@@ -145,22 +197,29 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
+        if label is not None and not isinstance(label, str):
+            raise BadInput(f"label must be text, got {values.shown(label)}")
         models, order = by_name(model), check_order(order)
+        calls = list(dict.fromkeys(line.call for line in ax.lines if isinstance(line, _Key)))
+        start = sum(call.looks_used for call in calls)
         if is_several(model):
             data = _table_of_models(models, task, grid, order, prompts, seed)
             _, *others, x = data.columns[: data.attrs["keys"]]
-            curves = list(_curves_by_model(data, others))
+            curves = list(_curves_by_model(data, others, start))
+            call = _Call(label, {}, curves, len(models), is_several=True)
         else:
             data = losses.loss_table(models["model 1"], task, grid, order=order, prompts=prompts, seed=seed)
             *others, x = data.columns[: data.attrs["keys"]]
-            curves = [(*curve, look) for curve, look in zip(_curves(data, others), looks(), strict=False)]
+            curves = [(*curve, look) for curve, look in zip(_curves(data, others), looks(start), strict=False)]
+            facts = {"model": literal(getattr(model, "__name__", model)), "task": literal(task)}
+            facts |= {f"at {k}": f"{axis_label(data, k)} = {data[k][0]:g}" for k in others if data[k].nunique() == 1}
+            call = _Call(label, facts, curves, len(curves), is_several=False)
         for _, rows, look in curves:
             _draw(ax, x, rows, look)
-        finite = data.simulated[np.isfinite(data.simulated)]
-        ax.set(xlabel=axis_label(data, x), ylabel="loss", xscale=axis_scale(data[x]), yscale=axis_scale(finite, 5))
-        if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else
-            ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
+            key = _Key([], [], **look)
+            key.call = call
+            ax.add_line(key)
+        ax.set(xlabel=axis_label(data, x), ylabel="loss")
         note_missing_order(ax, data, order)
-        handles = [Line2D([], [], label=label, **look) for label, _, look in curves if label]
-        legend_below(ax, 2 if is_several(model) else 3, handles=handles + _route_handles(curves))
+        _finish(ax, [*calls, call], x)
         return Plot(ax, data)

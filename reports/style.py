@@ -3,13 +3,20 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import cycle
+from functools import partial
+from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import pandas as pd
+from matplotlib import patheffects
+from matplotlib.artist import setp
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.text import Text
+from matplotlib.transforms import ScaledTranslation
 
 from theory.models import values
 from theory.models.errors import BadInput
@@ -29,9 +36,9 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "lines.linewidth": 1.1,
     "lines.markersize": 3,
-    "pdf.fonttype": 42,
     "svg.hashsalt": "iclverify",
 }
+_TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}  # Matplotlib's default is Type 3, which conferences refuse
 
 Look = dict[str, Any]  # Matplotlib's keywords for a colour and a marker
 
@@ -42,7 +49,7 @@ class Plot(NamedTuple):
     Attributes
     ----------
     ax : Matplotlib axes
-        `ax.figure.savefig(path)` saves the figure.
+        `ax.figure.savefig(path)` saves the figure, without Type 3 fonts.
     data : DataFrame
         The numbers that are drawn.
 
@@ -59,6 +66,12 @@ class Plot(NamedTuple):
     data: pd.DataFrame
 
 
+class _Column(Figure):
+    """A figure of ours, which grows by the height of its legend."""
+
+    bare_height: float
+
+
 def literal(text: object) -> str:
     """Text that Matplotlib shows as it is, and never as mathematics."""
     return printable(text).replace("$", r"\$")
@@ -73,9 +86,35 @@ def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
     return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
 
 
-def looks() -> Iterator[Look]:
+def looks(start: int = 0) -> Iterator[Look]:
     """Markers differ as well as colours."""
-    return ({"color": colour, "marker": marker} for colour, marker in zip(cycle(_COLOURS), cycle("os^Dv<>P")))
+    pairs = islice(zip(cycle(_COLOURS), cycle("os^Dv<>P")), start, None)
+    return ({"color": colour, "marker": marker} for colour, marker in pairs)
+
+
+def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
+    if not isinstance(fname, PdfPages):
+        with mpl.rc_context(settings | _TRUE_TYPE):
+            return type(figure).savefig(figure, fname, **options)
+    # Such a file embeds its fonts when it is closed, by the settings of that moment. So the letters become outlines.
+    figure.draw_without_rendering()  # which makes the ticks
+    texts = [x for x in figure.findobj(Text) if not x.get_path_effects() and mpl.rcParams["pdf.fonttype"] == 3]
+    setp(texts, path_effects=[patheffects.Normal()])
+    try:
+        return type(figure).savefig(figure, fname, **options)
+    finally:
+        setp(texts, path_effects=[])
+
+
+def _whole_figure(ax: Axes) -> Figure:
+    figure = ax.figure.figure  # that of a subfigure too
+    assert isinstance(figure, Figure)
+    return figure
+
+
+def _avoid_type_3(figure: Figure, settings: Any) -> None:
+    """Matplotlib picks the type of font as it saves. So this figure's `savefig` picks, and nothing global changes."""
+    vars(figure).setdefault("savefig", partial(_savefig, figure, settings))
 
 
 @contextmanager
@@ -85,27 +124,46 @@ def canvas(ax: Axes | None = None) -> Iterator[Axes]:
         with panels(1) as (own,):
             yield own
     elif isinstance(ax, Axes):
+        _avoid_type_3(_whole_figure(ax), {})
         yield ax
     else:
         raise BadInput(f"ax must be Matplotlib axes, got {values.shown(ax)}")
 
 
 @contextmanager
-def panels(count: int, height: float = 2.7) -> Iterator[list[Axes]]:
+def panels(count: int, height: float = 2.3) -> Iterator[list[Axes]]:
+    """The height is in inches, of each panel without a legend."""
     with mpl.rc_context(_SETTINGS):
-        figure = Figure(figsize=(COLUMN, height * count), layout="constrained")
+        figure = _Column(figsize=(COLUMN, height * count), layout="constrained")
+        figure.bare_height = height * count
+        _avoid_type_3(figure, _SETTINGS)
         yield list(figure.subplots(count, squeeze=False)[:, 0])
 
 
+def _points(size: str) -> float:
+    return FontProperties(size=mpl.rcParams[size]).get_size_in_points()  # type: ignore[index]
+
+
 def legend_below(ax: Axes, columns: int = 3, **options: Any) -> None:
-    """Outside the axes, where it hides no data."""
-    ax.legend(loc="upper center", bbox_to_anchor=(0.45, -0.22), ncols=columns, borderaxespad=0, **options)
+    """Under the axis's label, where it hides no data. A figure that would not make room there has it inside."""
+    figure = _whole_figure(ax)
+    if figure.get_layout_engine() is None:
+        ax.legend(**options)
+        return
+    with mpl.rc_context(_SETTINGS if isinstance(figure, _Column) else {}):
+        drop = 1.25 * (_points("xtick.labelsize") + ax.xaxis.label.get_fontproperties().get_size_in_points()) + 13
+        anchor = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
+        place = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
+        for count in range(columns, 0, -1):
+            size = ax.legend(ncols=count, **place, **options).get_window_extent()
+            if size.width < 1.1 * ax.get_position(original=True).width * figure.bbox.width:
+                break
+    if isinstance(figure, _Column):
+        figure.set_figheight(figure.bare_height + size.height / figure.dpi)
 
 
 def saved(ax: Axes, kind: str) -> bytes:
-    buffer, figure = io.BytesIO(), ax.figure
+    buffer = io.BytesIO()
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(values.choice("format", kind, FORMATS))
-    assert isinstance(figure, Figure)
-    with mpl.rc_context(_SETTINGS):
-        figure.savefig(buffer, format=kind, dpi=300, metadata=undated)
+    _whole_figure(ax).savefig(buffer, format=kind, dpi=300, metadata=undated)
     return buffer.getvalue()

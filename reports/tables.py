@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -12,39 +13,89 @@ from montecarlo import tune
 from reports import verdicts
 from reports.cells import labelled
 from reports.losses import attempted, exact, loss_table
-from reports.optimal import optimal_table
-from theory import Attention, Head, Task, expand, published, single_head, two_head
+from reports.optimal import MAX_POINTS, optimal_table
+from theory import AnyTask, Attention, Head, Predictor, Task, expand, published, single_head, two_head
+from theory.inputs import documents
+from theory.models import grid as grids
+from theory.models.description import symbols_of
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 from theory.symbols import D, c, d, v
 
 _MODELS = {"one head": single_head(v), "two heads": two_head(c, v)}
+_DIMENSIONS = (5, 10, 20)
 
 
 @dataclass(frozen=True)
 class Table:
     build: Callable[..., pd.DataFrame]  # its arguments are the options that the table takes
-    caption: str
+    caption: str  # unless the frame has its own, in `attrs`
+
+
+def _setting(file: Path, flags: dict[str, Any]) -> tuple[Predictor, AnyTask, dict[str, Any]]:
+    """As for `iclverify optimum`, a symbol of the model is free unless the file's grid gives it one value."""
+    document = documents.read(file, flags=dict.fromkeys(flags, ""))
+    model, task, grid = document.model, document.task, dict(document.grid)
+    for name in symbols_of(model).keys() - symbols_of(task).keys():
+        if name in grid and len(grids.points({name: grid[name]}, MAX_POINTS)) > 1:
+            del grid[name]
+    for name, axis in flags.items():
+        field = getattr(task, name, None)
+        grid[field.name if isinstance(field, sp.Symbol) else name] = axis
+    return model, task, ({"d": _DIMENSIONS} if "d" in symbols_of(task) else {}) | grid
+
+
+def _add_finite(frame: pd.DataFrame, grid: dict[str, Any], examples: int) -> None:
+    """Beside each row, the exact optimum for that many examples."""
+    models = {f"{name}, D = {examples}": model for name, model in _MODELS.items()}
+    finite = optimal_table(models, Task(d, examples), grid, exact=True)
+    frame.attrs["math"] |= finite.attrs["math"]
+    for name in finite.columns[len(grid) :]:
+        if "d2/" not in name:
+            frame[name] = finite[name]
 
 
 def optimal(
-    dims: Sequence[Any] = (5, 10, 20),
-    noise: Sequence[Any] = (0,),
-    prior: Sequence[Any] = (0,),
+    dims: Sequence[Any] | None = None,
+    noise: Sequence[Any] | None = None,
+    prior: Sequence[Any] | None = None,
     examples: int | None = None,
+    model: Path | None = None,
 ) -> pd.DataFrame:
-    grid = {"d": dims, "noise_std": noise, "prior_mean": prior}
+    given = {"d": dims, "noise_std": noise, "prior_mean": prior}
+    flags = {name: axis for name, axis in given.items() if axis is not None}
+    if model is not None:
+        own, task, grid = _setting(model, flags)
+        size = "D" if task.includes_noise else "n"
+        sizes = {} if examples is None else {size: examples}
+        frame = optimal_table({"model": own}, task, grid | sizes, exact=examples is not None)
+        math = {name.removeprefix("model: "): tex for name, tex in frame.attrs["math"].items()}
+        frame = frame.rename(columns=lambda name: name.removeprefix("model: "))
+        best = "exact optimum" if sizes else "best parameters"
+        frame.attrs |= {"math": math, "caption": f"The {best} of the model in `{model.name}`.{_explained(math)}"}
+        return frame
+    grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, Task(d, D), grid)
     linear = Attention([Head(1, 1)], activation="linear")
     tasks = [Task(row.d, D, noise_std=row.noise_std, prior_mean=row.prior_mean) for row in frame.itertuples()]
     frame["floor"] = [float(expand(linear, task).coefficient) for task in tasks]
+    frame.attrs["caption"] = (
+        f"The best parameters of one head and of the paper's two heads.{_explained(frame.attrs['math'])} The ratio is "
+        "two heads over one, and the floor holds for any number of unbiased isotropic heads."
+    )
     if examples is not None:
-        models = {f"{name}, D = {examples}": model for name, model in _MODELS.items()}
-        finite = optimal_table(models, Task(d, examples), grid, exact=True)
-        frame.attrs["math"] |= finite.attrs["math"]
-        for name in finite.columns[len(grid) :]:
-            if "d2/" not in name:
-                frame[name] = finite[name]
+        _add_finite(frame, grid, examples)
     return frame
+
+
+def _explained(math: dict[str, str]) -> str:
+    """A caption's sentence on the coefficient, in the words of its header."""
+    header = next((tex for name, tex in math.items() if name.endswith("coefficient")), None)
+    if header is None:
+        return ""
+    for tex, text in {r" \cdot ": "·", r"\sigma^2": "σ²", r"_\infty": "∞", "-": "−"}.items():
+        header = header.replace(tex, text)
+    derivatives = ", followed by its second derivatives" * any("d2/" in name for name in math)
+    return f" {header} is the coefficient of 1/{header[0]}{derivatives}."
 
 
 def formulas() -> pd.DataFrame:
@@ -122,15 +173,13 @@ def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
                 "stderr": found.stderr,
             }
             rows.append(setting | risks | {"median": found.median, "reliable": found.reliable})
-    return labelled(rows, ["n"])
+    frame = labelled(rows, ["n"])
+    frame.attrs["keys"] = 2
+    return frame
 
 
 TABLES = {
-    "optimal": Table(
-        optimal,
-        "The best parameters of one head and of the paper's two heads. D·L is the coefficient of 1/D, followed by "
-        "its second derivatives. The ratio is two heads over one, and the floor holds for any number of heads.",
-    ),
+    "optimal": Table(optimal, "The best parameters."),
     "formulas": Table(formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
     "agreement": Table(
         agreement,

@@ -7,8 +7,8 @@ import pandas as pd
 from checks.claim import Paper
 from checks.results import Checked, counts
 from reports import formats
-from reports.escaping import markdown_text
-from reports.latex import to_latex
+from reports.escaping import latex_text, markdown_text
+from reports.latex import PLAIN, Style, floats, with_packages
 from theory.models import values
 
 Judged = Sequence[tuple[Paper, Sequence[Checked]]]
@@ -34,7 +34,7 @@ def frame(judged: Judged) -> pd.DataFrame:
 
 def _compact(results: Sequence[Checked]) -> pd.DataFrame:
     """In four columns, which fit a page."""
-    return pd.DataFrame(
+    frame = pd.DataFrame(
         {
             "id": row["id"],
             "claim": ": ".join(filter(None, [row["source"], row["statement"]])),
@@ -44,6 +44,8 @@ def _compact(results: Sequence[Checked]) -> pd.DataFrame:
         }
         for row in map(_row, results)
     )
+    frame.attrs["prose"] = ["claim"] * all(each.claim.wording is None for each in results)
+    return frame
 
 
 def citation(paper: Paper) -> str:
@@ -54,8 +56,10 @@ def total(judged: Judged) -> str:
     return f"{counts(each for _, results in judged for each in results)}."
 
 
-def render(judged: Judged, kind: str, caption: str | None = None, label: str | None = None) -> str:
-    """LaTeX and Markdown have a table for each paper, and end with the counts."""
+def render(
+    judged: Judged, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
+) -> str:
+    """LaTeX and Markdown have a table for each paper, and end with the counts. The caption is LaTeX."""
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
         return formats.render(frame(judged), kind)
     parts = []
@@ -63,9 +67,9 @@ def render(judged: Judged, kind: str, caption: str | None = None, label: str | N
         about = f"{paper.version} {counts(results)}.".strip()
         if kind == "markdown":
             heading = f"### {markdown_text(citation(paper))}\n\n{markdown_text(about)}"
-            parts.append(f"{heading}\n\n{formats.to_markdown(_compact(results))}")
+            parts.append(f"{heading}\n\n{formats.to_markdown(_compact(results), style)}")
         else:
             last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
-            text = f"{caption + ' ' if caption else ''}{citation(paper)}. {about}{last}"
-            parts.append(to_latex(_compact(results), text, label if k == 1 or label is None else f"{label}-{k}"))
-    return "\n".join(parts + [f"In all, {total(judged)}\n"] * (kind == "markdown"))
+            text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
+            parts.append(floats(_compact(results), text, label if k == 1 or label is None else f"{label}-{k}", style))
+    return "\n".join([*parts, f"In all, {total(judged)}\n"]) if kind == "markdown" else with_packages("\n".join(parts))

@@ -32,8 +32,11 @@ class Remainder:
     big: bool = False
     factor: sp.Expr = sp.S.One
 
+    def term(self, n: sp.Symbol) -> sp.Expr:
+        return sp.Function("O" if self.big else "o")(self.factor / n**self.order)
+
     def text(self, n: sp.Symbol) -> str:
-        return f"{'O' if self.big else 'o'}({self.factor / n**self.order})"
+        return str(self.term(n))
 
 
 @dataclass(frozen=True)

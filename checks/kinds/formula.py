@@ -14,6 +14,7 @@ from checks.kinds.algebra import two_percent_off
 from checks.kinds.for_large_size import Remainder
 from checks.rounding import rounded_numbers
 from checks.verdicts import Evidence
+from checks.wording import Reading
 from theory.inputs import formulas
 from theory.models import AnyTask, values
 from theory.models.errors import BadInput
@@ -101,15 +102,23 @@ class Formula:
     def _rtol(self) -> sp.Expr | None:
         return None if self.rtol is None else values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
 
+    def reading(self, formula: sp.Expr | None = None) -> Reading:
+        """The claim as it was read, or what it would say with the right `formula`."""
+        (expression, remainder), n = self._read, self.family.growing
+        claimed = expression if formula is None else formula
+        if remainder is not None:
+            rest = (remainder if formula is None else Remainder(remainder.order)).term(n)
+            return ["loss = ", claimed, " + ", rest, " as ", n, " → ∞, with the other symbols fixed"]
+        if formula is not None:
+            return ["loss = ", formula]
+        if self._rtol is not None:
+            return ["loss = ", claimed, f" to within {float(100 * self._rtol):g}% of the loss"]
+        return [f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } ", claimed]
+
     @property
     def statement(self) -> str:
-        """The claim as it was read. Asking for it checks all the input."""
-        (expression, remainder), n = self._read, self.family.growing
-        if remainder is not None:
-            return f"loss = {expression} + {remainder.text(n)} as {n} → ∞, with the other symbols fixed"
-        if self._rtol is not None:
-            return f"loss = {expression} to within {float(100 * self._rtol):g}% of the loss"
-        return f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } {expression}"
+        """Asking for it checks all the input."""
+        return "".join(map(str, self.reading()))
 
     @cached_property
     def _question(self) -> for_large_size.Question | at_fixed_size.Question:

@@ -127,10 +127,14 @@ class Optimal:
                 )
         return claimed
 
+    def reading(self) -> wording.Reading:
+        equations = [part for x, value in self._claimed.items() for part in (", ", x, " = ", value)]
+        large = [" for large ", self.family.growing] if self.family.growing else []
+        return ["the loss is least at ", *equations[1:], *large]
+
     @property
     def statement(self) -> str:
-        large = f" for large {self.family.growing}" if self.family.growing else ""
-        return f"the loss is least at {', '.join(f'{x} = {value}' for x, value in self._claimed.items())}{large}"
+        return "".join(map(str, self.reading()))
 
     @property
     def _is_rounded(self) -> bool:

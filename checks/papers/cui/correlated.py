@@ -59,6 +59,7 @@ CLAIMS = [
             [_limit(-sp.S.Half)],
             cross_checks=[_simulated(-0.5)],
             flaw="slip",
+            change=("N(0, Σ^(−1/2)/d)", "N(0, Σ/d)"),
             note="The optimality condition survives.",
         ),
         "Behind the read-in Σ^(−1/2), features from N(0, Σ) act as isotropic ones with θ ~ N(0, Σ/d). "

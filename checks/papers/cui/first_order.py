@@ -126,6 +126,7 @@ CLAIMS = [
             [Formula(_loss(_TURN), head(_TURN, v), _PLANE, {"v": 1})],
             cross_checks=[_own_token(symmetrised=False)],
             flaw="slip",
+            change=("2A in Σ₂", "A + Aᵀ"),
             note="It fails at A = [1 1; −1 1]/4. It is right for symmetric A, which is all that Theorem 4.1 uses. "
             "The theorem survives.",
         ),
@@ -157,6 +158,7 @@ CLAIMS = [
             ],
             cross_checks=[RemainderFalls(head(0.25, 4, b=exactly(1, 0)), _PLANE)],
             flaw="error",
+            change=("a mean over θ, for b ≠ 0", "a fixed θ"),
             note="For any b ≠ 0, Σ₁ is not positive definite at a large enough θ, so that mean does not exist. "
             "Such θ are very rare when b is small, and Theorem 4.1's optimum, at b = 0, survives.",
         ),

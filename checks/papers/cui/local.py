@@ -66,6 +66,7 @@ CLAIMS = [
             [Formula(_LIMIT + _PRINTED, head(a, v), _LOCAL, _POINT)],
             cross_checks=[exact_loss_tends_to(_UNBIASED, _TASK, 0, number(D * _PRINTED, _POINT))],
             flaw="error",
+            change=("the 1/D term at A = aI", "right only at a = 0"),
             note="This is the last expansion of that appendix, averaged over θ and x_q. "
             "It is right at A = 0, the one point that the proof uses, so Theorem 5.4 survives.",
         ),

@@ -73,6 +73,7 @@ CLAIMS = [
                 simulated_limit(_SIMULATED_HEAD, _PLANE, published.general_limit(*_SIMULATED).expr, prompts=200_000)
             ],
             flaw="slip",
+            change=("tr((vA − I)²)", "‖vA − I‖²"),
             note="It is right for symmetric A, but negative for some others. The minimiser survives.",
         ),
         "For any A, b and v, the loss of one head tends to ‖vA − I‖²/d + v²‖b‖²·E‖θ‖⁴, in the Frobenius norm.",

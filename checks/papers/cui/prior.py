@@ -193,6 +193,7 @@ CLAIMS = [
             ],
             cross_checks=[simulated_limit(_BLIND, _task(_UNIT), 0, prompts=20_000)],
             flaw="slip",
+            change=("any solution", "only with further hypotheses"),
             note="Hypotheses are missing: u = −vθ₀ makes a₁ = 0, satisfies it, and predicts nothing. "
             "The theorem survives, as other solutions work.",
         ),

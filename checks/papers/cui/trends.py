@@ -132,6 +132,7 @@ CLAIMS = [
             [Identity("x_qᵀAx_q", square_norm(_QUERY) / v**2, _OWN_SCORE, "", at={"v": 1.25, "x1": 1, "x2": 0})],
             cross_checks=[_own_weight(-1.2, "grows")],
             flaw="slip",
+            change=("exp(‖x_q‖²/v²)", "exp(‖x_q‖²/v)"),
             note="The exponent has v² for v. The mean is indeed infinite for 0 < v ≤ √2, "
             "and the condition v² > 2 survives for either sign.",
         ),

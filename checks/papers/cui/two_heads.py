@@ -129,6 +129,7 @@ CLAIMS = [
             [Optimal({"a": 0.2}, _pair(0.1, a), Task(5, D))],
             cross_checks=[reaches_floor(_pair(0.1, 0.2), Task(5, D))],
             flaw="slip",
+            change=("vmA₁ − vnA₂", "vmA₁ − vnA₂ − I"),
             note="The term − I is missing. The theorem's own example has it right, so the theorem survives.",
         ),
         "The best two heads with the values vm and −vn have ‖vmA₁ − vnA₂ − I‖² = O(1/D), "
@@ -195,6 +196,7 @@ CLAIMS = [
             _PRINTED_CURVATURE[0],
             cross_checks=_PRINTED_CURVATURE[1],
             flaw="error",
+            change=("(d + 2)/w² + 4/w³ + 2dv²/w⁴", "((d + 2)v² − d)/w³"),
             note="Its third term is wrong. The sign, and so the proposition, survives.",
         ),
         "At c = 1 the second derivative in c of the two heads' loss is, to first order, "

@@ -1,0 +1,95 @@
+"""What the report says of each claim and each paper."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+from markupsafe import Markup
+
+from checks.claim import Paper
+from checks.kinds.formula import Formula
+from checks.kinds.optimal import Optimal
+from checks.results import Checked
+from checks.verdicts import CONFIRMED, REFUTED
+from reports import markup, verdicts
+
+
+@dataclass(frozen=True)
+class Finding:
+    checked: Checked
+    anchor: str
+    statement: Markup
+    note: Markup
+    is_users: bool
+
+
+@dataclass(frozen=True)
+class Correction:
+    """A refuted claim, and what holds in its place."""
+
+    refuted: Finding
+    printed: Markup
+    corrected: Markup | None  # if one is known
+    brief: tuple[Markup, Markup]  # the same two, for the first screen
+    where: str = ""  # that the correction holds
+
+
+@dataclass(frozen=True)
+class Summary:
+    paper: Paper
+    findings: list[Finding]
+    corrections: list[Correction]
+
+    @property
+    def citation(self) -> str:
+        return verdicts.citation(self.paper)
+
+    @property
+    def tally(self) -> Counter[str]:
+        outcomes = [x.checked.outcome for x in self.findings]
+        return Counter([*(x.verdict for x in outcomes), *("proved" for x in outcomes if x.proved)])
+
+
+def _as_read(checked: Checked) -> Markup:
+    (part,) = checked.claim.parts
+    return markup.reading(part.reading()) if isinstance(part, Formula | Optimal) else markup.text(part.statement)  # type: ignore[attr-defined]
+
+
+def _finding(checked: Checked, anchor: str) -> Finding:
+    claim = checked.claim
+    if claim.wording is None:
+        return Finding(checked, anchor, markup.typeset(claim.statement), markup.typeset(claim.note), is_users=False)
+    own = markup.text(claim.wording) + Markup("<br>") if claim.wording else Markup()
+    return Finding(checked, anchor, own + _as_read(checked), markup.text(claim.note), is_users=True)
+
+
+def _of_users(refuted: Finding) -> Correction:
+    """The correction is the derived formula. Without one there is only the counterexample."""
+    checked, printed = refuted.checked, _as_read(refuted.checked)
+    part, right = checked.claim.parts[0], next((x for x in checked.outcome.evidence if x.formula is not None), None)
+    if right is None or not isinstance(part, Formula):
+        return Correction(refuted, printed, None, (printed, markup.text(checked.headline)))
+    assert isinstance(right.formula, sp.Expr)
+    corrected = markup.reading(part.reading(right.formula))
+    return Correction(refuted, printed, corrected, (printed, corrected), right.scope)
+
+
+def _of_ours(refuted: Finding, results: Sequence[Checked]) -> Correction:
+    """A correction is shown only if this run confirmed it."""
+    claim = refuted.checked.claim
+    right = next((x for x in results if x.claim.id == f"{claim.id}/corrected"), None)
+    if right is None or right.outcome.verdict != CONFIRMED:
+        return Correction(refuted, refuted.statement, None, (refuted.statement, markup.text(refuted.checked.headline)))
+    printed, corrected = markup.compared(claim.statement, right.claim.statement)
+    before, after = map(markup.typeset, claim.change or (claim.statement, right.claim.statement))
+    return Correction(refuted, printed, corrected, (before, after), right.scope)
+
+
+def summaries(judged: verdicts.Judged) -> list[Summary]:
+    found = []
+    for number, (paper, results) in enumerate(judged, 1):
+        findings = [_finding(each, f"claim-{number}-{k}") for k, each in enumerate(results, 1)]
+        refuted = (x for x in findings if x.checked.outcome.verdict == REFUTED)
+        found.append(Summary(paper, findings, [_of_users(x) if x.is_users else _of_ours(x, results) for x in refuted]))
+    return found
