@@ -87,8 +87,8 @@ def formula_cell(expression: sp.Basic) -> Cell:
         first, *rest = (printers.latex(x, names) for x in printers.positive_first(expression.as_ordered_terms()))
         return Cell(printers.text(expression), (first, *(x if x.startswith("-") else f"+ {x}" for x in rest)))
     parts = layout.each_condition(expression) if isinstance(expression, sp.And) else [expression]
-    *first, last = (printers.latex(x, names) for x in parts)
-    return Cell(printers.text(expression), (*(f"{x}," for x in first), last))
+    *others, last = (printers.latex(x, names) for x in parts)
+    return Cell(printers.text(expression), (*(f"{x}," for x in others), last))
 
 
 def _cell(value: Any, error: Any, exact: bool, count: int) -> Cell:
