@@ -49,6 +49,7 @@ _ACCENTS = dict(
         strict=True,
     )
 )
+_MATH_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot"}
 
 
 def _character(letter: str) -> str:
@@ -84,6 +85,8 @@ def latex_text(text: object) -> str:
     for letter in unicodedata.normalize("NFD", printable(text)):
         if letter in _ACCENTS and parts and re.fullmatch("[A-Za-z]", parts[-1]):
             parts[-1] = f"\\{_ACCENTS[letter]}{{{parts[-1]}}}"
+        elif letter in _MATH_ACCENTS and parts and re.fullmatch(r"\$\\?[A-Za-z]+\$", parts[-1]):  # a Greek letter
+            parts[-1] = f"$\\{_MATH_ACCENTS[letter]}{{{parts[-1][1:-1]}}}$"
         elif letter == "\u0338" and parts and parts[-1] == "=":  # NFD takes ≠ apart
             parts[-1] = _character("≠")
         else:

@@ -29,11 +29,11 @@ def test_a_figure_is_written_with_its_data(tmp_path, suffix, start):
     assert 0.18983 in pd.read_csv(data).paper.tolist()
 
 
-def test_the_report_is_whole_and_offline(tmp_path):
+def test_the_report_is_whole_and_offline(tmp_path, claims):
     path, results = page.write(tmp_path, 0)
     html = path.read_text()
     assert all(each.claim.id in html for each in results)
     assert not re.search(r'(src|href)="(http|//)|<script', html)
     links = re.findall(r'href="([^#"]+)"', html)
     assert all((tmp_path / link).stat().st_size for link in links)
-    assert {f"figures/{name}.pdf" for name in [*figures.FIGURES, *training.kept()]} <= set(links)
+    assert {f"figures/{name}.pdf" for name in [*figures.FIGURES, *training.best()]} <= set(links)

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import sympy as sp
 
-from reports import catalogue, formats, loss_table, markup, optimal_table, to_latex, training
+from reports import catalogue, cells, formats, loss_table, markup, optimal_table, to_latex, training
 from reports.tables import TABLES
 from theory import Attention, Head, Task, single_head, two_head
 from theory.symbols import D, c, d, v
@@ -23,7 +23,7 @@ def compiled(tmp_path, *tables):
         (tmp_path / f"t{k}.tex").write_text(table, "ascii")
     body = "".join(rf"\input{{t{k}}}\clearpage" for k in range(len(tables)))
     (tmp_path / "m.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs}}\begin{{document}}{body}\end{{document}}"
+        rf"\documentclass{{article}}\usepackage{{booktabs,amsmath}}\begin{{document}}{body}\end{{document}}"
     )
     run = subprocess.run(
         ["pdflatex", "-halt-on-error", "-interaction=batchmode", "m"], cwd=tmp_path, capture_output=True
@@ -33,7 +33,7 @@ def compiled(tmp_path, *tables):
     return log
 
 
-def test_every_built_in_table_compiles_and_fits_the_page(tmp_path):
+def test_every_built_in_table_compiles_and_fits_the_page(tmp_path, claims):
     options = {
         "optimal": {"dims": [2, 5], "noise": [0, 0.5]},
         "agreement": {"prompts": 2000},
@@ -51,7 +51,7 @@ def test_users_text_stays_text(tmp_path):
     frame = pd.DataFrame({NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]})
     latex = to_latex(frame.set_index(NASTY), caption=NASTY, label="tab:a_b")
     assert r"\textbackslash{}input\{x\} 100\% \$a\_b" in latex
-    assert "<b>" not in markup.table(frame.iloc[:, :1])
+    assert "<b>" not in markup.cell(cells.columns(frame)[0].cells[0])
     assert r"\<b\>\|" in formats.to_markdown(frame)
     rows = list(csv.reader(io.StringIO(formats.to_csv(frame))))
     assert (rows[4][0], rows[2][1]) == ("'=1+1", "-1.5")
