@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor, nn
 
-from icltrain import checkpoints
+from icltrain import checkpoints, starts
 from icltrain.devices import chosen_device, hardware, threads_for
 from icltrain.network import MAX_BATCH_NUMBERS, Network, checked_prompts, first_tensor, mode, training_loss
 from icltrain.prompts import Batch, Key, Use, fixed
 from theory.models import AnyTask, values
 from theory.models.description import record
 from theory.models.errors import BadInput
+from theory.plumbing.destinations import check_state_file, file_path
 from theory.plumbing.progress import progress
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -84,13 +85,21 @@ def _unusual(network: nn.Module, **options: object) -> dict[str, object]:
 
 
 def _resumed(path: Path | None, run: dict[str, Any], network: nn.Module, optimizer: Any) -> dict[str, Any]:
-    if path is None or not path.exists():
-        return {"step": 0, "seconds": 0.0}
+    if path is None:
+        return {"step": 0, "seconds": 0.0, "start": None}
+    check_state_file(path, "checkpoint", writing=False)
+    if not path.exists():
+        return {"step": 0, "seconds": 0.0, "start": starts.checked_start(path, network, run, None)}
     state = checkpoints.read(path)
     if differing := [key for key in run | state["run"] if state["run"].get(key) != run.get(key)]:
         raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
-    network.load_state_dict(state["weights"])
-    optimizer.load_state_dict(state["optimizer"])
+    state["start"] = starts.checked_start(path, network, run, state)
+    check_state_file(path, "checkpoint", writing=state["step"] < run["steps"])
+    try:
+        optimizer.load_state_dict(state["optimizer"])
+        network.load_state_dict(state["weights"])
+    except (KeyError, ValueError, RuntimeError):
+        raise checkpoints.damaged(path) from None
     return state
 
 
@@ -135,7 +144,8 @@ def train(
     device : str or torch.device
         "auto" takes a CUDA GPU if there is one.
     checkpoint : str or path, optional
-        A run that was stopped goes on from this file, to the same weights.
+        A run that was stopped goes on from this file, to the same weights. A run that began from other weights
+        than the network has is refused.
     prompts : int, optional
         Draw this many once, and take every batch from them. By default each batch is fresh.
     clip : float, optional
@@ -164,7 +174,7 @@ def train(
         clip = values.between("clip", clip, 0, 1e30)
     if callback is not None and not callable(callback):
         raise BadInput(f"callback must be a function of (step, loss), got {values.shown(callback)}")
-    path = None if checkpoint is None else values.path("checkpoint", checkpoint)
+    path = None if checkpoint is None else file_path("checkpoint", checkpoint)
     ours = network if isinstance(network, Network) else None
     drawn = checked_prompts(network, task, batch, 1)
     if prompts and prompts * (drawn.examples + 1) * (drawn.d + 1) > MAX_BATCH_NUMBERS:
@@ -175,6 +185,7 @@ def train(
     limit = clip or (ours.clip if ours else None)
     adam = Adam(network, rate, None if limit == math.inf else limit)
     before = _resumed(path, run, network, adam.optimizer)
+    starts.STOPPED[network] = checkpoints.checksum([run, before["start"]])
     curve = checkpoints.attach_curve(network, before)
     drawn = checked_prompts(network, task, batch, ours.queries if ours else 1)
     stream = fixed(drawn, prompts, seed) if prompts else drawn.stream
@@ -199,7 +210,8 @@ def train(
                 saved = time.monotonic()
                 state = {"run": run, "step": stop, "seconds": before["seconds"] + clock() - started, "curve": curve}
                 state |= {"weights": network.state_dict(), "optimizer": adam.optimizer.state_dict()}
-                checkpoints.write(path, state | {"hardware": hardware(place)})
+                checkpoints.write(path, state | {"hardware": hardware(place), "start": before["start"]})
             if callback:
                 callback(*curve[-1])
+    del starts.STOPPED[network]
     return network

@@ -16,13 +16,14 @@ from checks.budget import RESOLUTION, Trial
 from checks.cases import Case, Family
 from checks.exact_losses import SURE, closed_form_at, general_closed_form
 from checks.kinds.simulated import Simulated, margins
-from checks.matrices import in_normal_form
+from checks.matrices import in_normal_form, open_inverses
 from checks.routes import exact_loss, simulate
 from checks.scopes import scope_of
 from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import with_error
 from theory.models import Unsupported
+from theory.models.errors import BadInput
 
 _PROMPTS = (100_000, 4_000_000)
 _NEEDED_DIGITS = 1e-5  # an equality is confirmed by quadrature only if its relative error is below this
@@ -88,7 +89,7 @@ class Question:
 
 def _by_closed_form(question: Question, case: Case, claimed: mpmath.mpf, loss: sp.Expr) -> Evidence:
     formula, found = question.formula, value_at(loss, case.values)
-    inexact, text = rounding.is_rounded(question.family, loss), f"exact {wording.short(found)}"
+    inexact, text = rounding.is_rounded(question.family, formula, loss), f"exact {wording.short(found)}"
     margins = question.margins(formula, loss)
     room = min(value_at(x, case.values) for x in margins)
     if room >= 0:
@@ -155,8 +156,9 @@ def _at(question: Question, case: Case, trial: Trial) -> Evidence:
 
 def _proof(question: Question, loss: sp.Expr) -> Evidence | None:
     formula, family = question.formula, question.family
+    inverses = open_inverses(family, [formula], [loss])
     formula, loss = (family.matrices and in_normal_form(family, formula, loss)) or (formula, loss)
-    domain, scope = scope_of(family, derived=loss)
+    domain, scope = scope_of(family, derived=loss, inverses=inverses)
     formula, loss = domain.resolved(formula), domain.resolved(loss)
     if question.rounded or loss.has(sp.Float, sp.Piecewise, sp.oo) or not domain.meets([*needs(formula), *needs(loss)]):
         return None
@@ -175,7 +177,7 @@ def _second_route(question: Question, case: Case, decisive: Evidence, trial: Tri
         math.isfinite(decisive.found)
         and -question.room(decisive.claimed, decisive.found) > RESOLUTION / 2 * decisive.found
     ):
-        with contextlib.suppress(ValueError):  # past the simulator's limits
+        with contextlib.suppress(BadInput):  # past the simulator's limits
             if case.task.d * max(example_counts(case.task)) <= 10**3:
                 estimate = simulate(case.model, case.task, _PROMPTS[0], trial.seed)
                 room = question.room(decisive.claimed, estimate.mean)

@@ -17,7 +17,7 @@ from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.growth import extrapolated, keeps_growing
 from checks.kinds.converges import exact_loss_tends_to
-from checks.matrices import in_normal_form
+from checks.matrices import in_normal_form, open_inverses
 from checks.scopes import scope_of
 from checks.sizes import shared_sizes
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route
@@ -32,8 +32,11 @@ class Remainder:
     big: bool = False
     factor: sp.Expr = sp.S.One
 
+    def term(self, n: sp.Symbol) -> sp.Expr:
+        return sp.Function("O" if self.big else "o")(self.factor / n**self.order)
+
     def text(self, n: sp.Symbol) -> str:
-        return f"{'O' if self.big else 'o'}({self.factor / n**self.order})"
+        return str(self.term(n))
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,7 @@ def _derived_figure(truth: Asymptote, n: sp.Symbol, order: int, case: Case) -> m
 def _compare(question: Question, case: Case, truth: Asymptote) -> Evidence:
     """Order by order, as far as the claim and the truth both go."""
     n, formula, exact = question.n, question.formula, True
-    gap, inexact = formula - truth.expr, rounding.is_rounded(question.family, truth.expr)
+    gap, inexact = formula - truth.expr, rounding.is_rounded(question.family, formula, truth.expr)
     for order in range(int(min(question.remainder.order, truth.order)) + 1):
         miss, found = _largest_limit(gap * n**order, n, case), _derived_figure(truth, n, order, case)
         difference, quantity = value_at(miss, case.values), question.quantity(order)
@@ -181,7 +184,8 @@ def _proof(question: Question, truth: Asymptote) -> Evidence | None:
         if (scalars := in_normal_form(family, formula, derived)) is None:
             return None
         formula, derived = scalars
-    domain, scope = scope_of(family, truth.conditions, derived)
+    inverses = open_inverses(family, [question.formula], [truth.expr])
+    domain, scope = scope_of(family, truth.conditions, derived, inverses)
     with contextlib.suppress(Undecided):  # a case that depends on other symbols stays, and blocks the proof
         derived = finally_chosen(derived, n, {})
     gap = (formula - derived) * n**remainder.order

@@ -14,11 +14,13 @@ from checks.kinds.algebra import two_percent_off
 from checks.kinds.for_large_size import Remainder
 from checks.rounding import rounded_numbers
 from checks.verdicts import Evidence
+from checks.wording import Reading
 from theory.inputs import formulas
 from theory.models import AnyTask, values
 from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
+from theory.readable.behaviour import LikeExpression
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
 _MOST_ORDERS = 8
@@ -34,6 +36,18 @@ def _remainder(written: formulas.Remainder, family: cases.Family) -> Remainder:
     if written.big and power == 0:
         raise BadInput("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
     return Remainder(int(-power), written.big, factor)
+
+
+def _without_order(formula: object) -> tuple[sp.Expr, formulas.Remainder | None]:
+    """A SymPy formula may end in `sp.O(rate, (D, sp.oo))`, and a loss stands for its own formula."""
+    if isinstance(formula, LikeExpression):
+        formula = sp.sympify(formula)
+    order = formula.getO() if isinstance(formula, sp.Add | sp.Order) else None
+    if order is None:
+        return values.scalar("formula", formula), None
+    if order.point != (sp.oo,):
+        raise BadInput(f"{order} is about small values, and has swallowed terms; write sp.O(1/D**2, (D, sp.oo))")
+    return values.scalar("formula", formula.removeO()), formulas.Remainder(True, order.expr)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,7 +96,7 @@ class Formula:
             )
             expression, written = reading.expr, reading.remainder
         else:
-            expression = values.scalar("formula", self.formula)
+            expression, written = _without_order(self.formula)
         if unknown := expression.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):
             raise BadInput(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
         expression = family.matched("formula", expression)
@@ -101,15 +115,23 @@ class Formula:
     def _rtol(self) -> sp.Expr | None:
         return None if self.rtol is None else values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
 
+    def reading(self, formula: sp.Expr | None = None) -> Reading:
+        """The claim as it was read, or what it would say with the right `formula`."""
+        (expression, remainder), n = self._read, self.family.growing
+        claimed = expression if formula is None else formula
+        if remainder is not None:
+            rest = (remainder if formula is None else Remainder(remainder.order)).term(n)
+            return ["loss = ", claimed, " + ", rest, " as ", n, " → ∞, with the other symbols fixed"]
+        if formula is not None:
+            return ["loss = ", formula]
+        if self._rtol is not None:
+            return ["loss = ", claimed, f" to within {float(100 * self._rtol):g}% of the loss"]
+        return [f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } ", claimed]
+
     @property
     def statement(self) -> str:
-        """The claim as it was read. Asking for it checks all the input."""
-        (expression, remainder), n = self._read, self.family.growing
-        if remainder is not None:
-            return f"loss = {expression} + {remainder.text(n)} as {n} → ∞, with the other symbols fixed"
-        if self._rtol is not None:
-            return f"loss = {expression} to within {float(100 * self._rtol):g}% of the loss"
-        return f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } {expression}"
+        """Asking for it checks all the input."""
+        return "".join(map(str, self.reading()))
 
     @cached_property
     def _question(self) -> for_large_size.Question | at_fixed_size.Question:
