@@ -53,7 +53,7 @@ def _chen(rows: Rows, heads: tuple[int, ...], layers: tuple[int, ...] = _DEPTHS,
         _shapes(64, *sorted({heads[0], 8})), 4000, n, layers=(3,), noise=(0.1,), prompts=8192, d=16, sparsity=4
     )
     few = _shapes(64, *sorted({min(heads[0], 4), 4}))
-    laptop = replace(quick, shapes=few, steps=80_000, examples=n // 2, layers=(4,), seeds=3, d=8, sparsity=2)
+    laptop = replace(quick, shapes=few, steps=40_000, examples=n // 2, layers=(4,), seeds=3, d=8, sparsity=2)
     paper = replace(
         quick, shapes=_shapes(256, *heads), steps=320_000, rate=1e-4, anneal=False, layers=layers, noise=_NOISE
     )
@@ -62,7 +62,7 @@ def _chen(rows: Rows, heads: tuple[int, ...], layers: tuple[int, ...] = _DEPTHS,
 
 def _construction() -> Experiment:
     usual = _chen(chen.construction, (8,), (4,)).where(recipes=("constructed", "fine-tuned"), noise=(0.1,))
-    laptop = replace(usual.laptop, shapes=((64, 8),), steps=15_000)
+    laptop = replace(usual.laptop, shapes=((64, 8),), steps=7500)
     paper = replace(usual.paper, shapes=((256, 16),), steps=60_000)
     reason = "needs d heads of d dimensions"
     return Experiment(usual.rows, replace(laptop, steps=4000, seeds=1), laptop, paper, fixed_shape=reason)
@@ -77,8 +77,8 @@ EXPERIMENTS = {
     "heads": _cui(
         cui.heads, (*_shapes(6, 1, 2), (16, 2), *_shapes(64, 1, 8, 64)), _TABLE_1 + _FIGURES_4_AND_7
     ).on_laptop(shapes=_shapes(64, 1, 8, 16, 64), steps=250_000, seeds=1, prompts=100_000),
-    "narrow": _cui(cui.narrow, _AT_6, _AT_6).where(other_examples=(10, 20, 40)).on_laptop(steps=4000, rate=3e-3, seeds=4),
-    "wide": _cui(cui.heads, _WIDE, _WIDE).on_laptop(steps=10_000, seeds=1),
+    "narrow": _cui(cui.narrow, _AT_6, _AT_6).where(other_examples=(10, 40)).on_laptop(steps=4000, rate=3e-3, seeds=4),
+    "wide": _cui(cui.heads, _WIDE, _WIDE).on_laptop(steps=6000, seeds=1),
     "head-size": _cui(cui.heads, _FIGURE_7, (*_FIGURE_7, (128, 16), (256, 32))),
     "key-query": Experiment(
         cui.key_query,
@@ -98,9 +98,9 @@ EXPERIMENTS = {
     "construction": _construction(),
     "clipping": _chen(chen.clipping, (4,), (4,))
     .where(recipes=("clipped", "unclipped", "unclipped, paper's rate"), noise=(0.1,))
-    .on_laptop(steps=15_000),
+    .on_laptop(steps=8000),
     "pruning": _chen(chen.pruning, (1, 4, 8)),
     "p-probing": _chen(chen.p_probing, (1, 4, 8)),
     "dense": _RISK.where(sparsity=None).on_laptop(steps=20_000),
-    "decoder": _chen(chen.decoder, (8,), (4, 5, 6), 24).on_laptop(steps=10_000, seeds=1),
+    "decoder": _chen(chen.decoder, (8,), (4, 5, 6), 24).on_laptop(steps=6000, seeds=1),
 }

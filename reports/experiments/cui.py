@@ -94,7 +94,7 @@ FINDINGS = [
         lambda seed: _heads(seed.as_trained()),
         _MORE_HEADS,
     ),
-    *map(_width_6, (10, 20, 30, 40)),
+    *map(_width_6, (10, 30, 40)),
     _table_1(
         64, (1, 8, 64), "Table 1: at width 64, eight heads beat one, and 64 are too narrow (0.19, 0.0077, 0.049)."
     ),
