@@ -56,7 +56,7 @@ def key_query(lab: Lab, job: Job) -> Iterator[Row]:
 
 
 def _rounded(tensor: torch.Tensor) -> list[object]:
-    return tensor.double().round(decimals=4).tolist()
+    return tensor.cpu().double().round(decimals=4).tolist()
 
 
 def examples(lab: Lab, job: Job) -> Iterator[Row]:

@@ -13,7 +13,7 @@ from torch import nn
 from theory.models import values
 from theory.models.errors import BadInput
 
-_SMALL = 2**22  # parameters
+_SMALL = 2**20  # parameters
 
 
 def chosen_device(given: str | torch.device) -> torch.device:

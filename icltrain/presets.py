@@ -72,11 +72,12 @@ _RISK = replace(_chen(chen.risk, (1, 2, 4, 8)), baselines=chen.baselines)
 _KEY_QUERY = Settings(_shapes(cui.d + 1, 1), 4000, 30, 1e-2, seeds=10)
 _FIGURE_7 = ((8, 1), (16, 2), (32, 4), (64, 8))
 _OTHER_WAYS = ("small weights", "paper's rate", "twice the heads", "thrice the steps")
+_CLIPPING = ("clipped", "unclipped", "clipped, paper's rate", "unclipped, paper's rate")
 
 EXPERIMENTS = {
     "heads": _cui(
         cui.heads, (*_shapes(6, 1, 2), (16, 2), *_shapes(64, 1, 8, 64)), _TABLE_1 + _FIGURES_4_AND_7
-    ).on_laptop(shapes=_shapes(64, 1, 8, 16, 64), steps=250_000, seeds=1, prompts=100_000),
+    ).on_laptop(shapes=_AT_6 + _shapes(64, 1, 8, 16, 64), steps=250_000, seeds=1, prompts=100_000),
     "narrow": _cui(cui.narrow, _AT_6, _AT_6).where(other_examples=(10, 40)).on_laptop(steps=4000, rate=3e-3, seeds=4),
     "wide": _cui(cui.heads, _WIDE, _WIDE).on_laptop(steps=6000, seeds=1),
     "head-size": _cui(cui.heads, _FIGURE_7, (*_FIGURE_7, (128, 16), (256, 32))),
@@ -97,7 +98,7 @@ EXPERIMENTS = {
     "pattern": _chen(chen.pattern, (4,), (4,)).where(recipes=_OTHER_WAYS, noise=(0.1,)).on_laptop(seeds=1),
     "construction": _construction(),
     "clipping": _chen(chen.clipping, (4,), (4,))
-    .where(recipes=("clipped", "unclipped", "unclipped, paper's rate"), noise=(0.1,))
+    .where(recipes=_CLIPPING, noise=(0.1,))
     .on_laptop(steps=8000),
     "pruning": _chen(chen.pruning, (1, 4, 8)),
     "p-probing": _chen(chen.p_probing, (1, 4, 8)),

@@ -121,7 +121,7 @@ class SoftmaxLayer(Network):
     @torch.no_grad()
     def to_attention(self) -> Attention:
         """The same function as a `theory.Attention`, for `simulate`, and for `.isotropic()`."""
-        scores = self.key_query().double().cpu().numpy()
-        rows = self._value_rows(self._folded(self._embedding())[2]).double().cpu().numpy()
+        scores = self.key_query().cpu().double().numpy()
+        rows = self._value_rows(self._folded(self._embedding())[2]).cpu().double().numpy()
         pairs = zip(scores, rows, strict=True)
         return Attention([Head(m[:-1, :-1], row[-1], b=m[-1, :-1], u=row[:-1]) for m, row in pairs])
