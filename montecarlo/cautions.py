@@ -13,6 +13,7 @@ from theory.models import OLS, AnyTask, Attention, Bayes, GradientDescent, Lasso
 from theory.models.attention import head_arrays
 from theory.models.description import holds_own_code
 from theory.models.mixture import components
+from theory.models.moments import plain_components
 from theory.models.predictor import Estimator
 from theory.models.task import prior_covariance
 
@@ -72,7 +73,8 @@ def _softmax_prompts(model: Attention, law: Law) -> int:
 
 def _rare_misses(model: Predictor, law: Law, prompts: float) -> float:
     """What can hide in prompts too rare to be drawn, on which a fit that is usually close misses by a label's size."""
-    if isinstance(model, Bayes) and len(parts := components(model.task)) > 1 and any(x.noise_std for _, x in parts):
+    believed = plain_components(model.task) if isinstance(model, Bayes) else []
+    if len(believed) > 1 and any(part.noise_std for _, part in believed):
         return law.labels / prompts  # it may take one task for another
     collinear = math.comb(law.d, 2) * 2.0 ** (1 - law.D) if law.features == "rademacher" else 0.0
     return collinear * law.labels / law.d if isinstance(model, Estimator) and collinear * prompts < _EACH_TASK else 0.0

@@ -15,7 +15,8 @@ from checks.budget import TWO_PERCENT_OFF, Trial
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence
 from theory import traces
 from theory.models import values
-from theory.models.grid import plain, point_text
+from theory.models.description import plain
+from theory.models.grid import point_text
 
 Side: TypeAlias = sp.Expr | sp.MatrixBase | sp.MatrixExpr | int
 Lazy: TypeAlias = Side | Callable[[], Side]

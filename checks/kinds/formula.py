@@ -42,8 +42,7 @@ def _without_order(formula: object) -> tuple[sp.Expr, formulas.Remainder | None]
     """A SymPy formula may end in `sp.O(rate, (D, sp.oo))`, and a loss stands for its own formula."""
     if isinstance(formula, LikeExpression):
         formula = sp.sympify(formula)
-    order = formula.getO() if isinstance(formula, sp.Add | sp.Order) else None
-    if order is None:
+    if not isinstance(formula, sp.Add | sp.Order) or (order := formula.getO()) is None:
         return values.scalar("formula", formula), None
     if order.point != (sp.oo,):
         raise BadInput(f"{order} is about small values, and has swallowed terms; write sp.O(1/D**2, (D, sp.oo))")

@@ -1,6 +1,7 @@
 """Derivatives of traces and determinants. SymPy's own raise, or are silently 0."""
 
 from collections.abc import Set
+from typing import TypeAlias
 
 import sympy as sp
 
@@ -9,7 +10,7 @@ from theory.traces import powers
 from theory.traces.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.traces.words import Invariant, Letter, Sum, as_sum, spell, total
 
-Variable = sp.Symbol | sp.MatrixSymbol
+Variable: TypeAlias = sp.Symbol | sp.MatrixSymbol
 
 
 def _direction(x: sp.MatrixSymbol) -> sp.MatrixSymbol:
