@@ -29,7 +29,8 @@ FLOATS |= {name: random_matrix(3, 1, seed) for seed, name in enumerate(("b", "u"
 
 
 def agree(x, y, digits=57):
-    return abs(sp.N(x, 80) - sp.N(y, 80)) < abs(sp.N(y, 80)) / 10**digits
+    with mpmath.workdps(80):  # SymPy rounds an mpf to mpmath's working precision as it reads it
+        return abs(sp.N(x, 80) - sp.N(y, 80)) < abs(sp.N(y, 80)) / 10**digits
 
 
 @pytest.mark.parametrize(
