@@ -1,19 +1,25 @@
-"""Training steps per second, against the same GPT-2 block computed plainly with nn.MultiheadAttention.
+"""Training steps per second on one thread beside plain PyTorch, and an experiment beside a busy process.
 
 Run: python -m benchmarks.training
 """
 
+import subprocess
+import sys
+import tempfile
+import time
 from functools import partial
 
 import torch
 
 from benchmarks.common import machine, seconds, table
-from icltrain import SoftmaxLayer, prompts
+from icltrain import LinearEncoder, SoftmaxLayer, prompts
+from icltrain.devices import threads_for
 from icltrain.network import tokens
-from icltrain.training import one_step
-from theory import Task
+from icltrain.training import Adam
+from theory import SparseTask, Task
 
-STEPS = 30
+STEPS = 15
+COMMAND = "train heads --width 64 --heads 1,8 --steps 2000"
 
 
 def plain_forward(network, x, y, query, *, last_only=False):
@@ -29,27 +35,81 @@ def plain_forward(network, x, y, query, *, last_only=False):
     return network.read_out(heard)[:, -1]
 
 
-def trainer(width, heads, examples, way):
-    network = SoftmaxLayer(5, heads, width=width, block=True)
+def autograd_step(adam, batches):
+    """The encoder's step in the first release."""
+    (batch,) = batches
+    adam.optimizer.zero_grad()
+    torch.nn.functional.mse_loss(adam.network(*batch[:3]), batch.target).backward()
+    torch.nn.utils.clip_grad_norm_(adam.parameters, adam.clip, foreach=True)
+    for parameter in adam.parameters:
+        parameter.grad.nan_to_num_(0.0, 0.0, 0.0)
+    adam.optimizer.step()
+
+
+def trainer(network, task, step=Adam.step):
+    adam, generator = Adam(network, 1e-4, network.clip), torch.Generator().manual_seed(0)
+    draw = prompts.source(task, torch.device("cpu"), network.queries)
+
+    def run():
+        with threads_for(network):
+            for _ in range(STEPS):
+                step(adam, [draw(64, generator)])
+
+    return run
+
+
+def block(width, way):
+    network = SoftmaxLayer(5, 8, width=width, block=True)
     if way != "folded":
         network.forward = partial(plain_forward, network, last_only=way == "last only")
-    parameters, generator = list(network.parameters()), torch.Generator().manual_seed(0)
-    optimizer, draw = (
-        torch.optim.Adam(parameters, fused=True),
-        prompts.source(Task(5, examples), torch.device("cpu")),
-    )
-    return lambda: [one_step(network, parameters, optimizer, draw(64, generator)) for _ in range(STEPS)]
+    return trainer(network, Task(5, 30))
+
+
+def blocks() -> None:
+    rows = []
+    for width in (64, 256):
+        times = seconds({way: block(width, way) for way in ("folded", "plain", "last only")}, 3)
+        ratios = [f"{times[way] / times['folded']:.1f}×" for way in ("plain", "last only")]
+        rows.append([str(width), f"{STEPS / times['folded']:.0f}", *ratios])
+    table(["width", "steps/s", "against the plain block", "against one with a single query"], rows)
+
+
+def encoders() -> None:
+    rows = []
+    for preset, d, layers, counts in [("quick", 16, 3, (1, 8)), ("laptop", 8, 4, (1, 4))]:
+        for heads in counts:
+            network = partial(LinearEncoder, d, heads, width=64, layers=layers)
+            task = SparseTask(d, d // 4, 3 * d // 4, noise_std=0.1)
+            times = seconds({"ours": trainer(network(), task), "plain": trainer(network(), task, autograd_step)}, 7)
+            rows.append([preset, str(heads), f"{STEPS / times['ours']:.0f}", f"{times['plain'] / times['ours']:.1f}×"])
+    table(["encoder", "heads", "steps/s", "against autograd (aim: 2×)"], rows)
+
+
+def experiment() -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "iclverify", *COMMAND.split(), "-o", folder]
+        subprocess.run(command, check=True, capture_output=True)
+        return time.perf_counter() - start
+
+
+def beside_a_busy_process() -> None:
+    idle = experiment()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as other:
+        try:
+            busy = experiment()
+        finally:
+            other.kill()
+    header = ["command", "seconds alone", "beside a busy process (aim: at most 2.5×)"]
+    table(header, [[f"`{COMMAND}`", f"{idle:.0f}", f"{busy / idle:.1f}×"]])
 
 
 def main() -> None:
     torch.set_num_threads(1)
-    print(machine(), "(one thread)\n")
-    rows = []
-    for width in (64, 256):
-        times = seconds({way: trainer(width, 8, 30, way) for way in ("folded", "plain", "last only")}, 3)
-        ratios = [f"{times[way] / times['folded']:.1f}×" for way in ("plain", "last only")]
-        rows.append([str(width), f"{STEPS / times['folded']:.0f}", *ratios])
-    table(["width", "steps/s", "against the plain block", "against one with a single query"], rows)
+    print(machine(), "\n")
+    blocks()
+    encoders()
+    beside_a_busy_process()
 
 
 if __name__ == "__main__":

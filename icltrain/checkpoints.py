@@ -22,6 +22,7 @@ FORMAT = 1
 NETWORKS = {kind.__name__: kind for kind in (SoftmaxLayer, LinearEncoder, Decoder)}
 _MARK, _CHECKSUM = "iclverify checkpoint", "sha256"
 _PARTS = {"run": dict, "step": int, "seconds": float, "hardware": str, "weights": dict, "optimizer": dict}
+OWN = "own "  # begins the name of a user's module
 LOADED: WeakSet[Network] = WeakSet()  # what `load` gave, which may go on with its own run
 
 
@@ -48,6 +49,10 @@ def damaged(path: Path) -> BadInput:
     return BadInput(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
 
 
+def _is_own(state: dict[str, Any]) -> bool:
+    return str(state["run"].get("network")).startswith(OWN)
+
+
 def read(path: Path) -> dict[str, Any]:
     """Has the keys of `_PARTS`. Files of the first release lack our checksum, and the key start."""
     with failing_as("read", path), path.open("rb") as file:
@@ -64,8 +69,9 @@ def read(path: Path) -> dict[str, Any]:
     wanted = state.pop(_CHECKSUM, None)
     if wanted not in (None, checksum(state)) or not all(isinstance(state.get(k), x) for k, x in _PARTS.items()):
         raise damaged(path)
-    if not all(isinstance(x, torch.Tensor) and x.isfinite().all() for x in state["weights"].values()):
-        raise damaged(path)  # a run stops before it would save these
+    # A run stops before it would save other weights. A user's module may hold more, such as a mask of infinities.
+    if not _is_own(state) and not all(torch.is_tensor(x) and x.isfinite().all() for x in state["weights"].values()):
+        raise damaged(path)
     return state
 
 
@@ -81,12 +87,12 @@ def load(path: str | os.PathLike[str]) -> Network:
     Parameters
     ----------
     path : str or path
-        A file that `train` wrote.
+        A file that `train` wrote, of a `SoftmaxLayer`, a `LinearEncoder` or a `Decoder`.
 
     Returns
     -------
     Network
-        On the CPU.
+        On the CPU, with its `learning_curve`.
 
     Examples
     --------
@@ -98,6 +104,11 @@ def load(path: str | os.PathLike[str]) -> Network:
     """
     path = values.path("path", path)
     state = read(path)
+    if _is_own(state):
+        raise BadInput(
+            f"{path} holds a module of your own, which only your code can make; "
+            "make it as before, and repeat the call of train to get its weights"
+        )
     try:
         network = NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
         network.load_state_dict(state["weights"], assign=True)

@@ -22,6 +22,7 @@ from theory.sparse import construction as constructed_weights
 Stack = LinearEncoder | Decoder
 
 _PENALTIES = [10.0**-k for k in range(5)]
+_ASSESSED = 10  # examples at d = 16. A decoder keeps them at any d, as it is not trained on fewer than 7.
 _FINE_TUNING = 60 / 320  # of the steps
 _PAPERS_RATE = {"rate": 1e-4, "anneal": False}
 _SMALL = 0.1  # times the usual initial weights of the heads
@@ -69,7 +70,8 @@ def baselines(settings: Settings) -> Iterator[Row]:
 
 def _shares(lab: Lab, network: Stack, task: SparseTask) -> list[Tensor]:
     settings = lab.settings
-    return probes.importance(network, task.subs(n=10 * settings.d // 16), settings.prompts, settings.seed)
+    n = _ASSESSED if isinstance(network, Decoder) else _ASSESSED * settings.d // 16
+    return probes.importance(network, task.subs(n=n), settings.prompts, settings.seed)
 
 
 def _importance(lab: Lab, job: Job, network: Stack, task: SparseTask) -> Iterator[Row]:
@@ -87,7 +89,7 @@ def importance(lab: Lab, job: Job) -> Iterator[Row]:
 def decoder(lab: Lab, job: Job) -> Iterator[Row]:
     network = Decoder(lab.settings.d, job.heads, width=job.width, layers=job.layers, seed=job.seed)
     task = _task(lab.settings, job.examples, job.noise)
-    return _importance(lab, job, lab.trained(network, task), task)
+    return _importance(lab, job, lab.trained(network, task), task.subs(n=_ASSESSED))
 
 
 def pruning(lab: Lab, job: Job) -> Iterator[Row]:

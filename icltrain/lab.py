@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from icltrain import checkpoints
 from icltrain.evaluation import prompts_for, risks, summarised
 from icltrain.network import Network
-from icltrain.training import described, train
+from icltrain.training import run_identity, train
 from montecarlo.sampler import DIVERGED
 from theory.models import AnyTask, values
 from theory.models.errors import BadInput
@@ -85,7 +85,7 @@ class Lab:
         settings, seed = self.settings, network.arguments["seed"] + (origin is not None)
         options = {"steps": settings.steps, "rate": settings.rate, "anneal": settings.anneal, "batch": BATCH}
         options |= {"seed": seed, **changes}
-        run = json.dumps(described(network, task, origin=origin, **options), sort_keys=True)
+        run = json.dumps(run_identity(network, task, origin=origin, **options), sort_keys=True)
         path = self.folder / f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.pt"
         train(network, task, device=self.device, checkpoint=path, **options)
         state = checkpoints.read(path)

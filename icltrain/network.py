@@ -39,7 +39,9 @@ def first_tensor(network: nn.Module) -> Tensor:
     """One with the device and the type that the network's inputs need."""
     if not isinstance(network, nn.Module):
         raise BadInput(f"network must be a torch module with forward(x, y, query), got {values.shown(network)}")
-    tensors = chain(network.parameters(), network.buffers())
+    tensors = list(chain(network.parameters(), network.buffers()))
+    if any(map(nn.parameter.is_lazy, tensors)):
+        raise BadInput("the network has lazy parts without a shape yet; call it once first")
     return next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
 
 

@@ -34,9 +34,11 @@ def checked_start(path: Path, network: nn.Module, run: dict[str, Any], state: di
     if own == start or was_stopped or (is_saved and (unfinished or network in LOADED)):
         return start
     if start is not None:
+        is_ours = type(network) in NETWORKS.values()
+        remedy = "read that run with icltrain.load" if is_ours else "make the module after the same torch.manual_seed"
         raise BadInput(
             f"{path} holds a run that began from other weights than this network has; "
-            "choose another file to train it further, or read that run with icltrain.load"
+            f"choose another file to train it further, or {remedy}"
         )
     if own != _INITIAL:
         warnings.warn(f"{path} does not say from which weights its run began; taking them for these", stacklevel=4)

@@ -41,7 +41,8 @@ class Adam:
         self.parameters = [x for x in network.parameters() if x.requires_grad]
         if not self.parameters:
             raise BadInput("the network has no parameter to train: none has requires_grad")
-        self.optimizer = torch.optim.Adam(self.parameters, rate, fused=self.parameters[0].device.type != "meta")
+        fused = all(x.is_floating_point() and not x.is_meta for x in self.parameters)
+        self.optimizer = torch.optim.Adam(self.parameters, rate, fused=fused)
 
     def step(self, batches: list[Batch]) -> Tensor:
         losses = [training_loss(self.network, batch) for batch in batches]
@@ -65,12 +66,12 @@ class Adam:
         return loss.detach()
 
 
-def described(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str, Any]:
+def run_identity(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str, Any]:
     """All that decides a run's result."""
     if isinstance(network, Network):
         name, arguments = type(network).__name__, network.arguments
     else:
-        name = f"own {type(network).__name__}"
+        name = checkpoints.OWN + type(network).__name__
         shapes = {key: list(x.shape) for key, x in network.named_parameters()}
         arguments = {"parts": [type(part).__name__ for part in network.modules()], "shapes": shapes}
     return {"network": name, "arguments": arguments, "task": record(task), **settings}
@@ -181,7 +182,7 @@ def train(
         raise BadInput(f"prompts × examples × (d + 1) must be at most {MAX_BATCH_NUMBERS:,}")
     network.to(place, torch.get_default_dtype() if ours else None)
     options = {"steps": steps, "rate": rate, "anneal": anneal, "batch": batch, "seed": seed}
-    run = described(network, task, **options, **_unusual(network, prompts=prompts, clip=clip)) if path else {}
+    run = run_identity(network, task, **options, **_unusual(network, prompts=prompts, clip=clip)) if path else {}
     limit = clip or (ours.clip if ours else None)
     adam = Adam(network, rate, None if limit == math.inf else limit)
     before = _resumed(path, run, network, adam.optimizer)

@@ -58,12 +58,12 @@ def train(
     name: Annotated[
         str,
         typer.Argument(
-            help="Cui et al.: heads, key-query, examples, prior, noise, correlated, local. "
-            "Chen et al.: risk, importance, pruning, p-probing, dense, decoder."
+            help="Cui et al.: heads, narrow, wide, head-size, key-query, examples, prior, noise, correlated, local. "
+            "Chen et al.: risk, importance, pattern, construction, clipping, pruning, p-probing, dense, decoder."
         ),
     ],
     preset: Annotated[
-        str, typer.Option(help="quick (minutes) or paper (the paper's settings; needs a GPU).")
+        str, typer.Option(help="quick (minutes), laptop (the kept results), or paper (its settings; needs a GPU).")
     ] = "quick",
     width: Annotated[str | None, typer.Option(metavar="N,M")] = None,
     heads: Annotated[str | None, typer.Option(metavar="N,M")] = None,
@@ -72,7 +72,11 @@ def train(
         str | None, typer.Option("--examples", "--D", "-D", metavar="N", help="In a training prompt.")
     ] = None,
     seed: Seed = None,
-    device: Annotated[str, typer.Option(help="auto, cpu or cuda.")] = "auto",
+    seeds: Annotated[str | None, typer.Option(metavar="N", help="How many, counted from --seed.")] = None,
+    workers: Annotated[
+        str | None, typer.Option(metavar="N", help="Runs side by side. Default: one for each core, up to 8.")
+    ] = None,
+    device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="PATH", help="The folder for checkpoints and results.")
     ] = "runs",
@@ -93,7 +97,8 @@ def train(
     from theory.plumbing.destinations import permit
 
     shapes = {"width": numbers("--width", width), "heads": numbers("--heads", heads)}
-    sizes = {"steps": number("--steps", steps), "examples": number("--examples", examples), "seed": seed}
+    given = {"steps": steps, "examples": examples, "seeds": seeds, "workers": workers}
+    sizes = {key: number(f"--{key}", text) for key, text in given.items()} | {"seed": seed}
     folder = values.path("--output", output)
     plan = experiments.plan(name, preset, folder / "checkpoints", device, **shapes, **sizes)
     path = folder / results.file_name(plan.command)

@@ -39,12 +39,14 @@ def _run_now(function: Callable[..., list[Summary]], *arguments: object) -> Futu
     return future
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 @contextmanager
 def local_threads(threads: int | None, serial: bool = False) -> Iterator[Workers]:
     """If `serial`, all work is done in order on the calling thread, as a user's own loop would do it."""
-    if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = values.whole("threads", threads, 1, limits.THREADS)
+    threads = values.whole("threads", cores() if threads is None else threads, 1, limits.THREADS)
     pool = ThreadPoolExecutor(threads, thread_name_prefix="montecarlo")
     try:
         yield Workers(_run_now if serial else pool.submit, 4 * threads)

@@ -12,6 +12,7 @@ from checks import claim_file, suite
 from checks.results import Checked
 from reports import catalogue, cells, figures, findings, formats, markup, prose, training, verdicts
 from reports.cells import Column
+from reports.experiments.table import Judged, findings_of
 from reports.style import saved
 from reports.tables import TABLES
 from theory.models.description import package_version
@@ -44,9 +45,8 @@ class _Figure:
 
 @dataclass(frozen=True)
 class _Experiment:
-    view: training.View
     result: Result
-    judgement: training.Judgement
+    findings: list[Judged]
     table: _Table
     figure: _Figure
 
@@ -106,7 +106,7 @@ def _section(tables: Sequence[_Table], plots: Sequence[_Figure], is_sparse: bool
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
     """The page, and the checks that it reports. `seed` is that of the checks.
 
-    The page shows each experiment at its best budget. The folder also gets the files of the shorter runs.
+    The page shows each experiment once. The folder also gets its files under the names of the first release.
     """
     own_tables, runs, best = [name for name in TABLES if name != "claims"], training.names(), training.best()
     table_names, figure_names = [*own_tables, *runs], [*figures.FIGURES, *runs]
@@ -122,7 +122,7 @@ def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
     built_in = [tables[name] for name in own_tables], [plots[name] for name in figures.FIGURES]
     sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
     experiments = [
-        _Experiment(training.VIEWS[x.experiment], x, training.judge(x), tables[name], plots[name])
+        _Experiment(x, findings_of(x), tables[name], plots[name])
         for name, x in best.items()
     ]
     results, title = suite.run(suite.CLAIMS, seed), "In-context regression: what holds"

@@ -1,5 +1,8 @@
 """Figures of training results, ours beside the papers'."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -8,21 +11,31 @@ from reports.style import Plot, canvas, legend_below, literal, looks, panels
 _SHORT = {"noise_std": r"$\sigma$", "local_std": r"$\sigma_x$", "descent_steps": "descent steps", "layers": "depth"}
 
 
+def _varying(data: pd.DataFrame, names: list[str]) -> list[str]:
+    return [name for name in names if name in data and data[name].nunique(dropna=False) > 1]
+
+
+def _label(names: list[str], key: Iterable[Any]) -> str:
+    pairs = [(name, k) for name, k in zip(names, key, strict=True) if not pd.isna(k)]
+    return ", ".join(literal(k) if isinstance(k, str) else f"{_SHORT.get(name, name)} {k:g}" for name, k in pairs)
+
+
 def lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
-    by = [name for name in by if data[name].nunique(dropna=False) > 1]
+    """Over several seeds, a point is their median and its bar their range. One seed has a mean's 95% error bar."""
+    by = _varying(data, by)
     with panels(1, 2.1) as (ax,):
         for (key, curve), look in zip(
             data.groupby(by, dropna=False, sort=False) if by else [((), data)], looks(), strict=False
         ):
-            pairs = [(name, k) for name, k in zip(by, key, strict=True) if not pd.isna(k)]
-            label = ", ".join(
-                literal(k) if isinstance(k, str) else f"{_SHORT.get(name, name)} {k:g}" for name, k in pairs
-            )
-            curve = curve.sort_values(x)
-            bars = 1.96 * curve.stderr if y == "loss" else None
-            ax.errorbar(curve[x], curve[y], bars, label=label or None, **look)
+            points = curve.groupby(x)
+            middle = points[y].median()
+            bars = 1.96 * points.stderr.first() if y == "loss" else None
+            if len(curve) > len(middle):
+                bars = [middle - points[y].min(), points[y].max() - middle]
+            with np.errstate(invalid="ignore"):  # a mean may be infinite
+                ax.errorbar(list(middle.index), middle, bars, label=_label(by, key) or None, **look)
             if "paper" in curve and curve.paper.notna().any():
-                ax.plot(curve[x], curve.paper, ":", markerfacecolor="white", **look)
+                ax.plot(list(middle.index), points.paper.first(), ":", markerfacecolor="white", **look)
         ticks = sorted(data[x].unique())
         ax.set(xscale="log" if ticks[-1] > 10 * ticks[0] else "linear", yscale="log", xlabel=_SHORT.get(x, x))
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
@@ -57,9 +70,22 @@ def shares(data: pd.DataFrame) -> Plot:
         table = pd.DataFrame(list(data.shares))
         image = ax.imshow(table, aspect="auto", cmap="cividis", vmin=0, vmax=1)
         ax.figure.colorbar(image, ax=ax, label="share of the layer's importance")
-        labels = [f"{row.heads} heads, layer {row.layer}/{row.layers}" for row in data.itertuples()]
+        by = [*_varying(data, ["recipe", "noise_std", "layers", "width", "heads", "seed"]), "layer"]
+        labels = [_label(by, key) for key in data[by].itertuples(index=False)]
         step = -(-len(labels) // 16)
         ax.set_yticks(range(0, len(labels), step), labels[::step])
         ax.set_xticks(range(table.shape[1]), map(str, range(1, table.shape[1] + 1)))
         ax.set_xlabel("heads, by importance")
+    return Plot(ax, data)
+
+
+def tails(data: pd.DataFrame) -> Plot:
+    """Each run's mean and median risk. A run that diverged has no point."""
+    places, recipes = pd.factorize(data.recipe)
+    with canvas() as ax:
+        for (column, name), look in zip({"median": "median", "loss": "mean"}.items(), looks(), strict=False):
+            ax.plot(np.log10(data[column].replace(np.inf, np.nan)), places, linestyle="", label=name, **look)
+        ax.set_yticks(range(len(recipes)), map(literal, recipes))
+        ax.set_xlabel(r"$\log_{10}$ of the excess risk")
+        legend_below(ax, 2)
     return Plot(ax, data)

@@ -77,6 +77,10 @@ class Finding:
     rule: Rule
     scale: Mapping[str, object] = field(default_factory=dict)  # where its rows differ from the result's settings
 
+    @property
+    def paper(self) -> str:
+        return f"{self.id.partition('/')[0].capitalize()} et al."
+
     def figures(self, result: Result) -> list[Figures]:
         """Of each seed that has the rows."""
         rows, found = pd.DataFrame(result.rows), []

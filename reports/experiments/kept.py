@@ -9,5 +9,4 @@ FOLDER = Path(__file__).parent.parent / "results"
 
 def results() -> dict[str, Result]:
     """By experiment."""
-    found = {path.stem: read(path) for path in sorted(FOLDER.glob("*.json"))}
-    return {name: result for name, result in found.items() if name == result.experiment}
+    return {path.stem: read(path) for path in sorted(FOLDER.glob("*.json"))}

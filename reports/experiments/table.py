@@ -59,11 +59,16 @@ def judge(results: Iterable[Result]) -> list[Judged]:
     return [_judged(finding, by_name.get(finding.experiment)) for finding in FINDINGS]
 
 
+def findings_of(result: Result) -> list[Judged]:
+    """Those that this result's rows decide."""
+    return [x for x in judge([result]) if x.verdict != Verdict.NOT_RUN]
+
+
 def experiments() -> pd.DataFrame:
     rows = [
-        (x.finding.id, x.finding.statement, x.figures, x.seeds, x.scale, str(x.verdict))
+        (x.finding.id, x.finding.statement, x.finding.rule.wording, x.figures, x.seeds, x.scale, str(x.verdict))
         for x in judge(kept.results().values())
     ]
-    frame = pd.DataFrame(rows, columns=["id", "statement", "figures", "seeds", "scale", "verdict"])
+    frame = pd.DataFrame(rows, columns=["id", "statement", "rule", "figures", "seeds", "scale", "verdict"])
     frame.attrs["keys"] = 1
     return frame

@@ -79,9 +79,9 @@ def test_a_run_from_other_weights_is_refused(path):
 
 
 def test_an_interrupted_network_goes_on(monkeypatch):
-    network, step, steps = SoftmaxLayer(2), training.one_step, iter(range(101))
+    network, step, steps = SoftmaxLayer(2), training.Adam.step, iter(range(101))
     with monkeypatch.context() as patch:
-        patch.setattr(training, "one_step", lambda *args: [next(steps), step(*args)][1])
+        patch.setattr(training.Adam, "step", lambda *args: [next(steps), step(*args)][1])
         with pytest.raises(StopIteration):
             run(network, 103)
     with pytest.raises(BadInput, match="began from other weights"):
@@ -112,6 +112,6 @@ def test_a_full_disk_names_the_file_and_keeps_the_last_checkpoint(path):
 @pytest.mark.parametrize(("name", "cause"), [("new/", "folder"), ("/dev/null", "no ordinary"), ("f/x.pt", "Not a dir")])
 def test_what_cannot_be_a_checkpoint_is_refused_before_a_step(monkeypatch, name, cause):
     Path("f").touch()
-    monkeypatch.setattr(training, "one_step", None)
+    monkeypatch.setattr(training.Adam, "step", None)
     with pytest.raises((BadInput, OSError), match=cause):
         run(checkpoint=name)

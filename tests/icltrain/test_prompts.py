@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from icltrain import prompts
+from icltrain import SoftmaxLayer, prompts
 from montecarlo import sample
 from tests.support import COVARIANCE
-from theory.models import Mixture, Task, Unsupported
+from theory.models import Task, Unsupported
 
 
 @pytest.mark.parametrize("features", ["gaussian", "uniform", "rademacher"])
@@ -25,6 +25,19 @@ def test_training_draws_every_option_as_the_simulator_does(features, query_covar
 
 def test_training_refuses_what_it_would_ignore():
     wider = dataclasses.make_dataclass("Wider", [("drift", float, 1.0)], bases=(Task,), frozen=True)
-    for task in (wider(2, 4), Mixture([Task(2, 4)])):
-        with pytest.raises(Unsupported, match="Task or"):
-            prompts.examples(task)
+    with pytest.raises(Unsupported, match="drift"):
+        prompts.of(wider(2, 4), torch.empty(0))
+
+
+def test_seeds_that_share_their_low_bits_are_independent():
+    weights = [SoftmaxLayer(2, seed=seed).read_out.weight for seed in (0, 2**32)]
+    assert not torch.equal(*weights)
+    stream = prompts.of(Task(2, 3), torch.empty(0)).stream
+    keys = [prompts.Key(seed, use, block) for seed in (0, 1, 2**32) for use in prompts.Use for block in (0, 1)]
+    assert len({float(stream(key)(1)[0].x[0, 0, 0]) for key in keys}) == len(keys)
+
+
+def test_a_small_seed_draws_what_it_drew_in_the_first_release():
+    for seed, use, block in [(0, 0, 0), (7, 0, 12), (2**32 - 1, 1, 0)]:
+        released = int(np.random.SeedSequence((seed, use, block)).generate_state(1, np.uint64)[0])
+        assert prompts.Key(seed, prompts.Use(use), block).number() == released

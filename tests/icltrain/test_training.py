@@ -1,7 +1,6 @@
 import subprocess
 import sys
 import time
-from dataclasses import replace
 
 import pytest
 import sympy as sp
@@ -9,24 +8,11 @@ import sympy as sp
 from reports import training as views
 from tests.support import ROOT
 from theory import Attention, Head, Task, exact_loss, optimize
-from theory.plumbing import results
 from theory.sparse import SparseTask
 
 torch = pytest.importorskip("torch")
 
-from icltrain import (
-    Decoder,
-    LinearEncoder,
-    SoftmaxLayer,
-    checkpoints,
-    chen,
-    evaluate,
-    experiments,
-    load,
-    prompts,
-    train,
-    training,
-)
+from icltrain import Decoder, LinearEncoder, SoftmaxLayer, checkpoints, evaluate, load, train
 
 gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TASK = Task(3, 20)
@@ -46,26 +32,6 @@ def test_one_head_learns_the_theorys_optimum_and_two_heads_beat_it(device):
     assert evaluate(two, TASK).mean < 0.75 * best
 
 
-@gpu
-@pytest.mark.parametrize("kind", [SoftmaxLayer, LinearEncoder, Decoder])
-def test_a_step_never_waits_for_the_host(kind):
-    network = kind(4, 2, width=8, **({"block": True} if kind is SoftmaxLayer else {"layers": 2})).cuda()
-    task, device = Task(4, 9) if kind is SoftmaxLayer else SparseTask(4, 2, 9), torch.device("cuda")
-    parameters = list(network.parameters())
-    optimizer, draw, generator = (
-        torch.optim.Adam(parameters, fused=True),
-        prompts.source(task, device),
-        prompts.stream(device, 0),
-    )
-    training.one_step(network, parameters, optimizer, draw(8, generator))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        loss = training.one_step(network, parameters, optimizer, draw(8, generator))
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert loss.isfinite()
-
-
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     path = tmp_path / "run.pt"
     script = (
@@ -81,6 +47,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
         train(SoftmaxLayer(3, 2, width=8, block=True), TASK, 800, device="cpu", checkpoint=x) for x in (path, None)
     )
     torch.testing.assert_close(resumed.state_dict(), whole.state_dict(), rtol=0, atol=0)
+    assert resumed.learning_curve == whole.learning_curve == load(path).learning_curve
     torch.testing.assert_close(load(path).state_dict(), whole.state_dict(), rtol=0, atol=0)
 
 
@@ -109,24 +76,41 @@ def test_a_diverging_run_stops_with_a_message():
         train(LinearEncoder(3, 1, width=8, layers=4), SparseTask(3, 1, 8), 10**6, rate=100, anneal=False)
 
 
-@pytest.mark.parametrize("name", experiments.EXPERIMENTS)
-def test_every_experiment_gives_a_result_that_reports_can_show(tmp_path, monkeypatch, name):
-    experiment = experiments.EXPERIMENTS[name]
-    monkeypatch.setitem(experiments.EXPERIMENTS, name, replace(experiment, quick=replace(experiment.quick, prompts=50)))
-    monkeypatch.setitem(chen._ASSESSED, "prompts", 50)
-    monkeypatch.setitem(chen._PROBED, "prompts", 20)
-    shape = {} if experiment.fixed_shape else {"width": [8], "heads": [2]}
-    result = experiments.plan(name, "quick", tmp_path, "cpu", steps=2, examples=9, **shape).run()
-    (tmp_path / "r.json").write_text(results.as_text(result))
-    again = views.read(tmp_path / "r.json")
-    assert again.rows == result.rows
-    assert len(views.table(again)) == len(views.figure(again).data) == len(result.rows) > 0
+def test_a_frozen_parameter_stays_as_it_is():
+    network = LinearEncoder(3, 1, width=8, layers=1)
+    frozen, free = network.read_in.weight.requires_grad_(False).clone(), network.read_out.weight.clone()
+    train(network, SparseTask(3, 1, 8), 3)
+    assert torch.equal(network.read_in.weight, frozen)
+    assert not torch.equal(network.read_out.weight, free)
+    with pytest.raises(ValueError, match="no parameter to train"):
+        train(network.requires_grad_(False), SparseTask(3, 1, 8), 3)
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [({"width": [64], "heads": [7]}, "divide"), ({"steps": 0}, "steps"), ({"device": "tpu"}, "device")],
-)
-def test_bad_overrides_are_refused(tmp_path, options, cause):
-    with pytest.raises(ValueError, match=cause):
-        experiments.plan("heads", "quick", tmp_path, **options)
+def test_training_follows_the_default_type(tmp_path):
+    torch.set_default_dtype(torch.float64)
+    try:
+        for network in (SoftmaxLayer(3, block=True), LinearEncoder(3, 1, width=4, layers=2)):
+            train(network, TASK, 3, checkpoint=tmp_path / type(network).__name__)
+            assert network.read_out.weight.dtype == torch.float64
+            assert evaluate(network, TASK, 100).mean > 0
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+def test_a_decoder_refuses_too_many_examples_before_a_step():
+    network = Decoder(2, 1, width=2, layers=1)
+    with pytest.raises(ValueError, match="up to 127 examples"):
+        train(network, Task(2, 128), 10**6)
+    assert evaluate(train(network, Task(2, 127), 1, batch=2), Task(2, 127), 4).mean > 0
+
+
+@pytest.mark.parametrize(("seed", "value_holds_the_label"), [(0, False), (3, True)])
+def test_one_linear_head_has_a_basin_in_which_it_learns_one_direction(seed, value_holds_the_label):
+    """A seed of each basin. With the label in the key, a head can only predict (u·x)y·(b·query) for fixed u and b."""
+    task, best = SparseTask(3, 3, 20), 4 / 24  # the best risk of each direction is (d + 1)/(n + d + 1)
+    network = train(LinearEncoder(3, 1, width=4, layers=1, seed=seed), task, 800, rate=0.02, seed=seed)
+    (layer,) = network.layers
+    value = (network.read_out.weight @ layer.out.weight @ layer.qkv.weight[8:] @ network.read_in.weight)[0].detach()
+    assert float(value[-1].abs() / value.norm()) == pytest.approx(value_holds_the_label, abs=0.05)
+    wanted = 3 * best if value_holds_the_label else 2 + best
+    assert evaluate(network, task, 20_000).mean == pytest.approx(wanted, rel=0.07)

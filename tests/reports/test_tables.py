@@ -39,7 +39,7 @@ def test_every_built_in_table_compiles_and_fits_the_page(tmp_path, claims):
         "agreement": {"prompts": 2000},
         "sparse": {"prompts": 500},
     }
-    built = {name: catalogue.table(name, **options.get(name, {})) for name in [*TABLES, *training.kept()]}
+    built = {name: catalogue.table(name, **options.get(name, {})) for name in [*TABLES, *training.best()]}
     tables = [to_latex(frame, caption, name) for name, (frame, caption) in built.items()]
     assert not any("U+" in table for table in tables)
     log = compiled(tmp_path, *tables)

@@ -1,0 +1,77 @@
+from dataclasses import replace
+
+import pytest
+
+from reports import catalogue, training
+from reports.experiments import kept, table
+from theory.plumbing.results import Result
+
+RELEASED = (
+    "heads heads-6 heads-64 key-query examples prior noise correlated local local-long risk risk-long importance "
+    "importance-long pruning pruning-long p-probing p-probing-long dense decoder"
+)
+SETTINGS = {"shapes": [[8, 1], [8, 4]], "steps": 9, "examples": 6, "layers": [3], "d": 8, "sparsity": 2}
+
+
+def verdict(name, experiment, rows):
+    judged = table.judge([Result(experiment, "", SETTINGS, [], 0, rows)])
+    return next(x.verdict for x in judged if x.finding.id == name)
+
+
+@pytest.mark.parametrize(
+    ("many_heads", "wanted"),
+    [
+        ([0.5, 0.8, 0.89], "reproduced"),
+        ([0.5, 0.5, 1.1], "partly"),
+        ([0.95, 0.95, 0.95], "partly"),
+        ([0.5, 1.0, 1.1], "not at this scale"),
+        ([0.5, float("inf")], "not at this scale"),
+        ([], "not run"),
+    ],
+)
+def test_a_verdict_counts_the_seeds(many_heads, wanted):
+    rows = [{"heads": 1, "seed": seed, "examples": 6, "median": 1.0} for seed in range(3)]
+    rows += [{"heads": 4, "seed": seed, "examples": 6, "median": x} for seed, x in enumerate(many_heads)]
+    rows += [{"heads": 4, "seed": 0, "examples": 8, "median": 0.0}]  # not the length of the training
+    assert verdict("chen/more-heads", "risk", rows) == wanted
+
+
+@pytest.mark.parametrize(
+    ("shares", "risk", "wanted"),
+    [
+        ([0.3, 0.9, 0.7], 0.1, "reproduced"),
+        ([0.3, 0.9, 0.4], 0.1, "partly"),
+        ([0.5, 0.9, 0.9], 0.1, "partly"),
+        ([0.9, 0.9, 0.9], 0.1, "not at this scale"),
+        ([0.3, 0.4, 0.4], 0.1, "not at this scale"),
+        ([0.3, 0.9, 0.7], 1.9, "not at this scale"),
+    ],
+)
+def test_the_pattern_needs_even_heads_first_and_a_network_that_has_learned(shares, risk, wanted):
+    rows = [{"heads": 4, "layers": 3, "layer": k, "largest_share": x, "median": risk} for k, x in enumerate(shares, 1)]
+    assert verdict("chen/head-importance", "importance", rows) == wanted
+
+
+def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
+    def said():
+        row = catalogue.table("experiments")[0].set_index("id").loc["cui/correlated"]
+        return row.verdict, catalogue.table("train-correlated")[1].split(":")[0]
+
+    assert said() == ("reproduced", "Reproduced")
+    result = kept.results()["correlated"]
+    swapped = replace(result, rows=[row | {"heads": 17 - row["heads"]} for row in result.rows])
+    monkeypatch.setattr(kept, "results", lambda: {"correlated": swapped})
+    assert said() == ("not at this scale", "Not at this scale")
+    assert set(catalogue.table("experiments")[0].verdict) == {"not at this scale", "not run"}
+
+
+def test_each_experiment_keeps_one_result():
+    assert all(name == result.experiment for name, result in kept.results().items())
+    assert {x.experiment for x in table.FINDINGS} <= set(training.PLOTS)
+    assert len({x.id for x in table.FINDINGS}) == len(table.FINDINGS)
+
+
+def test_the_released_names_still_give_tables():
+    frames = {name: catalogue.table(f"train-{name}")[0] for name in RELEASED.split()}
+    assert all(len(frame) for frame in frames.values())
+    assert [set(frames[f"heads-{width}"].width) for width in (6, 64)] == [{6}, {64}]
