@@ -71,12 +71,16 @@ def loss(
     model, task = _read_flags(locals())
     from theory.models.errors import BadInput
 
-    if names := sorted({x.name for x in model.free_symbols | task.free_symbols}):
+    free = model.free_symbols | task.free_symbols
+    if matrices := sorted(x.name for x in free if x.is_Matrix):
+        raise BadInput(f"loss needs one value for {', '.join(matrices)}: give each just one in the [grid] of {file}")
+    if names := sorted({x.name for x in free}):
         flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
         raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
     from theory.plumbing import digits
+    from theory.series import inverse_power
 
     found = one_setting(model, task, order, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:
@@ -87,7 +91,9 @@ def loss(
         texts = {x: "none" if found[x] is None else f"{found[x]:.9g}" for x in routes}
         if found["exact_error"] and digits.significant(found["exact"], found["exact_error"], 9) < 9:
             texts["exact"] = digits.with_bound(found["exact"], found["exact_error"], 9)
-        rows = [[x, texts[x], found["notes"].get(x, "")] for x in routes]
+        notes = {"formula": f"up to o({inverse_power(order)})"} | found["notes"]
+        notes["formula"] = f"order {order}: {notes['formula']}"
+        rows = [[x, texts[x], notes.get(x, "")] for x in routes]
         how = f"{found['prompts']:,} prompts, {found['method']}" + ("" if found["reliable"] else ", unreliable")
         show_rows(
             ["route", "loss", ""],

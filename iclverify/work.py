@@ -28,12 +28,13 @@ def sweep(
     """The formula, exact and simulated losses over a grid, as CSV."""
     from reports import formats, loss_table
     from theory.inputs import documents
+    from theory.inputs.setting import with_explicit_matrices
     from theory.plumbing.destinations import file_path, permit, text_format
 
     path = None if output is None else file_path("--output", output)
     leave = permit(named=[path] if path else [], inputs=[file, None if store is None else file_path("--store", store)])
     kind = text_format(path, "json" if as_json else None, "csv")
-    document = documents.read(file, documents.SWEEP_KEYS)
+    document = with_explicit_matrices(documents.read(file, documents.SWEEP_KEYS))
     flags = {
         "prompts": number("--prompts", prompts),
         "seed": seed,
@@ -118,5 +119,8 @@ def shell() -> None:
 
     config = Config()
     config.InteractiveShellApp.exec_lines = [_START]
-    config.TerminalInteractiveShell.banner2 = "Try: expand(two_head(c, v), Task(d, D, noise_std=sigma))\n"
+    config.TerminalInteractiveShell.banner2 = (
+        "Symbols: a, b, c, v, sigma, d, D. Matrices: A, H, and the identity I.\n"
+        "Try: expand(two_head(c, v), Task(d, D, noise_std=sigma))\n"
+    )
     start_ipython(argv=[], config=config, user_ns=names())

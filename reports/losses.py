@@ -43,6 +43,11 @@ def formula(model: Predictor, task: AnyTask, order: int = 1) -> float:
     return float(value)
 
 
+def formula_name(order: int) -> str:
+    """In messages and legends. Unless they say otherwise, a formula is of the first order."""
+    return "formula" if order == 1 else f"formula of order {order}"
+
+
 def exact(model: Predictor, task: AnyTask) -> float:
     return exact_loss(model, task)._as_data()[0]
 
@@ -75,11 +80,12 @@ def one_setting(model: Predictor, task: AnyTask, order: int = 1, **options: Any)
     if first is not None and limit is not None and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
         excess = digits.supported(best - limit, slack, 4)
         warnings.append(
-            f"the formula is far from the {'simulated' if true is None else 'exact'} loss: it gives "
+            f"the {formula_name(order)} is far from the {'simulated' if true is None else 'exact'} loss: it gives "
             f"{first - limit:.4g} for an excess over the limit of {excess}. "
             f"It holds only up to o({inverse_power(order)})"
         )
     routes = {
+        "order": order,
         "limit": limit,
         "formula": first,
         "exact": true,

@@ -146,7 +146,8 @@ def plot_landscape(
         low = max(loss.min(), 1e-12 * loss.max(), 1e-300)
         levels = np.geomspace(low, max(min(loss.max(), 6 * low), 1.001 * low), 13)
         filled = ax.contourf(*mesh, np.maximum(loss, low), levels, norm=colors.LogNorm(), cmap="cividis", extend="max")
-        ax.figure.colorbar(filled, ax=ax, label=f"loss ({route})", format="%.3g").minorticks_off()
+        source = losses.formula_name(order) if route == "formula" else route
+        ax.figure.colorbar(filled, ax=ax, label=f"loss ({source})", format="%.3g").minorticks_off()
         if route == "simulated":
             _mark(ax, data[~data.reliable], x, y, "unreliable")
         name, at = _lowest(data, route, family[0], family[1], [x, y], order)
@@ -211,9 +212,8 @@ def plot_error_map(
             *edges, error, cmap="RdBu_r", norm=colors.SymLogNorm(0.01, vmin=-1, vmax=1), rasterized=True
         )
         ticks = [-1, -0.1, -0.01, 0, 0.01, 0.1, 1]
-        bar = ax.figure.colorbar(
-            mesh, ax=ax, label=f"{route} / formula − 1", ticks=ticks, format=ticker.PercentFormatter(1, 0)
-        )
+        label = f"{route} / {losses.formula_name(order)} − 1"
+        bar = ax.figure.colorbar(mesh, ax=ax, label=label, ticks=ticks, format=ticker.PercentFormatter(1, 0))
         bar.minorticks_off()
         if all(reasons):
             note = literal(f"No formula: {reasons[0]}")

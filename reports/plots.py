@@ -9,7 +9,6 @@ import pandas as pd
 from matplotlib import colors
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.typing import LineStyleType
 
 from montecarlo import limits
 from montecarlo.points import Grid
@@ -25,8 +24,8 @@ from theory.models.errors import BadInput
 
 PROMPTS = 25_000
 _LONGEST_NAME = 50  # characters that fit a column
-# Each route's line and marker.
-_ROUTES: dict[str, tuple[LineStyleType, str]] = {"formula": ("--", ""), "exact": ("-", ""), "simulated": ("", "o")}
+_FORMULA: Look = {"linestyle": "--", "linewidth": 0.8}
+_GUIDE: Look = {"linestyle": ":", "linewidth": 0.7}  # joins simulated points that have no exact loss
 
 Curve = tuple[str, pd.DataFrame, Look]  # its label, rows and look
 
@@ -40,6 +39,7 @@ class _Call:
     curves: list[Curve]
     looks_used: int
     is_several: bool
+    order: int
 
 
 class _Key(Line2D):
@@ -62,7 +62,7 @@ def _table_of_models(
         own = {key: axes[key] for key in known[name]}
         try:
             table = losses.loss_table(model, task, own, order=order, prompts=prompts, seed=seed)
-        except ValueError as error:
+        except BadInput as error:
             raise type(error)(f"for the model {values.shown(name)}: {error}") from None
         notes |= {route: f"for {name}, {why}" for route, why in table.attrs["notes"].items()}
         for row in table.to_dict("records"):
@@ -92,37 +92,49 @@ def _curves_by_model(data: pd.DataFrame, names: list[str], start: int) -> Iterat
 
 def _draw(ax: Axes, x: str, rows: pd.DataFrame, look: Look) -> None:
     rows, colour = rows.sort_values(x), look["color"]
-    ax.plot(rows[x], rows.formula, "--", color=colour, linewidth=0.8)
+    ax.plot(rows[x], rows.formula, color=colour, **_FORMULA)
     ax.plot(rows[x], rows.exact, color=colour)
-    if rows.exact.isna().any():  # only to guide the eye
-        ax.plot(rows[x], rows.simulated, ":", color=colour, linewidth=0.7)
+    if rows.exact.isna().any():
+        ax.plot(rows[x], rows.simulated, color=colour, **_GUIDE)
     for reliable, part in rows.groupby("reliable"):
         face = colour if reliable else "white"
         ax.errorbar(part[x], part.simulated, 1.96 * part.stderr, linestyle="", markerfacecolor=face, **look)
 
 
-def _route_handles(curves: list[Curve]) -> list[Line2D]:
-    handles = [
-        Line2D([], [], color="0.3", linestyle=line, marker=marker, label=route)
-        for route, (line, marker) in _ROUTES.items()
-        if any(np.isfinite(rows[route]).sum() > (not marker) for _, rows, _ in curves)  # a line needs two points
-    ]
-    if not all(rows.reliable.all() for _, rows, _ in curves):
-        handles.append(
-            Line2D([], [], color="0.3", linestyle="", marker="o", markerfacecolor="white", label="bar unreliable")
-        )
-    return handles
+def _has_line(rows: pd.DataFrame, route: str) -> bool:
+    return bool(np.isfinite(rows[route]).sum() > 1)
+
+
+def _formula_orders(calls: list[_Call]) -> set[int]:
+    return {call.order for call in calls if any(_has_line(rows, "formula") for _, rows, _ in call.curves)}
+
+
+def _route_handles(calls: list[_Call]) -> list[Line2D]:
+    """What each kind of line and marker on the axes stands for."""
+    tables, orders = [rows for call in calls for _, rows, _ in call.curves], _formula_orders(calls)
+    shown: dict[str, Look] = {}
+    if orders:
+        shown[losses.formula_name(*orders) if len(orders) == 1 else "formula"] = _FORMULA
+    if any(_has_line(rows, "exact") for rows in tables):
+        shown["exact"] = {}
+    is_joined = any(rows.exact.isna().any() for rows in tables)
+    shown["simulated"] = {"marker": "o"} | (_GUIDE if is_joined else {"linestyle": ""})
+    if not all(rows.reliable.all() for rows in tables):
+        shown["error bar unreliable"] = {"marker": "o", "linestyle": "", "markerfacecolor": "white"}
+    return [Line2D([], [], color="0.3", label=name, **look) for name, look in shown.items()]
 
 
 def _names(calls: list[_Call]) -> list[str]:
     """A call without a label is named by what sets it apart, or by its number if that is too much to say."""
     unnamed = [x for x in calls if x.label is None and not x.is_several] if len(calls) > 1 else []
+    orders = {x: f"order {x.order}" for x in calls} if len(_formula_orders(calls)) > 1 else {}
     keys = dict.fromkeys(key for x in unnamed for key in x.facts)
     differing = [key for key in keys if len({x.facts.get(key) for x in unnamed}) > 1] or ["model"]
     said = {x: ", ".join(x.facts[key] for key in differing if key in x.facts) for x in unnamed}
-    if len(set(said.values())) < len(said) or not all(0 < len(x) <= _LONGEST_NAME for x in said.values()):
+    is_ambiguous = len({(name, orders.get(x)) for x, name in said.items()}) < len(said)
+    if is_ambiguous or not all(0 < len(x) <= _LONGEST_NAME for x in said.values()):
         said = {x: f"model {k}" for k, x in enumerate(calls, 1) if x in said}
-    return [said.get(x, literal(x.label or "")) for x in calls]
+    return [", ".join(filter(None, [said.get(x, literal(x.label or "")), orders.get(x)])) for x in calls]
 
 
 def _finish(ax: Axes, calls: list[_Call], x: str) -> None:
@@ -140,7 +152,7 @@ def _finish(ax: Axes, calls: list[_Call], x: str) -> None:
         for key, (label, _, _) in zip((key for key in keys if key.call is call), call.curves, strict=False):
             key.set_label(", ".join(filter(None, [name, label])))
     others = [handle for handle in ax.get_legend_handles_labels()[0] if not isinstance(handle, _Key)]
-    legend_below(ax, handles=[*(key for key in keys if key.get_label()), *others, *_route_handles(curves)])
+    legend_below(ax, handles=[*(key for key in keys if key.get_label()), *others, *_route_handles(calls)])
 
 
 def note_missing_order(ax: Axes, data: pd.DataFrame, order: int) -> None:
@@ -175,7 +187,7 @@ def plot_loss(
     label : str, optional
         The name in the legend, as plain text. With several models it stands before each one's name.
     order : int
-        Of the formula, as for `expand`. Where an order past the first is missing, the plot says why.
+        Of the formula, as for `expand`. The legend names any order but the first, and the plot says why one is missing.
     ax : Matplotlib axes, optional
         By default a new figure, one journal column wide. Further calls on the same axes take further colours and
         markers, and share the legend.
@@ -206,17 +218,17 @@ def plot_loss(
             data = _table_of_models(models, task, grid, order, prompts, seed)
             _, *others, x = data.columns[: data.attrs["keys"]]
             curves = list(_curves_by_model(data, others, start))
-            call = _Call(label, {}, curves, len(models), is_several=True)
+            call = _Call(label, {}, curves, len(models), is_several=True, order=order)
         else:
             data = losses.loss_table(models["model 1"], task, grid, order=order, prompts=prompts, seed=seed)
             *others, x = data.columns[: data.attrs["keys"]]
             curves = [(*curve, look) for curve, look in zip(_curves(data, others), looks(start), strict=False)]
             facts = {"model": literal(getattr(model, "__name__", model)), "task": literal(task)}
             facts |= {f"at {k}": f"{axis_label(data, k)} = {data[k][0]:g}" for k in others if data[k].nunique() == 1}
-            call = _Call(label, facts, curves, len(curves), is_several=False)
+            call = _Call(label, facts, curves, len(curves), is_several=False, order=order)
         for _, rows, look in curves:
             _draw(ax, x, rows, look)
-            key = _Key([], [], **look)
+            key = _Key([], [], **look, **({} if _has_line(rows, "exact") else _GUIDE))
             key.call = call
             ax.add_line(key)
         ax.set(xlabel=axis_label(data, x), ylabel="loss")

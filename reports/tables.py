@@ -16,6 +16,7 @@ from reports.losses import attempted, exact, loss_table
 from reports.optimal import MAX_POINTS, optimal_table
 from theory import AnyTask, Attention, Head, Predictor, Task, expand, published, single_head, two_head
 from theory.inputs import documents
+from theory.inputs.setting import with_explicit_matrices
 from theory.models import grid as grids
 from theory.models.description import symbols_of
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
@@ -33,10 +34,10 @@ class Table:
 
 def _setting(file: Path, flags: dict[str, Any]) -> tuple[Predictor, AnyTask, dict[str, Any]]:
     """As for `iclverify optimum`, a symbol of the model is free unless the file's grid gives it one value."""
-    document = documents.read(file, flags=dict.fromkeys(flags, ""))
+    document = with_explicit_matrices(documents.read(file, flags=dict.fromkeys(flags, "")), flags)
     model, task, grid = document.model, document.task, dict(document.grid)
     for name in symbols_of(model).keys() - symbols_of(task).keys():
-        if name in grid and len(grids.points({name: grid[name]}, MAX_POINTS)) > 1:
+        if name in grid and (name in document.matrices or len(grids.points({name: grid[name]}, MAX_POINTS)) > 1):
             del grid[name]
     for name, axis in flags.items():
         field = getattr(task, name, None)

@@ -8,6 +8,7 @@ from dataclasses import replace
 import pytest
 
 from checks import suite
+from iclverify.namespace import names
 from tests.support import ROOT
 
 CLAIM = (ROOT / "examples" / "claim.toml").read_text()
@@ -50,6 +51,17 @@ def test_the_shell_is_ready(tmp_path, monkeypatch):
     assert "v  - 2" in found.stdout
 
 
+def test_the_shell_expands_formulas_too_and_has_the_names_of_the_manual():
+    def value(line):
+        return eval(line, names())
+
+    assert value("expand((v + 1)**2) == v**2 + 2*v + 1 and expand(log(d*D), log=False) == log(d*D)")
+    assert value("expand(task=Task(d, D), model=single_head(v)).limit == 0 == expand(single_head(3), Task(d, D)).limit")
+    assert value("expand(expand(Attention([Head(a, b)], activation='linear'), Task(2, D))).coeff(a*b) == -2")
+    assert value("N(evaluated(Trace(I + A), {A: eye(2)}) / S(8)) == 0.5")
+    assert value("len(set(as_scalars([Trace(A*H), Trace(H*A)])[0])) == 1")
+
+
 def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     status, out, _ = run("check thm4.2/cond --json")
     assert status == 0
@@ -77,6 +89,23 @@ def test_loss_warns_only_where_the_formula_is_far_off(run):
     assert (
         "use simulate" in run("loss --model f.toml -D 9", "[model]\nheads = [{A = [[0.1, 0.2], [0, 0.1]], v = 2}]")[1]
     )
+
+
+def test_loss_names_its_order(run):
+    line = "loss --v 5 -D 5 --prompts 1000"
+    assert "order 1: up to o(1/D)" in run(line)[1]
+    assert all(x in run(f"{line} --order 2")[1] for x in ("order 2: up to o(1/D^2)", "formula of order 2 is far"))
+    assert json.loads(run(f"{line} --order 2 --json")[1])["order"] == 2
+
+
+def test_one_matrix_in_a_grid_is_put_in_and_several_are_refused(run):
+    file = "matrices = ['A']\nmodel = { heads = [{ A = 'A', v = 1 }], activation = 'linear' }\n[grid]\nD = 4\nA = "
+    one, two = f"{file}[[1, 0], [0, 1]]", f"{file}[[[1, 0], [0, 1]], [[2, 0], [0, 1]]]"
+    assert json.loads(run("loss --model f.toml --prompts 100 --json", one)[1])["exact"] == 3 / 4  # (d + 1)/D
+    assert json.loads(run("sweep f.toml --prompts 100 --json", one)[1])[0]["exact"] == 3 / 4
+    assert json.loads(run("loss --model f.toml --prompts 100 --set A=0 --json", two)[1])["exact"] == 1
+    assert "needs one value for A" in run("loss --model f.toml", two)[2]
+    assert "A has a vector or a matrix" in run("sweep f.toml", two)[2]
 
 
 def test_optimum_by_flags_and_by_file(run):

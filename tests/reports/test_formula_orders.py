@@ -25,3 +25,17 @@ def test_a_plot_says_where_its_order_is_missing(plot):
     assert data.formula.isna().tolist() == [True, True, False, False]
     assert data.formula[2] == pytest.approx(SECOND)
     assert ax.get_title("left").startswith("No formula at some points")
+
+
+def test_legends_and_colour_bars_name_the_order():
+    def legend(ax):
+        return [x.get_text() for x in ax.get_legend().get_texts()]
+
+    setting, options = (single_head(8), Task(2, D), {D: [100, 200]}), {"prompts": 5000}
+    ax, _ = plot_loss(*setting, order=2, **options)
+    assert legend(ax)[0] == "formula of order 2"
+    plot_loss(*setting, ax=ax, **options)
+    assert [x.rpartition(", ")[2] for x in legend(ax)[:3]] == ["order 2", "order 1", "formula"]
+    for plot in (plot_landscape, plot_error_map):
+        ax, _ = plot(single_head(v), Task(2, D), {v: [7, 8], D: [100, 200]}, order=2)
+        assert "formula of order 2" in ax.figure.axes[1].get_ylabel()

@@ -1,6 +1,7 @@
 """One model and one task, from a command's flags and an optional file."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from theory.inputs.task_tables import TASKS
 from theory.inputs.tokens import plain_name
 from theory.models import AnyTask, Attention, Predictor, Task, single_head, two_head, values
 from theory.models import grid as grids
-from theory.models.description import substitute, symbols_of
+from theory.models.description import bind, substitute, symbols_of
 from theory.models.errors import BadInput
 
 _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
@@ -59,12 +60,22 @@ def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
     return {name: resolved[name] for name in given}
 
 
+def with_explicit_matrices(document: documents.Document, overridden: Collection[str] = ()) -> documents.Document:
+    """Each declared matrix to which the grid gives one value is put in."""
+    single = {x: document.grid[x][0] for x in document.matrices if len(document.grid.get(x, ())) == 1}
+    given = {name: x for name, x in single.items() if name not in overridden}
+    if given and "d" not in overridden and "d" not in document.grid:
+        given["d"] = len(next(iter(given.values())))
+    grid = {name: axis for name, axis in document.grid.items() if name not in single}
+    return replace(document, model=bind(document.model, given), task=bind(document.task, given), grid=grid)
+
+
 def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str | None]) -> tuple[Predictor, AnyTask]:
     """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
     flags = {name: text for name, text in texts.items() if text is not None}
     if file is not None and heads is not None:
         raise BadInput("give --heads or --model, not both")
-    document = None if file is None else documents.read(file, flags=flags)
+    document = None if file is None else with_explicit_matrices(documents.read(file, flags=flags), flags)
     own = symbols_of(document.model, document.task) if document else {}
     words = {name: text.strip() for name, text in flags.items() if name in _WORDS and name not in own}
     given = {name: formula(name, text) for name, text in flags.items() if name not in words}
@@ -77,6 +88,10 @@ def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str |
     else:
         model, task = document.model, document.task
         for name, axis in document.grid.items():
+            if name in document.matrices:  # it has several values
+                if name in given or name not in symbols_of(task):
+                    continue
+                raise BadInput(f"{file} has several values for {name}; leave one of them in its [grid]")
             found = grids.points({name: axis}, 10**5)
             if len(found) > 1 and name not in given and (name in _USUAL or name not in symbols_of(model)):
                 raise BadInput(f"{file} has several values for {name}; choose one with --set {name}=...")

@@ -19,6 +19,11 @@ _RANGE_KEYS = ("start", "stop", "count", "log")
 
 
 def _number(name: str, value: Any) -> sp.Expr:
+    if values.is_array(value):
+        raise BadInput(
+            f"this grid takes numbers, but {name} has a vector or a matrix; put that into the model or the task, "
+            "with one model or task for each"
+        )
     number = values.scalar(name, value)
     if not number.is_number:
         raise BadInput(f"{name} must be a number, got {values.shown(value)}")
