@@ -1,5 +1,7 @@
 """The commands, and what their endings mean as exit statuses."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -37,9 +39,9 @@ for command in (
 
 
 def _show_version(asked: bool) -> None:
-    from importlib import metadata
-
     if asked:
+        from importlib import metadata
+
         try:
             print(f"iclverify {metadata.version('iclverify')}")
         except metadata.PackageNotFoundError:
@@ -94,7 +96,15 @@ def _run(arguments: list[str]) -> int:
             _flush()
 
 
+def _collect_less_garbage() -> None:
+    """Our libraries make half a million objects as they load. Searching them for cycles is a fifth of a short run."""
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+
+
 def main(arguments: list[str] | None = None) -> int:
+    if arguments is None:  # the process is ours
+        _collect_less_garbage()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")

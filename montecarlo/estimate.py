@@ -5,7 +5,6 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from montecarlo.sampler import CEILING, Sampler
 from montecarlo.summary import Summary
@@ -120,6 +119,8 @@ def _doubt(sampler: Sampler, prompts: int, stderr: float, effective: float, scre
 
 def _is_dependent(summary: Summary, output: int) -> bool:
     """Whether the chunks' means differ more than chance allows, as when a user's draw gives a whole batch one θ."""
+    from scipy import special  # slow to import, and needed only for a user's own draws
+
     count, mean, squares = summary.moments[output, 0, :3]
     if summary.chunks < 2 or squares <= count * (1e-12 * mean) ** 2:  # a constant loss varies by rounding alone
         return False

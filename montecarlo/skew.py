@@ -7,12 +7,19 @@ import math
 from functools import lru_cache
 
 import numpy as np
-from scipy import special
 
 from theory.models.values import Array
 
 # Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
 _PER_SQUARED_SKEW = 5
+
+
+def _softmax(x: Array) -> Array:  # SciPy's would add a sixth to the time of `iclverify loss`
+    return np.exp(x - np.logaddexp.reduce(x, axis=None))
+
+
+def _expit(x: Array) -> Array:
+    return np.exp(-np.logaddexp(0, -x))
 
 
 @lru_cache(maxsize=256)
@@ -24,9 +31,9 @@ def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> 
     """
     r = np.linspace(max(math.sqrt(d) - 5, 0.1), math.sqrt(d) + 8, 60)
     z, beta = np.linspace(-3, 9, 49)[:, None], np.minimum(slope * r, math.sqrt(2 * math.log(D + 1)))
-    lengths, normal = special.softmax((d - 1) * np.log(r) - r * r / 2), special.softmax(-z * z / 2)
-    shares = special.expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
-    query = special.expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
+    lengths, normal = _softmax((d - 1) * np.log(r) - r * r / 2), _softmax(-z * z / 2)
+    shares = _expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
+    query = _expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
     variance = noise + D * (normal * shares).sum(0) + query
     # Given these, the error is a normal times the length of θ.
     second, third = (lengths @ (variance**p + D * (normal * shares**p).sum(0)) for p in (2, 3))

@@ -6,13 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import pandas as pd
-
 from montecarlo import limits, sweep
 from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.simulation import PROMPTS, simulate
-from reports.cells import labelled
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
 from theory.expansion import check_order
@@ -26,6 +23,7 @@ from theory.plumbing.progress import progress
 from theory.series import inverse_power
 
 if TYPE_CHECKING:
+    import pandas as pd
     from distributed import Client
 
 Value = TypeVar("Value")
@@ -106,7 +104,7 @@ def loss_table(
     threads: int | None = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: "str | Client | None" = None,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Tabulate the formula, the exact loss and the simulated loss at each point of a grid.
 
     Parameters
@@ -133,6 +131,8 @@ def loss_table(
     >>> frame.exact.tolist(), list(frame.attrs["notes"])
     ([1.5, 1.25], ['formula'])
     """
+    from reports.cells import labelled  # `iclverify loss` does not wait for pandas
+
     model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
     if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
         raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")

@@ -1,8 +1,7 @@
 """Describe a predictor and a task, derive the loss, and find the best parameters."""
 
-from theory.exact import ExactLoss, exact_loss
-from theory.expanded import Expansion
-from theory.expansion import expand
+from typing import TYPE_CHECKING
+
 from theory.models import (
     OLS,
     AnyTask,
@@ -24,9 +23,29 @@ from theory.models import (
     two_head,
 )
 from theory.models.errors import BadInput
-from theory.optima.optimization import optimize
-from theory.optima.result import Optimum
-from theory.validity import examples_needed
+from theory.plumbing.lazy import on_first_use
+
+if TYPE_CHECKING:
+    from theory.exact import ExactLoss, exact_loss
+    from theory.expanded import Expansion
+    from theory.expansion import expand
+    from theory.optima.optimization import optimize
+    from theory.optima.result import Optimum
+    from theory.validity import examples_needed
+else:
+    __getattr__, __dir__ = on_first_use(
+        __name__,
+        {
+            "ExactLoss": "exact",
+            "exact_loss": "exact",
+            "Expansion": "expanded",
+            "expand": "expansion",
+            "optimize": "optima.optimization",
+            "Optimum": "optima.result",
+            "examples_needed": "validity",
+            "sparse": "sparse",
+        },
+    )
 
 __all__ = [
     "OLS",

@@ -6,7 +6,6 @@ from functools import cache
 
 import numpy as np
 import sympy as sp
-from scipy import optimize
 
 from theory import quadrature
 from theory.exact import closed_form, exact_loss
@@ -64,6 +63,8 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
     >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1, order=2)
     7
     """
+    from scipy import optimize  # it takes longer to import than all of theory
+
     model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
     order, at_size = values.whole("order", order, 1, MAX_ORDER), _resizer(task)
     require_numbers("examples_needed", model, at_size(1))

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Iterable, Iterator, Mapping
-from importlib import metadata
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import sympy as sp
@@ -219,6 +218,8 @@ def record(value: Any) -> Any:
 
 
 def package_version() -> str:
+    from importlib import metadata  # slow to import, and seldom needed
+
     try:
         return metadata.version("iclverify")
     except metadata.PackageNotFoundError:  # run from a checkout that is not installed

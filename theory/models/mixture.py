@@ -37,7 +37,7 @@ class CustomTask(AnyTask):
     2.2
     """
 
-    draw: Callable[[np.random.Generator, int], Sequence[ArrayLike]]
+    draw: Callable[["np.random.Generator", int], Sequence[ArrayLike]]
     d = None
 
     def __post_init__(self) -> None:

@@ -1,0 +1,29 @@
+"""Start-up time: what is slow to import is loaded only by the calls that need it."""
+
+import subprocess
+import sys
+
+import pytest
+
+import reports
+import theory
+from tests.support import ROOT
+
+
+def loaded_by(code):
+    script = f"import sys; {code}; print(*sys.modules)"
+    return set(subprocess.run([sys.executable, "-c", script], capture_output=True, cwd=ROOT, text=True).stdout.split())
+
+
+def test_the_theory_and_one_loss_need_no_heavy_library():
+    loaded = loaded_by("from theory import *; import reports.losses")
+    assert {"theory.validity", "reports.losses"} <= loaded
+    assert not loaded & {"pandas", "matplotlib", "scipy.special", "scipy.optimize"}
+
+
+@pytest.mark.parametrize("package", [theory, reports])
+def test_names_that_load_on_first_use_are_like_any_other(package):
+    assert set(package.__all__) <= set(dir(package))
+    assert all(getattr(package, name) is not None for name in dir(package) if not name.startswith("_"))
+    with pytest.raises(AttributeError, match="has no attribute 'expnad'"):
+        package.expnad  # noqa: B018
