@@ -6,13 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import pandas as pd
-
 from montecarlo import limits, sweep
 from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.simulation import PROMPTS, simulate
-from reports.cells import labelled
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
 from theory.expansion import check_order
@@ -26,6 +23,7 @@ from theory.plumbing.progress import progress
 from theory.series import inverse_power
 
 if TYPE_CHECKING:
+    import pandas as pd
     from distributed import Client
 
 Value = TypeVar("Value")
@@ -41,6 +39,11 @@ def formula(model: Predictor, task: AnyTask, order: int = 1) -> float:
     if value is None or not math.isfinite(float(value)):
         raise Unsupported("the formula's value is too large for a float; it holds only for a far larger D")
     return float(value)
+
+
+def formula_name(order: int) -> str:
+    """In messages and legends. Unless they say otherwise, a formula is of the first order."""
+    return "formula" if order == 1 else f"formula of order {order}"
 
 
 def exact(model: Predictor, task: AnyTask) -> float:
@@ -75,11 +78,12 @@ def one_setting(model: Predictor, task: AnyTask, order: int = 1, **options: Any)
     if first is not None and limit is not None and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
         excess = digits.supported(best - limit, slack, 4)
         warnings.append(
-            f"the formula is far from the {'simulated' if true is None else 'exact'} loss: it gives "
+            f"the {formula_name(order)} is far from the {'simulated' if true is None else 'exact'} loss: it gives "
             f"{first - limit:.4g} for an excess over the limit of {excess}. "
             f"It holds only up to o({inverse_power(order)})"
         )
     routes = {
+        "order": order,
         "limit": limit,
         "formula": first,
         "exact": true,
@@ -106,7 +110,7 @@ def loss_table(
     threads: int | None = None,
     store: str | os.PathLike[str] | None = None,
     scheduler: "str | Client | None" = None,
-) -> pd.DataFrame:
+) -> "pd.DataFrame":
     """Tabulate the formula, the exact loss and the simulated loss at each point of a grid.
 
     Parameters
@@ -133,6 +137,8 @@ def loss_table(
     >>> frame.exact.tolist(), list(frame.attrs["notes"])
     ([1.5, 1.25], ['formula'])
     """
+    from reports.cells import labelled  # `iclverify loss` does not wait for pandas
+
     model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
     if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
         raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
