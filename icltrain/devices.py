@@ -17,7 +17,7 @@ _SMALL = 2**20  # parameters
 
 
 def chosen_device(given: str | torch.device) -> torch.device:
-    if given == "auto":
+    if isinstance(given, str) and given == "auto":
         return torch.device("cuda" if torch.cuda.is_available() else "cpu")
     known = "'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'"
     try:

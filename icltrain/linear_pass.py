@@ -33,7 +33,11 @@ def _product(left: Array, right: Array, out: Array, shape: tuple[int, int, int],
             for p in range(batch):
                 total[p] = 0
             for m in range(0, terms - 2, 3):  # three terms to a store
-                a, b, c = first[m * left_m * batch :], first[(m + 1) * left_m * batch :], first[(m + 2) * left_m * batch :]
+                a, b, c = (
+                    first[m * left_m * batch :],
+                    first[(m + 1) * left_m * batch :],
+                    first[(m + 2) * left_m * batch :],
+                )
                 x, y = second[m * right_m * batch :], second[(m + 1) * right_m * batch :]
                 z = second[(m + 2) * right_m * batch :]
                 for p in range(batch):
@@ -45,7 +49,9 @@ def _product(left: Array, right: Array, out: Array, shape: tuple[int, int, int],
 
 
 @leaf
-def _each_head(query: Array, key: Array, value: Array, out: Array, inner: Array, asking: int, n: int, size: int) -> None:
+def _each_head(
+    query: Array, key: Array, value: Array, out: Array, inner: Array, asking: int, n: int, size: int
+) -> None:
     for h in range(len(out)):
         if min(asking, n) <= size:
             _product(key[h], query[h], inner, (n, size, asking), ((1, n), (asking, 1)))

@@ -15,8 +15,9 @@ from icltrain import checkpoints, starts
 from icltrain.devices import chosen_device, hardware, threads_for
 from icltrain.network import MAX_BATCH_NUMBERS, Network, checked_prompts, first_tensor, mode, training_loss
 from icltrain.prompts import Batch, Key, Use, fixed
+from icltrain.prompts import of as prompts_of
 from theory.models import AnyTask, values
-from theory.models.description import record
+from theory.models.description import holds_own_code, record
 from theory.models.errors import BadInput
 from theory.plumbing.destinations import check_state_file, file_path
 from theory.plumbing.progress import progress
@@ -27,6 +28,7 @@ _BLOCK = 100  # steps that share a random stream; the host reads the loss only b
 _WARM_UP = 200
 _SAVE_EVERY = 20.0  # seconds
 _DIVERGED = 1e12
+_TELLING_PROMPTS = 256
 
 
 class Diverged(BadInput):
@@ -66,6 +68,13 @@ class Adam:
         return loss.detach()
 
 
+def _task_identity(task: AnyTask) -> object:
+    """A function cannot be stored, so a task that holds one is known by the prompts that it draws."""
+    if not holds_own_code(task):
+        return record(task)
+    return checkpoints.checksum(prompts_of(task, torch.empty(0)).stream(Key(0, Use.TRAINING))(_TELLING_PROMPTS))
+
+
 def run_identity(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str, Any]:
     """All that decides a run's result."""
     if isinstance(network, Network):
@@ -74,7 +83,7 @@ def run_identity(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str
         name = checkpoints.OWN + type(network).__name__
         shapes = {key: list(x.shape) for key, x in network.named_parameters()}
         arguments = {"parts": [type(part).__name__ for part in network.modules()], "shapes": shapes}
-    return {"network": name, "arguments": arguments, "task": record(task), **settings}
+    return {"network": name, "arguments": arguments, "task": _task_identity(task), **settings}
 
 
 def _unusual(network: nn.Module, **options: object) -> dict[str, object]:

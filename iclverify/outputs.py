@@ -42,7 +42,9 @@ def _style(kind: str, headers: list[str], escape: bool, digits: int | None, widt
 
 
 def table(
-    name: Annotated[str, typer.Argument(help=f"optimal, formulas, agreement, claims or sparse; {_RESULTS}")],
+    name: Annotated[
+        str, typer.Argument(help=f"optimal, formulas, agreement, claims, experiments or sparse; {_RESULTS}")
+    ],
     kind: Annotated[
         str | None, typer.Option("--format", help="latex, markdown or csv. Default: by the file, or latex.")
     ] = None,

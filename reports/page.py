@@ -121,10 +121,7 @@ def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
             bar.update()
     built_in = [tables[name] for name in own_tables], [plots[name] for name in figures.FIGURES]
     sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
-    experiments = [
-        _Experiment(x, findings_of(x), tables[name], plots[name])
-        for name, x in best.items()
-    ]
+    experiments = [_Experiment(x, findings_of(x), tables[name], plots[name]) for name, x in best.items()]
     results, title = suite.run(suite.CLAIMS, seed), "In-context regression: what holds"
     path = _write_page(folder, leave, suite.by_paper(results), title=title, sections=sections, experiments=experiments)
     return path, results

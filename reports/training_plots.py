@@ -67,7 +67,7 @@ def key_query(data: pd.DataFrame) -> Plot:
 
 def shares(data: pd.DataFrame) -> Plot:
     with canvas() as ax:
-        table = pd.DataFrame(list(data.shares))
+        table = pd.DataFrame(map(pd.Series, data.shares))
         image = ax.imshow(table, aspect="auto", cmap="cividis", vmin=0, vmax=1)
         ax.figure.colorbar(image, ax=ax, label="share of the layer's importance")
         by = [*_varying(data, ["recipe", "noise_std", "layers", "width", "heads", "seed"]), "layer"]

@@ -27,8 +27,8 @@ def _shares(seed: Seed, **labels: object) -> Figures:
     heads = seed.most_heads()
     seed = seed.where(heads=heads, layers=seed.rows.layers.max())
     shares = {f"layer {k}": seed.value("largest_share", layer=k) for k in sorted(set(seed.rows.layer))}
-    signal = float(str(seed.settings.get("sparsity") or seed.settings.get("d")))
-    return {**shares, "heads": heads, "risk/s": seed.value("median") / signal}
+    risk = seed.value("median")
+    return {**shares, "heads": heads, "risk/s": risk / (seed.settings["sparsity"] or seed.settings["d"])}
 
 
 def _dominant(figures: Figures) -> list[bool]:

@@ -114,7 +114,8 @@ FINDINGS = [
     Finding(
         "cui/key-query",
         "key-query",
-        "Figures 5, 6 and 15: A becomes a multiple of I with the sign of v, which decides if the query attends to itself.",
+        "Figures 5, 6 and 15: A becomes a multiple of I with the sign of v, "
+        "which decides if the query attends to itself.",
         _key_query,
         Rule(
             "Residual < 0.1; a·v > 0; the own token's weight over the mean one, inverted if v < 0, exceeds 1. "

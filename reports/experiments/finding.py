@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 import pandas as pd
 
@@ -30,7 +31,7 @@ class Seed:
     """One seed's rows of a result, with those of the baselines."""
 
     rows: pd.DataFrame
-    settings: Mapping[str, object]
+    settings: Mapping[str, Any]
 
     def where(self, **labels: object) -> "Seed":
         rows = self.rows

@@ -34,7 +34,9 @@ def test_every_experiment_gives_what_its_findings_and_its_figure_need(tmp_path, 
     again = views.read(tmp_path / "r.json")
     assert again.rows == result.rows
     assert len(views.table(again)) == len(views.figure(again).data) == len(result.rows) > 0
-    undecided = {x.id for x in table.FINDINGS if x.experiment == name} - {x.finding.id for x in table.findings_of(again)}
+    undecided = {x.id for x in table.FINDINGS if x.experiment == name} - {
+        x.finding.id for x in table.findings_of(again)
+    }
     assert len(undecided) == (name == "local")  # one seed is in one basin
 
 

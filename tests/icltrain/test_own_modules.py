@@ -95,12 +95,22 @@ def test_a_changed_encoder_is_trained_as_it_computes():
     assert train(network, TASK, 2).read_out.bias.item() != before
 
 
-def test_what_cannot_be_trained_is_named(tmp_path):
+def test_what_cannot_be_trained_is_named():
     flat = OneStep()
     flat.register_forward_hook(lambda _, given, result: result[:, 0])
-    for network, cause in [(flat, r"shape \(batch, queries\)"), (len, "torch module"), (torch.nn.LazyLinear(1), "lazy")]:
+    for network, cause in [
+        (flat, r"shape \(batch, queries\)"),
+        (len, "torch module"),
+        (torch.nn.LazyLinear(1), "lazy"),
+    ]:
         for use in (train, evaluate):
             with pytest.raises(BadInput, match=cause):
                 use(network, TASK, 2)
-    with pytest.raises(BadInput, match="CustomTask"):
-        train(OneStep(), CustomTask(draw), 2, checkpoint=tmp_path / "run.pt")
+
+
+def test_a_checkpoint_knows_a_custom_task_by_its_prompts(tmp_path):
+    first, again = (train(OneStep(), CustomTask(draw), 2, checkpoint=tmp_path / "run.pt") for _ in range(2))
+    assert first.size.item() == again.size.item() != 0
+    doubled = CustomTask(lambda rng, count: [2 * part for part in draw(rng, count)])
+    with pytest.raises(BadInput, match="another task"):
+        train(OneStep(), doubled, 2, checkpoint=tmp_path / "run.pt")

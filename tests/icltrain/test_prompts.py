@@ -25,7 +25,7 @@ def test_training_draws_every_option_as_the_simulator_does(features, query_covar
 
 def test_training_refuses_what_it_would_ignore():
     wider = dataclasses.make_dataclass("Wider", [("drift", float, 1.0)], bases=(Task,), frozen=True)
-    with pytest.raises(Unsupported, match="drift"):
+    with pytest.raises(Unsupported, match="Wider"):
         prompts.of(wider(2, 4), torch.empty(0))
 
 

@@ -111,6 +111,6 @@ def test_one_linear_head_has_a_basin_in_which_it_learns_one_direction(seed, valu
     network = train(LinearEncoder(3, 1, width=4, layers=1, seed=seed), task, 800, rate=0.02, seed=seed)
     (layer,) = network.layers
     value = (network.read_out.weight @ layer.out.weight @ layer.qkv.weight[8:] @ network.read_in.weight)[0].detach()
-    assert float(value[-1].abs() / value.norm()) == pytest.approx(value_holds_the_label, abs=0.05)
+    assert float(value[-1].abs() / value.norm()) == pytest.approx(float(value_holds_the_label), abs=0.05)
     wanted = 3 * best if value_holds_the_label else 2 + best
     assert evaluate(network, task, 20_000).mean == pytest.approx(wanted, rel=0.07)
