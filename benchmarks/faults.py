@@ -104,7 +104,7 @@ FAULTS = {
     ],
     "montecarlo/kernels/generator.py": [
         ("nine rounds", "for _ in range(10)", "for _ in range(9)", GENERATOR),
-        ("counter repeats", "u64(done // 4 + i)", "u64(done // 8 + i)", GENERATOR),
+        ("lanes repeat", "philox(u64(lane),", "philox(u64(lane % 8),", GENERATOR),
         (
             "prompt index wraps",
             "low, high = u64(prompt) & _LOW, u64(prompt) >> _HALF",
@@ -113,7 +113,10 @@ FAULTS = {
         ),
     ],
     "montecarlo/kernels/elementary.py": [
-        ("wrong coefficient", "for k in (9, 7, 5, 3, 1)", "for k in (9, 7, 6, 3, 1)", GENERATOR),
+        ("wrong coefficient", "0.66655624", "0.66755624", GENERATOR),
+    ],
+    "montecarlo/kernels/xoshiro.py": [
+        ("wrong rotation", "rotated(bd, 11)", "rotated(bd, 13)", GENERATOR),
     ],
     "montecarlo/kernels/descent.py": [
         ("r̂ for r̂²", "correlations[p, i] ** 2", "correlations[p, i]", SPARSE),

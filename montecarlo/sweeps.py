@@ -17,10 +17,11 @@ from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
-from theory.models import AnyTask, Predictor
+from theory.models import AnyTask, Attention, Predictor, SparseTask
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
 from theory.models.errors import BadInput
+from theory.models.isotropy import isotropic_problem
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing.progress import progress
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from distributed import Client
 
-# Raise this when a seed's result changes: stored rows then stay, but are no longer taken for new ones.
-_REVISION = 1
+# Raise this when a seed's result changes, and keep finding the earlier rows that are still right estimates.
+_REVISION = 2
 
 
 def _digest(*parts: object) -> str:
@@ -43,6 +44,7 @@ class _Point:
     task: AnyTask
     seed: int  # of its own stream
     key: str
+    earlier_keys: tuple[str, ...]
     floor: float  # see `Sampler.floors`
 
 
@@ -61,6 +63,14 @@ def _require_repeatable(point: _Point, method: str) -> None:
         )
 
 
+def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str, chosen: str) -> tuple[str, ...]:
+    """Those with which it may have answered the same request. It had another generator, and fewer kernels."""
+    if asked != "auto":
+        return ("direct", "plain") if asked == "direct" else (asked,)
+    was_reduced = isinstance(task, SparseTask) or (isinstance(model, Attention) and isotropic_problem(model, task))
+    return ("reduced",) if chosen == "reduced" and was_reduced else ("reduced", "direct", "plain")
+
+
 def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, seed: int, method: str) -> _Point:
     model, task = at_point(values, model, task)
     try:
@@ -69,7 +79,14 @@ def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, s
         raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from error.__cause__
     stream = _digest(_identity(model, values), _identity(task, values), seed)
     key = _digest(stream, prompts, chosen.method, _REVISION)
-    return _Point(model, task, int(stream[:16], 16), key, sum(chosen.floors))
+    earlier_methods = _methods_of_revision_1(model, task, method, chosen.method)
+    earlier_keys = tuple(_digest(stream, prompts, x, 1) for x in earlier_methods)
+    return _Point(model, task, int(stream[:16], 16), key, earlier_keys, sum(chosen.floors))
+
+
+def _stored(saved: stores.Store, point: _Point) -> dict[str, Any] | None:
+    """The oldest row comes first, so that a table does not change when a newer release shares the store."""
+    return next(filter(None, map(saved.get, (*point.earlier_keys, point.key))), None)
 
 
 def _row(point: _Point, stored: dict[str, Any]) -> dict[str, Any]:
@@ -142,11 +159,11 @@ def sweep(
         local_threads(threads, own_code) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
     ):
-        missing = [point for point in unique.values() if saved.get(point.key) is None]
+        missing = [point for point in unique.values() if _stored(saved, point) is None]
 
         def jobs() -> Iterator[Job]:
             for point in missing:
-                if saved.get(point.key) is None:  # another process may have got there first
+                if _stored(saved, point) is None:  # another process may have got there first
                     yield Job(
                         methods.sampler([point.model], point.task, method, prompts),
                         point.seed,
@@ -160,7 +177,7 @@ def sweep(
                 records = [None if own_code else record(x) for x in (job.tag.model, job.tag.task)]
                 saved.put(job.tag.key, records[0], records[1], seed, result)
         rows = [
-            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(point.key) or {})
+            {name: grids.plain(x) for name, x in values.items()} | _row(point, _stored(saved, point) or {})
             for values, point in zip(table, points, strict=True)
         ]
     return pd.DataFrame(rows)

@@ -1,13 +1,16 @@
-"""How kernels are compiled and cached."""
+"""How kernels are compiled. Each use of Numba's private parts has a test in tests/montecarlo/test_compiler.py."""
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numba
 from llvmlite import ir
 from numba.extending import intrinsic
+
+from montecarlo.kernels.cache import CheckedCache
 
 # Numba's cache misses edits to a callee in another file, so every kernel's name carries this.
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
@@ -22,10 +25,10 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # Inlined, a callee has one form. Otherwise a fresh process and one that reads the cache can call differently
     # optimised copies, whose sums round differently.
     options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
-    try:
-        return numba.njit(function, cache=True, **options)
-    except RuntimeError:  # no writable cache folder: compile in every process
-        return numba.njit(function, **options)
+    dispatcher = numba.njit(function, **options)
+    with suppress(RuntimeError):  # no writable cache folder: compile in every process
+        dispatcher._cache = CheckedCache(function)
+    return dispatcher
 
 
 def kernel(function: Callable[..., Any]) -> Any:

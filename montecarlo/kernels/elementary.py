@@ -17,11 +17,11 @@ from montecarlo.kernels.compiler import inline, leaf
 LOG2_E = 1 / math.log(2)
 _FLOOR = f32(-60)  # 2⁻⁶⁰ is nothing beside 1, and its square is not yet subnormal
 
-# Taylor coefficients, highest first.
-_EXP2 = tuple(f32(math.log(2) ** k / math.factorial(k)) for k in range(7, -1, -1))
-_ATANH = tuple(f32(2 / k) for k in (9, 7, 5, 3, 1))
-_SIN = tuple(f32((-1) ** k / math.factorial(2 * k + 1)) for k in range(4, -1, -1))
-_COS = tuple(f32((-1) ** k / math.factorial(2 * k)) for k in range(4, -1, -1))
+# Minimax coefficients, highest first. Each polynomial's error is about that of rounding to float32.
+_EXP2 = tuple(map(f32, (0.0013264733, 0.009671513, 0.055507336, 0.24022242, 0.693147)))  # (2^f − 1)/f, |f| ≤ ½
+_ATANH = tuple(map(f32, (0.41201994, 0.66655624, 2)))  # 2·atanh(s)/s in s², |s| ≤ 3 − √8
+_SIN = tuple(map(f32, (0.07722016, -0.5980452, 2.5500314, -5.167707, 3.1415925)))  # sin(πt)/t in t², |t| ≤ ½
+_COS = tuple(map(f32, (0.22008066, -1.3320938, 4.058451, -4.9347954, 1)))  # cos(πt) in t²
 
 
 def _bit_cast(source: Any, target: Any) -> Any:
@@ -49,7 +49,7 @@ def exp2(x: f32) -> f32:
     x = x if x > _FLOOR else _FLOOR
     whole = np.rint(x)
     f = x - whole
-    fraction = ((_quartic(_EXP2, f) * f + _EXP2[5]) * f + _EXP2[6]) * f + _EXP2[7]
+    fraction = _quartic(_EXP2, f) * f + f32(1)
     return _from_bits(i32(_to_bits(fraction) + i32(i32(whole) << 23)))
 
 
@@ -60,16 +60,15 @@ def log(x: f32) -> f32:
     exponent = i32(i32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa between √½ and √2
     mantissa = _from_bits(i32(bits - i32(exponent << 23)))
     s = (mantissa - f32(1)) / (mantissa + f32(1))
-    return f32(exponent) * f32(1 / LOG2_E) + s * _quartic(_ATANH, s * s)
+    square = s * s
+    return f32(exponent) * f32(1 / LOG2_E) + s * ((_ATANH[0] * square + _ATANH[1]) * square + _ATANH[2])
 
 
 @inline
 def circle(word: i32) -> tuple[f32, f32]:
     """A point on the unit circle: the angle is π·word/2³², and the lowest bit mirrors the cosine."""
-    half = f32(word) * f32(math.pi / 2**33)
-    sine, cosine = half * _quartic(_SIN, half * half), _quartic(_COS, half * half)
-    doubled = (cosine - sine) * (cosine + sine)
-    return _from_bits(i32(_to_bits(doubled) ^ i32(word << 31))), (sine + sine) * cosine
+    t = f32(word) * f32(2.0**-32)
+    return _from_bits(i32(_to_bits(_quartic(_COS, t * t)) ^ i32(word << 31))), t * _quartic(_SIN, t * t)
 
 
 @inline

@@ -1,23 +1,34 @@
-"""Random numbers from Philox4x32-10 (Salmon et al., "Parallel Random Numbers: As Easy as 1, 2, 3").
+"""Random numbers that depend on nothing but the seed, the prompt's index and a stream's number.
 
-The key is the seed, and the counter is (position, stream, prompt), of 32, 32 and 64 bits. A prompt's
-numbers thus depend on nothing but the seed and its index, and within the size limits no field wraps.
+Philox4x32-10 (Salmon et al., "Parallel Random Numbers: As Easy as 1, 2, 3") takes the seed as its key, and
+(position, stream, prompt) as its counter, of 32, 32 and 64 bits. It gives single numbers itself. For an array it
+seeds lanes of the cheaper xoshiro128++, so one stream serves either `uniforms` or one array.
 """
 
-from typing import Any
+import math
+from typing import TypeAlias
 
 import numpy as np
 from numpy import float32 as f32
 from numpy import int32 as i32
 from numpy import uint64 as u64
+from numpy.typing import NDArray
 
 from montecarlo.kernels import elementary
-from montecarlo.kernels.compiler import inline, interleave, interleave_pairs, kernel, leaf
+from montecarlo.kernels.compiler import inline, interleave, kernel, leaf
+from montecarlo.kernels.xoshiro import LANES, advance
+
+Singles: TypeAlias = NDArray[f32]
+Words: TypeAlias = NDArray[i32]
+
+FEATURES = ("gaussian", "uniform", "rademacher")
+GAUSSIAN, UNIFORM, RADEMACHER = range(3)
 
 _LOW = u64(0xFFFFFFFF)
 _HALF = u64(32)
-_BATCH = 128  # counters at a time: their words stay in the first-level cache
-PADDING = 64  # `normals` may write this far past its count
+_STATE = 4 * LANES
+_BATCH = 128  # so few words that the processor makes the next batch while it transforms this one
+PADDING = _BATCH  # `normals` and `features` may write this far past their count
 
 
 @inline
@@ -51,23 +62,42 @@ def box_muller(radial: i32, angular: i32) -> tuple[f32, f32]:
 
 
 @kernel
-def workspace() -> Any:
-    """Scratch for `normals`: two rows of words, as pairs and singly."""
-    first, second = np.empty(_BATCH, np.uint64), np.empty(_BATCH, np.uint64)
-    return first, second, first.view(np.int32), second.view(np.int32)
+def workspace() -> Words:
+    """Scratch for `normals` and `features`: the lanes' states, then one batch of words."""
+    return np.empty(_STATE + _BATCH, np.int32)
 
 
 @leaf
-def normals(out: Any, count: int, seed: u64, prompt: int, stream: int, scratch: Any) -> None:
-    """Fill out[:count] with standard normals."""
-    first, second, radial, angular = scratch
+def _seed_lanes(scratch: Words, seed: u64, prompt: int, stream: int) -> None:
     low, high = u64(prompt) & _LOW, u64(prompt) >> _HALF
-    for done in range(0, count, 4 * _BATCH):
-        counters = min(_BATCH, (count - done + 63) // 64 * 16)
-        for i in range(counters):
-            first[i], second[i] = philox(u64(done // 4 + i), u64(stream), low, high, seed)
-            interleave_pairs()
-        left, right = u64(done), u64(done + 2 * counters)  # unsigned: no test for a negative index
-        for i in range(2 * counters):
-            out[left + u64(i)], out[right + u64(i)] = box_muller(radial[i], angular[i])
+    for lane in range(LANES):
+        first, second = philox(u64(lane), u64(stream), low, high, seed)
+        scratch[lane], scratch[LANES + lane] = first, first >> _HALF
+        scratch[2 * LANES + lane], scratch[3 * LANES + lane] = second, second >> _HALF
+
+
+@leaf
+def normals(out: Singles, count: int, seed: u64, prompt: int, stream: int, scratch: Words) -> None:
+    """Fill out[:count] with standard normals."""
+    _seed_lanes(scratch, seed, prompt, stream)
+    pairs = _BATCH // 2
+    for done in range(0, count, _BATCH):
+        advance(scratch, _BATCH // LANES)
+        left, right = u64(done), u64(done + pairs)  # unsigned: no test for a negative index
+        for i in range(pairs):
+            out[left + u64(i)], out[right + u64(i)] = box_muller(scratch[_STATE + i], scratch[_STATE + pairs + i])
             interleave()
+
+
+@leaf
+def features(law: int, out: Singles, count: int, seed: u64, prompt: int, stream: int, scratch: Words) -> None:
+    """Fill out[:count] with numbers of mean 0 and variance 1. `law` is a place in FEATURES."""
+    if law == GAUSSIAN:
+        normals(out, count, seed, prompt, stream, scratch)
+        return
+    _seed_lanes(scratch, seed, prompt, stream)
+    for done in range(0, count, _BATCH):
+        advance(scratch, _BATCH // LANES)
+        for i in range(_BATCH):
+            uniform = f32(i32(scratch[_STATE + i] | 1)) * f32(math.sqrt(3) / 2**31)  # odd words lie evenly about 0
+            out[u64(done) + u64(i)] = uniform if law == UNIFORM else np.copysign(f32(1), uniform)

@@ -1,16 +1,21 @@
+import numba
 import numpy as np
 import pytest
 from scipy import stats
 
-from montecarlo.kernels import elementary, generator
+from montecarlo.kernels import elementary, generator, xoshiro
 
 ONES = 0xFFFFFFFF
 
 
-def normals(count, seed=0, prompt=0, stream=0):
+def features(law, count, seed=0, prompt=0, stream=0):
     out = np.empty(count + generator.PADDING, np.float32)
-    generator.normals(out, count, np.uint64(seed), prompt, stream, generator.workspace())
+    generator.features(law, out, count, np.uint64(seed), prompt, stream, generator.workspace())
     return out[:count].astype(float)
+
+
+def normals(count, **place):
+    return features(generator.GAUSSIAN, count, **place)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +33,19 @@ def normals(count, seed=0, prompt=0, stream=0):
 def test_philox_gives_the_published_vectors(counter, key, words):
     first, second = generator.philox(*map(np.uint64, counter), np.uint64(key[0] | key[1] << 32))
     assert [first & ONES, first >> 32, second & ONES, second >> 32] == words
+
+
+def test_each_lane_of_xoshiro_gives_the_published_vector_across_calls():
+    # What the authors' xoshiro128plusplus.c gives from the state (1, 2, 3, 4), as Rust's rand_xoshiro records it.
+    wanted = [641, 1573767, 3222811527, 3517856514, 836907274, 4247214768, 3867114732, 1355841295, 495546011, 621204420]
+    advance = numba.njit(lambda rows: xoshiro.advance(rows, 5))
+    for lane in range(xoshiro.LANES):
+        rows, found = np.full((9, xoshiro.LANES), 7, np.int32), []
+        rows[:4, lane] = 1, 2, 3, 4
+        for _ in range(2):
+            advance(rows.ravel())
+            found += rows[4:, lane].view(np.uint32).tolist()
+        assert found == wanted
 
 
 def test_moments_tails_and_law():
@@ -49,7 +67,7 @@ def test_places_streams_prompts_and_seeds_are_independent():
     for other in [
         *others,
         normals(size, stream=1),
-        *(long[lag : lag + size] for lag in (1, 2, 128, 256, 512)),
+        *(long[lag : lag + size] for lag in (1, 2, 16, 64, 128, 256, 512)),
     ]:
         for power in (1, 2):
             assert abs(np.corrcoef(z**power, other**power)[0, 1]) < 5 / np.sqrt(size)
@@ -66,7 +84,26 @@ def test_polynomials_against_float64():
     assert np.array([elementary.circle(word) for word in words]) == pytest.approx(wanted, abs=4e-7)
 
 
-def test_no_lag_is_correlated():
-    z = normals(2**19)
-    correlations = np.fft.irfft(np.abs(np.fft.rfft(z)) ** 2)[1:5000] / z.size
-    assert np.abs(correlations).max() < 6 / np.sqrt(z.size)
+@pytest.mark.parametrize("power", [1, 2])
+@pytest.mark.parametrize("law", range(3))
+def test_no_lag_is_correlated(law, power):
+    z = features(law, 2**19)
+    z = z * np.roll(z, 1) if law == generator.RADEMACHER and power == 2 else z**power
+    z = (z - z.mean()) / z.std()
+    correlations = np.fft.irfft(np.abs(np.fft.rfft(z)) ** 2)[1:] / z.size
+    assert np.abs(correlations).max() < 6.5 / np.sqrt(z.size)
+
+
+def test_the_first_numbers_of_neighbouring_prompts_are_independent_normals():
+    z = np.array([normals(128, prompt=prompt) for prompt in range(8000)])
+    assert stats.kstest(z[:, :16].ravel(), "norm").pvalue > 1e-5
+    for power in (1, 2):
+        correlations = np.corrcoef(np.c_[z[1:], z[:-1]].T ** power) - np.eye(256)
+        assert np.abs(correlations).max() < 6.5 / np.sqrt(len(z))
+
+
+def test_uniform_and_rademacher_features_follow_their_laws():
+    assert stats.kstest(features(generator.UNIFORM, 500_001), "uniform", (-(3**0.5), 12**0.5)).pvalue > 1e-5
+    signs, counts = np.unique(features(generator.RADEMACHER, 500_001), return_counts=True)
+    assert signs.tolist() == [-1, 1]
+    assert stats.binomtest(counts[0], counts.sum()).pvalue > 1e-5

@@ -130,7 +130,8 @@ def test_a_file_that_is_no_store_is_left_alone(tmp_path, statement):
 def test_a_store_of_format_1_opens_and_is_reused(tmp_path, simulated):
     table = run(store=shutil.copy(ROOT / "tests" / "formats" / "store-1.sqlite", tmp_path))
     assert not simulated
-    assert table["mean"].tolist() == pytest.approx(run()["mean"].tolist(), rel=1e-5)
+    fresh = run()
+    assert (abs(table["mean"] - fresh["mean"]) < 4.7 * (table["stderr"] ** 2 + fresh["stderr"] ** 2) ** 0.5).all()
 
 
 def test_a_bad_point_is_refused_before_any_work(simulated):
