@@ -35,9 +35,7 @@ def _weights(model: Estimator, own: bool, batch: Batch) -> Array:
 def _predictions(model: Predictor, own: bool, batch: Batch) -> Array:
     arrays = batch.x, batch.y, batch.query
     if own:
-        name, function = (
-            (repr(model), model.function) if type(model) is Function else (type(model).__name__, model.predict)
-        )
+        name, function = (repr(model), model.call) if type(model) is Function else (type(model).__name__, model.predict)
         return checked_result(name, function, arrays, "predictions", batch.target.shape)
     with np.errstate(over="ignore", invalid="ignore"):
         return model._predict(*arrays)
@@ -68,7 +66,7 @@ class Plain(Sampler):
         for places, law, batch in self.source.batches(seed, start, count):
             for row, result in zip(out, self._results(batch), strict=True):
                 with np.errstate(over="ignore", invalid="ignore"):
-                    if self.exact_risks:
+                    if self.exact_risks and batch.weights is not None:
                         losses = np.square((result - batch.weights) * law.root).sum(axis=1)
                     else:
                         predictions = np.einsum("pj,pj->p", result, batch.query) if self.all_fit else result
