@@ -11,12 +11,14 @@ from checks.claim import Claim, Paper
 from checks.kinds.beats import Beats
 from checks.kinds.formula import KINDS, Formula
 from checks.kinds.optimal import Optimal
+from checks.results import Checked
 from checks.verdicts import CONFIRMED, VERDICTS
 from theory.inputs import documents
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
+from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
 _LABELS = ("id", "source", "statement", "note")
@@ -81,6 +83,7 @@ def _claim(document: documents.Document, name: str) -> Claim:
         [assertion],
         expected=values.choice("expected", options.get("expected", CONFIRMED), VERDICTS),
         note=_text(options, "note"),
+        wording=said,
         seed=chosen_seed(options["seed"]) if "seed" in options else None,
     )
 
@@ -147,6 +150,19 @@ def read(path: Path) -> ClaimFile:
         )
 
     return documents.read_with(path, build)
+
+
+def judge(path: Path, paper: Paper, seed: int | None) -> list[Checked]:
+    """The claims that were read from `path`. A refusal names the file and the claim."""
+    results = []
+    with progress(len(paper.claims), "claims") as bar:
+        for claim in paper.claims:
+            try:
+                results.append(Checked(claim, claim.judge(seed)))
+            except BadInput as error:
+                raise type(error)(f"{path}: in claim {values.shown(claim.id)}: {error}") from None
+            bar.update()
+    return results
 
 
 def load(path: str | os.PathLike[str]) -> list[Claim]:
