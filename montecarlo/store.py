@@ -64,25 +64,28 @@ class Store:
         row = self._connection.execute("SELECT sha256 FROM checksums WHERE key = ?", (key,)).fetchone()
         return row[0] if row else None
 
-    def _sound_text(self, key: str) -> bytes | None:
+    def _row(self, key: str) -> tuple[bytes, int, bytes] | None:
         query = "SELECT CAST(estimate AS BLOB), prompts, method FROM points WHERE key = ?"
-        if not (row := self._connection.execute(query, (key,)).fetchone()):
+        return self._connection.execute(query, (key,)).fetchone()
+
+    def _sound_text(self, key: str) -> bytes | None:
+        if not (row := self._row(key)):
             return None
         wanted = self._stored_checksum(key)
-        if _is_well_formed(*row) if wanted is None else wanted == _checksum(key, row[0] or b"").encode():
-            return row[0]
-        if not self._warned:
-            warnings.warn(f"the store {self._path} has damaged points, which are computed again", stacklevel=1)
-        self._warned = True
-        return None
+        is_sound = _is_well_formed(*row) if wanted is None else wanted == _checksum(key, row[0] or b"").encode()
+        return row[0] if is_sound else None
 
-    def get(self, key: str) -> dict[str, Any] | None:
-        """A damaged point counts as missing."""
-        text = self._sound_text(key)
-        if text is None and self._path and not self._may_write:  # say so before the point's work, not after it
+    def get(self, *keys: str) -> dict[str, Any] | None:
+        """A point, under the first of its keys that has it. A damaged point counts as missing."""
+        if text := next(filter(None, map(self._sound_text, keys)), None):
+            return json.loads(text)
+        if not self._warned and any(self._row(key) and not self._sound_text(key) for key in keys):
+            warnings.warn(f"the store {self._path} has damaged points, which are computed again", stacklevel=1)
+            self._warned = True
+        if self._path and not self._may_write:  # say so before the point's work, not after it
             check_state_file(self._path, "store")
             self._may_write = True
-        return None if text is None else json.loads(text)
+        return None
 
     def put(self, key: str, model: Any, task: Any, seed: int, estimate: dict[str, Any]) -> None:
         """Committed at once. Another process may have stored the same point, with the same bits."""

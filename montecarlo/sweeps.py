@@ -17,7 +17,7 @@ from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
-from theory.models import AnyTask, Attention, Predictor, SparseTask
+from theory.models import AnyTask, Predictor, SparseTask
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
 from theory.models.errors import BadInput
@@ -43,8 +43,7 @@ class _Point:
     model: Predictor
     task: AnyTask
     seed: int  # of its own stream
-    key: str
-    earlier_keys: tuple[str, ...]
+    keys: tuple[str, ...]  # the oldest first, so that a table stays the same when a newer release shares the store
     floor: float  # see `Sampler.floors`
 
 
@@ -64,12 +63,13 @@ def _require_repeatable(point: _Point, method: str) -> None:
         )
 
 
-def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str, chosen: str) -> tuple[str, ...]:
-    """Those with which it may have answered the same request. It had another generator, and fewer kernels."""
+def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str) -> tuple[str, ...]:
+    """Those with which it answered the same request. It had another generator, and fewer reduced methods."""
     if asked != "auto":
-        return ("direct", "plain") if asked == "direct" else (asked,)
-    was_reduced = isinstance(task, SparseTask) or (isinstance(model, Attention) and isotropic_problem(model, task))
-    return ("reduced",) if chosen == "reduced" and was_reduced else ("reduced", "direct", "plain")
+        return (asked,)
+    if isinstance(task, SparseTask):
+        return ("reduced",) if task.n > task.d + 1 else ("direct",)
+    return ("reduced",) if isotropic_problem(model, task) else ("reduced", "direct")
 
 
 def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, seed: int, method: str) -> _Point:
@@ -79,15 +79,9 @@ def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, s
     except BadInput as error:
         raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from error.__cause__
     stream = _digest(_identity(model, values), _identity(task, values), seed)
-    key = _digest(stream, prompts, chosen.method, _REVISION)
-    earlier_methods = _methods_of_revision_1(model, task, method, chosen.method)
-    earlier_keys = tuple(_digest(stream, prompts, x, 1) for x in earlier_methods)
-    return _Point(model, task, int(stream[:16], 16), key, earlier_keys, sum(chosen.floors))
-
-
-def _stored(saved: stores.Store, point: _Point) -> dict[str, Any] | None:
-    """The oldest row comes first, so that a table does not change when a newer release shares the store."""
-    return next(filter(None, map(saved.get, (*point.earlier_keys, point.key))), None)
+    versions = [*((x, 1) for x in _methods_of_revision_1(model, task, method)), (chosen.method, _REVISION)]
+    keys = tuple(_digest(stream, prompts, *version) for version in versions)
+    return _Point(model, task, int(stream[:16], 16), keys, sum(chosen.floors))
 
 
 def _row(point: _Point, stored: dict[str, Any]) -> dict[str, Any]:
@@ -152,7 +146,7 @@ def sweep(
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
     points = [_point(values, model, task, prompts, seed, method) for values in table]  # refuse before any work
-    unique = {point.key: point for point in points}
+    unique = {point.keys: point for point in points}
     if scheduler is not None and holds_own_code(model):
         for point in unique.values():
             _require_repeatable(point, method)
@@ -160,11 +154,11 @@ def sweep(
         local_threads(threads, own_code) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
     ):
-        missing = [point for point in unique.values() if _stored(saved, point) is None]
+        missing = [point for point in unique.values() if saved.get(*point.keys) is None]
 
         def jobs() -> Iterator[Job]:
             for point in missing:
-                if _stored(saved, point) is None:  # another process may have got there first
+                if saved.get(*point.keys) is None:  # another process may have got there first
                     yield Job(
                         methods.sampler([point.model], point.task, method, prompts),
                         point.seed,
@@ -176,9 +170,9 @@ def sweep(
             for job, summary in run(jobs(), workers, bar.update):
                 result = asdict(estimate(job.sampler, summary))
                 records = [None if own_code else record(x) for x in (job.tag.model, job.tag.task)]
-                saved.put(job.tag.key, records[0], records[1], seed, result)
+                saved.put(job.tag.keys[-1], records[0], records[1], seed, result)
         rows = [
-            {name: grids.plain(x) for name, x in values.items()} | _row(point, _stored(saved, point) or {})
+            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(*point.keys) or {})
             for values, point in zip(table, points, strict=True)
         ]
     return pd.DataFrame(rows)

@@ -69,4 +69,3 @@ def _interleave(count: int) -> Any:
 
 
 interleave = _interleave(4)
-interleave_pairs = _interleave(2)  # for a body whose four copies would not fit the registers

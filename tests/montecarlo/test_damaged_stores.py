@@ -27,7 +27,11 @@ def path(request, tmp_path):
     return tmp_path / "store"
 
 
-def test_reading_an_old_store_does_not_change_it(tmp_path):
+def test_reading_an_old_store_does_not_change_it(tmp_path, monkeypatch):
+    def refuse_writing(path, kind, writing=True):
+        assert not writing
+
+    monkeypatch.setattr(stores, "check_state_file", refuse_writing)
     run(shutil.copy(OLD, tmp_path / "store"))
     assert (tmp_path / "store").read_bytes() == OLD.read_bytes()
 
@@ -44,6 +48,7 @@ def test_a_store_that_is_cut_short_is_refused_untouched(path, end):
 @pytest.mark.parametrize("text", ["''", "'{}'", "'null'", "x'ff00'", "replace(estimate, 'stderr', 'stdarr')"])
 def test_a_damaged_point_is_computed_again(path, text):
     wanted = run(path)
+    wanted.iloc[1] = run(None).iloc[1]  # an old store's point comes back from today's generator
     with closing(sqlite3.connect(path)) as connection, connection:
         connection.execute(f"UPDATE points SET estimate = {text} WHERE rowid = 2")
     with pytest.warns(UserWarning, match="damaged"):

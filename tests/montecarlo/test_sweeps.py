@@ -15,7 +15,7 @@ import pytest
 from montecarlo import store as stores
 from montecarlo import sweep, sweeps
 from tests.support import ROOT
-from theory import Task, single_head
+from theory import Attention, Head, Lasso, Ridge, SparseTask, Task, single_head
 from theory.symbols import D, v
 
 MODEL, TASK, GRID = single_head(v), Task(5, D), {"D": [10, 20], "v": [2, 2.5, 3]}
@@ -132,6 +132,42 @@ def test_a_store_of_format_1_opens_and_is_reused(tmp_path, simulated):
     assert not simulated
     fresh = run()
     assert (abs(table["mean"] - fresh["mean"]) < 4.7 * (table["stderr"] ** 2 + fresh["stderr"] ** 2) ** 0.5).all()
+
+
+COVARIANCE, MATRIX = [[1.5, 0.4], [0.4, 0.8]], [[0.3, 0.1], [-0.1, 0.2]]
+
+
+@pytest.mark.parametrize(
+    ("model", "task", "asked", "method", "mean"),
+    [  # as the first release printed them when it wrote the sample
+        (
+            Attention([Head(MATRIX, 2, b=[0.1, 0], u=[0, 0.2])]),
+            Task(2, 10, covariance=COVARIANCE),
+            "auto",
+            "direct",
+            1.0171870981449005,
+        ),
+        (Attention([Head(MATRIX, 1)], activation="linear"), Task(2, 10), "auto", "direct", 0.5992851790872477),
+        (
+            single_head(3).whitened(COVARIANCE),
+            Task(2, 10, covariance=COVARIANCE),
+            "auto",
+            "reduced",
+            1.0722613889971542,
+        ),
+        (single_head(3), Task(2, 10), "direct", "direct", 0.9054683249258973),
+        (Ridge(0.1), SparseTask(4, 2, 12, noise_std=0.3), "auto", "reduced", 0.08406726960414007),
+        (Lasso(0.1), SparseTask(4, 2, 3), "auto", "direct", 0.5929717545747162),
+    ],
+)
+def test_released_rows_are_reused_though_the_default_method_changed(
+    tmp_path, simulated, model, task, asked, method, mean
+):
+    path = shutil.copy(ROOT / "tests" / "formats" / "store-1-methods.sqlite", tmp_path)
+    row = sweep(model, task, {}, prompts=2000, method=asked, store=path).iloc[0]
+    assert (row["method"], row["mean"], simulated) == (method, mean, [])
+    sweep(model, task, {}, prompts=2000, method="plain", store=path)
+    assert simulated
 
 
 def test_a_bad_point_is_refused_before_any_work(simulated):
