@@ -17,10 +17,11 @@ from montecarlo.methods import Method
 from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
-from theory.models import AnyTask, Predictor
+from theory.models import AnyTask, Predictor, SparseTask
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
 from theory.models.errors import BadInput
+from theory.models.isotropy import isotropic_problem
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing.progress import progress
@@ -29,8 +30,8 @@ if TYPE_CHECKING:
     import pandas as pd
     from distributed import Client
 
-# Raise this when a seed's result changes: stored rows then stay, but are no longer taken for new ones.
-_REVISION = 1
+# Raise this when a seed's result changes, and keep finding the earlier rows that are still right estimates.
+_REVISION = 2
 
 
 def _digest(*parts: object) -> str:
@@ -42,7 +43,7 @@ class _Point:
     model: Predictor
     task: AnyTask
     seed: int  # of its own stream
-    key: str
+    keys: tuple[str, ...]  # the oldest first, so that a table stays the same when a newer release shares the store
     floor: float  # see `Sampler.floors`
 
 
@@ -62,6 +63,15 @@ def _require_repeatable(point: _Point, method: str) -> None:
         )
 
 
+def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str) -> tuple[str, ...]:
+    """Those with which it answered the same request. It had another generator, and fewer reduced methods."""
+    if asked != "auto":
+        return (asked,)
+    if isinstance(task, SparseTask):
+        return ("reduced",) if task.n > task.d + 1 else ("direct",)
+    return ("reduced",) if isotropic_problem(model, task) else ("reduced", "direct")
+
+
 def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, seed: int, method: str) -> _Point:
     model, task = at_point(values, model, task)
     try:
@@ -69,8 +79,9 @@ def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, s
     except BadInput as error:
         raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from error.__cause__
     stream = _digest(_identity(model, values), _identity(task, values), seed)
-    key = _digest(stream, prompts, chosen.method, _REVISION)
-    return _Point(model, task, int(stream[:16], 16), key, sum(chosen.floors))
+    versions = [*((x, 1) for x in _methods_of_revision_1(model, task, method)), (chosen.method, _REVISION)]
+    keys = tuple(_digest(stream, prompts, *version) for version in versions)
+    return _Point(model, task, int(stream[:16], 16), keys, sum(chosen.floors))
 
 
 def _row(point: _Point, stored: dict[str, Any]) -> dict[str, Any]:
@@ -135,7 +146,7 @@ def sweep(
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
     points = [_point(values, model, task, prompts, seed, method) for values in table]  # refuse before any work
-    unique = {point.key: point for point in points}
+    unique = {point.keys: point for point in points}
     if scheduler is not None and holds_own_code(model):
         for point in unique.values():
             _require_repeatable(point, method)
@@ -143,11 +154,11 @@ def sweep(
         local_threads(threads, own_code) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
     ):
-        missing = [point for point in unique.values() if saved.get(point.key) is None]
+        missing = [point for point in unique.values() if saved.get(*point.keys) is None]
 
         def jobs() -> Iterator[Job]:
             for point in missing:
-                if saved.get(point.key) is None:  # another process may have got there first
+                if saved.get(*point.keys) is None:  # another process may have got there first
                     yield Job(
                         methods.sampler([point.model], point.task, method, prompts),
                         point.seed,
@@ -159,9 +170,9 @@ def sweep(
             for job, summary in run(jobs(), workers, bar.update):
                 result = asdict(estimate(job.sampler, summary))
                 records = [None if own_code else record(x) for x in (job.tag.model, job.tag.task)]
-                saved.put(job.tag.key, records[0], records[1], seed, result)
+                saved.put(job.tag.keys[-1], records[0], records[1], seed, result)
         rows = [
-            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(point.key) or {})
+            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(*point.keys) or {})
             for values, point in zip(table, points, strict=True)
         ]
     return pd.DataFrame(rows)
