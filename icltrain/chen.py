@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
+from typing import Any
 
 import sympy as sp
 import torch
@@ -63,7 +64,7 @@ def baselines(settings: Settings) -> Iterator[Row]:
     models = {"least squares": OLS(), "ridge": Ridge(penalty), "lasso": Lasso(penalty)}
     for noise, (name, model), n in product(settings.noise, models.items(), lengths(settings.examples)):
         task, grid = _task(settings, n, noise), dict.fromkeys(model.free_symbols, _PENALTIES)
-        found = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
+        found: Any = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
         measured = {"loss": found.mean, "stderr": found.stderr, "median": found.median, "diverged": found.diverged}
         yield {"model": name, "noise_std": noise, "examples": n} | measured
 

@@ -83,7 +83,7 @@ class Lab:
     def trained(self, network: SomeNetwork, task: AnyTask, *, origin: object = None, **changes: Any) -> SomeNetwork:
         """`origin` tells apart runs that start from other weights than the network's initial ones."""
         settings, seed = self.settings, network.arguments["seed"] + (origin is not None)
-        options = {"steps": settings.steps, "rate": settings.rate, "anneal": settings.anneal, "batch": BATCH}
+        options: Row = {"steps": settings.steps, "rate": settings.rate, "anneal": settings.anneal, "batch": BATCH}
         options |= {"seed": seed, **changes}
         run = json.dumps(run_identity(network, task, origin=origin, **options), sort_keys=True)
         path = self.folder / f"{hashlib.sha256(run.encode()).hexdigest()[:16]}.pt"

@@ -76,7 +76,7 @@ class Finding:
     statement: str  # the paper's
     measure: Callable[[Seed], Figures]
     rule: Rule
-    scale: Mapping[str, object] = field(default_factory=dict)  # where its rows differ from the result's settings
+    scale: Mapping[str, Any] = field(default_factory=dict)  # where its rows differ from the result's settings
 
     @property
     def paper(self) -> str:
