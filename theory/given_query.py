@@ -166,32 +166,49 @@ def gap(p: Isotropic) -> float:
     return math.fsum([*(w * (p.m + p.s**2 * a) for a, w in zip(p.a, p.w, strict=True)), -1.0])
 
 
-def excess(
-    p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object] = lambda count: None
-) -> tuple[Array, Array]:
-    """The loss less its limit at each length of the standardised query, and the size of the terms that were summed.
-
-    Lengths in order are quickest. `advance` is told how many more are done.
-    """
-    r, w, scale = lengths * p.query_scale, np.array(p.w), p.signal / p.d
-    rules = _rules(p, r, depths)
-    means, squares = np.empty((2, len(r), len(w)))
-    crosses = np.empty((len(r), math.comb(len(w), 2)))
+def _parts(
+    p: Isotropic, r: Array, depths: Array, advance: Callable[[int], object] = lambda count: None
+) -> tuple[Array, Array, Array, Array]:
+    """What the values w multiply: the targets less their limits, E δ, and the heads' and pairs' shares."""
+    rules, count = _rules(p, r, depths), len(p.a)
+    means, squares = np.empty((2, len(r), count))
+    crosses = np.empty((len(r), math.comb(count, 2)))
     for batch in _batches(rules):
         part = _Rules(*(x[batch] for x in rules))
         z = part.z_start + part.z_step * np.arange(part.columns.max())
         density = np.exp(-z * z / 2) * (part.z_step / math.sqrt(2 * math.pi))
-        heads = [_head(p, part, k, z, depths[batch].max()) for k in range(len(w))]
+        heads = [_head(p, part, k, z, depths[batch].max()) for k in range(count)]
         for k, head in enumerate(heads):
             means[batch, k], squares[batch, k] = _one_head(p, head, density)
         for k, cross in enumerate(_cross_terms(p, heads, density)):
             crosses[batch, k] = cross
         advance(len(z))
-    far, shift = gap(p) * r[:, None], p.s * (rules.centre - rules.beta) @ w[:, None]
+    return p.s * (rules.centre - rules.beta), means, squares, crosses
+
+
+def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object]) -> tuple[Array, Array]:
+    """The loss less its limit at each length of the standardised query, and the size of the terms that were summed.
+
+    Lengths in order are quickest. `advance` is told how many more are done.
+    """
+    r, w, scale = lengths * p.query_scale, np.array(p.w), p.signal / p.d
+    shifts, means, squares, crosses = _parts(p, r, depths, advance)
+    far, shift = gap(p) * r[:, None], shifts @ w[:, None]
     pull = 2 * scale * (far + shift) * w
     pairs = [2 * x * y for x, y in combinations(p.w, 2)]
     terms = np.hstack([scale * shift**2, scale * 2 * shift * far, pull * means, w * w * squares, crosses * pairs])
     return terms.sum(1), np.abs(terms).sum(1) + np.abs(pull).sum(1) * p.s  # E δ is a sum of terms of order s
+
+
+def excess_form(p: Isotropic, lengths: Array, depths: Array, weights: Array) -> Array:
+    """A weighted sum of `excess` for any values w: the symmetric matrix of a quadratic form in (w, G − 1)."""
+    r, count, scale = lengths * p.query_scale, len(p.a), p.signal / p.d
+    shifts, means, squares, crosses = _parts(p, r, depths)
+    half = np.diag([*weights @ squares / 2, 0.0])
+    half[np.triu_indices(count, 1)] = weights @ crosses
+    half[:-1, :-1] += scale * (weights * shifts.T) @ (shifts / 2 + means)
+    half[:-1, -1] = scale * (weights * r) @ (shifts + means)
+    return half + half.T
 
 
 def work(p: Isotropic, length: float, depth: float) -> float:

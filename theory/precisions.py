@@ -6,7 +6,8 @@ Its eigenvalues are real, as those of the symmetric I − 2Σ^½QΣ^½ are.
 import math
 from decimal import Decimal
 
-import mpmath
+import mpmathfrom typing import TypeAlias
+
 import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
@@ -15,7 +16,7 @@ from theory import rounded
 from theory.models.values import MatrixLike, Unsupported, is_singular
 from theory.rounded import WAYS_ROUND, Rounded, is_diagonal
 
-Explicit = sp.MatrixBase | Rounded
+Explicit: TypeAlias = sp.MatrixBase | Rounded
 
 FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 _EXACT_BITS = 64

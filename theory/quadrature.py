@@ -100,15 +100,17 @@ def _legendre(nodes: int) -> tuple[Array, Array]:
     return (x + 1) / 2, weights / 2
 
 
-def rough_loss(p: Isotropic, depth: float = 14.0, nodes: int = 24) -> float:
-    """The loss by a fixed rule, for searches: quick, but without an error estimate."""
+def rough_form(p: Isotropic, depth: float, nodes: int) -> Array:
+    """The loss less its floor, as a quadratic form in (w, G − 1). It has a fixed rule and no error, for searches."""
     r = max(math.sqrt(p.d) - 12, 1e-100) + np.arange(79) / 3
     low, high = _extent(p, r, r, _log_density(p.d, r), depth)
     x, weights = _legendre(nodes)
     r = low + (high - low) * x
     log_density = _log_density(p.d, r)
-    values, _ = given_query.excess(p, r, _node_depths(p, r, log_density, depth))
-    return _limit(p) + float((weights * np.exp(log_density)) @ values * (high - low))
+    weights = weights * np.exp(log_density) * (high - low)
+    form = given_query.excess_form(p, r, _node_depths(p, r, log_density, depth), weights)
+    form[-1, -1] = p.signal * p.query_scale**2
+    return form
 
 
 def _lengths(p: Isotropic, u: Array) -> tuple[Array, Array]:

@@ -77,6 +77,7 @@ class Domain:
     def __init__(self, facts: Iterable[Need]) -> None:
         self._facts: dict[sp.Expr, Signs] = {}
         self._chart: dict[sp.Symbol, sp.Expr] = {}  # symbols as their lower bound plus something positive
+        self._known: dict[sp.Expr, Signs] = {}  # of polynomials, as the same factors keep coming back
         facts = list(facts)
         for expression, signs in facts:
             self._bound(expression, signs)
@@ -127,7 +128,7 @@ class Domain:
     def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
         """Of one symbol: no sign changes between the roots of the polynomial and of the facts."""
         facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
-        everything = sp.Poly(math.prod([polynomial, *facts]), x).sqf_part()
+        everything = math.prod(sp.Poly(factor, x) for factor in (polynomial, *facts)).sqf_part()
         if everything.degree() > 24:
             return ANY
         roots = everything.real_roots(radicals=False)
@@ -156,6 +157,11 @@ class Domain:
         return ANY
 
     def _of_polynomial(self, polynomial: sp.Expr) -> Signs:
+        if polynomial not in self._known:
+            self._known[polynomial] = self._of_new_polynomial(polynomial)
+        return self._known[polynomial]
+
+    def _of_new_polynomial(self, polynomial: sp.Expr) -> Signs:
         signs = self._plainly(polynomial)
         if len(signs) > 1:
             signs &= self._by_a_fact(polynomial)

@@ -3,7 +3,7 @@ import pytest
 import sympy as sp
 
 from tests.support import REFERENCE
-from theory import Attention, Head, Task, Unsupported, exact_loss, expand, optimize, single_head, two_head
+from theory import Attention, Head, Mixture, Task, Unsupported, exact_loss, expand, optimize, single_head, two_head
 from theory.sparse import GradientDescent, SparseTask
 from theory.symbols import D, c, d, v
 
@@ -150,3 +150,33 @@ def test_a_kink_is_not_taken_for_an_infimum():
     for step in (abs(x - 2) + 1, sp.Max(x, 1), sp.sqrt(x) + 1):
         with pytest.raises(Unsupported, match="kink"):
             optimize(Attention([Head(step, 1)], activation="linear"), Task(5, 10), exact=True)
+
+
+def opposite_heads(a, w):
+    return Attention([Head(a, w), Head(-a, -w)])
+
+
+def test_the_shallow_minimum_of_two_opposite_heads():
+    """Along its valley the loss changes in the sixth digit. `exact_loss` is the reference, at each a's best value."""
+    task = Task(5, 40)
+    best = optimize(opposite_heads(a, w), task, exact=True)
+
+    def least(a):
+        low, middle, high = (float(exact_loss(opposite_heads(a, k / a), task)) for k in (0.44, 0.45, 0.46))
+        return middle - (high - low) ** 2 / (8 * (high + low - 2 * middle))
+
+    x = float(best.at["a"])
+    assert (best.attained, best.note, len(best.equivalents)) == (True, "", 1)
+    assert least(x) < min(least(0.98 * x), least(1.02 * x), least(0.1 * x))
+    assert float(exact_loss(best.model, task)) == pytest.approx(least(x), abs=1e-9)
+
+
+def test_values_that_are_solved_for_are_those_that_a_search_finds():
+    task, model = Mixture([Task(3, 10, noise_std=0.5), Task(3, 30, covariance=2)]), Attention([Head(a, 2 * w + 1)])
+    solved, searched = (optimize(model, task, exact=True, bounds=x) for x in ({}, {w: (-50, 50)}))
+    assert [float(x) for x in solved.at.values()] == pytest.approx([float(x) for x in searched.at.values()], rel=1e-4)
+
+
+def test_values_that_stand_in_for_each_other_are_a_whole_set_of_optima():
+    best = optimize(Attention([Head(a, w + v)]), Task(3, 10), exact=True)
+    assert "a whole set" in best.note

@@ -2,92 +2,90 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
-from theory import quadrature
-from theory.exact import merged_problems, quadrature_pair
-from theory.models import AnyTask, Attention, Head, Unsupported
-from theory.models.description import bind, require_numbers
-from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
-from theory.models.moments import plain_components
 from theory.optima import numeric, search
 from theory.optima.closed import Point
+from theory.optima.landscape import Landscape, Place, Rule
 from theory.optima.ordered import Solution, rounded
 from theory.optima.reporting import Derivatives
 from theory.plumbing.digits import significant
+from theory.plumbing.progress import each
 
 DIGITS = 6  # what differences of a quadrature support
-_SHARPEST = 25  # |a|·s·‖x_q‖: one example then takes all the weight, and the quadrature is slow
-_LARGEST_VALUES = 1e3  # times √d; past it opposite heads cancel beyond the quadrature's digits
-_STEP = 5e-4
-
-Loss = Callable[..., float]  # of a point, and optionally of the depth and the nodes of the quadrature
+_ROUGH = Rule(11.0, 12, caution=2e-5)
+_CANCELLING = 100  # from which the usual rule is not enough
+_NOISY = 1e5  # cancelling at which rounding may be all that halts a search
 
 
-def loss_function(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> Loss:
-    """f(x, depth, nodes): the loss less the label noise."""
-    require_numbers("optimize(exact=True)", task)
-    weighted = []
-    for weight, part in plain_components(task):
-        try:
-            heads, plain_task = quadrature_pair(model, part)
-        except Unsupported:
-            raise Unsupported(
-                f"optimize(exact=True) needs {ISOTROPIC}, and a query whose covariance is a multiple of the "
-                "examples'; use exact=False, or tune"
-            ) from None
-        require_numbers("optimize(exact=True)", bind(heads, {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}))
-        base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
-        quadrature.check_size(base)
-        weighted.append((float(weight), heads, base))
-    parts = [_loss_of_one(heads.heads, base, variables) for heads, base in merged_problems(weighted)]
-    return lambda x, depth=23.0, nodes=40: sum(f(tuple(map(float, x)), depth, nodes) for f in parts)
+class Stage(NamedTuple):
+    """Of Newton's method."""
+
+    rule: Rule
+    step: float = 5e-4
+    tolerance: float = 1e-5
+
+    def finer(self) -> "Stage":
+        return Stage(Rule(self.rule.depth + 3, self.rule.nodes + 8), self.step / 2)
 
 
-def _loss_of_one(heads: Sequence[Head], base: Isotropic, variables: Sequence[sp.Symbol]) -> Loss:
-    entries = sp.lambdify(variables, [[head.A for head in heads], [head.v for head in heads]], "math", dummify=True)
+# The later ones run only where heads cancel. The long steps of the last see a valley that rounding hides from others.
+_USUAL, _DEEP, _WIDE = Stage(Rule(23.0, 40)), Stage(Rule(30.0, 40)), Stage(Rule(30.0, 40), 1e-2, 1e-3)
 
-    @cache
-    def f(x: tuple[float, ...], depth: float, nodes: int) -> float:
-        try:
-            a, w = (tuple(map(float, part)) for part in entries(*x))
-        except (ArithmeticError, ValueError, TypeError):
-            return math.inf
-        reach = math.sqrt(base.d) + 1
-        if (
-            max(map(abs, a)) * max(base.s, 0.1) * (base.query_scale or 1) * reach > _SHARPEST
-            or sum(map(abs, w)) > _LARGEST_VALUES * reach
-        ):
-            return math.inf
-        return quadrature.rough_loss(replace(base, a=a, w=w), depth, nodes)
 
-    return f
+def _polished(
+    land: Landscape, start: Sequence[float], box: search.Box, entries: search.Function
+) -> tuple[search.Minimum, Stage]:
+    """`start` and `box` are those of the searched variables, and the result has all."""
+
+    def loss(x: Sequence[float]) -> float:
+        return land.best_at(x, stage.rule).loss
+
+    def model(x: Sequence[float]) -> object:
+        moved = dict(zip(land.searched, x, strict=True))
+        return entries([moved.get(k, entry) for k, entry in enumerate(place.x)])
+
+    is_cancelling = land.best_at(start, _ROUGH).cancelling >= _CANCELLING
+    for stage in (_DEEP, _WIDE) if is_cancelling else (_USUAL, _DEEP, _WIDE):
+        end = search.polish(loss, start, box, stage.step, stage.tolerance, 1e-7)
+        start, place = end.x, land.best_at(end.x, stage.rule)
+        if place.cancelling < _CANCELLING or (end.converged and stage != _USUAL):
+            break
+    end = search.check_saturation(end, loss, model, box, 1e-12)
+    place = land.best_at(end.x, stage.rule)
+    converged = end.converged and place.cancelling < _NOISY
+    return search.Minimum(place.loss, place.x, converged, end.flat or place.flat), stage
 
 
 def minimise(
-    f: Loss, entries: Sequence[sp.Expr], bounds: numeric.Bounds, hints: list[Point], d: int
-) -> Solution | None:
+    land: Landscape, entries: Sequence[sp.Expr], bounds: numeric.Bounds, hints: list[Point], d: int
+) -> tuple[Solution | None, Stage]:
     """`hints` are the optima for large D, which lie in a valley too narrow to hit by chance."""
     variables = list(bounds)
-    ends = numeric.box(variables, bounds)
-    points = search.scattered(ends, 24 * len(variables), (-1.0 - math.log10(d) / 2, 0.7 + math.log10(d) / 2))
-    points = np.array(
-        [*points, *search.corners(ends, points), *([float(hint[x]) for x in variables] for hint in hints)]
-    )
-    found = search.multistart(lambda x: f(x, 11.0, 12), ends, points, 2 ** min(len(variables), 3), 1e-2)
+    searched = [variables[k] for k in land.searched]
+    box = numeric.box(searched, bounds)
+    points = search.scattered(box, 24 * len(searched), (-1.0 - math.log10(d) / 2, 0.7 + math.log10(d) / 2))
+    points = np.array([*points, *search.corners(box, points), *([float(hint[x]) for x in searched] for hint in hints)])
+    found = search.multistart(lambda x: land.best_at(x, _ROUGH).loss, box, points, 2 ** min(len(searched), 3), 1e-2)
     close = [x for x in found if x.value <= 1.03 * found[0].value]
     model = sp.lambdify([variables], list(entries), "mpmath", dummify=True)
-    polished = sorted(
-        search.check_saturation(search.polish(f, x.x, ends, _STEP, 1e-5, 1e-7), f, model, ends, 1e-12) for x in close
-    )
+    polished = sorted(_polished(land, x.x, box, model) for x in each(close, "best points", "optimize"))
     if not polished:
-        return None
-    best = search.distinct([x for x in polished if x.value <= polished[0].value * (1 + 1e-9)], 1e-3)
-    return Solution([rounded(x, variables, bounds, DIGITS + 2) for x in best], False, best[0].converged, best[0].flat)
+        return None, _USUAL
+    first, stage = polished[0]
+    equal = [x for x, _ in polished if x.value <= first.value * (1 + 1e-9)]
+    best = search.distinct([x for x in equal if x.converged] or equal, max(1e-3, 10 * stage.tolerance))
+    stage = next(stage for x, stage in polished if x is best[0])
+    exact = [rounded(x, variables, bounds, DIGITS + 2) for x in best]
+    return Solution(exact, False, best[0].converged, best[0].flat), stage
+
+
+def doubts(solution: Solution, stage: Stage) -> list[str]:
+    is_unsure = stage != _USUAL and not solution.attained
+    return ["the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"] * is_unsure
 
 
 def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
@@ -98,20 +96,32 @@ def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
     return sp.Matrix(*values.shape, entry)
 
 
-def derivatives(f: Loss, point: Point, bounds: numeric.Bounds) -> tuple[Derivatives, list[float]]:
+def _twice(place: Callable[[Sequence[float], Rule], Place], x: np.ndarray, stage: Stage) -> list[np.ndarray]:
+    """The gradient and the Hessian at this stage, and at a finer one."""
+
+    def at(stage: Stage) -> list[np.ndarray]:
+        parts = search.derivatives(lambda x: place(x, stage.rule).loss, x.tolist(), stage.step)
+        return [np.array(part.tolist(), float) for part in parts]
+
+    return [*at(stage), *at(stage.finer())]
+
+
+def derivatives(land: Landscape, point: Point, bounds: numeric.Bounds, stage: Stage) -> tuple[Derivatives, list[float]]:
     """The gradient and the Hessian, and each variable's error. A finer rule with another step shows the errors."""
-    x = [float(value) for value in point.values()]
-    parts = (*search.derivatives(f, x, _STEP), *search.derivatives(lambda x: f(x, 26.0, 48), x, _STEP / 2))
-    rough_gradient, rough_hessian, gradient, hessian = (np.array(part.tolist(), float) for part in parts)
+    x = np.array([float(value) for value in point.values()])
+    searched = x[land.searched]
+    parts, along = _twice(land.at, x, stage), _twice(land.best_at, searched, stage)
     errors = np.zeros(len(x))
-    if not all(np.isfinite(part).all() for part in (rough_gradient, rough_hessian, gradient, hessian)):
+    if not all(np.isfinite(part).all() for part in (*parts, *along)):
         return (None, None), errors.tolist()
-    if free := [i for i, (symbol, value) in enumerate(point.items()) if value not in bounds[symbol]]:
-        inverse = np.linalg.pinv(hessian[np.ix_(free, free)])
-        steps = inverse @ gradient[free, 0], inverse @ (gradient - rough_gradient)[free, 0] / 3
-        errors[free] = abs(steps[0]) + abs(
-            steps[1]
-        )  # a quarter of the rough difference's error is left in the fine one
+    is_free = np.array([value not in bounds[symbol] for symbol, value in point.items()])[land.searched]
+    rough_slope, _, slope, curvature = along
+    inverse = np.linalg.pinv(curvature * np.outer(is_free, is_free))
+    # A quarter of the rough difference's error is left in the fine one.
+    for gradient in (slope, (slope - rough_slope) / 3):
+        moved = searched - inverse @ gradient[:, 0]
+        errors += abs(land.best_at(moved.tolist(), stage.finer().rule).x - x)
+    rough_gradient, rough_hessian, gradient, hessian = parts
     return (
         _rounded(gradient, abs(gradient - rough_gradient)),
         _rounded(hessian, abs(hessian - rough_hessian)),

@@ -1,7 +1,7 @@
 """`optimize`: choose what to minimise."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,11 +14,12 @@ from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Uns
 from theory.models.description import entries_of, holds_abstract, holds_own_code, symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.optima import arguments, finite, floor, matrix, polynomial, ranges
+from theory.optima import arguments, finite, floor, matrix, ranges, stack
 from theory.optima.closed import Point, with_fractions
+from theory.optima.landscape import Landscape
 from theory.optima.numeric import Goal
 from theory.optima.ordered import Problem, Solution, solve
-from theory.optima.reporting import Derivatives, Question, derivatives_at, optimum, settle, value_at
+from theory.optima.reporting import Derivatives, Question, derivatives_at, optimum, pointing_to_tune, settle, value_at
 from theory.optima.result import Optimum
 from theory.optima.units import Unit, rescale
 from theory.plumbing.digits import significant
@@ -28,14 +29,6 @@ from theory.sparse.risks import best_penalty, ridge_limit
 
 def _entries(model: Predictor) -> tuple[sp.Expr, ...]:
     return tuple(entry for x in entries_of(model) for entry in (x if x.is_Matrix else [x]) if entry.free_symbols)
-
-
-@contextlib.contextmanager
-def _pointing_to_tune() -> Iterator[None]:
-    try:
-        yield
-    except Unsupported as error:
-        raise Unsupported(f"optimize has no formula to minimise, so use tune. The cause: {error}") from None
 
 
 def _problem(question: Question, goals: Callable[[Question, Point], list[Goal]]) -> Problem:
@@ -59,7 +52,7 @@ def _exact_goals(formula: sp.Expr, question: Question, fixed: Point) -> list[Goa
 
 def _of_expansion(question: Question) -> Optimum:
     model, task, digits = question.model, question.task, question.digits
-    with _pointing_to_tune():
+    with pointing_to_tune():
         loss = expand(model, task)
     problem = _problem(question, _asymptotic_goals)
     solution = settle(floor.with_two_heads(model, task, problem) or solve(problem, {}), question)
@@ -89,11 +82,7 @@ def _of_expansion(question: Question) -> Optimum:
 def _of_formula(formula: sp.Expr, question: Question, notes: Sequence[str] = ()) -> Optimum:
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
-    is_stack = isinstance(question.model, LinearStack)
-    if is_stack and (many_valleys := polynomial.needs_search(formula, list(question.bounds))) is not None:
-        solution = settle(polynomial.minimise(many_valleys, question.bounds, question.digits), question)
-    else:
-        solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
+    solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
     derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
     loss = value_at(formula, solution, question.digits)
     return optimum(question, solution, sp.factor(loss) if solution.closed else loss, derivatives, notes=notes)
@@ -106,7 +95,7 @@ def _of_ridge(question: Question[Ridge]) -> Optimum:
     try:
         best = best_penalty(task)
     except Unsupported:
-        with _pointing_to_tune():
+        with pointing_to_tune():
             formula = ridge_limit(model, task)
         note = "this penalty is the best for the Marchenko–Pastur limit, which is the loss given; tune works at this n"
         return _of_formula(formula, question, [note])
@@ -125,19 +114,21 @@ def _of_ridge(question: Question[Ridge]) -> Optimum:
 def _of_quadrature(question: Question[Attention]) -> Optimum:
     model, task, bounds = question.model, question.task, question.bounds
     question = replace(question, digits=min(question.digits, finite.DIGITS))
-    f, hints = finite.loss_function(model, task, list(bounds)), []
+    land, hints = Landscape(model, task, bounds), []
     with contextlib.suppress(Unsupported):
-        if expand(model, task).limit.has(*bounds):
+        if not land.solved and expand(model, task).limit.has(*bounds):
             problem = _problem(replace(question, digits=finite.DIGITS), _asymptotic_goals)
             large = floor.with_two_heads(model, task, problem) or solve(problem, {})
             hints = large.points if large else []
-    solution = settle(finite.minimise(f, _entries(model), bounds, hints, int(task.d)), question)
+    found, stage = finite.minimise(land, _entries(model), bounds, hints, int(task.d))
+    solution = settle(found, question)
     exact = exact_loss(question.model_at(solution.points[0]), task)
     count = significant(float(exact), exact.error, 10)
     loss = sp.Float(float(exact), count) if count else sp.S.Zero
-    derivatives, errors = finite.derivatives(f, solution.points[0], bounds)
+    derivatives, errors = finite.derivatives(land, solution.points[0], bounds, stage)
     isolated = solution.attained and not solution.flat  # any other point is only an example, and has no error
-    return optimum(question, solution, loss, derivatives, errors=errors if isolated else ())
+    notes = finite.doubts(solution, stage)
+    return optimum(question, solution, loss, derivatives, notes=notes, errors=errors if isolated else ())
 
 
 def optimize(
@@ -213,6 +204,9 @@ def _best(
     question: Question = Question(scaled, task, domain, digits, units, open_ends)
     if isinstance(model, Attention | LinearStack) and not exact:
         return replace(_of_expansion(question), _for_large_D=(model, task))
-    with _pointing_to_tune():
-        formula = closed_form(scaled, task)
+    with pointing_to_tune():
+        is_deep = isinstance(model, LinearStack) and stack.has_many_valleys(question)
+        formula = None if is_deep else closed_form(scaled, task)
+    if is_deep:
+        return stack.best_layers(question)
     return _of_quadrature(question) if formula is None else _of_formula(formula, question)

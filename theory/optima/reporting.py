@@ -1,7 +1,8 @@
 """Turn the points that were found into an `Optimum`, in the user's variables."""
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
@@ -36,6 +37,14 @@ class Question(Generic[Model]):
 
     def model_at(self, point: Point) -> Model:
         return bind(self.model, {x.name: value for x, value in point.items()})
+
+
+@contextlib.contextmanager
+def pointing_to_tune() -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise Unsupported(f"optimize has no formula to minimise, so use tune. The cause: {error}") from None
 
 
 def _within_bounds(solution: Solution, question: Question) -> Solution:

@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 import mpmath as mp
 import numpy as np
 
+from theory.plumbing import progress
+
 Function = Callable[[Sequence[Any]], Any]
 Box = Sequence[tuple[Any, Any]]
 _ITERATIONS = 50
@@ -65,7 +67,7 @@ def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance
     ]
     low, high = np.array(box, dtype=float).T
     found = []
-    for x in chosen[:starts]:
+    for x in progress.each(chosen[:starts], "starts", "optimize"):
         scale = np.maximum(np.abs(x), _SMALL)
         with np.errstate(invalid="ignore"):
             result = optimize.minimize(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -9,6 +10,7 @@ from sympy.core.relational import Relational
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.pretty.pretty import PrettyPrinter
 from sympy.printing.pretty.stringpict import prettyForm, stringPict
+from sympy.printing.str import StrPrinter
 
 from theory.algebra import node_count
 
@@ -56,6 +58,11 @@ def arranged(x: Any) -> Any:
         return x.applyfunc(arranged)
     if not isinstance(x, sp.Basic) or x.is_Atom or isinstance(x, sp.MatrixSymbol) or not x.args:
         return x
+    return _arranged_node(x)
+
+
+@lru_cache(maxsize=4096)
+def _arranged_node(x: sp.Basic) -> sp.Basic:
     if node_count(x) > _ARRANGED:
         return x
     if isinstance(x, sp.MatAdd):
@@ -106,8 +113,19 @@ class _Pretty(PrettyPrinter):
         return prettyForm(*stringPict.next(*parts), binding=prettyForm.ADD)
 
 
+class _Text(StrPrinter):
+    def _print_Trace(self, expr: sp.Trace) -> str:
+        return _trace_text(expr)
+
+
+@lru_cache(maxsize=4096)
+def _trace_text(trace: sp.Trace) -> str:
+    """SymPy takes milliseconds over a product of matrices, and a long formula has each trace many times."""
+    return f"Trace({_Text({'order': 'none'}).doprint(trace.arg)})"
+
+
 def text(x: sp.Basic) -> str:
-    return str(sp.sstr(arranged(x), order="none", full_prec="auto"))
+    return str(_Text({"order": "none"}).doprint(arranged(x)))
 
 
 def latex(x: sp.Basic, names: Names | None = None) -> str:

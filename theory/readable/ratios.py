@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import combinations
 
 import sympy as sp
@@ -63,6 +64,7 @@ def _is_upside_down(polynomial: sp.Expr, lead: sp.Expr) -> bool:
     return balance > 0 or (balance == 0 and lead == 1 and bool(polynomial.as_coeff_Add()[0] < 0))
 
 
+@lru_cache(maxsize=4096)
 def _factors(polynomial: sp.Expr, lead: sp.Expr) -> list[sp.Expr]:
     if not polynomial.is_Add:
         return [polynomial]

@@ -29,7 +29,7 @@ def _trace(matrix: MatrixLike) -> sp.Expr:
     return sp.Trace(matrix) if values.is_abstract(matrix) else matrix.trace()
 
 
-def _layers(model: LinearStack) -> list[tuple[MatrixLike, sp.Expr]]:
+def layers_of(model: LinearStack) -> list[tuple[MatrixLike, sp.Expr]]:
     """A layer with A = 0 does nothing, and nothing reads the features that the last layer leaves."""
     layers = [(A, _plain(layer.B)) for layer in model.layers if (A := _plain(layer.A)) != 0]
     layers[-1:] = [(A, sp.S.Zero) for A, _ in layers[-1:]]
@@ -61,7 +61,7 @@ def operators_of(model: LinearStack, task: Task | SparseTask) -> Operators:
         raise Unsupported(
             f"the loss of a LinearStack is derived for Gaussian features, not {task.features}; use simulate"
         )
-    layers, examples, query = _layers(model), _plain(feature_covariance(task)), _plain(query_covariance(task))
+    layers, examples, query = layers_of(model), _plain(feature_covariance(task)), _plain(query_covariance(task))
     is_invariant = not (examples.is_Matrix or any(A.is_Matrix for A, _ in layers))  # under rotations of the examples
     prior = _second_moment(task, is_invariant and not query.is_Matrix)
     if is_invariant and query.is_Matrix and not prior.is_Matrix:
@@ -69,18 +69,18 @@ def operators_of(model: LinearStack, task: Task | SparseTask) -> Operators:
     return Operators(layers, examples, query, prior, task.noise_std**2, task.d)
 
 
-def _is_isotropic(x: Operators) -> bool:
+def is_isotropic(x: Operators) -> bool:
     return not any(operator.is_Matrix for operator in (x.examples, x.query, x.prior, *(A for A, _ in x.layers)))
 
 
-def _checked_degree(x: Operators, *sizes: sp.Expr) -> int:
+def checked_degree(x: Operators, *sizes: sp.Expr) -> int:
     degree = scalars.degree(x.layers)
     if any(A.is_Matrix for A, _ in x.layers) and degree > MAX_MATRIX_LAYERS:
         raise Unsupported(
             f"the loss of a LinearStack with matrices is derived for up to {MAX_MATRIX_LAYERS} layers, "
             f"got {degree}; use simulate"
         )
-    if not _is_isotropic(x):
+    if not is_isotropic(x):
         most, case = MAX_ANISOTROPIC_DEGREE, " on a task that is not isotropic"
     elif all(size.is_number for size in sizes):
         most, case = MAX_DEGREE, ""
@@ -102,8 +102,8 @@ def _whitened(x: Operators) -> tuple[list[scalars.Step], sp.Expr, sp.Expr]:
 def excess_risk(model: LinearStack, task: Task | SparseTask) -> sp.Expr:
     """The exact loss, less the noise of the query's label."""
     x, D = operators_of(model, task), example_count(task)
-    degree = _checked_degree(x, x.d, D)
-    if not _is_isotropic(x):
+    degree = checked_degree(x, x.d, D)
+    if not is_isotropic(x):
         return risk_in_traces(x, [D**-k for k in range(2 * degree + 1)]).evaluate()
     steps, signal, noise = _whitened(x)
     return scalars.exact_risk(steps, x.d, D, signal, noise)
@@ -112,8 +112,8 @@ def excess_risk(model: LinearStack, task: Task | SparseTask) -> sp.Expr:
 def series(model: LinearStack, task: Task | SparseTask, order: int) -> Series:
     """The first terms of `excess_risk`, which is a polynomial in 1/D."""
     x = operators_of(model, task)
-    _checked_degree(x)
-    if not _is_isotropic(x):
+    checked_degree(x)
+    if not is_isotropic(x):
         return Series.of_polynomial([risk_in_traces(x, [0] * k + [1]).evaluate() for k in range(order + 1)])
     steps, signal, noise = _whitened(x)
     return Series.of_polynomial(scalars.coefficients(steps, x.d, signal, noise, order))

@@ -1,7 +1,7 @@
 """From SymPy's matrix expressions to sums of words, and back."""
 
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
@@ -86,11 +86,25 @@ def _collected(expression: sp.Expr, invariants: set[sp.Symbol]) -> sp.Expr:
     whole = {x: sp.Dummy() for x in expression.atoms(sp.Pow) if x.base.is_Add and not (x.exp.is_Integer and x.exp > 0)}
     back = {dummy: x for x, dummy in whole.items()}
     varying = invariants | {dummy for x, dummy in whole.items() if x.free_symbols & invariants}
+
+    def apart(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        own, coefficient = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.free_symbols & varying), binary=True)
+        return sp.Mul(*own), sp.Mul(*coefficient)
+
+    @cache
+    def tidy(coefficient: sp.Expr) -> sp.Expr:
+        return _factored(_expanded(coefficient).xreplace(back))
+
     like: dict[sp.Expr, list[sp.Expr]] = {}
-    for term in sp.Add.make_args(sp.expand(expression.xreplace(whole), power_exp=False, power_base=False, log=False)):
-        factors = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.free_symbols & varying), binary=True)
-        like.setdefault(sp.Mul(*factors[0]), []).append(sp.Mul(*factors[1]))
-    return sp.Add(*(_factored(sp.Add(*each).xreplace(back)) * x.xreplace(back) for x, each in like.items()))
+    for product, outer in map(apart, sp.Add.make_args(expression.xreplace(whole))):
+        is_plain = all(x.as_base_exp()[0].is_Atom and x.as_base_exp()[1].is_Atom for x in sp.Mul.make_args(product))
+        for x, inner in [(product, sp.S.One)] if is_plain else map(apart, sp.Add.make_args(_expanded(product))):
+            like.setdefault(x, []).append(outer * inner)
+    return sp.Add(*(tidy(sp.Add(*each)) * x.xreplace(back) for x, each in like.items()))
+
+
+def _expanded(expression: sp.Expr) -> sp.Expr:
+    return sp.expand(expression, power_exp=False, power_base=False, log=False)
 
 
 def _factored(coefficient: sp.Expr) -> sp.Expr:
