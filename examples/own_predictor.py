@@ -22,15 +22,16 @@ models = {
     "Bayes": Bayes(usual),
 }
 panels = {"no shift": usual, "shift: queries twice as large": shifted}
-sizes, ticks = [8, 16, 32, 64], [0.25, 0.5, 1, 2, 4]
+sizes = [8, 16, 32, 64]
 
 figure = Figure(figsize=(10, 4), layout="constrained")
 for ax, (title, task) in zip(figure.subplots(1, 2, sharey=True), panels.items(), strict=True):
-    plot_loss(models, task, {D: sizes}, ax=ax, prompts=10_000)
+    plot_loss(models, task, {D: sizes}, ax=ax, prompts=40_000)
     handles = ax.get_legend().legend_handles
     ax.get_legend().remove()  # one legend serves both panels
-    ax.set(title=title, xlabel="examples in the prompt, $D$", xscale="log", yscale="log", ylim=(0.23, 5))
-    ax.set(xticks=sizes, xticklabels=sizes, yticks=ticks, yticklabels=ticks, ylabel="loss (the label noise is 0.25)")
-    ax.minorticks_off()
+    ax.set(title=title, xlabel="examples in the prompt, $D$", xscale="log", xticks=sizes, xticklabels=sizes)
+    ax.set(ylabel="loss (the label noise is 0.25)", ylim=(0.2, 5))
+    ax.set_xticks([], minor=True)
+    ax.label_outer()
 figure.legend(handles=handles, loc="outside right center", frameon=False)
 figure.savefig("own_predictor.png", dpi=150)

@@ -80,24 +80,16 @@ def verify(
     """Judge claims of your own. The status is 0 if each verdict is the expected one."""
     from checks import claim_file
     from checks.budget import chosen_seed
-    from checks.results import Checked
     from theory.models import values
     from theory.models.errors import BadInput
-    from theory.plumbing.progress import progress
 
     if kind is not None and values.choice("--format", kind, ["latex", "markdown", "csv", "json"]) == "json":
         as_json = True
     elif kind is not None and as_json:
         raise BadInput("give --format or --json, not both")
     chosen_seed(seed)
-    source, results = claim_file.read(file), []
-    with progress(len(source.paper.claims), "claims") as bar:
-        for claim in source.paper.claims:
-            try:
-                results.append(Checked(claim, claim.judge(seed)))
-            except BadInput as error:
-                raise type(error)(f"{file}: in claim {values.shown(claim.id)}: {error}") from None
-            bar.update()
+    source = claim_file.read(file)
+    results = claim_file.judge(file, source.paper, seed)
     if as_json:
         records = [each.as_dict() for each in results]
         show_json(records if source.is_list else records[0])

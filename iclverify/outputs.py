@@ -21,7 +21,7 @@ def _source(name: str) -> Path | None:
     """The file that a table or a figure is made from."""
     from theory.models import values
 
-    return values.path("name", name) if name.endswith(".json") else None
+    return values.path("name", name) if name.endswith((".json", ".toml")) else None
 
 
 def _style(kind: str, headers: list[str], escape: bool, digits: int | None, width: str | None, wide: bool) -> "Style":
@@ -42,7 +42,12 @@ def _style(kind: str, headers: list[str], escape: bool, digits: int | None, widt
 
 
 def table(
-    name: Annotated[str, typer.Argument(help=f"optimal, formulas, agreement, claims or sparse; {_RESULTS}")],
+    name: Annotated[
+        str,
+        typer.Argument(
+            help=f"optimal, formulas, agreement, claims, experiments or sparse; a TOML file of claims; {_RESULTS}"
+        ),
+    ],
     kind: Annotated[
         str | None, typer.Option("--format", help="latex, markdown or csv. Default: by the file, or latex.")
     ] = None,
@@ -68,7 +73,7 @@ def table(
     as_json: Json = False,
 ) -> None:
     """Print or write a table."""
-    from reports import catalogue, escaping, formats, prose
+    from reports import catalogue, escaping, formats, prose, verdicts
     from theory.models import values
     from theory.plumbing.destinations import file_path, permit, text_format
 
@@ -85,17 +90,13 @@ def table(
         "prior": numbers("--prior", prior),
     }
     sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
-    frame, own_caption = catalogue.table(name, seed=seed, model=model, **lists, **sizes)
-    own_label = "tab:training" if name.endswith(".json") else f"tab:{name}"
-    if name == "claims":  # a table for each paper
-        from checks import suite
-        from reports import verdicts
-
-        judged = suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
-        text = verdicts.render(judged, kind, caption, label or own_label, style)
+    options = {"seed": seed, "model": model} | lists | sizes
+    label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:], name)
+    if name == "claims" or name.endswith(".toml"):  # a table for each paper
+        text = verdicts.render(catalogue.judged(name, **options), kind, caption, label, style)
     else:
-        caption = prose.to_latex(own_caption) if caption is None else caption
-        text = formats.render(frame, kind, caption, label or own_label, style)
+        frame, own_caption = catalogue.table(name, **options)
+        text = formats.render(frame, kind, prose.to_latex(own_caption) if caption is None else caption, label, style)
     if path is None:
         print(text, end="")
     else:

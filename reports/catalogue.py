@@ -6,10 +6,12 @@ from typing import Any
 
 import pandas as pd
 
+from checks import claim_file, suite
 from reports import training
 from reports.figures import FIGURES
 from reports.style import Plot
 from reports.tables import TABLES
+from reports.verdicts import Judged
 from theory.models import values
 from theory.models.errors import BadInput
 
@@ -28,6 +30,16 @@ def _built(
         return known[name].build(**given), known[name].caption
     result = training.named(name)
     return of_result(result), training.caption(result)
+
+
+def judged(name: str, seed: int | None, **options: Any) -> Judged:
+    """The verdicts on the papers' claims, or on those of the TOML file `name`."""
+    if extra := [key for key, x in options.items() if x is not None]:
+        raise BadInput(f"the table {name} takes no --{extra[0]}")
+    if name == "claims":
+        return suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
+    paper = claim_file.read(path := values.path("name", name)).paper
+    return [(paper, claim_file.judge(path, paper, seed))]
 
 
 def table(name: str, **options: Any) -> tuple[pd.DataFrame, str]:

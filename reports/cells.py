@@ -16,7 +16,6 @@ import pandas as pd
 import sympy as sp
 
 from montecarlo.estimate import with_error
-from reports import prose
 from reports.escaping import is_balanced, latex_source, latex_symbol
 from theory.models import values
 from theory.models.errors import BadInput
@@ -94,6 +93,8 @@ def formula_cell(expression: sp.Basic) -> Cell:
 def _cell(value: Any, error: Any, exact: bool, count: int) -> Cell:
     if is_missing(value):
         return Cell(MISSING)
+    if isinstance(value, Cell):
+        return value
     if isinstance(value, Formula):
         return _written(value)
     if isinstance(value, bool | np.bool_):
@@ -158,7 +159,6 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
     A column whose name ends in "stderr" joins the one before it, whose digits then match the error bar.
     One that `frame.attrs["bounds"]` names as another's error bound is not shown, but limits that one's digits.
     One that `frame.attrs["written"]` names as another's readable form is shown in that one's place.
-    Those that `frame.attrs["prose"]` lists hold sentences of ours, whose mathematics is typeset.
     """
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
         raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
@@ -185,8 +185,6 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
         if name in bounds:
             limits = frame.iloc[:, names.index(bounds[name])].tolist()
             cells = [_within(*each, count) for each in zip(cells, data, limits, strict=True)]
-        if name in frame.attrs.get("prose", ()):
-            cells = [replace(cell, source=prose.to_latex(cell.text)) for cell in cells]
         if k < levels and not escape:
             cells = [_label(x, escape) if isinstance(x, str) else cell for x, cell in zip(data, cells, strict=True)]
         result.append(Column(group, header, cells, numeric[k]))

@@ -79,7 +79,7 @@ FIGURES = {
     ),
     "chen-1b": Picture(
         sparse_plots.baselines,
-        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1. A hollow marker has no reliable error bar.",
+        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1.",
     ),
     "regimes": Picture(
         sparse_plots.regimes,

@@ -9,7 +9,6 @@ from markupsafe import Markup
 
 from checks.claim import Paper
 from checks.kinds.formula import Formula
-from checks.kinds.optimal import Optimal
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, REFUTED
 from reports import markup, verdicts
@@ -52,8 +51,7 @@ class Summary:
 
 
 def _as_read(checked: Checked) -> Markup:
-    (part,) = checked.claim.parts
-    return markup.reading(part.reading()) if isinstance(part, Formula | Optimal) else markup.text(part.statement)  # type: ignore[attr-defined]
+    return markup.reading(verdicts.reading(checked.claim))
 
 
 def _finding(checked: Checked, anchor: str) -> Finding:

@@ -39,6 +39,8 @@ def mathml(latex: str) -> Markup:
     # The library leaves entities in its text, and its own way to a string would unescape users' text with them.
     for element in root.iter():
         element.text = element.text and html.unescape(element.text)
+        if element.tag == "mi" and element.text == "~":  # the library takes \sim for a letter
+            element.tag, element.text = "mo", "∼"
         if element.tag == "mo" and element.text in ("/", "‖", "|", "·", "⋅"):
             element.attrib |= {"lspace": "0", "rspace": "0"} | (
                 {} if "fence" in element.attrib else {"stretchy": "false"}

@@ -15,7 +15,7 @@ from montecarlo.points import Grid
 from reports import losses
 from reports.cells import labelled
 from reports.named import Models, by_name, is_several, names_by_model
-from reports.style import Look, Plot, axis_label, axis_scale, canvas, legend_below, literal, looks
+from reports.style import Look, Plot, axis_label, axis_scale, canvas, legend_below, literal, looks, plain_log_ticks
 from theory import AnyTask, Predictor
 from theory.expansion import check_order
 from theory.models import grid as grids
@@ -147,6 +147,7 @@ def _finish(ax: Axes, calls: list[_Call], x: str) -> None:
         ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
     elif len(calls) > 1:
         ax.autoscale(axis="y")
+    plain_log_ticks(ax)
     keys = [line for line in ax.lines if isinstance(line, _Key)]
     for call, name in zip(calls, _names(calls), strict=True):
         for key, (label, _, _) in zip((key for key in keys if key.call is call), call.curves, strict=False):

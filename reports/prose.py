@@ -84,7 +84,7 @@ def _core(word: str) -> str:
 def _is_mathematics(words: list[str], k: int) -> bool:
     before, after = words[k - 1] if k else ".", words[k + 1] if k + 1 < len(words) else ""
     word, is_operand = _core(words[k]), before in _OPERATORS or after in _OPERATORS
-    has_word = re.search("[a-z]{3}", re.sub(f"{_FUNCTIONS}|poly", "", word))
+    has_word = re.search("[a-z]{3}", re.sub(f"{_FUNCTIONS}|poly|diag", "", word))
     if "++" in word or re.search("[`'’\"]", word) or (has_word and "·" not in word):
         return False
     if _SIGN.search(word) or re.search(r"\w\(|\)\w", word) or (word in ("max", "II") and is_operand):

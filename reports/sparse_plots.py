@@ -60,11 +60,14 @@ def baselines(prompts: int = 5000, seed: int = 0) -> Plot:
     )
     with canvas() as ax:
         for (name, curve), look in zip(data.groupby("estimator", sort=False), looks(), strict=False):
-            ax.plot(curve.n, curve["mean"], label=name, markerfacecolor="white", **look)
+            ax.plot(curve.n, curve["mean"], markerfacecolor="white", **look)
+            ax.plot([], [], label=name, **look)
             sure = curve[curve.reliable]
             ax.errorbar(sure.n, sure["mean"], 1.96 * sure.stderr, linestyle="", **look)
+        if not data.reliable.all():
+            ax.plot([], [], "o", color="0.3", markerfacecolor="white", label="error bar unreliable")
         ax.set(yscale="log", xlabel="$n$", ylabel="mean excess risk", ylim=(None, 10))
-        legend_below(ax)
+        legend_below(ax, 2)
     return Plot(ax, data)
 
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import matplotlib as mpl
 import pandas as pd
-from matplotlib import patheffects
+from matplotlib import patheffects, ticker
 from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
@@ -84,6 +84,26 @@ def axis_label(frame: pd.DataFrame, name: str) -> str:
 
 def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
     return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
+
+
+class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
+    """0.02, 0.05 and 0.1 on up to two decades, where Matplotlib would give a single label, or 6×10⁻²."""
+
+    def __init__(self, ax: Axes, leading_digits: str) -> None:
+        super().__init__()
+        self._ax, self._leading_digits = ax, leading_digits
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        low, high = sorted(self._ax.get_ylim())
+        if 4 * low < high < 100 * low and 1e-4 < low < 1e3:
+            return f"{x:g}" if f"{x:e}"[0] in self._leading_digits else ""
+        return super().__call__(x, pos)
+
+
+def plain_log_ticks(ax: Axes) -> None:
+    if ax.get_yscale() == "log":
+        ax.yaxis.set_major_formatter(_PlainOnShortAxes(ax, "123456789"))
+        ax.yaxis.set_minor_formatter(_PlainOnShortAxes(ax, "25"))
 
 
 def looks(start: int = 0) -> Iterator[Look]:

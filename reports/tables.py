@@ -73,6 +73,8 @@ def optimal(
         frame = frame.rename(columns=lambda name: name.removeprefix("model: "))
         best = "exact optimum" if sizes else "best parameters"
         frame.attrs |= {"math": math, "caption": f"The {best} of the model in `{model.name}`.{_explained(math)}"}
+        if "attained" in frame:
+            frame.attrs["caption"] += " Where the least loss is not attained, the parameters are a point on the way."
         return frame
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, Task(d, D), grid)

@@ -29,6 +29,7 @@ _LETTERS = {
 _ARRAY = re.compile(r"\\begin\{(matrix|array|cases)\}(?:(?<=array\})\{\w*\})?((?:(?!\\begin).)*?)\\end\{\1\}", re.S)
 _AS_WIDE = {  # what the estimate for formulas lacks, by something as wide that it has
     r"\\(times|pm|mp|le|ge|ne|in|wedge|vee|approx|sim|simeq)(?![a-z])": "=",
+    r"\\cdot(?![a-z])": "w",
     r"\\(sum|prod|int|infty)(?![a-z])": "MM",
     r"\\(log|exp|max|min|lim|a?(?:sin|cos|tan|cot)h?)(?![a-z])": r"\1x",
     r"\\(Gamma|Delta|Theta|Lambda|Xi|Pi|Sigma|Phi|Psi|Omega)(?![a-z])": "M",
@@ -135,15 +136,16 @@ def _source_words(source: str) -> list[Word]:
         boldness = 1.2 if "bf" in part else 1
         return boldness * text_width(prose) + sum(map(math_width, runs[1::2]))
 
-    return [Word(part, width(part)) for part in parts if part]
+    return [Word(x, width(x), math_lines(x) if r"\displaystyle" in x else 1) for x in parts if x]
 
 
 def words(cell: Cell, room: float) -> list[Word]:
     """In a form of which no unbreakable part is wider than `room`. With infinite room, for one line."""
-    if cell.source:
-        found = _source_words(cell.source)
-        is_users = cell.source == cell.text  # which is never changed
-        if is_users or all(x.width <= room or ("$" in x.source and _fits(x.source, room)) for x in found):
+    if cell.source and cell.source == cell.text:  # the user's own LaTeX, which is never changed
+        return _source_words(cell.source)
+    for form in (str, _on_one_line) if cell.source else ():
+        found = _source_words(form(cell.source))
+        if all(x.width <= room or ("$" in x.source and _fits(x.source, room)) for x in found):
             return found
     style = r"\displaystyle " * (room < float("inf"))
     for form in (str, _on_one_line) if cell.math else ():

@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 
 import pandas as pd
+import sympy as sp
 
-from checks.claim import Paper
+from checks.claim import Claim, Paper
+from checks.kinds.formula import Formula
+from checks.kinds.optimal import Optimal
 from checks.results import Checked, counts
-from reports import formats
+from checks.wording import Reading
+from reports import formats, prose
+from reports.cells import Cell, formula_cell
 from reports.escaping import latex_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from theory.models import values
 
 Judged = Sequence[tuple[Paper, Sequence[Checked]]]
+_THREE_COLUMNS = 320  # points, from which the verdict has a column of its own
 
 
 def _row(each: Checked) -> dict[str, str]:
@@ -33,8 +39,8 @@ def frame(judged: Judged) -> pd.DataFrame:
 
 
 def _compact(results: Sequence[Checked]) -> pd.DataFrame:
-    """In four columns, which fit a page."""
-    frame = pd.DataFrame(
+    """In four columns, for Markdown."""
+    return pd.DataFrame(
         {
             "id": row["id"],
             "claim": ": ".join(filter(None, [row["source"], row["statement"]])),
@@ -44,8 +50,40 @@ def _compact(results: Sequence[Checked]) -> pd.DataFrame:
         }
         for row in map(_row, results)
     )
-    frame.attrs["prose"] = ["claim"] * all(each.claim.wording is None for each in results)
-    return frame
+
+
+def reading(claim: Claim) -> Reading:
+    """Of a claim from a file: how it was read, in words and formulas."""
+    (part,) = claim.parts
+    return part.reading() if isinstance(part, Formula | Optimal) else [part.statement]  # type: ignore[attr-defined]
+
+
+def _displayed(formula: sp.Basic) -> str:
+    """A fraction in the style of running text would be too small to read in a table."""
+    return rf"$\displaystyle {' '.join(formula_cell(formula).math)}$"
+
+
+def _statement(claim: Claim) -> str:
+    """As LaTeX. A user's own sentences stay text."""
+    if claim.wording is None:
+        return prose.to_latex(f"{claim.statement} {claim.note}".strip())
+    read = "".join(latex_text(x) if isinstance(x, str) else _displayed(x) for x in reading(claim))
+    said = f"{latex_text(claim.wording)} ({read})" if claim.wording else read
+    return f"{said}. {latex_text(claim.note)}"
+
+
+def _typeset(results: Sequence[Checked], style: Style) -> pd.DataFrame:
+    """For LaTeX. All the long text shares one column, as several would each be too narrow to read."""
+    rows = []
+    for each, row in zip(results, _compact(results).to_dict("records"), strict=True):
+        source, found = latex_text(each.claim.source), row["scope and deciding figure"]
+        said = ": ".join(filter(None, [source, _statement(each.claim).strip()]))
+        text = Cell(f"{row['claim']} {found}", source=f"{said} {latex_text(found)}")
+        if style.points < _THREE_COLUMNS:
+            rows.append({"id and verdict": f"{row['id']}: {row['verdict']}", "claim": text})
+        else:
+            rows.append({"id": row["id"], "claim": text, "verdict": row["verdict"]})
+    return pd.DataFrame(rows)
 
 
 def citation(paper: Paper) -> str:
@@ -71,5 +109,7 @@ def render(
         else:
             last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
             text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
-            parts.append(floats(_compact(results), text, label if k == 1 or label is None else f"{label}-{k}", style))
+            parts.append(
+                floats(_typeset(results, style), text, label if k == 1 or label is None else f"{label}-{k}", style)
+            )
     return "\n".join([*parts, f"In all, {total(judged)}\n"]) if kind == "markdown" else with_packages("\n".join(parts))

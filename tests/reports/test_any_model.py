@@ -94,5 +94,6 @@ def test_the_worked_example(tmp_path, monkeypatch):
     usual, shifted = ([bars.lines[0].get_ydata()[-1] for bars in ax.containers] for ax in figure.axes)
     assert (min(usual), min(shifted)) == (usual[-1], shifted[-1])  # Bayes
     assert shifted[0] > 2 * usual[0]  # the neighbours cannot extrapolate
+    assert [x.get_linestyle() for x in figure.legends[0].get_lines()[:4]] == [":", "-", ":", ":"]
     assert (tmp_path / "own_predictor.png").read_bytes().startswith(b"\x89PNG")
     assert len(script.read_text().splitlines()) < 40

@@ -1,11 +1,13 @@
 import re
 
+import matplotlib.pyplot as plt
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from reports import catalogue, figures, page, plot_error_map, plot_landscape, plot_loss, training
-from theory import Task, single_head, two_head
+from theory import OLS, BadInput, Ridge, Task, single_head, two_head
 from theory.symbols import D, c, v
 
 
@@ -20,6 +22,51 @@ def test_plots_draw_their_data_on_the_callers_axes():
     assert data.error.tolist()[2:] == pytest.approx([-0.051, -0.005], abs=1e-3)
     with pytest.raises(ValueError, match="vary two symbols"):
         plot_error_map(single_head(v), Task(5, 10), {"v": [2, 3]})
+
+
+SETTING = Task(2, D, noise_std=1), {D: [10, 20]}
+
+
+def test_calls_on_the_same_axes_are_told_apart_and_named():
+    ax, _ = plot_loss(single_head(3), *SETTING, label="first", prompts=2000)
+    for model in (OLS(), Ridge(1)):
+        plot_loss(model, *SETTING, ax=ax, prompts=2000)
+    legend = ax.get_legend()
+    keys = legend.get_lines()[:3]
+    assert [x.get_text() for x in legend.get_texts()[:3]] == ["first", "OLS()", "Ridge(penalty=1)"]
+    assert len({x.get_color() for x in keys}) == len({x.get_marker() for x in keys}) == 3
+    assert [x.get_linestyle() for x in keys] == ["-", "-", ":"]  # as drawn: ridge has no exact loss
+    ax.figure.draw_without_rendering()
+    assert 0 <= legend.get_window_extent().y0 < legend.get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
+
+
+def test_a_short_logarithmic_axis_has_plain_numbers():
+    ax, _ = plot_loss(OLS(), Task(2, 20), {"noise_std": [0.2, 0.9]}, prompts=2000)
+    ax.figure.draw_without_rendering()
+    assert {"0.05", "0.1", "0.2", "0.5"} <= {x.get_text() for x in ax.get_yticklabels(which="both")}
+
+
+@pytest.mark.parametrize("own_axes", [False, True])
+def test_no_usual_way_of_saving_gives_type_3_fonts(tmp_path, own_axes):
+    plt.switch_backend("agg")
+    before = dict(plt.rcParams)
+    ax, _ = plot_loss(OLS(), *SETTING, ax=plt.subplots()[1] if own_axes else None, prompts=100)
+    ax.figure.savefig(tmp_path / "a.pdf")
+    ax.figure.savefig(tmp_path / "b.eps")
+    with PdfPages(tmp_path / "c.pdf") as pages:
+        pages.savefig(ax.figure)
+    if own_axes:
+        plt.savefig(tmp_path / "d.pdf")
+    plt.close("all")
+    assert not [x.name for x in tmp_path.iterdir() if re.search(b"/Type3|FontType 3 ", x.read_bytes())]
+    assert b"/CIDFontType2" in (tmp_path / "a.pdf").read_bytes()
+    assert dict(plt.rcParams) == before
+    assert before["pdf.fonttype"] == 3  # Matplotlib's own default, after all our imports
+
+
+def test_a_matrix_in_a_grid_is_refused_with_the_way_round():
+    with pytest.raises(BadInput, match="covariance has a vector or a matrix; put that into the model or the task"):
+        plot_loss(OLS(), Task(2, D), {"covariance": [[[1, 0], [0, 2]]], D: [10, 20]})
 
 
 @pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG")])
