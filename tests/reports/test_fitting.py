@@ -1,8 +1,6 @@
 """Tables compile with the packages that they name, and fit the width that was asked for."""
 
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
@@ -25,20 +23,6 @@ PAGES = {
 }
 
 
-def misfits(folder, opening, tables):
-    """TeX's complaints, with no packages but those of each table's first line."""
-    if not shutil.which("pdflatex"):
-        pytest.skip("needs TeX")
-    packages = "".join({x for table in tables for x in re.findall(r"\\usepackage\{\w+\}", table.splitlines()[0])})
-    body = r"\clearpage".join(tables)
-    (folder / "m.tex").write_text(f"{opening}{packages}\\begin{{document}}\n{body}\\end{{document}}", "ascii")
-    command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=batchmode", "m"]
-    status = subprocess.run(command, cwd=folder, capture_output=True).returncode
-    log = (folder / "m.log").read_text("latin-1")
-    assert status == 0, log[-1500:]
-    return re.findall(r"Overfull.*\n.*|Float too large.*", log)
-
-
 @pytest.fixture(scope="module")
 def built_in():
     options = {
@@ -50,18 +34,18 @@ def built_in():
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_every_built_in_table_compiles_and_fits(tmp_path, built_in, claims, page):
+def test_every_built_in_table_compiles_and_fits(misfits, built_in, claims, page):
     opening, style = PAGES[page][0], Style(**PAGES[page][1])
     tables = [formats.render(frame, "latex", prose.to_latex(caption), None, style) for frame, caption in built_in]
     for judged in (suite.by_paper(suite.run(claims, 0)), catalogue.judged(str(ROOT / "examples" / "paper.toml"), 0)):
         tables.append(verdicts.render(judged, "latex", style=style))
     assert not any("U+" in table or "resizebox" in table for table in tables)
     assert all((r"\begin{table*}" in table) == style.wide for table in tables)
-    assert not misfits(tmp_path, opening, tables)
+    assert not misfits(tables, opening)
 
 
 @pytest.mark.parametrize("page", PAGES)
-def test_awkward_frames_fit_and_lose_no_cell(tmp_path, page):
+def test_awkward_frames_fit_and_lose_no_cell(misfits, page):
     opening, options = PAGES[page]
     rng = np.random.default_rng(0)
     numbers = [
@@ -69,14 +53,16 @@ def test_awkward_frames_fit_and_lose_no_cell(tmp_path, page):
         for rows, count in ((2, 30), (120, 3), (14, 14))
     ]
     others = [
-        pd.DataFrame(rng.normal(size=(3, 8)) * 1e-9, columns=pd.MultiIndex.from_product([["left", "W" * 30], "abcd"])),
+        pd.DataFrame(
+            rng.normal(size=(3, 8)) * 1e-9, columns=pd.MultiIndex.from_product([["left", "W" * 30], [*"abcd"]])
+        ),
         pd.DataFrame({"W" * 80: ["m" * 200, "some words " * 60], "b": ["a/b" * 50, None]}),
         pd.DataFrame({"loss": [expand(two_head(c, v), Task(d, D)).expr, sp.expand((c + v + d) ** 6)], "x": [1, 2]}),
         pd.DataFrame({"A": [sp.Matrix(3, 3, sp.symbols("a:9")), sp.Piecewise((v, v > 0), (0, True))]}),
     ]
     tables = [to_latex(frame, "A caption.", **options) for frame in numbers + others]
     assert all(f"${x}$" in table for frame, table in zip(numbers, tables, strict=False) for x in frame.to_numpy().flat)
-    assert not misfits(tmp_path, opening, tables)
+    assert not misfits(tables, opening)
 
 
 @pytest.mark.parametrize(
@@ -87,10 +73,10 @@ def test_awkward_frames_fit_and_lose_no_cell(tmp_path, page):
         (pd.DataFrame({r"$\mathbb{E} L$": [1]}), r"$\text{a} \lesssim b$", ["booktabs", "amsmath", "amssymb"]),
     ],
 )
-def test_the_first_comment_names_the_packages(tmp_path, frame, caption, packages):
+def test_the_first_comment_names_the_packages(misfits, frame, caption, packages):
     table = to_latex(frame, caption, escape=False)
     assert re.findall(r"\\usepackage\{(\w+)\}", table.splitlines()[0]) == packages
-    assert not misfits(tmp_path, PAGES["one column"][0], [table])
+    assert not misfits([table])
 
 
 def test_captions_and_headers_are_latex_only_on_request():

@@ -1,53 +1,19 @@
 import csv
 import io
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
 import pytest
 import sympy as sp
 
-from reports import catalogue, cells, formats, loss_table, markup, optimal_table, to_latex, training
-from reports.tables import TABLES
+from reports import catalogue, cells, formats, loss_table, markup, optimal_table, to_latex
 from theory import Attention, Head, Task, single_head, two_head
 from theory.symbols import D, c, d, v
 
 NASTY = "\\input{x} 100% $a_b^c$ & #1 ~ <b>|`é σ² ≤ 中\x1b[31m --x"
 
 
-def compiled(tmp_path, *tables):
-    if not shutil.which("pdflatex"):
-        pytest.skip("needs TeX")
-    for k, table in enumerate(tables):
-        (tmp_path / f"t{k}.tex").write_text(table, "ascii")
-    body = "".join(rf"\input{{t{k}}}\clearpage" for k in range(len(tables)))
-    (tmp_path / "m.tex").write_text(
-        rf"\documentclass{{article}}\usepackage{{booktabs,amsmath}}\begin{{document}}{body}\end{{document}}"
-    )
-    run = subprocess.run(
-        ["pdflatex", "-halt-on-error", "-interaction=batchmode", "m"], cwd=tmp_path, capture_output=True
-    )
-    log = (tmp_path / "m.log").read_text("latin-1")
-    assert run.returncode == 0, log[-1500:]
-    return log
-
-
-def test_every_built_in_table_compiles_and_fits_the_page(tmp_path, claims):
-    options = {
-        "optimal": {"dims": [2, 5], "noise": [0, 0.5]},
-        "agreement": {"prompts": 2000},
-        "sparse": {"prompts": 500},
-    }
-    built = {name: catalogue.table(name, **options.get(name, {})) for name in [*TABLES, *training.kept()]}
-    tables = [to_latex(frame, caption, name) for name, (frame, caption) in built.items()]
-    assert not any("U+" in table for table in tables)
-    log = compiled(tmp_path, *tables)
-    assert "Overfull" not in log
-    assert "too large" not in log
-
-
-def test_users_text_stays_text(tmp_path):
+def test_users_text_stays_text(misfits):
     frame = pd.DataFrame({NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]})
     latex = to_latex(frame.set_index(NASTY), caption=NASTY, label="tab:a_b")
     assert r"\textbackslash{}input\{x\} 100\% \$a\_b" in latex
@@ -58,7 +24,7 @@ def test_users_text_stays_text(tmp_path):
     assert "\x1b" not in latex + formats.to_csv(frame) + formats.to_markdown(frame)
     with pytest.raises(ValueError, match="label"):
         to_latex(frame, label="a}b")
-    compiled(tmp_path, latex, to_latex(frame.iloc[:0]))
+    assert not misfits([latex, to_latex(frame.iloc[:0])])
 
 
 def test_digits_match_the_error_bar():
