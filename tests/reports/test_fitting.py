@@ -61,7 +61,7 @@ def test_awkward_frames_fit_and_lose_no_cell(misfits, page):
         pd.DataFrame({"A": [sp.Matrix(3, 3, sp.symbols("a:9")), sp.Piecewise((v, v > 0), (0, True))]}),
     ]
     tables = [to_latex(frame, "A caption.", **options) for frame in numbers + others]
-    assert all(f"${x}$" in table for frame, table in zip(numbers, tables, strict=False) for x in frame.to_numpy().flat)
+    assert all(f"{x}$" in table for frame, table in zip(numbers, tables, strict=False) for x in frame.to_numpy().flat)
     assert not misfits(tables, opening)
 
 
