@@ -5,9 +5,9 @@ Its eigenvalues are real, as those of the symmetric I − 2Σ^½QΣ^½ are.
 
 import math
 from decimal import Decimal
+from typing import TypeAlias
 
-import mpmathfrom typing import TypeAlias
-
+import mpmath
 import numpy as np
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
