@@ -101,7 +101,8 @@ def _read_out(weights: Sequence[Array], batch: int) -> Array:
 
 def _forward(x: Array, y: Array, masks: Sequence[Array], weights: Sequence[Array]) -> tuple[list[_Layer], Array]:
     """The examples in each layer, and w (d, batch). The weights are read-in, (qkv, out) of each layer, read-out."""
-    state, width, layers = np.concatenate([x, y[..., None]], 2).T.copy(), len(weights[0]), []
+    state, width = np.concatenate([x, y[..., None]], 2).T.copy(), len(weights[0])
+    layers: list[_Layer] = []
     for mask, mix, qkv in zip(masks, weights[:-2:2], weights[1:-1:2], strict=True):
         scale, folded = np.repeat(mask / x.shape[1], width // len(mask))[:, None], np.concatenate([mix, qkv @ mix])
         folded[3 * width :] *= scale

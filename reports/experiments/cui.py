@@ -2,6 +2,7 @@
 
 from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from reports.experiments.finding import Figures, Finding, Rule, Seed, beats
 
@@ -22,7 +23,7 @@ TABLE_2 = {
 _SPREADS = (1.0, 0.1, 0.01)
 
 
-def _heads(seed: Seed, counts: tuple[int, ...] = (1, 16), **labels: object) -> Figures:
+def _heads(seed: Seed, counts: tuple[int, ...] = (1, 16), **labels: Any) -> Figures:
     return {f"h={count}": seed.value(heads=count, **labels) for count in counts}
 
 
@@ -44,7 +45,7 @@ def _prior(tests: tuple[str, str], seed: Seed) -> Figures:
     return {f"{test}, h={h}": seed.as_trained().value(test=test, heads=h) for h in (1, 16) for test in tests}
 
 
-def _spreads(seed: Seed, counts: tuple[int, ...] = (1, 16), **labels: object) -> Figures:
+def _spreads(seed: Seed, counts: tuple[int, ...] = (1, 16), **labels: Any) -> Figures:
     return {f"σx={std:g}, h={h}": seed.value(local_std=std, heads=h, **labels) for h in counts for std in _SPREADS}
 
 
@@ -63,7 +64,7 @@ def _width_6(D: int) -> Finding:
     return Finding(f"cui/table1/width-6/D={D}", "narrow", statement, measure, rule, {"examples": D})
 
 
-def _table_2(name: str, heads: int, **labels: object) -> Finding:
+def _table_2(name: str, heads: int, **labels: Any) -> Finding:
     printed = {f"σx={std:g}, h={heads}": TABLE_2["ordinary", std][heads] for std in _SPREADS}
     listed = ", ".join(f"{loss:.2f}" for loss in printed.values())
 
