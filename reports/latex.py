@@ -124,7 +124,7 @@ def _tabular(block: Block, rows: range, style: Style) -> list[str]:
 def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: Style) -> str:
     """The table without its comment. The caption is LaTeX."""
     every, name, lines = style.columns(frame), "table*" if style.wide else "table", []
-    label = latex_label(label) if label not in (None, "") else None
+    label = None if label is None or (isinstance(label, str) and not label) else latex_label(label)
     blocks = fitting.fit(every, min(cells.key_count(frame), len(every)), style.points)
     caption_height = 12 * math.ceil(5 * len(caption or "") / style.points)
     for number, page in enumerate(fitting.pages(blocks, max(_HEIGHT - caption_height, _HEIGHT / 2))):
