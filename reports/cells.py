@@ -75,12 +75,14 @@ def _rounded(value: float, count: int) -> str:
 
 def _written(formula: Formula) -> Cell:
     names = {x: latex_symbol(x.name) for x in formula.restored().atoms(sp.Symbol)}
-    *first, last = layout.latex_terms(formula, names)
+    *first, last = layout.latex_terms(formula, names) or ["0"]
     where = layout.latex_definitions(formula.definitions, names)
     return Cell(str(formula), (*first, last + r",\ " * bool(where), *where))
 
 
-def formula_cell(expression: sp.Basic) -> Cell:
+def formula_cell(expression: sp.Basic | Formula) -> Cell:
+    if isinstance(expression, Formula):
+        return _written(expression)
     names = {x: latex_symbol(x.name) for x in expression.free_symbols}
     if expression.is_Add and not expression.is_Matrix:
         first, *rest = (printers.latex(x, names) for x in printers.positive_first(expression.as_ordered_terms()))
@@ -96,7 +98,7 @@ def _cell(value: Any, error: Any, exact: bool, count: int) -> Cell:
     if isinstance(value, Cell):
         return value
     if isinstance(value, Formula):
-        return _written(value)
+        return formula_cell(value)
     if isinstance(value, bool | np.bool_):
         return Cell("yes" if value else "no")
     if isinstance(value, numbers.Real | sp.Float) and not isinstance(value, sp.Rational):

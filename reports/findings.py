@@ -4,14 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import sympy as sp
 from markupsafe import Markup
 
 from checks.claim import Paper
 from checks.kinds.formula import Formula
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, REFUTED
-from reports import markup, verdicts
+from reports import derived, markup, verdicts
 
 
 @dataclass(frozen=True)
@@ -65,12 +64,11 @@ def _finding(checked: Checked, anchor: str) -> Finding:
 def _of_users(refuted: Finding) -> Correction:
     """The correction is the derived formula. Without one there is only the counterexample."""
     checked, printed = refuted.checked, _as_read(refuted.checked)
-    part, right = checked.claim.parts[0], next((x for x in checked.outcome.evidence if x.formula is not None), None)
-    if right is None or not isinstance(part, Formula):
+    (part,) = checked.claim.parts
+    if not isinstance(part, Formula) or (right := derived.correction(part)) is None:
         return Correction(refuted, printed, None, (printed, markup.text(checked.headline)))
-    assert isinstance(right.formula, sp.Expr)
-    corrected = markup.reading(part.reading(right.formula))
-    return Correction(refuted, printed, corrected, (printed, corrected), right.scope)
+    corrected = markup.reading(right[0])
+    return Correction(refuted, printed, corrected, (printed, corrected), right[1])
 
 
 def _of_ours(refuted: Finding, results: Sequence[Checked]) -> Correction:

@@ -12,11 +12,11 @@ import sympy as sp
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup, escape
 
-from checks.wording import Reading
 from reports import prose
 from reports.cells import Cell, formula_cell
 from reports.typesetting import segments
 from theory.plumbing.text import printable
+from theory.readable.formula import Formula
 
 _SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
 _BREAK = Markup("<wbr>")  # a browser breaks no line inside a formula
@@ -97,6 +97,6 @@ def cell(content: Cell, numeric: bool = False) -> Markup:
     return _formula(content.math) if content.math and not numeric else text(content.text)
 
 
-def reading(parts: Reading) -> Markup:
-    """A user's claim, as it was read."""
-    return Markup().join(_formula(formula_cell(x).math) if isinstance(x, sp.Basic) else text(x) for x in parts)
+def reading(parts: Iterable[str | sp.Basic | Formula]) -> Markup:
+    """Words and formulas: a user's claim as it was read, or its correction."""
+    return Markup().join(text(x) if isinstance(x, str) else _formula(formula_cell(x).math) for x in parts)

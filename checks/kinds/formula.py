@@ -114,15 +114,11 @@ class Formula:
     def _rtol(self) -> sp.Expr | None:
         return None if self.rtol is None else values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
 
-    def reading(self, formula: sp.Expr | None = None) -> Reading:
-        """The claim as it was read, or what it would say with the right `formula`."""
-        (expression, remainder), n = self._read, self.family.growing
-        claimed = expression if formula is None else formula
+    def reading(self) -> Reading:
+        """The claim as it was read."""
+        (claimed, remainder), n = self._read, self.family.growing
         if remainder is not None:
-            rest = (remainder if formula is None else Remainder(remainder.order)).term(n)
-            return ["loss = ", claimed, " + ", rest, " as ", n, " → ∞, with the other symbols fixed"]
-        if formula is not None:
-            return ["loss = ", formula]
+            return ["loss = ", claimed, " + ", remainder.term(n), " as ", n, " → ∞, with the other symbols fixed"]
         if self._rtol is not None:
             return ["loss = ", claimed, f" to within {float(100 * self._rtol):g}% of the loss"]
         return [f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } ", claimed]
