@@ -159,6 +159,8 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
             return repr(self._formula())
         if self.expr is None:
             return digits.with_bound(self._value, self.error, 10)
+        if math.isinf(self._value) and self.expr.is_finite:  # too large for a float
+            return f"{self.expr.evalf(10)} (closed form)"
         return f"{self._value:.10g} (closed form)"
 
     def _as_data(self) -> tuple[float, float]:

@@ -21,7 +21,9 @@ from theory.models.values import Array
 
 EPS = float(np.finfo(float).eps)
 _LEAST, _MOST = -200.0, 5.0  # of log(t·weight): no product underflows, and exp(−t·weight) is 0 at the top anyway
-_BATCH = 20_000  # cells of one head's grid that are computed together. More would leave the processor's cache
+_LARGEST = math.exp(_MOST)
+_BATCH = 10_000  # cells of one head's grid that are computed together. More would leave the processor's cache
+_SCRATCH = 500_000
 _EXP_COST = 400  # of one cell's exponentials, in matrix-product operations
 
 
@@ -42,6 +44,16 @@ class _Rules(NamedTuple):
     columns: Array
 
 
+class _Axes(NamedTuple):
+    """What varies along t or along z, with the axes (head, length, t or z)."""
+
+    log_t: Array
+    own: Array  # t times the query's weight, times the target
+    weights: Array  # of the rule in log t, with the query's share of exp(−tZ). They are 0 past a length's own rows
+    score: Array
+    value: Array  # less the target
+
+
 class _Head(NamedTuple):
     """One head on its grid, where e is t times an example's weight."""
 
@@ -49,9 +61,6 @@ class _Head(NamedTuple):
     alive: Array  # exp(−e)
     gone: Array  # 1 − exp(−e)
     kept: Array  # e·exp(−e)
-    value: Array  # less the target
-    own: Array  # t times the query's weight, times the target
-    weights: Array  # of the rule in log t, with the query's share of exp(−tZ)
 
 
 @lru_cache(maxsize=256)
@@ -74,6 +83,9 @@ def _rules(p: Isotropic, lengths: Array, depths: Array) -> _Rules:
     top = np.minimum(np.sqrt(2 * (depth + log_D + np.maximum(log_D - size**2 / 2, 0))), 2 * size + np.sqrt(2 * depth))
     certain = np.array([_certain(p.D, math.ceil(x)) for x in depths.tolist()])
     least = (certain[:, None, 0] + size[..., None] * certain[:, None, 1]).max(-1)
+    # Mild weights also add up to nearly their mean, by Maurer's inequality for sums of positive variables.
+    shortfall = np.sqrt(2 * depth / p.D) * np.exp(np.minimum(size**2 / 2, 50))
+    least = np.where(shortfall < 0.9, np.maximum(least, log_D + size**2 / 2 + np.log1p(-shortfall.clip(0, 0.9))), least)
     last = np.log(depth + 6) - np.maximum(least, own)
     knee = -np.maximum(np.maximum(size * top, own), log_D + np.minimum(size**2 / 2, size * top)) - 1
     # Below this an example's weight is nothing beside the sum.
@@ -82,39 +94,44 @@ def _rules(p: Isotropic, lengths: Array, depths: Array) -> _Rules:
     low, high = np.where(beta >= 0, bottom, -top).min(1), np.where(beta >= 0, top, -bottom).max(1)
     t_start, t_step = -np.log(depth), math.pi**2 / (depth + 6)
     z_step = 1 / np.hypot(size.max(1) / t_step[:, 0], np.sqrt(2 * depths + 12) / (2 * math.pi))
-    rows, columns = np.ceil((last - knee - t_start) / t_step) + 2, np.ceil((high - low) / z_step) + 1
+    rows, columns = np.ceil((last - knee - t_start) / t_step) + 1, np.ceil((high - low) / z_step) + 1
     target = p.m * r + p.s * centre
     return _Rules(beta, own, centre, target, knee, rows, t_start, t_step, low[:, None], z_step[:, None], columns)
 
 
-def _batches(rules: _Rules) -> Iterator[slice]:
-    """Runs of lengths that share the size of their grids, which is the largest that one of them needs."""
-    start, rows, columns = 0, 0.0, 0.0
+def _batches(rules: _Rules) -> Iterator[tuple[slice, list[int], int]]:
+    """Runs of lengths, with each head's rows and the columns: the most that one of those lengths needs."""
+    starts, rows, columns = [0], 0.0, 0.0
     for i, (height, width) in enumerate(zip(rules.rows.max(1).tolist(), rules.columns.tolist(), strict=True)):
         rows, columns = max(rows, height), max(columns, width)
-        if i > start and (i + 1 - start) * rows * columns > _BATCH:
-            yield slice(start, i)
-            start, rows, columns = i, height, width
-    yield slice(start, None)
+        if i > starts[-1] and (i + 1 - starts[-1]) * rows * columns > _BATCH:
+            starts.append(i)
+            rows, columns = height, width
+    heights, widths = (np.maximum.reduceat(x, starts).astype(int).tolist() for x in (rules.rows, rules.columns))
+    return zip(map(slice, starts, [*starts[1:], None]), heights, widths, strict=True)
 
 
-def _head(p: Isotropic, rules: _Rules, k: int, z: Array, depth: float) -> _Head:
+def _axes(p: Isotropic, rules: _Rules, z: Array) -> _Axes:
+    beta, own, centre, target, knee, rows = (x.T[..., None] for x in rules[:6])
+    steps = np.arange(rows.max())
     # Before the knee the integrand is exp(log t), and the steps grow quickly.
-    x = rules.t_start + rules.t_step * np.arange(rules.rows[:, k].max())
+    x = rules.t_start + rules.t_step * np.minimum(steps, rows - 1)
     stretch = np.exp(-x)
-    log_t, score = rules.knee[:, k, None] + x - stretch, rules.beta[:, k, None] * z
-    if np.abs(log_t).max() + np.abs(score).max() < -_LEAST:
-        e = np.einsum("rt,rz->rtz", np.exp(log_t), np.exp(score))
-        np.minimum(e, math.exp(_MOST), out=e)
-    else:
+    log_t = knee + x - stretch
+    q = np.exp((log_t + own).clip(_LEAST, _MOST))
+    weights = rules.t_step * (1 + stretch) * np.exp(-q) * (steps < rows)
+    return _Axes(log_t, q * target, weights, beta * z, p.s * (z - centre))
+
+
+def _head(log_t: Array, score: Array, *, is_steep: bool, is_fine: bool) -> _Head:
+    if is_steep:
         e = np.exp((log_t[:, :, None] + score[:, None]).clip(_LEAST, _MOST))
+    else:
+        e = np.einsum("rt,rz->rtz", np.exp(log_t), np.exp(score))
+        np.putmask(e, e > _LARGEST, _LARGEST)
     alive = np.negative(e)
     np.exp(alive, out=alive)
-    # The power D magnifies the rounding of 1 − exp(−e), but expm1 is slow.
-    gone = 1 - alive if math.exp(-depth - 5) > p.D * EPS else -np.expm1(-e)
-    q = np.exp(np.minimum(np.maximum(log_t + rules.own[:, k, None], _LEAST), _MOST))
-    value, weights = p.s * (z - rules.centre[:, k, None]), rules.t_step * (1 + stretch) * np.exp(-q)
-    return _Head(e, alive, gone, e * alive, value, q * rules.target[:, k, None], weights)
+    return _Head(e, alive, -np.expm1(-e) if is_fine else 1 - alive, e * alive)
 
 
 def _powers(p: Isotropic, missing: Array) -> tuple[Array, Array, Array]:
@@ -133,30 +150,28 @@ def _over_z(cells: Array, weights: Array) -> Array:
     return (cells @ weights[..., None])[..., 0]
 
 
-def _one_head(p: Isotropic, h: _Head, density: Array) -> tuple[Array, Array]:
-    """E δ, and the head's own share of the loss. δ is its output less its target."""
-    power, rest, phi = _powers(p, _over_z(h.gone, density))
-    first = _over_z(h.kept, density * h.value)
-    second = _over_z(h.kept * h.e, density * (p.signal / p.d * h.value**2 + _scatter(p)))
-    mean = rest * (p.D * first - h.own * phi)
-    square = p.D * (p.D - 1.0) * first**2 * power + rest * h.own * (h.own * phi - 2 * p.D * first)
-    return (h.weights * mean).sum(1), (h.weights * (p.D * second * rest + p.signal / p.d * square)).sum(1)
+def _own_terms(p: Isotropic, axes: _Axes, missing: Array, first: Array, second: Array) -> tuple[Array, Array]:
+    """E δ, and each head's own share of the loss, from its sums over z. δ is its output less its target."""
+    power, rest, phi = _powers(p, missing)
+    mean = rest * (p.D * first - axes.own * phi)
+    square = p.D * (p.D - 1.0) * first**2 * power + rest * axes.own * (axes.own * phi - 2 * p.D * first)
+    return (axes.weights * mean).sum(2).T, (axes.weights * (p.D * second * rest + p.signal / p.d * square)).sum(2).T
 
 
-def _cross_terms(p: Isotropic, heads: list[_Head], density: Array) -> Iterator[Array]:
+def _cross_terms(p: Isotropic, heads: list[_Head], axes: list[_Axes], density: Array) -> Iterator[Array]:
     """For each pair of heads in turn, the same integrand over two variables t."""
+    scale = p.signal / p.d
     alive, gone, kept = ([np.ascontiguousarray(h[i].swapaxes(1, 2)) for h in heads[1:]] for i in (1, 2, 3))
-    valued = [x * (p.D * h.value)[..., None] for x, h in zip(kept, heads[1:], strict=True)]
-    for i, h in enumerate(heads[:-1]):
-        left, left_valued = h.alive * density[:, None], h.kept * (p.D * density * h.value)[:, None]
-        missing, own_h = _over_z(h.gone, density)[..., None], h.own[..., None]
-        for j, k in enumerate(heads[i + 1 :], i):
+    valued = [x * (p.D * k.value)[..., None] for x, k in zip(kept, axes[1:], strict=True)]
+    for i, (cells, h) in enumerate(zip(heads[:-1], axes, strict=False)):
+        left, left_valued = cells.alive * density[:, None], cells.kept * (p.D * density * h.value)[:, None]
+        missing, own_h = _over_z(cells.gone, density)[..., None], h.own[..., None]
+        for j, k in enumerate(axes[i + 1 :], i):
             power, rest, phi = _powers(p, missing + left @ gone[j])
             first_h, first_k, own_k = left_valued @ alive[j], left @ valued[j], k.own[:, None]
-            spread = p.D * density * (p.signal / p.d * h.value * k.value + _scatter(p))
-            second = (h.kept * spread[:, None]) @ kept[j]
+            spread = p.D * density * (scale * h.value * k.value + _scatter(p))
+            second = (cells.kept * spread[:, None]) @ kept[j]
             own = own_h * (own_k * phi - first_k) - own_k * first_h
-            scale = p.signal / p.d
             integrand = rest * (second + scale * own) + scale * (p.D - 1) / p.D * first_h * first_k * power
             yield (h.weights * _over_z(integrand, k.weights)).sum(1)
 
@@ -170,20 +185,28 @@ def _parts(
     p: Isotropic, r: Array, depths: Array, advance: Callable[[int], object] = lambda count: None
 ) -> tuple[Array, Array, Array, Array]:
     """What the values w multiply: the targets less their limits, E δ, and the heads' and pairs' shares."""
+    np.empty(_SCRATCH)  # once it has freed a block this large, glibc keeps the batches' memory: a third less time
     rules, count = _rules(p, r, depths), len(p.a)
-    means, squares = np.empty((2, len(r), count))
-    crosses = np.empty((len(r), math.comb(count, 2)))
-    for batch in _batches(rules):
-        part = _Rules(*(x[batch] for x in rules))
-        z = part.z_start + part.z_step * np.arange(part.columns.max())
-        density = np.exp(-z * z / 2) * (part.z_step / math.sqrt(2 * math.pi))
-        heads = [_head(p, part, k, z, depths[batch].max()) for k in range(count)]
-        for k, head in enumerate(heads):
-            means[batch, k], squares[batch, k] = _one_head(p, head, density)
-        for k, cross in enumerate(_cross_terms(p, heads, density)):
+    z = rules.z_start + rules.z_step * np.arange(rules.columns.max())
+    density, axes = np.exp(-z * z / 2) * (rules.z_step / math.sqrt(2 * math.pi)), _axes(p, rules, z)
+    valued, squared = density * axes.value, density * (p.signal / p.d * axes.value**2 + _scatter(p))
+    is_steep = (np.abs(axes.log_t).max((0, 2)) + np.abs(axes.score).max((0, 2)) > -_LEAST).tolist()
+    # The power D magnifies the rounding of 1 − exp(−e), but expm1 is slow.
+    is_fine = (np.exp(-depths - 5) <= p.D * EPS).tolist()
+    (missing, first, second), crosses = np.zeros((3, *axes.log_t.shape)), np.empty((len(r), math.comb(count, 2)))
+    for batch, rows, columns in _batches(rules):
+        heads, own_axes, weights = [], [], density[batch, :columns]
+        for k, height in enumerate(rows):
+            t, z_part = np.s_[k, batch, :height], np.s_[k, batch, :columns]
+            own_axes.append(_Axes(*(x[t] for x in axes[:3]), *(x[z_part] for x in axes[3:])))
+            h = _head(axes.log_t[t], axes.score[z_part], is_steep=any(is_steep[batch]), is_fine=any(is_fine[batch]))
+            heads.append(h)
+            missing[t], first[t] = _over_z(h.gone, weights), _over_z(h.kept, valued[z_part])
+            second[t] = _over_z(np.multiply(h.kept, h.e, out=h.e), squared[z_part])
+        for k, cross in enumerate(_cross_terms(p, heads, own_axes, weights)):
             crosses[batch, k] = cross
-        advance(len(z))
-    return p.s * (rules.centre - rules.beta), means, squares, crosses
+        advance(len(weights))
+    return p.s * (rules.centre - rules.beta), *_own_terms(p, axes, missing, first, second), crosses
 
 
 def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object]) -> tuple[Array, Array]:

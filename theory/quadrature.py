@@ -6,7 +6,7 @@ variable has moved r = 0 infinitely far away.
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -52,7 +52,7 @@ def _growth(p: Isotropic, r: Array) -> Array:
     return np.minimum(math.log(p.D), _steepness(p) * r * r) + 2 * np.log(2 + r * r / p.d)
 
 
-def _node_depths(p: Isotropic, r: Array, log_weights: Array, depth: float) -> Array:
+def _node_depths(p: Isotropic, r: Array, log_weights: Array, depth: Array | float) -> Array:
     """A length of small weight needs few digits."""
     return np.maximum(depth + np.minimum(log_weights + _growth(p, r), 0), 9.0)
 
@@ -63,6 +63,7 @@ def _extent(p: Isotropic, x: Array, r: Array, log_weights: Array, depth: float) 
     return x[max(matter[0] - 1, 0)], x[min(matter[-1] + 1, len(x) - 1)]
 
 
+@lru_cache(maxsize=MAX_PROBLEMS)
 def _work(p: Isotropic) -> float:
     """About how many floating-point operations the loss takes."""
     if p.d > MAX_DIMENSION or p.D > MAX_EXAMPLES:
@@ -136,14 +137,15 @@ def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> t
     low, high = _extent(p, u, *_lengths(p, u), depth)
     u = u[(low <= u) & (u <= high)]
 
-    def at(u: Array, depth: float) -> tuple[Array, Array]:
+    def at(u: Array, depth: Array | float) -> tuple[Array, Array]:
         r, log_weights = _lengths(p, u)
         values, sizes = given_query.excess(p, r, _node_depths(p, r, log_weights, depth), advance)
         return np.exp(log_weights) * values, np.exp(log_weights) * sizes
 
-    values, sizes = at(u, depth)
     # A shallower rule errs some twenty times more, so the difference bounds this rule's error.
-    inner = 3 * step * float(np.abs(values[::3] - at(u[::3], depth - _CHECK_GAP)[0]).sum())
+    both = at(np.append(u, u[::3]), np.repeat([depth, depth - _CHECK_GAP], [len(u), len(u[::3])]))
+    (values, shallow), (sizes, _) = (np.split(x, [len(u)]) for x in both)
+    inner = 3 * step * float(np.abs(values[::3] - shallow).sum())
     rounding = 12 * EPS * step * float(sizes.sum())
     for halvings in range(_HALVINGS + 1):
         excess, outer = step * math.fsum(values), step * _ripple(values)

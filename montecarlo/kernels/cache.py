@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numba
 from numba.core import caching, serialize
+from numba.core.runtime import rtsys
 
 
 def _checksum(payload: bytes) -> bytes:
@@ -45,6 +46,11 @@ class CheckedCache(caching.FunctionCache):
         self._cache_file = _CheckedFiles(
             self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
         )
+
+    def load_overload(self, signature: object, context: object) -> object:
+        """Numba's own first imports all that it could compile. Machine code needs only the runtime."""
+        rtsys.initialize(context)
+        return self._load_overload(signature, context)
 
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):  # a full disk, a quota, or a folder that is no longer writable

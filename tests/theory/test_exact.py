@@ -8,8 +8,8 @@ from scipy import integrate, special
 
 from reports.cells import columns
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, described
-from theory import Attention, Head, Task, Unsupported, exact_loss, single_head, two_head
-from theory.exact import ExactLoss
+from theory import Attention, Head, Task, Unsupported, exact_loss, quadrature, single_head, two_head
+from theory.exact import ExactLoss, from_closed_form
 from theory.symbols import D, d, v
 
 
@@ -91,3 +91,22 @@ def test_no_digit_is_printed_that_the_error_does_not_support():
     frame = pd.DataFrame({"exact": [0.11480088], "exact_error": [3e-3]})
     frame.attrs["bounds"] = {"exact": "exact_error"}
     assert [column.cells[0].text for column in columns(frame)] == ["0.11 ± 0.008"]
+
+
+@pytest.mark.parametrize(
+    ("heads", "task"),
+    [
+        ([Head(1 / 3, 3)], Task(5, 1000)),
+        ([Head(-0.02, -50)], Task(200, 10**9, noise_std=1)),
+        ([Head(0.2, 7), Head(-0.1, 4)], Task(2, 150, local_std=2)),
+        ([Head(3, 1)], Task(1, 2)),
+    ],
+)
+def test_the_error_covers_the_distance_from_a_far_deeper_rule(heads, task, monkeypatch):
+    loss = exact_loss(Attention(heads), task)
+    monkeypatch.setattr(quadrature, "_DEPTHS", (34.0,))
+    assert abs(float(loss) - float(exact_loss(Attention(heads), task))) <= loss.error <= 1e-8 * float(loss)
+
+
+def test_a_finite_loss_past_the_floats_is_not_shown_as_infinite():
+    assert repr(from_closed_form(sp.Integer(10) ** 400)) == "1.000000000E+400 (closed form)"

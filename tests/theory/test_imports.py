@@ -7,6 +7,7 @@ import pytest
 
 import reports
 import theory
+from montecarlo import simulate
 from tests.support import ROOT
 
 
@@ -19,6 +20,14 @@ def test_the_theory_and_one_loss_need_no_heavy_library():
     loaded = loaded_by("from theory import *; import reports.losses")
     assert {"theory.validity", "reports.losses"} <= loaded
     assert not loaded & {"pandas", "matplotlib", "scipy.special", "scipy.optimize"}
+
+
+def test_compiled_kernels_load_without_all_that_numba_can_compile():
+    expected = simulate(theory.single_head(3), theory.Task(5, 9), 100).mean
+    call = "import theory, montecarlo; x = montecarlo.simulate(theory.single_head(3), theory.Task(5, 9), 100)"
+    loaded = loaded_by(f"{call}; assert x.mean == {expected!r}")
+    assert "numba" in loaded
+    assert "numba.np.polynomial.polynomial_core" not in loaded
 
 
 @pytest.mark.parametrize("package", [theory, reports])

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from theory.inputs.tokens import plain_name
+from theory.plumbing.progress import each
 from theory.readable import printers
 from theory.readable.ratios import collected, find_ratios, subscripts
 
@@ -55,7 +56,7 @@ class Formula:
         parts = []
         for group in self.groups:
             if group.factor == 1 or len(group.terms) == 1:
-                parts += [printers.text(group.factor * term) for term in group.terms]
+                parts += [printers.text(group.factor * term) for term in each(group.terms, "terms", "printing")]
                 continue
             top, bottom = sp.fraction(group.factor)
             before = "" if top == 1 else f"{printers.text(top)}*"
@@ -129,7 +130,7 @@ def _common_factor(terms: Sequence[sp.Expr], names: Collection[sp.Expr]) -> sp.E
     """The powers of the user's symbols that every term has."""
     powers = [term.as_powers_dict() for term in terms]
     letters = [x for x in powers[0] if x.is_Symbol and x not in names]
-    exponents = {x: [sp.S(each.get(x, 0)) for each in powers] for x in letters}
+    exponents = {x: [sp.S(own.get(x, 0)) for own in powers] for x in letters}
     shared = {x: ks for x, ks in exponents.items() if all(k.is_Integer and k * ks[0] > 0 for k in ks)}
     return sp.Mul(*(x ** min(ks, key=abs) for x, ks in shared.items()))
 

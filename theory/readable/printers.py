@@ -8,6 +8,7 @@ from typing import Any
 import sympy as sp
 from sympy.core.relational import Relational
 from sympy.printing.latex import LatexPrinter
+from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.pretty import PrettyPrinter
 from sympy.printing.pretty.stringpict import prettyForm, stringPict
 from sympy.printing.str import StrPrinter
@@ -114,14 +115,15 @@ class _Pretty(PrettyPrinter):
 
 
 class _Text(StrPrinter):
-    def _print_Trace(self, expr: sp.Trace) -> str:
-        return _trace_text(expr)
+    def _print_MatMul(self, expr: sp.MatMul) -> str:
+        """SymPy's own rebuilds the product to look for a sign, which takes seconds over a long formula."""
+        is_plain = all(x.is_Matrix for x in expr.args)
+        return "*".join(map(_factor_text, expr.args)) if is_plain else str(super()._print_MatMul(expr))
 
 
-@lru_cache(maxsize=4096)
-def _trace_text(trace: sp.Trace) -> str:
-    """SymPy takes milliseconds over a product of matrices, and a long formula has each trace many times."""
-    return f"Trace({_Text({'order': 'none'}).doprint(trace.arg)})"
+@lru_cache(maxsize=1024)
+def _factor_text(matrix: sp.MatrixExpr) -> str:
+    return str(_Text({"order": "none"}).parenthesize(matrix, PRECEDENCE["Mul"]))
 
 
 def text(x: sp.Basic) -> str:

@@ -16,6 +16,7 @@ from theory.sparse.wishart import trace_moments
 
 MAX_STEPS = 512
 MAX_SYMBOLIC_STEPS = 32
+_READABLE = 16  # the highest moment that is worth tidying
 
 
 def plain_steps(step: sp.Expr, steps: int, task: Task) -> sp.Expr:
@@ -34,7 +35,9 @@ def plain_steps(step: sp.Expr, steps: int, task: Task) -> sp.Expr:
     for k in range(1, 2 * steps + 1):
         both, one = sp.binomial(2 * steps, k), sp.binomial(steps, k)
         bias, spread = both * moments[k] / d, (both - 2 * one) * moments[k - 1] / n
-        terms.append((-step) ** k * (shares.seen * sp.factor_terms(bias) + noise * sp.factor_terms(spread)))
+        if k <= _READABLE:
+            bias, spread = sp.factor_terms(bias), sp.factor_terms(spread)
+        terms.append((-step) ** k * (shares.seen * bias + noise * spread))
     return sp.Add(*terms)
 
 

@@ -8,6 +8,8 @@ from typing import Any
 
 import sympy as sp
 
+from theory.plumbing.progress import each
+
 
 def _complex_moments(n: Any, d: Any, most: int) -> list[Any]:
     moments = [d, n * d]
@@ -26,4 +28,4 @@ def trace_moments(rows: sp.Expr, columns: sp.Expr, most: int) -> list[sp.Expr]:
     for k in range(2, most):
         own = 2 * (n + d - 1) * moments[k] + (1 - (n - d) ** 2 + 4 * k * (k - 1)) * moments[k - 1]
         moments.append(own + 3 * ((n + d - k - 1) * inner[k] - inner[k + 1]) / (k - 1))
-    return [moment.as_expr(rows, columns) for moment in moments[: most + 1]]
+    return [moment.as_expr(rows, columns) for moment in each(moments[: most + 1], "moments", "exact_loss")]

@@ -24,7 +24,8 @@ Number: TypeAlias = "mp.mpf | Array"
 
 def shares(layers: Sequence[Sequence[Number]], s: Number) -> tuple[Number, Number]:
     """r(s) and p(s), for each layer's A and B."""
-    left, fit, gain = 1 + 0 * s, 0 * s, 1  # the layers so far have turned the eigenvalue s into gain·s
+    fit = 0 * s
+    left = gain = 1 + fit  # the layers so far have turned the eigenvalue s into gain·s
     for A, B in layers:
         step = A * gain
         left, fit, gain = left * (1 - step * s), fit + step * left, gain * (1 - B * step * s) ** 2

@@ -12,6 +12,7 @@ from sympy.polys.rings import PolyElement, PolyRing
 
 from theory.models import Unsupported
 from theory.models.values import MatrixLike
+from theory.plumbing import progress
 from theory.rounded import DIGITS
 from theory.stacks.words import Traces
 
@@ -112,7 +113,7 @@ def _with_entries(total: TraceSum) -> sp.Expr:
     words = {word for _, products in terms for traces in products for word in traces}
     _check_work(words, sum(len(products) for _, products in terms), product)
     sums: dict[sp.Expr, PolyElement] = {}
-    for coefficient, products in terms:
+    for coefficient, products in progress.each(terms, "terms", "traces"):
         value = sum(math.prod(map(trace, traces), start=count) for traces, count in products.items())
         number, factor = coefficient.as_coeff_Mul()
         scale = sp.QQ(number.p, number.q * math.prod(denominators[x] for x in "".join(next(iter(products)))))

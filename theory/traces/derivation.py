@@ -9,6 +9,7 @@ import sympy as sp
 from theory.models import AnyTask, Predictor, values
 from theory.models.description import Description, holds_abstract
 from theory.models.mixture import components
+from theory.plumbing import progress
 from theory.series import Series
 from theory.traces.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.traces.words import Sum, transposed
@@ -64,7 +65,10 @@ def prepared(model: Predictor, task: Kind) -> tuple[Predictor, Kind]:
 
 def finished(expression: sp.Basic) -> sp.Basic:
     """A formula or a condition that was derived for a `prepared` pair, as users see it."""
-    expression = read_scalar(expression)
+    if expression.is_Add:
+        expression = sp.Add(*map(read_scalar, progress.each(expression.args, "terms", "traces")))
+    else:
+        expression = read_scalar(expression)
     return written(tidied(expression) if isinstance(expression, sp.Expr) else expression)
 
 
