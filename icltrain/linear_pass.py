@@ -13,7 +13,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import FunctionCtx
 
 from montecarlo.kernels.compiler import leaf
 
@@ -159,20 +158,14 @@ def predictions(x: Tensor, y: Tensor, query: Tensor, masks: Sequence[Tensor], we
         return torch.from_numpy(np.einsum("bqd,db->bq", query.numpy(), w))
 
 
-class SquaredError(torch.autograd.Function):
-    """`apply((x, y, query, target), masks, *weights)` is the mean over all queries."""
-
-    @staticmethod
-    def forward(ctx: FunctionCtx, batch: Sequence[Tensor], masks: Sequence[Tensor], *parameters: Tensor) -> Tensor:
-        (x, y, query, target), weights = _arrays(batch), _arrays(parameters)
-        with np.errstate(all="ignore"):
-            layers, w = _forward(x, y, _arrays(masks), weights)
-            errors = np.einsum("bqd,db->bq", query, w) - target
-            vars(ctx)["kept"] = layers, weights, np.einsum("bq,bqd->db", errors, query, order="C") * (2 / errors.size)
-            return torch.from_numpy(np.asarray(np.square(errors).mean()))
-
-    @staticmethod
-    def backward(ctx: FunctionCtx, *outputs: Tensor) -> tuple[Tensor | None, ...]:
-        layers, weights, slope = vars(ctx)["kept"]
-        with np.errstate(all="ignore"):
-            return None, None, *map(torch.from_numpy, _gradients(layers, weights, slope * float(outputs[0])))
+def loss_and_gradients(
+    batch: Sequence[Tensor], masks: Sequence[Tensor], parameters: Sequence[Tensor], share: float
+) -> tuple[Tensor, list[Tensor]]:
+    """Of `share` times the mean squared error over all queries. The batch is x, y, query and target."""
+    (x, y, query, target), weights = _arrays(batch), _arrays(parameters)
+    with np.errstate(all="ignore"):
+        layers, w = _forward(x, y, _arrays(masks), weights)
+        errors = np.einsum("bqd,db->bq", query, w) - target
+        slope = np.einsum("bq,bqd->db", errors, query, order="C") * (2 * share / errors.size)
+        loss = np.asarray(share * np.square(errors).mean())
+        return torch.from_numpy(loss), [torch.from_numpy(part) for part in _gradients(layers, weights, slope)]

@@ -30,6 +30,10 @@ class Network(nn.Module):
     def training_loss(self, batch: Batch) -> Tensor:
         return nn.functional.mse_loss(self(batch.x, batch.y, batch.query), batch.target)
 
+    def add_gradient(self, batch: Batch, share: float) -> Tensor:
+        """Add that of `share` times the training loss to each parameter's, and give that product."""
+        return _backward(self.training_loss(batch), share)
+
     def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         """Those of `forward`, where no gradient is needed."""
         return self(x, y, query)
@@ -70,10 +74,19 @@ def predicted(network: nn.Module, x: Tensor, y: Tensor, query: Tensor) -> Tensor
     return result
 
 
-def training_loss(network: nn.Module, batch: Batch) -> Tensor:
+def _backward(loss: Tensor, share: float) -> Tensor:
+    if not loss.requires_grad:
+        raise BadInput("the network's output depends on no parameter that has requires_grad")
+    loss = loss if share == 1 else share * loss
+    loss.backward()
+    return loss.detach()
+
+
+def add_gradient(network: nn.Module, batch: Batch, share: float) -> Tensor:
+    """`Network.add_gradient`, for any module."""
     if isinstance(network, Network):
-        return network.training_loss(batch)
-    return nn.functional.mse_loss(predicted(network, *batch[:3]), batch.target)
+        return network.add_gradient(batch, share)
+    return _backward(nn.functional.mse_loss(predicted(network, *batch[:3]), batch.target), share)
 
 
 @contextmanager

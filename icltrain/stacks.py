@@ -134,12 +134,19 @@ class LinearEncoder(Network):
             if hooked or not (ours or (type(part) is nn.Linear and part.bias is None)):
                 return None
         inner = [part.weight for layer in self.layers for part in (layer.qkv, layer.out)]
-        return [layer.mask for layer in self.layers], [self.read_in.weight, *inner, self.read_out.weight]
+        weights = [self.read_in.weight, *inner, self.read_out.weight]
+        if any(x._backward_hooks or x._post_accumulate_grad_hooks for x in weights):
+            return None
+        return [layer.mask for layer in self.layers], weights
 
-    def training_loss(self, batch: Batch) -> Tensor:
-        if found := self._for_numpy(batch.x):
-            return linear_pass.SquaredError.apply(batch[:4], found[0], *found[1])
-        return super().training_loss(batch)
+    def add_gradient(self, batch: Batch, share: float) -> Tensor:
+        if not (found := self._for_numpy(batch.x)):
+            return super().add_gradient(batch, share)
+        loss, gradients = linear_pass.loss_and_gradients(batch[:4], *found, share)
+        for weight, gradient in zip(found[1], gradients, strict=True):
+            if weight.requires_grad:
+                weight.grad = gradient if weight.grad is None else weight.grad + gradient
+        return loss
 
     def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         found = self._for_numpy(x)

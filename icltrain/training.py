@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from icltrain import checkpoints, starts
 from icltrain.devices import chosen_device, hardware, threads_for
-from icltrain.network import MAX_BATCH_NUMBERS, Network, checked_prompts, first_tensor, mode, training_loss
+from icltrain.network import MAX_BATCH_NUMBERS, Network, add_gradient, checked_prompts, first_tensor, mode
 from icltrain.prompts import Batch, Key, Use, fixed
 from icltrain.prompts import of as prompts_of
 from theory.models import AnyTask, values
@@ -35,6 +35,14 @@ class Diverged(BadInput):
     """Training has left the range of numbers."""
 
 
+def _clip(gradients: list[Tensor], limit: float) -> None:
+    """One extreme prompt can overflow a deep polynomial. Its batch then gives no gradient."""
+    flat = torch.cat([x.flatten() for x in gradients])
+    flat.mul_((limit / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)).nan_to_num_(0.0, 0.0, 0.0)
+    for gradient, part in zip(gradients, flat.split([x.numel() for x in gradients]), strict=True):
+        gradient.copy_(part.view_as(gradient))
+
+
 class Adam:
     """PyTorch's, on the parameters that are not frozen, with the gradient's norm clipped."""
 
@@ -47,25 +55,14 @@ class Adam:
         self.optimizer = torch.optim.Adam(self.parameters, rate, fused=fused)
 
     def step(self, batches: list[Batch]) -> Tensor:
-        losses = [training_loss(self.network, batch) for batch in batches]
-        loss = losses[0]
-        if len(batches) > 1:
-            sizes = [len(batch.x) for batch in batches]
-            loss = torch.stack([x * size / sum(sizes) for x, size in zip(losses, sizes, strict=True)]).sum()
-        if not loss.requires_grad:
-            raise BadInput("the network's output depends on no parameter that has requires_grad")
         for parameter in self.parameters:
             parameter.grad = None
-        loss.backward()
+        count = sum(len(batch.x) for batch in batches)
+        first, *others = (add_gradient(self.network, batch, len(batch.x) / count) for batch in batches)
         if self.clip:
-            reached = [(x, x.grad) for x in self.parameters if x.grad is not None]
-            flat = torch.cat([gradient.flatten() for _, gradient in reached])
-            # One extreme prompt can overflow a deep polynomial. Its batch then gives no gradient.
-            flat.mul_((self.clip / (flat.dot(flat).sqrt() + 1e-6)).clamp(max=1)).nan_to_num_(0.0, 0.0, 0.0)
-            for (parameter, gradient), part in zip(reached, flat.split([x.numel() for x, _ in reached]), strict=True):
-                gradient.copy_(part.view_as(parameter))
+            _clip([x.grad for x in self.parameters if x.grad is not None], self.clip)
         self.optimizer.step()
-        return loss.detach()
+        return sum(others, first)
 
 
 def _task_identity(task: AnyTask) -> object:
