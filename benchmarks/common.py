@@ -3,9 +3,12 @@
 import os
 import platform
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+clock = time.process_time if "--cpu" in sys.argv else time.perf_counter  # CPU time suits a busy machine
 
 
 def machine() -> str:
@@ -20,9 +23,9 @@ def seconds(jobs: dict[str, Callable[[], object]], rounds: int = 5) -> dict[str,
     times: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds + 1):
         for name, job in jobs.items():
-            start = time.perf_counter()
+            start = clock()
             job()
-            times[name].append(time.perf_counter() - start)
+            times[name].append(clock() - start)
     return {name: statistics.median(spent[1:]) for name, spent in times.items()}  # the first round warms up
 
 

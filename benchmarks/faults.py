@@ -94,11 +94,11 @@ FAULTS = {
         ("D + 1 for D", "sums[h] / law.D", "sums[h] / (law.D + 1)", SIMULATION),
         ("blocks not rescaled", "np.exp2(tops[h] - top) if first", "1.0 if first", SIMULATION),
     ],
-    "montecarlo/kernels/reduced.py": [
+    "montecarlo/kernels/isotropic.py": [
         (
             "importance weight dropped",
-            "weight /= mixture",
-            "weight /= 1.0",
+            "weight *= softmax.sum_examples",
+            "softmax.sum_examples",
             f"{SIMULATION}::test_the_reduced_method_over_several_blocks",
         ),
     ],

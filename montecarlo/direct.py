@@ -7,11 +7,11 @@ import numpy as np
 
 from montecarlo import limits, skew
 from montecarlo.kernels import direct as kernels
-from montecarlo.laws import Batch, full, product, root_of
+from montecarlo.kernels.generator import FEATURES
+from montecarlo.laws import Batch, compressed, full, product, root_of
 from montecarlo.sampler import EFFECTIVE, SCREENED, Sampler, stacked
 from theory.models import Attention, Task, values
 from theory.models.attention import present
-from theory.models.isotropy import isotropic_problem
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector
 from theory.models.values import Array, MatrixLike
 
@@ -29,20 +29,12 @@ class Direct(Sampler):
         return out
 
 
-def _compressed(operator: MatrixLike, d: int) -> Array:
-    """A matrix as floats, or only its diagonal if that is all."""
-    if not operator.is_Matrix:
-        return np.full(d, float(operator))
-    matrix = values.floats(operator)
-    return matrix.diagonal().copy() if operator.is_diagonal() else matrix
-
-
 def _root(task: Task) -> Array:
-    """L, with Σ = LLᵀ."""
+    """L, with Σ = LLᵀ. Only Gaussian features have the same law under every such L."""
     d, covariance = int(task.d), feature_covariance(task)
-    if values.is_singular(covariance):
+    if task.features != "gaussian" or values.is_singular(covariance):
         return root_of(covariance, d)
-    entries = _compressed(covariance, d)
+    entries = compressed(covariance, d)
     return np.sqrt(entries) if entries.ndim == 1 else np.asarray(np.linalg.cholesky(entries))
 
 
@@ -60,11 +52,13 @@ def _law(task: Task, root: Array) -> kernels.Law:
         prior_root = product(root.T, root_of(prior_covariance(task), d))
     prior_root = np.ascontiguousarray(np.atleast_2d(prior_root))
     mean = _whitened(root, prior_vector(task))
-    return kernels.Law(d, D, block, float(m), float(s), float(task.noise_std), mean, prior_root)
+    return kernels.Law(
+        d, D, block, FEATURES.index(task.features), float(m), float(s), float(task.noise_std), mean, prior_root
+    )
 
 
 def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
-    matrices = [_compressed(head.A, d) for head in model.heads]
+    matrices = [compressed(head.A, d) for head in model.heads]
     if all(matrix.ndim == 1 for matrix in (root, *matrices)):
         A = np.array([[root * matrix * root] for matrix in matrices])
     else:
@@ -86,7 +80,7 @@ def _heads(model: Attention, d: int, root: Array) -> kernels.Heads:
 
 def sampler(models: Sequence[Attention], task: Task, _prompts: int) -> Sampler:
     """One output for each model. They draw the same prompts."""
-    remedy = ", or method='reduced'" if all(isotropic_problem(model, task) for model in models) else ""
+    remedy = ", or method='reduced'" if task.features == "gaussian" and len({x.activation for x in models}) == 1 else ""
     return replace(stacked([_sampler(model, task) for model in models]), remedy=remedy)
 
 
@@ -117,11 +111,12 @@ def _with_needs(direct: Direct, noise: float) -> Direct:
     # For isotropic heads that estimate is enough, and a test of the sample would only pick out low ones.
     slopes = law.s * np.sqrt(np.square(heads.A).sum((1, 2)) / law.d)
     isotropic = not (heads.has_u or heads.b.any()) and np.allclose(slopes, law.s * np.abs(diagonals.mean(1)))
+    gaussian = FEATURES[law.features] == "gaussian"
     return replace(
         direct,
         fewest=max(direct.fewest, int(float(f"{fewest:.1e}"))),
-        effective=0 if isotropic else EFFECTIVE,
-        screened=SCREENED if heads.b.any() else 0,  # the skewness estimate assumes b = 0
+        effective=0 if isotropic and gaussian else EFFECTIVE,
+        screened=0 if gaussian and not heads.b.any() else SCREENED,  # the skewness estimate assumes these
     )
 
 

@@ -10,6 +10,7 @@ from montecarlo.sampler import CEILING, Sampler
 from montecarlo.summary import Summary
 
 _LEVELS = (0.1, 0.5, 0.9, 0.99)
+_FLOAT64 = 1e-15
 _FALSE_ALARM = 1e-9  # of the test that prompts are independent
 DEPENDENT = "the losses of one batch are not independent; draw anew for each prompt, and predict each on its own"
 TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss if it applies"
@@ -140,6 +141,8 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     prompts, mean = int(n.sum()), float(means.mean())
     variance = float(np.sum(m2 / (n * (n - 1))))
     stderr = math.sqrt(variance) / n.size
+    if stderr:  # a loss may vary by rounding alone
+        stderr = max(stderr, _FLOAT64 * abs(mean))
     # How many prompts of equal weight would estimate the variance as well.
     effective = variance**2 / fourth if (fourth := float(np.sum(m4 / n**4))) else math.inf
     _, _, quarter_m2, _, quarter_m4 = summary.quarter[output, 0]

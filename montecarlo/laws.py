@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from montecarlo import limits
+from montecarlo import bartlett, limits
 from montecarlo.own_code import Draw, checked_draw
 from theory.models import CustomTask, SparseTask, Task, values
 from theory.models.errors import BadInput
@@ -25,7 +25,7 @@ class Batch:
     y: Array  # (prompts, D)
     query: Array  # (prompts, d)
     target: Array  # (prompts,)
-    weights: Array | None = None  # (prompts, d), of a SparseTask
+    weights: Array | None = None  # (prompts, d), unless the task is a user's
 
 
 def root_of(covariance: MatrixLike, d: int) -> Array:
@@ -34,6 +34,14 @@ def root_of(covariance: MatrixLike, d: int) -> Array:
         return np.full(d, math.sqrt(covariance))
     root = values.symmetric_root(covariance, d)
     return root.diagonal().copy() if covariance.is_diagonal() else root
+
+
+def compressed(operator: MatrixLike, d: int) -> Array:
+    """A matrix as floats, or only its diagonal if that is all."""
+    if not operator.is_Matrix:
+        return np.full(d, float(operator))
+    matrix = values.floats(operator)
+    return matrix.diagonal().copy() if operator.is_diagonal() else matrix
 
 
 def full(matrix: Array) -> Array:
@@ -69,10 +77,16 @@ class Law:
     features: str = "gaussian"  # or "unknown"
     noise_std: float | None  # None if unknown
     labels: float  # their mean square
+    short: bool = False  # draw a few examples with the XᵀX/D, Xᵀy/D and yᵀy/D of all
 
     @property
     def d(self) -> int:
         return len(self.root)
+
+    @property
+    def rows(self) -> int:
+        """The examples in a drawn prompt."""
+        return bartlett.row_count(self.D, self.d + 1, with_mean=bool(self.m)) if self.short else self.D
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:
         raise NotImplementedError
@@ -91,6 +105,22 @@ class Law:
         if self.noise_std:
             y += self.noise_std * rng.standard_normal(y.shape)
         return y
+
+    def _examples(self, rng: np.random.Generator, query: Array, weights: Array) -> tuple[Array, Array]:
+        if self.short:
+            return self._short_examples(rng, query, weights)
+        x = self._features(rng, (len(query), self.D), self.s * self.root)
+        if self.m:
+            x += query[:, None]
+        return x, self._labels(rng, x, weights)
+
+    def _short_examples(self, rng: np.random.Generator, query: Array, weights: Array) -> tuple[Array, Array]:
+        rows = bartlett.rows(rng, len(query), self.D, self.d + 1, with_mean=bool(self.m))  # the noise is a feature
+        scale = math.sqrt(self.rows / self.D)
+        x = product(rows.reshape(-1, self.d + 1)[:, :-1], scale * self.s * self.root).reshape(len(query), -1, self.d)
+        if self.m:
+            x[:, 0] += math.sqrt(self.rows) * query
+        return x, np.einsum("pij,pj->pi", x, weights) + scale * (self.noise_std or 0) * rows[:, :, -1]
 
 
 _ENTRIES = {
@@ -121,21 +151,18 @@ class Regression(Law):
         means = self.means[pick(rng, self._cumulative, count)] if len(self.means) > 1 else self.means
         theta = means + product(rng.standard_normal((count, self.d)), self.prior_root)
         query = self._features(rng, (count, 1), self.query_root)
-        x = self._features(rng, (count, self.D), self.s * self.root)
-        if self.m:
-            x += query
-        return Batch(x, self._labels(rng, x, theta), query[:, 0], self._labels(rng, query, theta)[:, 0])
+        x, y = self._examples(rng, query[:, 0], theta)
+        return Batch(x, y, query[:, 0], self._labels(rng, query, theta)[:, 0], theta)
 
 
-def _check_size(D: int, d: int) -> None:
+def _check_dimension(d: int) -> None:
     limits.at_most("d", d, limits.PLAIN_DIMENSION, "the plain simulator")
-    limits.at_most("D·d", D * d, limits.PLAIN_NUMBERS, "the plain simulator")
 
 
 def regression(tasks: Sequence[Task], chances: Array) -> Law:
     task, means = tasks[0], np.array([prior_vector(task) for task in tasks])
     d, (m, s), noise_std = int(task.d), example_law(task), float(task.noise_std)
-    _check_size(int(task.D), d)
+    _check_dimension(d)
     root, query_root, prior_root = (
         root_of(x(task), d) for x in (feature_covariance, query_covariance, prior_covariance)
     )
@@ -169,13 +196,13 @@ class Sparse(Law):
         entries, weights = rng.standard_normal((count, self.support)), np.zeros((count, self.d))
         weights[:, : self.support] = np.copysign(self.support**-0.5, entries) if self.signs else entries
         weights = rng.permuted(weights, axis=1)
-        query, x = self._features(rng, (count,), self.root), self._features(rng, (count, self.D), self.root)
-        return Batch(x, self._labels(rng, x, weights), query, (query * weights).sum(axis=1), weights)
+        query = self._features(rng, (count,), self.root)
+        return Batch(*self._examples(rng, query, weights), query, (query * weights).sum(axis=1), weights)
 
 
 def sparse(tasks: Sequence[SparseTask], _chances: Array) -> Law:
     task = tasks[0]
-    _check_size(int(task.n), int(task.d))
+    _check_dimension(int(task.d))
     root, signs, noise_std = np.sqrt(variances(task)), task.weights == "sign", float(task.noise_std)
     labels = float(np.mean(root**2)) * (1 if signs else int(task.s)) + noise_std**2
     return Sparse(
@@ -212,7 +239,8 @@ def custom(tasks: Sequence[CustomTask], _chances: Array) -> Law:
     draw = tasks[0].draw
     first, again, other = (checked_draw(draw, np.random.default_rng(seed), 3) for seed in (0, 0, 1))
     who, (_, D, d) = f"the task's draw function {values.name_of(draw)}", first[0].shape
-    _check_size(D, d)
+    _check_dimension(d)
+    limits.at_most("D·d", D * d, limits.PLAIN_NUMBERS, "the plain simulator")
     count = max(3, -(-4 * d // D), min(_PROBED_NUMBERS // (D * d), 1024))
     many, more = (checked_draw(draw, np.random.default_rng(seed), count) for seed in (2, 3))
     for drawn in (again, other, many, more):

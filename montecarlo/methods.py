@@ -1,16 +1,31 @@
-"""Choose how to simulate: by the first kernel that claims the predictors and the task, or else plainly."""
+"""Choose how to simulate: by the first rule that claims the predictors and the task, or else plainly."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Literal, TypeAlias, get_args
 
-from montecarlo import direct, plain, reduced, sparse
+from montecarlo import direct, gram, linear, mixtures, plain, reduced, sparse
 from montecarlo.sampler import DIVERGED, Sampler
-from montecarlo.source import source
-from theory.models import OLS, AnyTask, Attention, GradientDescent, Lasso, Ridge, SparseTask, Task, Unsupported, values
+from montecarlo.source import GAUSSIAN, source
+from theory.models import (
+    OLS,
+    AnyTask,
+    Attention,
+    Bayes,
+    GradientDescent,
+    Lasso,
+    LinearStack,
+    Mixture,
+    Predictor,
+    Ridge,
+    SparseTask,
+    Task,
+    Unsupported,
+    values,
+)
 from theory.models.description import require_numbers
-from theory.models.isotropy import ISOTROPIC
+from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.models.rules import Rule
@@ -19,20 +34,74 @@ Method: TypeAlias = Literal["auto", "reduced", "direct", "plain"]
 
 _HEADS = "activation attend_to_self b u"
 _FITS = (OLS, Ridge, Lasso, GradientDescent)
-DIRECT_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance local_std"
+DIRECT_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance local_std features"
 SPARSE_OPTIONS = "noise_std weights covariance"
+_QUICK = 2**14  # normals: so little work for a reduced prompt is always worth it
+_TOO_SLOW = 8  # times the work of a whole prompt
 
-# The fastest first. Each computes from (models, task, prompts).
-_KERNELS: list[tuple[Method, Rule[Sampler]]] = [
-    ("reduced", Rule((Attention,), (Task,), f"{_HEADS} {DIRECT_OPTIONS} query_covariance", reduced.sampler)),
-    ("reduced", Rule(_FITS, (SparseTask,), f"preprocess {SPARSE_OPTIONS}", sparse.reduced_sampler)),
+
+def _mixed_attention(models: Sequence[Attention], task: Mixture, prompts: int) -> Sampler:
+    def for_part(part: AnyTask) -> Sampler:
+        if found := _first_claim(_REDUCED_ATTENTION, models, part, "reduced", prompts):
+            return found
+        raise Unsupported("a task of the Mixture cannot be reduced")
+
+    return mixtures.sampler(task, for_part)
+
+
+# Each computes from (models, task, prompts).
+_Rules: TypeAlias = list[tuple[Method, Rule[Sampler]]]
+_REDUCED_ATTENTION: _Rules = [
+    ("reduced", Rule((Attention,), (Task, SparseTask), f"attend_to_self b u {GAUSSIAN}", reduced.sampler)),
+    ("reduced", Rule((Attention,), (Task, SparseTask), f"{_HEADS} {GAUSSIAN}", linear.sampler)),
+]
+# The fastest first.
+_RULES: _Rules = [
+    *_REDUCED_ATTENTION,
+    ("reduced", Rule((Attention,), (Mixture,), f"{_HEADS} weights", _mixed_attention)),
     ("direct", Rule((Attention,), (Task,), f"{_HEADS} {DIRECT_OPTIONS}", direct.sampler)),
+    ("reduced", Rule(_FITS, (SparseTask,), f"preprocess {SPARSE_OPTIONS}", sparse.reduced_sampler)),
     ("direct", Rule(_FITS, (SparseTask,), f"preprocess {SPARSE_OPTIONS}", sparse.direct_sampler)),
+    (
+        "reduced",
+        Rule(
+            (*_FITS, Bayes, LinearStack, Attention),
+            (Task, SparseTask, Mixture),
+            f"{_HEADS} B preprocess {GAUSSIAN}",
+            gram.sampler,
+        ),
+    ),
 ]
 _NOT_REDUCIBLE = (
-    f"the reduced method needs {ISOTROPIC} on a Task with Gaussian features, or least squares, ridge, lasso or "
-    "descent on a SparseTask with n > d + 1; use method='direct'"
+    "the reduced method needs Gaussian features, and either softmax heads alone (without b on a SparseTask, and on "
+    f"a Mixture of at most {mixtures.MAX_TASKS} tasks), or linear layers and built-in estimators; use method='direct'"
 )
+
+
+def _first_claim(rules: _Rules, models: Sequence[Predictor], task: AnyTask, method: str, prompts: int) -> Sampler | None:
+    for name, rule in rules:
+        if method in ("auto", name) and rule.is_for(models, task) and not rule.unknown(*models, task):
+            with suppress(Unsupported):
+                return rule.compute(models, task, prompts)
+    return None
+
+
+def _by_default(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler | None:
+    """The first that applies, unless a direct kernel is far quicker: for hundreds of heads, or d far above D."""
+
+    def direct_kernel() -> Sampler | None:
+        with suppress(BadInput):
+            return _first_claim(_RULES, models, task, "direct", prompts)
+        return None
+
+    try:
+        first = _first_claim(_RULES, models, task, "auto", prompts)
+    except BadInput:  # past its limits
+        if whole := direct_kernel():
+            return whole
+        raise
+    whole = direct_kernel() if first and first.method == "reduced" and first.work > _QUICK else None
+    return whole if first and whole and _TOO_SLOW * whole.work < first.work else first
 
 
 def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts: int) -> Sampler:
@@ -40,19 +109,19 @@ def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts:
     values.choice("method", method, get_args(Method))
     models = [check_pair(model, task) for model in given]
     require_numbers("simulation", task, *models)
-    for name, rule in _KERNELS:
-        if method in ("auto", name) and rule.is_for(models, task) and not rule.unknown(*models, task):
-            with suppress(Unsupported):
-                return rule.compute(models, task, prompts)
-    if method == "reduced":
+    if method == "auto":
+        chosen = _by_default(models, task, prompts)
+    else:
+        chosen = _first_claim(_RULES, models, task, method, prompts)
+    if chosen is None and method == "reduced":
         raise Unsupported(_NOT_REDUCIBLE)
-    return plain.sampler(models, task, prompts)
+    return chosen or plain.sampler(models, task, prompts)
 
 
 def sampler_with_quantiles(models: Sequence[PredictorLike], task: AnyTask, prompts: int) -> Sampler:
     chosen = sampler(models, task, "auto", prompts)
     if chosen.diverged_above is not None:
         return chosen
-    if chosen.method == "reduced":  # its losses are weighted, so only their mean is the task's
+    if chosen.method == "reduced":  # only the mean of its losses is the task's
         chosen = sampler(models, task, "direct", prompts)
     return replace(chosen, diverged_above=DIVERGED * source(task).labels)

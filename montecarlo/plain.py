@@ -86,16 +86,23 @@ def _is_curve(models: Sequence[Predictor]) -> bool:
 
 
 def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler:
+    return batched(Plain, "plain", models, task, source(task), prompts)
+
+
+def batched(
+    kind: type[Plain], method: str, models: Sequence[Predictor], task: AnyTask, drawn: Source, prompts: int
+) -> Sampler:
     limits.at_most("the number of predictors", len(models), limits.ESTIMATORS, "one run")
-    drawn, own = source(task), tuple(map(holds_own_code, models))
+    drawn.check_size()
+    own = tuple(map(holds_own_code, models))
     for model in models:  # a CustomTask's d is only known now
         if model._size not in (None, d := drawn.laws[0].d):
             raise BadInput(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
     all_fit = all(map(_is_fit, models))
     needs = [cautions.needs(model, task, drawn, prompts) for model in models]
-    return Plain(
-        "plain",
-        max(law.D * law.d for law in drawn.laws),
+    return kind(
+        method,
+        max(law.rows * law.d for law in drawn.laws),
         drawn,
         tuple(models),
         own,

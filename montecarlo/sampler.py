@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -45,6 +46,11 @@ class Sampler:
         """An array (outputs, count)."""
         raise NotImplementedError
 
+    def losses_and_errors(self, seed: int, start: int, count: int) -> tuple[Array, Array]:
+        """Those, and the losses that the quantiles describe. They differ where the first are partly integrated."""
+        losses = self.losses(seed, start, count)
+        return losses, losses
+
 
 @dataclass(frozen=True, eq=False)
 class _Stack(Sampler):
@@ -54,12 +60,17 @@ class _Stack(Sampler):
         return np.concatenate([part.losses(seed, start, count) for part in self.parts])
 
 
+def strictest(parts: Sequence[Sampler]) -> dict[str, Any]:
+    """What a sampler that is made of these needs for an error bar."""
+    return {name: max(getattr(x, name) for x in parts) for name in ("fewest", "effective", "screened")}
+
+
 def stacked(parts: Sequence[Sampler]) -> Sampler:
     """Samplers of one method, as the outputs of one."""
     first, work, rounding = parts[0], sum(x.work for x in parts), sum(x.rounding for x in parts)
     if len(parts) == 1:
         return first
-    needs = {name: max(getattr(x, name) for x in parts) for name in ("fewest", "effective", "screened")}
+    needs = strictest(parts)
     return _Stack(first.method, work, tuple(parts), strata=first.strata, outputs=len(parts), rounding=rounding, **needs)
 
 

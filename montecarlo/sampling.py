@@ -75,6 +75,7 @@ class SparsePrompts(_Examples):
 
 def _draw_plainly(task: AnyTask, count: int, seed: int) -> Batch:
     drawn = source(task)
+    drawn.check_size()
     if len(lengths := sorted({law.D for law in drawn.laws})) > 1:
         raise Unsupported(
             f"sample gives arrays of one length D, but the Mixture's tasks have {values.shown(lengths)}; "

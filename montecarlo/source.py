@@ -17,11 +17,24 @@ _BLOCK_NUMBERS = 2**18  # 2 MB, which stays in the cache and hides Python's over
 _BLOCK_PROMPTS = 2**12
 
 _TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std features"
+# The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
+GAUSSIAN = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std weights"
 _LAWS: list[Rule[Law]] = [
     Rule((), (Task,), _TASK_OPTIONS, laws.regression),
     Rule((), (SparseTask,), "noise_std weights covariance", laws.sparse),
     Rule((), (CustomTask,), "", laws.custom),
 ]
+
+
+def block_size(numbers: int) -> int:
+    """For prompts of so many numbers: a power of 2."""
+    return 1 << (min(max(_BLOCK_NUMBERS // numbers, 1), _BLOCK_PROMPTS).bit_length() - 1)
+
+
+def block_generators(seed: int, start: int, count: int, size: int) -> Iterator[tuple[int, np.random.Generator]]:
+    """The index and the generator of each block that holds one of these prompts."""
+    for index in range(start // size, -(-(start + count) // size)):
+        yield index, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,15 +50,17 @@ class Source:
 
     @property
     def block(self) -> int:
-        """Prompts drawn at a time: a power of 2. It leaves room for an estimator's d×d matrices."""
-        numbers = max((law.D + 1) * (law.d + 1) + law.d**2 // 16 for law in self.laws)
-        return 1 << (min(max(_BLOCK_NUMBERS // numbers, 1), _BLOCK_PROMPTS).bit_length() - 1)
+        """Prompts drawn at a time. It leaves room for an estimator's d×d matrices."""
+        return block_size(max((law.rows + 1) * (law.d + 1) + law.d**2 // 16 for law in self.laws))
+
+    def check_size(self) -> None:
+        for law in self.laws:
+            limits.at_most("D·d", law.rows * law.d, limits.PLAIN_NUMBERS, "the plain simulator")
 
     def batches(self, seed: int, start: int, count: int) -> Iterator[tuple[np.ndarray, Law, Batch]]:
         """The prompts from `start` on, by block and by law. Each batch comes with its places, from 0 to `count`."""
         size, cumulative = self.block, np.cumsum(self.chances)
-        for index in range(start // size, -(-(start + count) // size)):
-            rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
+        for index, rng in block_generators(seed, start, count, size):
             picks = laws.pick(rng, cumulative, size) if len(self.laws) > 1 else np.zeros(size, int)
             for k in np.flatnonzero(np.bincount(picks)):
                 places = np.flatnonzero(picks == k) + (index * size - start)

@@ -105,7 +105,7 @@ def _floor(model: Fit, task: SparseTask, labels: float) -> float:
 
 def law(task: SparseTask, *, triangular: bool, fixed: Sequence[float] = ()) -> kernels.Law:
     limits.at_most("d", int(task.d), limits.SPARSE_DIMENSION, "a SparseTask")
-    limits.at_most("n", int(task.n), limits.SPARSE_EXAMPLES, "a SparseTask")
+    limits.at_most("n", int(task.n), limits.GRAM_EXAMPLES, "a SparseTask")
     scales, noise = variances(task), float(task.noise_std)
     if not scales.all():
         raise Unsupported("the kernels for a SparseTask need a covariance without zeros; use method='plain'")

@@ -63,13 +63,14 @@ class Summary:
 
 
 def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
-    losses = np.clip(sampler.losses(seed, start, count), -CEILING, CEILING)
+    losses, errors = sampler.losses_and_errors(seed, start, count)
+    losses = np.clip(losses, -CEILING, CEILING)
     quarter = np.ascontiguousarray(losses[:, -start % 4 :: 4] if sampler.screened else losses[:, :0])
     rows = moments.summarise(losses, start, sampler.strata), moments.summarise(quarter, 0, 1)
     summary = Summary(*rows, np.abs(losses).max(axis=1), np.zeros(len(losses)))
     if sampler.diverged_above is not None:
         # A float's exponent and first six bits of mantissa are its bin.
-        places = (losses.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE
+        places = (errors.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE
         summary.bins = np.clip(places, 0, _BINS - 1).astype(np.int16)
-        summary.diverged = (losses > sampler.diverged_above).sum(axis=1)
+        summary.diverged = (errors > sampler.diverged_above).sum(axis=1)
     return summary

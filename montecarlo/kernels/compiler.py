@@ -25,7 +25,7 @@ def _compile(function: Callable[..., Any], **options: Any) -> Any:
     # Inlined, a callee has one form. Otherwise a fresh process and one that reads the cache can call differently
     # optimised copies, whose sums round differently.
     options |= {"nogil": True, "error_model": "numpy", "forceinline": True}
-    dispatcher = numba.njit(function, **options)
+    dispatcher: Any = numba.njit(function, **options)
     with suppress(RuntimeError):  # no writable cache folder: compile in every process
         dispatcher._cache = CheckedCache(function)
     return dispatcher

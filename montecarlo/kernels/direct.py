@@ -12,7 +12,10 @@ from numpy import uint64 as u64
 
 from montecarlo.kernels.compiler import interleave, kernel, leaf
 from montecarlo.kernels.elementary import LOG2_E, exp2, extremes
-from montecarlo.kernels.generator import PADDING, normals, workspace
+from montecarlo.kernels.generator import GAUSSIAN, PADDING, features, normals, workspace
+from montecarlo.kernels.vectors import apply, dot, project
+
+_QUERY_STREAM = 2**32 - 1  # for a query that is not Gaussian
 
 
 class Law(NamedTuple):
@@ -21,6 +24,7 @@ class Law(NamedTuple):
     d: int
     D: int
     block: int  # examples drawn at a time
+    features: int  # a place in FEATURES
     m: float
     s: float
     noise_std: float
@@ -39,60 +43,29 @@ class Heads(NamedTuple):
 
 
 @leaf
-def _dot(x: Any, y: Any, n: int) -> float:
-    total = 0.0
-    for i in range(n):
-        total += x[i] * y[i]
-    return total
-
-
-@leaf
-def _apply(matrix: Any, x: Any, out: Any) -> None:
-    for i in range(out.size):
-        out[i] = matrix[0, i] * x[i] if matrix.shape[0] == 1 else _dot(matrix[i], x, out.size)
-
-
-@leaf
 def _draw_query(law: Law, seed: u64, prompt: int, buffer: Any, scratch: Any, query: Any, theta: Any) -> float:
     """Fills the whitened query and θ, and returns the query's label."""
     normals(buffer, 2 * law.d + 1, seed, prompt, 0, scratch)
     for j in range(law.d):
         query[j] = buffer[law.d + j]
-    _apply(law.prior_root, query, theta)
+    apply(law.prior_root, query, theta)
+    noise = law.noise_std * buffer[2 * law.d]
+    if law.features != GAUSSIAN:
+        features(law.features, buffer, law.d, seed, prompt, _QUERY_STREAM, scratch)
     for j in range(law.d):
         theta[j] += law.prior_mean[j]
         query[j] = buffer[j]
-    return _dot(theta, query, law.d) + law.noise_std * buffer[2 * law.d]
+    return dot(theta, query, law.d) + noise
 
 
 @leaf
 def _draw_examples(law: Law, seed: u64, prompt: int, first: int, z: Any, noise: Any, scratch: Any) -> int:
     """Fills one block of examples, and returns how many it holds."""
     n, stream = min(law.block, law.D - first), 1 + 2 * (first // law.block)
-    normals(z, law.d * n, seed, prompt, stream, scratch)
+    features(law.features, z, law.d * n, seed, prompt, stream, scratch)
     if law.noise_std > 0:
         normals(noise, n, seed, prompt, stream + 1, scratch)
     return n
-
-
-@leaf
-def _project(out: Any, n: int, z: Any, direction: Any, scale: float, base: Any, factor: float) -> None:
-    """out = scale·directionᵀz + factor·base, four rows of z to a pass."""
-    d, rest = direction.size, direction.size % 4
-    k, f = f32(scale * direction[0]), f32(factor)
-    for i in range(n):
-        out[i] = f * base[i] + k * z[i] if rest else f * base[i]
-    for j in range(1, rest):
-        k, row = f32(scale * direction[j]), u64(j * n)
-        for i in range(n):
-            out[i] += k * z[row + u64(i)]
-    for j in range(rest, d, 4):
-        k0, k1 = f32(scale * direction[j]), f32(scale * direction[j + 1])
-        k2, k3 = f32(scale * direction[j + 2]), f32(scale * direction[j + 3])
-        r0, r1, r2, r3 = u64(j * n), u64((j + 1) * n), u64((j + 2) * n), u64((j + 3) * n)
-        for i in range(n):
-            at = u64(i)
-            out[i] += k0 * z[r0 + at] + k1 * z[r1 + at] + k2 * z[r2 + at] + k3 * z[r3 + at]
 
 
 @leaf
@@ -125,23 +98,23 @@ def _errors(law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any
 
     for p in range(out.size):
         target = _draw_query(law, seed, start + p, z, scratch, query, theta)
-        label_base = law.m * _dot(theta, query, d)
+        label_base = law.m * dot(theta, query, d)
         for h in range(count):
-            _apply(heads.A[h], query, keys[h])
-            gains[h] = _dot(heads.b[h], query, d)
+            apply(heads.A[h], query, keys[h])
+            gains[h] = dot(heads.b[h], query, d)
             tops[h], masses[h], sums[h] = -np.inf, 0.0, 0.0
 
         for first in range(0, law.D, law.block):
             n = _draw_examples(law, seed, start + p, first, z, noise, scratch)
-            _project(labels, n, z, theta, law.s, noise, law.noise_std)
+            project(labels, n, z, theta, law.s, noise, law.noise_std)
             for h in range(count):
-                _project(scores, n, z, keys[h], law.s * unit, labels, gains[h] * unit)
+                project(scores, n, z, keys[h], law.s * unit, labels, gains[h] * unit)
                 values, v, value_base = labels, heads.v[h], label_base
                 if heads.has_u:
-                    _project(mixed, n, z, heads.u[h], law.s, labels, v)
-                    values, v, value_base = mixed, 1.0, v * label_base + law.m * _dot(heads.u[h], query, d)
+                    project(mixed, n, z, heads.u[h], law.s, labels, v)
+                    values, v, value_base = mixed, 1.0, v * label_base + law.m * dot(heads.u[h], query, d)
                 if heads.linear:
-                    score_base = law.m * _dot(keys[h], query, d) + gains[h] * label_base
+                    score_base = law.m * dot(keys[h], query, d) + gains[h] * label_base
                     sums[h] += v * _linear_sum(scores, values, n, score_base, value_base)
                     continue
                 top = max(tops[h], extremes(scores, n)[1])
@@ -156,9 +129,9 @@ def _errors(law: Law, heads: Heads, seed: u64, start: int, out: Any, blocks: Any
             if heads.linear:
                 prediction += sums[h] / law.D
             elif heads.attend_to_self:
-                lead = ((1 - law.m) * _dot(keys[h], query, d) - gains[h] * label_base) * unit - tops[h]
+                lead = ((1 - law.m) * dot(keys[h], query, d) - gains[h] * label_base) * unit - tops[h]
                 own = np.exp2(min(lead, 500.0))
-                prediction += (sums[h] + own * _dot(heads.u[h], query, d)) / (masses[h] + own)
+                prediction += (sums[h] + own * dot(heads.u[h], query, d)) / (masses[h] + own)
             else:
                 prediction += sums[h] / masses[h]
         out[p] = (prediction - target) ** 2

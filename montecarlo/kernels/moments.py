@@ -18,7 +18,10 @@ def summarise(losses: Any, start: int, strata: int) -> Any:
     for output in range(losses.shape[0]):
         for offset in range(min(strata, losses.shape[1])):
             x = losses[output, offset::strata]
-            mean = x.mean()
+            mean = 0.0
+            for value in x:
+                mean += value - x[0]  # so that a large constant, such as the noise, adds no rounding
+            mean = x[0] + mean / x.size
             m2, m3, m4 = 0.0, 0.0, 0.0
             for value in x:
                 gap = value - mean

@@ -27,8 +27,7 @@ def _step(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Va
     return [output, builder.xor(a, bd), builder.xor(b, ac), builder.xor(ac, shifted(b, 9)), rotated(bd, 11)]
 
 
-@intrinsic
-def advance(_context: Any, rows: types.Array, _steps: types.Integer) -> Any:
+def _advance(_context: Any, rows: types.Array, _steps: types.Integer) -> Any:
     """`rows` holds rows of LANES int32 words. The first four are the states, and step k writes to row 4 + k."""
 
     def generate(context: Any, builder: ir.IRBuilder, _signature: Any, arguments: Any) -> Any:
@@ -45,3 +44,6 @@ def advance(_context: Any, rows: types.Array, _steps: types.Integer) -> Any:
         return context.get_dummy_value()
 
     return types.none(rows, types.intp), generate
+
+
+advance: Any = intrinsic(_advance)

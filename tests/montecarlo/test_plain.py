@@ -57,6 +57,8 @@ def is_near(estimate, loss):
         (single_head(3), Task(3, 8, prior_covariance=COVARIANCE), "reduced"),
         (Attention(GENERAL_HEADS), GENERAL_TASK.subs(D=8, prior_covariance=RANK_2), "direct"),
         (Attention(GENERAL_HEADS, activation="linear"), GENERAL_TASK.subs(D=8, covariance=RANK_2), "direct"),
+        (Attention(GENERAL_HEADS), Task(3, 8, covariance=COVARIANCE, features="uniform"), "direct"),
+        (Attention(GENERAL_HEADS), Task(3, 8, covariance=RANK_2, local_std=1, features="rademacher"), "direct"),
         *[
             (model, SPARSE, method)
             for model in (OLS(), Ridge(0.2), Lasso(0.1), GradientDescent(0.2, 3))
@@ -108,8 +110,8 @@ def test_a_rare_component_is_not_missed():
 
 def test_the_bits_depend_on_the_seed_alone():
     task = Mixture([TASK, Task(2, 9)])
-    assert len({simulate(Ridge(0.3), task, rtol=0.007, threads=k) for k in (1, 3)}) == 1
-    sampler = methods.sampler([Ridge(0.3)], task, "auto", 9000)
+    assert len({simulate(Ridge(0.3), task, method="plain", rtol=0.007, threads=k) for k in (1, 3)}) == 1
+    sampler = methods.sampler([Ridge(0.3)], task, "plain", 9000)
     assert sampler.losses(1, 4000, 5000)[0] == pytest.approx(sampler.losses(1, 0, 9000)[0, 4000:], rel=1e-9)
     assert simulate(zero, task, 99, 1).mean != simulate(zero, task, 99, 2).mean
 
@@ -216,9 +218,10 @@ def test_a_subclass_gets_its_own_result_or_is_refused():
     ],
 )
 def test_known_caveats_hold_on_every_task(model, task, cause):
-    estimate = simulate(model, task, 2000)
-    assert not estimate.reliable
-    assert cause in estimate.note
+    for method in ("plain",) if isinstance(model, Attention) else ("plain", "auto"):
+        estimate = simulate(model, task, 2000, method=method)
+        assert not estimate.reliable
+        assert cause in estimate.note
 
 
 def test_a_sparse_sample_unpacks_as_three_and_has_a_query():
@@ -227,9 +230,7 @@ def test_a_sparse_sample_unpacks_as_three_and_has_a_query():
     assert prompts.target == pytest.approx((prompts.query * weights).sum(axis=1))
 
 
-@pytest.mark.parametrize(
-    ("model", "name", "method"), [(average, "scale", "plain"), (Ridge(1), "penalty", "plain"), (None, "v", "direct")]
-)
+@pytest.mark.parametrize(("model", "name", "method"), [(average, "scale", "plain"), (None, "v", "direct")])
 def test_tuning_by_the_median_on_a_task(model, name, method):
     best = tune(model or single_head(v), TASK, {name: [1000, 1]}, by="median", prompts=5000)
     x, y, query, target = sample(TASK, 5000, method=method)

@@ -4,10 +4,11 @@ import subprocess
 import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy import special
+from scipy import linalg, special
 
 from montecarlo import compare, methods, sample, simulate
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, ROOT, described
@@ -31,14 +32,23 @@ def transcription(model, x, y, query):
 
 
 @pytest.mark.parametrize("options", [{}, {"attend_to_self": False}, {"activation": "linear"}])
-@pytest.mark.parametrize("task", [GENERAL_TASK, GENERAL_TASK.subs(D=1100, local_std=0.6), Task(3, 1)])
+@pytest.mark.parametrize(
+    "task",
+    [
+        GENERAL_TASK,
+        GENERAL_TASK.subs(D=1100, local_std=0.6),
+        Task(3, 1),
+        replace(GENERAL_TASK, features="uniform", D=600),
+        replace(GENERAL_TASK, features="rademacher", local_std=0.6),
+    ],
+)
 def test_the_kernel_and_predict_against_the_equations_on_the_same_draws(options, task):
     model, (x, y, query, target) = Attention(GENERAL_HEADS, **options), sample(task, prompts=30, seed=5)
     wanted = np.array([transcription(model, *prompt) for prompt in zip(x, y, query, strict=True)])
     assert model.predict(x, y, query) == pytest.approx(wanted)
     losses = methods.sampler([model], task, "direct", 30).losses(5, 0, 30)[0]
     assert np.sqrt(losses) == pytest.approx(np.abs(wanted - target), abs=2e-5)
-    estimate = simulate(model, task, 30, 5)
+    estimate = simulate(model, task, 30, 5, "direct")
     assert (estimate.mean, estimate.stderr) == pytest.approx((losses.mean(), losses.std(ddof=1) / np.sqrt(30)))
 
 
@@ -49,6 +59,12 @@ def test_every_remainder_of_the_unrolled_dimension_and_huge_scores(size):
     assert simulate(model, task, 40, method="direct").mean == pytest.approx(
         np.mean((model.predict(x, y, query) - target) ** 2), rel=1e-2
     )
+
+
+def test_features_that_are_not_gaussian_are_mixed_by_the_symmetric_root():
+    x, _, query, _ = sample(replace(GENERAL_TASK, features="rademacher"), 50)
+    entries = np.linalg.solve(linalg.sqrtm(COVARIANCE), np.r_[query, x.reshape(-1, 3)].T)
+    assert np.abs(entries) == pytest.approx(1)
 
 
 def test_samples_follow_the_task():
@@ -69,15 +85,22 @@ def test_the_default_call_is_reliable_and_right_at_every_reference_setting(case)
     assert abs(estimate.mean - case["exact"]) < Z * estimate.stderr
 
 
+@pytest.mark.parametrize("method", ["direct", "reduced"])
 @pytest.mark.parametrize("case", REFERENCE["simulated"])
-def test_reference_simulations(case):
-    estimate = simulate(*described(case))
+def test_reference_simulations(case, method):
+    estimate = simulate(*described(case), method=method)
     assert estimate.reliable
     assert abs(estimate.mean - case["mean"]) < Z * np.hypot(estimate.stderr, case["stderr"])
 
 
 @pytest.mark.parametrize(
-    "model", [single_head(2), two_head(0.2, 1.5), Attention([Head(-0.5, 1)], attend_to_self=False)]
+    "model",
+    [
+        single_head(2),
+        two_head(0.2, 1.5),
+        Attention([Head(-0.5, 1)], attend_to_self=False),
+        Attention([Head(0.3, 2), Head(-0.2, -1), Head(0.1, 1), Head(0, -1)]),
+    ],
 )
 def test_the_reduced_method_over_several_blocks(model):
     task = Task(3, 5000, noise_std=0.2)
@@ -158,7 +181,7 @@ def test_refusals(task, options, cause):
 
 def test_reduced_is_refused_where_it_does_not_apply():
     with pytest.raises(Unsupported, match="direct"):
-        simulate(Attention(GENERAL_HEADS), GENERAL_TASK, method="reduced")
+        simulate(Attention(GENERAL_HEADS), replace(GENERAL_TASK, features="uniform"), method="reduced")
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -114,13 +114,18 @@ class Bayes(Estimator):
         return result
 
     def fit(self, x: Array, y: Array) -> Array:
-        examples = y.shape[-1]
+        return self.fit_rotated(x, y, y.shape[-1])
+
+    def fit_rotated(self, x: Array, y: Array, examples: int) -> Array:
+        """The same, from any rotation of that many examples, less the rows that it makes 0."""
         x = x if all(priors.noise for priors in self._priors) else without_rounding(x)
         candidates = [priors for priors in self._priors if examples == priors.D] or self._priors
         if len(candidates) == len(candidates[0].means) == 1:
             (mean,), _, root, noise, _ = candidates[0]
             shift = (
-                times(root, ridge_weights(x @ root, y - x @ mean, noise / examples)) if root.size else 0 * x[..., 0, :]
+                times(root, ridge_weights(x @ root, y - x @ mean, noise / y.shape[-1]))
+                if root.size
+                else 0 * x[..., 0, :]
             )
             return mean + shift
         rotated = np.asarray(np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r"))

@@ -1,0 +1,129 @@
+"""The reduced method for one linear layer: only the Gram matrix Γ of ξ = (x, ε) is drawn, at a cost flat in D.
+
+The labels are ωᵀξ with ω = (θ, σ), and the layer predicts wᵀx_q with w = Σ_h (A_hᵀ + b_h ωᵀ)·Γ·(u_h + v_h ω).
+For θ = θ₀ + Rη, that is a quadratic in the normals η, so they are integrated out. So is the query, unless the
+examples lie around it.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from montecarlo import bartlett, laws, limits
+from montecarlo.laws import full, product
+from montecarlo.sampler import SCREENED, Sampler
+from montecarlo.source import block_generators, block_size, source
+from theory.models import Attention, SparseTask, Task, Unsupported
+from theory.models.attention import head_arrays
+from theory.models.moments import noise_in_loss, with_gaussian_prior
+from theory.models.values import Array
+
+_MAX_DIMENSION = 512
+
+
+class _Layer(NamedTuple):
+    """w − θ = Σ_h keys_h·Γ·values_h − θ₀ + (gain·Γ·R − R)·η + bend·ηᵀRΓRη."""
+
+    keys: Array  # (heads, d, d + 1)
+    values: Array  # (heads, d + 1)
+    gain: Array  # (d, d + 1)
+    bend: Array  # (d,)
+
+
+def _layer(model: Attention, law: laws.Regression) -> _Layer:
+    A, v, b, u = head_arrays(model, law.d)
+    centre = np.append(law.means[0], law.noise_std or 0)
+    keys = np.pad(A.transpose(0, 2, 1), [(0, 0), (0, 0), (0, 1)]) + b[:, :, None] * centre
+    values = np.pad(u, [(0, 0), (0, 1)]) + v[:, None] * centre
+    return _Layer(keys, values, np.tensordot(v, keys, 1) + b.T @ values, v @ b)
+
+
+def _squares(x: Array) -> Array:
+    """Their sum, for each prompt."""
+    flat = x.reshape(len(x), -1)
+    return np.einsum("pj,pj->p", flat, flat)
+
+
+def _long_queries(rng: np.random.Generator, count: int, law: laws.Law) -> tuple[Array, Array]:
+    """Queries and their importance weights. With local examples the loss grows like the sixth power of the length."""
+    z, d = rng.standard_normal((count, law.d)), law.d
+    squares = _squares(z)
+    longer = squares + rng.chisquare(6, count) * (rng.random(count) < 0.5)
+    weights = 2 / (1 + longer**3 / (d * (d + 2) * (d + 4)))
+    return product(z * np.sqrt(longer / squares)[:, None], law.query_root), weights
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Sampler):
+    law: laws.Regression
+    layers: tuple[_Layer, ...]
+    noise: float  # of the query's label, where the loss includes it
+
+    def _block(self, rng: np.random.Generator) -> Array:
+        law, d, count = self.law, self.law.d, self.block
+        # Each factor of a product with Γ is applied to the rows first, in one large multiplication.
+        rows = bartlett.rows(rng, count, law.D, d + 1, with_mean=bool(law.m))
+        query, weights = _long_queries(rng, count, law) if law.m else (None, 1.0)
+        to_features = np.eye(d + 1)
+        to_features[:d, :d] = law.s * full(law.root)
+        prior_root, seen = full(law.prior_root), np.eye(d) if law.m else full(law.query_root)
+
+        def times(matrix: Array) -> Array:
+            """Rows whose Gram matrix is matrixᵀ·Γ·matrix."""
+            result = (rows.reshape(-1, d + 1) @ (to_features @ matrix / math.sqrt(law.D))).reshape(*rows.shape[:2], -1)
+            if query is not None:
+                result[:, 0] += query @ matrix[:d]
+            return result
+
+        def at_query(errors: Array) -> Array:
+            """The mean square of x_qᵀ·errors, for errors (count, d, any) that `seen` has multiplied."""
+            return _squares(errors if query is None else query[:, None] @ errors)
+
+        spread, out = times(np.pad(prior_root, [(0, 1), (0, 0)])), np.empty((self.outputs, count))
+        for losses, (keys, values, gain, bend) in zip(out, self.layers, strict=True):
+            losses[:] = at_query(times(gain.T @ seen).swapaxes(1, 2) @ spread - seen @ prior_root)
+            bias = np.zeros((count, d)) - seen @ law.means[0]
+            for key, value in zip(keys, values, strict=True):
+                if value.any():
+                    bias += np.einsum("pij,pi->pj", times(key.T @ seen), times(value[:, None])[:, :, 0])
+            if bend.any():
+                bias += _squares(spread)[:, None] * (seen @ bend)
+                sizes = at_query(np.broadcast_to(seen @ bend, (count, d))[:, :, None])
+                losses += 2 * sizes * _squares(spread.swapaxes(1, 2) @ spread)
+            losses += at_query(bias[:, :, None])
+        return self.noise + weights * out
+
+    def losses(self, seed: int, start: int, count: int) -> Array:
+        with np.errstate(over="ignore", invalid="ignore"):
+            blocks = [self._block(rng) for _, rng in block_generators(seed, start, count, self.block)]
+        out = np.concatenate(blocks, axis=1)[:, start % self.block :][:, :count]
+        return np.where(np.isnan(out), np.inf, out)
+
+
+def sampler(models: Sequence[Attention], task: Task | SparseTask, _prompts: int) -> Sampler:
+    """One output for each model. They share the Gram matrix."""
+    if any(model.activation != "linear" for model in models):
+        raise Unsupported("softmax heads see more than the Gram matrix")
+    if task.d > _MAX_DIMENSION:
+        raise Unsupported(f"d must be at most {_MAX_DIMENSION} for the Gram matrix of a linear layer")
+    (law,) = source(with_gaussian_prior(task)).laws
+    assert isinstance(law, laws.Regression)
+    limits.at_most("D", law.D, limits.GRAM_EXAMPLES, "the reduced method")
+    layers = tuple(_layer(model, law) for model in models)
+    if isinstance(task, SparseTask) and any(layer.bend.any() for layer in layers):
+        raise Unsupported("with a b, the loss depends on more than the second moments of the weights")
+    numbers = (law.d + 2) ** 2
+    work = numbers * (8 + law.d / 16 * sum(2 + len(layer.keys) for layer in layers))
+    return Linear(
+        "reduced",
+        work,
+        law,
+        layers,
+        float(noise_in_loss(task)),
+        outputs=len(models),
+        block=block_size(4 * numbers + len(models)),
+        screened=SCREENED,
+    )
