@@ -15,6 +15,7 @@ ORDERS = "tests/theory/test_orders.py"
 EXACT = "tests/theory/test_exact.py"
 GENERATOR = "tests/montecarlo/test_generator.py"
 SIMULATION = "tests/montecarlo/test_simulation.py"
+REDUCED = "tests/montecarlo/test_reduced.py"
 SPARSE = "tests/montecarlo/test_sparse.py"
 
 
@@ -101,6 +102,23 @@ FAULTS = {
             "softmax.sum_examples",
             f"{SIMULATION}::test_the_reduced_method_over_several_blocks",
         ),
+    ],
+    "montecarlo/kernels/softmax.py": [
+        ("pairs not rescaled", "*= factor * factor if j == row else factor", "*= 1.0", REDUCED),
+        ("mirror misses the moments", "+= move * sums.masses[h]", "+= 0.5 * move * sums.masses[h]", REDUCED),
+    ],
+    "montecarlo/kernels/heads.py": [
+        ("pairs counted once", "1 if j == h else 2", "1", REDUCED),
+        ("scores blind to the noise", "label[d] = law.noise_std", "label[d] = 0.0", REDUCED),
+    ],
+    "montecarlo/proposals.py": [
+        ("stretch not undone", " - np.log(stretch).sum()", "", REDUCED),
+    ],
+    "montecarlo/bartlett.py": [
+        ("one degree of freedom too many", "D - with_mean - j", "D - j", REDUCED),
+    ],
+    "montecarlo/linear.py": [
+        ("transpose dropped", "A.transpose(0, 2, 1)", "A", REDUCED),
     ],
     "montecarlo/kernels/generator.py": [
         ("nine rounds", "for _ in range(10)", "for _ in range(9)", GENERATOR),

@@ -78,7 +78,9 @@ _NOT_REDUCIBLE = (
 )
 
 
-def _first_claim(rules: _Rules, models: Sequence[Predictor], task: AnyTask, method: str, prompts: int) -> Sampler | None:
+def _first_claim(
+    rules: _Rules, models: Sequence[Predictor], task: AnyTask, method: str, prompts: int
+) -> Sampler | None:
     for name, rule in rules:
         if method in ("auto", name) and rule.is_for(models, task) and not rule.unknown(*models, task):
             with suppress(Unsupported):

@@ -85,8 +85,9 @@ def simulate(
     seed : int
         The result depends on this, and not on `threads`.
     method : {"auto", "reduced", "direct", "plain"}
-        "reduced" draws only what the loss depends on, where a kernel can. "direct" draws whole prompts, by a kernel
-        if there is one and else plainly. "plain" is batched NumPy, for any pair. "auto" is the first that applies.
+        "reduced" draws only what the loss depends on, for built-in predictors on Gaussian features. "direct" draws
+        whole prompts, by a kernel if there is one and else plainly. "plain" is batched NumPy, for any pair. "auto" is
+        the first that applies.
     rtol : float, optional
         Run until stderr ≤ rtol·|mean|.
     threads : int, optional
@@ -124,7 +125,7 @@ def compare(
     ----------
     model_a, model_b : Predictor or function
     task, prompts, seed, method, rtol, threads
-        As in `simulate`. A kernel is used only if it takes both models.
+        As in `simulate`. A method is used only if it takes both models.
 
     Returns
     -------

@@ -14,13 +14,13 @@ from montecarlo import store as stores
 from montecarlo.cluster import dask_workers
 from montecarlo.estimate import COLUMNS, TOO_SMALL, columns, estimate, near_floor
 from montecarlo.methods import Method
-from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, Predictor, SparseTask
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, record
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 from theory.models.isotropy import isotropic_problem
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
@@ -73,7 +73,7 @@ def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str) -> tuple
 
 
 def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, seed: int, method: str) -> _Point:
-    model, task = at_point(values, model, task)
+    model, task = grids.placed(values, [model, task])
     try:
         chosen = methods.sampler([model], task, method, prompts)
     except BadInput as error:

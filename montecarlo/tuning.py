@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Literal
 
 from montecarlo import limits, methods
 from montecarlo.estimate import Estimate, columns, estimate
-from montecarlo.points import Grid, at_point
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
 from montecarlo.tails import INFINITE_MEAN
@@ -15,6 +14,7 @@ from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import require_numbers
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing.progress import progress
 
@@ -143,7 +143,7 @@ def tune(
     """
     quantiles = values.choice("by", by, ["mean", "median"]) == "median"
     model, points = as_predictor(model), grids.points(grid, limits.ESTIMATORS)
-    models = [at_point(point, model)[0] for point in points]
+    models = [grids.placed(point, [model])[0] for point in points]
     trials = _estimates(models, task, prompts, seed, threads, quantiles=quantiles, start=_TUNING)
     losses = [math.inf if by == "mean" and INFINITE_MEAN in trial.note else getattr(trial, by) for trial in trials]
     best = losses.index(min(losses))

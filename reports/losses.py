@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from montecarlo import limits, sweep
 from montecarlo.methods import Method
-from montecarlo.points import Grid, at_point
 from montecarlo.simulation import PROMPTS, simulate
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.evaluation import precise
@@ -17,6 +16,7 @@ from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
 from theory.plumbing.progress import progress
@@ -150,7 +150,7 @@ def loss_table(
     notes: dict[str, str] = {}
     with progress(len(points), "exact losses") as bar:
         for point, row in zip(points, simulated.to_dict("records"), strict=True):
-            pair = at_point(point, model, task)
+            pair = grids.placed(point, [model, task])
             first, why_no_formula = attempted(partial(formula, order=order), *pair)
             true, error, why_no_exact = _exact_with_error(*pair)
             notes |= {route: why for route, why in (("formula", why_no_formula), ("exact", why_no_exact)) if why}

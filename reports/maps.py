@@ -10,7 +10,6 @@ from matplotlib import colors, ticker
 from matplotlib.axes import Axes
 
 from montecarlo import sweep
-from montecarlo.points import Grid, at_point
 from reports import losses
 from reports.cells import labelled
 from reports.plots import PROMPTS, note_missing_order
@@ -20,6 +19,7 @@ from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.models.values import Array
@@ -50,7 +50,7 @@ def _add_true_loss(
 ) -> str:
     """Add the column "exact" if that route answers at every point, or else "simulated". Give its name."""
     try:
-        data["exact"] = [losses.exact(*at_point(point, model, task)) for point in points]
+        data["exact"] = [losses.exact(*grids.placed(point, [model, task])) for point in points]
     except Unsupported:
         found = sweep(model, task, grids.axes(points), prompts=prompts, seed=seed)
         data["simulated"], data["stderr"], data["reliable"] = found["mean"], found.stderr, found.reliable
@@ -131,7 +131,7 @@ def plot_landscape(
         free = {name: known.get(name, sp.Symbol(name, real=True)) for name in (x, y)}
         settable = grids.settable_names(*pair)  # the rest are a function's arguments, which no formula has
         family = grids.placed({name: value for name, value in (points[0] | free).items() if name in settable}, pair)
-        at_point(points[0], *pair)  # refuses a name that is neither
+        grids.placed(points[0], pair)  # refuses a name that is neither
         axes = {name: data[name].to_numpy() for name in (x, y)}
         found, reason = losses.attempted(partial(_formula_over, axes, order), *family)
         formula, reason = found or (None, reason)
@@ -200,7 +200,7 @@ def plot_error_map(
         points, x, y = _plane(grid)
         pair, data = (as_predictor(model), check_task(task)), _rows(points)
         formula = partial(losses.formula, order=check_order(order))
-        formulas, reasons = zip(*(losses.attempted(formula, *at_point(p, *pair)) for p in points), strict=True)
+        formulas, reasons = zip(*(losses.attempted(formula, *grids.placed(p, pair)) for p in points), strict=True)
         data["formula"] = np.array(formulas, float)
         data.attrs["notes"] = {"formula": next(filter(None, reasons))} if any(reasons) else {}
         route = _add_true_loss(data, *pair, points, prompts, seed)

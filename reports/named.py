@@ -3,9 +3,9 @@
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias
 
-from montecarlo.points import grid_names
 from theory.models import AnyTask, values
 from theory.models.errors import BadInput
+from theory.models.grid import settable_names
 from theory.models.pairs import check_task
 from theory.models.predictor import Predictor, PredictorLike, as_predictor
 
@@ -29,7 +29,7 @@ def by_name(models: Models) -> dict[str, Predictor]:
 
 def names_by_model(models: Mapping[str, Predictor], task: AnyTask, names: Collection[str]) -> dict[str, list[str]]:
     """Of a grid's names, those that each model or the task has. A name that none has is refused."""
-    known = {name: grid_names(model, check_task(task)) for name, model in models.items()}
+    known = {name: settable_names(model, check_task(task)) for name, model in models.items()}
     for name in names:
         if not any(name in own for own in known.values()):
             raise values.unknown("symbol in the grid:", name, set().union(*known.values()))

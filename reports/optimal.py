@@ -8,7 +8,6 @@ import pandas as pd
 import sympy as sp
 
 from montecarlo import simulate
-from montecarlo.points import Grid, at_point
 from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
@@ -17,6 +16,7 @@ from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand,
 from theory.models import grid as grids
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
 from theory.plumbing.progress import progress
 
@@ -140,7 +140,7 @@ def optimal_table(
     named, points = by_name(models), grids.points(grid, MAX_POINTS)
     known = names_by_model(named, task, points[0])
     cases = [  # refuse before any work
-        {name: at_point({x: point[x] for x in known[name]}, model, task) for name, model in named.items()}
+        {name: grids.placed({x: point[x] for x in known[name]}, [model, task]) for name, model in named.items()}
         for point in points
     ]
     notes: dict[str, str] = {}

@@ -11,7 +11,6 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
 from montecarlo import limits
-from montecarlo.points import Grid
 from reports import losses
 from reports.cells import labelled
 from reports.named import Models, by_name, is_several, names_by_model
@@ -21,6 +20,7 @@ from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.errors import BadInput
+from theory.models.grid import Grid
 
 PROMPTS = 25_000
 _LONGEST_NAME = 50  # characters that fit a column

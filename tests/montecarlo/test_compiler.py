@@ -4,7 +4,6 @@ import re
 
 import numba
 import numpy as np
-import pytest
 from numba.core import caching
 
 from montecarlo.kernels import compiler, generator, softmax

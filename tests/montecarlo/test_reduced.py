@@ -181,7 +181,12 @@ def test_sweeps_and_tuning_take_the_reduced_methods():
 def test_auto_passes_over_a_reduced_method_that_would_be_far_slower():
     linear = Attention([Head(0.1, 1)], activation="linear")
     many = Attention([Head(np.array(TWISTED) / k, 1) for k in range(1, 300)])
-    for model, task in [(linear, Task(300, 10)), (linear, Task(5000, 10)), (many, Task(3, 100)), (many, Task(3, 10**5))]:
+    for model, task in [
+        (linear, Task(300, 10)),
+        (linear, Task(5000, 10)),
+        (many, Task(3, 100)),
+        (many, Task(3, 10**5)),
+    ]:
         assert methods.sampler([model], task, "auto", 1000).method == "direct"
     assert methods.sampler([linear], Task(300, 10), "reduced", 1000).method == "reduced"
 

@@ -81,7 +81,7 @@ def test_words_agree_with_the_recursion_of_trace_moments():
     ("model", "task"),
     [
         (stack(*STEPS), Task(2, 6, prior_mean=[0.5, -1], **SKEWED)),
-        (stack(STEPS[0], 0.3, STEPS[1]), SparseTask(2, 1, 6, noise_std=0.5, covariance=[2, 0.5])),
+        (stack(STEPS[0], 0.3, STEPS[1]), SparseTask(2, 1, 12, noise_std=0.5, covariance=[2, 0.5])),
         (stack((0.3, 0.3), 0.4), Task(2, 12, **SKEWED)),
     ],
 )

@@ -1,9 +1,9 @@
 """Grids of values for the symbols of a model and a task."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice, product
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import sympy as sp
@@ -13,7 +13,9 @@ from theory.models.description import Description, named, symbols_of
 from theory.models.description import plain as plain
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
+from theory.models.values import Scalar
 
+Grid: TypeAlias = Mapping[str | sp.Symbol, Scalar | Iterable[Scalar] | Mapping[str, Scalar]]
 Point = dict[str, sp.Expr]
 _RANGE_KEYS = ("start", "stop", "count", "log")
 
