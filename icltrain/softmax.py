@@ -113,12 +113,15 @@ class SoftmaxLayer(Network):
     def attention_weights(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         """(batch, heads, D + 1): what the query gives to each example, and last to itself."""
         e = tokens(x, y, query)
+        if self.block:
+            seen = self.norms[0](e if self.read_in is None else self.read_in(e))
+            return self.attention(seen[:, -1:], seen, seen, average_attn_weights=False)[1][:, :, 0]
         return torch.einsum("bif,hfg,bg->bhi", e, self.key_query(), e[:, -1]).softmax(2)
 
     @torch.no_grad()
     def to_attention(self) -> Attention:
         """The same function as a `theory.Attention`, for `simulate`, and for `.isotropic()`."""
-        scores = self.key_query().double().cpu().numpy()
-        rows = self._value_rows(self._folded(self._embedding())[2]).double().cpu().numpy()
+        scores = self.key_query().cpu().double().numpy()
+        rows = self._value_rows(self._folded(self._embedding())[2]).cpu().double().numpy()
         pairs = zip(scores, rows, strict=True)
         return Attention([Head(m[:-1, :-1], row[-1], b=m[-1, :-1], u=row[:-1]) for m, row in pairs])

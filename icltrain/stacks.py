@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from icltrain import linear_pass
 from icltrain.network import MAX_LAYERS, Network, checked_shape, mlp, seeded, tokens
 from icltrain.prompts import Batch
 from theory.models import values
@@ -123,6 +124,27 @@ class LinearEncoder(Network):
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         return self.read_out(self.states(x, y, query)[-1])[:, :, 0]
 
+    def _for_numpy(self, x: Tensor) -> tuple[list[Tensor], list[Tensor]] | None:
+        """The masks and weights, if `linear_pass` computes just what `forward` would: no part is replaced or hooked."""
+        if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
+            return None
+        for part in self.modules():
+            ours = type(part) in (LinearEncoder, _LinearLayer, nn.ModuleList)
+            hooked = part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or "forward" in vars(part)
+            if hooked or not (ours or (type(part) is nn.Linear and part.bias is None)):
+                return None
+        inner = [part.weight for layer in self.layers for part in (layer.qkv, layer.out)]
+        return [layer.mask for layer in self.layers], [self.read_in.weight, *inner, self.read_out.weight]
+
+    def training_loss(self, batch: Batch) -> Tensor:
+        if found := self._for_numpy(batch.x):
+            return linear_pass.SquaredError.apply(batch[:4], found[0], *found[1])
+        return super().training_loss(batch)
+
+    def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
+        found = self._for_numpy(x)
+        return linear_pass.predictions(x, y, query, *found) if found else self(x, y, query)
+
 
 class Decoder(Network):
     """Causal GPT-2 blocks on x₁, y₁, x₂, y₂, …, with learned positions, trained on Eq. (I.1) of Chen et al.
@@ -141,6 +163,7 @@ class Decoder(Network):
     """
 
     clip = 1.0
+    most_examples = _POSITIONS // 2 - 1  # the query takes the last position
     _FIRST_SCORED = 8  # the paper's k
 
     def __init__(self, d: int, heads: int, *, width: int, layers: int, seed: int = 0) -> None:
@@ -157,7 +180,7 @@ class Decoder(Network):
     def _predictions(self, x: Tensor, y: Tensor) -> Tensor:
         """For each x, from the pairs before it."""
         if 2 * x.shape[1] > _POSITIONS:
-            raise BadInput(f"the decoder takes up to {_POSITIONS // 2 - 1} examples, got {x.shape[1]}")
+            raise BadInput(f"the decoder takes up to {self.most_examples} examples, got {x.shape[1] - 1}")
         labels = nn.functional.pad(y[..., None], (0, x.shape[2] - 1))
         sequence = torch.stack([x, labels], 2).flatten(1, 2)[:, :-1]
         state = self.read_in(sequence) + self.positions[: sequence.shape[1]]

@@ -5,20 +5,25 @@ from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from icltrain.checkpoints import LOADED, checksum
-from icltrain.network import Network
+from torch import nn
+
+from icltrain.checkpoints import LOADED, NETWORKS, checksum
+from icltrain.network import first_tensor
 from theory.models.errors import BadInput
 
 _INITIAL = "initial"  # by name, since a seed's weights may differ in their last bits on another machine
-STOPPED: WeakKeyDictionary[Network, str] = WeakKeyDictionary()  # in the middle of a run, with that run's checksum
+STOPPED: WeakKeyDictionary[nn.Module, str] = WeakKeyDictionary()  # in the middle of a run, with that run's checksum
 
 
-def _start(network: Network) -> str:
+def _start(network: nn.Module) -> str:
     weights = checksum(network.state_dict())
-    return _INITIAL if weights == checksum(type(network)(**network.arguments).float().state_dict()) else weights
+    if type(network) not in NETWORKS.values():
+        return weights
+    fresh = type(network)(**vars(network)["arguments"]).to(first_tensor(network).dtype)
+    return _INITIAL if weights == checksum(fresh.state_dict()) else weights
 
 
-def checked_start(path: Path, network: Network, run: dict[str, Any], state: dict[str, Any] | None) -> str | None:
+def checked_start(path: Path, network: nn.Module, run: dict[str, Any], state: dict[str, Any] | None) -> str | None:
     """The start to record, if the network may go on from `state`. It is unknown for a run of the first release."""
     own = _start(network)
     if state is None:
@@ -29,9 +34,11 @@ def checked_start(path: Path, network: Network, run: dict[str, Any], state: dict
     if own == start or was_stopped or (is_saved and (unfinished or network in LOADED)):
         return start
     if start is not None:
+        is_ours = type(network) in NETWORKS.values()
+        remedy = "read that run with icltrain.load" if is_ours else "make the module after the same torch.manual_seed"
         raise BadInput(
             f"{path} holds a run that began from other weights than this network has; "
-            "choose another file to train it further, or read that run with icltrain.load"
+            f"choose another file to train it further, or {remedy}"
         )
     if own != _INITIAL:
         warnings.warn(f"{path} does not say from which weights its run began; taking them for these", stacklevel=4)

@@ -12,6 +12,7 @@ from checks import suite
 from montecarlo import tune
 from reports import verdicts
 from reports.cells import labelled
+from reports.experiments.table import CAPTION, experiments
 from reports.losses import attempted, exact, loss_table
 from reports.optimal import MAX_POINTS, optimal_table
 from theory import AnyTask, Attention, Head, Predictor, Task, expand, published, single_head, two_head
@@ -190,6 +191,7 @@ TABLES = {
         "from the exact loss, in standard errors.",
     ),
     "claims": Table(claims, "The computed verdict on each claim."),
+    "experiments": Table(experiments, CAPTION),
     "sparse": Table(
         sparse,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "
