@@ -18,6 +18,7 @@ import sympy as sp
 from numpy.typing import NDArray
 
 from theory.models.errors import BadInput
+from theory.plumbing.progress import each
 
 Array = NDArray[np.float64]
 Item = TypeVar("Item")
@@ -30,6 +31,7 @@ else:
 
 MAX_MAGNITUDE = 10**100
 MAX_MATRIX = 256
+_SLOW_ROWS = 100  # a matrix of floats with more takes seconds to turn into fractions
 _ULPS = 4
 _ROUNDED = 1e-5  # how far from symmetric or semidefinite a covariance made in float32 can be
 _SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
@@ -130,9 +132,9 @@ def _expression(value: Any) -> sp.Expr | None:
 
 def scalar(name: str, value: Any) -> sp.Expr:
     """A finite real number or SymPy expression."""
-    if isinstance(value, sp.Rational) and abs(value.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
-        return value
-    result = _expression(value)
+    result = value if isinstance(value, sp.Rational) else _expression(value)
+    if isinstance(result, sp.Rational) and abs(result.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
+        return result
     if result is None or result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) or result.is_real is False:
         raise BadInput(f"{name} must be a finite real number or SymPy expression, got {shown(value)}")
     if result.is_number and abs(result) > MAX_MAGNITUDE:
@@ -277,8 +279,9 @@ def rectangle(name: str, value: Any) -> sp.ImmutableMatrix:
     rows = _rows(name, value)
     if not all(is_array(row) and len(row) == len(rows[0]) for row in rows):
         raise BadInput(f"{name} must be a matrix, with rows of one length, got {shown(value)}")
+    read = each(rows, "rows", name) if len(rows) > _SLOW_ROWS else rows
     return sp.ImmutableMatrix(
-        [[scalar(f"{name}[{i}, {j}]", x) for j, x in enumerate(row)] for i, row in enumerate(rows)]
+        [[scalar(f"{name}[{i}, {j}]", x) for j, x in enumerate(row)] for i, row in enumerate(read)]
     )
 
 
