@@ -90,12 +90,12 @@ def table(
         "prior": numbers("--prior", prior),
     }
     sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
-    options = {"seed": seed, "model": model} | lists | sizes
+    options = {"model": model} | lists | sizes
     label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:], name)
     if name == "claims" or name.endswith(".toml"):  # a table for each paper
-        text = verdicts.render(catalogue.judged(name, **options), kind, caption, label, style)
+        text = verdicts.render(catalogue.judged(name, seed, **options), kind, caption, label, style)
     else:
-        frame, own_caption = catalogue.table(name, **options)
+        frame, own_caption = catalogue.table(name, seed=seed, **options)
         text = formats.render(frame, kind, prose.to_latex(own_caption) if caption is None else caption, label, style)
     if path is None:
         print(text, end="")

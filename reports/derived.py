@@ -14,24 +14,18 @@ from theory.readable.formula import Formula, Group, write
 Sentence = list[str | sp.Basic | Formula]
 
 
-def _exponent(term: sp.Expr, n: sp.Symbol) -> sp.Expr | None:
-    """Of a term that is a multiple of a power of n."""
-    coefficient, exponent = term.as_coeff_exponent(n)
-    return None if coefficient.has(n) else exponent
-
-
 def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]:
     """Each power of n with its coefficient, up to 1/n^order. What is no sum of powers stays whole."""
     found: dict[sp.Expr, sp.Expr] = {}
     for term in sp.Add.make_args(loss):
         rest, own = term.as_independent(n, as_Add=False)
         pieces = sp.Add.make_args(sp.expand(own)) if own.is_rational_function(n) else [own]
-        exponents = [_exponent(x, n) for x in pieces]
-        if not all(k is not None and k.is_Integer for k in exponents):
-            pieces, exponents = [own], [sp.S.Zero]
-        for piece, k in zip(pieces, exponents, strict=True):
+        powers = [x.as_coeff_exponent(n) for x in pieces]
+        if any(factor.has(n) or not k.is_Integer for factor, k in powers):
+            powers = [(own, 0)]
+        for factor, k in powers:
             if k >= -order:
-                found[n**k] = found.get(n**k, sp.S.Zero) + rest * piece / n**k
+                found[n**k] = found.get(n**k, sp.S.Zero) + rest * factor
     return found or {sp.S.One: sp.S.Zero}
 
 

@@ -66,7 +66,7 @@ def _of_users(refuted: Finding) -> Correction:
     checked, printed = refuted.checked, _as_read(refuted.checked)
     (part,) = checked.claim.parts
     if not isinstance(part, Formula) or (right := derived.correction(part)) is None:
-        return Correction(refuted, printed, None, (printed, markup.text(checked.headline)))
+        return Correction(refuted, printed, None, (printed, markup.text(f"None is known. Found: {checked.headline}")))
     corrected = markup.reading(right[0])
     return Correction(refuted, printed, corrected, (printed, corrected), right[1])
 

@@ -79,7 +79,8 @@ def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
     def bare(atom: Markup) -> str:
         return atom.striptags().rstrip(" +−=")
 
-    same = SequenceMatcher(None, *([*map(bare, side)] for side in sides), autojunk=False).get_matching_blocks()
+    before, after = ([*map(bare, side)] for side in sides)
+    same = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
 
     def marked(atoms: list[Markup], kept: Collection[int]) -> Markup:
         mark = Markup("<mark>{}</mark>").format

@@ -12,7 +12,8 @@ from checks import claim_file, suite
 from checks.results import Checked
 from reports import catalogue, cells, figures, findings, formats, markup, prose, training, verdicts
 from reports.cells import Column
-from reports.experiments.table import Judged, findings_of
+from reports.experiments.finding import Finding, Verdict
+from reports.experiments.table import Judged, findings_of, judge
 from reports.style import saved
 from reports.tables import TABLES
 from theory.models.description import package_version
@@ -76,6 +77,20 @@ def _files(folder: Path, tables: Iterable[str] = (), plots: Iterable[str] = ()) 
     return [folder / "index.html", *(_tex(folder, name) for name in ("claims", *tables)), *images]
 
 
+def _topic(finding_id: str) -> str:
+    """The id without its paper, in words: "cui/table1/width-64" is "Table 1, width 64"."""
+    words = finding_id.partition("/")[2].replace("/", ", ").replace("-", " ")
+    return words.replace("table", "Table ", 1) if words.startswith("table") else words
+
+
+def _reproductions(judged: Sequence[Judged]) -> dict[str, dict[Verdict, list[Finding]]]:
+    """Each paper's experimental findings, by their verdict."""
+    found: dict[str, dict[Verdict, list[Finding]]] = {x.finding.paper: {} for x in judged}
+    for x in sorted(judged, key=lambda x: list(Verdict).index(x.verdict)):
+        found[x.finding.paper].setdefault(x.verdict, []).append(x.finding)
+    return found
+
+
 def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: object) -> Path:
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("reports", "."),
@@ -85,7 +100,8 @@ def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: o
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"typeset": markup.typeset, "cell": markup.cell, "budget": training.budget}
+    templates.filters |= {"typeset": markup.typeset, "cell": markup.cell, "powers": prose.with_raised_powers}
+    templates.filters |= {"budget": training.budget, "topic": _topic}
     results = [each for _, own in judged for each in own]
     page = templates.get_template("page.html").render(
         {"sections": {}, "experiments": []} | parts,
@@ -119,11 +135,20 @@ def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
         for name in figure_names:
             plots[name] = _figure(folder, leave, name, name in best or name not in runs)
             bar.update()
-    built_in = [tables[name] for name in own_tables], [plots[name] for name in figures.FIGURES]
+    built_in = [tables[name] for name in own_tables if name != "experiments"], [plots[name] for name in figures.FIGURES]
     sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
     experiments = [_Experiment(x, findings_of(x), tables[name], plots[name]) for name, x in best.items()]
-    results, title = suite.run(suite.CLAIMS, seed), "In-context regression: what holds"
-    path = _write_page(folder, leave, suite.by_paper(results), title=title, sections=sections, experiments=experiments)
+    judged, results = judge(best.values()), suite.run(suite.CLAIMS, seed)
+    path = _write_page(
+        folder,
+        leave,
+        suite.by_paper(results),
+        title="In-context regression: what holds",
+        sections=sections,
+        experiments=experiments,
+        reproductions=_reproductions(judged),
+        not_run=[x for x in judged if x.verdict == Verdict.NOT_RUN],
+    )
     return path, results
 
 

@@ -92,9 +92,9 @@ def _is_mathematics(words: list[str], k: int) -> bool:
     if word == "a":
         return is_operand or after == "and"
     if word == "A":
-        return is_operand or not before.endswith((".", ":")) or after in ("is", "and")
+        return is_operand or not before.endswith((".", ":")) or after in ("is", "and", "becomes")
     if re.fullmatch(r"[0-9][0-9.,]*", word):
-        return is_operand or "[" in before or (before.endswith(",") and before.count("(") > before.count(")"))
+        return is_operand or "[" in before or bool(re.search(r"\w\([^)]*,$", before))  # or a further argument
     is_name = re.fullmatch(r"[0-9]*[a-z]{0,2}[A-Z]?", word) and not re.fullmatch(_SHORT_WORDS, word)
     is_unit = word == "s" and before[-1:].isdigit()
     return bool(word and is_name and not is_unit and not before.startswith(("Figure", "Appendix")))
@@ -112,7 +112,7 @@ def _sentence(text: str) -> Iterator[Part]:
         run.append(word)
         if not (marks[k + 1] and (word in _OPERATORS or words[k + 1] in _OPERATORS or word.endswith(("det", "max")))):
             whole, run = " ".join(run), []
-            formula = whole.rstrip(".,;:")
+            formula = whole.removesuffix(".)").rstrip(".,;:")
             yield from (Part(formula, _formula(formula)), Part(whole[len(formula) :] + space))
 
 
@@ -120,6 +120,12 @@ def parts(text: str) -> list[Part]:
     """Together their texts are the whole, but for the backticks around code."""
     pieces = re.split("`([^`]+)`", printable(text))
     return [x for k, piece in enumerate(pieces) for x in ([Part(piece, is_code=True)] if k % 2 else _sentence(piece))]
+
+
+def with_raised_powers(text: str) -> str:
+    """A scope that SymPy printed, "v**2 > 2*c**2", as "v² > 2·c²"."""
+    raised = re.sub(r"\*\*([0-9])(?![0-9.])", lambda found: _UP[int(found[1])], text)
+    return re.sub(r"(?<=[\w)])\*(?=[\w(])", "·", raised)
 
 
 def to_latex(text: str) -> str:

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 import matplotlib as mpl
 import pandas as pd
 from matplotlib import patheffects, ticker
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
@@ -87,23 +86,24 @@ def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
 
 
 class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
-    """0.02, 0.05 and 0.1 on up to two decades, where Matplotlib would give a single label, or 6×10⁻²."""
+    """0.02, 0.05 and 0.1, where Matplotlib would give a single label, or 6×10⁻²."""
 
-    def __init__(self, ax: Axes, leading_digits: str) -> None:
+    def __init__(self, ax: Axes, *, is_minor: bool) -> None:
         super().__init__()
-        self._ax, self._leading_digits = ax, leading_digits
+        self._ax, self._is_minor = ax, is_minor
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         low, high = sorted(self._ax.get_ylim())
-        if 4 * low < high < 100 * low and 1e-4 < low < 1e3:
-            return f"{x:g}" if f"{x:e}"[0] in self._leading_digits else ""
-        return super().__call__(x, pos)
+        if not 1e-4 < low < high < 1e5:
+            return super().__call__(x, pos)
+        is_crowded = high > 100 * low or (high > 4 * low and f"{x:e}"[0] not in "25")
+        return "" if self._is_minor and is_crowded else f"{x:g}"
 
 
 def plain_log_ticks(ax: Axes) -> None:
     if ax.get_yscale() == "log":
-        ax.yaxis.set_major_formatter(_PlainOnShortAxes(ax, "123456789"))
-        ax.yaxis.set_minor_formatter(_PlainOnShortAxes(ax, "25"))
+        ax.yaxis.set_major_formatter(_PlainOnShortAxes(ax, is_minor=False))
+        ax.yaxis.set_minor_formatter(_PlainOnShortAxes(ax, is_minor=True))
 
 
 def looks(start: int = 0) -> Iterator[Look]:
@@ -119,11 +119,13 @@ def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
     # Such a file embeds its fonts when it is closed, by the settings of that moment. So the letters become outlines.
     figure.draw_without_rendering()  # which makes the ticks
     texts = [x for x in figure.findobj(Text) if not x.get_path_effects() and mpl.rcParams["pdf.fonttype"] == 3]
-    setp(texts, path_effects=[patheffects.Normal()])
+    for text in texts:
+        text.set_path_effects([patheffects.Normal()])
     try:
-        return type(figure).savefig(figure, fname, **options)
+        return type(figure).savefig(figure, fname, **options)  # type: ignore[arg-type]
     finally:
-        setp(texts, path_effects=[])
+        for text in texts:
+            text.set_path_effects([])
 
 
 def _whole_figure(ax: Axes) -> Figure:
@@ -173,9 +175,9 @@ def legend_below(ax: Axes, columns: int = 3, **options: Any) -> None:
     with mpl.rc_context(_SETTINGS if isinstance(figure, _Column) else {}):
         drop = 1.25 * (_points("xtick.labelsize") + ax.xaxis.label.get_fontproperties().get_size_in_points()) + 13
         anchor = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
-        place = {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
+        options |= {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
         for count in range(columns, 0, -1):
-            size = ax.legend(ncols=count, **place, **options).get_window_extent()
+            size = ax.legend(ncols=count, **options).get_window_extent()
             if size.width < 1.1 * ax.get_position(original=True).width * figure.bbox.width:
                 break
     if isinstance(figure, _Column):

@@ -76,7 +76,7 @@ def _typeset(results: Sequence[Checked], style: Style) -> pd.DataFrame:
     """For LaTeX. All the long text shares one column, as several would each be too narrow to read."""
     rows = []
     for each, row in zip(results, _compact(results).to_dict("records"), strict=True):
-        source, found = latex_text(each.claim.source), row["scope and deciding figure"]
+        source, found = latex_text(each.claim.source), prose.with_raised_powers(row["scope and deciding figure"])
         said = ": ".join(filter(None, [source, _statement(each.claim).strip()]))
         text = Cell(f"{row['claim']} {found}", source=f"{said} {latex_text(found)}")
         if style.points < _THREE_COLUMNS:

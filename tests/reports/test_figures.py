@@ -84,3 +84,8 @@ def test_the_report_is_whole_and_offline(tmp_path, claims):
     links = re.findall(r'href="([^#"]+)"', html)
     assert all((tmp_path / link).stat().st_size for link in links)
     assert {f"figures/{name}.pdf" for name in [*figures.FIGURES, *training.best()]} <= set(links)
+    opening = html.partition("<section")[0]
+    for row in catalogue.table("experiments")[0].itertuples():
+        assert re.findall(rf'id="{row.id}">\s*<span[^>]*>([^<]*)', html) == [row.verdict]
+        assert re.findall(r'"verdict [^>]*>([^<]*)', opening.partition(f'href="#{row.id}"')[0])[-1] == row.verdict
+    assert html.count("<img") == len(figures.FIGURES) + len(training.best())

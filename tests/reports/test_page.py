@@ -56,6 +56,7 @@ def test_our_correction_stands_beside_its_misprint_only_once_it_is_confirmed():
     [
         ("For v² > 2, a head has A = I/v.", "For $v^{2} > 2$, a head has $A = I/v$."),
         ("It is ρ^(d/2+1) in Eq. (5).", r"It is $\rho ^{d/2+1}$ in Eq. (5)."),
+        ("It is (0.1, 0.2, 0.3). (We omit σ².)", r"It is (0.1, 0.2, 0.3). (We omit $\sigma ^{2}$.)"),
         ("Theorem 4.1 is within 9% of it.", r"Theorem 4.1 is within 9\% of it."),
     ],
 )
