@@ -7,9 +7,9 @@ rough guesses. Importance weights undo them exactly, so they affect only the var
 import math
 
 import numpy as np
-from scipy import special
 
 from montecarlo.kernels.softmax import Lengths
+from montecarlo.skew import expit
 from theory.models.values import Array
 
 _CELLS = 1024
@@ -34,7 +34,7 @@ def lengths(
     concentration = 1 / (np.exp(-np.minimum(beta**2, 600)) + 4 / D)
     favour = (1 + np.minimum(beta**2, r * r)) * concentration
     if own is not None:
-        share = special.expit(own * r * r - beta**2 / 2 - math.log(D))
+        share = expit(own * r * r - beta**2 / 2 - math.log(D))
         favour += _OWN * D * (share * np.minimum(beta, r / max(size, 1e-9))) ** 2
     favoured, plain = chi * favour, chi * (1 + r * r / d)
     mass = _PLAIN * plain / plain.sum() + (1 - _PLAIN) * favoured / favoured.sum() + 1e-9

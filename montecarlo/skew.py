@@ -14,11 +14,11 @@ from theory.models.values import Array
 _PER_SQUARED_SKEW = 5
 
 
-def _softmax(x: Array) -> Array:  # SciPy's would add a sixth to the time of `iclverify loss`
+def _softmax(x: Array) -> Array:  # SciPy's is slow to import
     return np.exp(x - np.logaddexp.reduce(x, axis=None))
 
 
-def _expit(x: Array) -> Array:
+def expit(x: Array) -> Array:
     return np.exp(-np.logaddexp(0, -x))
 
 
@@ -32,8 +32,8 @@ def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> 
     r = np.linspace(max(math.sqrt(d) - 5, 0.1), math.sqrt(d) + 8, 60)
     z, beta = np.linspace(-3, 9, 49)[:, None], np.minimum(slope * r, math.sqrt(2 * math.log(D + 1)))
     lengths, normal = _softmax((d - 1) * np.log(r) - r * r / 2), _softmax(-z * z / 2)
-    shares = _expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
-    query = _expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
+    shares = expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
+    query = expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
     variance = noise + D * (normal * shares).sum(0) + query
     # Given these, the error is a normal times the length of θ.
     second, third = (lengths @ (variance**p + D * (normal * shares**p).sum(0)) for p in (2, 3))

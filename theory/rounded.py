@@ -164,7 +164,9 @@ class Rounded:
 
     def entries(self) -> sp.ImmutableMatrix:
         layers = self.layers.items()
-        return sp.ImmutableMatrix(*self.shape, lambda i, j: _expression({k: x[i, j] for k, x in layers if x[i, j]}))
+        return sp.ImmutableMatrix(
+            *self.shape, lambda i, j: _expression({k: x.item(int(i), int(j)) for k, x in layers if x[i, j]})
+        )
 
 
 def _cleared(sums: Decimals, sizes: Decimals) -> Decimals:
