@@ -124,12 +124,20 @@ def _context(bits: int) -> Any:
     return context
 
 
+def _has_huge_number(expression: sp.Expr) -> bool:
+    return any(abs(x.p) > _EXACT_EXPONENT for x in expression.atoms(sp.Rational))
+
+
 def substituted(expression: sp.Expr, point: Point) -> sp.Expr:
     """At the point, in exact numbers."""
     for power in expression.atoms(sp.Pow):
         exponent = power.exp.xreplace(point)
         if any(abs(x) > _EXACT_EXPONENT for x in exponent.atoms(sp.Rational)) and power.base.xreplace(point).is_number:
             raise Undecided
+    for power in expression.atoms(sp.exp):  # SymPy turns exp(k·log b) into b^k
+        for term in sp.Add.make_args(power.exp):
+            if term.has(sp.log) and abs(term.xreplace(point).as_coeff_Mul()[0]) > _EXACT_EXPONENT:
+                raise Undecided
     for call in expression.atoms(CombinatorialFunction, sp.gamma):
         if any(x.is_number and abs(x) > _EXACT_EXPONENT for x in (part.xreplace(point) for part in call.args)):
             raise Undecided
@@ -145,7 +153,9 @@ def _is_zero(expression: sp.Expr, point: Point) -> bool:
     except Undecided:
         return False
     x = sp.Dummy()
-    steps = [sp.expand, sp.simplify, lambda z: sp.minimal_polynomial(z, x) - x if z.is_algebraic else z]
+    # simplify turns k·log b into log b^k, and no deadline can stop one huge multiplication.
+    simplified = sp.cancel if number.has(sp.log) and _has_huge_number(number) else sp.simplify
+    steps = [sp.expand, simplified, lambda z: sp.minimal_polynomial(z, x) - x if z.is_algebraic else z]
     return number == 0 or (number.is_number and bool(attempted(lambda: any(step(number) == 0 for step in steps))))
 
 

@@ -6,6 +6,7 @@ import pytest
 import sympy as sp
 
 from checks import beats, optimal, verify
+from checks.algebra.signs import Undecided, sign_at, substituted
 from theory import Attention, Head, Task, single_head, two_head
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 from theory.symbols import D, c, d, v
@@ -246,3 +247,10 @@ def test_a_loss_that_grows_unseen_is_not_extrapolated():
     assert not verify("1", head, Task(d, 2 * d, noise_std=sp.sqrt(d) / 10**6), kind="limit", growing="d")
     miss = verify("5", linear(1), Task(d, 3), kind="limit", growing="d").evidence[0]
     assert (miss.verdict, miss.claimed, miss.found) == ("refuted", 5, math.inf)
+
+
+def test_a_huge_multiple_of_a_logarithm_is_not_turned_into_a_power():
+    huge = sp.Integer(10**400)
+    assert sign_at(huge**3 * sp.log(1 + huge**-3) - 1, {}) == -1
+    with pytest.raises(Undecided):
+        substituted(sp.exp(D * sp.log(2)), {D: huge})
