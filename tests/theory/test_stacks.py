@@ -231,6 +231,12 @@ def test_three_layers_of_gd_plus_plus_whose_terms_cancel():
     assert float(best.loss) == pytest.approx(1.922621e-4, rel=1e-6)
 
 
+@pytest.mark.parametrize("options", [{"local_std": 1}, {"features": "uniform"}])
+def test_no_steps_are_found_for_a_task_without_a_formula(options):
+    with pytest.raises(Unsupported, match="use tune"):
+        optimize(stack(a, b), Task(5, 20, **options), exact=True)
+
+
 def test_matrix_layers_are_searched_too():
     model, task = stack(sp.diag(a, b), sp.diag(b, a)), Task(2, 9, covariance=[[2, 0.5], [0.5, 1]])
     best, loss = optimize(model, task, exact=True), sp.lambdify([[a, b]], exact_loss(model, task).expr)

@@ -60,9 +60,10 @@ def _two_steps(question: Question[LinearStack]) -> Optimum | None:
 def _surface(question: Question[LinearStack]) -> tuple[Surface, sp.Expr]:
     """And the constant that it leaves out of the loss."""
     model, task, variables, digits = question.model, question.task, list(question.bounds), 3 * question.digits + 60
+    closed_form(question.model_at(dict.fromkeys(variables, sp.S.One)), task)  # it refuses what no rule claims whole
     if (rules := spectrum.rules(model, task, digits)) is None:
         return Polynomial(sp.Poly(closed_form(model, task), *variables), digits), sp.S.Zero
-    scalars.Residual(stacks.layers_of(model))  # it refuses what `exact_loss` does
+    scalars.Residual(stacks.layers_of(model))  # it refuses a fit with too many terms
     noise = sp.Add(*(weight * noise_in_loss(part) for weight, part in plain_components(task)))
     return Squares(stacks.layers_of(model), variables, rules, digits), noise
 
