@@ -10,7 +10,7 @@ def row_count(D: int, size: int, *, with_mean: bool) -> int:
 
 
 def rows(rng: np.random.Generator, count: int, D: int, size: int, *, with_mean: bool) -> Array:
-    """(count, rows, size): a rotation of D rows of normals, less the rows that it makes 0.
+    """(rows, size, count): a rotation of D rows of normals, less the rows that it makes 0.
 
     If `with_mean`, the first row is √D times their mean. To move all D rows by x, add √D·x to that one.
     """
@@ -21,4 +21,4 @@ def rows(rng: np.random.Generator, count: int, D: int, size: int, *, with_mean: 
     for j, row in enumerate(result[with_mean:]):
         np.sqrt(rng.chisquare(D - with_mean - j, count), out=row[j])
         rng.standard_normal(out=row[j + 1 :])
-    return np.ascontiguousarray(result.transpose(2, 0, 1))
+    return result

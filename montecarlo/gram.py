@@ -52,15 +52,15 @@ class Gram(plain.Plain):
         return np.array([losses, losses if self.exact_risks else np.square(predictions - batch.target)])
 
     def losses_and_errors(self, seed: int, start: int, count: int) -> tuple[Array, Array]:
-        out = np.empty((self.outputs, 2, count))
+        out = np.empty((2, self.outputs, count))
         for places, law, batch in self.source.batches(seed, start, count):
             with np.errstate(over="ignore", invalid="ignore"):
-                for rows, result in zip(out, self._fits(batch, law.D), strict=True):
+                for rows, result in zip(out.swapaxes(0, 1), self._fits(batch, law.D), strict=True):
                     both = self._both(result, law, batch)
                     both[np.isnan(both)] = np.inf  # an overflow
                     both[both < EXACT_FIT * law.labels] = 0
                     rows[:, places] = both
-        return np.ascontiguousarray(out[:, 0]), np.ascontiguousarray(out[:, 1])
+        return out[0], out[1]
 
     def losses(self, seed: int, start: int, count: int) -> Array:
         return self.losses_and_errors(seed, start, count)[0]

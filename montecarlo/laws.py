@@ -116,11 +116,13 @@ class Law:
 
     def _short_examples(self, rng: np.random.Generator, query: Array, weights: Array) -> tuple[Array, Array]:
         rows = bartlett.rows(rng, len(query), self.D, self.d + 1, with_mean=bool(self.m))  # the noise is a feature
-        scale = math.sqrt(self.rows / self.D)
-        x = product(rows.reshape(-1, self.d + 1)[:, :-1], scale * self.s * self.root).reshape(len(query), -1, self.d)
+        rows *= math.sqrt(self.rows / self.D)
+        x = product(rows[:, :-1].transpose(2, 0, 1).reshape(-1, self.d), self.s * self.root).reshape(
+            len(query), -1, self.d
+        )
         if self.m:
             x[:, 0] += math.sqrt(self.rows) * query
-        return x, np.einsum("pij,pj->pi", x, weights) + scale * (self.noise_std or 0) * rows[:, :, -1]
+        return x, np.einsum("pij,pj->pi", x, weights) + (self.noise_std or 0) * rows[:, -1].T
 
 
 _ENTRIES = {

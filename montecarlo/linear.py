@@ -22,6 +22,7 @@ from theory.models.moments import noise_in_loss, with_gaussian_prior
 from theory.models.values import Array
 
 _MAX_DIMENSION = 512
+_WORTH_BLAS = 12  # a size of matrices
 
 
 class _Layer(NamedTuple):
@@ -42,18 +43,25 @@ def _layer(model: Attention, law: laws.Regression) -> _Layer:
 
 
 def _squares(x: Array) -> Array:
-    """Their sum, for each prompt."""
-    flat = x.reshape(len(x), -1)
-    return np.einsum("pj,pj->p", flat, flat)
+    """Their sum for each prompt. Here prompts are the last axis of every array, which suits a small d."""
+    flat = x.reshape(-1, x.shape[-1])
+    return np.einsum("jp,jp->p", flat, flat)
+
+
+def _inner(left: Array, right: Array) -> Array:
+    """leftᵀ·right for each prompt."""
+    if min(left.shape[1], right.shape[1]) < _WORTH_BLAS:
+        return np.einsum("ijp,ikp->jkp", left, right)
+    return np.moveaxis(left.T.copy() @ np.moveaxis(right, 2, 0).copy(), 0, 2)
 
 
 def _long_queries(rng: np.random.Generator, count: int, law: laws.Law) -> tuple[Array, Array]:
     """Queries and their importance weights. With local examples the loss grows like the sixth power of the length."""
-    z, d = rng.standard_normal((count, law.d)), law.d
+    z, d = rng.standard_normal((law.d, count)), law.d
     squares = _squares(z)
     longer = squares + rng.chisquare(6, count) * (rng.random(count) < 0.5)
     weights = 2 / (1 + longer**3 / (d * (d + 2) * (d + 4)))
-    return product(z * np.sqrt(longer / squares)[:, None], law.query_root), weights
+    return product(law.query_root, z * np.sqrt(longer / squares)), weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,36 +72,36 @@ class Linear(Sampler):
 
     def _block(self, rng: np.random.Generator) -> Array:
         law, d, count = self.law, self.law.d, self.block
-        # Each factor of a product with Γ is applied to the rows first, in one large multiplication.
-        rows = bartlett.rows(rng, count, law.D, d + 1, with_mean=bool(law.m))
+        size = d + bool(law.noise_std)
+        rows = bartlett.rows(rng, count, law.D, size, with_mean=bool(law.m))
         query, weights = _long_queries(rng, count, law) if law.m else (None, 1.0)
-        to_features = np.eye(d + 1)
+        to_features = np.eye(d + 1, size)
         to_features[:d, :d] = law.s * full(law.root)
         prior_root, seen = full(law.prior_root), np.eye(d) if law.m else full(law.query_root)
 
         def times(matrix: Array) -> Array:
-            """Rows whose Gram matrix is matrixᵀ·Γ·matrix."""
-            result = (rows.reshape(-1, d + 1) @ (to_features @ matrix / math.sqrt(law.D))).reshape(*rows.shape[:2], -1)
+            """The rows times matrixᵀ, so that `_inner` of two of these is left·Γ·rightᵀ."""
+            result = (matrix @ to_features / math.sqrt(law.D)) @ rows
             if query is not None:
-                result[:, 0] += query @ matrix[:d]
+                result[0] += matrix[:, :d] @ query
             return result
 
         def at_query(errors: Array) -> Array:
-            """The mean square of x_qᵀ·errors, for errors (count, d, any) that `seen` has multiplied."""
-            return _squares(errors if query is None else query[:, None] @ errors)
+            """The mean square of x_qᵀ·errors, for errors (d, any, count) that `seen` has multiplied."""
+            return _squares(errors if query is None else _inner(query[:, None], errors))
 
-        spread, out = times(np.pad(prior_root, [(0, 1), (0, 0)])), np.empty((self.outputs, count))
+        spread, out = times(prior_root @ np.eye(d, d + 1)), np.empty((self.outputs, count))
         for losses, (keys, values, gain, bend) in zip(out, self.layers, strict=True):
-            losses[:] = at_query(times(gain.T @ seen).swapaxes(1, 2) @ spread - seen @ prior_root)
-            bias = np.zeros((count, d)) - seen @ law.means[0]
+            losses[:] = at_query(_inner(times(seen @ gain), spread) - (seen @ prior_root)[:, :, None])
+            bias = np.zeros((d, 1, count)) - (seen @ law.means[0])[:, None, None]
             for key, value in zip(keys, values, strict=True):
                 if value.any():
-                    bias += np.einsum("pij,pi->pj", times(key.T @ seen), times(value[:, None])[:, :, 0])
+                    bias += _inner(times(seen @ key), times(value[None]))
             if bend.any():
-                bias += _squares(spread)[:, None] * (seen @ bend)
-                sizes = at_query(np.broadcast_to(seen @ bend, (count, d))[:, :, None])
-                losses += 2 * sizes * _squares(spread.swapaxes(1, 2) @ spread)
-            losses += at_query(bias[:, :, None])
+                direction = np.broadcast_to((seen @ bend)[:, None, None], bias.shape)
+                bias += direction * _squares(spread)
+                losses += 2 * at_query(direction) * _squares(_inner(spread, spread))
+            losses += at_query(bias)
         return self.noise + weights * out
 
     def losses(self, seed: int, start: int, count: int) -> Array:
@@ -116,7 +124,7 @@ def sampler(models: Sequence[Attention], task: Task | SparseTask, _prompts: int)
     if isinstance(task, SparseTask) and any(layer.bend.any() for layer in layers):
         raise Unsupported("with a b, the loss depends on more than the second moments of the weights")
     numbers = (law.d + 2) ** 2
-    work = numbers * (8 + law.d / 16 * sum(2 + len(layer.keys) for layer in layers))
+    work = numbers * (24 + law.d / 2 * sum(2 + len(layer.keys) for layer in layers))
     return Linear(
         "reduced",
         work,
@@ -124,6 +132,6 @@ def sampler(models: Sequence[Attention], task: Task | SparseTask, _prompts: int)
         layers,
         float(noise_in_loss(task)),
         outputs=len(models),
-        block=block_size(4 * numbers + len(models)),
+        block=block_size(numbers + len(models)),
         screened=SCREENED,
     )

@@ -36,7 +36,7 @@ _HEADS = "activation attend_to_self b u"
 _FITS = (OLS, Ridge, Lasso, GradientDescent)
 DIRECT_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance local_std features"
 SPARSE_OPTIONS = "noise_std weights covariance"
-_QUICK = 2**14  # normals: so little work for a reduced prompt is always worth it
+_QUICK = 2**16  # normals: so little work for a reduced prompt is always worth it
 _TOO_SLOW = 8  # times the work of a whole prompt
 
 

@@ -35,16 +35,13 @@ def lengths(
     favour = (1 + np.minimum(beta**2, r * r)) * concentration
     if own is not None:
         share = expit(own * r * r - beta**2 / 2 - math.log(D))
-        favour += _OWN * D * (share * np.minimum(beta, r / max(size, 1e-9))) ** 2
+        favour += D * (share * np.minimum(beta, r / max(size, 1e-9))) ** 2
     favoured, plain = chi * favour, chi * (1 + r * r / d)
     mass = _PLAIN * plain / plain.sum() + (1 - _PLAIN) * favoured / favoured.sum() + 1e-9
     cumulative = np.concatenate([[0], np.cumsum(mass)])
     log_norm = (d / 2 - 1) * math.log(2) + math.lgamma(d / 2) - np.log(stretch).sum()
     strata = 2 ** int(np.clip(math.log2(prompts / 128), 0, 8))  # each needs enough prompts to show its own variance
     return Lengths(edges, cumulative / cumulative[-1], float(log_norm), strata)
-
-
-_OWN = 1.0
 
 
 def stretch_for(variances: Array, D: int) -> Array:

@@ -75,6 +75,7 @@ def test_heads_that_do_not_commute(options, heads, task, method):
         (WITHOUT_B, replace(LOCAL, query_covariance=RANK_2, D=2)),
         (WITHOUT_B, replace(LOCAL, local_std=0)),
         ([Head(0.4, 2, b=[0.3], u=[0.5])], Task(1, 5, noise_std=0.3)),
+        ([Head(0.1, 4, b=[0.05] * 13)], Task(13, 6, query_covariance=2)),
         ([Head(0.1, 4)], Task(12, 6, query_covariance=2)),
         ([Head(np.diag([0.6, 0, 0.1]), 2)], Task(3, 6, covariance=np.diag([2, 1, 0.5]), prior_mean=1)),
         (WITHOUT_B, SPARSE),
