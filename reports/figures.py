@@ -35,14 +35,14 @@ _PLAIN, _PRIOR = Task(d, D), Task(d, D, prior_mean=1)
 
 FIGURES = {
     "cui-1": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_D), "Figure 1 of Cui et al.: one head at D = 1000."),
-    "cui-2": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_SIZE), "Figure 2: one head at d = 5."),
+    "cui-2": Picture(partial(plot_loss, _ONE, _PLAIN, _BY_SIZE), "Figure 2 of Cui et al.: one head at d = 5."),
     "cui-3": Picture(
         partial(plot_loss, _TWO, _PLAIN, _BY_V),
-        "Figure 3: two heads at d = 5 and D = 1000. c = 1 is one head.",
+        "Figure 3 of Cui et al.: two heads at d = 5 and D = 1000. c = 1 is one head.",
     ),
     "cui-10": Picture(
         partial(plot_loss, _TWO, Task(5, 1000), {"v": [2, 3, 4], "c": _SHARES}),
-        "Figure 10: two heads over c, at d = 5 and D = 1000.",
+        "Figure 10 of Cui et al.: two heads over c, at d = 5 and D = 1000.",
     ),
     "cui-11": Picture(
         partial(
@@ -51,13 +51,18 @@ FIGURES = {
             Task(5, 1000, prior_mean=1),
             {"v": [5, 8], "c": {"start": -1, "stop": 1, "count": 11}},
         ),
-        "Figure 11: the best c in u = c·θ₀ is of order 1/D. Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
+        "Figure 11 of Cui et al.: the best c in u = c·θ₀ is of order 1/D. "
+        "Here b = 0, d = 5, D = 1000 and ‖θ₀‖ = σ = 1.",
     ),
-    "cui-12": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12: one head with ‖θ₀‖ = σ = 1, at d = 5."),
-    "cui-13": Picture(partial(plot_loss, _ONE, _PRIOR, _BY_D), "Figure 13: the same at D = 1000."),
+    "cui-12": Picture(
+        partial(plot_loss, _ONE, _PRIOR, _BY_SIZE), "Figure 12 of Cui et al.: one head with ‖θ₀‖ = σ = 1, at d = 5."
+    ),
+    "cui-13": Picture(
+        partial(plot_loss, _ONE, _PRIOR, _BY_D), "Figure 13 of Cui et al.: one head with ‖θ₀‖ = σ = 1, at D = 1000."
+    ),
     "cui-14": Picture(
         partial(plot_loss, _TWO, _PRIOR, _BY_V),
-        "Figure 14: two heads with that prior, at d = 5 and D = 1000.",
+        "Figure 14 of Cui et al.: two heads with ‖θ₀‖ = σ = 1, at d = 5 and D = 1000.",
     ),
     "landscape": Picture(
         partial(plot_landscape, _TWO, Task(5, 1000), {"c": np.linspace(0, 1, 81), "v": np.linspace(0.5, 4, 71)}),
@@ -70,7 +75,7 @@ FIGURES = {
             Task(5, D),
             {"v": np.linspace(1.5, 6, 19), "D": np.logspace(1, 7, 13).round()},
         ),
-        "Where Eq. (5) can be trusted, at d = 5.",
+        "Where Eq. (5) of Cui et al. can be trusted, at d = 5.",
     ),
     "chen-2c": Picture(
         sparse_plots.descent,
@@ -79,7 +84,7 @@ FIGURES = {
     ),
     "chen-1b": Picture(
         sparse_plots.baselines,
-        "The baselines of Figure 1b, at d = 16, s = 4 and σ = 0.1.",
+        "The baselines of Figure 1b of Chen et al., at d = 16, s = 4 and σ = 0.1.",
     ),
     "regimes": Picture(
         sparse_plots.regimes,

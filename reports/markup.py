@@ -20,6 +20,7 @@ from theory.readable.formula import Formula
 
 _SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
 _BREAK = Markup("<wbr>")  # a browser breaks no line inside a formula
+_UNBROKEN = Markup('<span class="unbroken">{}{}</span>')  # but does so between a formula and its comma
 
 
 def text(value: object) -> Markup:
@@ -57,11 +58,14 @@ def _pieces(latex: str) -> list[str]:
 
 def _atoms(sentence: str) -> list[Markup]:
     """Its words, and the pieces of its formulas."""
-    found = []
+    found: list[Markup] = []
     for part in prose.parts(sentence):
         if part.latex:
             *first, last = map(mathml, _pieces(part.latex))
             found += [*(x + _BREAK for x in first), last]
+        elif found and found[-1].endswith("</math>") and part.text.startswith(tuple(",.;:")):
+            found[-1] = _UNBROKEN.format(found[-1], part.text[0])
+            found.append(text(part.text[1:]))
         else:
             found.append(Markup("<code>{}</code>").format(part.text) if part.is_code else text(part.text))
     return found
@@ -77,14 +81,14 @@ def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
     sides = _atoms(printed), _atoms(corrected)
 
     def bare(atom: Markup) -> str:
-        return atom.striptags().rstrip(" +−=")
+        return atom.striptags().rstrip(" +−=,.;:")
 
     before, after = ([*map(bare, side)] for side in sides)
     same = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
 
     def marked(atoms: list[Markup], kept: Collection[int]) -> Markup:
         mark = Markup("<mark>{}</mark>").format
-        return Markup().join(mark(x) if k not in kept and x.startswith("<math") else x for k, x in enumerate(atoms))
+        return Markup().join(mark(x) if k not in kept and "<math" in x else x for k, x in enumerate(atoms))
 
     first, second = (marked(sides[k], {x[k] + j for x in same for j in range(x.size)}) for k in (0, 1))
     return first, second

@@ -12,7 +12,7 @@ from checks import suite
 from montecarlo import tune
 from reports import verdicts
 from reports.cells import labelled
-from reports.experiments.table import CAPTION, experiments
+from reports.experiments import table as findings
 from reports.losses import attempted, exact, loss_table
 from reports.optimal import MAX_POINTS, optimal_table
 from theory import AnyTask, Attention, Head, Predictor, Task, expand, published, single_head, two_head
@@ -150,6 +150,12 @@ def claims(seed: int = 0) -> pd.DataFrame:
     return verdicts.frame(suite.by_paper(suite.run(suite.CLAIMS, seed)))
 
 
+def experiments() -> pd.DataFrame:
+    frame = findings.experiments()
+    frame.attrs["for_print"] = verdicts.printed_experiments
+    return frame
+
+
 def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
     x, levels = sp.Symbol("x"), [0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 1]
     models = {
@@ -191,7 +197,7 @@ TABLES = {
         "from the exact loss, in standard errors.",
     ),
     "claims": Table(claims, "The computed verdict on each claim."),
-    "experiments": Table(experiments, CAPTION),
+    "experiments": Table(experiments, findings.CAPTION),
     "sparse": Table(
         sparse,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "

@@ -72,18 +72,30 @@ def _statement(claim: Claim) -> str:
     return f"{said}. {latex_text(claim.note)}"
 
 
-def _typeset(results: Sequence[Checked], style: Style) -> pd.DataFrame:
-    """For LaTeX. All the long text shares one column, as several would each be too narrow to read."""
+def _for_print(rows: Sequence[tuple[str, Cell, str]], header: str, style: Style) -> pd.DataFrame:
+    """Each id, its text and its verdict. All long text shares one column, as several would be too narrow to read."""
+    if style.points < _THREE_COLUMNS:
+        return pd.DataFrame([{"id and verdict": f"{name}: {verdict}", header: text} for name, text, verdict in rows])
+    return pd.DataFrame(rows, columns=["id", header, "verdict"])
+
+
+def printed_experiments(frame: pd.DataFrame, style: Style) -> pd.DataFrame:
+    """The table `experiments`, for LaTeX."""
+    rows = []
+    for x in frame.itertuples():
+        ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {x.rule}" if x.seeds else ""
+        rows.append((x.id, Cell(x.statement + ours, source=prose.to_latex(x.statement) + latex_text(ours)), x.verdict))
+    return _for_print(rows, "statement", style)
+
+
+def _printed_claims(results: Sequence[Checked], style: Style) -> pd.DataFrame:
     rows = []
     for each, row in zip(results, _compact(results).to_dict("records"), strict=True):
         source, found = latex_text(each.claim.source), prose.with_raised_powers(row["scope and deciding figure"])
         said = ": ".join(filter(None, [source, _statement(each.claim).strip()]))
         text = Cell(f"{row['claim']} {found}", source=f"{said} {latex_text(found)}")
-        if style.points < _THREE_COLUMNS:
-            rows.append({"id and verdict": f"{row['id']}: {row['verdict']}", "claim": text})
-        else:
-            rows.append({"id": row["id"], "claim": text, "verdict": row["verdict"]})
-    return pd.DataFrame(rows)
+        rows.append((row["id"], text, row["verdict"]))
+    return _for_print(rows, "claim", style)
 
 
 def citation(paper: Paper) -> str:
@@ -110,6 +122,8 @@ def render(
             last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
             text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
             parts.append(
-                floats(_typeset(results, style), text, label if k == 1 or label is None else f"{label}-{k}", style)
+                floats(
+                    _printed_claims(results, style), text, label if k == 1 or label is None else f"{label}-{k}", style
+                )
             )
     return "\n".join([*parts, f"In all, {total(judged)}\n"]) if kind == "markdown" else with_packages("\n".join(parts))

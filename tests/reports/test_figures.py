@@ -1,4 +1,7 @@
+import inspect
 import re
+from dataclasses import replace
+from functools import partial
 
 import matplotlib.pyplot as plt
 import pandas as pd
@@ -7,6 +10,7 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
 from reports import catalogue, figures, page, plot_error_map, plot_landscape, plot_loss, training
+from reports.tables import TABLES
 from theory import OLS, BadInput, Ridge, Task, single_head, two_head
 from theory.symbols import D, c, v
 
@@ -76,7 +80,11 @@ def test_a_figure_is_written_with_its_data(tmp_path, suffix, start):
     assert 0.18983 in pd.read_csv(data).paper.tolist()
 
 
-def test_the_report_is_whole_and_offline(tmp_path, claims):
+def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
+    for known in (figures.FIGURES, TABLES):
+        for name, entry in known.items():
+            if "prompts" in inspect.signature(entry.build).parameters:
+                monkeypatch.setitem(known, name, replace(entry, build=partial(entry.build, prompts=100)))
     path, results = page.write(tmp_path, 0)
     html = path.read_text()
     assert all(each.claim.id in html for each in results)

@@ -46,7 +46,7 @@ def test_a_correction_claims_no_more_than_is_derived():
 def test_our_correction_stands_beside_its_misprint_only_once_it_is_confirmed():
     results = suite.run([x for x in suite.CLAIMS if re.fullmatch("cui/thm4.2/condition(/corrected)?", x.id)], 0)
     (both,), (alone,) = (findings.summaries(suite.by_paper(x))[0].corrections for x in (results, results[:1]))
-    assert all("<mark><math>" in x for x in (both.printed, both.corrected))
+    assert all(re.search("<mark>[^/]*<math>", x) for x in (both.printed, both.corrected))
     assert [x.striptags() for x in both.brief] == ["vmA1−vnA2", "vmA1−vnA2−I"]
     assert alone.corrected is None
 
