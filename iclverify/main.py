@@ -98,8 +98,9 @@ def _run(arguments: list[str]) -> int:
 
 def _collect_less_garbage() -> None:
     """Our libraries make half a million objects as they load. Searching them for cycles is a fifth of a short run."""
-    gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if sys.argv[1:2] in (["loss"], ["optimum"]):  # the other commands can run long, and need their memory back
+        gc.set_threshold(10**6)
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -155,7 +155,7 @@ class Expansion(LikeExpression[sp.Expr]):
         *,
         digits: int | None = None,
         **point: Scalar | ArrayLike,
-    ) -> float | mpmath.mpf | np.ma.MaskedArray:
+    ) -> "float | mpmath.mpf | np.ma.MaskedArray":
         """`expr` at numbers or NumPy arrays, given by name. A matrix symbol takes one explicit matrix.
 
         Array entries outside the conditions are masked; a scalar outside them raises. With `digits`
