@@ -43,7 +43,7 @@ FAULTS = {
         ),
     ],
     "theory/gaussian.py": [
-        ("exponent of the mass", "** (d / 2), covariance", "** ((d + 1) / 2), covariance", EXPANSION),
+        ("exponent of the mass", "base ** (d / 2) if", "base ** ((d + 1) / 2) if", EXPANSION),
         ("product in the wrong order", "product(inverse, covariance)", "product(covariance, inverse)", EXPANSION),
     ],
     "theory/given_query.py": [

@@ -2,7 +2,7 @@
 
 Run in a clone with its history: python -m benchmarks.release [--cpu]
 Each figure is the least of several rounds in fresh processes, which take turns. --cpu counts processor time, for a
-machine that is busy. The release's kernels are compiled first, which takes a third of the run.
+machine that is busy. The kernels are compiled before any timing.
 """
 
 import json

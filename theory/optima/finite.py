@@ -70,7 +70,7 @@ def minimise(
     points = search.scattered(box, 24 * len(searched), (-1.0 - math.log10(d) / 2, 0.7 + math.log10(d) / 2))
     points = np.array([*points, *search.corners(box, points), *([float(hint[x]) for x in searched] for hint in hints)])
     found = search.multistart(lambda x: land.best_at(x, _ROUGH).loss, box, points, 2 ** min(len(searched), 3), 1e-2)
-    close = [x for x in found if x.value <= 1.03 * found[0].value]
+    close = [x for x in found if x.value <= found[0].value + 0.03 * abs(found[0].value)]
     model = sp.lambdify([variables], list(entries), "mpmath", dummify=True)
     polished = sorted(_polished(land, x.x, box, model) for x in each(close, "best points", "optimize"))
     if not polished:

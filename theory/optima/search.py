@@ -147,7 +147,7 @@ def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: An
     if not mp.isfinite(f(x)):
         x = [mp.mpf(entry) for entry in start]
     value = f(x)
-    for _ in range(_ITERATIONS):
+    for _ in progress.each(range(_ITERATIONS), "Newton steps", "optimize"):
         gradient, hessian = derivatives(f, x, step)
         if not all(map(mp.isfinite, [*gradient, *hessian])):
             break
