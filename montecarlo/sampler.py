@@ -31,7 +31,7 @@ class Sampler:
     unseen: tuple[float, ...] = field(default=(), kw_only=True)  # by output: see `tails`
     fewest: int = field(default=FEWEST, kw_only=True)  # prompts, for an error bar
     effective: int = field(default=EFFECTIVE, kw_only=True)  # prompts that have to share in the sample's variance
-    screened: int = field(default=0, kw_only=True)  # the same within a quarter of the sample: see `Summary`
+    screened: int = field(default=0, kw_only=True)  # the same among a quarter as many: see `Summary`
     remedy: str = field(default="", kw_only=True)  # for heavy tails, besides more prompts
     diverged_above: float | None = field(default=None, kw_only=True)  # asks for quantiles too
     block: int = field(default=0, kw_only=True)  # prompts that are drawn together, unless each is on its own

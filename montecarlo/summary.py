@@ -10,6 +10,8 @@ from theory.models.values import Array
 
 _BINS_PER_OCTAVE = 64
 _OCTAVES = 100  # the histogram spans 2^−this to 2^this
+_TESTED_APART = 2**15  # the prompts of a run that is not yet long
+_OTHER_SEED = 0xD1B54A32D192ED03
 _BINS = 2 * _OCTAVES * _BINS_PER_OCTAVE
 
 
@@ -17,11 +19,12 @@ _BINS = 2 * _OCTAVES * _BINS_PER_OCTAVE
 class Summary:
     """A sample that passes a test of its own tails tends to be one that missed them, and so is too low.
 
-    The strict test therefore looks at every fourth prompt alone, which leaves most of the sample unselected.
+    The strict test therefore looks at a quarter as many other prompts. In a long run, and in the plain simulator,
+    they would cost too much, and every fourth prompt of the sample stands in for them.
     """
 
     moments: Array  # (outputs, strata, 5)
-    quarter: Array  # (outputs, 1, 5): the moments of every fourth prompt
+    quarter: Array  # (outputs, 1, 5): the moments of the prompts for the strict test
     largest: Array  # (outputs,)
     between: Array  # (outputs,): the part of the sum of squares that lies between the chunks
     chunks: int = 1
@@ -62,10 +65,17 @@ class Summary:
         return float(np.ldexp(1 + (step + inside) / _BINS_PER_OCTAVE, octave - _OCTAVES))
 
 
+def _quarter(sampler: Sampler, seed: int, start: int, losses: Array) -> Array:
+    own = losses[:, -start % 4 :: 4] if sampler.screened else losses[:, :0]
+    if own.size and start < _TESTED_APART and sampler.method != "plain":
+        return np.clip(sampler.losses(seed ^ _OTHER_SEED, (start + 3) // 4, own.shape[1]), -CEILING, CEILING)
+    return own
+
+
 def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
     losses, errors = sampler.losses_and_errors(seed, start, count)
     losses = np.clip(losses, -CEILING, CEILING)
-    quarter = np.ascontiguousarray(losses[:, -start % 4 :: 4] if sampler.screened else losses[:, :0])
+    quarter = np.ascontiguousarray(_quarter(sampler, seed, start, losses))
     rows = moments.summarise(losses, start, sampler.strata), moments.summarise(quarter, 0, 1)
     summary = Summary(*rows, np.abs(losses).max(axis=1), np.zeros(len(losses)))
     if sampler.diverged_above is not None:

@@ -5,9 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 
 from montecarlo import compare, gram, methods, sample, simulate, sweep, tune
 from montecarlo.laws import Batch
+from montecarlo.summary import summarise
 from tests.support import GENERAL_HEADS, GENERAL_TASK, TWISTED
 from theory import (
     OLS,
@@ -170,6 +172,13 @@ def test_memory_grows_with_neither_prompts_nor_examples(model):
         return found
 
     assert peak(70_000, 4) > max(peak(500_000, 4), peak(4, 10**6)) / 2
+
+
+def test_the_test_of_the_tails_is_independent_of_a_short_run():
+    sampler = methods.sampler([Attention(WITH_B[:1])], replace(TASK, D=1), "direct", 1000)
+    runs = [summarise(sampler, seed, 0, 40) for seed in range(2000)]
+    tested, whole = ([getattr(x, name)[0, 0, 2] for x in runs] for name in ("quarter", "moments"))
+    assert abs(stats.spearmanr(tested, whole).statistic) < Z / np.sqrt(len(runs))
 
 
 def test_sweeps_and_tuning_take_the_reduced_methods():
