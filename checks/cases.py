@@ -19,6 +19,7 @@ from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import named, symbols_of
 from theory.models.errors import BadInput
+from theory.plumbing import progress
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, object] | None
 Condition: TypeAlias = str | Boolean | bool | None
@@ -124,7 +125,7 @@ class Family:
     def on_grid(self, judge: Callable[[Case], Evidence]) -> tuple[Case, Evidence]:
         """The point that decides, and its evidence, which speaks for the grid if all points agree."""
         found = []
-        for case in self.cases:
+        for case in progress.each(self.cases, "points", "verify"):
             found.append(case.locate(judge(case)))
             if found[-1].verdict == REFUTED:
                 break
@@ -156,7 +157,7 @@ class Family:
     def off_grid(self, judge: Callable[[Case], Evidence | None], route: Route) -> Iterator[Evidence]:
         """A warning for each miss off the grid, or word that there was none. The judge may pass over a point."""
         held, tests, missed = 0, 0, []
-        for case in islice(self._neighbours(), _OFF_GRID[route]):
+        for case in progress.each(list(islice(self._neighbours(), _OFF_GRID[route])), "points off the grid", "verify"):
             try:
                 evidence = judge(case)
             except BadInput:  # past a limit of the route

@@ -9,6 +9,7 @@ from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
 from checks.algebra.identities import fractional_bases, vanishes
+from theory.plumbing import progress
 
 Signs = frozenset[int]
 ANY, POSITIVE, NONNEGATIVE, NONZERO = (frozenset(x) for x in ({-1, 0, 1}, {1}, {0, 1}, {-1, 1}))
@@ -119,7 +120,12 @@ class Domain:
         """As a multiple of one fact, plus something of the same sign."""
         signs, terms = self._facts.get(polynomial, ANY), polynomial.as_coefficients_dict()
         for fact, known in self._facts.items():
-            if -1 not in known and fact.free_symbols <= polynomial.free_symbols and _is_rational(fact):
+            if (
+                len(signs) > 1
+                and -1 not in known
+                and fact.free_symbols <= polynomial.free_symbols
+                and _is_rational(fact)
+            ):
                 for ratio in {terms[x] / k for x, k in fact.as_coefficients_dict().items() if x in terms}:
                     multiple = _product([known, _assumed(ratio)])
                     signs &= _sum([multiple, self._plainly(sp.expand(polynomial - ratio * fact))])
@@ -206,7 +212,7 @@ class Domain:
         return signs & self._of_rational(expression) if len(signs) > 1 and _is_rational(expression) else signs
 
     def meets(self, wanted: Iterable[Need]) -> bool:
-        return all(self.signs(expression) <= signs for expression, signs in set(wanted))
+        return all(self.signs(x) <= signs for x, signs in progress.each(set(wanted), "conditions", "proof"))
 
     def implies(self, condition: Boolean) -> bool:
         if isinstance(condition, sp.And | sp.Or):
