@@ -134,7 +134,7 @@ class Domain:
     def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
         """Of one symbol: no sign changes between the roots of the polynomial and of the facts."""
         facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
-        everything = math.prod(sp.Poly(factor, x) for factor in (polynomial, *facts)).sqf_part()
+        everything = sp.prod(sp.Poly(factor, x) for factor in (polynomial, *facts)).sqf_part()
         if everything.degree() > 24:
             return ANY
         roots = everything.real_roots(radicals=False)

@@ -110,6 +110,7 @@ class Landscape:
         loss, size = sum(z @ form @ z for form, z in pairs), sum(abs(z) @ abs(form) @ abs(z) for form, z in pairs)
         return Place(float(loss), x, size / abs(loss) if loss else 1.0)
 
+    @np.errstate(over="raise", invalid="raise")
     def best_at(self, searched: Sequence[float], rule: Rule) -> Place:
         """With the other variables at their best."""
         x = np.zeros(len(self.searched) + len(self.solved))
