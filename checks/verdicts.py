@@ -5,8 +5,6 @@ from dataclasses import KW_ONLY, asdict, dataclass, field
 from enum import StrEnum
 from typing import Any
 
-import sympy as sp
-
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
 VERDICTS = (CONFIRMED, REFUTED, INCONCLUSIVE)
 
@@ -54,8 +52,6 @@ class Evidence:
         The values of the symbols at which they were compared.
     covers : bool
         Whether it holds over the whole of `scope`, and not only at the points that were tried.
-    formula : SymPy expression or None
-        With a refutation, the right formula.
 
     Examples
     --------
@@ -81,7 +77,6 @@ class Evidence:
     found: float | None = None
     point: dict[str, float] = field(default_factory=dict)
     covers: bool = False
-    formula: sp.Expr | None = field(default=None, repr=False)
 
     @property
     def is_warning(self) -> bool:
@@ -178,7 +173,7 @@ class Outcome:
         return "\n  ".join([f"{self.id}: {self.verdict} ({self.basis}, seed {self.seed})", *lines])
 
     def as_dict(self) -> dict[str, Any]:
-        hidden = ("tests", "supporting", "formula")
+        hidden = ("tests", "supporting")
         return {
             "id": self.id,
             "verdict": self.verdict,

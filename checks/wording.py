@@ -42,4 +42,4 @@ def correction(formula: Any, derived: Any, scope: str = "") -> Evidence:
     """The right formula, to go with a refutation."""
     figures = {"derived": str(derived), "difference": str(formula - derived)}
     summary = f"the derived formula is {derived}"
-    return Evidence("identity", REFUTED, summary, scope, figures, supporting=True, formula=derived)
+    return Evidence("identity", REFUTED, summary, scope, figures, supporting=True)
