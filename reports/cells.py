@@ -1,7 +1,8 @@
 """A DataFrame as columns of cells, ready for any format.
 
 `frame.attrs["math"]` maps column names to LaTeX headers, and `frame.attrs["keys"]` counts the leading
-columns that say which row this is. A column named "group: name" stands under its group.
+columns that say which row this is. Attrs outlive a user's choice of columns, so `frame.attrs["columns"]` has the names
+that were counted. A column named "group: name" stands under its group.
 """
 
 import math
@@ -106,7 +107,8 @@ def _cell(value: Any, error: Any, exact: bool, count: int) -> Cell:
             return _numeric(with_error(float(value), float(error)))
         if isinstance(value, numbers.Integral):
             return _numeric(str(value))
-        return _numeric(f"{float(value):.{max(10, count)}g}" if exact else _rounded(float(value), count))
+        number = float(value) + 0.0  # which has no negative zero
+        return _numeric(f"{number:.{max(10, count)}g}" if exact else _rounded(number, count))
     value = sp.ImmutableMatrix(value) if isinstance(value, sp.MatrixBase) else value
     if isinstance(value, sp.Basic):
         return formula_cell(value.xreplace({x: sp.Float(x, count) for x in value.atoms(sp.Float)}))
@@ -124,12 +126,18 @@ def _has_named_rows(frame: pd.DataFrame) -> bool:
     return frame.index.names != [None] or not (frame.index.empty or pd.api.types.is_integer_dtype(frame.index))
 
 
+def _key_names(frame: pd.DataFrame) -> list[Any]:
+    return list(frame.attrs.get("columns", frame.columns)[: frame.attrs.get("keys", 0)])
+
+
 def key_count(frame: pd.DataFrame) -> int:
     """How many leading columns say which row this is. Unless the frame tells, it is the fewest that do, up to 3."""
     if _has_named_rows(frame):
         return int(frame.index.nlevels)
-    telling = (k for k in (1, 2, 3) if not frame.iloc[:, :k].map(str).duplicated().any())
-    return int(frame.attrs["keys"] if "keys" in frame.attrs else next(telling, 1))
+    keys = _key_names(frame)
+    if "keys" in frame.attrs and keys == list(frame.columns[: len(keys)]):
+        return len(keys)
+    return next((k for k in (1, 2, 3) if not frame.iloc[:, :k].map(str).duplicated().any()), 1)
 
 
 def _label(name: object, escape: bool) -> Cell:
@@ -165,7 +173,8 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
         raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
     count, result = values.whole("digits", count, 1, MAX_DIGITS), []
-    levels = frame.index.nlevels if _has_named_rows(frame) else 0
+    levels, keys = frame.index.nlevels if _has_named_rows(frame) else 0, _key_names(frame)
+    across = frame.columns.name  # what the headers of a pivoted frame are values of
     frame = frame.reset_index(allow_duplicates=True) if levels else frame
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     numeric = [pd.api.types.is_numeric_dtype(x) and not pd.api.types.is_bool_dtype(x) for x in frame.dtypes]
@@ -179,8 +188,10 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
         bars = frame.iloc[:, k + 1].tolist() if k + 1 in errors else [None] * len(data)
         # Values that were typed, such as a grid's, are shown as typed.
         exact = numeric[k] and all(is_missing(x) or not math.isfinite(x) or float(f"{x:.{count}g}") == x for x in data)
-        exact = exact or k < (levels or frame.attrs.get("keys", 0))
+        exact = exact or k < levels or name in keys
         group, header = _heading(frame.columns[k], escape)
+        if group is None and across is not None and k >= levels:
+            group = _label(across, escape)
         if tex := frame.attrs.get("math", {}).get(name):
             header = Cell(header.text, (tex,))
         cells = [_cell(x, bar, exact, count) for x, bar in zip(data, bars, strict=True)]
@@ -210,6 +221,7 @@ def labelled(rows: list[dict[str, Any]], keys: list[str], math: dict[str, str] |
     frame = pd.DataFrame(rows)
     frame.attrs = {
         "keys": len(keys),
+        "columns": list(frame.columns),
         "math": {key: _FIELDS.get(key) or latex_symbol(key) for key in keys} | (math or {}),
     }
     return frame

@@ -14,18 +14,28 @@ from theory.readable.formula import Formula, Group, write
 Sentence = list[str | sp.Basic | Formula]
 
 
+def _for_large(loss: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """Without the cases that large n rules out, whatever the other symbols are."""
+    gaps = {x: (x.lhs - x.rhs).as_poly(n) for x in loss.atoms(sp.Rel) if x.has(n)}
+    return loss.xreplace({x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap is not None and gap.LC().is_number})
+
+
+def _powers(part: sp.Expr, n: sp.Symbol, order: int) -> list[tuple[sp.Expr, int]]:
+    """The factors and exponents of its series up to 1/n^order. It stays whole if no series holds for all values."""
+    if part.is_rational_function(n):
+        above, below = (sp.Poly(x, n) for x in part.as_numer_denom())
+        if below.LC().is_number:
+            return [(factor, k - order) for (k,), factor in sp.quo(above * n**order, below).terms() if factor != 0]
+    return [(part, 0)]
+
+
 def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]:
-    """Each power of n with its coefficient, up to 1/n^order. What is no sum of powers stays whole."""
+    """Each power of n with its coefficient, up to 1/n^order."""
     found: dict[sp.Expr, sp.Expr] = {}
-    for term in sp.Add.make_args(loss):
+    for term in sp.Add.make_args(_for_large(loss, n)):
         rest, own = term.as_independent(n, as_Add=False)
-        pieces = sp.Add.make_args(sp.expand(own)) if own.is_rational_function(n) else [own]
-        powers = [x.as_coeff_exponent(n) for x in pieces]
-        if any(factor.has(n) or not k.is_Integer for factor, k in powers):
-            powers = [(own, 0)]
-        for factor, k in powers:
-            if k >= -order:
-                found[n**k] = found.get(n**k, sp.S.Zero) + rest * factor
+        for factor, k in _powers(own, n, order):
+            found[n**k] = found.get(n**k, sp.S.Zero) + rest * factor
     return found or {sp.S.One: sp.S.Zero}
 
 
@@ -43,8 +53,10 @@ def correction(claimed: Claimed) -> tuple[Sentence, str] | None:
     """What holds for all values of the symbols, and its scope. It goes as far as the claim, if that much is known."""
     family, remainder = claimed.family, claimed._read[1]
     if remainder is None:
-        loss = general_closed_form(family)
-        return None if loss is None else (_sentence(claimed, {sp.S.One: loss}, []), "")
+        if (loss := general_closed_form(family)) is None:
+            return None
+        covered = sp.And(*(sp.Or(*(case.cond for case in x.args)) for x in loss.atoms(sp.Piecewise)))
+        return _sentence(claimed, {sp.S.One: loss}, []), scope_of(family, covered)[1]
     if (truth := general_asymptote(family, remainder.order)) is None:
         return None
     n, order = family.growing, int(min(remainder.order, truth.order))

@@ -10,7 +10,7 @@ from checks.claim import Paper
 from checks.kinds.formula import Formula
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, REFUTED
-from reports import derived, markup, verdicts
+from reports import derived, markup, prose, verdicts
 
 
 @dataclass(frozen=True)
@@ -67,8 +67,9 @@ def _of_users(refuted: Finding) -> Correction:
     (part,) = checked.claim.parts
     if not isinstance(part, Formula) or (right := derived.correction(part)) is None:
         return Correction(refuted, printed, None, (printed, markup.text(f"None is known. Found: {checked.headline}")))
-    corrected = markup.reading(right[0])
-    return Correction(refuted, printed, corrected, (printed, corrected), right[1])
+    corrected, scope = markup.reading(right[0]), right[1]
+    limits = Markup(' <span class="aside">Scope: {}.</span>').format(markup.text(prose.with_raised_powers(scope)))
+    return Correction(refuted, printed, corrected, (printed, corrected + limits * (scope != "all values")), scope)
 
 
 def _of_ours(refuted: Finding, results: Sequence[Checked]) -> Correction:

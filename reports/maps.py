@@ -13,7 +13,7 @@ from montecarlo import sweep
 from reports import losses
 from reports.cells import labelled
 from reports.plots import PROMPTS, note_missing_order
-from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal
+from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal, plain_log_ticks
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
 from theory.expansion import check_order
 from theory.models import grid as grids
@@ -207,6 +207,7 @@ def plot_error_map(
         data["error"] = data[route] / data.formula - 1
         columns, rows, error = _mesh(ax, data, x, y, "error")
         ax.set(xscale=axis_scale(data[x]), yscale=axis_scale(data[y]))
+        plain_log_ticks(ax)
         edges = [_edges(centres.to_numpy(float), axis_scale(centres) == "log") for centres in (columns, rows)]
         mesh = ax.pcolormesh(
             *edges, error, cmap="RdBu_r", norm=colors.SymLogNorm(0.01, vmin=-1, vmax=1), rasterized=True

@@ -35,6 +35,7 @@ class _Call:
     """What one call of `plot_loss` drew."""
 
     label: str | None
+    x: str  # the name along the horizontal axis
     facts: dict[str, str]  # its model, its task and its fixed values, which tell it from other calls
     curves: list[Curve]
     looks_used: int
@@ -137,12 +138,13 @@ def _names(calls: list[_Call]) -> list[str]:
     return [", ".join(filter(None, [said.get(x, literal(x.label or "")), orders.get(x)])) for x in calls]
 
 
-def _finish(ax: Axes, calls: list[_Call], x: str) -> None:
-    """The scales and the legend, for all that is on the axes."""
-    curves = [curve for call in calls for curve in call.curves]
-    data = pd.concat([rows.filter([x, "formula", "simulated"]) for _, rows, _ in curves])
+def _finish(ax: Axes, calls: list[_Call]) -> None:
+    """The labels, the scales and the legend, for all that is on the axes."""
+    tables = [(call.x, rows) for call in calls for _, rows, _ in call.curves]
+    data = pd.concat([rows[["formula", "simulated"]].assign(x=rows[x]) for x, rows in tables])
     finite = data.simulated[np.isfinite(data.simulated)]
-    ax.set(xscale=axis_scale(data[x]), yscale=axis_scale(finite, 5))
+    ax.set(xlabel=" or ".join(dict.fromkeys(axis_label(rows, x) for x, rows in tables)), ylabel="loss")
+    ax.set(xscale=axis_scale(data.x), yscale=axis_scale(finite, 5))
     if data.formula.max() > 3 * finite.max():  # near its pole the formula would flatten all else
         ax.set_ylim(finite.min() / 1.5, finite.max() * 2.5)
     elif len(calls) > 1:
@@ -219,20 +221,19 @@ def plot_loss(
             data = _table_of_models(models, task, grid, order, prompts, seed)
             _, *others, x = data.columns[: data.attrs["keys"]]
             curves = list(_curves_by_model(data, others, start))
-            call = _Call(label, {}, curves, len(models), is_several=True, order=order)
+            call = _Call(label, x, {}, curves, len(models), is_several=True, order=order)
         else:
             data = losses.loss_table(models["model 1"], task, grid, order=order, prompts=prompts, seed=seed)
             *others, x = data.columns[: data.attrs["keys"]]
             curves = [(*curve, look) for curve, look in zip(_curves(data, others), looks(start), strict=False)]
             facts = {"model": literal(getattr(model, "__name__", model)), "task": literal(task)}
             facts |= {f"at {k}": f"{axis_label(data, k)} = {data[k][0]:g}" for k in others if data[k].nunique() == 1}
-            call = _Call(label, facts, curves, len(curves), is_several=False, order=order)
+            call = _Call(label, x, facts, curves, len(curves), is_several=False, order=order)
         for _, rows, look in curves:
             _draw(ax, x, rows, look)
             key = _Key([], [], **look, **({} if _has_line(rows, "exact") else _GUIDE))
             key.call = call
             ax.add_line(key)
-        ax.set(xlabel=axis_label(data, x), ylabel="loss")
         note_missing_order(ax, data, order)
-        _finish(ax, [*calls, call], x)
+        _finish(ax, [*calls, call])
         return Plot(ax, data)

@@ -11,6 +11,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -88,12 +89,12 @@ def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
 class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
     """0.02, 0.05 and 0.1, where Matplotlib would give a single label, or 6×10⁻²."""
 
-    def __init__(self, ax: Axes, *, is_minor: bool) -> None:
+    def __init__(self, axis: Axis, *, is_minor: bool) -> None:
         super().__init__()
-        self._ax, self._is_minor = ax, is_minor
+        self._axis, self._is_minor = axis, is_minor
 
     def __call__(self, x: float, pos: int | None = None) -> str:
-        low, high = sorted(self._ax.get_ylim())
+        low, high = sorted(self._axis.get_view_interval())
         if not 1e-4 < low < high < 1e5:
             return super().__call__(x, pos)
         is_crowded = high > 100 * low or (high > 4 * low and f"{x:e}"[0] not in "25")
@@ -101,9 +102,10 @@ class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
 
 
 def plain_log_ticks(ax: Axes) -> None:
-    if ax.get_yscale() == "log":
-        ax.yaxis.set_major_formatter(_PlainOnShortAxes(ax, is_minor=False))
-        ax.yaxis.set_minor_formatter(_PlainOnShortAxes(ax, is_minor=True))
+    for axis in (ax.xaxis, ax.yaxis):
+        if axis.get_scale() == "log":
+            axis.set_major_formatter(_PlainOnShortAxes(axis, is_minor=False))
+            axis.set_minor_formatter(_PlainOnShortAxes(axis, is_minor=True))
 
 
 def looks(start: int = 0) -> Iterator[Look]:

@@ -1,4 +1,5 @@
 import inspect
+import io
 import re
 from dataclasses import replace
 from functools import partial
@@ -9,7 +10,7 @@ import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from reports import catalogue, figures, page, plot_error_map, plot_landscape, plot_loss, training
+from reports import catalogue, figures, markup, page, plot_error_map, plot_landscape, plot_loss, training
 from reports.tables import TABLES
 from theory import OLS, BadInput, Ridge, Task, single_head, two_head
 from theory.symbols import D, c, v
@@ -45,9 +46,17 @@ def test_calls_on_the_same_axes_are_told_apart_and_named():
 
 
 def test_a_short_logarithmic_axis_has_plain_numbers():
-    ax, _ = plot_loss(OLS(), Task(2, 20), {"noise_std": [0.2, 0.9]}, prompts=2000)
+    ax, _ = plot_loss(OLS(), Task(2, D), {"noise_std": [0.2, 0.9], D: [30, 400]}, prompts=2000)
     ax.figure.draw_without_rendering()
     assert {"0.05", "0.1", "0.2", "0.5"} <= {x.get_text() for x in ax.get_yticklabels(which="both")}
+    shown = {x.get_text() for x in ax.get_xticklabels(which="both") if 30 <= x.get_position()[0] <= 400}
+    assert shown == {"", "50", "100", "200"}
+
+
+def test_calls_over_different_names_share_the_axis_in_its_label_and_its_scale():
+    ax, _ = plot_loss(OLS(), Task(2, 10), {"noise_std": [0, 1]}, prompts=100)
+    plot_loss(OLS(), Task(2, D, noise_std=1), {D: [10, 200]}, ax=ax, prompts=100)
+    assert (ax.get_xlabel(), ax.get_xscale()) == (r"$\sigma$ or $D$", "linear")
 
 
 @pytest.mark.parametrize("own_axes", [False, True])
@@ -80,7 +89,17 @@ def test_a_figure_is_written_with_its_data(tmp_path, suffix, start):
     assert 0.18983 in pd.read_csv(data).paper.tolist()
 
 
+def drawn_once(ax, kind):
+    """A real PDF, but without the layout and the TrueType fonts, which take most of the time and are tested above."""
+    buffer = io.BytesIO()
+    ax.figure.set_layout_engine(None)
+    Figure.savefig(ax.figure, buffer, format=kind)
+    return buffer.getvalue()
+
+
 def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
+    monkeypatch.setattr(figures, "saved", drawn_once)
+    monkeypatch.setattr(page, "saved", lambda ax, kind: f"<{kind}/>".encode())  # the same figure again
     for known in (figures.FIGURES, TABLES):
         for name, entry in known.items():
             if "prompts" in inspect.signature(entry.build).parameters:
@@ -96,4 +115,5 @@ def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
     for row in catalogue.table("experiments")[0].itertuples():
         assert re.findall(rf'id="{row.id}">\s*<span[^>]*>([^<]*)', html) == [row.verdict]
         assert re.findall(r'"verdict [^>]*>([^<]*)', opening.partition(f'href="#{row.id}"')[0])[-1] == row.verdict
-    assert html.count("<img") == len(figures.FIGURES) + len(training.best())
+    images = re.findall(r'<img [^>]*src="([^"]*)"', html)
+    assert images == [markup.picture(b"<svg/>")] * (len(figures.FIGURES) + len(training.best()))

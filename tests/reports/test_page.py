@@ -10,7 +10,7 @@ from checks import suite
 from checks.kinds.formula import Formula
 from reports import derived, findings, page, prose
 from tests.support import ROOT
-from theory import Attention, Head, Task, exact_loss, expand, single_head, two_head
+from theory import OLS, Attention, Head, Task, exact_loss, expand, single_head, two_head
 from theory.symbols import D, c, d, v
 
 a, alpha, sigma = sp.symbols("a alpha sigma", positive=True)
@@ -41,6 +41,24 @@ def test_a_correction_is_the_derived_loss_as_far_as_the_claim_goes():
 def test_a_correction_claims_no_more_than_is_derived():
     assert corrected(Attention([Head(0.5, 2, b=[0.5, 0])]), Task(2, D))[1] == "o(1)"  # it has no 1/D term
     assert derived.correction(Formula("7", single_head(3), Task(2, 10), kind="exact")) is None
+    singular = Formula("7", OLS(), Task(2, 10, noise_std=1, covariance=sp.diag(1, c)), {c: 0}, kind="exact")
+    assert derived.correction(singular)[1] == "all values with Ne(c, 0), at d = 2, D = 10"
+
+
+def test_a_correction_for_large_sizes_is_a_series_without_the_cases_of_small_ones():
+    loss, remainder = corrected(OLS(), Task(d, D, noise_std=sigma), {d: 2, sigma: 1}, order=2)
+    assert (sp.expand(loss / sigma**2 - 1 - d / D - d * (d + 1) / D**2), remainder) == (0, "o(D**(-2))")
+    assert corrected(OLS(), Task(d, 2 * d, noise_std=1), kind="limit", growing="d") == (2, "o(1)")
+    loss, _ = corrected(OLS(), Task(d, alpha * d, noise_std=1), {alpha: 2}, kind="limit", growing="d")
+    assert [loss.subs({alpha: x, d: 100}) for x in (1, 2)] == [sp.oo, 1 + sp.Rational(100, 99)]  # no series serves both
+
+
+def test_a_correction_that_holds_only_at_the_tasks_sizes_says_so_on_the_first_screen(tmp_path):
+    claim = 'kind = "exact"\nformula = "d/D"\nmodel = "ols"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
+    (tmp_path / "p.toml").write_text(claim)
+    opening, _, rest = page.write_for_file(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")
+    assert "Scope: all values, at d = 3." in opening
+    assert "Scope: all values, at d = 3." in rest
 
 
 def test_our_correction_stands_beside_its_misprint_only_once_it_is_confirmed():

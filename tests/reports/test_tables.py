@@ -7,7 +7,7 @@ import pytest
 import sympy as sp
 
 from reports import catalogue, cells, formats, loss_table, markup, optimal_table, to_latex
-from theory import Attention, Head, Task, single_head, two_head
+from theory import OLS, Attention, Head, Task, single_head, two_head
 from theory.symbols import D, c, d, v
 
 NASTY = "\\input{x} 100% $a_b^c$ & #1 ~ <b>|`é σ² ≤ 中\x1b[31m --x"
@@ -32,6 +32,19 @@ def test_digits_match_the_error_bar():
     latex = to_latex(frame)
     for cell in (r"0.020034 \pm 0.000023", r"1234 \pm 12", r"3.00\times10^{-12} \pm 1.0\times10^{-13}"):
         assert cell in latex
+
+
+def test_a_users_choice_of_columns_keeps_its_digits_and_its_keys():
+    frame = loss_table(OLS(), Task(3, D), {"noise_std": 0.12345, D: [10, 17]}, prompts=100)
+    assert [x.cells[1].text for x in cells.columns(frame[["D", "exact"]], 3)] == ["17", "0.0188"]
+    assert [x.cells[1].text for x in cells.columns(frame[["exact", "noise_std"]], 3)] == ["0.0188", "0.12345"]
+    assert (cells.key_count(frame), cells.key_count(frame[["D", "exact", "simulated"]])) == (2, 1)
+    pivoted = cells.columns(frame.pivot(index="noise_std", columns="D", values="exact"))
+    assert [x.name for x in pivoted] == ["noise_std", "D: 10", "D: 17"]
+
+
+def test_zero_has_no_sign():
+    assert cells.columns(pd.DataFrame({"x": [-0.0, 1 / 3]}))[0].cells[0].text == "0.000"
 
 
 def test_the_optimal_table_has_the_known_values():
