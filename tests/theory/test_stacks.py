@@ -247,3 +247,9 @@ def test_matrix_layers_are_searched_too():
 def test_for_large_D_every_step_is_one_over_the_variance():
     best = optimize(stack(a, b), Task(d, D, noise_std=1, covariance=2))
     assert (best.at, best.coefficient) == ({"a": sp.S.Half, "b": sp.S.Half}, d)
+
+
+def test_a_flat_minimum_of_several_layers_is_not_called_unattained():
+    first, second = sp.symbols("first second", real=True)
+    with pytest.raises(Unsupported, match="too flat"):
+        optimize(LinearStack([Layer(first), Layer(second)]), Task(3, 10, noise_std=1, prior_scale=0), exact=True)

@@ -77,4 +77,7 @@ def minimise(surface: Surface, bounds: numeric.Bounds, digits: int) -> Solution:
         least = min(x.value for x in polished)
         best = [x for x in polished if x.value <= least * (1 + mp.mpf(10) ** -digits)]
         best = search.distinct([x for x in best if x.converged] or best, 1e-6)
+    # A polynomial misses its infimum only by a path to infinity.
+    if not best[0].converged and max(map(abs, best[0].x)) < 10 ** _DECADES[1]:
+        raise Unsupported("the minimum is too flat for the search to settle on a point; give some layers numbers")
     return Solution([rounded(x, variables, bounds, digits + 2) for x in best], False, best[0].converged, best[0].flat)

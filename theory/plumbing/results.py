@@ -71,7 +71,7 @@ def _is_sound(result: Result) -> bool:
     kinds = {"experiment": str, "command": str, "settings": dict, "hardware": list, "seconds": Real}
     cells = [x for row in result.rows for name, x in row.items() if name in _NEVER_NEGATIVE and x is not None]
     return all(isinstance(getattr(result, name), kind) for name, kind in kinds.items()) and all(
-        isinstance(x, Real) and x >= 0 for x in cells
+        isinstance(x, Real) and float(x) >= 0 for x in cells
     )
 
 
