@@ -30,13 +30,13 @@ def _powers(part: sp.Expr, n: sp.Symbol, order: int) -> list[tuple[sp.Expr, int]
 
 
 def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]:
-    """Each power of n with its coefficient, up to 1/n^order."""
-    found: dict[sp.Expr, sp.Expr] = {}
+    """Each power of n with its coefficient, from the largest down to 1/n^order."""
+    found: dict[int, sp.Expr] = {}
     for term in sp.Add.make_args(_for_large(loss, n)):
         rest, own = term.as_independent(n, as_Add=False)
         for factor, k in _powers(own, n, order):
-            found[n**k] = found.get(n**k, sp.S.Zero) + rest * factor
-    return found or {sp.S.One: sp.S.Zero}
+            found[k] = found.get(k, sp.S.Zero) + rest * factor
+    return {n**k: found[k] for k in sorted(found, reverse=True)} or {sp.S.One: sp.S.Zero}
 
 
 def _sentence(claimed: Claimed, terms: dict[sp.Expr, sp.Expr], ending: Sentence) -> Sentence:

@@ -82,7 +82,8 @@ def math_character(letter: str) -> str:
 
 def latex_text(text: object) -> str:
     parts: list[str] = []
-    for letter in unicodedata.normalize("NFD", printable(text)):
+    quoted = re.sub(r'(?<![^\s(])"(?=\S)', "“", printable(text))  # TeX has no straight quote
+    for letter in unicodedata.normalize("NFD", quoted):
         if letter in _ACCENTS and parts and re.fullmatch("[A-Za-z]", parts[-1]):
             parts[-1] = f"\\{_ACCENTS[letter]}{{{parts[-1]}}}"
         elif letter in _MATH_ACCENTS and parts and re.fullmatch(r"\$\\?[A-Za-z]+\$", parts[-1]):  # a Greek letter

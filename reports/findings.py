@@ -66,7 +66,8 @@ def _of_users(refuted: Finding) -> Correction:
     checked, printed = refuted.checked, _as_read(refuted.checked)
     (part,) = checked.claim.parts
     if not isinstance(part, Formula) or (right := derived.correction(part)) is None:
-        return Correction(refuted, printed, None, (printed, markup.text(f"None is known. Found: {checked.headline}")))
+        found = f"None is known. Refuted{f' at {checked.scope}' if checked.scope else ''}: {checked.headline}"
+        return Correction(refuted, printed, None, (printed, markup.text(found)))
     corrected, scope = markup.reading(right[0]), right[1]
     limits = Markup(' <span class="aside">Scope: {}.</span>').format(markup.text(prose.with_raised_powers(scope)))
     return Correction(refuted, printed, corrected, (printed, corrected + limits * (scope != "all values")), scope)

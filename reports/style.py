@@ -11,7 +11,7 @@ import matplotlib as mpl
 import pandas as pd
 from matplotlib import patheffects, ticker
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis
+from matplotlib.axis import Axis, XAxis
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
@@ -97,7 +97,8 @@ class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
         low, high = sorted(self._axis.get_view_interval())
         if not 1e-4 < low < high < 1e5:
             return super().__call__(x, pos)
-        is_crowded = high > 100 * low or (high > 4 * low and f"{x:e}"[0] not in "25")
+        leading = "3" if isinstance(self._axis, XAxis) and high > 30 * low else "25"  # side by side they need more room
+        is_crowded = high > 100 * low or (high > 4 * low and f"{x:e}"[0] not in leading)
         return "" if self._is_minor and is_crowded else f"{x:g}"
 
 

@@ -51,6 +51,8 @@ def test_a_short_logarithmic_axis_has_plain_numbers():
     assert {"0.05", "0.1", "0.2", "0.5"} <= {x.get_text() for x in ax.get_yticklabels(which="both")}
     shown = {x.get_text() for x in ax.get_xticklabels(which="both") if 30 <= x.get_position()[0] <= 400}
     assert shown == {"", "50", "100", "200"}
+    ax.set_xlim(11, 900)
+    assert {x.get_text() for x in ax.get_xticklabels(minor=True) if 11 < x.get_position()[0] < 900} == {"", "30", "300"}
 
 
 def test_calls_over_different_names_share_the_axis_in_its_label_and_its_scale():

@@ -53,6 +53,18 @@ def test_a_correction_for_large_sizes_is_a_series_without_the_cases_of_small_one
     assert [loss.subs({alpha: x, d: 100}) for x in (1, 2)] == [sp.oo, 1 + sp.Rational(100, 99)]  # no series serves both
 
 
+def test_a_correction_starts_with_its_largest_term():
+    (_, formula, *_), _ = derived.correction(Formula("7", single_head(v), Task(2, D), {v: 4}, order=2))
+    assert [sp.degree(1 / x.factor, D) for x in formula.groups] == [1, 2]
+
+
+def test_a_counterexample_on_the_first_screen_names_its_point(tmp_path):
+    claim = 'kind = "beats"\nmodel = "ols"\nrival = "bayes"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
+    (tmp_path / "p.toml").write_text(claim)
+    opening = page.write_for_file(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")[0]
+    assert "None is known. Refuted at D=10: " in opening
+
+
 def test_a_correction_that_holds_only_at_the_tasks_sizes_says_so_on_the_first_screen(tmp_path):
     claim = 'kind = "exact"\nformula = "d/D"\nmodel = "ols"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
     (tmp_path / "p.toml").write_text(claim)

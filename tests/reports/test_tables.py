@@ -27,6 +27,10 @@ def test_users_text_stays_text(misfits):
     assert not misfits([latex, to_latex(frame.iloc[:0])])
 
 
+def test_a_quotation_opens_and_closes():
+    assert r"\caption{``a'' (``b c'') 3''}" in to_latex(pd.DataFrame({"x": [1]}), '"a" ("b c") 3"')
+
+
 def test_digits_match_the_error_bar():
     frame = pd.DataFrame({"mean": [0.0200341, 1234.5, 3e-12], "stderr": [2.31e-5, 12.0, 1e-13]})
     latex = to_latex(frame)
