@@ -15,7 +15,7 @@ from theory.models.attention import present
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector
 from theory.models.values import Array, MatrixLike
 
-_CACHED_NORMALS = 4096  # a block of this many fits the first-level cache
+_CACHED_NORMALS = 5120  # a block of this many fits the first-level cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ def _whitened(root: Array, vector: Array) -> Array:
 def _law(task: Task, root: Array) -> kernels.Law:
     d, D = int(task.d), int(task.D)
     m, s = example_law(task)
-    block = min(D, int(np.clip(_CACHED_NORMALS // d // 128 * 128, 128, 512)))
+    block = min(D, int(np.clip(_CACHED_NORMALS // d // 128 * 128, 128, 1024)))
     if task.prior_covariance is None:
         prior_root = root.T * float(task.prior_scale) / np.sqrt(d)
     else:

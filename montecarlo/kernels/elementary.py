@@ -54,14 +54,15 @@ def exp2(x: f32) -> f32:
 
 
 @inline
-def log(x: f32) -> f32:
-    """For normal positive x."""
+def minus_two_log(x: f32) -> f32:
+    """−2·log x, for normal positive x. The factor is in the constants, where it costs nothing."""
     bits = _to_bits(x)
     exponent = i32(i32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa between √½ and √2
     mantissa = _from_bits(i32(bits - i32(exponent << 23)))
     s = (mantissa - f32(1)) / (mantissa + f32(1))
     square = s * s
-    return f32(exponent) * f32(1 / LOG2_E) + s * ((_ATANH[0] * square + _ATANH[1]) * square + _ATANH[2])
+    c0, c1, c2 = f32(-2) * _ATANH[0], f32(-2) * _ATANH[1], f32(-2) * _ATANH[2]
+    return f32(exponent) * f32(-2 / LOG2_E) + s * ((c0 * square + c1) * square + c2)
 
 
 @inline

@@ -56,7 +56,7 @@ def uniforms(seed: u64, prompt: int, stream: int, position: int) -> tuple[float,
 def box_muller(radial: i32, angular: i32) -> tuple[f32, f32]:
     """Two normals from two words. The radius has 31 bits, so none exceeds 6.66."""
     uniform = f32(i32(radial & 0x7FFFFFFF)) * f32(2.0**-31) + f32(2.0**-32)
-    radius = np.sqrt(abs(f32(2) * elementary.log(uniform)))
+    radius = np.sqrt(elementary.minus_two_log(uniform))
     cosine, sine = elementary.circle(angular)
     return radius * cosine, radius * sine
 

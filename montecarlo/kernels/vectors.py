@@ -29,20 +29,24 @@ def apply(matrix: Any, x: Any, out: Any) -> None:
 
 
 @leaf
+def _row(direction: Any, scale: float, j: int, n: int) -> tuple[f32, u64]:
+    """Row j's factor and its start. Past the last row the factor is 0."""
+    return (f32(scale * direction[j]), u64(j * n)) if j < direction.size else (f32(0), u64(0))
+
+
+@leaf
 def project(out: Any, n: int, z: Any, direction: Any, scale: float, base: Any, factor: float) -> None:
-    """out = scale·directionᵀz + factor·base, four rows of z to a pass."""
-    d, rest = direction.size, direction.size % 4
-    k, f = f32(scale * direction[0]), f32(factor)
-    for i in range(n):
-        out[i] = f * base[i] + k * z[i] if rest else f * base[i]
-    for j in range(1, rest):
-        k, row = f32(scale * direction[j]), u64(j * n)
-        for i in range(n):
-            out[i] += k * z[row + u64(i)]
-    for j in range(rest, d, 4):
-        k0, k1 = f32(scale * direction[j]), f32(scale * direction[j + 1])
-        k2, k3 = f32(scale * direction[j + 2]), f32(scale * direction[j + 3])
-        r0, r1, r2, r3 = u64(j * n), u64((j + 1) * n), u64((j + 2) * n), u64((j + 3) * n)
-        for i in range(n):
-            at = u64(i)
-            out[i] += k0 * z[r0 + at] + k1 * z[r1 + at] + k2 * z[r2 + at] + k3 * z[r3 + at]
+    """out = scale·directionᵀz + factor·base, five rows of z to a pass."""
+    f = f32(factor)
+    for j in range(0, direction.size, 5):
+        (k0, r0), (k1, r1) = _row(direction, scale, j, n), _row(direction, scale, j + 1, n)
+        (k2, r2), (k3, r3) = _row(direction, scale, j + 2, n), _row(direction, scale, j + 3, n)
+        k4, r4 = _row(direction, scale, j + 4, n)
+        if j == 0:
+            for i in range(u64(n)):
+                out[i] = (
+                    f * base[i] + k0 * z[r0 + i] + k1 * z[r1 + i] + k2 * z[r2 + i] + k3 * z[r3 + i] + k4 * z[r4 + i]
+                )
+        else:
+            for i in range(u64(n)):
+                out[i] += k0 * z[r0 + i] + k1 * z[r1 + i] + k2 * z[r2 + i] + k3 * z[r3 + i] + k4 * z[r4 + i]

@@ -77,7 +77,7 @@ def test_polynomials_against_float64():
     x = np.linspace(-60, 20, 4001, dtype=np.float32)
     assert [elementary.exp2(k) for k in x] == pytest.approx(np.exp2(x.astype(float)), rel=3e-7, abs=0)
     x = np.r_[np.geomspace(2.0**-32, 1, 3001), 1 - np.geomspace(1e-7, 0.1, 50)].astype(np.float32)
-    assert [elementary.log(k) for k in x] == pytest.approx(np.log(x.astype(float)), rel=4e-7, abs=0)
+    assert [elementary.minus_two_log(k) for k in x] == pytest.approx(-2 * np.log(x.astype(float)), rel=4e-7, abs=0)
     words = np.linspace(-(2**31), 2**31 - 1, 4002).astype(np.int32)
     angles = np.pi * words / 2**32
     wanted = np.c_[np.cos(angles) * (1 - 2 * (words & 1)), np.sin(angles)]

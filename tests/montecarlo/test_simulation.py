@@ -38,7 +38,7 @@ def transcription(model, x, y, query):
         GENERAL_TASK,
         GENERAL_TASK.subs(D=1100, local_std=0.6),
         Task(3, 1),
-        replace(GENERAL_TASK, features="uniform", D=600),
+        replace(GENERAL_TASK, features="uniform", D=1100),
         replace(GENERAL_TASK, features="rademacher", local_std=0.6),
     ],
 )
@@ -52,7 +52,7 @@ def test_the_kernel_and_predict_against_the_equations_on_the_same_draws(options,
     assert (estimate.mean, estimate.stderr) == pytest.approx((losses.mean(), losses.std(ddof=1) / np.sqrt(30)))
 
 
-@pytest.mark.parametrize("size", [1, 4, 6, 9])
+@pytest.mark.parametrize("size", [1, 4, 5, 7, 13])
 def test_every_remainder_of_the_unrolled_dimension_and_huge_scores(size):
     model, task = Attention([Head(3000, 1), Head(0.2, 2)]), Task(size, 600)
     x, y, query, target = sample(task, 40)
