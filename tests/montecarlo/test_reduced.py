@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from montecarlo import compare, gram, methods, sample, simulate, sweep, tune
+from montecarlo import bartlett, compare, gram, methods, sample, simulate, sweep, tune
 from montecarlo.laws import Batch
 from montecarlo.summary import summarise
 from tests.support import GENERAL_HEADS, GENERAL_TASK, TWISTED
@@ -56,6 +56,15 @@ def assert_agrees_with_whole_prompts(model, task, method, prompts):
         whole = replace(whole, mean=float(exact_loss(model, task)), stderr=1e-15)
         assert agree(reduced, whole)
     assert np.hypot(reduced.stderr, whole.stderr) < 0.025 * whole.mean
+
+
+@pytest.mark.parametrize("with_mean", [False, True])
+@pytest.mark.parametrize("D", [1, 3, 9])
+def test_bartletts_rows_have_the_moments_of_a_wishart_matrix(D, with_mean):
+    rows = bartlett.rows(np.random.default_rng(0), 40_000, D, 4, with_mean=with_mean)
+    grams = np.einsum("ijp,ikp->jkp", rows, rows) / D
+    assert grams.mean(axis=2) == pytest.approx(np.eye(4), abs=Z * np.sqrt(2 / D / 40_000))
+    assert D * grams.var(axis=2) == pytest.approx(1 + np.eye(4), rel=0.1)
 
 
 @pytest.mark.parametrize("options", [{}, {"attend_to_self": False}, {"activation": "linear"}])
