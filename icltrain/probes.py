@@ -10,7 +10,7 @@ from icltrain.evaluation import Loss, held_out, prompts_for, risks, summarised
 from icltrain.stacks import Decoder, LinearEncoder
 from theory.models.sparse import SparseTask
 
-_CAP = 100  # times the median risk: one exploding prompt would otherwise decide every head's share
+_CAP = 100  # times the median of a square: one exploding prompt would otherwise decide every share and every fit
 _STEP_SIZES = [10.0**-k for k in range(7)]
 
 
@@ -49,11 +49,16 @@ def _states(network: LinearEncoder, task: Any, prompts: int, seed: int, queries:
 
 @torch.no_grad()
 def layer_probes(network: LinearEncoder, task: SparseTask, prompts: int, seed: int) -> list[Loss]:
-    """The risk of a linear read-out of each layer, fitted on other prompts."""
+    """The risk of a linear read-out of each layer, fitted on other prompts.
+
+    The fit leaves out those that explode, as a single one would force it to 0. The risk leaves out none.
+    """
     states, labels, signals = _states(network, task, 2 * prompts, seed, 1)
     losses = []
     for state in states[:, :, 0]:
-        fit = torch.linalg.lstsq(state[:prompts], labels[:prompts], rcond=1e-5, driver="gelsd").solution
+        sizes = state[:prompts].square().sum(1)
+        tame = sizes <= _CAP * sizes.median()
+        fit = torch.linalg.lstsq(state[:prompts][tame], labels[:prompts][tame], rcond=1e-5, driver="gelsd").solution
         losses.append(summarised((state[prompts:] @ fit - signals[prompts:]).square()))
     return losses
 

@@ -78,6 +78,16 @@ def test_probes_see_what_the_construction_does():
     assert wide.layers[1].mask.all()
 
 
+def test_exploding_prompts_do_not_blind_a_probe():
+    network = LinearEncoder.from_weights(construction(GradientDescent(1, 2, preprocess=True), 4, 200)).float()
+    task = SparseTask(4, 2, 200, weights="sign")
+    tame = probes.layer_probes(network, task, 500, 0)[-1]
+    network.layers[-1].register_forward_hook(lambda _, given, state: torch.cat([1e12 * state[:1], state[1:]]))
+    wild = probes.layer_probes(network, task, 500, 0)[-1]
+    assert wild.median == pytest.approx(tame.median, rel=0.2)
+    assert wild.mean > 1e12
+
+
 def test_the_decoder_cannot_see_the_label_that_it_predicts():
     network, (x, y, _) = Decoder(3, 2, width=8, layers=2).double(), arrays()
     changed = y.clone()
