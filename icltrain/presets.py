@@ -97,7 +97,7 @@ EXPERIMENTS = {
     "importance": _chen(chen.importance, (4, 8)),
     "pattern": _chen(chen.pattern, (4,), (4,)).where(recipes=_OTHER_WAYS, noise=(0.1,)).on_laptop(seeds=1),
     "construction": _construction(),
-    "clipping": _chen(chen.clipping, (4,), (4,)).where(recipes=_CLIPPING, noise=(0.1,)).on_laptop(steps=8000),
+    "clipping": _chen(chen.clipping, (4,), (4,)).where(recipes=_CLIPPING, noise=(0.1,)),
     "pruning": _chen(chen.pruning, (1, 4, 8)),
     "p-probing": _chen(chen.p_probing, (1, 4, 8)),
     "dense": _RISK.where(sparsity=None).on_laptop(steps=20_000),
