@@ -2,8 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from reports import catalogue, training
+from reports import catalogue, formats, training
 from reports.experiments import kept, table
+from tests.support import ROOT
 from theory.plumbing.results import Result
 
 RELEASED = (
@@ -63,6 +64,11 @@ def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
     monkeypatch.setattr(kept, "results", lambda: {"correlated": swapped})
     assert said() == ("not at this scale", "Not at this scale")
     assert set(catalogue.table("experiments")[0].verdict) == {"not at this scale", "not run"}
+
+
+def test_the_docs_show_the_current_table():
+    current = formats.to_markdown(catalogue.table("experiments")[0])
+    assert (ROOT / "docs" / "experiments.md").read_text().endswith(current), "run `make findings`"
 
 
 def test_each_experiment_keeps_one_result():
