@@ -17,7 +17,7 @@ from theory import symbols
 from theory.inputs import formulas
 from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
-from theory.models.description import named, symbols_of
+from theory.models.description import named, plain, symbols_of
 from theory.models.errors import BadInput
 from theory.plumbing import progress
 
@@ -49,7 +49,7 @@ class Case:
         return self.models[0]
 
     def locate(self, evidence: Evidence) -> Evidence:
-        point = {name: grids.plain(x) for name, x in self.point.items()}
+        point = {name: plain(x) for name, x in self.point.items()}
         figures = evidence.figures | {"point": point}
         scope = grids.point_text(self.point) or setting(self.model, self.task)
         return replace(evidence, scope=scope, point=point, figures=figures)

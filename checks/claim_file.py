@@ -21,7 +21,6 @@ from theory.models.errors import BadInput
 from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
-_LABELS = ("id", "source", "statement", "note")
 _INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors")
 _FORMULA_KEYS = ("formula", "rtol", "growing", "order")
 _KEYS_OF = {
@@ -106,7 +105,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
 
     for k, table in enumerate(tables):
         try:
-            keys = [*documents.CLAIM_KEYS, *_LABELS]
+            keys = documents.CLAIM_KEYS
             found.append(
                 documents.document(
                     shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys, taken=taken
@@ -139,7 +138,7 @@ def _with_needed_grid(document: documents.Document, used: set[str]) -> documents
 def read(path: Path) -> ClaimFile:
     def build(data: dict[str, Any]) -> ClaimFile:
         if "claims" not in data:
-            claim = _claim(documents.document(data, [*documents.CLAIM_KEYS, *_LABELS]), path.stem)
+            claim = _claim(documents.document(data, documents.CLAIM_KEYS), path.stem)
             return ClaimFile(Paper(claim.id, [claim]), is_list=False)
         documents.checked_table("a file with [[claims]]", data, [*_INHERITED, "paper", "claims"])
         about = documents.checked_table("[paper]", data.get("paper", {}), ["title", "authors", "version"])

@@ -38,7 +38,7 @@ def proof(summary: str, scope: str, kind: str = "identity") -> Evidence:
     return Evidence(kind, CONFIRMED, summary, scope, proved=True, covers=True)
 
 
-def correction(formula: Any, derived: Any, scope: str = "") -> Evidence:
+def correction(formula: Any, derived: Any, scope: str) -> Evidence:
     """The right formula, to go with a refutation."""
     figures = {"derived": str(derived), "difference": str(formula - derived)}
     summary = f"the derived formula is {derived}"

@@ -61,7 +61,7 @@ def table(
     ] = None,
     prompts: Prompts = None,
     seed: Seed = None,
-    caption: Annotated[str | None, typer.Option(help="In place of the table's own.")] = None,
+    caption: Annotated[str | None, typer.Option(help="In place of a LaTeX table's own.")] = None,
     label: Annotated[str | None, typer.Option(help="For \\ref. Default: tab:NAME.")] = None,
     header: Annotated[
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a column or a group. Repeatable.")

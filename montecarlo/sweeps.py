@@ -18,7 +18,7 @@ from montecarlo.runner import Job, local_threads, run
 from montecarlo.simulation import PROMPTS
 from theory.models import AnyTask, Predictor, SparseTask
 from theory.models import grid as grids
-from theory.models.description import Description, holds_own_code, record
+from theory.models.description import Description, holds_own_code, plain, record
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.isotropy import isotropic_problem
@@ -172,7 +172,7 @@ def sweep(
                 records = [None if own_code else record(x) for x in (job.tag.model, job.tag.task)]
                 saved.put(job.tag.keys[-1], records[0], records[1], seed, result)
         rows = [
-            {name: grids.plain(x) for name, x in values.items()} | _row(point, saved.get(*point.keys) or {})
+            {name: plain(x) for name, x in values.items()} | _row(point, saved.get(*point.keys) or {})
             for values, point in zip(table, points, strict=True)
         ]
     return pd.DataFrame(rows)

@@ -12,7 +12,7 @@ from montecarlo.simulation import PROMPTS
 from montecarlo.tails import INFINITE_MEAN
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
-from theory.models.description import require_numbers
+from theory.models.description import plain, require_numbers
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
@@ -147,5 +147,5 @@ def tune(
     trials = _estimates(models, task, prompts, seed, threads, quantiles=quantiles, start=_TUNING)
     losses = [math.inf if by == "mean" and INFINITE_MEAN in trial.note else getattr(trial, by) for trial in trials]
     best = losses.index(min(losses))
-    at = {name: grids.plain(x) for name, x in points[best].items()}
+    at = {name: plain(x) for name, x in points[best].items()}
     return Tuned(at, models[best], _estimates([models[best]], task, prompts, seed, threads, quantiles=quantiles)[0])

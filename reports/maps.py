@@ -17,7 +17,7 @@ from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, li
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
 from theory.expansion import check_order
 from theory.models import grid as grids
-from theory.models.description import symbols_of
+from theory.models.description import plain, symbols_of
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.pairs import check_task
@@ -36,7 +36,7 @@ def _plane(grid: Grid) -> tuple[list[grids.Point], str, str]:
 
 
 def _rows(points: list[grids.Point]) -> pd.DataFrame:
-    return labelled([{name: grids.plain(x) for name, x in point.items()} for point in points], list(points[0]))
+    return labelled([{name: plain(x) for name, x in point.items()} for point in points], list(points[0]))
 
 
 def _mesh(ax: Axes, data: pd.DataFrame, x: str, y: str, z: str) -> tuple[pd.Index, pd.Index, np.ma.MaskedArray]:

@@ -14,7 +14,7 @@ from reports.escaping import latex_symbol
 from reports.named import Models, by_name, names_by_model
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
-from theory.models.description import symbols_of
+from theory.models.description import plain, symbols_of
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
@@ -88,7 +88,8 @@ def _own_bounds(bounds: Bounds | None, model: Predictor) -> Bounds | None:
 
 
 def _ratio(own: Mapping[str, Value], first: Mapping[str, Value]) -> Value:
-    if "coefficient" in own and "coefficient" in first:
+    same_limit = _is_zero(sp.S(own.get("limit", 0)) - first.get("limit", 0))
+    if "coefficient" in own and "coefficient" in first and same_limit:
         above, below = own["coefficient"], first["coefficient"]
     else:  # a formula's loss is never set against a true one
         above, below = (x.get("true loss" if "coefficient" in x else "loss") for x in (own, first))
@@ -126,8 +127,9 @@ def optimal_table(
         Each model has the columns "name: symbol", "name: coefficient" (of 1/D), "name: loss" if D has a value, and its
         second derivatives. "name: limit" is the loss for large D, where that is more than the label noise.
         Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
-        "name: ratio" is its coefficient, or else its true loss, over the first model's. Where no route answers for a
-        model its cells are empty, and `attrs["notes"][name]` says why. If all would be, it raises `Unsupported`.
+        "name: ratio" is its coefficient over the first model's if their limits agree, and else the same of their true
+        losses. Where no route answers for a model its cells are empty, and `attrs["notes"][name]` says why. If all
+        would be, it raises `Unsupported`.
 
     Examples
     --------
@@ -159,7 +161,7 @@ def optimal_table(
     math: dict[str, str] = {}
     with progress(len(points), "rows") as bar:
         for point, pairs in zip(points, cases, strict=True):
-            row: dict[str, Value] = {name: grids.plain(x) for name, x in point.items()}
+            row: dict[str, Value] = {name: plain(x) for name, x in point.items()}
             first = None
             for name, pair in pairs.items():
                 own = {}

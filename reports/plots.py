@@ -19,6 +19,7 @@ from theory import AnyTask, Predictor
 from theory.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
+from theory.models.description import plain
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 
@@ -67,7 +68,7 @@ def _table_of_models(
             raise type(error)(f"for the model {values.shown(name)}: {error}") from None
         notes |= {route: f"for {name}, {why}" for route, why in table.attrs["notes"].items()}
         for row in table.to_dict("records"):
-            along = [{}] if x in own else [{x: grids.plain(value)} for value in axes[x]]  # a level line
+            along = [{}] if x in own else [{x: plain(value)} for value in axes[x]]  # a level line
             rows += [{"model": name} | dict.fromkeys(axes, np.nan) | row | place for place in along]
     data = labelled(rows, list(axes))
     data.attrs |= {"keys": 1 + len(axes), "bounds": table.attrs["bounds"], "notes": notes}

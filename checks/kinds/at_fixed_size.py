@@ -194,7 +194,7 @@ def _judge(question: Question, trial: Trial) -> Iterator[Evidence]:
     loss = general_closed_form(family)
     if decisive.verdict == REFUTED:
         if loss is not None:
-            yield wording.correction(question.formula, loss)
+            yield wording.correction(question.formula, loss, scope_of(family, derived=loss)[1])
         yield from _second_route(question, case, decisive, trial)
     elif decisive.verdict == CONFIRMED:
         proof = question.proof()

@@ -48,3 +48,9 @@ def test_a_table_of_ones_own_claims_has_typeset_formulas(run):
 def test_a_flag_that_cannot_be_followed_is_refused(run, flags, cause):
     status, out, err = run(f"table {flags}")
     assert (status, out, cause in err) == (2, "", True)
+
+
+def test_a_file_of_one_named_claim_serves_as_a_model(run):
+    labels = "id = 'mine'\nsource = 'Eq. 1'\nstatement = 'It vanishes.'\nnote = 'A guess.'\nformula = '0'\n"
+    (row,) = json.loads(run("table optimal --model f.toml --dims 3 --json", labels + LINEAR)[1])
+    assert row["a"] == 1

@@ -78,3 +78,14 @@ def test_a_route_that_cannot_answer_leaves_a_gap():
     frame = loss_table(two_head(c, v), Task(5, D), {"D": 20, "c": 1, "v": iter([1, 3])}, prompts=5000)
     assert frame.formula.isna().tolist() == [True, False]
     assert (abs(frame.simulated - frame.exact) < 4.7 * frame.stderr).all()
+
+
+def test_coefficients_above_different_limits_get_no_ratio():
+    a = sp.Symbol("a", real=True)
+    models = {
+        "free": Attention([Head(a, 1)], activation="linear"),
+        "short": Attention([Head(a / (1 + a**2), 1)], activation="linear"),
+    }
+    (row,) = optimal_table(models, Task(3, D), {}).to_dict("records")
+    assert row["short: limit"] == pytest.approx(0.25)
+    assert pd.isna(row["short: ratio"])

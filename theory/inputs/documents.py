@@ -35,6 +35,10 @@ CLAIM_KEYS = (
     "at",
     "exact",
     "expected",
+    "id",
+    "source",
+    "statement",
+    "note",
 )
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")

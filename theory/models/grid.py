@@ -10,7 +10,6 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, named, symbols_of
-from theory.models.description import plain as plain
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
