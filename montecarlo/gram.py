@@ -71,6 +71,8 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler
         raise Unsupported("softmax heads see more than the Gram matrix")
     if any(part.d is None or any(unknown_parts(part, GAUSSIAN.split())) for _, part in components(task)):
         raise Unsupported("only Gaussian features have a Gram matrix that can be drawn at once")
+    for _, part in components(task):  # before `source`, whose refusal names the plain simulator
+        limits.at_most("d", int(part.d or 0), limits.PLAIN_DIMENSION, "the reduced method")
     drawn = source(task)
     limits.at_most("D", max(law.D for law in drawn.laws), limits.GRAM_EXAMPLES, "the reduced method")
     short = replace(drawn, laws=tuple(replace(law, short=True) for law in drawn.laws))

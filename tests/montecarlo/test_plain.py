@@ -260,3 +260,12 @@ def test_closures_give_the_same_bits_on_a_cluster():
         with pytest.raises(ValueError, match="without a scheduler"):
             sweep(lambda x, y, query: rng.random(len(y)), TASK, {}, scheduler=client)
     pd.testing.assert_frame_equal(table, sweep(*arguments, prompts=70_000), check_exact=True)
+
+
+@pytest.mark.parametrize("task", [Task(2049, 3), Mixture([Task(2049, 3), Task(2049, 4)])])
+@pytest.mark.parametrize(
+    ("method", "named"), [("auto", "reduced method"), ("reduced", "reduced method"), ("plain", "plain simulator")]
+)
+def test_too_large_a_dimension_is_refused_in_the_name_of_the_method(task, method, named):
+    with pytest.raises(ValueError, match=f"d must be at most 2,048 for the {named}, got 2,049"):
+        simulate(Ridge(1), task, method=method)
