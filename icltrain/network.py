@@ -71,6 +71,8 @@ def predicted(network: nn.Module, x: Tensor, y: Tensor, query: Tensor) -> Tensor
     if not isinstance(result, Tensor) or result.shape != query.shape[:2]:
         got = tuple(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
         raise BadInput(f"forward must return a tensor of shape (batch, queries) = {tuple(query.shape[:2])}, got {got}")
+    if result.is_complex():
+        raise BadInput(f"forward must return real numbers, got {result.dtype}")
     return result
 
 

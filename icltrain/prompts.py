@@ -13,6 +13,7 @@ from torch import Tensor
 from montecarlo import source as simulator
 from theory.models import AnyTask, Task, values
 from theory.models.description import require_numbers
+from theory.models.mixture import components
 from theory.models.pairs import check_task
 from theory.models.rules import unknown_parts
 from theory.models.sparse import SparseTask, variances
@@ -153,9 +154,10 @@ def of(task: AnyTask, like: Tensor, queries: int = 1) -> Prompts:
     """On the device of `like`, and of its type. Only a SparseTask has more queries than one."""
     require_numbers("training", check_task(task))
     laws = simulator.source(task)
-    draw, noise = None, 0.0
+    noisy = [(chance, part) for chance, part in components(task) if isinstance(part, Task)]
+    draw, noise = None, sum(float(chance) * float(part.noise_std) ** 2 for chance, part in noisy)
     if isinstance(task, Task | SparseTask) and not any(unknown_parts(task, _OPTIONS.split())):
-        draw, noise = source(task, like.device, queries), float(task.noise_std) ** 2 * bool(task.includes_noise)
+        draw = source(task, like.device, queries)
 
     def stream(key: Key) -> Stream:
         if draw:

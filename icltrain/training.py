@@ -83,11 +83,23 @@ def run_identity(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str
     return {"network": name, "arguments": arguments, "task": _task_identity(task), **settings}
 
 
+def _layer_settings(network: nn.Module) -> dict[str, float | str]:
+    """Of PyTorch's layers, such as a dropout's rate or a number of heads, which no weight shows."""
+    return {
+        f"{name}.{key}": str(value) if isinstance(value, str) else float(value)
+        for name, part in network.named_modules()
+        if type(part).__module__.startswith("torch.nn.")
+        for key, value in vars(part).items()
+        if isinstance(value, int | float | str) and key != "training" and not key.startswith("_")
+    }
+
+
 def _unusual(network: nn.Module, **options: object) -> dict[str, object]:
     """What only some runs set. The others' identity does not name it, and so their older files stay valid."""
     dtype = first_tensor(network).dtype
     options["dtype"] = None if dtype == torch.float32 else str(dtype)
     options["frozen part"] = [name for name, x in network.named_parameters() if not x.requires_grad]
+    options["setting of a layer"] = None if isinstance(network, Network) else _layer_settings(network)
     return {name: value for name, value in options.items() if value}
 
 
@@ -152,7 +164,8 @@ def train(
         "auto" takes a CUDA GPU if there is one.
     checkpoint : str or path, optional
         A run that was stopped goes on from this file, to the same weights. A run that began from other weights
-        than the network has is refused.
+        than the network has is refused. A change to your own `forward`, or to a plain attribute of your own class,
+        goes unnoticed.
     prompts : int, optional
         Draw this many once, and take every batch from them. By default each batch is fresh.
     clip : float, optional

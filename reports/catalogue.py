@@ -28,8 +28,7 @@ def _built(
         raise BadInput(f"the {kind} {name} takes no --{extra[0]}")
     if name in known:
         return known[name].build(**given), known[name].caption
-    result = training.named(name)
-    return of_result(result), training.caption(result)
+    return training.built(of_result, name)
 
 
 def judged(name: str, seed: int | None, **options: Any) -> Judged:

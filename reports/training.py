@@ -1,6 +1,7 @@
 """Training results as tables and figures. `reports.experiments` gives the verdicts in their captions."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -99,14 +100,23 @@ def caption(result: Result) -> str:
     return f"{opening} Ours: {budget(result)}, by {result.command}"
 
 
+@contextmanager
+def _blaming(path: Path, result: Result) -> Iterator[None]:
+    """A user's file may lack anything, or hold anything in its place."""
+    try:
+        yield
+    except BadInput:
+        raise
+    except (KeyError, TypeError, AttributeError, IndexError, ValueError):
+        raise BadInput(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
+
+
 def read(path: Path) -> Result:
     result = results.read(path)
     if result.experiment not in PLOTS:
         raise values.unknown(f"experiment in {path}:", result.experiment, PLOTS)
-    try:
+    with _blaming(path, result):
         caption(result), table(result)
-    except (KeyError, TypeError, AttributeError, IndexError, ValueError):
-        raise BadInput(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
     return result
 
 
@@ -125,3 +135,10 @@ def named(name: str) -> Result:
     experiment, width = _OLD_NAMES.get(name, (None, None))
     result = best().get(f"train-{experiment}" if experiment else name) or read(Path(name))
     return replace(result, rows=[row for row in result.rows if row["width"] == width]) if width else result
+
+
+def built(build: Callable[[Result], Any], name: str) -> tuple[Any, str]:
+    """The table or the figure of `named(name)`, and its caption. A figure needs columns that `read` does not check."""
+    result = named(name)
+    with nullcontext() if name in names() else _blaming(Path(name), result):
+        return build(result), caption(result)

@@ -83,7 +83,7 @@ def test_a_stopped_run_goes_on_to_the_same_weights(tmp_path):
     assert (resumed.size.item(), resumed.learning_curve) == (whole.size.item(), whole.learning_curve)
     assert run(OneStep(dropout=0.5), checkpoint=path).size.item() == whole.size.item()
     with pytest.raises(BadInput, match="manual_seed"):
-        run(OneStep(0.1), checkpoint=path)
+        run(OneStep(0.1, dropout=0.5), checkpoint=path)
     with pytest.raises(BadInput, match="module of your own"):
         load(path)
 
@@ -114,3 +114,27 @@ def test_a_checkpoint_knows_a_custom_task_by_its_prompts(tmp_path):
     doubled = CustomTask(lambda rng, count: [2 * part for part in draw(rng, count)])
     with pytest.raises(BadInput, match="another task"):
         train(OneStep(), doubled, 2, checkpoint=tmp_path / "run.pt")
+
+
+@pytest.mark.parametrize(
+    ("task", "loss"),
+    [
+        (Mixture([Task(3, 4, noise_std=2), Task(3, 8, noise_std=1)], [0.25, 0.75]), 1 + 0.25 * 4 + 0.75),
+        (Mixture([Task(3, 8, noise_std=2), CustomTask(draw)]), (1 + 4 + 3) / 2),
+        (Mixture([SparseTask(3, 1, 4, noise_std=2), SparseTask(3, 3, 4, noise_std=2)]), (1 + 3) / 2),
+    ],
+)
+def test_a_mixture_counts_the_label_noise_as_its_parts_do(task, loss):
+    measured = evaluate(OneStep(), task, 20_000)  # it predicts 0
+    assert abs(measured.mean - loss) < 4 * measured.stderr < 0.2
+
+
+def test_a_checkpoint_of_a_run_with_another_dropout_is_refused(tmp_path):
+    train(OneStep(dropout=0.1), TASK, 2, checkpoint=tmp_path / "run.pt")
+    with pytest.raises(BadInput, match="another setting of a layer"):
+        train(OneStep(dropout=0.5), TASK, 2, checkpoint=tmp_path / "run.pt")
+
+
+def test_complex_predictions_are_refused():
+    with pytest.raises(BadInput, match="real numbers"):
+        evaluate(OneStep(1j), TASK, 10)

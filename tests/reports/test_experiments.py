@@ -4,7 +4,8 @@ import pytest
 
 from reports import catalogue, training
 from reports.experiments import kept, table
-from theory.plumbing.results import Result
+from theory import BadInput
+from theory.plumbing.results import Result, as_text
 
 RELEASED = (
     "heads heads-6 heads-64 key-query examples prior noise correlated local local-long risk risk-long importance "
@@ -75,3 +76,12 @@ def test_the_released_names_still_give_tables():
     frames = {name: catalogue.table(f"train-{name}")[0] for name in RELEASED.split()}
     assert all(len(frame) for frame in frames.values())
     assert [set(frames[f"heads-{width}"].width) for width in (6, 64)] == [{6}, {64}]
+
+
+def test_a_file_that_lacks_what_only_its_figure_needs_is_bad_input(tmp_path):
+    rows = [{"width": 8, "heads": heads, "loss": 1 / heads} for heads in (1, 4)]
+    path = tmp_path / "r.json"
+    path.write_text(as_text(Result("heads", "", SETTINGS, ["a CPU"], 0, rows)))
+    assert list(catalogue.table(str(path))[0].loss) == [1, 0.25]
+    with pytest.raises(BadInput, match=r"r\.json is damaged"):
+        catalogue.figure(str(path))
