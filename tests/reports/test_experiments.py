@@ -2,9 +2,11 @@ from dataclasses import replace
 
 import pytest
 
-from reports import catalogue, training
+from reports import catalogue, formats, training
 from reports.experiments import kept, table
-from theory.plumbing.results import Result
+from tests.support import ROOT
+from theory import BadInput
+from theory.plumbing.results import Result, as_text
 
 RELEASED = (
     "heads heads-6 heads-64 key-query examples prior noise correlated local local-long risk risk-long importance "
@@ -65,6 +67,11 @@ def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
     assert set(catalogue.table("experiments")[0].verdict) == {"not at this scale", "not run"}
 
 
+def test_the_docs_show_the_current_table():
+    current = formats.to_markdown(catalogue.table("experiments")[0])
+    assert (ROOT / "docs" / "experiments.md").read_text().endswith(current), "run `make findings`"
+
+
 def test_each_experiment_keeps_one_result():
     assert all(name == result.experiment for name, result in kept.results().items())
     assert {x.experiment for x in table.FINDINGS} <= set(training.PLOTS)
@@ -75,3 +82,12 @@ def test_the_released_names_still_give_tables():
     frames = {name: catalogue.table(f"train-{name}")[0] for name in RELEASED.split()}
     assert all(len(frame) for frame in frames.values())
     assert [set(frames[f"heads-{width}"].width) for width in (6, 64)] == [{6}, {64}]
+
+
+def test_a_file_that_lacks_what_only_its_figure_needs_is_bad_input(tmp_path):
+    rows = [{"width": 8, "heads": heads, "loss": 1 / heads} for heads in (1, 4)]
+    path = tmp_path / "r.json"
+    path.write_text(as_text(Result("heads", "", SETTINGS, ["a CPU"], 0, rows)))
+    assert list(catalogue.table(str(path))[0].loss) == [1, 0.25]
+    with pytest.raises(BadInput, match=r"r\.json is damaged"):
+        catalogue.figure(str(path))
