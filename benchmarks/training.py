@@ -18,7 +18,7 @@ from icltrain.network import tokens
 from icltrain.training import Adam
 from theory import SparseTask, Task
 
-STEPS = 15
+STEPS = 10
 COMMAND = "train heads --width 64 --heads 1,8 --steps 2000"
 
 
