@@ -101,7 +101,7 @@ def _label_scores() -> Extrapolates:
     theta, A, b, value = exactly(0.6, 0.8), exactly([0.125, 0.0625], [0.0625, 0.25]), exactly(0.125, -0.25), sp.S(2)
     task = Task(2, D, prior_mean=theta, prior_scale=0)
     term = D * published.general_term_given(theta, A, b, value).expr
-    return simulated_coefficient(head(A, value, b=b), task, term, first=8, prompts=1_000_000)
+    return simulated_coefficient(head(A, value, b=b), task, term, first=8, prompts=3_000_000)
 
 
 _TERM = (
