@@ -36,6 +36,7 @@ _AS_WIDE = {  # what the estimate for formulas lacks, by something as wide that 
     r"\\(mathit|mbox|text|operatorname|hat|allowbreak|stackrel\{.\})(?![a-z])": "",
     r",": ",,",  # and the space after it
 }
+_LETTER = re.compile(".[\u0300-\u036f]*")  # with its accents
 _TOKEN = re.compile(r"\\[A-Za-z]+|\\.|.", re.S)
 
 
@@ -112,7 +113,7 @@ def _chopped(word: str, room: float) -> list[Word]:
     parts = [x for x in re.split("(?<=/)", word) if x]
     if (width := text_width(word)) <= room:
         return [Word(latex_text(word), width)]
-    parts = [x for part in parts for x in ([part] if text_width(part) <= room else part)]
+    parts = [x for part in parts for x in ([part] if text_width(part) <= room else _LETTER.findall(part))]
     return [Word(latex_text(x), text_width(x), gap=r"\allowbreak{}" if k else " ") for k, x in enumerate(parts)]
 
 

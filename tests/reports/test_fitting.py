@@ -104,3 +104,9 @@ def test_captions_and_headers_are_latex_only_on_request():
 def test_what_would_break_a_document_is_refused(options, cause):
     with pytest.raises(BadInput, match=cause):
         to_latex(pd.DataFrame({"x": [1]}), **options)
+
+
+def test_a_chopped_word_keeps_its_accents():
+    table = to_latex(pd.DataFrame({"word": ["R\u0302" * 80]}), width="2.1in")
+    assert table.count(r"\^{R}") == 80
+    assert r"\allowbreak" in table
