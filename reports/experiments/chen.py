@@ -69,14 +69,14 @@ FINDINGS = [
     Finding(
         "chen/more-heads",
         "risk",
-        "Figures 1b and 3: more heads lower the risk.",
+        "Figures 1b and 3: more heads lower the risk. (We take its median.)",
         partial(_risks, "median", ()),
         beats(("many heads", "one head")),
     ),
     Finding(
         "chen/beats-ridge",
         "risk",
-        "Figure 1b: with few examples, the transformer beats least squares and ridge.",
+        "Figure 1b: with few examples, the transformer beats least squares and ridge. (We take median risks.)",
         partial(_risks, "median", ("least squares", "ridge", "lasso")),
         beats(("many heads", "least squares"), ("many heads", "ridge")),
     ),
@@ -118,7 +118,7 @@ FINDINGS = [
         "Figure 10: at s = d, more heads make no clear difference.",
         partial(_risks, "median", ()),
         Rule(
-            f"Neither risk is below {GAIN} × the other. In part: below 0.8 ×.",
+            f"Neither risk is below {GAIN} × the other. In part: neither is below 0.8 ×.",
             lambda x: _gap(x) < -math.log(GAIN),
             lambda x: _gap(x) < -math.log(0.8),
         ),
