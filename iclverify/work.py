@@ -97,11 +97,11 @@ def train(
     from theory.plumbing import results
     from theory.plumbing.destinations import permit
 
-    shapes = {"width": numbers("--width", width), "heads": numbers("--heads", heads)}
+    widths, counts = numbers("--width", width), numbers("--heads", heads)
     given = {"steps": steps, "examples": examples, "seeds": seeds, "workers": workers}
     sizes = {key: number(f"--{key}", text) for key, text in given.items()} | {"seed": seed}
     folder = values.path("--output", output)
-    plan = experiments.plan(name, preset, folder / "checkpoints", device, **shapes, **sizes)
+    plan = experiments.plan(name, preset, folder / "checkpoints", device, width=widths, heads=counts, **sizes)
     path = folder / results.file_name(plan.command)
     picture = path.with_suffix(".pdf")
     leave = permit(unnamed=[path, *figures.files(picture)])
