@@ -2,13 +2,21 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: check test lint findings
+.PHONY: check test test-verdicts test-rest lint findings
 
 check: .venv/.core
 	$(BIN)/python -m pytest checks/
 
-test: .venv/.test
-	$(BIN)/python -m pytest
+# Two halves, so that `make -j2 test` uses two cores. The first shares one judging of the claims.
+WITH_VERDICTS := tests/checks tests/reports tests/test_docs.py
+
+test: test-verdicts test-rest
+
+test-verdicts: .venv/.test
+	$(BIN)/python -m pytest checks $(WITH_VERDICTS)
+
+test-rest: .venv/.test
+	$(BIN)/python -m pytest tests $(addprefix --ignore=,$(WITH_VERDICTS))
 
 lint: .venv/.lint
 	$(BIN)/ruff check .
