@@ -14,7 +14,7 @@ from checks.cases import Case, Family
 from checks.routes import expand, remembered
 from checks.scopes import entries
 from checks.sizes import example_counts, shared_sizes
-from theory.exact import closed_form
+from theory.losses.exact import closed_form
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.mixture import components
 from theory.sparse import Ridge, ridge_limit

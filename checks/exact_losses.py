@@ -6,8 +6,8 @@ from checks.algebra.identities import attempted
 from checks.algebra.signs import is_true
 from checks.cases import Case, Family
 from checks.routes import remembered
-from theory.domain import task_domain
-from theory.exact import closed_form
+from theory.losses.domain import task_domain
+from theory.losses.exact import closed_form
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.mixture import components
 from theory.models.values import is_singular

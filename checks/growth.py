@@ -13,7 +13,7 @@ from checks.budget import RESOLUTION
 from checks.cases import Case
 from checks.routes import exact_loss
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, decided
-from theory import quadrature
+from theory.losses.quadrature import integral as quadrature
 from theory.models import Attention, Task, Unsupported
 from theory.models.description import bind
 from theory.models.errors import BadInput

@@ -15,11 +15,11 @@ from checks.budget import Trial
 from checks.cases import MAX_POINTS, Family, Grid, NothingToTest, check_assumptions
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, worst
 from theory import traces
+from theory.algebra.derivation import covariance_symbols, covariances_of
 from theory.models import Unsupported, values
 from theory.models import grid as grids
 from theory.models.description import Description, bind, entries_of, named
 from theory.models.errors import BadInput
-from theory.traces.derivation import covariance_symbols, covariances_of
 
 Described = TypeVar("Described", bound=Description)
 

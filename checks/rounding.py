@@ -9,7 +9,7 @@ from checks.cases import Family
 from checks.scopes import entries
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED
 from theory.models import values
-from theory.readable.behaviour import LikeExpression
+from theory.printing.behaviour import LikeExpression
 
 _NUDGE = sp.Rational(1, 10**14)  # some tens of roundings of a float
 _DOUBT = 100  # a difference within this many times the rounding is neither explained by it nor certain

@@ -8,9 +8,9 @@ from sympy.logic.boolalg import Boolean
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
 from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
-from theory.domain import task_domain
+from theory.algebra.derivation import covariance_symbols, covariances_of
+from theory.losses.domain import task_domain
 from theory.models.description import Description, entries_of
-from theory.traces.derivation import covariance_symbols, covariances_of
 
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
 

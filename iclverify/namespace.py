@@ -12,7 +12,7 @@ import montecarlo
 import reports
 import theory
 from theory import published, sparse, symbols, traces
-from theory.readable import printers
+from theory.printing import printers
 
 # Not all of SymPy: its E, I, beta and gamma would turn a slip in a model into a formula.
 _FROM_SYMPY = """

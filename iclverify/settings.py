@@ -79,8 +79,8 @@ def loss(
         raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo.estimate import with_error
     from reports.losses import one_setting
+    from theory.losses.series import inverse_power
     from theory.plumbing import digits
-    from theory.series import inverse_power
 
     found = one_setting(model, task, order, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
     if as_json:

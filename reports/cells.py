@@ -21,8 +21,8 @@ from reports.escaping import is_balanced, latex_source, latex_symbol
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import digits
-from theory.readable import layout, printers
-from theory.readable.formula import Formula
+from theory.printing import layout, printers
+from theory.printing.formula import Formula
 
 DIGITS, MAX_DIGITS = 4, 15
 MISSING = "–"

@@ -8,8 +8,8 @@ from checks.kinds.for_large_size import Remainder
 from checks.kinds.formula import Formula as Claimed
 from checks.scopes import scope_of
 from theory.models.description import symbols_of
-from theory.readable.behaviour import noise_symbols
-from theory.readable.formula import Formula, Group, write
+from theory.printing.behaviour import noise_symbols
+from theory.printing.formula import Formula, Group, write
 
 Sentence = list[str | sp.Basic | Formula]
 

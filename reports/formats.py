@@ -10,8 +10,8 @@ from reports.escaping import csv_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from theory.models import values
 from theory.plumbing.results import json_text
-from theory.readable import printers
-from theory.readable.formula import Formula
+from theory.printing import printers
+from theory.printing.formula import Formula
 
 SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 

@@ -10,8 +10,9 @@ from montecarlo import limits, sweep
 from montecarlo.methods import Method
 from montecarlo.simulation import PROMPTS, simulate
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
-from theory.evaluation import precise
-from theory.expansion import check_order
+from theory.algebra.evaluation import precise
+from theory.losses.expansion import check_order
+from theory.losses.series import inverse_power
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import require_numbers
@@ -20,7 +21,6 @@ from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
 from theory.plumbing.progress import progress
-from theory.series import inverse_power
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,7 +15,7 @@ from reports.cells import labelled
 from reports.plots import PROMPTS, note_missing_order
 from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal, plain_log_ticks
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
-from theory.expansion import check_order
+from theory.losses.expansion import check_order
 from theory.models import grid as grids
 from theory.models.description import plain, symbols_of
 from theory.models.errors import BadInput

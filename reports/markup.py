@@ -16,7 +16,7 @@ from reports import prose
 from reports.cells import Cell, formula_cell
 from reports.typesetting import segments
 from theory.plumbing.text import printable
-from theory.readable.formula import Formula
+from theory.printing.formula import Formula
 
 _SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
 _BREAK = Markup("<wbr>")  # a browser breaks no line inside a formula

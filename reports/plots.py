@@ -16,7 +16,7 @@ from reports.cells import labelled
 from reports.named import Models, by_name, is_several, names_by_model
 from reports.style import Look, Plot, axis_label, axis_scale, canvas, legend_below, literal, looks, plain_log_ticks
 from theory import AnyTask, Predictor
-from theory.expansion import check_order
+from theory.losses.expansion import check_order
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import plain

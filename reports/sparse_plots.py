@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 
 from montecarlo import tune
 from reports.style import Plot, canvas, legend_below, looks, panels
+from theory.losses.estimators.risks import best_penalty
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
-from theory.sparse.risks import best_penalty
 
 _SETTING, _STEPS = sp.symbols("setting steps")
 

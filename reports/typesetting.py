@@ -9,7 +9,7 @@ from functools import cache
 
 from reports.cells import Cell
 from reports.escaping import latex_text
-from theory.readable import printers
+from theory.printing import printers
 
 SIZE, LINE = 8, 10  # of the type, and from one line to the next
 _EM = 8.5  # Computer Modern is drawn wider at 8 pt

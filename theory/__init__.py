@@ -26,23 +26,23 @@ from theory.models.errors import BadInput
 from theory.plumbing.lazy import on_first_use
 
 if TYPE_CHECKING:
-    from theory.exact import ExactLoss, exact_loss
-    from theory.expanded import Expansion
-    from theory.expansion import expand
+    from theory.losses.exact import ExactLoss, exact_loss
+    from theory.losses.expansion import expand
+    from theory.losses.expansion_result import Expansion
+    from theory.losses.validity import examples_needed
     from theory.optima.optimization import optimize
     from theory.optima.result import Optimum
-    from theory.validity import examples_needed
 else:
     __getattr__, __dir__ = on_first_use(
         __name__,
         {
-            "ExactLoss": "exact",
-            "exact_loss": "exact",
-            "Expansion": "expanded",
-            "expand": "expansion",
+            "ExactLoss": "losses.exact",
+            "exact_loss": "losses.exact",
+            "Expansion": "losses.expansion_result",
+            "expand": "losses.expansion",
             "optimize": "optima.optimization",
             "Optimum": "optima.result",
-            "examples_needed": "validity",
+            "examples_needed": "losses.validity",
             "sparse": "sparse",
         },
     )

@@ -25,13 +25,13 @@ from checks.scopes import scope_of
 from checks.sizes import usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from montecarlo.estimate import Estimate, with_error
-from theory import lemma
+from theory.losses import lemma
+from theory.losses.estimators.risks import has_finite_loss
 from theory.models import AnyTask, Attention, Predictor, Unsupported
 from theory.models.description import holds_own_code, named
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.sparse import OLS, Ridge
-from theory.sparse.risks import has_finite_loss
 
 _ORDERS = 2  # to which two expansions are compared
 _MORE_PROMPTS = 10  # times as many, where the first run cannot tell

@@ -20,7 +20,7 @@ from theory.models import AnyTask, values
 from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.readable.behaviour import LikeExpression
+from theory.printing.behaviour import LikeExpression
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
 _MOST_ORDERS = 8

@@ -22,6 +22,7 @@ from checks.sizes import example_counts, usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, decided
 from theory import optimize
 from theory.inputs import formulas
+from theory.losses.estimators.risks import best_penalty
 from theory.models import AnyTask, Attention, LinearStack, Unsupported, values
 from theory.models.description import bind, named, symbols_of
 from theory.models.errors import BadInput
@@ -30,7 +31,6 @@ from theory.models.predictor import PredictorLike
 from theory.optima.arguments import MAX_VARIABLES
 from theory.optima.result import Optimum
 from theory.sparse import Ridge
-from theory.sparse.risks import best_penalty
 
 Point = dict[sp.Symbol, sp.Expr]
 _ROUNDED = 1e-24  # what floats in the best parameters, or the search's own digits, add to the loss

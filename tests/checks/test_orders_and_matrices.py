@@ -3,7 +3,7 @@ import sympy as sp
 
 from checks import beats, load, optimal, verify
 from theory import Attention, Head, Layer, LinearStack, Task, exact_loss, expand, single_head
-from theory.readable import printers
+from theory.printing import printers
 from theory.symbols import D, d, v
 
 A, H, b = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("H", d, d), sp.MatrixSymbol("b", d, 1)

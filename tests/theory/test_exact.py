@@ -8,8 +8,9 @@ from scipy import integrate, special
 
 from reports.cells import columns
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, described
-from theory import Attention, Head, Task, Unsupported, exact_loss, quadrature, single_head, two_head
-from theory.exact import ExactLoss, from_closed_form
+from theory import Attention, Head, Task, Unsupported, exact_loss, single_head, two_head
+from theory.losses.exact import ExactLoss, from_closed_form
+from theory.losses.quadrature import integral as quadrature
 from theory.symbols import D, d, v
 
 

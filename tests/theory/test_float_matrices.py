@@ -6,7 +6,7 @@ import pytest
 import sympy as sp
 
 from theory import Attention, BadInput, Head, Task, Unsupported, exact_loss, expand, optimize, single_head, two_head
-from theory.evaluation import evaluate
+from theory.algebra.evaluation import evaluate
 from theory.models import abstract, values
 from theory.symbols import D, c, v
 

@@ -18,7 +18,7 @@ def loaded_by(code):
 
 def test_the_theory_and_one_loss_need_no_heavy_library():
     loaded = loaded_by("from theory import *; import reports.losses")
-    assert {"theory.validity", "reports.losses"} <= loaded
+    assert {"theory.losses.validity", "reports.losses"} <= loaded
     assert not loaded & {"pandas", "matplotlib", "scipy.special", "scipy.optimize"}
 
 

@@ -29,8 +29,8 @@ from theory import (
 )
 from theory.inputs.formulas import formula
 from theory.models.description import substitute
-from theory.readable import printers
-from theory.readable.formula import write
+from theory.printing import printers
+from theory.printing.formula import write
 from theory.symbols import D, c, d, v
 from theory.traces import evaluated
 

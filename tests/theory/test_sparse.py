@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from theory import Unsupported, exact_loss, optimize
+from theory.losses.estimators.wishart import trace_moments
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask, construction, ridge_limit
-from theory.sparse.wishart import trace_moments
 
 d, s, n = sp.symbols("d s n", positive=True, integer=True)
 step, noise = sp.symbols("eta sigma", positive=True)

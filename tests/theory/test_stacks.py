@@ -21,11 +21,11 @@ from theory import (
     expand,
     optimize,
 )
+from theory.losses.stacks import spectrum
+from theory.losses.stacks.loss import layers_of
+from theory.losses.stacks.matrices import Operators, risk_in_traces
 from theory.models.moments import noise_in_loss, plain_components
 from theory.optima.surfaces import Squares
-from theory.stacks import spectrum
-from theory.stacks.loss import layers_of
-from theory.stacks.matrices import Operators, risk_in_traces
 from theory.symbols import D, d
 
 a, b, c, g = sp.symbols("a b c g")

@@ -29,12 +29,12 @@ from theory import (
     optimize,
     single_head,
 )
-from theory.domain import task_domain
-from theory.exact import closed_form
+from theory.losses.domain import task_domain
+from theory.losses.estimators.risks import best_penalty, has_finite_loss
+from theory.losses.exact import closed_form
 from theory.models.isotropy import isotropic_problem, whiten
 from theory.models.values import symmetric_root
 from theory.sparse import ridge_limit
-from theory.sparse.risks import best_penalty, has_finite_loss
 from theory.symbols import D, d, v
 
 H, QUERY, PRIOR = [[2, 0.5], [0.5, 1]], [[1, -0.4], [-0.4, 3]], [[1, -0.25], [-0.25, 0.5]]

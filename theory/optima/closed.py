@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import sympy as sp
 
-from theory.algebra import compact, log_derivative
+from theory.algebra.rounded import DIGITS
+from theory.algebra.tidy import compact, log_derivative
 from theory.models import Attention, Head, Predictor
-from theory.rounded import DIGITS
 
 Model = TypeVar("Model", bound=Predictor)
 Point = dict[sp.Symbol, sp.Expr]

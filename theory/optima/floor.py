@@ -7,8 +7,8 @@ import contextlib
 
 import sympy as sp
 
-from theory.evaluation import precise
-from theory.expansion import expand
+from theory.algebra.evaluation import precise
+from theory.losses.expansion import expand
 from theory.models import AnyTask, Attention, Head, Task, Unsupported
 from theory.models.isotropy import whiten
 from theory.models.moments import plain_components, with_gaussian_prior

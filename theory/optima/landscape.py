@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import sympy as sp
 
-from theory import quadrature
-from theory.exact import merged_problems, quadrature_pair
+from theory.losses.exact import merged_problems, quadrature_pair
+from theory.losses.quadrature import integral as quadrature
 from theory.models import AnyTask, Attention, Head, Unsupported
 from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats

@@ -14,19 +14,19 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 from sympy.polys.matrices.exceptions import DMNonInvertibleMatrixError
 
-from theory.expansion import check_fixed_parameters, common_size
-from theory.gaussian import Operator, add, product, transpose
+from theory.algebra import operators, powers
+from theory.algebra.derivation import finished, prepared
+from theory.algebra.gaussian import Operator, add, product, transpose
+from theory.algebra.normal import normal_matrix
+from theory.algebra.reading import written
+from theory.algebra.words import Invariant, Sum
+from theory.losses.expansion import check_fixed_parameters, common_size
 from theory.models import AnyTask, Attention, LinearStack, Predictor, Task, Unsupported, abstract, values
 from theory.models.attention import present
 from theory.models.description import holds_abstract
 from theory.models.moments import noise_in_loss, plain_components, ratio_of, with_gaussian_prior
 from theory.models.task import KURTOSIS, feature_covariance, prior_covariance, query_covariance
 from theory.optima.result import Optimum
-from theory.traces import operators, powers
-from theory.traces.derivation import finished, prepared
-from theory.traces.normal import normal_matrix
-from theory.traces.reading import written
-from theory.traces.words import Invariant, Sum
 
 MAX_FULL = 32
 MAX_EXACT = 6  # the size of a full matrix. Past it, numbers are rounded

@@ -7,9 +7,10 @@ from functools import partial
 
 import sympy as sp
 
-from theory.evaluation import MAX_DIGITS, holds
-from theory.exact import closed_form, exact_loss
-from theory.expansion import expand
+from theory.algebra.evaluation import MAX_DIGITS, holds
+from theory.losses.estimators.risks import best_penalty, ridge_limit
+from theory.losses.exact import closed_form, exact_loss
+from theory.losses.expansion import expand
 from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
 from theory.models.description import entries_of, holds_abstract, holds_own_code, symbols_of
 from theory.models.pairs import check_pair
@@ -23,8 +24,7 @@ from theory.optima.reporting import Derivatives, Question, derivatives_at, optim
 from theory.optima.result import Optimum
 from theory.optima.units import Unit, rescale
 from theory.plumbing.digits import significant
-from theory.readable.behaviour import noise_symbols
-from theory.sparse.risks import best_penalty, ridge_limit
+from theory.printing.behaviour import noise_symbols
 
 
 def _entries(model: Predictor) -> tuple[sp.Expr, ...]:

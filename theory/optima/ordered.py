@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory.evaluation import holds, precise
+from theory.algebra.evaluation import holds, precise
 from theory.models import Unsupported
 from theory.optima import closed, numeric, ranges, search
 from theory.optima.closed import Point

@@ -9,7 +9,7 @@ from typing import Generic
 import mpmath
 import sympy as sp
 
-from theory.evaluation import precise
+from theory.algebra.evaluation import precise
 from theory.models import AnyTask, Unsupported
 from theory.models.description import bind
 from theory.models.errors import BadInput

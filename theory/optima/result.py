@@ -7,13 +7,13 @@ import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
-from theory.exact import ExactLoss, exact_loss
+from theory.losses.exact import ExactLoss, exact_loss
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import bind
 from theory.models.moments import example_count, plain_components
 from theory.optima.closed import with_fractions
-from theory.readable import layout, printers
-from theory.readable.formula import where_text, write
+from theory.printing import layout, printers
+from theory.printing.formula import where_text, write
 
 
 class _ByName(dict[str, sp.Expr]):

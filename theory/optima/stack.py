@@ -3,7 +3,9 @@
 import mpmath as mp
 import sympy as sp
 
-from theory.exact import closed_form
+from theory.losses.exact import closed_form
+from theory.losses.stacks import loss as stacks
+from theory.losses.stacks import scalars, spectrum
 from theory.models import LinearStack, Unsupported
 from theory.models.moments import noise_in_loss, plain_components
 from theory.optima import ranges, search, valleys
@@ -11,8 +13,6 @@ from theory.optima.ordered import Solution
 from theory.optima.reporting import Question, optimum, pointing_to_tune, settle
 from theory.optima.result import Optimum
 from theory.optima.surfaces import Polynomial, Squares, Surface
-from theory.stacks import loss as stacks
-from theory.stacks import scalars, spectrum
 
 _MOST_SYMBOLS = 4  # of the task, in a closed form that is still quick to factor
 

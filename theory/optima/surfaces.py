@@ -7,8 +7,8 @@ import mpmath as mp
 import numpy as np
 import sympy as sp
 
+from theory.losses.stacks import scalars, spectrum
 from theory.models.values import Array
-from theory.stacks import scalars, spectrum
 
 _ROUNDING = 1e-15
 TINY = 1e-100  # stands for 0, as derivatives come from dividing by a variable or by a step

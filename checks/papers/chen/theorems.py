@@ -10,10 +10,10 @@ from checks.claim import Claim
 from checks.papers.chen.draws import risks
 from checks.papers.chen.settings import LOG, SIGNS, Bound, Setting
 from theory import published
+from theory.losses.estimators.risks import best_penalty
 from theory.models.values import Array
 from theory.published import beta, delta, n, s, t, trace, weighted_trace
 from theory.sparse import OLS, GradientDescent, Ridge
-from theory.sparse.risks import best_penalty
 from theory.symbols import d
 
 PROMPTS = 3000  # a preprocessed risk has only s degrees of freedom, so its quantiles are wide at every d

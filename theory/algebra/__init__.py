@@ -1,0 +1,1 @@
+"""Matrices as sums of words, their traces, and their Gaussian averages."""

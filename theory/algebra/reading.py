@@ -1,0 +1,112 @@
+"""From SymPy's matrix expressions to sums of words, and back."""
+
+from collections.abc import Collection
+from functools import cache, lru_cache
+
+import sympy as sp
+from sympy.matrices.expressions.matexpr import MatrixElement
+
+from theory.algebra import powers
+from theory.algebra.explicit import SmallestEigenvalue
+from theory.algebra.words import Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
+from theory.models import Unsupported
+
+_FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
+
+
+def marked(expression: sp.Basic, symmetric: Collection[sp.MatrixSymbol]) -> sp.Basic:
+    """With those symbols known to be symmetric."""
+    return expression.xreplace({x: Symmetric(x.name, *x.shape) for x in symmetric})
+
+
+def written(expression: sp.Basic) -> sp.Basic:
+    """As users see it: with SymPy's own symbols, traces and determinants."""
+    expression = spelt_out(expression)
+    return expression.xreplace({x: sp.MatrixSymbol(x.name, *x.shape) for x in expression.atoms(Symmetric)})
+
+
+@lru_cache(maxsize=4096)
+def read_matrix(matrix: sp.MatrixExpr) -> Sum:
+    shape = tuple(sp.Tuple(*matrix.shape))
+    if isinstance(matrix, sp.MatrixSymbol):
+        return as_sum(Letter(matrix))
+    if isinstance(matrix, sp.MatrixBase):
+        return as_sum(Letter(sp.ImmutableMatrix(matrix).applyfunc(read_scalar)))
+    if matrix.is_Identity:
+        return Sum.identity(shape[0])
+    if matrix.is_ZeroMatrix:
+        return Sum((), shape)
+    if isinstance(matrix, sp.Transpose | sp.Adjoint):  # all are real
+        return read_matrix(matrix.arg).T
+    if isinstance(matrix, sp.MatAdd):
+        return total(map(read_matrix, matrix.args), shape)
+    if isinstance(matrix, sp.MatMul):
+        scalars = [read_scalar(x) for x in matrix.args if not x.is_Matrix]
+        return times(*(read_matrix(x) for x in matrix.args if x.is_Matrix)) * sp.Mul(*scalars)
+    if isinstance(matrix, sp.MatPow):
+        return powers.power(read_matrix(matrix.base), matrix.exp)
+    raise Unsupported(
+        f"matrix symbols can be added, multiplied, transposed and raised to powers, but {matrix} is a "
+        f"{type(matrix).__name__}; give explicit matrices with .subs"
+    )
+
+
+def read_scalar(expression: sp.Basic) -> sp.Basic:
+    """A scalar or a condition, with an `Invariant` for each number that comes from a matrix."""
+    if isinstance(expression, sp.Trace):
+        return read_matrix(expression.arg).trace()
+    if isinstance(expression, sp.Determinant):
+        return powers.determinant(read_matrix(expression.arg))
+    if isinstance(expression, SmallestEigenvalue):
+        return Invariant(SmallestEigenvalue, read_matrix(expression.args[0]))
+    if isinstance(expression, MatrixElement) and expression.parent.shape == (1, 1):
+        return read_matrix(expression.parent).trace()
+    if isinstance(expression, sp.MatrixExpr | MatrixElement):
+        raise Unsupported(f"a matrix symbol can stand in a scalar only within a trace or a determinant: {expression}")
+    if not expression.has(sp.MatrixExpr):
+        return expression
+    return expression.func(*map(read_scalar, expression.args))
+
+
+def holds_traces(expression: sp.Basic) -> bool:
+    """Or determinants."""
+    return bool(expression.has(Invariant, sp.Trace, sp.Determinant))
+
+
+def tidied(expression: sp.Expr) -> sp.Expr:
+    """With each product of traces once, and its coefficient factored. They are invariants, or SymPy's."""
+    masks = {x: sp.Dummy() for x in expression.atoms(sp.Trace, sp.Determinant)}
+    result = _collected(expression.xreplace(masks), expression.atoms(Invariant) | set(masks.values()))
+    return result.xreplace({dummy: x for x, dummy in masks.items()})
+
+
+def _collected(expression: sp.Expr, invariants: set[sp.Symbol]) -> sp.Expr:
+    if not invariants:
+        return expression
+    whole = {x: sp.Dummy() for x in expression.atoms(sp.Pow) if x.base.is_Add and not (x.exp.is_Integer and x.exp > 0)}
+    back = {dummy: x for x, dummy in whole.items()}
+    varying = invariants | {dummy for x, dummy in whole.items() if x.free_symbols & invariants}
+
+    def apart(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        own, coefficient = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.free_symbols & varying), binary=True)
+        return sp.Mul(*own), sp.Mul(*coefficient)
+
+    @cache
+    def tidy(coefficient: sp.Expr) -> sp.Expr:
+        return _factored(_expanded(coefficient).xreplace(back))
+
+    like: dict[sp.Expr, list[sp.Expr]] = {}
+    for product, outer in map(apart, sp.Add.make_args(expression.xreplace(whole))):
+        is_plain = all(x.as_base_exp()[0].is_Atom and x.as_base_exp()[1].is_Atom for x in sp.Mul.make_args(product))
+        for x, inner in [(product, sp.S.One)] if is_plain else map(apart, sp.Add.make_args(_expanded(product))):
+            like.setdefault(x, []).append(outer * inner)
+    return sp.Add(*(tidy(sp.Add(*each)) * x.xreplace(back) for x, each in like.items()))
+
+
+def _expanded(expression: sp.Expr) -> sp.Expr:
+    return sp.expand(expression, power_exp=False, power_base=False, log=False)
+
+
+def _factored(coefficient: sp.Expr) -> sp.Expr:
+    is_affordable = len(coefficient.free_symbols) <= _FACTOR_SYMBOLS and coefficient.is_rational_function()
+    return sp.factor(coefficient) if coefficient.is_Add and is_affordable else coefficient

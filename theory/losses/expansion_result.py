@@ -1,0 +1,256 @@
+"""What `expand` gives: the loss as a series in 1/D, with the conditions under which that holds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from numbers import Real
+from typing import overload
+
+import mpmath
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+from sympy.logic.boolalg import Boolean
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.printer import Printer
+
+from theory.algebra import calculus
+from theory.algebra.derivation import covariance_symbols
+from theory.algebra.evaluation import evaluate
+from theory.algebra.explicit import at_matrices
+from theory.algebra.tidy import compact, log_derivative
+from theory.losses.domain import task_domain
+from theory.losses.series import Series, Terms, summed
+from theory.models import AnyTask, Predictor, Unsupported, values
+from theory.models.description import bind, named, symbols_of
+from theory.models.moments import noise_in_loss
+from theory.models.values import Scalar
+from theory.printing.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
+from theory.printing.formula import write
+from theory.printing.printout import Printout
+
+
+@dataclass(frozen=True, repr=False)
+class Expansion(LikeExpression[sp.Expr]):
+    """loss = Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds. Made by `expand`.
+
+    An order that does not exist raises `Unsupported` with the reason, and so does `expr`. The lower ones remain.
+    SymPy's functions take an expansion for its `expr`. So does arithmetic, at the lower order of two.
+
+    Attributes
+    ----------
+    model, task
+        What was expanded.
+    order : int
+    coefficients : sequence of SymPy expressions
+        Number k goes with 1/D^k. Where the tasks of a `Mixture` differ in D, that is the one symbol that their sizes
+        are multiples of. Without such a symbol there are only `limit` and `expr`.
+    limit, coefficient : SymPy expression
+        The coefficients 0 and 1.
+    expr : SymPy expression
+        The sum up to `order`.
+    conditions : SymPy condition
+        Of `expr`.
+
+    Examples
+    --------
+    >>> from theory import Task, expand, single_head
+    >>> from theory.symbols import D, v
+    >>> loss = expand(single_head(v), Task(2, D))
+    >>> loss.limit, loss.conditions, round(loss.evaluate(v=2, D=100), 6)
+    (0, v**2 > 2, 0.12)
+    """
+
+    model: Predictor
+    task: AnyTask
+    _series: Series
+    _size: sp.Expr | None  # the D of the series. None: each of its terms is already divided by its own
+    order: int = 1
+
+    @cached_property
+    def limit(self) -> sp.Expr:
+        return noise_in_loss(self.task) + self._series.bias
+
+    @property
+    def conditions(self) -> Boolean:
+        return self._series.conditions[-1]
+
+    @property
+    def coefficients(self) -> Sequence[sp.Expr]:
+        if self._missing or self._size is None:
+            return _SomeCoefficients(self)
+        return tuple(map(self._coefficient, range(self.order + 1)))
+
+    @property
+    def coefficient(self) -> sp.Expr:
+        return self._coefficient(1)
+
+    @property
+    def expr(self) -> sp.Expr:
+        return self.limit + sp.Add(*(summed(self._terms(k)) / (self._size or 1) ** k for k in range(1, self.order + 1)))
+
+    @property
+    def _known(self) -> int:
+        """The highest order that exists, up to `order`."""
+        return len(self._series.terms)
+
+    @property
+    def _missing(self) -> str:
+        """Why the order after `_known` does not exist. Empty if all do, up to `order`."""
+        return self._series.missing
+
+    @property
+    def _diverges(self) -> bool:
+        """Whether the missing order's integral is certainly infinite. Past the first order it may have either sign."""
+        return self._series.diverges
+
+    @property
+    def _unbiased(self) -> bool:
+        """Whether the limit is the label noise alone, so that the loss lies above it."""
+        return bool(self._series.bias == 0)
+
+    def _up_to(self, order: int) -> "Expansion":
+        """The expansion to a lower order."""
+        order = values.whole("order", order, 0, self.order)
+        return replace(self, _series=self._series.up_to(order), order=order)
+
+    def _terms(self, k: int) -> Terms:
+        """Those of 1/D^k, for k ≥ 1."""
+        if k > self._known:
+            raise Unsupported(self._missing or f"this expansion ends at order {self.order}; give expand order={k}")
+        return self._series.terms[k - 1]
+
+    def _coefficient(self, k: int) -> sp.Expr:
+        if k == 0:
+            return self.limit
+        terms = self._terms(k)
+        if self._size is None:
+            raise Unsupported(
+                "the tasks of this Mixture differ in D, so there is no one coefficient of 1/D; "
+                "use .expr, or write each D as a multiple of one symbol"
+            )
+        return summed(terms)
+
+    def derivative(self, *symbols: sp.Symbol | str) -> sp.Expr:
+        """The derivative of `coefficient` in each symbol in turn, with one factored term for each power."""
+        return self._first_order(*symbols) if self._size is not None else self.coefficient
+
+    def _first_order(self, *symbols: sp.Symbol | str) -> sp.Expr:
+        """The sum of the terms of 1/D, or its derivative."""
+        known, terms = symbols_of(self.model, self.task), self._terms(1)
+        for name in map(str, symbols):
+            if name not in known:
+                raise values.unknown("symbol", name, known)
+            x = known[name]
+            if x.is_Matrix or summed(terms).has(sp.MatrixSymbol):
+                terms = ((sp.S.One, calculus.derivative(summed(terms), x, self._symmetric)),)
+                continue
+            terms = tuple((mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms)
+        return summed(terms)
+
+    def evaluate(
+        self,
+        mapping: Mapping[sp.Symbol | str, Scalar | ArrayLike] | None = None,
+        /,
+        *,
+        digits: int | None = None,
+        **point: Scalar | ArrayLike,
+    ) -> "float | mpmath.mpf | np.ma.MaskedArray":
+        """`expr` at numbers or NumPy arrays, given by name. A matrix symbol takes one explicit matrix.
+
+        Array entries outside the conditions are masked; a scalar outside them raises. With `digits`
+        the results are mpmath numbers of that precision.
+        """
+        point = {**named({} if mapping is None else mapping), **point}
+        known = symbols_of(self.model, self.task)
+        for name in point:
+            if name not in known:
+                raise values.unknown("symbol", name, known)
+        expression, conditions = self.expr, self.conditions & task_domain(self.task)
+        for symbol in self._symmetric:
+            values.covariance(symbol.name, point.get(symbol.name, 1))
+        if any(x.is_Matrix for x in known.values()):
+            expression, conditions, point = at_matrices(expression, conditions, self.task, known, point)
+        return evaluate(expression, conditions, point, digits)
+
+    def subs(self, *arguments: Substitution | object, **keywords: object) -> "Expansion":
+        """The expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.
+
+        It is derived anew, so its conditions follow. Where they fail, it says which order does not exist and why.
+        """
+        from theory.losses.expansion import expand  # which imports this module
+
+        model, task = self.model, self.task
+        for point in substitutions(arguments, keywords, symbols_of(model, task)):
+            model, task = bind(model, point), bind(task, point)
+        return expand(model, task, order=self.order)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(symbols_of(self.model, self.task).values())
+
+    @property
+    def _symmetric(self) -> set[sp.MatrixSymbol]:
+        return covariance_symbols(self.task)
+
+    def _sympy_(self) -> sp.Expr:
+        return self.expr
+
+    def __float__(self) -> float:
+        if names := sorted(map(str, self.expr.free_symbols | self.conditions.free_symbols)):
+            raise Unsupported(f"this loss still has the symbols {', '.join(names)}; give them values with .subs")
+        return float(self.expr)
+
+    def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
+        if isinstance(other, Expansion):
+            order = min(self.order, other.order)
+            a, b = self._up_to(order).expr, other._up_to(order).expr
+        elif isinstance(other, Real | sp.Expr | LikeExpression):
+            a, b = self.expr, sp.sympify(other)
+        else:
+            return NotImplemented
+        return operation(b, a) if reflected else operation(a, b)
+
+    @cached_property
+    def _printout(self) -> Printout:
+        """Of the orders that exist."""
+        terms = [self.limit, *(summed(self._terms(k)) for k in range(1, self._known + 1))]
+        formulas = write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
+        conditions = self._up_to(self._known).conditions if self._known or not self._missing else None
+        return Printout(tuple(formulas), self._size, conditions, self._missing)
+
+    def __repr__(self) -> str:
+        return self._printout.text()
+
+    def _drawing(self, use_unicode: bool | None) -> prettyForm:
+        return self._printout.drawing(use_unicode)
+
+    def _latex(self, printer: Printer) -> str:
+        return self._printout.latex(printer._settings["symbol_names"])
+
+    def _repr_latex_(self) -> str:
+        return self._printout.for_notebook()
+
+
+@dataclass(frozen=True, repr=False)
+class _SomeCoefficients(Sequence[sp.Expr]):
+    """The coefficients, where asking for one may raise `Unsupported`."""
+
+    loss: Expansion
+
+    def __len__(self) -> int:
+        return self.loss.order + 1
+
+    @overload
+    def __getitem__(self, index: int) -> sp.Expr: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[sp.Expr]: ...
+    def __getitem__(self, index: int | slice) -> sp.Expr | Sequence[sp.Expr]:
+        orders = range(len(self))[index]
+        if isinstance(orders, range):
+            return tuple(map(self.loss._coefficient, orders))
+        return self.loss._coefficient(orders)
+
+    def __repr__(self) -> str:
+        known = 0 if self.loss._size is None else self.loss._known
+        return f"({', '.join([*map(str, self[: known + 1]), *['<none>'] * (self.loss.order - known)])})"

@@ -1,0 +1,1 @@
+"""The exact loss of isotropic softmax heads, as an integral."""

@@ -1,0 +1,67 @@
+"""The loss of heads that nearly coincide, whose large values cancel away the quadrature's digits.
+
+A head's output is a smooth function of its a. Polynomial interpolation therefore turns a cluster of heads into
+a few that lie further apart and have moderate values. The cancelling is then done in exact arithmetic.
+"""
+
+import math
+from dataclasses import replace
+
+import sympy as sp
+
+from theory.losses.quadrature import integral as quadrature
+from theory.models import Attention
+from theory.models.isotropy import Isotropic
+
+Heads = list[tuple[sp.Expr, sp.Expr]]  # pairs (a, w)
+_NODES = range(-2, 3)
+_SCORE_STEP = 0.02  # by how much a typical score differs between neighbouring nodes
+_LARGE = 5e3  # Σ|w| from which the rounding, about 1e-15·(Σ|w|)², matters
+_GAIN = 10  # by how much spreading has to shrink Σ|w| to be worth its extra heads
+
+
+def _clusters(heads: Heads, width: sp.Rational) -> list[Heads]:
+    clusters: list[Heads] = []
+    for a, w in sorted(heads, key=lambda head: head[0]):
+        if not clusters or a - clusters[-1][0][0] > width:
+            clusters.append([])
+        clusters[-1].append((a, w))
+    return clusters
+
+
+def _spread(cluster: Heads, step: sp.Rational) -> Heads:
+    """Heads at even steps with the same first moments Σ w·aᵏ, by Lagrange's formula."""
+    if len(cluster) == 1:
+        return cluster
+    centre = sp.Rational(float(cluster[0][0] + cluster[-1][0]) / 2)
+
+    def share(a: sp.Expr, node: int) -> sp.Expr:
+        return sp.Mul(*(((a - centre) / step - other) / (node - other) for other in _NODES if other != node))
+
+    return [(centre + node * step, sp.Add(*(w * share(a, node) for a, w in cluster))) for node in _NODES]
+
+
+def _size(heads: Heads) -> float:
+    return sum(abs(float(w)) for _, w in heads)
+
+
+def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
+    """The loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
+    size = sum(map(abs, problem.w))
+    if size < _LARGE:
+        return None
+    r = problem.query_scale * (math.sqrt(problem.d) + 1)
+    score = 3 * problem.s * r + (r * r if problem.attend_to_self and not problem.m else 0)
+    step = sp.Rational(_SCORE_STEP / max(score, _SCORE_STEP))
+    clusters = _clusters([(head.A, head.v) for head in model.heads], step)
+    fine, coarse = ([head for cluster in clusters for head in _spread(cluster, k * step)] for k in (1, 2))
+    if size < _GAIN * _size(fine):
+        return None
+
+    def integrate(heads: Heads) -> tuple[float, float]:
+        a, w = (tuple(float(x.evalf(17, maxn=1000)) for x in part) for part in zip(*heads, strict=True))
+        return quadrature.loss(replace(problem, a=a, w=w))
+
+    # Twice the step errs at least four times more, so the difference bounds the interpolation's error.
+    (value, error), (other, other_error) = integrate(fine), integrate(coarse)
+    return value, error + other_error + abs(value - other)

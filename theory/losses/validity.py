@@ -1,0 +1,98 @@
+"""From which D on an expansion can be trusted."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+import sympy as sp
+
+from theory.losses.exact import closed_form, exact_loss
+from theory.losses.expansion import MAX_ORDER, common_size, expand
+from theory.losses.quadrature import integral as quadrature
+from theory.models import AnyTask, Mixture, Unsupported, values
+from theory.models.description import require_numbers
+from theory.models.moments import example_count, plain_components, with_example_count
+from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
+
+_DECADES = 10
+
+
+def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
+    """The task as a function of the D that its coefficient goes with."""
+    weights, parts = zip(*plain_components(task), strict=True)
+    counts = [example_count(part) for part in parts]
+    size = common_size(counts)
+    if size is None or not all((count / size).is_Integer for count in counts):
+        raise Unsupported(
+            "examples_needed needs the tasks of a Mixture to have one D, or whole multiples of one symbol; "
+            "use exact_loss"
+        )
+    return lambda D: Mixture(
+        [with_example_count(x, count / size * D) for x, count in zip(parts, counts, strict=True)], weights
+    )
+
+
+def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, order: int = 1) -> int:
+    """The smallest D from which the expansion is within rtol·|coefficient|/D of the exact loss.
+
+    The error changes sign on the way, so the first D that is close enough can be far too small.
+    D is scanned down from 10¹⁰, four times to a decade, and every hump is searched for its top.
+
+    Parameters
+    ----------
+    model : Attention
+        One that both `expand` and `exact_loss` take, without symbols.
+    task : Task, SparseTask or Mixture
+        Its D is ignored. The tasks of a mixture need one D, or whole multiples of one symbol, which stands for D.
+    rtol : float
+        Relative to the first-order term, whatever the order, so that orders can be compared.
+    order : int
+        As for `expand`.
+
+    Returns
+    -------
+    int
+
+    Examples
+    --------
+    >>> from theory import Task, single_head
+    >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1)
+    24
+    >>> examples_needed(single_head(8), Task(2, 10), rtol=0.1, order=2)
+    7
+    """
+    from scipy import optimize  # it takes longer to import than all of theory
+
+    model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
+    order, at_size = values.whole("order", order, 1, MAX_ORDER), _resizer(task)
+    require_numbers("examples_needed", model, at_size(1))
+    if closed_form(model, at_size(1)) is None and task.d > quadrature.MAX_DIMENSION:
+        raise Unsupported(f"examples_needed takes d up to {quadrature.MAX_DIMENSION:,}, as exact_loss does")
+    loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)), order)
+    limit, coefficient, *higher = map(float, loss.coefficients)
+    if coefficient == 0:
+        raise Unsupported("the coefficient of 1/D is 0, so its relative error has no meaning")
+
+    @cache
+    def error(D: int) -> float:
+        exact = exact_loss(model, at_size(D))
+        excess = sum(x / D**k for k, x in enumerate([coefficient, *higher], 1))
+        return (abs(float(exact) - limit - excess) - exact.error) * D / abs(coefficient)
+
+    sizes = sorted({round(x) for x in np.logspace(0, _DECADES, 4 * _DECADES + 1)}, reverse=True)
+    if error(sizes[0]) > rtol:
+        raise Unsupported(f"the formula is still {error(sizes[0]):.1%} off at D=10¹⁰; use exact_loss")
+    for k in range(1, len(sizes)):
+        bad, good = sizes[k], sizes[k - 1]
+        if k > 1 and max(error(bad), error(sizes[k - 2]), rtol / 2) < error(good):
+            ends = (math.log(bad), math.log(sizes[k - 2]))
+            top = optimize.minimize_scalar(lambda x: -error(round(math.exp(x))), bounds=ends, options={"xatol": 0.01})
+            bad, good = round(math.exp(top.x)), sizes[k - 2]
+        if error(bad) > rtol:
+            while good - bad > 1:
+                middle = (good + bad) // 2
+                bad, good = (middle, good) if error(middle) > rtol else (bad, middle)
+            return good
+    return 1

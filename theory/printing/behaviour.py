@@ -1,0 +1,130 @@
+"""What lets a result stand where SymPy expects an expression."""
+
+import operator
+from collections.abc import Callable, Iterable, Mapping, Set
+from typing import Any, Generic, TypeAlias, TypeVar
+
+import sympy as sp
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.printer import Printer
+
+from theory.algebra.calculus import derivative
+from theory.algebra.normal import shortened
+from theory.models import AnyTask, values
+from theory.models.errors import BadInput
+from theory.models.moments import plain_components
+
+Operation = Callable[[Any, Any], Any]
+Result = TypeVar("Result")
+Substitution: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]] | sp.Basic | str
+
+
+def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[LikeExpression[Result], Any], Result]":
+    def method(self: "LikeExpression[Result]", other: object) -> Result:
+        return self._combined(operation, other, reflected)
+
+    return method
+
+
+class LikeExpression(Generic[Result]):
+    """A subclass says which expression it stands for, how it is drawn, and what arithmetic gives."""
+
+    @property
+    def _symmetric(self) -> Set[sp.MatrixSymbol]:
+        """The matrix symbols that are covariances."""
+        raise NotImplementedError
+
+    def _sympy_(self) -> sp.Expr:
+        raise NotImplementedError
+
+    def _combined(self, operation: Operation, other: object, reflected: bool) -> Result:
+        raise NotImplementedError
+
+    def _drawing(self, use_unicode: bool | None) -> prettyForm:
+        raise NotImplementedError
+
+    __add__, __radd__ = _method(operator.add), _method(operator.add, reflected=True)
+    __sub__, __rsub__ = _method(operator.sub), _method(operator.sub, reflected=True)
+    __mul__, __rmul__ = _method(operator.mul), _method(operator.mul, reflected=True)
+    __truediv__, __rtruediv__ = _method(operator.truediv), _method(operator.truediv, reflected=True)
+    __pow__, __rpow__ = _method(operator.pow), _method(operator.pow, reflected=True)
+
+    def __neg__(self) -> Result:
+        return self._combined(operator.mul, -1, False)
+
+    def __pos__(self) -> Result:
+        return self._combined(operator.mul, 1, False)
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return set(self._sympy_().free_symbols)
+
+    def diff(self, *symbols: sp.Symbol | sp.MatrixSymbol | str | int, **options: bool) -> sp.Expr:
+        """The derivative of the whole loss, as `sp.diff` gives it. A symbol may be given by its name.
+
+        In a matrix symbol it is the matrix of the derivatives in its entries.
+        """
+        known, result = {str(x): x for x in self.free_symbols}, self._sympy_()
+        for name in symbols:
+            if isinstance(name, str) and name not in known:
+                raise values.unknown("symbol", name, known)
+        given = [known[x] if isinstance(x, str) else x for x in symbols]
+        if not sp.Tuple(result, *given).has(sp.MatrixSymbol):
+            return result.diff(*given, **options)
+        if not given:
+            raise BadInput(f"say in which symbol to differentiate: {', '.join(sorted(known))}")
+        for x, count in sp.Derivative(sp.Function("f")(*known.values()), *given).variable_count:
+            for _ in range(count):
+                result = derivative(result, x, self._symmetric)
+        return result
+
+    def simplify(self) -> sp.Expr:
+        """As `sp.simplify`, which itself fails on traces and determinants."""
+        expression = shortened(self._sympy_(), self._symmetric)
+        masks = {x: sp.Dummy(real=True) for x in expression.atoms(sp.Trace, sp.Determinant)}
+        return sp.simplify(expression.xreplace(masks)).xreplace({mask: x for x, mask in masks.items()})
+
+    def evalf(self, digits: int = 15) -> sp.Expr:
+        return self._sympy_().evalf(digits)
+
+    def _pretty(self, printer: Printer) -> prettyForm:
+        return self._drawing(printer._use_unicode)
+
+
+def substitutions(
+    arguments: tuple[Substitution | object, ...], keywords: Mapping[str, object], known: Iterable[str]
+) -> list[dict[str, Any]]:
+    """SymPy's ways of calling `subs`, and keywords, as steps by name.
+
+    As in SymPy, a symbol that does not occur is passed over. A name that does not is likely a slip, and raises.
+    """
+    if len(arguments) == 2:
+        steps: list[Any] = [[arguments]]
+    elif len(arguments) == 1 and isinstance(arguments[0], Mapping):
+        steps = [arguments[0].items()]
+    elif len(arguments) == 1 and isinstance(arguments[0], Iterable) and not isinstance(arguments[0], str):
+        steps = [[pair] for pair in arguments[0]]
+    elif arguments:
+        raise BadInput("subs takes keywords, a dict, a symbol and its value, or a list of such pairs")
+    else:
+        steps = []
+    names, found = set(known), []
+    for step in [*steps, keywords.items()]:
+        point = {}
+        for pair in step:
+            if not isinstance(pair, tuple | list) or len(pair) != 2:
+                raise BadInput(f"subs takes pairs of a symbol and its value, got {values.shown(pair)}")
+            key, value = pair
+            if not isinstance(key, str | sp.Symbol | sp.MatrixSymbol):
+                raise BadInput(f"subs replaces symbols, not {values.shown(key)}; for that, use .expr.subs")
+            if isinstance(key, str) and key not in names:
+                raise values.unknown("symbol", key, sorted(names))
+            point[str(key)] = value
+            names |= set(map(str, getattr(value, "free_symbols", ())))
+        found += [point] * bool(point)
+    return found
+
+
+def noise_symbols(task: AnyTask) -> frozenset[sp.Symbol]:
+    """Those by which a loss on it is collected."""
+    return frozenset(x for _, part in plain_components(task) for x in sp.S(part.noise_std).free_symbols)
