@@ -38,11 +38,11 @@ Set = Annotated[
 _NAMES = ("v", "c", "m", "n", "d", "noise_std", "prior_mean", "prior_scale", "local_std", "features")
 
 
-def _read_flags(flags: dict[str, Any]) -> "tuple[Predictor, AnyTask]":
+def _read_flags(flags: dict[str, Any], **options: Any) -> "tuple[Predictor, AnyTask]":
     from theory.inputs.setting import assignments, read_setting
 
     texts = {name: flags[name] for name in _NAMES} | {"D": flags["examples"]} | assignments("--set", flags["others"])
-    return read_setting(flags["file"], flags["heads"], texts)
+    return read_setting(flags["file"], flags["heads"], texts, **options)
 
 
 def loss(
@@ -120,15 +120,21 @@ def optimum(
     bound: Annotated[
         list[str] | None, typer.Option(metavar="NAME=LOW:HIGH", help="Search only there. Repeatable.")
     ] = None,
-    exact: Annotated[bool, typer.Option("--exact", help="Minimise the loss at this D, not its expansion.")] = False,
+    exact: Annotated[
+        bool | None, typer.Option(help="Minimise the loss at this D, or for large D. By default, at a D that you gave.")
+    ] = None,
     digits: int = 15,
     as_json: Json = False,
 ) -> None:
     """The best values of the parameters that are left free."""
-    model, task = _read_flags(locals())
+    flags = dict(locals())
+    model, task = _read_flags(flags)
     from theory import optimize
     from theory.inputs.setting import intervals
+    from theory.optima.optimization import is_exact_by_default
 
+    if exact is None:  # the usual D = 1000 is no value that the user gave
+        exact = is_exact_by_default(*_read_flags(flags, usual={}))
     best = optimize(model, task, bounds=intervals(bound), exact=exact, digits=digits)
     if as_json:
         show_json({"task": repr(task)} | best._as_dict(digits))

@@ -101,7 +101,7 @@ def optimal_table(
     task: AnyTask,
     grid: Grid | None = None,
     *,
-    exact: bool = False,
+    exact: bool | None = None,
     bounds: Bounds | None = None,
     prompts: int = PROMPTS,
     seed: int = 0,
@@ -126,7 +126,7 @@ def optimal_table(
     DataFrame
         Each model has the columns "name: symbol", "name: coefficient" (of 1/D), "name: loss" if D has a value, and its
         second derivatives. "name: limit" is the loss for large D, where that is more than the label noise.
-        Without `exact` that loss is the first-order formula's, and "name: true loss" follows it.
+        For large D that loss is the first-order formula's, and "name: true loss" follows it.
         "name: ratio" is its coefficient over the first model's if their limits agree, and else the same of their true
         losses. Where no route answers for a model its cells are empty, and `attrs["notes"][name]` says why. If all
         would be, it raises `Unsupported`.
@@ -135,7 +135,7 @@ def optimal_table(
     --------
     >>> from theory import OLS, Task, single_head
     >>> from theory.symbols import v
-    >>> frame = optimal_table({"one": single_head(v), "OLS": OLS()}, Task(5, 16))
+    >>> frame = optimal_table({"one": single_head(v), "OLS": OLS()}, Task(5, 16), exact=False)
     >>> frame[["one: v", "OLS: loss"]].round(3).values.tolist()
     [[2.853, 0.0]]
     """

@@ -69,7 +69,7 @@ def optimal(
         own, task, grid = _setting(model, flags)
         size = "D" if task.includes_noise else "n"
         sizes = {} if examples is None else {size: examples}
-        frame = optimal_table({"model": own}, task, grid | sizes, exact=examples is not None)
+        frame = optimal_table({"model": own}, task, grid | sizes)
         math = {name.removeprefix("model: "): tex for name, tex in frame.attrs["math"].items()}
         frame = frame.rename(columns=lambda name: name.removeprefix("model: "))
         best = "exact optimum" if sizes else "best parameters"

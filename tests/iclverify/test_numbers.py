@@ -54,8 +54,9 @@ def test_flags_that_use_each_other_are_refused(run):
 
 
 def test_the_optimum_for_large_D_says_so_and_gives_the_true_losses(run):
-    out = run("optimum --D 40")[1]
+    out = run("optimum --D 40 --no-exact")[1]
     assert all(part in out for part in ("for large D", "D = 40: 0.38716", "D = 40: 0.40415", "--exact"))
-    found = json.loads(run("optimum --D 40 --json")[1])
+    found = json.loads(run("optimum --D 40 --no-exact --json")[1])
     assert (found["loss"], found["true_loss"]) == pytest.approx((0.478888, 0.387164), abs=1e-6)
-    assert "large D" not in run("optimum --D 40 --exact")[1]
+    assert "large D" not in run("optimum --D 40")[1]
+    assert "for large D" in run("optimum")[1]

@@ -67,7 +67,7 @@ def test_the_optimal_table_has_the_known_values():
 def test_an_optimal_table_of_ones_own_family():
     a = sp.Symbol("alpha", real=True)
     models = {"one": single_head(v), "opposite": Attention([Head(a, 1 / (2 * a)), Head(-a, -1 / (2 * a))])}
-    frame = optimal_table(models, Task(d, 100), {d: [2]})
+    frame = optimal_table(models, Task(d, 100), {d: [2]}, exact=False)
     assert frame["opposite: loss"][0] == pytest.approx(0.03)
     assert not frame["opposite: attained"][0]
     assert r"\alpha^*" in to_latex(frame)

@@ -141,7 +141,7 @@ def test_six_free_heads_approach_the_floor():
 
 
 def test_the_printout_tells_large_D_from_this_D():
-    text = repr(optimize(linear(a), Task(5, 20)))
+    text = repr(optimize(linear(a), Task(5, 20), exact=False))
     assert all(part in text for part in ("for large D", "true loss at D = 20: 0.3", "exact=True"))
 
 

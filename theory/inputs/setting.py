@@ -70,7 +70,9 @@ def with_explicit_matrices(document: documents.Document, overridden: Collection[
     return replace(document, model=bind(document.model, given), task=bind(document.task, given), grid=grid)
 
 
-def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str | None]) -> tuple[Predictor, AnyTask]:
+def read_setting(
+    file: Path | None, heads: int | None, texts: Mapping[str, str | None], usual: Mapping[str, sp.Expr] = _USUAL
+) -> tuple[Predictor, AnyTask]:
     """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
     flags = {name: text for name, text in texts.items() if text is not None}
     if file is not None and heads is not None:
@@ -83,7 +85,7 @@ def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str |
     model: Predictor
     task: AnyTask
     if document is None:
-        given = _resolve(_USUAL | given)
+        given = _resolve({**usual, **given})
         model, task = _papers_model(heads, given), Task(symbols.d, symbols.D)
     else:
         model, task = document.model, document.task
@@ -96,7 +98,7 @@ def read_setting(file: Path | None, heads: int | None, texts: Mapping[str, str |
             if len(found) > 1 and name not in given and (name in _USUAL or name not in symbols_of(model)):
                 raise BadInput(f"{file} has several values for {name}; choose one with --set {name}=...")
             given = (found[0] if len(found) == 1 else {}) | given
-        given = _resolve({name: x for name, x in _USUAL.items() if name in symbols_of(task)} | given)
+        given = _resolve({name: x for name, x in usual.items() if name in symbols_of(task)} | given)
     # A name that served only other flags has done its work.
     spent = mentioned - grids.settable_names(model, task)
     model, task = grids.placed({name: x for name, x in given.items() if name not in spent} | words, [model, task])

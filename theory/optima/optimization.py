@@ -13,6 +13,7 @@ from theory.losses.exact import closed_form, exact_loss
 from theory.losses.expansion import expand
 from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
 from theory.models.description import entries_of, holds_abstract, holds_own_code, symbols_of
+from theory.models.moments import example_count, plain_components
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.optima import arguments, finite, floor, matrix, ranges, stack
@@ -131,12 +132,17 @@ def _of_quadrature(question: Question[Attention]) -> Optimum:
     return optimum(question, solution, loss, derivatives, notes=notes, errors=errors if isolated else ())
 
 
+def is_exact_by_default(model: Predictor, task: AnyTask) -> bool:
+    """The task's own D counts where it has a value. Ridge has a formula only for large D."""
+    return not isinstance(model, Ridge) and any(example_count(part).is_number for _, part in plain_components(task))
+
+
 def optimize(
     model: PredictorLike,
     task: AnyTask,
     over: arguments.Names | None = None,
     bounds: Mapping[sp.Symbol | str, arguments.Interval] | None = None,
-    exact: bool = False,
+    exact: bool | None = None,
     digits: int = 15,
 ) -> Optimum:
     """The values of a model's symbols that make the loss least.
@@ -153,8 +159,8 @@ def optimize(
         By default the symbols of the model that the task lacks.
     bounds : dict, optional
         Names, with pairs (low, high). They are always kept: a closed form with symbols is clamped to them, or refused.
-    exact : bool
-        Minimise the loss at the task's own D instead.
+    exact : bool, optional
+        Whether to minimise the loss at the task's own D. By default that is done where D has a value.
     digits : int
         Of a numerical optimum. It has at most 6 where the loss comes from quadrature.
 
@@ -186,11 +192,13 @@ def _best(
     task: AnyTask,
     over: arguments.Names | None,
     bounds: Mapping[sp.Symbol | str, arguments.Interval] | None,
-    exact: bool,
+    exact: bool | None,
     digits: int,
 ) -> Optimum:
     if holds_own_code(model) or holds_own_code(task):
         raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
+    if exact is None:
+        exact = is_exact_by_default(model, task)
     exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)
     if holds_abstract(model, task):
         if bounds:
