@@ -21,7 +21,7 @@ def _source(name: str) -> Path | None:
     """The file that a table or a figure is made from."""
     from theory.models import values
 
-    return values.path("name", name) if name.endswith((".json", ".toml")) else None
+    return values.path("name", name) if name.lower().endswith((".json", ".toml")) else None
 
 
 def _style(kind: str, headers: list[str], escape: bool, digits: int | None, width: str | None, wide: bool) -> "Style":
@@ -91,8 +91,8 @@ def table(
     }
     sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
     options = {"model": model} | lists | sizes
-    label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:], name)
-    if name == "claims" or name.endswith(".toml"):  # a table for each paper
+    label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:].lower(), name)
+    if name == "claims" or name.lower().endswith(".toml"):  # a table for each paper
         text = verdicts.render(catalogue.judged(name, seed, **options), kind, caption, label, style)
     else:
         frame, own_caption = catalogue.table(name, seed=seed, **options)

@@ -21,7 +21,7 @@ def _built(
 ) -> tuple[Any, str]:
     """`name` may also be the path of a result file."""
     kept, given = training.names(), {key: x for key, x in options.items() if x is not None}
-    if name not in known and name not in kept and not name.endswith(".json"):
+    if name not in known and name not in kept and not name.lower().endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
     takes = inspect.signature(known[name].build).parameters if name in known else ()
     if extra := [key for key in given if key not in takes]:

@@ -166,31 +166,28 @@ def test_a_log_is_appended_to(run, name):
     assert (status, out, err, Path("app.log").read_text()) == (0, "", f"wrote {name}\n", "mine" + table)
 
 
-def first_release(*names, edited=None):
-    """Files with the times that one command gives them, unless they are edited a minute later."""
-    for name in names:
-        os.utime(name, (1e9, 1e9 + 60 * (name == edited)))
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("paper.tex", r"\documentclass{article}"),
+        ("intro.tex", "Some prose.\n" * 1000 + r"\subsection*{Results}"),
+        ("proofs.tex", r"\begin{proof} Clear. \end{proof}"),
+        ("macros.tex", r"\newcommand{\E}{E}"),
+        ("README.md", "# My project"),
+    ],
+)
+def test_a_manuscript_is_not_our_table(refused, name, text):
+    put(name, text)
+    for line in ("table formulas", "table f.toml", "sweep f.toml"):
+        assert "which no output replaces" in refused(f"{line} -o {name}")
 
 
-def test_a_figure_of_the_first_release_is_replaced_unless_it_was_edited(run, refused):
-    names = shutil.copy(FORMATS / "figure-1.pdf", "x.pdf"), str(put("x.csv", "old"))
-    first_release(*names, edited="x.csv")
-    assert "x.csv" in refused("figure train-heads -o x.pdf")
-    first_release(*names)
-    assert "iclverify-old/x.csv" in run("figure train-heads -o x.pdf")[2]
-    assert Path("iclverify-old/x.csv").read_text() == "old" != Path("x.csv").read_text()
+@pytest.mark.parametrize("name", ["t.tex", "t.md"])
+def test_a_table_replaces_the_one_before_it(run, name):
+    claim = "kind = 'limit'\nformula = '0'\nnote = '\\section{a}'\nmodel.heads = [{ A = 0.25, v = 4 }]\ngrid.d = 2"
+    assert [run(f"table f.toml -o {name}", claim)[0] for _ in range(2)] == [0, 0]
 
 
-@pytest.mark.parametrize("edited", [None, "index.html", "tables/claims.tex", "r.json"])
-def test_a_report_and_a_result_of_the_first_release(tmp_path, monkeypatch, edited):
-    monkeypatch.chdir(tmp_path)
-    put("index.html", '<title>iclverify report</title> Made by iclverify <a href="tables/claims.tex">')
-    shutil.copy(FORMATS / "result-1.json", "r.json")
-    names = ["index.html", str(put("tables/claims.tex")), "r.json"]
-    first_release(*names, put("r.pdf"), put("tables/theirs.tex"), edited=edited)
-    for name in [*names, "tables/theirs.tex"]:
-        if name in (edited, "tables/theirs.tex"):
-            with pytest.raises(BadInput, match="no record"):
-                permit(unnamed=[Path(name)])
-        else:
-            assert Path(name) in permit(unnamed=[Path(name)]).inherited
+def test_a_figure_without_a_record_is_kept(refused):
+    shutil.copy(FORMATS / "figure-1.pdf", "train-heads.pdf")
+    assert "no record" in refused("figure train-heads")

@@ -23,7 +23,7 @@ def test_version(run):
 
 
 @pytest.mark.parametrize("error", [ValueError, np.linalg.LinAlgError, EOFError])
-@pytest.mark.parametrize("place", [(plain, "parse"), (keys, "read_formulas"), (description.Description, "_replace")])
+@pytest.mark.parametrize("place", [(plain, "parse"), (keys, "operator"), (description.Description, "_replace")])
 def test_a_fault_of_ours_is_not_blamed_on_the_user(run, monkeypatch, place, error):
     def fail(*_, **__):
         raise error("our slip")

@@ -50,6 +50,11 @@ def test_a_flag_that_cannot_be_followed_is_refused(run, flags, cause):
     assert (status, out, cause in err) == (2, "", True)
 
 
+def test_a_suffix_may_be_in_capitals(run, tmp_path):
+    (tmp_path / "E.TOML").write_text(f"kind = 'limit'\nformula = '0'\n{LINEAR}grid = {{ d = 2, a = 1 }}")
+    assert r"\label{tab:verdicts}" in run("table E.TOML")[1]
+
+
 def test_a_file_of_one_named_claim_serves_as_a_model(run):
     labels = "id = 'mine'\nsource = 'Eq. 1'\nstatement = 'It vanishes.'\nnote = 'A guess.'\nformula = '0'\n"
     (row,) = json.loads(run("table optimal --model f.toml --dims 3 --json", labels + LINEAR)[1])

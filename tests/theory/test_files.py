@@ -1,5 +1,8 @@
 """Every model, task and option in TOML, and what a grid's names reach."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import pytest
 import sympy as sp
 
@@ -13,12 +16,13 @@ from theory import (
     Layer,
     LinearStack,
     Mixture,
+    Predictor,
     Ridge,
     SparseTask,
     Task,
     single_head,
 )
-from theory.inputs import documents
+from theory.inputs import descriptions, documents
 from theory.inputs.setting import read_setting
 from theory.models.grid import placed
 from theory.symbols import D, d
@@ -42,6 +46,10 @@ def path(tmp_path):
     [
         ("layers = [{ A = 0.5, B = 0.1 }, { A = '1/3' }]", LinearStack([Layer(0.5, 0.1), Layer(1 / 3)])),
         ("type = 'LinearStack'\n[[model.layers]]\nA = [[1, 2], [3, 4]]", LinearStack([Layer([[1, 2], [3, 4]])])),
+        (
+            "heads = [{ A = 1, v = 2 }]\nactivation = 'LINEAR'\nattend_to_self = 'false'\nwhitened = 'False'",
+            Attention([Head(1, 2)], activation="linear", attend_to_self=False),
+        ),
         ("estimator = 'Least squares'", OLS()),
         ("kind = 'gradient-descent'\nstep = 1\nsteps = 2", GradientDescent(1, 2)),
         ("estimator = 'bayes'\ntask = { noise_std = 1 }", Bayes(Task(d, D, noise_std=1))),
@@ -54,7 +62,16 @@ def test_models(path, text, model):
 @pytest.mark.parametrize(
     ("text", "task"),
     [
-        (RIDGE, SparseTask(d, s, n)),
+        (RIDGE, Task(d, D)),
+        (RIDGE + "task.n = 20", Task(d, n)),
+        (RIDGE + "task.n = '2*d'", Task(d, 2 * d)),
+        (RIDGE + "grid.n = [5, 9]", Task(d, n)),
+        (RIDGE + "task.noise_std = 's'\ngrid = { n = 9, s = 1 }", Task(d, n, noise_std=s)),
+        (RIDGE + "task.tasks = [{ n = 2 }, { n = 3 }]", Mixture([Task(d, 2), Task(d, 3)])),
+        (RIDGE + "task.n = 20\ngrid.s = 2", SparseTask(d, s, 20)),
+        (RIDGE + "task.kind = 'sparse'", SparseTask(d, s, n)),
+        ("model = { estimator = 'ridge', penalty = 's/n' }\ngrid = { s = 2, n = 9 }", SparseTask(d, s, n)),
+        ("model.heads = [{ A = 's/n', v = 1 }]\ngrid = { s = 2, n = 9 }", Task(d, D)),
         (RIDGE + "grid = { d = 4, s = 1, n = 3, D = 2 }", SparseTask(d, s, n)),
         (RIDGE + "grid.D = [5, 9]", Task(d, D)),
         (RIDGE + "task.kind = 'dense'", Task(d, D)),
@@ -96,9 +113,14 @@ def test_whitening_on_a_mixture_and_on_a_sparse_task(path):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (RIDGE + "task = { s = 2, D = 9 }", "the key s of a SparseTask and the key D of a Task"),
-        (RIDGE + "task.tasks = [{ n = 2 }, { local_std = 1 }]", "the key n of a SparseTask and the key local_std"),
-        (RIDGE + "task = { kind = 'sparse', features = 'uniform' }", "the kind of a SparseTask and the key features"),
+        (RIDGE + "task = { s = 2, D = 9 }", "is a SparseTask, which takes no D"),
+        (RIDGE + "task = { n = 2, D = 9 }", "as D and as n"),
+        (RIDGE + "task.weights = 'sign'", "is a Task, which takes no weights; a task is sparse if it has s"),
+        (RIDGE + "task.tasks = [{ s = 2 }, { local_std = 1 }]", "task 2 of .* takes no local_std"),
+        (RIDGE + "task = { kind = 'sparse', features = 'uniform' }", "takes no features"),
+        (RIDGE + "grid.a = 1/2", "as in a = '1/2'"),
+        pytest.param("a" + ".a" * 20_000 + " = 1", "up to 32 dotted parts", id="long key"),
+        pytest.param("[a" + " . 'a.b'" * 20_000 + "]", "up to 32 dotted parts", id="long header"),
         (RIDGE + "task = { kind = 'sparse', type = 'dense' }", "disagree"),
         (RIDGE + "task.kind = 'custom'", "must be one of 'dense', 'sparse', 'mixture'"),
         (RIDGE + "task.kind = 'mixture'", "needs a list such as tasks"),
@@ -106,10 +128,10 @@ def test_whitening_on_a_mixture_and_on_a_sparse_task(path):
         (RIDGE + "task.tasks = [{}, { weight = 1 }]", "a weight in each"),
         (RIDGE + "task = { tasks = [{}, {}], weights = [1] }", "weights must be a list of 2"),
         (RIDGE + "task.tasks = [{ d = 2 }, { d = 3 }]", "one d"),
-        (HEAD + "model.layers = [{ A = 1 }]", "both heads and layers"),
+        (HEAD + "model.layers = [{ A = 1 }]", "either an estimator, or one list"),
         (HEAD + "model.whitened = true\ntask.tasks = [{ covariance = 2 }, {}]", "one covariance"),
         ("model.layer = [{ A = 1 }]", "did you mean 'layers'"),
-        ("model.layers = [{ B = 1 }]", r"layer 1 of \[model\] needs the key A"),
+        ("model.layers = [{ B = 1 }]", r"in \[model\]: layer 1 needs the key A"),
         ("model.estimator = 'math.sqrt'", "must be one of"),
         ("model.estimator = 'bayes'\ntask.s = 2", r"in \[model\]: Bayes needs a Gaussian prior"),
     ],
@@ -137,3 +159,22 @@ def test_one_claims_symbol_is_not_anothers_size(path):
     claim = "[[claims]]\nkind = 'limit'\nformula = '0'\n"
     text = f"{HEAD}grid = {{ d = 2, n = 3 }}\n{claim}{claim}model.heads = [{{ A = '1/n', v = 'n' }}]"
     assert [claim.judge().verdict for claim in load(path(text))] == ["confirmed"] * 2
+
+
+@pytest.mark.parametrize(
+    "length", ["task = { d = 3, n = 10, noise_std = 1 }", "task.noise_std = 1\ngrid = { d = 3, n = 10 }"]
+)
+def test_least_squares_with_n_examples_includes_the_label_noise(path, length):
+    claims = [load(path(f"model = 'ols'\nkind = 'Exact'\nformula = '{x} + 3/(n - 4)'\n{length}"))[0] for x in (1, 0)]
+    assert [claim.judge().verdict for claim in claims] == ["confirmed", "refuted"]
+
+
+def test_a_new_predictor_needs_only_its_name(path, monkeypatch):
+    @dataclass(frozen=True)
+    class Written(Predictor):
+        output: str | sp.Expr
+        letters: Sequence[sp.MatrixSymbol] = ()
+
+    monkeypatch.setitem(descriptions.PREDICTORS, "written", Written)
+    found = documents.read(path("matrices = ['A']\nmodel.output = '\\sum_i x_i'")).model
+    assert found == Written(r"\sum_i x_i", (sp.MatrixSymbol("A", d, d),))

@@ -119,7 +119,7 @@ def test_files_as_editors_save_them(tmp_path, saved):
     assert read(tmp_path, saved) == read(tmp_path, CLAIM)
 
 
-def test_matrices_fix_the_dimension_and_estimators_get_a_sparse_task(tmp_path):
+def test_matrices_fix_the_dimension_and_s_makes_a_task_sparse(tmp_path):
     found = read(
         tmp_path,
         '[model]\nheads = [{A = 1, v = "a"}]\nwhitened = true\n[task]\ncovariance = [[2, 0], [0, 4]]',
@@ -138,7 +138,7 @@ def test_matrices_fix_the_dimension_and_estimators_get_a_sparse_task(tmp_path):
     [
         ("noise_std", "noise_sd", "did you mean 'noise_std'"),
         ("[grid]", "[gird]", "did you mean 'grid'"),
-        ('A = "a", ', "", "head 1 of \\[model\\] needs the key A"),
+        ('A = "a", ', "", "head 1 needs the key A"),
         ('"sigma"', "nan", "noise_std must be a finite"),
         ('"sigma"', "“sigma”", "straight quotes"),
         ("name =", "format = 2\nname =", "format 2"),

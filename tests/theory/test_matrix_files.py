@@ -7,7 +7,6 @@ import pytest
 import sympy as sp
 
 from theory.inputs import documents
-from theory.inputs.matrix_tables import declared_matrices, with_operators
 from theory.models import Attention, Head, Task
 from theory.symbols import D, d
 
@@ -53,17 +52,14 @@ def test_matrices_have_the_size_of_the_task(text, size):
 
 
 def test_formulas_of_models_and_tasks_are_read_with_the_matrices_and_words_are_kept():
-    data = tomllib.loads("""
+    document = read("""
         matrices = { "Λ" = "matrix", b = "vector" }
-        rival = "bayes"
         model = { activation = "linear", heads = [{ A = "Lambda^-1/v", v = "v", b = "2*b" }] }
         task = { kind = "dense", covariance = '\\Lambda + I', noise_std = "||b||" }
     """)
-    Lambda, found = sp.MatrixSymbol("Lambda", d, d), with_operators(data, declared_matrices(data))
-    assert found["rival"] == "bayes"
-    assert found["model"] == {"activation": "linear", "heads": [{"A": Lambda.inv() / v, "v": v, "b": 2 * b}]}
-    noise = sp.sqrt(sp.Trace(b.T * b))
-    assert found["task"] == {"kind": "dense", "covariance": Lambda + sp.Identity(d), "noise_std": noise}
+    Lambda = sp.MatrixSymbol("Lambda", d, d)
+    assert document.model == Attention([Head(Lambda.inv() / v, v, b=2 * b)], activation="linear")
+    assert document.task == Task(d, D, covariance=Lambda + sp.Identity(d), noise_std=sp.sqrt(sp.Trace(b.T * b)))
 
 
 def test_the_grid_holds_a_list_of_exact_matrices():
@@ -84,7 +80,7 @@ def test_the_grid_holds_a_list_of_exact_matrices():
         ('matrices = ["d"]', "cannot name a vector or a matrix"),
         ('matrices = ["A B"]', "cannot name a vector or a matrix"),
         ('matrices = ["Λ"]\nvectors = ["Lambda"]', "declared twice"),
-        ('task.covariance = "A + 1"\n' + DECLARED, "task.covariance: it adds a matrix and a number"),
+        ('task.covariance = "A + 1"\n' + DECLARED, "cannot read covariance: it adds a matrix and a number"),
         ("grid.A = [1, 2]\n" + DECLARED, "a list of matrices"),
         ("grid.b = 1\n" + DECLARED, "a list of vectors"),
         ("grid.A = [[[1, 2]]]\n" + DECLARED, "square"),

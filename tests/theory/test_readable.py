@@ -168,7 +168,9 @@ def test_subs_takes_every_form_and_the_conditions_follow(one):
 
 def test_sympy_takes_an_expansion_for_its_expression(one, noisy):
     assert sp.sympify(one) == one.expr
-    assert sp.diff(one, v) == one.diff("v") == one.expr.diff(v)
+    assert sp.diff(one, v) == one.diff("v") == sp.diff(one, sp.Symbol("v")) == one.expr.diff(v)
+    assert sp.diff(one, (sp.Symbol("v"), 2)) == sp.diff(one, sp.Symbol("v"), 2) == one.expr.diff(v, 2)
+    assert sp.diff(exact_loss(LINEAR, Task(2, 3)), sp.Symbol("a")).subs(a, 1) == 2
     assert sp.simplify(one.subs(v=2, d=2)) == 12 / D
     assert sp.lambdify((v, d, D), one)(2, 2, 100) == pytest.approx(0.12) == float(one.subs(v=2, d=2, D=100))
     assert (noisy - one, 2 * one, D * one, 1 / one) == (

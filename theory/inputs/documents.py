@@ -1,5 +1,6 @@
 """Models, tasks and grids from TOML: model files, claim files and sweep files."""
 
+import re
 import tomllib
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
@@ -7,13 +8,10 @@ from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
 
-from theory import symbols
-from theory.inputs.keys import Table, read_formulas, symbol_names
+from theory.inputs.descriptions import TASKS, model_table, named_kind, read_model, read_task
+from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
 from theory.inputs.keys import checked_table as checked_table
-from theory.inputs.matrices import Matrices
-from theory.inputs.matrix_tables import declared_matrices, matrix_axis, with_operators
-from theory.inputs.model_tables import ModelTable, build_model, read_model_table
-from theory.inputs.task_tables import build_task, kind_by_keys, kind_by_names, read_task_table, stated_dimensions
+from theory.inputs.matrix_tables import declared_matrices, matrix_axis
 from theory.inputs.tokens import plain_name
 from theory.models import OLS, AnyTask, GradientDescent, Lasso, Predictor, Ridge, SparseTask, Task, values
 from theory.models.errors import BadInput
@@ -21,6 +19,7 @@ from theory.plumbing.files import read_text
 
 FORMAT = 1
 MAX_BYTES = 4 * 2**20
+MAX_KEY_PARTS = 32  # tomllib's memory grows with the square of this
 
 CLAIM_KEYS = (
     "name",
@@ -42,7 +41,8 @@ CLAIM_KEYS = (
 )
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")
-_SPARSE_BY_DEFAULT = (OLS, Ridge, Lasso, GradientDescent)  # format 1 has always read their files so
+_CLASSICAL = (OLS, Ridge, Lasso, GradientDescent)
+_LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 Built = TypeVar("Built")
 
@@ -57,68 +57,100 @@ class Document:
 
 
 def symbols_in(*tables: object) -> set[str]:
-    """The names in the formulas of the models and tasks of these files or claims."""
+    """Return the names in the formulas of the models and tasks of these files or claims."""
     return symbol_names([x.get(key) for x in tables if isinstance(x, dict) for key in ("model", "rival", "task")])
 
 
-def _implied_kind(models: Iterable[ModelTable], names: set[str], taken: set[str]) -> type:
-    """The kind of a task whose keys fit either: by the names that get values, or else by the models."""
-    if all(model.kind in _SPARSE_BY_DEFAULT for model in models):
-        return kind_by_names(names) or SparseTask
-    # Formulas often have an n or an s of their own, which is no size.
-    return kind_by_names(names - (taken - {"D"})) or Task
+def _dimension(descriptions: list[object]) -> object:
+    """Return the d that a table gives, or that a written-out vector or matrix fixes, or else the symbol."""
+    for table in tables_in(descriptions):
+        if "d" in table:
+            return table["d"]
+        for key, rows in table.items():
+            if key != "weights" and isinstance(rows, list) and rows and not isinstance(rows[0], dict):
+                return max(len(rows), len(rows[0]) if isinstance(rows[0], list) else 1)
+    return "d"
+
+
+def _kind_and_length(task: Table, valued: set[str], own: set[str]) -> tuple[type, str]:
+    """Return the class of a task, and what the file calls its number of examples.
+
+    `valued` are the names to which the grid or a flag gives values, and `own` those that are no sizes.
+    """
+    tables = tables_in(task)
+    sizes = (valued - own).union(*tables)
+    length = "n" if "n" in sizes and "D" not in sizes else "D"
+    # In sparse regression a step or a penalty often depends on s. But noise_std = "s" says what s is.
+    is_sparsity = "s" not in own or length == "n"
+    has_s = any("s" in x for x in tables) or (
+        "s" in valued and is_sparsity and not any("s" in x.values() for x in tables)
+    )
+    kinds = {named_kind("[task]", x, TASKS) for x in tables}
+    return (SparseTask, "n") if SparseTask in kinds or (has_s and Task not in kinds) else (Task, length)
+
+
+def _option(key: str, given: object) -> object:
+    """Words may be in any case, and numbers and truth values may be in quotes."""
+    if key in ("kind", "expected", "method") and isinstance(given, str):
+        return given.lower()
+    return read_formulas(key, given) if key in ("prompts", "seed", "order", "rtol", "exact") else given
 
 
 def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
-    """`flags` are names that get values from outside the file, and `taken` are symbols in use there."""
+    """Read a file's tables. `flags` are names that get values from outside it, and `taken` are symbols in use there."""
     if (version := data.get("format", FORMAT)) != FORMAT:
         raise BadInput(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
-    options = checked_table("the file", data, [*_SHARED_KEYS, *keys])
-    if "model" not in options:
+    data = checked_table("the file", data, [*_SHARED_KEYS, *keys])
+    if "model" not in data:
         raise BadInput("the file needs a [model]")
-    matrices = declared_matrices(options)
-    options = with_operators(options, matrices)
-    taken = {*taken, *symbols_in(options)}
-    axes = checked_table("[grid]", options.get("grid", {}))
+    if not isinstance(data.get("name", ""), str):
+        raise BadInput(f"name must be text in quotes, got {values.shown(data['name'])}")
+    table = checked_table("[task]", data.get("task", {}))
+    models = {key: data[key] for key in ("model", "rival") if key in data}
+    d = values.count("d", read_formulas("d", _dimension([table, *models.values()])))
+    matrices = declared_matrices(data, d)
+
+    axes = checked_table("[grid]", data.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
         raise BadInput("[grid] names one symbol twice, by its Greek letter and by its name")
     grid |= {name: matrix_axis(matrix, grid[name]) for name, matrix in matrices.items() if name in grid}
-    models = {key: read_model_table(f"[{key}]", options[key]) for key in ("model", "rival") if key in options}
-    table = read_task_table("[task]", options.get("task", {}))
-    kind = kind_by_keys(table) or _implied_kind(models.values(), {*grid, *flags}, taken)
-    dimensions = [*stated_dimensions(table), *(d for model in models.values() for d in model.dimensions()), symbols.d]
-    task = build_task(table, kind, {"d": dimensions[0]})
-    options |= {key: build_model(model, task) for key, model in models.items()}
-    if not isinstance(options.get("name", ""), str):
-        raise BadInput(f"name must be text in quotes, got {values.shown(options['name'])}")
-    options |= {key: read_formulas(key, options[key]) for key in ("prompts", "seed") if key in options}
-    others = {key: x for key, x in options.items() if key not in _SHARED_KEYS}
-    return Document(options["model"], task, grid, others, matrices)
+
+    # Formulas often have an n or an s of their own. Only for the classical estimators is such an n the length.
+    own = {*taken, *symbols_in(data)} - {"D"}
+    if all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items()):
+        own.discard("n")
+    kind, length = _kind_and_length(table, {*grid, *flags}, own)
+    if kind is Task and isinstance(table.get("n"), int) and length == "n":  # as a symbol, so that formulas can use it
+        grid = {"n": table.pop("n")} | grid
+    task = read_task("[task]", table, kind, {"d": d, "D" if kind is Task else "n": length}, matrices)
+
+    options = {key: _option(key, x) for key, x in data.items() if key not in _SHARED_KEYS}
+    options |= {key: read_model(f"[{key}]", x, task, matrices) for key, x in models.items()}
+    return Document(options.pop("model"), task, grid, options, matrices)
 
 
 def _parse(text: str) -> Table:
+    if _LONG_KEY.search(text):
+        raise BadInput(f"a key may have up to {MAX_KEY_PARTS} dotted parts")
     try:
         table = tomllib.loads(text, parse_float=Decimal)
         repr(table)
         return table
-    except tomllib.TOMLDecodeError:
-        raise
+    except tomllib.TOMLDecodeError as error:
+        raise BadInput(
+            f"it is not valid TOML: {error}; text, fractions and formulas go between straight quotes, "
+            "as in a = '1/2', and LaTeX needs single quotes"
+        ) from None
     except ValueError:  # Python neither reads nor prints an integer of thousands of digits
         raise OverflowError from None
 
 
 def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
-    """What `build` makes of a file's tables. Every refusal names the file."""
+    """Return what `build` makes of a file's tables. Every refusal names the file."""
     text = read_text(path, MAX_BYTES).replace("\u00a0", " ")  # as pasted from a web page
     try:
         return build(_parse(text))
-    except tomllib.TOMLDecodeError as error:
-        hint = '; use straight quotes (")' if set(text) & set("“”‘’") else ""
-        hint += (
-            "; put LaTeX between single quotes (')" if "Unescaped" in str(error) or "hex value" in str(error) else ""
-        )
-        raise BadInput(f"{path} is not valid TOML: {error}{hint}") from None
     except (RecursionError, ArithmeticError):
         raise BadInput(f"{path} has lists nested too deeply, or a number that is too large") from None
     except BadInput as error:
@@ -128,10 +160,10 @@ def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
 def read(
     path: Path, keys: Iterable[str] = (*CLAIM_KEYS, *SWEEP_KEYS, "paper", "claims"), flags: Table | None = None
 ) -> Document:
-    """`keys` are those allowed beside the model, the task and the grid. `flags` are the texts of a command's flags."""
+    """Read a file that may have `keys` beside its model, task and grid. `flags` are the texts of a command's flags."""
 
     def build(data: Table) -> Document:
-        claims = data["claims"] if isinstance(data.get("claims"), list) else []
-        return document(data, keys, flags=flags or (), taken=symbols_in(*claims) | symbol_names(flags))
+        taken = symbols_in(*tables_in(data.get("claims"))) | symbol_names(flags)
+        return document(data, keys, flags=flags or (), taken=taken)
 
     return read_with(path, build)

@@ -9,10 +9,8 @@ import sympy as sp
 
 from theory import symbols
 from theory.inputs import documents
+from theory.inputs.descriptions import PREDICTORS, TASKS, field_types, read_field
 from theory.inputs.formulas import formula
-from theory.inputs.keys import word_fields
-from theory.inputs.model_tables import PREDICTORS
-from theory.inputs.task_tables import TASKS
 from theory.inputs.tokens import plain_name
 from theory.models import AnyTask, Attention, Predictor, Task, single_head, two_head, values
 from theory.models import grid as grids
@@ -20,11 +18,10 @@ from theory.models.description import bind, substitute, symbols_of
 from theory.models.errors import BadInput
 
 _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
-_WORDS = word_fields(*PREDICTORS.values(), *TASKS.values())
 
 
 def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
-    """From "name=value"."""
+    """Read texts of the form "name=value"."""
     for text in texts or ():
         if "=" not in text:
             raise BadInput(f"{flag} takes name=value, got {values.shown(text)}")
@@ -32,7 +29,7 @@ def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
 
 
 def intervals(texts: list[str] | None) -> dict[str, list[sp.Expr | None]]:
-    """From "name=low:high", where either end may be left out."""
+    """Read texts of the form "name=low:high", where either end may be left out."""
     pairs = assignments("--bound", texts).items()
     return {name: [formula("--bound", x) if x.strip() else None for x in text.split(":")] for name, text in pairs}
 
@@ -47,7 +44,7 @@ def _papers_model(heads: int | None, given: dict[str, sp.Expr]) -> Attention:
 
 
 def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
-    """Each value with the others put in, so that v may be sqrt(d)."""
+    """Put the values into each other, so that v may be sqrt(d)."""
     needs = {name: {x.name for x in value.free_symbols} & (set(given) - {name}) for name, value in given.items()}
     try:
         order = list(TopologicalSorter(needs).static_order())
@@ -79,8 +76,10 @@ def read_setting(
         raise BadInput("give --heads or --model, not both")
     document = None if file is None else with_explicit_matrices(documents.read(file, flags=flags), flags)
     own = symbols_of(document.model, document.task) if document else {}
-    words = {name: text.strip() for name, text in flags.items() if name in _WORDS and name not in own}
-    given = {name: formula(name, text) for name, text in flags.items() if name not in words}
+    hints = {name: x for name, x in field_types(*PREDICTORS.values(), *TASKS.values()).items() if name not in own}
+    read = {name: read_field(name, hints.get(name), text, {}) for name, text in flags.items()}
+    given = {name: x for name, x in read.items() if isinstance(x, sp.Expr)}
+    words = {name: x for name, x in read.items() if name not in given}
     mentioned = {x.name for value in given.values() for x in value.free_symbols}
     model: Predictor
     task: AnyTask

@@ -1,6 +1,6 @@
 """The one rule for whether a path may be written. Every command asks `permit` before it does any work.
 
-- Nothing replaces an input of the run, and no output replaces a store, a checkpoint or a training result.
+- Nothing replaces an input of the run, and no output replaces a store, a checkpoint, a result or a manuscript.
 - Apart from that, a file that the user named is replaced.
 - A file whose name we chose is replaced only if it still holds what we wrote there.
 """
@@ -8,7 +8,6 @@
 import errno
 import os
 import re
-import sys
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -18,15 +17,17 @@ from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import authorship
 from theory.plumbing.files import descriptor, failing_as, is_stream, replacing
-from theory.plumbing.text import printable
 
 _LONGEST_NAME = 255  # bytes
-_RESULT = "a training result"
-# By their first bytes, so that a link, another name or a damaged end hides none.
-_STORED = {
-    "a sweep store or another database": rb"SQLite format 3\0",
-    "a checkpoint": rb"(?s)PK\x03\x04.*iclverify checkpoint",
-    _RESULT: rb'\s*\{\s*"iclverify result"',
+_LOOKED_AT = 2**22  # bytes
+# By their content, so that a link, another name or a damaged end hides none.
+_KEPT = {
+    "a sweep store or another database": rb"\ASQLite format 3\0",
+    "a checkpoint": rb"(?s)\APK\x03\x04.*iclverify checkpoint",
+    "a training result": rb'\A\s*\{\s*"iclverify result"',
+    "a LaTeX manuscript": rb"(?<!\\)\\(documentclass|begin\{(document|abstract|theorem|lemma|proof)\}|part|chapter"
+    rb"|(sub)*(section|paragraph)|input|include|(re)?newcommand)(?![A-Za-z])",
+    "a Markdown document": rb"\A(\xef\xbb\xbf)?\s*##? \w",  # our own headings are of the third level
 }
 _TEXTS = {".tex": "latex", ".md": "markdown", ".markdown": "markdown", ".csv": "csv", ".json": "json"}
 _OTHERS = r"\.(pdf|svg|png|jpe?g|eps|html?|xml|toml|ya?ml|tsv|jsonl|xlsx?|ods|docx?|parquet|feather|h5|np[yz]|pkl|pt"
@@ -34,12 +35,12 @@ _OTHERS += r"|db|sqlite3?|gz|bz2|xz|zip|py|ipynb)"
 
 
 def is_folder(given: str | os.PathLike[str]) -> bool:
-    """It is one, or is written as one. `Path` drops a final slash, so this takes the user's own text."""
+    """Tell whether a path is a folder, or is written as one. `Path` drops a final slash, so give the user's text."""
     return os.path.basename(given) in ("", ".", "..") or os.path.isdir(os.path.expanduser(given))
 
 
 def file_path(name: str, given: str | os.PathLike[str]) -> Path:
-    """The argument or flag `name`, which has to name a file."""
+    """Read the argument or flag `name`, which has to name a file."""
     path = values.path(name, given)
     if is_folder(given):
         raise BadInput(f"{os.fspath(given)} is a folder; give the name of a file")
@@ -47,7 +48,7 @@ def file_path(name: str, given: str | os.PathLike[str]) -> Path:
 
 
 def text_format(path: Path | None, asked: str | None, default: str) -> str:
-    """A table's format: the one that was asked for, or that the file's name says. The two may not disagree."""
+    """Return the format that was asked for, or that the file's name says. The two may not disagree."""
     suffix = path.suffix.lower() if path else ""
     if re.fullmatch(_OTHERS, suffix):
         raise BadInput(f"cannot write a table as {suffix}; name a file that ends in .tex, .md, .csv or .json")
@@ -74,7 +75,7 @@ def _require_writable(path: Path) -> None:
 
 
 def check_state_file(path: Path, kind: str, *, writing: bool = True) -> None:
-    """The path of a store or a checkpoint. Whether an existing file is one is for its reader to say."""
+    """Check the path of a store or a checkpoint. Whether an existing file is one is for its reader to say."""
     with failing_as("write", path):
         if is_stream(path):
             raise BadInput(f"{path} is no ordinary file, so it cannot be a {kind}; choose another file")
@@ -83,38 +84,33 @@ def check_state_file(path: Path, kind: str, *, writing: bool = True) -> None:
 
 
 def _clash(path: Path, other: Path) -> bool:
-    """One file under two names, or a file where the other needs a folder. Neither has to exist yet."""
+    """Two paths clash if they are one file, or if one is where the other needs a folder. Neither has to exist."""
     if path.is_file() and other.is_file():
         return path.samefile(other)
     first, second = Path(os.path.realpath(path)), Path(os.path.realpath(other))
     return not is_stream(path) and (first.is_relative_to(second) or second.is_relative_to(first))
 
 
-def _stored_kind(path: Path) -> str | None:
+def _kept_kind(path: Path) -> str | None:
     if not (path.is_file() and os.access(path, os.R_OK)):
         return None
     with path.open("rb") as file:
-        start = file.read(4096)
-    return next((kind for kind, pattern in _STORED.items() if re.match(pattern, start)), None)
+        start = file.read(_LOOKED_AT)
+    return next((kind for kind, pattern in _KEPT.items() if re.search(pattern, start)), None)
 
 
 @dataclass(frozen=True)
 class Permit:
-    """Leave to write some files, and the only way in which a command writes one."""
+    """A command writes files only through a permit, which it asks for before it does any work."""
 
     named: frozenset[Path]
     unnamed: frozenset[Path]
     inputs: frozenset[Path]
-    inherited: dict[Path, int]  # files of the first release, with the time at which each was last changed
-
-    def _is_inherited(self, path: Path) -> bool:
-        return path in self.inherited and path.is_file() and path.stat().st_mtime_ns == self.inherited[path]
 
     def _check(self, path: Path) -> None:
         if source := next((x for x in self.inputs if _clash(path, x)), None):
             raise BadInput(f"the output {path} would overwrite an input, {source}; choose another file")
-        kind = _stored_kind(path)
-        if kind and (path in self.named or kind != _RESULT):
+        if path in self.named and (kind := _kept_kind(path)):
             raise BadInput(f"{path} is {kind}, which no output replaces; choose another file")
         if path in self.named and is_stream(path):
             if (number := descriptor(path)) is not None:
@@ -123,21 +119,16 @@ class Permit:
         _require_writable(path)
         if self.unnamed:
             _require_writable(path.with_name(authorship.LIST))
-        if path in self.named or not os.path.lexists(path):
-            return
-        if is_stream(path) or not (authorship.is_ours(path) or self._is_inherited(path)):
+        if path in self.unnamed and os.path.lexists(path) and (is_stream(path) or not authorship.is_ours(path)):
             why = "has changed since iclverify wrote it" if authorship.is_listed(path) else "iclverify has no record of"
             raise BadInput(f"this would replace {path}, which {why}; move it away, or choose another output")
 
     def write(self, path: Path, content: str | bytes) -> None:
-        """Whole or not at all, and text as UTF-8. The rule is applied again, as the work may have taken hours."""
+        """Write a file whole or not at all. The rule is applied again, as the work may have taken hours."""
         assert path in self.named | self.unnamed, f"no permit was asked for {path}"
         data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
         with failing_as("write", path):
             self._check(path)
-            if self._is_inherited(path) and path.read_bytes() != data:
-                copy = authorship.keep_copy(path)
-                print(printable(f"note: the earlier {path} is kept as {copy}"), file=sys.stderr)
         listing = bool(self.unnamed) and not is_stream(path)
         with replacing(path) as file:
             file.write(data)
@@ -152,14 +143,10 @@ def permit(*, named: Iterable[Path] = (), unnamed: Iterable[Path] = (), inputs: 
     `named` are the files whose whole name the user gave, and `unnamed` all others that the command writes. `inputs`
     are the files that it reads, its store among them.
     """
-    named, unnamed, inherited = list(named), list(unnamed), {}
-    for path in unnamed:
-        with failing_as("write", path):
-            if authorship.looks_like_first_release(path):
-                inherited[path] = path.stat().st_mtime_ns
+    named, unnamed = list(named), list(unnamed)
     sources = [x for x in inputs if x is not None]
     journals = [Path(f"{os.path.realpath(x)}-journal") for x in sources]  # SQLite would delete an output of that name
-    leave = Permit(frozenset(named), frozenset(unnamed), frozenset(sources + journals), inherited)
+    leave = Permit(frozenset(named), frozenset(unnamed), frozenset(sources + journals))
     targets: dict[str, Path] = {}
     for path in named + unnamed:
         with failing_as("write", path):

@@ -1,6 +1,7 @@
 """Read text as editors save it, and write files whole or not at all. `destinations` says which may be written."""
 
-import codecs
+import io
+import json
 import os
 import secrets
 import stat
@@ -18,7 +19,7 @@ _MOST_LINKS = 40
 
 @contextmanager
 def failing_as(action: str, path: Path) -> Iterator[None]:
-    """An error of the system, in words that name the user's path."""
+    """Raise an error of the system in words that name the user's path."""
     try:
         yield
     except OSError as error:
@@ -26,7 +27,7 @@ def failing_as(action: str, path: Path) -> Iterator[None]:
 
 
 def descriptor(path: Path) -> int | None:
-    """The open file of this process that a path such as /dev/stdout stands for, or that output is redirected to."""
+    """Return the open file that a path such as /dev/stdout stands for, or that output is redirected to."""
     link = path
     for _ in range(_MOST_LINKS):
         if link.name.isdecimal() and os.path.realpath(link.parent) == os.path.realpath("/dev/fd"):
@@ -42,7 +43,7 @@ def descriptor(path: Path) -> int | None:
 
 
 def is_stream(path: Path) -> bool:
-    """A device, a pipe or an open file. These are written to, and never replaced."""
+    """A device, a pipe or an open file is written to, and never replaced."""
     return descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
 
 
@@ -57,7 +58,7 @@ def _copy_permissions(source: Path, draft: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A file that takes the place and the mode of `path` once the block has ended without an error."""
+    """Open a file that takes the place and the mode of `path` once the block has ended without an error."""
     with failing_as("write", path):
         if is_stream(path):
             sys.stdout.flush()
@@ -81,15 +82,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 
 def read_text(path: Path, most: int) -> str:
-    """UTF-8 or UTF-16, with or without a byte-order mark, and with any line ends."""
+    """Read a file of up to `most` bytes, in any encoding of Unicode and with any line ends."""
     with failing_as("read", path), values.path("the file", path).open("rb") as file:
         data = file.read(most + 1)
     if len(data) > most:
         raise BadInput(f"{path} is larger than the limit of {most:,} bytes")
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{path} is not UTF-8 text at line {line}; save it as UTF-8") from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
+    except UnicodeDecodeError:
+        raise BadInput(f"{path} is not UTF-8 text; save it as UTF-8") from None

@@ -1,4 +1,4 @@
-"""What lets a result stand where SymPy expects an expression."""
+"""A result can stand where SymPy expects an expression."""
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Set
@@ -31,7 +31,7 @@ class LikeExpression(Generic[Result]):
 
     @property
     def _symmetric(self) -> Set[sp.MatrixSymbol]:
-        """The matrix symbols that are covariances."""
+        """These matrix symbols are covariances."""
         raise NotImplementedError
 
     def _sympy_(self) -> sp.Expr:
@@ -60,15 +60,19 @@ class LikeExpression(Generic[Result]):
         return set(self._sympy_().free_symbols)
 
     def diff(self, *symbols: sp.Symbol | sp.MatrixSymbol | str | int, **options: bool) -> sp.Expr:
-        """The derivative of the whole loss, as `sp.diff` gives it. A symbol may be given by its name.
+        """Differentiate the whole loss, as `sp.diff` does. Symbols are matched by name, as in `subs`.
 
-        In a matrix symbol it is the matrix of the derivatives in its entries.
+        The derivative in a matrix symbol is the matrix of the derivatives in its entries.
         """
         known, result = {str(x): x for x in self.free_symbols}, self._sympy_()
         for name in symbols:
             if isinstance(name, str) and name not in known:
                 raise values.unknown("symbol", name, known)
-        given = [known[x] if isinstance(x, str) else x for x in symbols]
+
+        def own(x: Any) -> Any:
+            return tuple(map(own, x)) if isinstance(x, tuple | list) else known.get(str(x), x)
+
+        given = own(symbols)
         if not sp.Tuple(result, *given).has(sp.MatrixSymbol):
             return result.diff(*given, **options)
         if not given:
@@ -79,7 +83,7 @@ class LikeExpression(Generic[Result]):
         return result
 
     def simplify(self) -> sp.Expr:
-        """As `sp.simplify`, which itself fails on traces and determinants."""
+        """Simplify as `sp.simplify` does, which itself fails on traces and determinants."""
         expression = shortened(self._sympy_(), self._symmetric)
         masks = {x: sp.Dummy(real=True) for x in expression.atoms(sp.Trace, sp.Determinant)}
         return sp.simplify(expression.xreplace(masks)).xreplace({mask: x for x, mask in masks.items()})
@@ -94,7 +98,7 @@ class LikeExpression(Generic[Result]):
 def substitutions(
     arguments: tuple[Substitution | object, ...], keywords: Mapping[str, object], known: Iterable[str]
 ) -> list[dict[str, Any]]:
-    """SymPy's ways of calling `subs`, and keywords, as steps by name.
+    """Turn keywords, and SymPy's ways of calling `subs`, into steps by name.
 
     As in SymPy, a symbol that does not occur is passed over. A name that does not is likely a slip, and raises.
     """
@@ -121,10 +125,11 @@ def substitutions(
                 raise values.unknown("symbol", key, sorted(names))
             point[str(key)] = value
             names |= set(map(str, getattr(value, "free_symbols", ())))
-        found += [point] * bool(point)
+        if point:
+            found.append(point)
     return found
 
 
 def noise_symbols(task: AnyTask) -> frozenset[sp.Symbol]:
-    """Those by which a loss on it is collected."""
+    """Return the symbols of a task's noise, by which its loss is collected."""
     return frozenset(x for _, part in plain_components(task) for x in sp.S(part.noise_std).free_symbols)
