@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import sympy as sp
 
 from montecarlo import simulate, sweep, tune
 from theory import OLS, BadInput, Bayes, CustomTask, Mixture, Ridge, Task
@@ -49,3 +50,27 @@ def test_a_subclass_that_cannot_be_copied_says_so():
 
     with pytest.raises(BadInput, match="Halved cannot be made again"):
         sweep(Halved(1), Task(2, 5), {"penalty": [1, 2]}, prompts=1000)
+
+
+@pytest.mark.parametrize(
+    ("task", "loss"),
+    [
+        (Task(50, 100, noise_std=1, covariance=np.diag(np.exp(-np.arange(50.0)))), 99 / 49),
+        (Task(3, 12, noise_std=1, covariance=np.diag([1e-60, 1, 1e-30])), 11 / 8),
+        (Task(4, 12, noise_std=1, covariance=np.diag([1e-40, 0, 1, 1e-20])), 11 / 8),
+    ],
+)
+def test_least_squares_loses_no_feature_for_being_small(task, loss):
+    found = simulate(OLS(), task, 2000)
+    assert abs(found.mean - loss) < 4.7 * found.stderr < 0.1
+
+
+@pytest.mark.parametrize("penalty", [0, 1e-30, 1e-9])
+@pytest.mark.parametrize("D", [2, 3, 7])
+def test_a_fit_of_features_of_many_scales_against_exact_arithmetic(D, penalty):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(D, 4)) * [1e-20, 1, 1e-12, 1e-5], rng.normal(size=D)
+    X, labels = (sp.Matrix(array).applyfunc(sp.Rational) for array in (x, y))
+    ridge = D * sp.Rational(penalty or 1e-200)
+    wanted = np.array((X.T * X + ridge * sp.eye(4)).solve(X.T * labels), float)[:, 0]
+    assert Ridge(penalty).fit(x, y) == pytest.approx(wanted, rel=1e-6)

@@ -47,7 +47,7 @@ def _law_of_x(task: Task) -> tuple[object, ...]:
 
 
 def _posterior(priors: _Priors, x: Array, y: Array, examples: int) -> tuple[Array, Array]:
-    """For each prior, the log of its chance times the labels' density (..., priors), and θ's mean (..., d, priors).
+    """Give for each prior the log of its chance times the labels' density (..., priors), and θ's mean.
 
     x and y may be any rotation of the prompt's `examples` rows that leaves the other rows 0.
     """
@@ -117,7 +117,7 @@ class Bayes(Estimator):
         return self.fit_rotated(x, y, y.shape[-1])
 
     def fit_rotated(self, x: Array, y: Array, examples: int) -> Array:
-        """The same, from any rotation of that many examples, less the rows that it makes 0."""
+        """Fit the weights from any rotation of that many examples, less the rows that it makes 0."""
         x = x if all(priors.noise for priors in self._priors) else without_rounding(x)
         candidates = [priors for priors in self._priors if examples == priors.D] or self._priors
         if len(candidates) == len(candidates[0].means) == 1:

@@ -1,6 +1,5 @@
 """The classical estimators. Each fits weights w to a prompt's D examples, and predicts wᵀ·query."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
@@ -13,9 +12,9 @@ from theory.models.predictor import Estimator
 from theory.models.values import Array, Scalar
 
 MAX_STEPS = 100_000
-_RANK = 1e-10  # a singular value below this share of the largest counts as 0
+_RANK = 1e-13  # with every feature scaled to one length, a singular value below this share of the largest is rounding
 _FLOAT32 = 5e-7  # a few of its roundings
-_WELL_POSED = 1e-6  # a penalty above this share of tr(XᵀX/D) makes the normal equations safe
+_WELL_POSED = 1e5  # the condition number up to which the normal equations keep ten digits
 
 
 def transposed(x: Array) -> Array:
@@ -27,12 +26,12 @@ def times(matrix: Array, vector: Array) -> Array:
 
 
 def second_moments(x: Array, y: Array) -> tuple[Array, Array]:
-    """XᵀX/D and Xᵀy/D."""
+    """The second moments of a prompt are XᵀX/D and Xᵀy/D."""
     return transposed(x) @ x / y.shape[-1], times(transposed(x), y) / y.shape[-1]
 
 
 def without_rounding(x: Array) -> Array:
-    """Features that came as float32, less each direction in which they hold nothing but that rounding.
+    """Remove from features that came as float32 each direction in which they hold nothing but that rounding.
 
     Collinear features then stay collinear, and a fit without a penalty does not chase the rounding.
     """
@@ -44,19 +43,51 @@ def without_rounding(x: Array) -> Array:
     return x - (left * (singular * is_rounding)[..., None, :]) @ right
 
 
+def _solve_normal(gram: Array, ridge: float, right: Array) -> tuple[Array, np.ndarray]:
+    """Solve (gram + ridge·I)·z = right for each prompt, and tell for which the system is too ill-posed for that."""
+    identity = np.eye(gram.shape[1])
+    system, diagonal = gram + ridge * identity, np.einsum("pjj->pj", gram) + ridge
+    if (diagonal < _WELL_POSED / len(identity) * ridge).all():
+        return np.linalg.solve(system, right), np.zeros(len(gram), bool)
+    scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))[:, :, None]
+    system /= scale * transposed(scale)
+    hard = np.abs(np.einsum("pjj->p", np.linalg.inv(system + 1e-10 * identity))) > _WELL_POSED
+    system[hard] = identity
+    return np.linalg.solve(system, right / scale) / scale, hard
+
+
+def _orthogonal_fit(x: Array, y: Array, ridge: float) -> Array:
+    """Minimise ‖y − Xw‖² + ridge·‖w‖² in the span of the examples, whatever the scales of the features.
+
+    The span is found with all features scaled to one length, so a feature is never lost for being small.
+    """
+    lengths = np.linalg.norm(x, axis=1)
+    order = np.argsort(-lengths.max(axis=0))  # QR keeps the digits of small rows only if they come last
+    x, lengths, weights = x[:, :, order], lengths[:, order], np.zeros_like(lengths)
+    singular, axes = np.linalg.svd(x / np.where(lengths > 0, lengths, 1)[:, None], full_matrices=False)[1:]
+    ranks = (singular > _RANK * singular[:, :1]).sum(axis=1)
+    for rank in np.unique(ranks[ranks > 0]):
+        rows = ranks == rank
+        span = np.linalg.qr(lengths[rows, :, None] * transposed(axes[rows, :rank]))[0]
+        penalty = np.broadcast_to(np.sqrt(ridge) * np.eye(rank), (len(span), rank, rank))
+        left, triangle = np.linalg.qr(np.concatenate([x[rows] @ span, penalty], axis=1))
+        along = np.linalg.solve(triangle, transposed(left[:, :-rank]) @ y[rows, :, None])
+        weights[np.ix_(rows, order)] = (span @ along)[:, :, 0]
+    return weights
+
+
 def ridge_weights(x: Array, y: Array, penalty: float) -> Array:
-    D, d = x.shape[-2:]
-    if penalty > 0:
-        gram = (transposed(x) @ x if d <= D else x @ transposed(x)) / D
-        if penalty > _WELL_POSED * np.trace(gram, axis1=-2, axis2=-1).max(initial=0):
-            gram += penalty * np.eye(min(d, D))
-            if d <= D:
-                return np.linalg.solve(gram, transposed(x) @ y[..., None] / D)[..., 0]
-            return (transposed(x) @ np.linalg.solve(gram, y[..., None] / D))[..., 0]
-    left, singular, right = np.linalg.svd(x, full_matrices=False)
-    kept = singular > _RANK * singular[..., :1]
-    gains = np.divide(singular, singular**2 + D * penalty, out=np.zeros_like(singular), where=kept)
-    return times(transposed(right), gains * times(transposed(left), y))
+    """The shortest w that minimises ‖y − Xw‖²/D + penalty·‖w‖²."""
+    *batch, D, d = x.shape
+    x, y = x.reshape(-1, D, d), y.reshape(-1, D)
+    if d <= D:
+        weights, hard = _solve_normal(transposed(x) @ x, D * penalty, transposed(x) @ y[:, :, None])
+    else:
+        dual, hard = _solve_normal(x @ transposed(x), D * penalty, y[:, :, None])
+        weights = transposed(x) @ dual
+    if hard.any():
+        weights[hard, :, 0] = _orthogonal_fit(x[hard], y[hard], D * penalty)
+    return weights.reshape(*batch, d)
 
 
 @dataclass(frozen=True, repr=False)
@@ -161,14 +192,27 @@ class GradientDescent(Estimator):
 
     def fit(self, x: Array, y: Array) -> Array:
         """A descent that diverges beyond any float gives weights that are not finite."""
-        return deque(self._iterates(x, y), maxlen=1)[0]
+        pull, push = self._step(x, y)
+        weights, steps = np.zeros_like(push), int(self.steps)
+        with np.errstate(over="ignore", invalid="ignore"):
+            while steps:
+                if steps % 2 == 0 and steps > max(x.shape[-1] // 2, 4):  # two steps in one cost less than the rest
+                    pull, push, steps = 2 * pull - pull @ pull, 2 * push - times(pull, push), steps // 2
+                else:
+                    weights, steps = weights + push - times(pull, weights), steps - 1
+        return weights
+
+    def _step(self, x: Array, y: Array) -> tuple[Array, Array]:
+        """The matrix and the vector with which one step is w ← w − pull·w + push."""
+        gram, correlations = second_moments(x, y)
+        rates = float(self.step) * (correlations**2 if self.preprocess else np.ones_like(correlations))
+        return rates[..., None] * gram, rates * correlations
 
     def _iterates(self, x: Array, y: Array) -> Iterator[Array]:
-        """The weights after 0, 1, …, `steps` steps."""
-        gram, correlations = second_moments(x, y)
-        rates = float(self.step) * (correlations**2 if self.preprocess else 1.0)
-        yield (weights := np.zeros_like(correlations))
+        """Yield the weights after 0, 1, …, `steps` steps."""
+        pull, push = self._step(x, y)
+        yield (weights := np.zeros_like(push))
         for _ in range(int(self.steps)):
             with np.errstate(over="ignore", invalid="ignore"):
-                weights = weights + rates * (correlations - times(gram, weights))
+                weights = weights + push - times(pull, weights)
             yield weights

@@ -41,13 +41,13 @@ def _follow_path(gram: Array, correlations: Array, penalty: float) -> Array:
 
 
 def _miss(gram: Array, correlations: Array, penalty: float, weights: Array) -> Array:
-    """By how much each prompt's weights fail the conditions for a minimum."""
+    """Measure by how much each prompt's weights fail the conditions for a minimum."""
     residual = correlations - (gram @ weights[..., None])[..., 0]
     return np.where(weights == 0, np.abs(residual) - penalty, np.abs(residual - penalty * np.sign(weights))).max(axis=1)
 
 
 def lasso_weights(gram: Array, correlations: Array, penalty: float) -> Array:
-    """For XᵀX/D (prompts, d, d) and Xᵀy/D (prompts, d)."""
+    """Solve the lasso from XᵀX/D (prompts, d, d) and Xᵀy/D (prompts, d)."""
     weights, allowed = _follow_path(gram, correlations, penalty), 1e-7 * np.abs(correlations).max(axis=1)
     # Ties, as between features that are ±1, can stall a path. Coordinate descent finishes those.
     rows = np.arange(len(weights))
