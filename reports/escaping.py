@@ -5,47 +5,43 @@ import unicodedata
 from itertools import accumulate
 
 import sympy as sp
+from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 from theory.inputs.tokens import plain_name
 from theory.models.errors import BadInput
 from theory.plumbing.text import printable
 
-_TEXT = {x: f"\\{x}" for x in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
+_ENCODER = UnicodeToLatexEncoder(replacement_latex_protection="braces-after-macro", unknown_char_warning=False)
+# The library's LaTeX for these needs no package. That for many other characters does.
+_KNOWN = re.compile("[ -~¡-ňŊ-ſΑ-ωϑϕϖϱϵ‐-‖‘-•…′″€ℓ←-↔⇒⇔∀∂∃∇∈∉∏∑−∓∘∝∞∧-∫∼≃≈≡≠≤≥≪≫⊂⊃⊆⊗⊤⊥⋅⌈-⌋⟨⟩]")
+_OWN = {
     "[": "{[}",  # after \\ it would open an optional argument
     "]": "{]}",
     "*": "{*}",
+    "‑": "-",
     "`": r"\textasciigrave{}",
-    '"': "''",
-    "–": r"\textendash{}",
-    "—": r"\textemdash{}",
     "‘": "`",
     "’": "'",
     "“": "``",
     "”": "''",
-    "…": r"\ldots{}",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "Ø": r"\O{}",
-    "æ": r"\ae{}",
-    "ł": r"\l{}",
-    "Ł": r"\L{}",
+    # The library takes these from a font for text, which may be a bitmap, or from a package.
+    "|": "$|$",
+    "′": "$'$",
+    "″": "$''$",
+    "½": "$1/2$",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "·": r"$\cdot$",
+    "→": r"$\to$",
+    "√": r"$\surd$",
+    "≲": r"$\stackrel{<}{\sim}$",
+    "≳": r"$\stackrel{>}{\sim}$",
 }
-_MATH = {"<": "<", ">": ">", "|": "|", "−": "-", "′": "'", "″": "''", "‖": r"\|", "½": "1/2"} | {
-    sign: f"\\{name}"
-    for sign, name in zip(
-        "±×·≤≥≠≈≃→∞√∑⌈⌉∈∂∝",
-        "pm times cdot le ge ne approx simeq to infty surd sum lceil rceil in partial propto".split(),  # noqa: SIM905
-        strict=True,
-    )
-}
-_MATH |= {"≲": r"\stackrel{<}{\sim}", "≳": r"\stackrel{>}{\sim}"}
+_ONLY_IN_T1 = re.compile(r"\\(k|dj|dh|th|ng|guillemot[a-z]+|quote[a-z]+base)\b", re.IGNORECASE)
 _ACCENTS = dict(
     zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
+        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0323\u0326\u0327\u0328",
+        "`'^~=u.\"rHvdcck",
         strict=True,
     )
 )
@@ -53,50 +49,45 @@ _MATH_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304"
 
 
 def _character(letter: str) -> str:
-    """For pdfLaTeX with no packages. What it cannot show appears as its code point."""
-    if letter in _TEXT:
-        return _TEXT[letter]
-    if letter in _MATH:
-        return f"${{{_MATH[letter]}}}$"
-    if letter.isascii():
-        return letter
+    """Return one letter with its accents for pdfLaTeX. What that cannot show appears as its code point."""
+    parts, plain = unicodedata.normalize("NFD", letter), unicodedata.normalize("NFKC", letter)
+    if letter in _OWN:
+        return _OWN[letter]
     if letter.isspace():
         return " "
-    form, plain = unicodedata.decomposition(letter), unicodedata.normalize("NFKC", letter)
-    if form.startswith(("<super>", "<sub>")) and re.fullmatch("[\\w+−]", plain) and (plain.isascii() or plain == "−"):
-        return f"${'^' if 'super' in form else '_'}{{{plain.replace('−', '-')}}}$"
-    if re.fullmatch("[Α-Ωα-ω]", plain):
-        return f"${sp.latex(sp.Symbol(plain_name(plain)))}$"
+    if parts[1:] and parts[-1] in _ACCENTS:
+        base = _character(unicodedata.normalize("NFC", parts[:-1]))
+        if base[0] == "$" and parts[-1] in _MATH_ACCENTS:
+            return rf"$\{_MATH_ACCENTS[parts[-1]]}{{{base[1:-1]}}}$"
+        return rf"\{_ACCENTS[parts[-1]]}{{{base}}}"
+    if letter[1:]:
+        return "".join(map(_character, letter))
+    script = {"<super>": "^", "<sub>": "_"}.get(unicodedata.decomposition(letter).partition(" ")[0])
+    if script and re.fullmatch(r"[\w+−]", plain, re.ASCII):
+        return f"${script}{{{plain.replace('−', '-')}}}$"
+    if _KNOWN.match(letter) and (source := _ENCODER.unicode_to_latex(letter)).isascii():
+        return re.sub(r"^\\ensuremath\{(.*)\}$", r"$\1$", source)
     return f"{{[}}U+{ord(letter):04X}{{]}}"
 
 
 def math_character(letter: str) -> str:
-    """The same in math mode."""
-    if letter == "~" or letter in _MATH:
-        return _MATH.get(letter, r"\sim") + " "
+    """Return one letter for math mode."""
     if re.fullmatch(r"[A-Za-z0-9 ()\[\]+=/.,;:!*-]", letter):
         return letter
-    text = _character(letter)
+    text = r"$\sim$" if letter == "~" else _character(letter)
     return text[1:-1] + " " if text[0] == "$" and text[1] not in "^_" else rf"\mbox{{{text}}}"
 
 
 def latex_text(text: object) -> str:
-    parts: list[str] = []
+    """Return LaTeX that shows a text as it is, and needs no package."""
     quoted = re.sub(r'(?<![^\s(])"(?=\S)', "“", printable(text))  # TeX has no straight quote
-    for letter in unicodedata.normalize("NFD", quoted):
-        if letter in _ACCENTS and parts and re.fullmatch("[A-Za-z]", parts[-1]):
-            parts[-1] = f"\\{_ACCENTS[letter]}{{{parts[-1]}}}"
-        elif letter in _MATH_ACCENTS and parts and re.fullmatch(r"\$\\?[A-Za-z]+\$", parts[-1]):  # a Greek letter
-            parts[-1] = f"$\\{_MATH_ACCENTS[letter]}{{{parts[-1][1:-1]}}}$"
-        elif letter == "\u0338" and parts and parts[-1] == "=":  # NFD takes ≠ apart
-            parts[-1] = _character("≠")
-        else:
-            parts.append(_character(letter))
-    return re.sub("-(?=-)", "-{}", "".join(parts))  # two hyphens are no dash
+    letters = map(_character, re.findall(".[\u0300-\u036f]*", unicodedata.normalize("NFC", quoted)))
+    source = "".join(rf"{{\fontencoding{{T1}}\selectfont{x}}}" if _ONLY_IN_T1.search(x) else x for x in letters)
+    return re.sub("-(?=-)", "-{}", source).replace("$$", "${}$")  # two hyphens are no dash
 
 
 def latex_symbol(name: str) -> str:
-    """A symbol's name in math mode. SymPy would pass an odd name through as it is."""
+    """Return a symbol's name for math mode. SymPy would pass an odd name through as it is."""
     if re.fullmatch("[A-Za-z][A-Za-z0-9]*(_[A-Za-z0-9]+)?", plain := plain_name(name)):
         text = sp.latex(sp.Symbol(plain))
         return rf"\mathit{{{text}}}" if text.isalpha() and len(text) > 1 else text
@@ -104,14 +95,14 @@ def latex_symbol(name: str) -> str:
 
 
 def is_balanced(source: str) -> bool:
-    """Whether its braces and dollar signs pair up."""
+    """Tell whether the braces and dollar signs of some LaTeX pair up."""
     bare = re.sub(r"\\.", "", source)
     depths = list(accumulate((x == "{") - (x == "}") for x in bare)) or [0]
     return min(depths) >= 0 == depths[-1] == bare.count("$") % 2
 
 
 def latex_source(what: str, source: str) -> str:
-    """The user's own LaTeX. What would break the rest of their document is refused here, where the cause is known."""
+    """What would break the rest of the user's document is refused here, where the cause is known."""
     if found := re.search(r"[\a\b\f\v]|[\t\r](?=[a-z])", source):
         raise BadInput(f"{what} holds the control character {found[0]!r}; write LaTeX as a raw string, r'...'")
     if not is_balanced(source):

@@ -33,24 +33,20 @@ def to_markdown(frame: pd.DataFrame, style: Style = PLAIN) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in rows)
 
 
+def _plain(value: Any) -> Any:
+    """Formulas become text that a program can read, with no names of our own in it."""
+    value = value.restored() if isinstance(value, Formula) else value
+    return printers.text(value) if isinstance(value, sp.Basic) and not value.is_Number else value
+
+
 def to_csv(frame: pd.DataFrame) -> str:
     """Numbers keep all their digits."""
-
-    def safe(value: Any) -> Any:
-        if isinstance(value, sp.Basic) and not isinstance(value, sp.Number):
-            return csv_text(printers.text(value))
-        return csv_text(value) if isinstance(value, str | Formula) else value
-
-    return frame.map(safe).rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
+    safe = frame.map(_plain).map(lambda x: csv_text(x) if isinstance(x, str) else x)
+    return safe.rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
 
 
 def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    def plain(value: Any) -> Any:
-        if isinstance(value, sp.Basic) and value.free_symbols:
-            return printers.text(value)
-        return None if is_missing(value) else str(value) if isinstance(value, Formula) else value
-
-    return [{key: plain(x) for key, x in row.items()} for row in frame.to_dict("records")]
+    return [{key: None if is_missing(x) else _plain(x) for key, x in row.items()} for row in frame.to_dict("records")]
 
 
 def render(

@@ -2,16 +2,15 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import pandas as pd
 
-from reports import cells, fitting
+from reports import cells, fitting, prose
 from reports.cells import DIGITS, MAX_DIGITS, Column
 from reports.escaping import latex_label, latex_source, latex_text
-from reports.fitting import PADDING, Block
-from reports.typesetting import LINE, SIZE, Phrase
+from reports.fitting import LINE, PADDING, SIZE, Block
 from theory.models import values
 from theory.models.errors import BadInput
 
@@ -19,6 +18,7 @@ _UNITS = {"pt": 1, "bp": 72.27 / 72, "pc": 12, "in": 72.27, "cm": 72.27 / 2.54, 
 # In points: the article class's text in one column and in two, and a height that leaves room for a caption.
 _TEXT, _WIDE_TEXT, _HEIGHT = 345, 469, 520
 _WAITING = 12  # floats, after which LaTeX is made to place them: it can hold only a few dozen
+_CONTINUED = r"\addtocounter{table}{-1}\caption[]{(continued)}"
 _NARROWEST, _WIDEST = 144, 2000
 _PACKAGES = {
     "amsmath": r"begin\{(?:[pbvV]?matrix|smallmatrix|cases|aligned)\}|text|operatorname|[dt]frac|[dt]?binom|boldsymbol"
@@ -44,7 +44,7 @@ def _points(width: object) -> float:
 
 @dataclass(frozen=True)
 class Style:
-    """See `to_latex`. `headers` gives columns and groups other names."""
+    """These are the options of `to_latex`, and `headers` gives columns and groups other names."""
 
     escape: bool = True
     digits: int = DIGITS
@@ -53,7 +53,8 @@ class Style:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        values.flag("escape", self.escape), values.flag("wide", self.wide)
+        values.flag("escape", self.escape)
+        values.flag("wide", self.wide)
         values.whole("digits", self.digits, 1, MAX_DIGITS)
         if self.width is not None:
             _points(self.width)
@@ -69,7 +70,7 @@ class Style:
         return f"{math.floor(10 * points) / 10}pt"
 
     def caption(self, caption: str | None) -> str | None:
-        """The user's caption, as LaTeX."""
+        """Return the user's caption as LaTeX."""
         if caption is not None and not isinstance(caption, str):
             raise BadInput(f"caption must be text, got {values.shown(caption)}")
         return caption and (latex_text(caption) if self.escape else latex_source("the caption", caption))
@@ -82,62 +83,63 @@ PLAIN = Style()
 
 
 def _titles(block: Block, style: Style) -> list[str]:
-    """The groups' line, and the rules under it."""
+    """Return the line of the groups' titles, and the rules under it."""
     titles, rules, at = [], [], 1
-    for group, span, width in block.spans():
-        title, last = Phrase((group,) if group else ()), at + span - 1
-        left, right = "@{}" * (at == 1), "@{}" * (last == len(block.strips))
-        if title.width <= width:
-            titles.append(rf"\multicolumn{{{span}}}{{{left}c{right}}}{{{title.source()}}}")
+    for title, span, room in block.spans():
+        last = at + span - 1
+        left, right = "@{}" if at == 1 else "", "@{}" if last == len(block.strips) else ""
+        if fitting.width(title) > room:
+            kind, title = f"p{{{style.length(room)}}}", rf"\centering {fitting.wrapped(title, room)}"
         else:
-            kind = f"{left}p{{{style.length(width)}}}{right}"
-            titles.append(rf"\multicolumn{{{span}}}{{{kind}}}{{\centering {title.source(width)}}}")
-        rules += [rf"\cmidrule({'l' * (not left)}{'r' * (not right)}){{{at}-{last}}}"] if group else []
+            kind = "c"
+        titles.append(rf"\multicolumn{{{span}}}{{{left}{kind}{right}}}{{{title}}}")
+        if title:
+            rules.append(rf"\cmidrule({'' if left else 'l'}{'' if right else 'r'}){{{at}-{last}}}")
         at += span
     return [" & ".join(titles) + r" \\", " ".join(rules)] if rules else []
 
 
-def _tabular(block: Block, rows: range, style: Style) -> list[str]:
-    pairs = list(zip(block.strips, block.rooms, strict=True))
-
-    def line(phrases: Sequence[Phrase]) -> str:
-        parts = [
-            x.source() if room == math.inf else rf"\ragged{'left' if strip.numeric else 'right'} {x.source(room)}"
-            for x, (strip, room) in zip(phrases, pairs, strict=True)
-        ]
-        return " & ".join(parts) + (r" \\" if block.rooms[-1] == math.inf else r" \tabularnewline")
-
-    kinds = "".join(f"p{{{style.length(room)}}}" if room < math.inf else "lr"[x.numeric] for x, room in pairs)
-    space = r" \addlinespace[3pt]" * block.is_tall
+def _tabular(block: Block, rows: list[int], style: Style) -> list[str]:
+    """Set a block's header, which is its row 0, and these of its rows."""
+    kinds, columns, end = "", [], ""
+    for strip, room in zip(block.strips, block.widths, strict=True):
+        entries = [strip.entries[k] for k in (0, *rows)]
+        if room < strip.natural:
+            side = r"\raggedleft" if strip.numeric else r"\raggedright"
+            columns.append([f"{side} {fitting.wrapped(x, room)}" for x in entries])
+            kinds, end = f"{kinds}p{{{style.length(room)}}}", r" \tabularnewline"  # `side` redefines \\
+        else:
+            columns.append(entries)
+            kinds, end = kinds + ("r" if strip.numeric else "l"), r" \\"
+    header, *body = (" & ".join(row) + end for row in zip(*columns, strict=True))
+    space = rf" \addlinespace[{fitting.ROW_SPACE}pt]" if block.is_tall else ""
     return [
         rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
         r"\toprule",
         *_titles(block, style),
-        *map(line, block.head),
+        header,
         r"\midrule",
-        *(line([x.cells[k] for x in block.strips]) + space * (k != rows[-1]) for k in rows),
+        f"{space}\n".join(body),
         r"\bottomrule",
         r"\end{tabular}",
     ]
 
 
 def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: Style) -> str:
-    """The table without its comment. The caption is LaTeX."""
-    every, name, lines = style.columns(frame), "table*" if style.wide else "table", []
-    label = None if label is None or (isinstance(label, str) and not label) else latex_label(label)
-    blocks = fitting.fit(every, min(cells.key_count(frame), len(every)), style.points)
+    """Set a table, without the comment that names its packages. The caption is LaTeX."""
+    name, place = ("table*", "tp") if style.wide else ("table", "htbp")
+    mark = "" if label in (None, "") else rf"\label{{{latex_label(label)}}}"  # type: ignore[arg-type]
+    blocks, lines = fitting.fit(style.columns(frame), cells.key_count(frame), style.points), []
     caption_height = 12 * math.ceil(5 * len(caption or "") / style.points)
     for number, page in enumerate(fitting.pages(blocks, max(_HEIGHT - caption_height, _HEIGHT / 2))):
-        lines += [r"\clearpage"] * (number > 0 == number % _WAITING)
-        lines += [rf"\begin{{{name}}}[{'tp' if style.wide else 'htbp'}]", r"\centering"]
-        if number and (caption or label):
-            lines += [r"\addtocounter{table}{-1}", r"\caption[]{(continued)}"]
-        elif caption or label:
-            lines += [rf"\caption{{{caption or ''}}}", *[rf"\label{{{label}}}"] * bool(label)]
+        if number and number % _WAITING == 0:
+            lines.append(r"\clearpage")
+        lines += [rf"\begin{{{name}}}[{place}]", r"\centering"]
+        if caption or mark:
+            lines.append(_CONTINUED if number else rf"\caption{{{caption or ''}}}{mark}")
         # Not \footnotesize, which grows with the document's type, and the table with it.
         lines.append(rf"\smallskip\fontsize{{{SIZE}}}{{{LINE}}}\selectfont\setlength{{\tabcolsep}}{{{PADDING}pt}}")
-        for k, (block, rows) in enumerate(page):
-            lines += [r"\par\medskip"] * bool(k) + _tabular(block, rows, style)
+        lines.append("\n\\par\\medskip\n".join("\n".join(_tabular(*part, style)) for part in page))
         lines.append(rf"\end{{{name}}}")
     return "\n".join(lines) + "\n"
 
@@ -157,22 +159,23 @@ def to_latex(
     width: str | None = None,
     wide: bool = False,
 ) -> str:
-    r"""A booktabs table in 8 pt type, whose first comment names the packages that it needs.
+    r"""Make a booktabs table in 8 pt type, whose first comment names the packages that it needs.
 
     SymPy expressions are typeset, in cells and as headers. Strings in cells are always plain text.
 
     Parameters
     ----------
     frame : DataFrame
-        A column whose name ends in "stderr" is shown as the error bar of the column before it. Columns that are
-        named "group: name" stand under their group.
+        A column "x_stderr" is shown as the error bar of "x". One named "stderr" is that of "simulated", "mean" or
+        "loss", or of the only other numeric column. Columns that are named "group: name" stand under their group.
     caption, label : str, optional
+        The table of `optimal_table` has a caption of its own, which `caption=""` leaves out.
     escape : bool
         If false, the caption, the headers and the index are LaTeX of your own, and not plain text.
     digits : int
         Significant digits, from 1 to 15. A number with an error bar has the digits that go with its bar.
     width : str, optional
-        A length such as "3.25in", "8cm" or "234pt", into which the table is wrapped, split or turned. The default
+        A length such as "3.25in", "8cm" or "234pt", into which the table is wrapped or split. The default
         is the article class's text: 345pt, or 469pt with `wide`.
     wide : bool
         Make a `table*`, which spans both columns of a page.
@@ -193,4 +196,5 @@ def to_latex(
     ...
     """
     style = Style(escape, digits, width, wide)
-    return with_packages(floats(frame, style.caption(caption), label, style))
+    own = prose.to_latex(getattr(frame, "attrs", {}).get("caption", ""))
+    return with_packages(floats(frame, own if caption is None else style.caption(caption), label, style))

@@ -14,8 +14,8 @@ from markupsafe import Markup, escape
 
 from reports import prose
 from reports.cells import Cell, formula_cell
-from reports.typesetting import segments
 from theory.plumbing.text import printable
+from theory.printing import lines
 from theory.printing.formula import Formula
 
 _SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
@@ -51,13 +51,13 @@ def mathml(latex: str) -> Markup:
 
 
 def _pieces(latex: str) -> list[str]:
-    """An empty group after a final sign keeps the space on both its sides."""
-    *first, last = segments(latex)
-    return [*(f"{x}{{}}" for x in first), *filter(str.strip, [last])]
+    """An empty group before a sign keeps the space on both its sides."""
+    first, *rest = lines.terms(latex, brackets=False)
+    return [first, *("{}" + x for x in rest)]
 
 
 def _atoms(sentence: str) -> list[Markup]:
-    """Its words, and the pieces of its formulas."""
+    """Split a sentence into its words and the pieces of its formulas."""
     found: list[Markup] = []
     for part in prose.parts(sentence):
         if part.latex:
@@ -72,16 +72,16 @@ def _atoms(sentence: str) -> list[Markup]:
 
 
 def typeset(sentence: str) -> Markup:
-    """A sentence of ours."""
+    """Typeset a sentence of ours."""
     return Markup().join(_atoms(sentence))
 
 
 def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
-    """Two sentences of ours, with the mathematics in which they differ marked."""
+    """Typeset two sentences of ours, and mark the mathematics in which they differ."""
     sides = _atoms(printed), _atoms(corrected)
 
     def bare(atom: Markup) -> str:
-        return atom.striptags().rstrip(" +−=,.;:")
+        return atom.striptags().strip(" +−=,.;:")
 
     before, after = ([*map(bare, side)] for side in sides)
     same = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
@@ -95,7 +95,7 @@ def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
 
 
 def _formula(pieces: Iterable[str]) -> Markup:
-    return _BREAK.join(mathml(rf"\displaystyle {'{}' * (k > 0)}{x}") for k, x in enumerate(pieces))
+    return _BREAK.join(mathml(rf"\displaystyle {{}}{x}" if k else rf"\displaystyle {x}") for k, x in enumerate(pieces))
 
 
 def cell(content: Cell, numeric: bool = False) -> Markup:
@@ -103,5 +103,5 @@ def cell(content: Cell, numeric: bool = False) -> Markup:
 
 
 def reading(parts: Iterable[str | sp.Basic | Formula]) -> Markup:
-    """Words and formulas: a user's claim as it was read, or its correction."""
+    """Typeset words and formulas, such as a user's claim as it was read."""
     return Markup().join(text(x) if isinstance(x, str) else _formula(formula_cell(x).math) for x in parts)

@@ -118,10 +118,8 @@ def formulas() -> pd.DataFrame:
     for name, pair in cases.items():
         loss = expand(*pair)
         conditions = loss.conditions if loss.conditions != sp.true else None
-        rows.append({"setting": name, "loss": loss.expr, "conditions": conditions, "written": loss._printout.whole})
-    frame = pd.DataFrame(rows)
-    frame.attrs = {"written": {"loss": "written"}}
-    return frame
+        rows.append({"setting": name, "loss": loss._printout.whole, "conditions": conditions})
+    return pd.DataFrame(rows)
 
 
 def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import sympy as sp
 
-from reports import catalogue, cells, formats, loss_table, markup, optimal_table, to_latex
+from reports import catalogue, cells, escaping, formats, loss_table, markup, optimal_table, to_latex
 from theory import OLS, Attention, Head, Task, single_head, two_head
 from theory.symbols import D, c, d, v
 
@@ -25,6 +25,37 @@ def test_users_text_stays_text(misfits):
     with pytest.raises(ValueError, match="label"):
         to_latex(frame, label="a}b")
     assert not misfits([latex, to_latex(frame.iloc[:0])])
+
+
+def test_names_keep_their_letters(misfits):
+    table = to_latex(pd.DataFrame({"name": ["Işık", "Wałęsa", "Đorđević"]}))
+    assert r"I\c{s}\i{}k" in table
+    assert "U+" not in table
+    every = [chr(k) for k in range(32, 0x2800) if "U+" not in escaping.latex_text(chr(k))]
+    assert len(every) > 700
+    assert not misfits([table, to_latex(pd.DataFrame({"x": [" ".join(every[k::20]) for k in range(20)]}))])
+
+
+def texts(frame):
+    return {x.name: [cell.text for cell in x.cells] for x in cells.columns(frame)}
+
+
+@pytest.mark.parametrize("index", [[10, 1000], range(10, 1001, 990), ["10", "1000"]])
+def test_an_index_is_shown_unless_it_only_counts(index):
+    assert texts(pd.DataFrame({"x": [1, 2]}, index=index)) == {"": ["10", "1000"], "x": ["1", "2"]}
+    assert list(texts(pd.DataFrame({"x": [1, 2]}))) == ["x"]
+    assert list(texts(cells.labelled([{"D": 1}, {"D": 2}], ["D"]).iloc[1:])) == ["D"]
+
+
+def test_error_bars_are_joined_by_name():
+    frame = pd.DataFrame({"one": [1.0], "two": [2.0], "one_stderr": [0.1], "two_stderr": [0.2]})
+    assert texts(frame) == {"one": ["1.00 ± 0.10"], "two": ["2.00 ± 0.20"]}
+    assert "±" not in str(texts(frame.describe()))
+    frame.columns = ["simulated", "exact", "stderr", "other"]
+    assert texts(frame) == {"simulated": ["1.00 ± 0.10"], "exact": ["2"], "other": ["0.2"]}
+    assert list(texts(frame.rename(columns={"simulated": "x"}))) == ["x", "exact", "stderr", "other"]
+    ours = cells.labelled([{"D": 1, "simulated": 1.0, "exact": 2.0, "stderr": 0.1}], ["D"])
+    assert list(texts(ours[["D", "exact", "stderr"]])) == ["D", "exact", "stderr"]
 
 
 def test_a_quotation_opens_and_closes():

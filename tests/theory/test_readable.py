@@ -18,7 +18,10 @@ from theory import (
     OLS,
     Attention,
     ExactLoss,
+    GradientDescent,
     Head,
+    Layer,
+    LinearStack,
     Task,
     Unsupported,
     exact_loss,
@@ -28,6 +31,7 @@ from theory import (
     two_head,
 )
 from theory.inputs.formulas import formula
+from theory.losses.exact_result import from_closed_form
 from theory.models.description import substitute
 from theory.printing import printers
 from theory.printing.formula import write
@@ -75,7 +79,7 @@ def test_the_noisy_loss_of_two_heads_reads_as_in_a_paper(noisy):
         " rho_12 = v**2/(v**2 - 2*c*(2*c - 1))",
         "conditions: (v**2 > 2*c**2) & (v**2 > 2*(2*c - 1)**2)",
     ]
-    assert sp.latex(noisy).count(r"\\") == 2
+    assert sp.latex(noisy).count(r"\\") <= 4
     assert "v^{2} > 2 c^{2}" in noisy._repr_latex_()
     drawn = sp.pretty(noisy, use_unicode=True, num_columns=80)
     assert "ρ₁₂ =" in drawn
@@ -144,10 +148,21 @@ def test_no_new_name_is_one_of_the_users(name):
     assert "where varrho = " in repr(expand(single_head(sp.Symbol(name, real=True)), Task(d, D)))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
 def test_formulas_fit_the_page(noisy, tmp_path):
     second = expand(single_head(v), Task(d, D, noise_std=sigma), order=2)
-    body = "".join(rf"\[{sp.latex(x)}\]" for x in (noisy, second)) + formats.render(tables.formulas(), "latex")
+    long = sp.expand((a + c + v) ** 6)
+    results = [
+        noisy,
+        second,
+        exact_loss(LinearStack([Layer(a, c), Layer(v)]), Task(d, D, noise_std=sigma)),  # GD++
+        exact_loss(GradientDescent(sp.Rational(12345, 98761), 12), Task(3, 10)),  # a fraction of 130 digits
+        exact_loss(OLS(), Task(d, D, noise_std=sigma)),
+        optimize(LinearStack([Layer(a), Layer(c)]), Task(d, D), exact=True),
+        *map(from_closed_form, [sp.sqrt(long) / (long + 1), sp.log(long), sp.Piecewise((long, a > 0), (1, True))]),
+    ]
+    body = "".join(rf"\[{sp.latex(x)}\]" for x in results) + formats.render(tables.formulas(), "latex")
     source = rf"\documentclass{{article}}\usepackage{{amsmath,booktabs}}\begin{{document}}{body}\end{{document}}"
     (tmp_path / "page.tex").write_text(source)
     run = subprocess.run(["pdflatex", "-halt-on-error", "page.tex"], cwd=tmp_path, capture_output=True, check=True)

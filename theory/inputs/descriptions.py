@@ -140,7 +140,8 @@ def read_task(where: str, given: object, kind: type, around: Table, matrices: Ma
     table = {size: size for size in _required(kind)} | around | table  # a size that is left out is a symbol
     if foreign := sorted(table.keys() - field_types(kind)):
         raise BadInput(
-            f'{where} is a {kind.__name__}, which takes no {foreign[0]}; a task is sparse if it has s or kind = "sparse"'
+            f"{where} is a {kind.__name__}, which takes no {foreign[0]}; "
+            'a task is sparse if it has s or kind = "sparse"'
         )
     return _built(kind, where, table, matrices)
 

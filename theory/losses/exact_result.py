@@ -177,7 +177,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     def _latex(self, printer: Printer) -> str:
         if self._value is None:
             return layout.latex_lines(self._formula(), names=printer._settings["symbol_names"])
-        return layout.latex_number(repr(self)) if self.expr is None else str(printer._print(self.expr))
+        return layout.latex_number(repr(self)) if self.expr is None else layout.latex_block([printer._print(self.expr)])
 
     def _repr_latex_(self) -> str | None:
         return rf"$\displaystyle {sp.latex(self)}$" if self._value is None else None

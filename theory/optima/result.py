@@ -160,9 +160,8 @@ class Optimum:
     def _latex(self, printer: Printer) -> str:
         names = printer._settings["symbol_names"]
         parts = [f"{printers.latex(x, names)} = {printers.latex(value, names)}" for x, value in self.solution.items()]
-        scope = "" if self._for_large_D is None else r"\quad (D \to \infty)"
-        line = r",\quad ".join(parts) + scope
-        return line if printers.width(line) <= layout.PAGE else layout.aligned([*parts[:-1], parts[-1] + scope])
+        scope = [] if self._for_large_D is None else [r"D \to \infty"]
+        return layout.latex_block(*([x] for x in [*parts, *scope]))
 
     def _repr_latex_(self) -> str | None:
         if self.note or not any(value.free_symbols for value in self.at.values()):

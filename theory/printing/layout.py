@@ -1,47 +1,20 @@
 """Break a formula, its definitions and its conditions into lines: for a page, and for a terminal."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm, stringPict
 
-from theory.printing import printers
+from theory.printing import lines, printers
 from theory.printing.formula import Definition, Formula, Group
 from theory.printing.printers import Names
 
 PAGE = 345  # points: the text of LaTeX's article class
+_ROOM = PAGE - 20  # beside the indent of a further line
 _COLUMNS = 78
 
-Piece = TypeVar("Piece")
-
-
-def _packed(pieces: Iterable[Piece], width: Callable[[Piece], float], room: float) -> list[list[Piece]]:
-    lines: list[list[Piece]] = []
-    used = room
-    for piece in pieces:
-        if not lines or used + width(piece) > room:
-            lines, used = [*lines, []], 0
-        lines[-1].append(piece)
-        used += width(piece)
-    return lines
-
-
-def _summands(group: Group, is_long: Callable[[sp.Expr], bool]) -> list[tuple[sp.Expr, list[sp.Expr]]]:
-    """Factors, each with the terms of its bracket, or none. A line may break only between terms."""
-    if len(group.terms) > 1 and group.factor != 1 and not any(map(is_long, group.terms)):
-        return [(group.factor, list(group.terms))]
-    found = []
-    for term in (group.factor * term for term in group.terms):
-        sums = [x for x in sp.Mul.make_args(term) if x.is_Add]
-        if sums and is_long(term):
-            longest = max(sums, key=lambda x: len(str(x)))
-            rest = sp.Mul(*(x for x in sp.Mul.make_args(term) if x is not longest))
-            found.append((rest, printers.positive_first(longest.as_ordered_terms())))
-        else:
-            found.append((term, []))
-    return found
+Run = list[str | sp.Basic]  # signs, brackets and expressions that stay on one line
 
 
 def _signed(term: sp.Expr, is_first: bool) -> tuple[str, sp.Expr]:
@@ -52,26 +25,33 @@ def _signed(term: sp.Expr, is_first: bool) -> tuple[str, sp.Expr]:
     return "" if is_first else "+ ", term
 
 
-def _parts(formula: Formula, is_long: Callable[[sp.Expr], bool]) -> list[list[str | sp.Expr]]:
-    """The runs between which a line may break, each of signs, brackets and expressions."""
-    runs: list[list[str | sp.Expr]] = []
-    for factor, terms in (x for group in formula.groups for x in _summands(group, is_long)):
-        sign, size = _signed(factor, not runs)
-        runs.append([sign, *(["(", size, ")"] if size.is_Add and (terms or sign == "- ") else [size])])
-        if terms:
-            runs[-1] = [sign] if size == 1 else runs[-1]
-            for k, term in enumerate(terms):
-                sign, size = _signed(term, k == 0)
-                run = [sign, *(["(", size, ")"] if size.is_Add and sign == "- " else [size])]
-                runs[-1:] = [[*runs[-1], "[", *run]] if k == 0 else [runs[-1], run]
-            runs[-1].append("]")
+def _runs(groups: Iterable[Group], is_long: Callable[[sp.Expr], bool]) -> list[Run]:
+    """Split a sum into its terms. A long product is split in turn, between the terms of its longest bracket."""
+    runs: list[Run] = []
+    for group in groups:
+        is_bracket = len(group.terms) > 1 and group.factor != 1
+        for factor in [group.factor] if is_bracket else [group.factor * term for term in group.terms]:
+            inside = group.terms if is_bracket else ()
+            sums = [x for x in sp.Mul.make_args(factor) if x.is_Add]
+            if sums and not is_bracket and is_long(factor):
+                longest = max(sums, key=sp.count_ops)
+                inside = tuple(printers.positive_first(longest.as_ordered_terms()))
+                factor = sp.Mul(*(x for x in sp.Mul.make_args(factor) if x is not longest))
+            sign, size = _signed(factor, not runs)
+            run = [sign, "(", size, ")"] if size.is_Add and (inside or sign == "- ") else [sign, size]
+            if inside:
+                first, *rest = _runs([Group(sp.S.One, inside)], is_long)
+                runs += [[*([sign] if size == 1 else run), "[", *first], *rest]
+                runs[-1].append("]")
+            else:
+                runs.append(run)
     return runs or [[sp.S.Zero]]
 
 
-def latex_terms(formula: Formula, names: Names | None = None, room: float = PAGE) -> list[str]:
-    """LaTeX in pieces between which a line may break."""
+def latex_terms(formula: Formula, names: Names | None = None) -> list[str]:
+    """Return a formula's LaTeX, in pieces between which a line may break."""
     marks = {"[": r"\Bigl[", "]": r"\Bigr]"}
-    runs = _parts(formula, lambda term: printers.width(printers.latex(term, names)) > room - 40)
+    runs = _runs(formula.groups, lambda term: lines.width(printers.latex(term, names)) > _ROOM - 20)
     return [
         " ".join(marks.get(x, x.strip()) if isinstance(x, str) else printers.latex(x, names) for x in run if x != "")
         for run in runs
@@ -79,79 +59,51 @@ def latex_terms(formula: Formula, names: Names | None = None, room: float = PAGE
 
 
 def _listed(word: str, items: Sequence[str]) -> list[str]:
-    start = rf"\mathrm{{{word}}}\ "
-    return [start * (k == 0) + x + r",\ " * (k + 1 < len(items)) for k, x in enumerate(items)]
+    first, *rest = [*(x + r",\ " for x in items[:-1]), *items[-1:]] or [""]
+    return [rf"\mathrm{{{word}}}\ {first}", *rest] if items else []
 
 
-def latex_definitions(
-    definitions: Sequence[Definition], names: Names | None = None, positive: Sequence[sp.Expr] = ()
-) -> list[str]:
-    items = [
-        f"{printers.latex(name)} = {printers.latex(value, names)}" + " > 0" * (name in positive)
-        for name, value in definitions
-    ]
-    return _listed("where", items)
+def latex_definitions(definitions: Sequence[Definition], names: Names | None = None) -> list[str]:
+    return _listed("where", [f"{printers.latex(name)} = {printers.latex(value, names)}" for name, value in definitions])
 
 
 def each_condition(conditions: Boolean) -> list[Boolean]:
-    every = conditions.args if isinstance(conditions, sp.And) else [conditions] * (conditions != sp.true)
-    return sorted(every, key=lambda x: (len(str(x)), str(x)))
+    return sorted(sp.And.make_args(conditions) - {sp.true}, key=lambda x: (len(str(x)), str(x)))
 
 
-def _positive_names(formula: Formula, conditions: Sequence[Boolean]) -> list[sp.Expr]:
-    """The ratios whose being positive says the same as the conditions, or none."""
-    found = []
-    for condition in conditions:
-        for name, value in formula.definitions:
-            top, bottom = sp.fraction(value) if name.is_Symbol else (sp.S.NegativeOne, sp.S.One)
-            # Where the top is 0 the bottom must not be positive, or the condition would say less.
-            if isinstance(condition, sp.StrictGreaterThan) and top.is_nonnegative and condition.rhs.is_nonnegative:
-                found += [name] * (condition.lhs == top and sp.expand(top - condition.rhs - bottom) == 0)
-    return found if len(found) == len(conditions) else []
+def latex_block(*paragraphs: Sequence[str]) -> str:
+    """Fit pieces of LaTeX to the page: on one line, or in an `aligned` block where each paragraph starts a line."""
+    whole = r",\quad ".join(" ".join(x) for x in paragraphs if x)
+    if lines.width(whole) <= _ROOM:
+        return whole
+    rows = []
+    for paragraph in paragraphs:
+        pieces = [piece for part in paragraph for piece in lines.pieces(part, _ROOM)]
+        for k, row in enumerate(lines.packed(pieces, lines.width, _ROOM)):
+            rows.append((r"&\quad {}" if k else "&") + " ".join(row))
+    return "\\begin{aligned}\n" + " \\\\\n".join(rows) + "\n\\end{aligned}"
 
 
 def latex_lines(
-    formula: Formula,
-    before: str = "",
-    after: str = "",
-    conditions: Boolean = sp.true,
-    names: Names | None = None,
-    *,
-    spell_out: bool = False,
+    formula: Formula, before: str = "", after: str = "", conditions: Boolean = sp.true, names: Names | None = None
 ) -> str:
-    """One line, or an `aligned` block. Unless told to `spell_out`, "ρ = … > 0" may save the conditions' line."""
-
-    def lines(pieces: Sequence[str], room: float = PAGE - 4) -> list[str]:
-        return [" ".join(line) for line in _packed(pieces, printers.width, room)]
-
+    """Typeset a formula with its definitions and its conditions."""
     first, *rest = latex_terms(formula, names)
-    body = lines([f"{before} {first}".strip(), *rest, *[after] * bool(after)], PAGE - 14)
-    every = each_condition(conditions)
-    where = latex_definitions(formula.definitions, names)
-    needs = _listed("for", [printers.latex(x, names) for x in every])
-    notes = lines([*where[:-1], *(x + r",\quad" * bool(needs) for x in where[-1:]), *needs])
-    if len(notes) > 1:
-        positive = [] if spell_out else _positive_names(formula, every)
-        notes = lines(latex_definitions(formula.definitions, names, positive)) + lines([] if positive else needs)
-    if len(body) == 1 and printers.width(whole := r",\quad ".join(body + notes)) <= PAGE - 10:
-        return whole
-    return aligned([body[0], *(rf"\quad {{}}{line}" for line in body[1:]), *notes])
+    return latex_block(
+        list(filter(None, [f"{before} {first}".strip(), *rest, after])),
+        latex_definitions(formula.definitions, names),
+        _listed("for", [printers.latex(x, names) for x in each_condition(conditions)]),
+    )
 
 
 def latex_number(text: str) -> str:
-    """Of a decimal, with or without "± error"."""
+    """Typeset a decimal, with or without "± error"."""
 
     def piece(part: str) -> str:
         mantissa, _, power = part.partition("e")
         return rf"{mantissa}\times10^{{{int(power)}}}" if power else mantissa.replace("inf", r"\infty")
 
     return r" \pm ".join(map(piece, text.split(" ± ")))
-
-
-def aligned(lines: Sequence[str]) -> str:
-    if len(lines) == 1:
-        return lines[0]
-    return "\\begin{aligned}\n" + " \\\\\n".join(f"&{line}" for line in lines) + "\n\\end{aligned}"
 
 
 def _beside(parts: Iterable[str | stringPict]) -> prettyForm:
@@ -165,26 +117,26 @@ def drawing(
     conditions: Boolean = sp.true,
     use_unicode: bool | None = None,
 ) -> prettyForm:
-    """In two dimensions, for `sp.pprint` and the shell."""
+    """Draw a formula in two dimensions, for `sp.pprint` and the shell."""
 
-    def draw(run: Sequence[str | sp.Basic]) -> prettyForm:
+    def draw(run: Run) -> prettyForm:
         marks = {"[": " [", "+ ": " + ", "- ": " - "}
         return _beside(marks.get(x, x) if isinstance(x, str) else printers.picture(x, use_unicode) for x in run)
 
-    def listed(word: str, items: Sequence[list[str | sp.Basic]]) -> list[list[str | sp.Basic]]:
-        return [[f"{word} " * (k == 0), *x, ",  " * (k + 1 < len(items))] for k, x in enumerate(items)]
+    def listed(word: str, items: Sequence[Run]) -> list[Run]:
+        return [["" if k else f"{word} ", *x, "" if k + 1 == len(items) else ",  "] for k, x in enumerate(items)]
 
-    first, *rest = _parts(formula, lambda term: printers.picture(term, use_unicode).width() > _COLUMNS - 10)
+    first, *rest = _runs(formula.groups, lambda term: draw([term]).width() > _COLUMNS - 10)
     paragraphs = [
-        [[before, *first], *rest, *[list(after)] * bool(after)],
+        filter(None, [[before, *first], *rest, list(after)]),
         listed("where", [[name, " = ", value] for name, value in formula.definitions]),
         listed("for", [[x] for x in each_condition(conditions)]),
     ]
-    lines = [_beside(line) for runs in paragraphs for line in _packed(map(draw, runs), prettyForm.width, _COLUMNS)]
-    return block("\n\n".join("\n".join(row.rstrip() for row in line.picture) for line in lines))
+    rows = [_beside(row) for runs in paragraphs for row in lines.packed(map(draw, runs), prettyForm.width, _COLUMNS)]
+    return block("\n\n".join("\n".join(x.rstrip() for x in row.picture) for row in rows))
 
 
 def block(text: str) -> prettyForm:
-    """Lines flush left. SymPy would centre them."""
+    """Set lines flush left, where SymPy would centre them."""
     rows = text.split("\n")
     return prettyForm("\n".join(row.ljust(max(map(len, rows))) for row in rows))

@@ -22,7 +22,7 @@ _LOW_BRACKET = re.compile(r"\\left\(((?:(?!\\left|\\right|\\frac|\\begin).)*)\\r
 
 
 def is_negative(term: sp.Expr) -> bool:
-    """Whether it is printed with a minus sign."""
+    """Tell whether a term is printed with a minus sign."""
     coefficient = term.args[0] if isinstance(term, sp.Mul) else term
     return bool(coefficient.is_Number and coefficient.is_extended_negative)
 
@@ -44,13 +44,13 @@ def positive_first(terms: Sequence[sp.Expr]) -> list[sp.Expr]:
 
 
 def _place(factor: sp.Expr) -> int:
-    """Numbers, then letters, then brackets, then powers such as ρ^(d/2)."""
+    """Numbers come first, then letters, then brackets, then powers such as ρ^(d/2)."""
     base, exponent = factor.as_base_exp()
     return 0 if factor.is_Number else 3 if not exponent.is_Integer else 1 if base.is_Atom else 2
 
 
 def arranged(x: Any) -> Any:
-    """The same, left unevaluated in the order of writing. Only for printers with order="none"."""
+    """Put terms and factors in the order of writing, unevaluated, for a printer with order="none"."""
     if type(x) in (list, tuple):
         return type(x)(map(arranged, x))
     if isinstance(x, dict):
@@ -82,7 +82,7 @@ def _arranged_node(x: sp.Basic) -> sp.Basic:
 
 
 class _Latex(LatexPrinter):
-    """It needs no package, and writes exponents on one line."""
+    """This printer needs no package, and writes exponents on one line."""
 
     def _print_Pow(self, expr: sp.Pow) -> str:
         if expr.exp.is_Number and (expr.exp.is_Integer or abs(expr.exp) == sp.S.Half):
@@ -116,7 +116,7 @@ class _Pretty(PrettyPrinter):
 
 class _Text(StrPrinter):
     def _print_MatMul(self, expr: sp.MatMul) -> str:
-        """SymPy's own rebuilds the product to look for a sign, which takes seconds over a long formula."""
+        """SymPy's own printer rebuilds the product to look for a sign, which takes seconds over a long formula."""
         is_plain = all(x.is_Matrix for x in expr.args)
         return "*".join(map(_factor_text, expr.args)) if is_plain else str(super()._print_MatMul(expr))
 
@@ -138,60 +138,10 @@ def latex(x: sp.Basic, names: Names | None = None) -> str:
 
 
 def picture(x: sp.Basic, use_unicode: bool | None = None) -> prettyForm:
-    """In two dimensions, as `sp.pprint` draws it."""
+    """Draw an expression in two dimensions, as `sp.pprint` does."""
     return _Pretty({"order": "none", "use_unicode": use_unicode})._print(arranged(x))
 
 
 def pretty(x: object, **settings: object) -> str:
-    """`sp.pretty`, for `sp.init_printing`."""
+    """Stand in for `sp.pretty` in `sp.init_printing`."""
     return str(_Pretty(settings | {"order": "none"}).doprint(arranged(x)))
-
-
-_TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\S")
-_POINTS = (
-    dict.fromkeys(["+", "-", r"\cdot"], 12.3)
-    | dict.fromkeys(["=", "<", ">", r"\neq", r"\geq", r"\leq", r"\to"], 13.4)
-    | dict.fromkeys(["(", ")", "[", "]", "|", ",", "\\ "], 3.9)
-    | dict.fromkeys([r"\left", r"\right", r"\Bigl", r"\Bigr"], 1.5)
-    | {
-        r"\mathrm": 0.0,
-        r"\mathop": 2.0,
-        r"\quad": 10.0,
-        r"\det": 14.0,
-        r"\sqrt": 10.0,
-        "c": 4.4,
-        "e": 4.6,
-        "r": 4.4,
-        "v": 5.2,
-        "w": 7.5,
-        "m": 8.8,
-    }
-)
-
-
-def width(source: str) -> float:
-    """About how many points wide this LaTeX is, in a display at 10 pt."""
-    tokens = _TOKEN.findall(source)[::-1]
-
-    def group(is_script: bool) -> float:
-        total, last_script = 0.0, 0.0
-        while tokens and (token := tokens.pop()) != "}":
-            if token in "^_":
-                size = 0.5 + 0.8 * argument(True)
-                total, last_script = total + max(size - last_script, 0), size  # the two scripts stack
-            else:
-                total, last_script = total + item(token, is_script), 0.0
-        return total
-
-    def argument(is_script: bool) -> float:
-        return item(tokens.pop(), is_script) if tokens else 0.0
-
-    def item(token: str, is_script: bool) -> float:
-        if token == "{":
-            return group(is_script)
-        if token == r"\frac":
-            return 2.4 + max(argument(is_script), argument(is_script))
-        size = _POINTS.get(token, 8.5 if token.isupper() else 5.0 if token.isdigit() else 5.4)
-        return min(size, 7.8) if is_script else size
-
-    return group(False)

@@ -30,7 +30,7 @@ class Printout:
         return Formula(tuple(groups), (*self.orders[0].definitions, *known))
 
     def _power(self, k: int, write: Callable[[sp.Expr], str] = printers.text) -> str:
-        """1/D^k, in the task's own words for D."""
+        """Write 1/D^k in the task's own words for D."""
         size = sp.Symbol("D") if self.size is None or self.size.is_number else self.size
         return inverse_power(k).replace("D", write(size) if size.is_Symbol else f"({write(size)})")
 
@@ -54,11 +54,11 @@ class Printout:
 
     def drawing(self, use_unicode: bool | None) -> prettyForm:
         drawn = layout.drawing(self.whole, "L = ", [f" {self._remainder()}"], self._holds_if, use_unicode)
-        return layout.block("\n".join([*drawn.picture, *[""] * bool(self.missing), *textwrap.wrap(self.missing, 78)]))
+        return layout.block("\n".join([*drawn.picture, "", *textwrap.wrap(self.missing, 78)]).rstrip("\n"))
 
-    def latex(self, names: Names | None = None, *, spell_out: bool = False) -> str:
+    def latex(self, names: Names | None = None) -> str:
         remainder = self._remainder(lambda size: printers.latex(size, names))
-        return layout.latex_lines(self.whole, "L =", remainder, self._holds_if, names, spell_out=spell_out)
+        return layout.latex_lines(self.whole, "L =", remainder, self._holds_if, names)
 
     def for_notebook(self) -> str:
-        return rf"$\displaystyle {self.latex(spell_out=True)}$" + f"\n\n{self.missing}" * bool(self.missing)
+        return rf"$\displaystyle {self.latex()}$" + (self.missing and f"\n\n{self.missing}")
