@@ -1,6 +1,7 @@
 """The commands, and what their endings mean as exit statuses."""
 
 import atexit
+import errno
 import gc
 import io
 import os
@@ -73,13 +74,19 @@ def _refusal(error: BaseException) -> object:
     return error if errors and isinstance(error, errors.BadInput) else None
 
 
+def _is_closed_pipe(error: BaseException | None) -> bool:
+    """Windows reports it as an invalid argument. An error about a file names the file, and so reads differently."""
+    invalid = OSError(errno.EINVAL, os.strerror(errno.EINVAL))
+    return isinstance(error, BrokenPipeError) or (sys.platform == "win32" and str(error) == str(invalid))
+
+
 def _flush() -> None:
     """Now, so that a full disk or a closed pipe is met here and not as Python ends."""
     try:
         print(end="", flush=True)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):  # a reader that has seen enough changes no verdict
+        if not _is_closed_pipe(error):  # a reader that has seen enough changes no verdict
             raise OSError(error.errno, f"cannot write the standard output: {error.strerror}") from None
 
 
@@ -113,9 +120,9 @@ def main(arguments: list[str] | None = None) -> int:
         return _run(sys.argv[1:] if arguments is None else arguments)
     except KeyboardInterrupt:
         return INTERRUPTED
-    except BrokenPipeError:
-        return READER_GONE
     except Exception as error:
+        if _is_closed_pipe(error):
+            return READER_GONE
         if (message := _refusal(error)) is not None:
             print(f"error: {_one_line(message)}", file=sys.stderr)
             return BAD_INPUT

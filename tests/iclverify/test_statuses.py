@@ -1,14 +1,17 @@
 """Who is blamed for an error, and how the program meets its surroundings."""
 
+import errno
 import io
 import os
 import subprocess
 import sys
 from importlib import metadata
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from iclverify.main import main
 from tests.support import ROOT
 from theory.inputs import keys, plain
 from theory.models import description
@@ -90,3 +93,13 @@ def test_a_closed_pipe_is_no_refutation(tmp_path):
     done = command("--help", tmp_path, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+@pytest.mark.parametrize(
+    ("platform", "file", "status"), [("win32", None, 141), ("win32", "a?.tex", 2), ("linux", None, 2)]
+)
+def test_windows_calls_a_closed_pipe_an_invalid_argument(monkeypatch, platform, file, status):
+    error = OSError(errno.EINVAL, os.strerror(errno.EINVAL), file)
+    monkeypatch.setattr("iclverify.main.app", Mock(side_effect=error))
+    monkeypatch.setattr("iclverify.main.sys", Mock(platform=platform, modules={}))
+    assert main(["--version"]) == status
