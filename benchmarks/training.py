@@ -9,14 +9,14 @@ import tempfile
 import time
 from functools import partial
 
+import numpy as np
 import torch
 
 from benchmarks.common import machine, seconds, table
-from icltrain import LinearEncoder, SoftmaxLayer, prompts
-from icltrain.devices import threads_for
-from icltrain.network import tokens
+from icltrain import SoftmaxLayer
+from icltrain.network import checked_prompts, tokens
 from icltrain.training import Adam
-from theory import SparseTask, Task
+from theory import Task
 
 STEPS = 10
 COMMAND = "train heads --width 64 --heads 1,8 --steps 2000"
@@ -35,34 +35,17 @@ def plain_forward(network, x, y, query, *, last_only=False):
     return network.read_out(heard)[:, -1]
 
 
-def autograd_step(adam, batches):
-    """The encoder's step in the first release."""
-    (batch,) = batches
-    adam.optimizer.zero_grad()
-    torch.nn.functional.mse_loss(adam.network(*batch[:3]), batch.target).backward()
-    torch.nn.utils.clip_grad_norm_(adam.parameters, adam.clip, foreach=True)
-    for parameter in adam.parameters:
-        parameter.grad.nan_to_num_(0.0, 0.0, 0.0)
-    adam.optimizer.step()
-
-
-def trainer(network, task, step=Adam.step):
-    adam, generator = Adam(network, 1e-4, network.clip), torch.Generator().manual_seed(0)
-    draw = prompts.source(task, torch.device("cpu"), network.queries)
-
-    def run():
-        with threads_for(network):
-            for _ in range(STEPS):
-                step(adam, [draw(64, generator)])
-
-    return run
-
-
 def block(width, way):
     network = SoftmaxLayer(5, 8, width=width, block=True)
     if way != "folded":
         network.forward = partial(plain_forward, network, last_only=way == "last only")
-    return trainer(network, Task(5, 30))
+    adam, prompts, rng = Adam(network, network.clip), checked_prompts(network, Task(5, 30), 1), np.random.default_rng(0)
+
+    def run():
+        for _ in range(STEPS):
+            adam.step(prompts.draw(rng, 64), 1e-4)
+
+    return run
 
 
 def blocks() -> None:
@@ -72,17 +55,6 @@ def blocks() -> None:
         ratios = [f"{times[way] / times['folded']:.1f}×" for way in ("plain", "last only")]
         rows.append([str(width), f"{STEPS / times['folded']:.0f}", *ratios])
     table(["width", "steps/s", "against the plain block", "against one with a single query"], rows)
-
-
-def encoders() -> None:
-    rows = []
-    for preset, d, layers, counts in [("quick", 16, 3, (1, 8)), ("laptop", 8, 4, (1, 4))]:
-        for heads in counts:
-            network = partial(LinearEncoder, d, heads, width=64, layers=layers)
-            task = SparseTask(d, d // 4, 3 * d // 4, noise_std=0.1)
-            times = seconds({"ours": trainer(network(), task), "plain": trainer(network(), task, autograd_step)}, 7)
-            rows.append([preset, str(heads), f"{STEPS / times['ours']:.0f}", f"{times['plain'] / times['ours']:.1f}×"])
-    table(["encoder", "heads", "steps/s", "against autograd (aim: 2×)"], rows)
 
 
 def experiment() -> float:
@@ -108,7 +80,6 @@ def main() -> None:
     torch.set_num_threads(1)
     print(machine(), "\n")
     blocks()
-    encoders()
     beside_a_busy_process()
 
 

@@ -2,34 +2,46 @@
 
 import hashlib
 import io
-import os
+import pickle
 import zipfile
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
-from weakref import WeakSet
 
 import torch
 from torch import nn
 
-from icltrain.network import Network
-from icltrain.softmax import SoftmaxLayer
-from icltrain.stacks import Decoder, LinearEncoder
-from theory.models import values
+from icltrain.network import WRAPPERS
+from icltrain.prompts import Batch
+from icltrain.witness import witness
 from theory.models.errors import BadInput
 from theory.plumbing.files import failing_as, replacing
 
-FORMAT = 1
-NETWORKS = {kind.__name__: kind for kind in (SoftmaxLayer, LinearEncoder, Decoder)}
-_MARK, _CHECKSUM = "iclverify checkpoint", "sha256"
-_PARTS = {"run": dict, "step": int, "seconds": float, "hardware": str, "weights": dict, "optimizer": dict}
+FORMAT = 2
 OWN = "own "  # begins the name of a user's module
-LOADED: WeakSet[Network] = WeakSet()  # what `load` gave, which may go on with its own run
+_MARK, _CHECKSUM = "iclverify checkpoint", "sha256"
+
+
+@dataclass
+class State:
+    """How far a run has come. A file of format 1 lacks the witness, and may lack the start and the curve."""
+
+    run: dict[str, Any] = field(default_factory=dict)  # the network, the task and the settings
+    start: str | None = None  # names the weights from which it began
+    step: int = 0
+    seconds: float = 0.0
+    hardware: str = ""
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    weights: Any = None
+    optimizer: Any = None
+    witness: Any = None
 
 
 def checksum(value: object) -> str:
-    """Of tensors and plain data, at any depth and on any device."""
+    """Hash tensors and plain data, at any depth and on any device."""
     if isinstance(value, torch.Tensor):
-        data = value.detach().cpu().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
+        data = value.detach().cpu().to_dense().contiguous().reshape(-1).view(torch.uint8).numpy().tobytes()
         data += f"{value.dtype}{tuple(value.shape)}".encode()
     elif isinstance(value, dict | list | tuple):
         data = "".join(map(checksum, value.items() if isinstance(value, dict) else value)).encode()
@@ -38,82 +50,61 @@ def checksum(value: object) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
-def write(path: Path, state: dict[str, Any]) -> None:
-    whole, buffer = {_MARK: FORMAT, **state}, io.BytesIO()
-    torch.save(whole | {_CHECKSUM: checksum(whole)}, buffer)  # to a file, it would hide why a write failed
-    with replacing(path) as file:
-        file.write(buffer.getbuffer())
+def _from_format_1(fields: dict[str, Any]) -> None:
+    """Format 1 left the usual type out, listed the settings of layers, and counted a wrapper as part of a module."""
+    run = fields["run"]
+    run["dtype"] = run.get("dtype", "torch.float32")
+    run.pop("setting of a layer", None)
+    while inside := WRAPPERS.get(run["network"].removeprefix(OWN)):
+        parts, shapes = run["arguments"]["parts"], run["arguments"]["shapes"]
+        del parts[0]
+        run["network"], fields["start"] = OWN + parts[0], None
+        for names in (shapes, fields["weights"]):
+            nn.modules.utils.consume_prefix_in_state_dict_if_present(names, f"{inside}.")
+        if "frozen part" in run:
+            run["frozen part"] = [name.removeprefix(f"{inside}.") for name in run["frozen part"]]
 
 
-def damaged(path: Path) -> BadInput:
-    return BadInput(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
+def _unpacked(data: bytes) -> State | int | None:
+    """Read a file's bytes. A later format gives its number, and a file that is not whole gives None."""
+    try:
+        damaged = zipfile.ZipFile(io.BytesIO(data)).testzip()  # PyTorch writes the archive's checksums, but reads none
+        fields = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+        if (version := fields[_MARK]) > FORMAT:
+            return int(version)
+        wanted = fields.pop(_CHECKSUM, None)
+        if damaged or not (wanted == checksum(fields) or (version == 1 and wanted is None)):
+            return None
+        del fields[_MARK]
+        if version == 1:
+            _from_format_1(fields)
+        return State(**fields)
+    except Exception:  # what a damaged archive raises depends on where it is damaged
+        return None
 
 
-def _is_own(state: dict[str, Any]) -> bool:
-    return str(state["run"].get("network")).startswith(OWN)
-
-
-def read(path: Path) -> dict[str, Any]:
-    """Has the keys of `_PARTS`. Files of the first release lack our checksum, and the key start."""
-    with failing_as("read", path), path.open("rb") as file:
-        try:
-            intact = zipfile.ZipFile(file).testzip() is None  # PyTorch writes the archive's checksums, but reads none
-            file.seek(0)
-            state = torch.load(file, map_location="cpu", weights_only=True) if intact else None
-        except Exception:  # what a damaged archive raises depends on where it is damaged
-            state = None
-    if not isinstance(state, dict) or _MARK not in state:
-        raise damaged(path)
-    if (version := state[_MARK]) != FORMAT:
-        raise BadInput(f"{path} has checkpoint format {version}, and this version reads {FORMAT}; upgrade")
-    wanted = state.pop(_CHECKSUM, None)
-    if wanted not in (None, checksum(state)) or not all(isinstance(state.get(k), x) for k, x in _PARTS.items()):
-        raise damaged(path)
-    # A run stops before it would save other weights. A user's module may hold more, such as a mask of infinities.
-    if not _is_own(state) and not all(torch.is_tensor(x) and x.isfinite().all() for x in state["weights"].values()):
-        raise damaged(path)
+def read(path: Path) -> State:
+    with failing_as("read", path):
+        state = _unpacked(path.read_bytes())
+    if state is None:
+        raise BadInput(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
+    if isinstance(state, int):
+        raise BadInput(f"{path} has checkpoint format {state}, and this version reads up to {FORMAT}; upgrade")
     return state
 
 
-def attach_curve(network: nn.Module, state: dict[str, Any]) -> list[tuple[int, float]]:
-    """Give the network the run's learning curve so far. The first release stored none."""
-    curve = vars(network)["learning_curve"] = list(state.get("curve", []))
-    return curve
-
-
-def load(path: str | os.PathLike[str]) -> Network:
-    """Read the network in a checkpoint.
-
-    Parameters
-    ----------
-    path : str or path
-        A file that `train` wrote, of a `SoftmaxLayer`, a `LinearEncoder` or a `Decoder`.
-
-    Returns
-    -------
-    Network
-        On the CPU, with its `learning_curve`.
-
-    Examples
-    --------
-    >>> from icltrain import SoftmaxLayer, train
-    >>> from theory import Task
-    >>> _ = train(SoftmaxLayer(2), Task(2, 5), 10, checkpoint="run.pt")
-    >>> type(load("run.pt")).__name__
-    'SoftmaxLayer'
-    """
-    path = values.path("path", path)
-    state = read(path)
-    if _is_own(state):
+def save(path: Path, state: State, network: nn.Module, optimizer: torch.optim.Optimizer, prompts: list[Batch]) -> None:
+    """Write the run as it stands now, unless the file could not be read again."""
+    state.witness = witness(network, network.state_dict(), prompts)
+    state.weights, state.optimizer = network.state_dict(), optimizer.state_dict()
+    fields, buffer = {_MARK: FORMAT, **vars(state)}, io.BytesIO()
+    with suppress(pickle.PicklingError, AttributeError, TypeError):  # the check below then names the cause
+        torch.save(fields | {_CHECKSUM: checksum(fields)}, buffer)  # to a file, it would hide why a write failed
+    if _unpacked(buffer.getvalue()) is None:
+        odd = ", ".join(name for name, x in state.weights.items() if not torch.is_tensor(x))
         raise BadInput(
-            f"{path} holds a module of your own, which only your code can make; "
-            "make it as before, and repeat the call of train to get its weights"
+            f"a checkpoint cannot hold the network's {odd}: get_extra_state may give only tensors, and Python's own "
+            "numbers, strings, lists and dicts; turn a NumPy value into one with .tolist()"
         )
-    try:
-        network = NETWORKS[state["run"]["network"]](**state["run"]["arguments"])
-        network.load_state_dict(state["weights"], assign=True)
-    except (KeyError, TypeError, RuntimeError):
-        raise damaged(path) from None
-    LOADED.add(network)
-    attach_curve(network, state)
-    return network
+    with replacing(path) as file:
+        file.write(buffer.getbuffer())

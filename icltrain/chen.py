@@ -1,8 +1,7 @@
-"""The experiments of Chen et al. The sizes of their probes shrink with d."""
+"""The experiments of Chen et al. Each function gives the rows of one job. The sizes of the probes shrink with d."""
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -13,126 +12,19 @@ from torch import Tensor
 import montecarlo
 from icltrain import probes
 from icltrain.evaluation import Loss
-from icltrain.lab import Job, Lab, Row, Settings, lengths
+from icltrain.jobs import Job, Row, Settings, as_row
 from icltrain.stacks import Decoder, LinearEncoder
 from icltrain.training import Diverged
 from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
 from theory.models.sparse import SparseTask
 from theory.sparse import construction as constructed_weights
 
-Stack = LinearEncoder | Decoder
-
 _PENALTIES = [10.0**-k for k in range(5)]
 _ASSESSED = 10  # examples at d = 16. A decoder keeps them at any d, as it is not trained on fewer than 7.
 _FINE_TUNING = 60 / 320  # of the steps
-_PAPERS_RATE = {"rate": 1e-4, "anneal": False}
 _SMALL = 0.1  # times the usual initial weights of the heads
 _FIRST_STEP = 0.02  # of the constructed descent: at the trained n, a larger one overshoots on many prompts
-
-
-def _task(settings: Settings, examples: int, noise: float) -> SparseTask:
-    return SparseTask(settings.d, settings.sparsity or settings.d, examples, noise_std=noise)
-
-
-def _labels(job: Job) -> Row:
-    return {"noise_std": job.noise, "layers": job.layers, "width": job.width, "heads": job.heads, "seed": job.seed}
-
-
-def _encoder(lab: Lab, job: Job) -> tuple[LinearEncoder, SparseTask]:
-    network = LinearEncoder(lab.settings.d, job.heads, width=job.width, layers=job.layers, seed=job.seed)
-    return network, _task(lab.settings, job.examples, job.noise)
-
-
-def _trained(lab: Lab, job: Job) -> tuple[LinearEncoder, SparseTask]:
-    network, task = _encoder(lab, job)
-    return lab.trained(network, task), task
-
-
-def _row(loss: Loss) -> Row:
-    return {"loss": loss.mean, "stderr": loss.stderr, "median": loss.median}
-
-
-def risk(lab: Lab, job: Job) -> Iterator[Row]:
-    network, task = _trained(lab, job)
-    for n in lengths(job.examples):
-        measured = lab.measured(network, task.subs(n=n), diverged=True)
-        yield {"model": "transformer"} | _labels(job) | {"examples": n} | measured
-
-
-def baselines(settings: Settings) -> Iterator[Row]:
-    penalty = sp.Symbol("penalty")
-    models = {"least squares": OLS(), "ridge": Ridge(penalty), "lasso": Lasso(penalty)}
-    for noise, (name, model), n in product(settings.noise, models.items(), lengths(settings.examples)):
-        task, grid = _task(settings, n, noise), dict.fromkeys(model.free_symbols, _PENALTIES)
-        found: Any = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
-        measured = {"loss": found.mean, "stderr": found.stderr, "median": found.median, "diverged": found.diverged}
-        yield {"model": name, "noise_std": noise, "examples": n} | measured
-
-
-def _shares(lab: Lab, network: Stack, task: SparseTask) -> list[Tensor]:
-    settings = lab.settings
-    n = _ASSESSED if isinstance(network, Decoder) else _ASSESSED * settings.d // 16
-    return probes.importance(network, task.subs(n=n), settings.prompts, settings.seed)
-
-
-def _importance(lab: Lab, job: Job, network: Stack, task: SparseTask) -> Iterator[Row]:
-    measured = lab.measured(network, task, diverged=True)
-    for layer, row in enumerate(_shares(lab, network, task), 1):
-        shares = sorted(row.tolist(), reverse=True)
-        found = {"layer": layer, "largest_share": shares[0], "shares": [round(x, 4) for x in shares]}
-        yield _labels(job) | found | measured
-
-
-def importance(lab: Lab, job: Job) -> Iterator[Row]:
-    return _importance(lab, job, *_trained(lab, job))
-
-
-def decoder(lab: Lab, job: Job) -> Iterator[Row]:
-    network = Decoder(lab.settings.d, job.heads, width=job.width, layers=job.layers, seed=job.seed)
-    task = _task(lab.settings, job.examples, job.noise)
-    return _importance(lab, job, lab.trained(network, task), task.subs(n=_ASSESSED))
-
-
-def pruning(lab: Lab, job: Job) -> Iterator[Row]:
-    settings, (network, task) = lab.settings, _trained(lab, job)
-    variants = {"whole": network}
-    if job.heads > 1:
-        variants["pruned"] = cut = probes.pruned(network, _shares(lab, network, task))
-        origin = [settings.steps, [layer.mask.tolist() for layer in cut.layers]]
-        lab.trained(cut, task, steps=max(1, round(settings.steps * _FINE_TUNING)), origin=origin)
-    for name, variant in variants.items():
-        for layer, loss in enumerate(probes.layer_probes(variant, task, settings.prompts, settings.seed), 1):
-            yield _labels(job) | {"model": name, "layer": layer} | _row(loss)
-
-
-def p_probing(lab: Lab, job: Job) -> Iterator[Row]:
-    settings, (network, task), steps = lab.settings, _trained(lab, job), [2**k for k in range(8)]
-    long, queries = task.subs(n=117 * settings.d // 16), 10 * settings.d // 16 + 1
-    losses = probes.preprocessing_probe(network, long, settings.prompts // 8, settings.seed, queries, steps)
-    for count, loss in zip(steps, losses, strict=True):
-        yield _labels(job) | {"descent_steps": count} | _row(loss)
-
-
-@torch.no_grad()
-def _shrink_heads(network: LinearEncoder) -> None:
-    for layer in network.layers:
-        layer.qkv.weight.mul_(_SMALL)
-
-
-def pattern(lab: Lab, job: Job) -> Iterator[Row]:
-    """The heads' importance, after training in other ways."""
-    if job.recipe == "twice the heads":
-        job = replace(job, heads=math.gcd(2 * job.heads, job.width))
-    network, task = _encoder(lab, job)
-    if job.recipe == "small weights":
-        _shrink_heads(network)
-    changes: dict[str, Row] = {
-        "small weights": {"origin": job.recipe},
-        "paper's rate": _PAPERS_RATE,
-        "thrice the steps": {"steps": 3 * lab.settings.steps},
-    }
-    lab.trained(network, task, **changes.get(job.recipe, {}))
-    return ({"recipe": job.recipe} | row for row in _importance(lab, job, network, task))
+_ORIGINS = {"small weights": "small weights", "constructed": "construction", "fine-tuned": "construction"}  # by recipe
 
 
 @torch.no_grad()
@@ -157,23 +49,87 @@ def with_construction(network: LinearEncoder, n: int, step: float) -> None:
         layer.out.weight.copy_(rolled @ given.out.weight @ state.T + unused)
 
 
-def construction(lab: Lab, job: Job) -> Iterator[Row]:
-    """Every head starts with small random weights besides, so that training can put it to use."""
-    network, task = _encoder(lab, job)
-    _shrink_heads(network)
-    with_construction(network, job.examples, _FIRST_STEP)
-    if job.recipe == "fine-tuned":
-        lab.trained(network, task, origin="construction")
-    return ({"recipe": job.recipe} | row for row in _importance(lab, job, network, task))
+def _task(settings: Settings, examples: int, noise_std: float) -> SparseTask:
+    return SparseTask(settings.d, settings.sparsity, examples, noise_std=noise_std)
 
 
-def clipping(lab: Lab, job: Job) -> Iterator[Row]:
-    network, task = _encoder(lab, job)
-    changes: Row = {"clip": math.inf} if job.recipe.startswith("unclipped") else {}
-    labels = {"recipe": job.recipe} | _labels(job)
+def _trained(job: Job, kind: Any = LinearEncoder) -> tuple[Any, SparseTask]:
+    """Train a stack by the job's recipe."""
+    heads = math.gcd(2 * job.heads, job.width) if job.recipe == "twice the heads" else job.heads
+    network = kind(job.settings.d, heads, width=job.width, layers=job.layers, seed=job.seed)
+    task = _task(job.settings, job.examples, job.noise_std)
+    changes: Row = {}
+    if origin := _ORIGINS.get(job.recipe):  # the construction keeps small weights too, so that every head can learn
+        for layer in network.layers:
+            layer.qkv.weight.detach().mul_(_SMALL)
+    if origin == "construction":
+        with_construction(network, job.examples, _FIRST_STEP)
+    if "paper's rate" in job.recipe:
+        changes |= {"rate": 1e-4, "anneal": False}
+    if "unclipped" in job.recipe:
+        changes["clip"] = math.inf
+    if job.recipe == "thrice the steps":
+        changes["steps"] = 3 * job.settings.steps
+    if job.recipe != "constructed":
+        job.trained(network, task, origin=origin, **changes)
+    return network, task
+
+
+def risk(job: Job) -> Iterator[Row]:
+    network, task = _trained(job)
+    for n in job.settings.lengths():
+        yield {"model": "transformer", "examples": n} | job.measured(network, task.subs(n=n))
+
+
+def baselines(settings: Settings) -> Iterator[Row]:
+    penalty = sp.Symbol("penalty")
+    models = {"least squares": OLS(), "ridge": Ridge(penalty), "lasso": Lasso(penalty)}
+    for noise, (name, model), n in product(settings.noise, models.items(), settings.lengths()):
+        task, grid = _task(settings, n, noise), dict.fromkeys(model.free_symbols, _PENALTIES)
+        found: Any = montecarlo.tune(model, task, grid, prompts=settings.prompts, seed=settings.seed).estimate
+        measured = {"loss": found.mean, "stderr": found.stderr, "median": found.median, "diverged": found.diverged}
+        yield {"model": name, "noise_std": noise, "examples": n} | measured
+
+
+def _shares(settings: Settings, network: LinearEncoder | Decoder, task: SparseTask) -> list[Tensor]:
+    n = _ASSESSED if isinstance(network, Decoder) else _ASSESSED * settings.d // 16
+    return probes.importance(network, task.subs(n=n), settings.prompts, settings.seed)
+
+
+def importance(job: Job, kind: Any = LinearEncoder) -> Iterator[Row]:
+    network, task = _trained(job, kind)
+    measured = job.measured(network, task.subs(n=_ASSESSED) if kind is Decoder else task)
+    for layer, row in enumerate(_shares(job.settings, network, task), 1):
+        shares = sorted(row.tolist(), reverse=True)
+        found = {"layer": layer, "largest_share": shares[0], "shares": [round(x, 4) for x in shares]}
+        yield {"heads": len(shares)} | found | measured
+
+
+def decoder(job: Job) -> Iterator[Row]:
+    return importance(job, Decoder)
+
+
+def pruning(job: Job) -> Iterator[Row]:
+    settings, (network, task) = job.settings, _trained(job)
+    variants = {"whole": network}
+    if job.heads > 1:
+        variants["pruned"] = cut = probes.pruned(network, _shares(settings, network, task))
+        origin = [settings.steps, [layer.mask.tolist() for layer in cut.layers]]
+        job.trained(cut, task, steps=max(1, round(settings.steps * _FINE_TUNING)), origin=origin)
+    for name, variant in variants.items():
+        for layer, loss in enumerate(probes.layer_probes(variant, task, settings.prompts, settings.seed), 1):
+            yield {"model": name, "layer": layer} | as_row(loss)
+
+
+def p_probing(job: Job) -> Iterator[Row]:
+    settings, (network, task) = job.settings, _trained(job)
+    long, queries = task.subs(n=117 * settings.d // 16), 10 * settings.d // 16 + 1
+    for steps, loss in probes.preprocessing_probe(network, long, settings.prompts // 8, settings.seed, queries):
+        yield {"descent_steps": steps} | as_row(loss)
+
+
+def clipping(job: Job) -> Iterator[Row]:
     try:
-        lab.trained(network, task, **changes | (_PAPERS_RATE if job.recipe.endswith("paper's rate") else {}))
+        yield job.measured(*_trained(job))
     except Diverged:
-        yield labels | dict.fromkeys(["loss", "stderr", "median"], math.inf) | {"diverged": 1.0}
-    else:
-        yield labels | lab.measured(network, task, diverged=True)
+        yield as_row(Loss(math.inf, math.inf, math.inf)) | {"diverged": 1.0}

@@ -1,61 +1,68 @@
-"""Where a network runs, and on how many threads."""
+"""Where a network runs. PyTorch keeps much global state, and none that the caller has set may change a result."""
 
 import platform
+import re
 from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import torch
-from threadpoolctl import ThreadpoolController
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from theory.models import values
 from theory.models.errors import BadInput
 
-_SMALL = 2**20  # parameters
+_SMALL = 2**20  # parameters. Below this, threads gain little, and wait for each other whenever a core is busy.
 
 
 def chosen_device(given: str | torch.device) -> torch.device:
-    if isinstance(given, str) and given == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    known = "'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'"
-    try:
-        device = torch.device(given if isinstance(given, str | torch.device) else "")
-    except RuntimeError:
-        raise BadInput(f"device must be {known}, got {values.shown(given)}") from None
-    if device.type == "cpu":
-        return torch.device("cpu")
-    counts = {"cuda": torch.cuda.device_count, "mps": torch.mps.device_count}
-    if device.type not in counts:
-        raise BadInput(f"device must be {known}, got {values.shown(given)}")
-    if (device.index or 0) >= (count := counts[device.type]()):
-        seen = f"only {count} GPU(s)" if count else "no GPU"
-        raise BadInput(f"device '{device}' was asked for, but PyTorch sees {seen} of that kind; use 'cpu' or 'auto'")
+    name = str(given) if isinstance(given, str | torch.device) else ""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"(cpu|cuda|mps)(:(0|[1-9][0-9]?))?", name):
+        raise BadInput(f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', got {values.shown(given)}")
+    device = torch.device(name)
+    if (device.index or 0) >= (count := getattr(torch, device.type).device_count()):
+        raise BadInput(f"device '{name}' was asked for, but PyTorch sees {count} of that kind; use 'cpu' or 'auto'")
     return device
 
 
-@cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
+@contextmanager
+def random_from(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed the generators of the CPU and of the device, and give the caller's states back afterwards."""
+    gpus = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(gpus, device_type=device.type):
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            getattr(torch, gpu.type).set_rng_state(torch.Generator(gpu).manual_seed(seed).get_state(), gpu)
+        yield
 
 
 @contextmanager
-def threads_for(network: nn.Module) -> Iterator[None]:
-    """One thread for a small network: more gain little, and wait for each other whenever a core is busy."""
-    before = torch.get_num_threads()
-    threads = 1 if sum(parameter.numel() for parameter in network.parameters()) < _SMALL else before
-    torch.set_num_threads(threads)
-    try:
-        with _pools().limit(limits=threads, user_api="blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
+def running(network: nn.Module, device: torch.device, *, training: bool) -> Iterator[None]:
+    """Run a network in its own precision, for training or for a test, and put everything back afterwards."""
+    with ExitStack() as stack:
+        for part in network.modules():
+            stack.callback(setattr, part, "training", part.training)
+        network.train(training)
+        if sum(parameter.numel() for parameter in network.parameters()) < _SMALL:
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        if device.type == "cuda":  # the faster kernels of attention add up their gradients in no fixed order
+            stack.enter_context(sdpa_kernel(SDPBackend.MATH))
+        if torch.amp.is_autocast_available(device.type):
+            stack.enter_context(torch.autocast(device.type, enabled=False))
+        # An autocast keeps its copies of the weights until the outermost one ends, however the weights change.
+        torch.clear_autocast_cache()
+        stack.callback(torch.clear_autocast_cache)
+        stack.enter_context(torch.set_grad_enabled(training))
+        yield
 
 
 def hardware(device: torch.device) -> str:
     if device.type != "cpu":
         return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
     info = Path("/proc/cpuinfo")
-    names = [x for x in (info.read_text().splitlines() if info.exists() else []) if x.startswith("model name")]
-    return f"{names[0].split(': ')[1] if names else platform.machine()}, {torch.get_num_threads()} thread(s)"
+    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return f"{name[1] if name else platform.machine()}, {torch.get_num_threads()} thread(s)"

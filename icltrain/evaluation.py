@@ -2,21 +2,22 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from icltrain.devices import threads_for
-from icltrain.network import Network, checked_prompts, first_tensor, mode, predicted
-from icltrain.prompts import Batch, Key, Prompts, Use
+from icltrain.devices import random_from, running
+from icltrain.network import checked_prompts, first_tensor, predicted, unwrapped, ways_of
+from icltrain.prompts import Batch, Prompts, Use, derived_seed, generator
 from theory.models import AnyTask, values
 from theory.models.values import Array
 
 
 class Loss(NamedTuple):
-    """What `evaluate` gives: the mean over prompts, its standard error, and the median.
+    """A loss has a mean over prompts, that mean's standard error, and a median.
 
     Examples
     --------
@@ -29,16 +30,15 @@ class Loss(NamedTuple):
     median: float
 
 
-def prompts_for(network: nn.Module, task: AnyTask, queries: int | None = None) -> Prompts:
-    usual = network.test_queries if isinstance(network, Network) else 1
-    return checked_prompts(network, task, 1, queries or usual)
+def prompts_for(network: nn.Module, task: AnyTask) -> Prompts:
+    return checked_prompts(network, task, ways_of(network).test_queries)
 
 
 def held_out(prompts: Prompts, count: int, seed: int) -> Iterator[Batch]:
-    """Prompts that no training run has seen."""
-    draw, size = prompts.stream(Key(seed, Use.TESTING)), max(1, 2**15 // (prompts.examples + prompts.queries))
+    """Draw prompts that no training run has seen."""
+    rng, size = generator(seed, Use.TESTING), max(1, 2**15 // (prompts.longest + 1))
     for done in range(0, count, size):
-        yield from draw(min(size, count - done))
+        yield from prompts.draw(rng, min(size, count - done))
 
 
 def summarised(errors: Tensor, offset: float = 0.0) -> Loss:
@@ -47,12 +47,12 @@ def summarised(errors: Tensor, offset: float = 0.0) -> Loss:
     return Loss(offset + float(errors.mean()), stderr, offset + float(errors.median()))
 
 
-@torch.no_grad()
 def risks(network: nn.Module, prompts: Prompts, count: int, seed: int) -> Tensor:
-    """Each held-out prompt's squared error against the signal, on the host."""
-    with mode(network, training=False), threads_for(network):
+    """Compute each held-out prompt's squared error against the signal, on the host."""
+    device = prompts.like.device
+    with running(network, device, training=False), random_from(derived_seed(seed, Use.TESTING, 1), device):
         errors = [(predicted(network, *x[:3]) - x.signal).cpu().double() for x in held_out(prompts, count, seed)]
-        return torch.cat(errors).square().mean(1).nan_to_num(math.inf, math.inf)
+    return torch.cat(errors).square().mean(1).nan_to_num(math.inf, math.inf)
 
 
 def evaluate(network: nn.Module, task: AnyTask, prompts: int = 100_000, seed: int = 0) -> Loss:
@@ -81,6 +81,13 @@ def evaluate(network: nn.Module, task: AnyTask, prompts: int = 100_000, seed: in
     return summarised(risks(network, drawn, count, seed), drawn.noise)
 
 
+def _predict(module: nn.Module, x: Array, y: Array, query: Array) -> Array:
+    like = first_tensor(module)
+    arrays = (torch.from_numpy(np.array(part)).to(like) for part in (x, y, query[:, None]))
+    with running(module, like.device, training=False):
+        return predicted(module, *arrays)[:, 0].cpu().double().numpy()
+
+
 def predictor(module: nn.Module) -> Callable[[Array, Array, Array], Array]:
     """Make a torch module a function that `simulate`, `compare` and `beats` take.
 
@@ -92,7 +99,7 @@ def predictor(module: nn.Module) -> Callable[[Array, Array, Array], Array]:
     Returns
     -------
     function
-        Of NumPy arrays x (prompts, D, d), y (prompts, D) and query (prompts, d).
+        Of NumPy arrays x (prompts, D, d), y (prompts, D) and query (prompts, d). It pickles if the module does.
 
     Examples
     --------
@@ -104,13 +111,6 @@ def predictor(module: nn.Module) -> Callable[[Array, Array, Array], Array]:
     True
     """
     first_tensor(module)
-
-    @torch.no_grad()
-    def predict(x: Array, y: Array, query: Array) -> Array:
-        like = first_tensor(module)
-        arrays = (torch.from_numpy(np.array(part)).to(like) for part in (x, y, query[:, None]))
-        with mode(module, training=False), threads_for(module):
-            return predicted(module, *arrays)[:, 0].cpu().double().numpy()
-
-    predict.__name__ = predict.__qualname__ = type(module).__name__
+    predict = partial(_predict, module)
+    vars(predict)["__name__"] = type(unwrapped(module)).__name__
     return predict

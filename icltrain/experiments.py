@@ -1,18 +1,25 @@
-"""Run an experiment, with its seeds and shapes side by side."""
+"""Run an experiment of `presets.toml`, with its seeds and shapes side by side."""
 
-from dataclasses import asdict, dataclass, replace
+import tomllib
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, fields
+from itertools import product
 from pathlib import Path
+from typing import Any
 
+from icltrain import chen, cui
 from icltrain.devices import chosen_device
-from icltrain.lab import Job, Lab, Row, Settings
+from icltrain.jobs import Job, Row, Settings
 from icltrain.network import MAX_WIDTH
-from icltrain.presets import EXPERIMENTS, PRESETS
 from icltrain.workers import side_by_side
 from montecarlo.runner import cores
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing.results import Result
 
+_PAPERS = {"cui": cui, "chen": chen}
+_PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
+EXPERIMENTS = {name: paper for paper in _PAPERS for name in _PRESETS[paper]}
 _RANGES = {"steps": (1, 10**9), "examples": (1, 10**6), "seed": (0, 2**62), "seeds": (1, 1000)}
 _MOST_WORKERS = 256
 _USUAL_WORKERS = 8  # at most: each holds its own PyTorch, of about 0.5 GB
@@ -22,24 +29,48 @@ _USUAL_WORKERS = 8  # at most: each holds its own PyTorch, of about 0.5 GB
 class Plan:
     name: str
     command: str
+    entries: dict[str, Any]  # of the preset
     settings: Settings
     folder: Path
     device: str
     workers: int
 
-    def _job(self, job: Job) -> tuple[list[Row], Lab]:
-        lab = Lab(self.settings, self.folder, self.device)
-        return list(EXPERIMENTS[self.name].rows(lab, job)), lab
+    def _function(self, key: str) -> Any:
+        return getattr(_PAPERS[EXPERIMENTS[self.name]], self.entries[key])
+
+    def _rows(self, job: Job) -> tuple[list[Row], list[tuple[float, str]]]:
+        labels = {name: getattr(job, name) for name in self.entries["labels"]}
+        return [labels | row for row in self._function("rows")(job)], job.spent
 
     def run(self) -> Result:
         """Train what the folder's checkpoints lack, and measure."""
-        done = side_by_side(self._job, self.settings.jobs(), self.workers)
-        rows = [row for own, _ in done for row in own]
-        if baselines := EXPERIMENTS[self.name].baselines:
-            rows += baselines(self.settings)
-        seconds = {name: spent for _, lab in done for name, spent in lab.seconds.items()}
-        hardware = sorted({name for _, lab in done for name in lab.hardware})
-        return Result(self.name, self.command, asdict(self.settings), hardware, round(sum(seconds.values())), rows)
+        own = self.settings
+        lengths, seeds = sorted({own.examples, *own.other_examples}), range(own.seed, own.seed + own.seeds)
+        parts = product(own.recipes, own.noise, own.layers, lengths, own.shapes, seeds)
+        jobs = [
+            Job(own, self.folder, self.device, recipe, noise, layers, n, *shape, seed)
+            for recipe, noise, layers, n, shape, seed in parts
+        ]
+        rows, spent = [], []
+        for found, runs in side_by_side(self._rows, jobs, self.workers):
+            rows += found
+            spent += runs
+        if "baselines" in self.entries:
+            rows += self._function("baselines")(own)
+        seconds, hardware = zip(*spent, strict=True)
+        return Result(self.name, self.command, asdict(own), sorted(set(hardware)), round(sum(seconds)), rows)
+
+
+def _shapes(preset: dict[str, list[int]], widths: Sequence[int], heads: Sequence[int]) -> list[tuple[int, int]]:
+    """Pair the widths with the numbers of heads that divide them. The preset gives what was not asked for."""
+    shapes = []
+    for width in widths or map(int, preset):
+        counts = heads or preset.get(str(width)) or sorted(set().union(*preset.values()))
+        shapes += [(width, count) for count in counts if width % count == 0]
+    for place, (name, asked) in enumerate([("width", widths), ("heads", heads)]):
+        if left := set(asked) - {shape[place] for shape in shapes}:
+            raise BadInput(f"heads must divide the width, and no pair does with {name}={min(left)}")
+    return list(dict.fromkeys(shapes))
 
 
 def plan(
@@ -53,21 +84,24 @@ def plan(
     workers: int | None = None,
     **numbers: int | None,
 ) -> Plan:
-    """An experiment whose settings are checked, before any work. `numbers` are those of `_RANGES`."""
+    """Check an experiment's settings, before any work. `numbers` are those of `_RANGES`."""
     if name not in EXPERIMENTS:
         raise values.unknown("experiment", name, EXPERIMENTS)
-    experiment = EXPERIMENTS[name]
-    settings = getattr(experiment, values.choice("preset", preset, PRESETS))
+    values.choice("preset", preset, ["quick", "laptop", "paper"])
+    entries: Row = {}
+    for table in (_PRESETS["papers"][EXPERIMENTS[name]], _PRESETS[EXPERIMENTS[name]][name]):
+        entries |= table | table.get(preset, {})
     usual = min(cores(), _USUAL_WORKERS) if chosen_device(device).type == "cpu" else 1
-    workers = usual if workers is None else values.whole("workers", workers, 1, _MOST_WORKERS)
-    if experiment.fixed_shape and (width or heads):
-        raise BadInput(f"{name} {experiment.fixed_shape}, so it takes no width or heads")
-    lists = {
-        key: given and [values.whole(key, x, 1, MAX_WIDTH) for x in given]
+    workers = values.whole("workers", usual if workers is None else workers, 1, _MOST_WORKERS)
+    if "fixed_shape" in entries and (width or heads):
+        raise BadInput(f"{name} {entries['fixed_shape']}, so it takes no width or heads")
+    asked = {
+        key: [values.whole(key, x, 1, MAX_WIDTH) for x in given or ()]
         for key, given in (("width", width), ("heads", heads))
     }
     changed = {key: values.whole(key, x, *_RANGES[key]) for key, x in numbers.items() if x is not None}
-    settings = replace(settings.reshaped(lists["width"], lists["heads"]), **changed)
-    flags = {key: ",".join(map(str, given)) for key, given in lists.items() if given} | changed
+    entries |= changed | {"shapes": _shapes(entries["heads"], *asked.values())}
+    settings = Settings(**{x.name: entries[x.name] for x in fields(Settings) if x.name in entries})
+    flags = {key: ",".join(map(str, given)) for key, given in asked.items() if given} | changed
     command = " ".join([f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())])
-    return Plan(name, command, settings, folder, device, workers)
+    return Plan(name, command, entries, settings, folder, device, workers)

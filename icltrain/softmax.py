@@ -45,28 +45,22 @@ class SoftmaxLayer(Network):
             if block:
                 self.norms: Any = nn.ModuleList(nn.LayerNorm(size) for _ in range(3))
                 self.mlp = mlp(size)
-        self.arguments = {
-            "d": d,
-            "heads": self.heads,
-            "width": width and size,
-            "block": block,
-            "seed": int(seed),
-        }
+        self.arguments = {"d": d, "heads": self.heads, "width": width and size, "block": block, "seed": int(seed)}
 
     def _embedding(self) -> Tensor:
-        """(width, d + 1), and a last column for the bias in a block."""
+        """Give the read-in as a matrix (width, d + 1). In a block, its bias is one more column."""
         if self.read_in is None:
             size, like = self.attention.embed_dim, self.read_out.weight
             return torch.eye(size, size + self.block, dtype=like.dtype, device=like.device)
         return torch.cat([self.read_in.weight, self.read_in.bias[:, None]], 1) if self.block else self.read_in.weight
 
     def _folded(self, embedding: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Each head's query, key and value matrix, (heads, width/heads, features)."""
+        """Compute each head's query, key and value matrix, (heads, width/heads, features)."""
         query, key, value = (self.attention.in_proj_weight @ embedding).view(3, self.heads, -1, embedding.shape[1])
         return query * query.shape[1] ** -0.5, key, value
 
     def _mixed(self, z: Tensor, last: Tensor, key_query: Tensor) -> Tensor:
-        """Each head's weighted mean of the features z, (batch, heads, features), for the query's features `last`."""
+        """Average the features z by each head's weights for the query `last`, to (batch, heads, features)."""
         # Rows stay contiguous throughout: otherwise bmm copies and multiplies one prompt at a time.
         keys = (last @ key_query.flatten(0, 1).T).unflatten(1, (self.heads, -1))
         return torch.bmm(torch.bmm(keys, z.mT).softmax(2), z)
@@ -76,7 +70,7 @@ class SoftmaxLayer(Network):
         return self._mixed(e, e[:, -1], key.mT @ query).flatten(1) @ self._value_rows(value).view(-1, 1)
 
     def _value_rows(self, value: Tensor) -> Tensor:
-        """(heads, d + 1): each head's (u, v)."""
+        """Compute each head's (u, v), as (heads, d + 1)."""
         out = self.read_out.weight @ self.attention.out_proj.weight
         return torch.bmm(out.view(self.heads, 1, -1), value)[:, 0]
 
@@ -96,14 +90,14 @@ class SoftmaxLayer(Network):
         return self.read_out(last(state + self.mlp(second(state))))
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        """Predictions (batch, 1) for examples x (batch, D, d), y (batch, D) and a query (batch, 1, d)."""
+        """Predict (batch, 1) from examples x (batch, D, d), y (batch, D) and a query (batch, 1, d)."""
         if query.ndim != 3 or query.shape[1] != 1:
             raise BadInput(f"query must have the shape (batch, 1, d), got {tuple(query.shape)}")
         return (self._gpt2 if self.block else self._attention_only)(tokens(x, y, query))
 
     @torch.no_grad()
     def key_query(self) -> Tensor:
-        """(heads, d + 1, d + 1): the papers' (W^K)ᵀW^Q, with the read-in and the scale folded in."""
+        """Compute the papers' (W^K)ᵀW^Q as (heads, d + 1, d + 1), with the read-in and the scale folded in."""
         if self.block:
             raise Unsupported("a GPT-2 block is not of the theory's form; train with block=False")
         query, key, _ = self._folded(self._embedding())
@@ -111,16 +105,15 @@ class SoftmaxLayer(Network):
 
     @torch.no_grad()
     def attention_weights(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        """(batch, heads, D + 1): what the query gives to each example, and last to itself."""
+        """Compute what the query gives to each example, and last to itself, as (batch, heads, D + 1)."""
         e = tokens(x, y, query)
-        if self.block:
-            seen = self.norms[0](e if self.read_in is None else self.read_in(e))
-            return self.attention(seen[:, -1:], seen, seen, average_attn_weights=False)[1][:, :, 0]
-        return torch.einsum("bif,hfg,bg->bhi", e, self.key_query(), e[:, -1]).softmax(2)
+        seen = e if self.read_in is None else self.read_in(e)
+        seen = self.norms[0](seen) if self.block else seen
+        return self.attention(seen[:, -1:], seen, seen, average_attn_weights=False)[1][:, :, 0]
 
     @torch.no_grad()
     def to_attention(self) -> Attention:
-        """The same function as a `theory.Attention`, for `simulate`, and for `.isotropic()`."""
+        """Write the same function as a `theory.Attention`, which `simulate` takes and which has `.isotropic()`."""
         scores = self.key_query().cpu().double().numpy()
         rows = self._value_rows(self._folded(self._embedding())[2]).cpu().double().numpy()
         pairs = zip(scores, rows, strict=True)

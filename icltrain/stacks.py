@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from icltrain import linear_pass
 from icltrain.network import MAX_LAYERS, Network, checked_shape, mlp, seeded, tokens
 from icltrain.prompts import Batch
 from theory.models import values
 from theory.models.errors import BadInput
 
 _POSITIONS = 256
+_MOST_EXAMPLES = _POSITIONS // 2 - 1  # each takes two positions, and the query one
 
 
 class _Heads(nn.Module):
@@ -25,7 +25,7 @@ class _Heads(nn.Module):
         self.register_buffer("mask", torch.ones(heads))
 
     def split(self, state: Tensor) -> Tensor:
-        """Queries, keys and values, each (batch, heads, tokens, width/heads)."""
+        """Compute the queries, keys and values, each (batch, heads, tokens, width/heads)."""
         return self.qkv(state).unflatten(2, (3, len(self.mask), -1)).permute(2, 0, 3, 1, 4)
 
     def join(self, heads: Tensor) -> Tensor:
@@ -33,7 +33,7 @@ class _Heads(nn.Module):
 
 
 class _LinearLayer(_Heads):
-    """Eq. (2.1), with the sum over examples divided by n, so that one network serves every n."""
+    """This is Eq. (2.1) with the sum over examples divided by n, so that one network serves every n."""
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__(width, heads, bias=False)
@@ -43,7 +43,9 @@ class _LinearLayer(_Heads):
 
     def forward(self, state: Tensor, n: int) -> Tensor:
         query, key, value = self.split(state)
-        return self.out(state + self.join((query @ key[:, :, :n].mT / n) @ value[:, :, :n]))
+        key, value = key[:, :, :n].mT / n, value[:, :, :n]
+        heads = query @ (key @ value) if n > value.shape[3] else (query @ key) @ value  # whichever is cheaper
+        return self.out(state + self.join(heads))
 
 
 class _CausalBlock(_Heads):
@@ -97,24 +99,19 @@ class LinearEncoder(Network):
 
     @classmethod
     def from_weights(cls, weights: Any) -> Self:
-        """The network of `theory.sparse.construction`, in float64."""
-
-        def tensor(matrix: Any) -> Tensor:
-            return torch.from_numpy(np.array(matrix, dtype=float))
-
+        """Make the network of a `theory.sparse.construction`, in float64."""
         width, features = weights.embedding.shape
         heads = [layer.heads for layer in weights.layers]
         network = cls(features - 1, heads, width=width, layers=len(heads)).double()
-        with torch.no_grad():
-            network.read_in.weight.copy_(tensor(weights.embedding))
-            network.read_out.weight.copy_(tensor(weights.read_out))
-            for layer, given in zip(network.layers, weights.layers, strict=True):
-                layer.qkv.weight.copy_(torch.cat([tensor(given.Q), tensor(given.K), tensor(given.V) * weights.n]))
-                layer.out.weight.copy_(tensor(given.mix))
+        matrices = [weights.embedding]
+        for layer in weights.layers:
+            matrices += [np.vstack([layer.Q, layer.K, layer.V * weights.n]), layer.mix]
+        for parameter, matrix in zip(network.parameters(), [*matrices, weights.read_out], strict=True):
+            parameter.detach().copy_(torch.from_numpy(np.array(matrix, dtype=float)))
         return network
 
     def states(self, x: Tensor, y: Tensor, query: Tensor) -> list[Tensor]:
-        """The queries' hidden states (batch, q, width) after each layer."""
+        """Compute the queries' hidden states (batch, q, width) after each layer."""
         state, n, states = self.read_in(tokens(x, y, query)), x.shape[1], []
         for layer in self.layers:
             state = layer(state, n)
@@ -123,34 +120,6 @@ class LinearEncoder(Network):
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
         return self.read_out(self.states(x, y, query)[-1])[:, :, 0]
-
-    def _for_numpy(self, x: Tensor) -> tuple[list[Tensor], list[Tensor]] | None:
-        """The masks and weights, if `linear_pass` computes just what `forward` would: no part is replaced or hooked."""
-        if not x.is_cpu or x.dtype not in (torch.float32, torch.float64):
-            return None
-        for part in self.modules():
-            ours = type(part) in (LinearEncoder, _LinearLayer, nn.ModuleList)
-            hooked = part._forward_hooks or part._forward_pre_hooks or part._backward_hooks or "forward" in vars(part)
-            if hooked or not (ours or (type(part) is nn.Linear and part.bias is None)):
-                return None
-        inner = [part.weight for layer in self.layers for part in (layer.qkv, layer.out)]
-        weights = [self.read_in.weight, *inner, self.read_out.weight]
-        if any(x._backward_hooks or x._post_accumulate_grad_hooks for x in weights):
-            return None
-        return [layer.mask for layer in self.layers], weights
-
-    def add_gradient(self, batch: Batch, share: float) -> Tensor:
-        if not (found := self._for_numpy(batch.x)):
-            return super().add_gradient(batch, share)
-        loss, gradients = linear_pass.loss_and_gradients(batch[:4], *found, share)
-        for weight, gradient in zip(found[1], gradients, strict=True):
-            if weight.requires_grad:
-                weight.grad = gradient if weight.grad is None else weight.grad + gradient
-        return loss
-
-    def test_predictions(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        found = self._for_numpy(x)
-        return linear_pass.predictions(x, y, query, *found) if found else self(x, y, query)
 
 
 class Decoder(Network):
@@ -170,7 +139,6 @@ class Decoder(Network):
     """
 
     clip = 1.0
-    most_examples = _POSITIONS // 2 - 1  # the query takes the last position
     _FIRST_SCORED = 8  # the paper's k
 
     def __init__(self, d: int, heads: int, *, width: int, layers: int, seed: int = 0) -> None:
@@ -185,18 +153,17 @@ class Decoder(Network):
         self.arguments = {"d": d, "heads": heads, "width": width, "layers": layers, "seed": int(seed)}
 
     def _predictions(self, x: Tensor, y: Tensor) -> Tensor:
-        """For each x, from the pairs before it."""
-        if 2 * x.shape[1] > _POSITIONS:
-            raise BadInput(f"the decoder takes up to {self.most_examples} examples, got {x.shape[1] - 1}")
-        labels = nn.functional.pad(y[..., None], (0, x.shape[2] - 1))
+        """Predict the label of each x from the pairs before it. The last x may lack its label."""
+        if y.shape[1] > _MOST_EXAMPLES:
+            raise BadInput(f"a Decoder takes up to {_MOST_EXAMPLES} examples, got {y.shape[1]:,}")
+        labels = nn.functional.pad(y[..., None], (0, x.shape[2] - 1, 0, x.shape[1] - y.shape[1]))
         sequence = torch.stack([x, labels], 2).flatten(1, 2)[:, :-1]
         state = self.read_in(sequence) + self.positions[: sequence.shape[1]]
         return self.read_out(self.layers(state)[:, ::2])[:, :, 0]
 
     def forward(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
-        y = nn.functional.pad(y, (0, 1))
         return torch.cat([self._predictions(torch.cat([x, one], 1), y)[:, -1:] for one in query.split(1, 1)], 1)
 
-    def training_loss(self, batch: Batch) -> Tensor:
+    def training_loss(self, network: nn.Module, batch: Batch) -> Tensor:
         first = min(self._FIRST_SCORED, batch.y.shape[1]) - 1
         return nn.functional.mse_loss(self._predictions(batch.x, batch.y)[:, first:], batch.y[:, first:])

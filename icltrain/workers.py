@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from typing import TypeVar
 
@@ -20,12 +21,15 @@ from theory.plumbing.progress import each, progress
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
+_MOST_WORKERS = {"win32": 61}  # by platform: Windows cannot wait for more processes at once
+
 
 def _start(lifeline: Connection) -> None:
     """A worker ends as soon as the other end of `lifeline` closes, so that none outlives a killed command."""
 
     def watch() -> None:
-        lifeline.poll(None)
+        with suppress(OSError):  # Windows reports the closed end as an error
+            lifeline.poll(None)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
@@ -40,8 +44,8 @@ def _with_warnings(work: Callable[[Job], Outcome], job: Job) -> tuple[Outcome, l
 
 
 def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int) -> list[Outcome]:
-    """The outcomes in the order of the jobs. The first error stops them all."""
-    if (workers := min(workers, len(jobs))) == 1:
+    """Give the outcomes in the order of the jobs. The first error stops them all."""
+    if (workers := min(workers, len(jobs), _MOST_WORKERS.get(sys.platform, workers))) == 1:
         return [work(job) for job in each(jobs, "runs", "")]
     context = multiprocessing.get_context("spawn")  # a fork of a process with threads can hang
     lifeline, own_end = context.Pipe(duplex=False)

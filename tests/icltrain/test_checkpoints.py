@@ -10,6 +10,7 @@ from theory import BadInput, Task
 torch = pytest.importorskip("torch")
 
 from icltrain import SoftmaxLayer, checkpoints, load, train, training
+from tests.icltrain.support import assert_same
 
 TASK, OLD = Task(2, 4), ROOT / "tests" / "formats" / "checkpoint-1.pt"
 
@@ -20,10 +21,6 @@ def run(network=None, steps=2, checkpoint="run.pt"):
 
 def other():
     return run(checkpoint=None, steps=3)
-
-
-def assert_same(first, second):
-    torch.testing.assert_close(first.state_dict(), second.state_dict(), rtol=0, atol=0)
 
 
 @pytest.fixture(autouse=True)
@@ -50,9 +47,7 @@ def test_a_zeroed_tensor_is_noticed(path, old):
         lambda state: state["weights"]["read_out.weight"].zero_(),
         lambda state: state["optimizer"]["state"][0]["exp_avg"].zero_(),
         lambda state: state.update(step=1),
-        lambda state: [state.pop("sha256"), state.pop("run")],
-        lambda state: [state.pop("sha256"), state["weights"].popitem()],
-        lambda state: [state.pop("sha256"), state["weights"]["read_out.weight"].fill_(float("nan"))],
+        lambda state: state.pop("sha256"),
     ],
 )
 def test_a_change_inside_a_sound_archive_is_noticed(path, change):
@@ -89,21 +84,13 @@ def test_an_interrupted_network_goes_on(monkeypatch):
     assert_same(run(network, 103), run(steps=103, checkpoint=None))
 
 
-def test_a_run_of_the_first_release_does_not_know_its_start(path):
-    tuned = run(other())
-    state = torch.load(path, weights_only=True)
-    torch.save({key: x for key, x in state.items() if key not in ("start", "sha256")}, path)
-    with pytest.warns(UserWarning, match="does not say from which weights"):
-        assert_same(run(other()), tuned)
-
-
 def test_a_full_disk_names_the_file_and_keeps_the_last_checkpoint(path):
-    run()
+    network = run()
     state, before, limits = checkpoints.read(path), path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(OSError, match=r"cannot write run\.pt"):
-            checkpoints.write(path, state)
+            checkpoints.save(path, state, network, torch.optim.Adam(network.parameters()), state.witness["prompts"])
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {x: x.read_bytes() for x in Path().iterdir()} == {path: before}

@@ -1,7 +1,9 @@
 import os
 import time
 from dataclasses import replace
+from unittest.mock import Mock
 
+import numpy as np
 import pytest
 
 from reports import training as views
@@ -11,8 +13,9 @@ from theory.plumbing import results
 
 torch = pytest.importorskip("torch")
 
-from icltrain import LinearEncoder, chen, experiments, prompts
-from icltrain.presets import EXPERIMENTS
+from icltrain import LinearEncoder, chen, experiments, workers
+from icltrain.experiments import EXPERIMENTS
+from icltrain.prompts import Prompts
 from icltrain.workers import side_by_side
 
 PRINTED_SHAPES = {"heads", "wide"}  # whose findings need the paper's own widths
@@ -22,11 +25,12 @@ def tiny(name, folder, **changes):
     """The laptop preset, with the same heads in narrow networks."""
     plan = experiments.plan(name, "laptop", folder, "cpu", steps=2, seeds=1, workers=1)
     shapes = plan.settings.shapes
-    if name not in PRINTED_SHAPES and not EXPERIMENTS[name].fixed_shape:
+    if name not in PRINTED_SHAPES and "fixed_shape" not in plan.entries:
         shapes = tuple((max(min(width, 8), heads), heads) for width, heads in shapes)
     return replace(plan, settings=replace(plan.settings, prompts=64, shapes=shapes), **changes)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXPERIMENTS)
 def test_every_experiment_gives_what_its_findings_and_its_figure_need(tmp_path, name):
     result = tiny(name, tmp_path).run()
@@ -40,20 +44,48 @@ def test_every_experiment_gives_what_its_findings_and_its_figure_need(tmp_path, 
     assert len(undecided) == (name == "local")  # one seed is in one basin
 
 
+@pytest.mark.slow
 def test_workers_give_the_rows_of_one_process(tmp_path):
     apart, alone = (tiny("correlated", tmp_path / str(k), workers=k).run() for k in (2, 1))
     assert apart.rows == alone.rows
     assert apart.hardware[0].endswith("1 thread(s)")
 
 
+@pytest.mark.slow
 def test_an_error_stops_the_other_workers():
     with pytest.raises(ValueError, match="non-negative"):
         side_by_side(time.sleep, [10**4, -1, 10**4], 2)
 
 
+@pytest.mark.slow
 def test_a_dead_worker_is_named():
     with pytest.raises(ChildProcessError, match="--workers"):
         side_by_side(os._exit, [1, 1], 2)
+
+
+def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+    pool = Mock(side_effect=InterruptedError)
+    monkeypatch.setattr(workers, "ProcessPoolExecutor", pool)
+    monkeypatch.setattr(workers, "sys", Mock(platform="win32"))
+    with pytest.raises(InterruptedError):
+        side_by_side(abs, range(100), 100)
+    assert pool.call_args.args[0] == 61
+
+
+def test_a_worker_ends_where_its_closed_pipe_is_an_error(monkeypatch):
+    for name in ("os", "signal", "sys", "threading"):
+        monkeypatch.setattr(workers, name, Mock())
+    workers._start(Mock(poll=Mock(side_effect=BrokenPipeError)))
+    workers.threading.Thread.call_args.kwargs["target"]()
+    workers.os._exit.assert_called_once_with(1)
+
+
+@pytest.mark.parametrize("name", EXPERIMENTS)
+def test_the_presets_hold_no_key_that_would_be_ignored(tmp_path, name):
+    known = {"quick", "laptop", "paper", "rows", "labels", "baselines", "fixed_shape", "heads"}
+    for preset in ("quick", "laptop", "paper"):
+        plan = experiments.plan(name, preset, tmp_path)
+        assert set(plan.entries) - known <= set(vars(plan.settings))
 
 
 def test_a_network_that_starts_from_the_construction_is_preprocessed_descent():
@@ -61,8 +93,7 @@ def test_a_network_that_starts_from_the_construction_is_preprocessed_descent():
     for layer in network.layers:
         torch.nn.init.zeros_(layer.qkv.weight)
     chen.with_construction(network, 6, 0.05)
-    drawn = prompts.source(SparseTask(4, 2, 6), torch.device("cpu"))(5, torch.Generator().manual_seed(0))
-    x, y, query = (part.double() for part in drawn[:3])
+    ((x, y, query, *_),) = Prompts(SparseTask(4, 2, 6), network.read_in.weight).draw(np.random.default_rng(0), 5)
     wanted = GradientDescent(0.05, 2, preprocess=True).predict(x.numpy(), y.numpy(), query[:, 0].numpy())
     assert network(x, y, query)[:, 0].tolist() == pytest.approx(wanted)
 

@@ -3,13 +3,14 @@ import pytest
 
 from montecarlo import sample, simulate
 from tests.support import GENERAL_TASK
-from theory import Attention, Head, Unsupported
+from theory import Unsupported
 from theory.sparse import GradientDescent, SparseTask, construction
 
 torch = pytest.importorskip("torch")
 
 from benchmarks.training import plain_forward
-from icltrain import Decoder, LinearEncoder, SoftmaxLayer, evaluate, probes, prompts
+from icltrain import Decoder, LinearEncoder, SoftmaxLayer, evaluate, probes
+from icltrain.network import tokens
 
 
 def arrays(count=6):
@@ -37,14 +38,6 @@ def test_an_attention_only_layer_is_a_model_of_the_theory():
     assert model.predict(x, y, query[:, 0]) == pytest.approx(network(x, y, query).detach().numpy()[:, 0])
     with pytest.raises(Unsupported, match="GPT-2"):
         SoftmaxLayer(3, block=True).to_attention()
-
-
-@pytest.mark.parametrize("task", [GENERAL_TASK, GENERAL_TASK.subs(local_std=0.5)])
-def test_training_prompts_have_the_simulators_law(task):
-    x, y, query, target, _ = prompts.source(task, torch.device("cpu"))(100_000, torch.Generator().manual_seed(0))
-    model = Attention([Head(0.4, 1.5, u=[0.5, 0, -0.5])])
-    errors, theirs = (model.predict(x, y, query[:, 0]) - target[:, 0].numpy()) ** 2, simulate(model, task)
-    assert abs(errors.mean() - theirs.mean) < 4.7 * np.hypot(errors.std() / np.sqrt(errors.size), theirs.stderr)
 
 
 @pytest.mark.parametrize("weights", ["sign", "gaussian"])
@@ -86,6 +79,23 @@ def test_exploding_prompts_do_not_blind_a_probe():
     wild = probes.layer_probes(network, task, 500, 0)[-1]
     assert wild.median == pytest.approx(tame.median, rel=0.2)
     assert wild.mean > 1e12
+
+
+def test_the_probe_of_preprocessing_descends_on_the_first_layers_states():
+    network, task = LinearEncoder(2, 1, width=3, layers=1).double(), SparseTask(2, 2, 3)
+    torch.nn.init.eye_(network.read_in.weight)
+    torch.nn.init.zeros_(network.layers[0].qkv.weight)  # the states are the queries themselves
+    losses = dict(probes.preprocessing_probe(network, task, 2000, 0, 21))
+    assert list(losses) == [1, 2, 4, 8, 16, 32, 64, 128]
+    assert abs(losses[1].mean - 2 * 3 / 20) < 4.7 * losses[1].stderr  # a step of size 1 has the risk s(d + 1)/n
+    assert losses[128].mean < 1e-4
+
+
+def test_the_weights_of_attention_are_those_of_the_key_query_matrix():
+    network, prompt = SoftmaxLayer(3, 2, width=8).double(), arrays()
+    e = tokens(*prompt)
+    wanted = torch.einsum("bif,hfg,bg->bhi", e, network.key_query(), e[:, -1]).softmax(2)
+    torch.testing.assert_close(network.attention_weights(*prompt), wanted)
 
 
 def test_the_decoder_cannot_see_the_label_that_it_predicts():

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -7,26 +9,9 @@ from theory import Attention, BadInput, CustomTask, Head, Mixture, SparseTask, T
 torch = pytest.importorskip("torch")
 
 from icltrain import LinearEncoder, evaluate, load, predictor, train
+from tests.icltrain.support import OneStep, Preconditioned, draw
 
 TASK = Task(3, 8, noise_std=0.5)
-
-
-class OneStep(torch.nn.Module):
-    """A step of gradient descent, of a learned size."""
-
-    def __init__(self, size=0.0, dropout=0.0):
-        super().__init__()
-        self.size, self.dropout = torch.nn.Parameter(torch.tensor(size)), torch.nn.Dropout(dropout)
-        self.register_buffer("mask", torch.tensor([0, -torch.inf]))
-
-    def forward(self, x, y, query):
-        return self.size * (query @ (x * self.dropout(y)[:, :, None]).mean(1)[:, :, None])[:, :, 0]
-
-
-def draw(rng, count):
-    points, theta = rng.standard_normal((count, 9, 3)), rng.standard_normal((count, 3, 1))
-    labels = (points @ theta)[:, :, 0]
-    return points[:, :8], labels[:, :8], points[:, 8], labels[:, 8]
 
 
 @pytest.mark.parametrize(
@@ -129,10 +114,35 @@ def test_a_mixture_counts_the_label_noise_as_its_parts_do(task, loss):
     assert abs(measured.mean - loss) < 4 * measured.stderr < 0.2
 
 
-def test_a_checkpoint_of_a_run_with_another_dropout_is_refused(tmp_path):
-    train(OneStep(dropout=0.1), TASK, 2, checkpoint=tmp_path / "run.pt")
-    with pytest.raises(BadInput, match="another setting of a layer"):
-        train(OneStep(dropout=0.5), TASK, 2, checkpoint=tmp_path / "run.pt")
+@pytest.mark.parametrize("matrix", [torch.zeros(3, 6)[:, :3], torch.zeros(6, 3)[::2], torch.zeros(3, 3).T])
+def test_a_parameter_is_trained_whatever_its_layout(matrix):
+    task = Task(3, 20)
+    odd, plain = (train(Preconditioned(x), task, 100, rate=0.05).matrix for x in (matrix, torch.zeros(3, 3)))
+    assert not odd.is_contiguous()
+    torch.testing.assert_close(odd, plain)
+
+
+def test_an_autocast_inside_forward_sees_the_new_weights():
+    network = Preconditioned(torch.zeros(3, 3))
+    network.forward = torch.autocast("cpu", torch.bfloat16, cache_enabled=True)(network.forward)
+    train(network, Task(3, 20), 200, rate=0.05)
+    torch.testing.assert_close(network.matrix, 20 / 24 * torch.eye(3), rtol=0, atol=0.1)  # D/(D + d + 1)
+
+
+def test_a_predictor_pickles():
+    predict, arrays = predictor(OneStep(0.5)), draw(np.random.default_rng(0), 4)[:3]
+    again = pickle.loads(pickle.dumps(predict))
+    assert again.__name__ == "OneStep"
+    assert again(*arrays).tolist() == predict(*arrays).tolist()
+
+
+def test_the_seed_of_a_test_reaches_a_module_that_is_random():
+    network, before = OneStep(0.5), torch.get_rng_state()
+    network.register_forward_hook(lambda _, given, result: result + torch.randn_like(result))
+    first = evaluate(network, TASK, 10)
+    assert torch.equal(torch.get_rng_state(), before)
+    torch.rand(1)
+    assert evaluate(network, TASK, 10) == first
 
 
 def test_complex_predictions_are_refused():

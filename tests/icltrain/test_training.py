@@ -18,6 +18,7 @@ gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 TASK = Task(3, 20)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=gpu)])
 def test_one_head_learns_the_theorys_optimum_and_two_heads_beat_it(device):
     one = train(SoftmaxLayer(3), TASK, 1500, rate=0.02, batch=256, device=device)
@@ -32,6 +33,7 @@ def test_one_head_learns_the_theorys_optimum_and_two_heads_beat_it(device):
     assert evaluate(two, TASK).mean < 0.75 * best
 
 
+@pytest.mark.slow
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
     path = tmp_path / "run.pt"
     script = (
@@ -42,7 +44,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path):
         while process.poll() is None and not path.exists():
             time.sleep(0.01)
         process.kill()
-    assert 0 < checkpoints.read(path)["step"] < 800
+    assert 0 < checkpoints.read(path).step < 800
     resumed, whole = (
         train(SoftmaxLayer(3, 2, width=8, block=True), TASK, 800, device="cpu", checkpoint=x) for x in (path, None)
     )
@@ -86,6 +88,13 @@ def test_a_frozen_parameter_stays_as_it_is():
         train(network.requires_grad_(False), SparseTask(3, 1, 8), 3)
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_a_network_keeps_its_type(tmp_path, dtype):
+    network = train(SoftmaxLayer(3).to(dtype), TASK, 3, checkpoint=tmp_path / "run.pt")
+    assert network.read_out.weight.dtype == dtype
+    torch.testing.assert_close(load(tmp_path / "run.pt").state_dict(), network.state_dict(), rtol=0, atol=0)
+
+
 def test_training_follows_the_default_type(tmp_path):
     torch.set_default_dtype(torch.float64)
     try:
@@ -104,12 +113,19 @@ def test_a_decoder_refuses_too_many_examples_before_a_step():
     assert evaluate(train(network, Task(2, 127), 1, batch=2), Task(2, 127), 4).mean > 0
 
 
-@pytest.mark.parametrize(("seed", "value_holds_the_label"), [(0, False), (3, True)])
-def test_one_linear_head_has_a_basin_in_which_it_learns_one_direction(seed, value_holds_the_label):
-    """A seed of each basin. With the label in the key, a head can only predict (u·x)y·(b·query) for fixed u and b."""
+@pytest.mark.parametrize("value_holds_the_label", [False, True])
+def test_one_linear_head_has_a_basin_in_which_it_learns_one_direction(value_holds_the_label):
+    """With the label in the key, a head can only predict (u·x)y·(b·query) for fixed u and b."""
     task, best = SparseTask(3, 3, 20), 4 / 24  # the best risk of each direction is (d + 1)/(n + d + 1)
-    network = train(LinearEncoder(3, 1, width=4, layers=1, seed=seed), task, 800, rate=0.02, seed=seed)
+    network, unit = LinearEncoder(3, 1, width=4, layers=1), torch.eye(4)
     (layer,) = network.layers
+    label, first, features = unit[3], unit[0], torch.diag(1 - unit[3])
+    starts = [first.outer(first), first.outer(label), label.outer(first)]  # the query, the key and the value
+    if value_holds_the_label:
+        starts = [features, features, label.outer(label)]
+    network.read_in.weight.data, network.read_out.weight.data = unit.clone(), unit[3:].clone()
+    layer.qkv.weight.data = 0.1 * layer.qkv.weight.data + 0.8 * torch.cat(starts)
+    train(network, task, 800, rate=0.02)
     value = (network.read_out.weight @ layer.out.weight @ layer.qkv.weight[8:] @ network.read_in.weight)[0].detach()
     assert float(value[-1].abs() / value.norm()) == pytest.approx(float(value_holds_the_label), abs=0.05)
     wanted = 3 * best if value_holds_the_label else 2 + best
