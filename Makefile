@@ -28,7 +28,7 @@ lint: .venv/.lint
 findings: .venv/.core
 	{ sed '/^### /,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
 	mv docs/findings.new docs/findings.md
-	{ sed '/^| id /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
+	{ sed '/^## Verdicts on /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
 	mv docs/experiments.new docs/experiments.md
 
 $(BIN)/python:

@@ -20,7 +20,7 @@ def _built(
     kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
 ) -> tuple[Any, str]:
     """`name` may also be the path of a result file."""
-    kept, given = training.names(), {key: x for key, x in options.items() if x is not None}
+    kept, given = training.best(), {key: x for key, x in options.items() if x is not None}
     if name not in known and name not in kept and not name.lower().endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
     takes = inspect.signature(known[name].build).parameters if name in known else ()

@@ -57,5 +57,5 @@ def render(
         frame = frame.attrs["for_print"](frame, style) if "for_print" in frame.attrs else frame
         return with_packages(floats(frame, caption, label, style))
     if kind == "markdown":
-        return to_markdown(frame, style)
+        return frame.attrs["as_markdown"](style) if "as_markdown" in frame.attrs else to_markdown(frame, style)
     return json_text(records(frame)) if kind == "json" else to_csv(frame)

@@ -13,7 +13,7 @@ from checks.results import Checked
 from reports import catalogue, cells, figures, findings, formats, markup, prose, training, verdicts
 from reports.cells import Column
 from reports.experiments.finding import Finding, Verdict
-from reports.experiments.table import Judged, findings_of, judge
+from reports.experiments.table import Judged, judge
 from reports.style import saved
 from reports.tables import TABLES
 from theory.models.description import package_version
@@ -58,10 +58,10 @@ def _table(folder: Path, leave: Permit, name: str) -> _Table:
     return _Table(name, caption, cells.columns(frame))
 
 
-def _figure(folder: Path, leave: Permit, name: str, is_shown: bool) -> _Figure:
+def _figure(folder: Path, leave: Permit, name: str) -> _Figure:
     plot, caption = catalogue.figure(name)
     figures.write(plot, _pdf(folder, name), leave)
-    return _Figure(name, caption, markup.picture(saved(plot.ax, "svg")) if is_shown else "")
+    return _Figure(name, caption, markup.picture(saved(plot.ax, "svg")))
 
 
 def _tex(folder: Path, name: str) -> Path:
@@ -120,12 +120,9 @@ def _section(tables: Sequence[_Table], plots: Sequence[_Figure], is_sparse: bool
 
 
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
-    """The page, and the checks that it reports. `seed` is that of the checks.
-
-    The page shows each experiment once. The folder also gets its files under the names of the first release.
-    """
-    own_tables, runs, best = [name for name in TABLES if name != "claims"], training.names(), training.best()
-    table_names, figure_names = [*own_tables, *runs], [*figures.FIGURES, *runs]
+    """The page, and the checks that it reports. `seed` is that of the checks."""
+    own_tables, best = [name for name in TABLES if name != "claims"], training.best()
+    table_names, figure_names = [*own_tables, *best], [*figures.FIGURES, *best]
     leave = permit(unnamed=_files(folder, table_names, figure_names))
     tables, plots = {}, {}
     with progress(len(table_names) + len(figure_names), "tables and figures") as bar:
@@ -133,12 +130,17 @@ def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
             tables[name] = _table(folder, leave, name)
             bar.update()
         for name in figure_names:
-            plots[name] = _figure(folder, leave, name, name in best or name not in runs)
+            plots[name] = _figure(folder, leave, name)
             bar.update()
     built_in = [tables[name] for name in own_tables if name != "experiments"], [plots[name] for name in figures.FIGURES]
     sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
-    experiments = [_Experiment(x, findings_of(x), tables[name], plots[name]) for name, x in best.items()]
     judged, results = judge(best.values()), suite.run(suite.CLAIMS, seed)
+    experiments = [
+        _Experiment(
+            x, [y for y in judged if y.seeds and y.finding.experiment == x.experiment], tables[name], plots[name]
+        )
+        for name, x in best.items()
+    ]
     path = _write_page(
         folder,
         leave,

@@ -1,8 +1,6 @@
 """Training results as tables and figures. `reports.experiments` gives the verdicts in their captions."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,7 +10,7 @@ import pandas as pd
 
 from reports.experiments import kept
 from reports.experiments.cui import TABLE_1, TABLE_2
-from reports.experiments.table import findings_of
+from reports.experiments.table import judge
 from reports.style import Plot
 from reports.training_plots import key_query, lines, shares, tails
 from theory.models import values
@@ -25,11 +23,6 @@ _MEASURES = ["loss", "stderr", "median", "diverged"]
 _HEADERS = {"noise_std": r"\sigma", "local_std": r"\sigma_x"} | {
     name: rf"\mbox{{{name.replace('_', ' ')}}}"
     for name in ("largest_share", "descent_steps", "isotropic_loss", "own_weight")
-}
-
-# The first release kept several results of an experiment. Their names give the one result, or its rows at one width.
-_OLD_NAMES: dict[str, tuple[str, int | None]] = {f"train-heads-{width}": ("heads", width) for width in (6, 64)} | {
-    f"train-{name}-long": (name, None) for name in ("local", "risk", "importance", "pruning", "p-probing")
 }
 
 
@@ -68,7 +61,7 @@ def _published(row: dict[str, Any]) -> float:
 
 def _data(result: Result) -> pd.DataFrame:
     frame = pd.DataFrame(result.rows)
-    if result.experiment in ("risk", "dense", "local"):  # some rows lack labels, which then stand last
+    if result.experiment in ("risk", "dense", "local"):  # some rows lack labels, which would stand last
         frame = frame[sorted(frame, key=lambda name: name in _MEASURES)]
         frame = frame.astype({name: "Int64" for name in (*_STACK[1:], "seed") if name in frame})
     if result.experiment in ("heads", "narrow", "wide", "local"):
@@ -95,50 +88,31 @@ def budget(result: Result) -> str:
 
 
 def caption(result: Result) -> str:
-    said = [f"{x.verdict.capitalize()}: {x.finding.paper}, {x.finding.statement}" for x in findings_of(result)]
+    said = []
+    for x in judge([result]):
+        if x.seeds:
+            said.append(f"{x.verdict.capitalize()}: {x.finding.paper}, {x.finding.statement}")
+        elif x.variants:
+            said.append(f"Further evidence, and no verdict: {x.finding.paper}, {x.finding.statement}")
     opening = " ".join(said) or "These runs decide none of the papers' findings."
     return f"{opening} Ours: {budget(result)}, by {result.command}"
 
 
-@contextmanager
-def _blaming(path: Path, result: Result) -> Iterator[None]:
-    """A user's file may lack anything, or hold anything in its place."""
-    try:
-        yield
-    except BadInput:
-        raise
-    except (KeyError, TypeError, AttributeError, IndexError, ValueError):
-        raise BadInput(f"{path} is damaged: it lacks settings or columns of {result.experiment}") from None
-
-
-def read(path: Path) -> Result:
-    result = results.read(path)
-    if result.experiment not in PLOTS:
-        raise values.unknown(f"experiment in {path}:", result.experiment, PLOTS)
-    with _blaming(path, result):
-        caption(result), table(result)
-    return result
-
-
 def best() -> dict[str, Result]:
-    """Each experiment's kept result, by the name of its table and figure."""
+    """Give each experiment's kept result, by the name of its table and figure."""
     found = kept.results()
     return {f"train-{name}": found[name] for name in PLOTS if name in found}
 
 
-def names() -> list[str]:
-    return [*best(), *_OLD_NAMES]
-
-
-def named(name: str) -> Result:
-    """A kept result, or that of a file."""
-    experiment, width = _OLD_NAMES.get(name, (None, None))
-    result = best().get(f"train-{experiment}" if experiment else name) or read(Path(name))
-    return replace(result, rows=[row for row in result.rows if row["width"] == width]) if width else result
-
-
 def built(build: Callable[[Result], Any], name: str) -> tuple[Any, str]:
-    """The table or the figure of `named(name)`, and its caption. A figure needs columns that `read` does not check."""
-    result = named(name)
-    with nullcontext() if name in names() else _blaming(Path(name), result):
+    """Build the table or the figure of a kept result or of a file, and its caption."""
+    own = best().get(name)
+    result = own or results.read(Path(name))
+    if result.experiment not in PLOTS:
+        raise values.unknown(f"experiment in {name}:", result.experiment, PLOTS)
+    try:
         return build(result), caption(result)
+    except (KeyError, TypeError, AttributeError, IndexError, ValueError) as error:
+        if own or isinstance(error, BadInput):  # only a user's file may lack anything, or hold anything in its place
+            raise
+        raise BadInput(f"{name} is damaged: it lacks settings or columns of {result.experiment}") from None

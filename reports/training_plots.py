@@ -21,7 +21,10 @@ def _label(names: list[str], key: Iterable[Any]) -> str:
 
 
 def lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
-    """Over several seeds, a point is their median and its bar their range. One seed has a mean's 95% error bar."""
+    """Draw y over x. Over several seeds, a point is their median and its bar their range.
+
+    With one seed, a mean has its 95% error bar.
+    """
     by = _varying(data, by)
     with panels(1, 2.1) as (ax,):
         for (key, curve), look in zip(
@@ -81,7 +84,7 @@ def shares(data: pd.DataFrame) -> Plot:
 
 
 def tails(data: pd.DataFrame) -> Plot:
-    """Each run's mean and median risk. A run that diverged has no point."""
+    """Draw each run's mean and median risk. A run that diverged has no point."""
     places, recipes = pd.factorize(data.recipe)
     with canvas() as ax:
         for (column, name), look in zip({"median": "median", "loss": "mean"}.items(), looks(), strict=False):

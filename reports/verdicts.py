@@ -83,7 +83,7 @@ def printed_experiments(frame: pd.DataFrame, style: Style) -> pd.DataFrame:
     """The table `experiments`, for LaTeX."""
     rows = []
     for x in frame.itertuples():
-        ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {x.rule}" if x.seeds else ""
+        ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {x.rule} {x.variants}" if x.seeds else ""
         rows.append((x.id, Cell(x.statement + ours, source=prose.to_latex(x.statement) + latex_text(ours)), x.verdict))
     return _for_print(rows, "statement", style)
 

@@ -1,6 +1,7 @@
-"""A finding of a paper's experiments, and how the figures of several seeds become its verdict."""
+"""A finding of a paper's experiments. A rule says what one seed has to show, and the seeds' votes give the verdict."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,15 +11,18 @@ import pandas as pd
 from theory.plumbing.results import Result
 
 Figures = Mapping[str, float]  # of one seed, by name
+Labels = Mapping[str, Any]  # the values that some columns must have
 
 GAIN = 0.9  # a loss beats another if it is below this share of it
 _NEARLY_ALL = 0.8  # of the seeds: all of four, seven of eight, or eight of ten
+_FEWEST_SEEDS = 3  # with fewer, "most seeds" and "nearly all" are the same thing
 
 
 class Verdict(StrEnum):
     REPRODUCED = "reproduced"
     PARTLY = "partly"
     NOT_AT_THIS_SCALE = "not at this scale"
+    TOO_FEW_SEEDS = "too few seeds"
     NOT_RUN = "not run"
 
 
@@ -26,43 +30,33 @@ class NotRun(LookupError):
     """The result lacks rows that a finding needs."""
 
 
-@dataclass(frozen=True, eq=False)
-class Seed:
-    """One seed's rows of a result, with those of the baselines."""
-
-    rows: pd.DataFrame
-    settings: Mapping[str, Any]
-
-    def where(self, **labels: object) -> "Seed":
-        rows = self.rows
-        for name, value in labels.items():
-            rows = rows[rows[name] == value] if name in rows else rows[:0]
-        if rows.empty:
-            raise NotRun
-        return Seed(rows, self.settings)
-
-    def values(self, column: str, **labels: object) -> list[float]:
-        rows = self.where(**labels).rows
-        if column not in rows:
-            raise NotRun
-        return rows[column].tolist()
-
-    def value(self, column: str = "loss", **labels: object) -> float:
-        """Rows that the labels do not tell apart, such as those of several depths, give their median."""
-        return float(pd.Series(self.values(column, **labels)).median())
-
-    def as_trained(self) -> "Seed":
-        return self.where(examples=self.settings["examples"])
-
-    def most_heads(self) -> int:
-        if (most := self.rows.heads.max()) > 1:
-            return int(most)
+def where(rows: pd.DataFrame, **labels: object) -> pd.DataFrame:
+    for name, wanted in labels.items():
+        rows = rows[rows[name] == wanted] if name in rows else rows[:0]
+    if rows.empty:
         raise NotRun
+    return rows
+
+
+def value(rows: pd.DataFrame, column: str = "loss", **labels: object) -> float:
+    """Look a figure up. Rows that the labels do not tell apart, such as those of several depths, give their median."""
+    if column not in rows:
+        raise NotRun
+    return float(where(rows, **labels)[column].median())
+
+
+def verdict(whole: int, part: int, seeds: int) -> Verdict:
+    """Judge by the seeds that show the whole finding, and the others that show its part."""
+    if seeds < _FEWEST_SEEDS:
+        return Verdict.TOO_FEW_SEEDS if seeds else Verdict.NOT_RUN
+    if whole >= _NEARLY_ALL * seeds:
+        return Verdict.REPRODUCED
+    return Verdict.PARTLY if 2 * (whole + part) > seeds else Verdict.NOT_AT_THIS_SCALE
 
 
 @dataclass(frozen=True)
 class Rule:
-    """What one seed has to show."""
+    """What one seed has to show: the whole finding, or its stated part."""
 
     wording: str
     whole: Callable[[Figures], bool]
@@ -73,49 +67,39 @@ class Rule:
 class Finding:
     id: str
     experiment: str
-    statement: str  # the paper's
-    measure: Callable[[Seed], Figures]
+    statement: str  # the paper's, in one short line
+    measure: Callable[[pd.DataFrame], Figures]  # from one seed's rows, with those of the baselines
     rule: Rule
-    scale: Mapping[str, Any] = field(default_factory=dict)  # where its rows differ from the result's settings
+    labels: Labels = field(default_factory=dict)  # of the rows that decide it
+    variants: Mapping[str, tuple[str, Labels]] = field(default_factory=dict)  # further evidence: experiment and labels
+    note: str = ""  # what the paper prints, and how to read our runs
 
     @property
     def paper(self) -> str:
         return f"{self.id.partition('/')[0].capitalize()} et al."
 
-    def figures(self, result: Result) -> list[Figures]:
-        """Of each seed that has the rows."""
-        rows, found = pd.DataFrame(result.rows), []
-        seeds = rows["seed"] if "seed" in rows else pd.Series(0, rows.index)
-        for seed in seeds.dropna().unique():
-            try:
-                found.append(self.measure(Seed(rows[seeds.isna() | (seeds == seed)], result.settings)))
-            except NotRun:
-                continue
+    def figures(self, result: Result, labels: Labels) -> list[Figures]:
+        """Measure each seed that has the rows. Unless the labels say otherwise, they are at the trained length."""
+        settings, found = result.settings, []
+        usual = {"seed": 0, "examples": settings["examples"], "s": settings.get("sparsity") or settings.get("d", 16)}
+        rows = pd.DataFrame(result.rows)
+        rows = rows.assign(**{name: x for name, x in usual.items() if name not in rows})
+        for seed in rows.seed.dropna().unique():
+            with suppress(NotRun):
+                own = rows[rows.seed.isna() | (rows.seed == seed)]
+                found.append(self.measure(where(own, **{"examples": settings["examples"], **labels})))
         return found
-
-    def counts(self, figures: list[Figures]) -> tuple[int, int]:
-        """Of the seeds that show the whole finding, and of the others that show its part."""
-        others = [seed for seed in figures if not self.rule.whole(seed)]
-        return len(figures) - len(others), sum(map(self.rule.part, others))
-
-    def verdict(self, figures: list[Figures]) -> Verdict:
-        """Reproduced if nearly all seeds show the whole finding, and partly if most show at least its part."""
-        if not figures:
-            return Verdict.NOT_RUN
-        whole, part = self.counts(figures)
-        if whole >= _NEARLY_ALL * len(figures):
-            return Verdict.REPRODUCED
-        return Verdict.PARTLY if 2 * (whole + part) > len(figures) else Verdict.NOT_AT_THIS_SCALE
 
 
 def beats(*pairs: tuple[str, str]) -> Rule:
-    """In each pair of figures, the first beats the second."""
+    """Ask that in each pair of figures the first beats the second."""
+
+    def gains(figures: Figures, factor: float = GAIN) -> list[bool]:
+        return [figures[low] < factor * figures[high] for low, high in pairs]
+
     wording = "; ".join(f"{low} < {GAIN} × {high}" for low, high in pairs)
     if len(pairs) == 1:
-        ((low, high),) = pairs
-        return Rule(f"{wording}. In part: lower at all.", lambda x: x[low] < GAIN * x[high], lambda x: x[low] < x[high])
+        return Rule(f"{wording}. In part: lower at all.", lambda x: all(gains(x)), lambda x: all(gains(x, 1)))
     return Rule(
-        f"{wording}. In part: half of these.",
-        lambda x: all(x[low] < GAIN * x[high] for low, high in pairs),
-        lambda x: 2 * sum(x[low] < GAIN * x[high] for low, high in pairs) >= len(pairs),
+        f"{wording}. In part: half of these.", lambda x: all(gains(x)), lambda x: 2 * sum(gains(x)) >= len(pairs)
     )

@@ -8,5 +8,5 @@ FOLDER = Path(__file__).parent.parent / "results"
 
 
 def results() -> dict[str, Result]:
-    """By experiment."""
+    """Read the kept results, by the name of their experiment."""
     return {path.stem: read(path) for path in sorted(FOLDER.glob("*.json"))}

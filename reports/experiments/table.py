@@ -3,11 +3,15 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby
 
 import pandas as pd
 
+from reports.escaping import markdown_text
 from reports.experiments import chen, cui, kept
-from reports.experiments.finding import Figures, Finding, Verdict
+from reports.experiments.finding import Figures, Finding, Verdict, verdict
+from reports.formats import to_markdown
+from reports.latex import Style
 from theory.plumbing.results import Result
 
 FINDINGS = [*cui.FINDINGS, *chen.FINDINGS]
@@ -23,52 +27,80 @@ class Judged:
     verdict: Verdict
     figures: str
     seeds: int
+    shown: str  # how many of them show it
     scale: str
+    variants: list[str]  # a line for each variant that has run
 
 
-def spread(numbers: list[float]) -> str:
+def _spread(numbers: list[float]) -> str:
     low, middle, high = (f"{x:.3g}" for x in (min(numbers), statistics.median(numbers), max(numbers)))
     return middle if low == high else f"{middle} ({low} to {high})"
 
 
-def _figures(finding: Finding, seeds: list[Figures]) -> str:
-    whole, part = finding.counts(seeds)
-    listed = "; ".join(f"{name}: {spread([seed[name] for seed in seeds])}" for name in seeds[0])
-    return f"{listed}. Seeds that show it: {whole}{f', and {part} in part' if part else ''}."
+def _summary(finding: Finding, seeds: list[Figures]) -> tuple[Verdict, str, str]:
+    """Give the verdict, the count of the seeds that show the finding, and their figures."""
+    whole = sum(map(finding.rule.whole, seeds))
+    part = sum(finding.rule.part(seed) and not finding.rule.whole(seed) for seed in seeds)
+    shown = f"{whole} of {len(seeds)}" + (f", and {part} in part" if part else "")
+    listed = "; ".join(f"{name}: {_spread([seed[name] for seed in seeds])}" for name in seeds[0])
+    return verdict(whole, part, len(seeds)), shown, f"{listed}. Seeds that show it: {shown}."
 
 
 def _scale(finding: Finding, result: Result) -> str:
-    settings = result.settings | dict(finding.scale)
-    widths = settings.get("widths") or sorted({width for width, _ in settings["shapes"]})
-    sizes = [f"width {' and '.join(map(str, widths))}", f"{settings['steps'] * settings.get('times', 1):,} steps"]
+    settings = result.settings
+    widths = [finding.labels["width"]] if "width" in finding.labels else sorted(dict(settings["shapes"]))
+    sizes = f"width {'/'.join(map(str, widths))}, {settings['steps']:,} steps"
     if finding in cui.FINDINGS:
-        return ", ".join([f"D={settings['examples']}", *sizes])
-    d, layers = settings.get("d", 16), " and ".join(map(str, settings["layers"]))  # the first release had only d = 16
-    return ", ".join([f"d={d}", f"n={settings['examples']}", f"{layers} layers", *sizes])
+        return f"D={settings['examples']}, {sizes}"
+    layers = "/".join(map(str, settings["layers"]))
+    return f"d={settings.get('d', 16)}, n={settings['examples']}, {layers} layers, {sizes}"
 
 
-def _judged(finding: Finding, result: Result | None) -> Judged:
-    if result is None or not (seeds := finding.figures(result)):
-        return Judged(finding, Verdict.NOT_RUN, "", 0, "")
-    return Judged(finding, finding.verdict(seeds), _figures(finding, seeds), len(seeds), _scale(finding, result))
+def _judged(finding: Finding, results: dict[str, Result]) -> Judged:
+    variants = [
+        f"{how}: {_summary(finding, seeds)[2]}"
+        for how, (name, labels) in finding.variants.items()
+        if name in results and (seeds := finding.figures(results[name], labels))
+    ]
+    result = results.get(finding.experiment)
+    if not (result and (seeds := finding.figures(result, finding.labels))):
+        return Judged(finding, Verdict.NOT_RUN, "", 0, "", "", variants)
+    found, shown, figures = _summary(finding, seeds)
+    return Judged(finding, found, figures, len(seeds), shown, _scale(finding, result), variants)
 
 
 def judge(results: Iterable[Result]) -> list[Judged]:
-    """Every finding, by the result of its experiment."""
+    """Judge every finding by the result of its experiment."""
     by_name = {result.experiment: result for result in results}
-    return [_judged(finding, by_name.get(finding.experiment)) for finding in FINDINGS]
+    return [_judged(finding, by_name) for finding in FINDINGS]
 
 
-def findings_of(result: Result) -> list[Judged]:
-    """Those that this result's rows decide."""
-    return [x for x in judge([result]) if x.verdict != Verdict.NOT_RUN]
+def _section(x: Judged) -> str:
+    lines = [f"Rule for one seed: {x.finding.rule.wording}", *x.variants]
+    if x.seeds:
+        lines.insert(1, f"At {x.scale}: {x.figures}")
+    said = markdown_text(f"{x.finding.statement} {x.finding.note}".strip())
+    listed = "".join(f"- {markdown_text(line)}\n" for line in lines)
+    return f"### {x.finding.id}: {x.verdict}\n\n{said}\n\n{listed}"
+
+
+def _as_markdown(judged: list[Judged], style: Style) -> str:
+    """Write a short table for each paper, and then a section of evidence for each finding."""
+    parts = []
+    for paper, own in groupby(judged, lambda x: x.finding.paper):
+        rows = [(x.finding.id, x.finding.statement, str(x.verdict), x.shown) for x in own]
+        frame = pd.DataFrame(rows, columns=["id", "statement", "verdict", "seeds"])
+        parts.append(f"## Verdicts on {paper}\n\n{to_markdown(frame, style)}")
+    return "\n".join([*parts, "## Evidence\n", *map(_section, judged)])
 
 
 def experiments() -> pd.DataFrame:
+    judged = judge(kept.results().values())
     rows = [
         (x.finding.id, x.finding.statement, x.finding.rule.wording, x.figures, x.seeds, x.scale, str(x.verdict))
-        for x in judge(kept.results().values())
+        for x in judged
     ]
     frame = pd.DataFrame(rows, columns=["id", "statement", "rule", "figures", "seeds", "scale", "verdict"])
-    frame.attrs["keys"] = 1
+    frame["variants"] = [" ".join(x.variants) for x in judged]
+    frame.attrs |= {"keys": 1, "as_markdown": lambda style: _as_markdown(judged, style)}
     return frame

@@ -35,13 +35,13 @@ def tiny(name, folder, **changes):
 def test_every_experiment_gives_what_its_findings_and_its_figure_need(tmp_path, name):
     result = tiny(name, tmp_path).run()
     (tmp_path / "r.json").write_text(results.as_text(result))
-    again = views.read(tmp_path / "r.json")
+    again = results.read(tmp_path / "r.json")
     assert again.rows == result.rows
     assert len(views.table(again)) == len(views.figure(again).data) == len(result.rows) > 0
-    undecided = {x.id for x in table.FINDINGS if x.experiment == name} - {
-        x.finding.id for x in table.findings_of(again)
-    }
-    assert len(undecided) == (name == "local")  # one seed is in one basin
+    judged = table.judge([again])
+    assert all(x.verdict == "too few seeds" for x in judged if x.finding.experiment == name)
+    wanted = sum(experiment == name for x in table.FINDINGS for experiment, _ in x.variants.values())
+    assert sum(len(x.variants) for x in judged) == wanted - (name == "local")  # one seed is in one basin
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ import time
 import pytest
 import sympy as sp
 
-from reports import training as views
+from reports import catalogue
 from tests.support import ROOT
 from theory import Attention, Head, Task, exact_loss, optimize
 from theory.sparse import SparseTask
@@ -70,7 +70,7 @@ def test_files_of_format_1_open():
     assert network(torch.ones(1, 2, 3), torch.ones(1, 2), torch.ones(1, 1, 3)).item() == pytest.approx(
         -0.367421, rel=1e-4
     )
-    assert views.table(views.read(ROOT / "tests" / "formats" / "result-1.json")).loss[0] == 0.5428604595578332
+    assert catalogue.table(str(ROOT / "tests" / "formats" / "result-1.json"))[0].loss[0] == 0.5428604595578332
 
 
 def test_a_diverging_run_stops_with_a_message():

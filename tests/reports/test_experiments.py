@@ -8,10 +8,6 @@ from tests.support import ROOT
 from theory import BadInput
 from theory.plumbing.results import Result, as_text
 
-RELEASED = (
-    "heads heads-6 heads-64 key-query examples prior noise correlated local local-long risk risk-long importance "
-    "importance-long pruning pruning-long p-probing p-probing-long dense decoder"
-)
 SETTINGS = {"shapes": [[8, 1], [8, 4]], "steps": 9, "examples": 6, "layers": [3], "d": 8, "sparsity": 2}
 
 
@@ -27,7 +23,9 @@ def verdict(name, experiment, rows):
         ([0.5, 0.5, 1.1], "partly"),
         ([0.95, 0.95, 0.95], "partly"),
         ([0.5, 1.0, 1.1], "not at this scale"),
-        ([0.5, float("inf")], "not at this scale"),
+        ([0.5, float("inf"), 1.1], "not at this scale"),
+        ([0.5, 0.5], "too few seeds"),
+        ([1.1], "too few seeds"),
         ([], "not run"),
     ],
 )
@@ -51,7 +49,21 @@ def test_a_verdict_counts_the_seeds(many_heads, wanted):
 )
 def test_the_pattern_needs_even_heads_first_and_a_network_that_has_learned(shares, risk, wanted):
     rows = [{"heads": 4, "layers": 3, "layer": k, "largest_share": x, "median": risk} for k, x in enumerate(shares, 1)]
+    rows = [row | {"seed": seed} for row in rows for seed in range(3)]
     assert verdict("chen/head-importance", "importance", rows) == wanted
+
+
+def test_a_variant_is_evidence_and_gives_no_verdict():
+    rows = [
+        {"recipe": "fine-tuned", "seed": seed, "heads": 4, "layers": 2, "layer": k, "largest_share": x, "median": 0.1}
+        for seed in range(3)
+        for k, x in [(1, 0.3), (2, 0.9)]
+    ]
+    result = Result("construction", "", SETTINGS, [], 0, rows)
+    (judged,) = [x for x in table.judge([result]) if x.variants]
+    assert (judged.finding.id, judged.verdict) == ("chen/head-importance", "not run")
+    assert judged.variants[0].endswith("Seeds that show it: 3 of 3.")
+    assert training.caption(result).startswith("Further evidence, and no verdict")
 
 
 def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
@@ -68,20 +80,15 @@ def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
 
 
 def test_the_docs_show_the_current_table():
-    current = formats.to_markdown(catalogue.table("experiments")[0])
+    current = formats.render(catalogue.table("experiments")[0], "markdown")
     assert (ROOT / "docs" / "experiments.md").read_text().endswith(current), "run `make findings`"
+    assert max(len(line) for line in current.splitlines() if line.startswith("|")) < 200
 
 
 def test_each_experiment_keeps_one_result():
     assert all(name == result.experiment for name, result in kept.results().items())
     assert {x.experiment for x in table.FINDINGS} <= set(training.PLOTS)
-    assert len({x.id for x in table.FINDINGS}) == len(table.FINDINGS)
-
-
-def test_the_released_names_still_give_tables():
-    frames = {name: catalogue.table(f"train-{name}")[0] for name in RELEASED.split()}
-    assert all(len(frame) for frame in frames.values())
-    assert [set(frames[f"heads-{width}"].width) for width in (6, 64)] == [{6}, {64}]
+    assert len({x.id for x in table.FINDINGS}) == len({x.statement for x in table.FINDINGS}) == len(table.FINDINGS)
 
 
 def test_a_file_that_lacks_what_only_its_figure_needs_is_bad_input(tmp_path):

@@ -55,12 +55,12 @@ def json_text(data: Any) -> str:
 
 
 def file_name(command: str) -> str:
-    """From the command, so that only the same run takes a result's place."""
+    """Name the file after the command, so that only the same run takes a result's place."""
     return "-".join(re.findall(r"[A-Za-z0-9]+", command.replace("--preset", ""))[2:])[:200] + ".json"
 
 
 def as_text(result: Result) -> str:
-    """One line to a row, so that the file stays readable."""
+    """Write a result with one line to a row, so that the file stays readable."""
     fields = {_MARK: FORMAT, **strict_json(asdict(result))}
     rows = ",\n".join(f"  {json.dumps(row)}" for row in fields.pop("rows"))
     head = "".join(f" {json.dumps(key)}: {json.dumps(value)},\n" for key, value in fields.items())
