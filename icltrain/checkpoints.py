@@ -7,7 +7,7 @@ import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import torch
 from torch import nn
@@ -65,11 +65,12 @@ def _from_format_1(fields: dict[str, Any]) -> None:
             run["frozen part"] = [name.removeprefix(f"{inside}.") for name in run["frozen part"]]
 
 
-def _unpacked(data: bytes) -> State | int | None:
-    """Read a file's bytes. A later format gives its number, and a file that is not whole gives None."""
+def _unpacked(file: BinaryIO) -> State | int | None:
+    """Read a run's state. A later format gives its number, and a file that is not whole gives None."""
     try:
-        damaged = zipfile.ZipFile(io.BytesIO(data)).testzip()  # PyTorch writes the archive's checksums, but reads none
-        fields = torch.load(io.BytesIO(data), map_location="cpu", weights_only=True)
+        damaged = zipfile.ZipFile(file).testzip()  # PyTorch writes the archive's checksums, but reads none
+        file.seek(0)
+        fields = torch.load(file, map_location="cpu", weights_only=True)
         if (version := fields[_MARK]) > FORMAT:
             return int(version)
         wanted = fields.pop(_CHECKSUM, None)
@@ -84,8 +85,8 @@ def _unpacked(data: bytes) -> State | int | None:
 
 
 def read(path: Path) -> State:
-    with failing_as("read", path):
-        state = _unpacked(path.read_bytes())
+    with failing_as("read", path), path.open("rb") as file:
+        state = _unpacked(file)
     if state is None:
         raise BadInput(f"{path} is damaged or is no iclverify checkpoint; move it away to train afresh")
     if isinstance(state, int):
@@ -100,7 +101,7 @@ def save(path: Path, state: State, network: nn.Module, optimizer: torch.optim.Op
     fields, buffer = {_MARK: FORMAT, **vars(state)}, io.BytesIO()
     with suppress(pickle.PicklingError, AttributeError, TypeError):  # the check below then names the cause
         torch.save(fields | {_CHECKSUM: checksum(fields)}, buffer)  # to a file, it would hide why a write failed
-    if _unpacked(buffer.getvalue()) is None:
+    if _unpacked(buffer) is None:
         odd = ", ".join(name for name, x in state.weights.items() if not torch.is_tensor(x))
         raise BadInput(
             f"a checkpoint cannot hold the network's {odd}: get_extra_state may give only tensors, and Python's own "

@@ -1,11 +1,13 @@
-"""Where a network runs. PyTorch keeps much global state, and none that the caller has set may change a result."""
+"""Where a network runs. A run is kept apart from the caller's generators, autocast and mode of autograd."""
 
 import platform
+import random
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -30,9 +32,13 @@ def chosen_device(given: str | torch.device) -> torch.device:
 
 @contextmanager
 def random_from(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed the generators of the CPU and of the device, and give the caller's states back afterwards."""
+    """Seed every global generator that a module on this device may use, and put their states back afterwards."""
     gpus = [] if device.type == "cpu" else [device]
-    with torch.random.fork_rng(gpus, device_type=device.type):
+    with torch.random.fork_rng(gpus, device_type=device.type), ExitStack() as stack:
+        stack.callback(random.setstate, random.getstate())
+        stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+        random.seed(seed)
+        np.random.seed(divmod(seed, 2**32))  # noqa: NPY002
         torch.default_generator.manual_seed(seed)
         for gpu in gpus:
             getattr(torch, gpu.type).set_rng_state(torch.Generator(gpu).manual_seed(seed).get_state(), gpu)

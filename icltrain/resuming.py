@@ -65,7 +65,8 @@ def if_stopped(network: nn.Module, state: State) -> Iterator[None]:
     try:
         yield
     except BaseException:
-        _UNDER_WAY[network] = _progress(network, state)
+        if state.run:
+            _UNDER_WAY[network] = _progress(network, state)
         raise
 
 
@@ -101,8 +102,8 @@ def resume(path: Path, run: dict[str, Any], network: nn.Module, optimizer: torch
     check_state_file(path, "checkpoint", writing=state.step < run["steps"])
     if not _takes_weights(network, state, ["outputs", "gradient"], _DIGITS_TO_RESUME):
         raise BadInput(
-            f"{path} holds a run of a network that computes something else: its code, an attribute or a layer's "
-            f"setting has changed, or this device differs too much from {state.hardware}; choose another file"
+            f"{path} holds a run of a network that computes something else: its code, an attribute or a generator of "
+            f"its own has changed, or this device rounds too differently from {state.hardware}; choose another file"
         )
     if start != _INITIAL and not (state.start and state.witness):
         warnings.warn(f"{path} is too old to show that it was trained from this very network", stacklevel=4)

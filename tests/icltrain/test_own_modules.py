@@ -1,4 +1,5 @@
 import pickle
+import random
 
 import numpy as np
 import pytest
@@ -136,13 +137,25 @@ def test_a_predictor_pickles():
     assert again(*arrays).tolist() == predict(*arrays).tolist()
 
 
-def test_the_seed_of_a_test_reaches_a_module_that_is_random():
-    network, before = OneStep(0.5), torch.get_rng_state()
-    network.register_forward_hook(lambda _, given, result: result + torch.randn_like(result))
-    first = evaluate(network, TASK, 10)
-    assert torch.equal(torch.get_rng_state(), before)
-    torch.rand(1)
-    assert evaluate(network, TASK, 10) == first
+@pytest.mark.parametrize(
+    ("seed", "number"),
+    [
+        (torch.manual_seed, lambda: torch.rand(()).item()),
+        (np.random.seed, np.random.rand),
+        (random.seed, random.random),
+    ],
+)
+def test_the_seed_reaches_a_module_that_is_random(tmp_path, seed, number):
+    def run(checkpoint):
+        network = OneStep(0.5)
+        network.register_forward_hook(lambda _, given, result: result * number())
+        return evaluate(train(network, TASK, 3, rate=0.1, checkpoint=checkpoint), TASK, 10)
+
+    seed(1)
+    first, following = run(tmp_path / "run.pt"), number()
+    assert run(None) == run(tmp_path / "run.pt") == first
+    seed(1)
+    assert number() == following
 
 
 def test_complex_predictions_are_refused():
