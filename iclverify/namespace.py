@@ -1,18 +1,16 @@
-"""What `iclverify shell` starts with: its names, and its way of printing."""
+"""What the shell and `import iclverify` offer beside the packages' own names."""
 
-from functools import wraps
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import sympy as sp
-from IPython.core.interactiveshell import InteractiveShell
 
-import checks
-import montecarlo
 import reports
 import theory
-from theory import published, sparse, symbols, traces
+from theory import published
 from theory.printing import printers
+from theory.symbols import d
 
 # Not all of SymPy: its E, I, beta and gamma would turn a slip in a model into a formula.
 _FROM_SYMPY = """
@@ -20,30 +18,33 @@ _FROM_SYMPY = """
     Rational S Sum Symbol Trace apart binomial cancel collect cos cosh det diag diff exp eye factor factorial hessian
     integrate lambdify latex limit log nsimplify nsolve ones oo pi powsimp pprint series simplify sin sinh solve sqrt
     summation symbols sympify tan tanh together trace zeros
-"""
+""".split()  # noqa: SIM905
+globals().update({name: getattr(sp, name) for name in _FROM_SYMPY})
+__all__ = [*_FROM_SYMPY, "A", "H", "I", "a", "b", "expand", "np", "plot", "published", "reports", "sigma", "sp"]
+
+a, b = sp.symbols("a b", real=True)
+sigma = published.noise
+A, H, I = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("H", d, d), sp.Identity(d)  # noqa: E741
 
 
-@wraps(theory.expand)
-def _expand(*arguments: Any, **options: Any) -> Any:
-    """Ours for a model or a task, and SymPy's for anything else."""
-    is_ours = any(isinstance(x, theory.Predictor | theory.AnyTask) for x in (*arguments, *options.values()))
-    return (theory.expand if is_ours else sp.expand)(*arguments, **options)
+def _has_description(*arguments: Any, **options: Any) -> bool:
+    return any(isinstance(x, theory.Predictor | theory.AnyTask) for x in (*arguments, *options.values()))
 
 
-def names() -> dict[str, Any]:
-    found = {name: getattr(sp, name) for name in _FROM_SYMPY.split()}
-    for package in (theory, symbols, sparse, traces, montecarlo):
-        found |= {name: getattr(package, name) for name in package.__all__}
-    found |= {name: getattr(checks, name) for name in ("beats", "load", "optimal", "verify")}
-    found |= {name: sp.Symbol(name, real=True) for name in "ab"} | {"sigma": published.noise}
-    found |= {name: sp.MatrixSymbol(name, symbols.d, symbols.d) for name in "AH"} | {"I": sp.Identity(symbols.d)}
-    return found | {"expand": _expand, "np": np, "sp": sp, "published": published, "reports": reports}
+def expand(*arguments: Any, **options: Any) -> Any:
+    """Derive the loss of a model on a task, as `theory.expand` does, or multiply out a formula, as SymPy does."""
+    return (theory.expand if _has_description(*arguments, **options) else sp.expand)(*arguments, **options)
 
 
-def print_prettily(shell: InteractiveShell) -> None:
-    """Draw formulas and results in two dimensions, with positive terms first."""
+def plot(*arguments: Any, **options: Any) -> Any:
+    """Draw the loss of a model on a task, as `plot_loss` does, or a formula or a result, as SymPy's `plot` does."""
+    draw: Callable[..., Any] = reports.plot_loss if _has_description(*arguments, **options) else sp.plot
+    return draw(*arguments, **options)
+
+
+def print_prettily(shell: Any) -> None:
+    """Make an IPython shell draw formulas and results in two dimensions, with positive terms first."""
     sp.init_printing(ip=shell, use_latex=False, pretty_printer=printers.pretty)
-    assert shell.display_formatter is not None
     plain = shell.display_formatter.formatters["text/plain"]
     for kind in (theory.Expansion, theory.ExactLoss):
         plain.for_type(kind, lambda result, printer, _: printer.text(sp.pretty(result, wrap_line=False)))

@@ -18,7 +18,7 @@ List = Annotated[str | None, typer.Option(metavar="X,Y", help="For optimal: the 
 
 
 def _source(name: str) -> Path | None:
-    """The file that a table or a figure is made from."""
+    """Return the file that a table or a figure is made from, if there is one."""
     from theory.models import values
 
     return values.path("name", name) if name.lower().endswith((".json", ".toml")) else None
@@ -59,6 +59,7 @@ def table(
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For optimal: a TOML file with a [model] of your own.")
     ] = None,
+    hessian: Annotated[bool | None, typer.Option("--hessian", help="For optimal: add the second derivatives.")] = None,
     prompts: Prompts = None,
     seed: Seed = None,
     caption: Annotated[str | None, typer.Option(help="In place of a LaTeX table's own.")] = None,
@@ -84,13 +85,15 @@ def table(
     label = None if label is None else escaping.latex_label(label)
     style = _style(kind, header or [], escape, digits, width, wide)
     caption = style.caption(caption) if kind == "latex" else None
-    lists = {
+    options = {
+        "model": model,
+        "hessian": hessian,
         "dims": numbers("--dims", dims),
         "noise": numbers("--noise", noise),
         "prior": numbers("--prior", prior),
+        "examples": number("--examples", examples),
+        "prompts": number("--prompts", prompts),
     }
-    sizes = {"examples": number("--examples", examples), "prompts": number("--prompts", prompts)}
-    options = {"model": model} | lists | sizes
     label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:].lower(), name)
     if name == "claims" or name.lower().endswith(".toml"):  # a table for each paper
         text = verdicts.render(catalogue.judged(name, seed, **options), kind, caption, label, style)

@@ -1,11 +1,12 @@
 """`loss` and `optimum`: one setting, from flags or a file."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from iclverify.terminal import Json, Prompts, number, say, show_json, show_rows
+from iclverify.terminal import Json, Prompts, number, say, show_json
 
 if TYPE_CHECKING:
     from theory import AnyTask, Predictor
@@ -45,6 +46,24 @@ def _read_flags(flags: dict[str, Any], **options: Any) -> "tuple[Predictor, AnyT
     return read_setting(flags["file"], flags["heads"], texts, **options)
 
 
+def _show_route(route: str, value: str, note: str) -> None:
+    say(f"{route:<11}{value:<24} {note}".rstrip())
+    sys.stdout.flush()
+
+
+def _show_derived(found: dict[str, Any]) -> None:
+    from theory.losses.series import inverse_power
+    from theory.plumbing import digits
+
+    texts = {x: "none" if found[x] is None else f"{found[x]:.9g}" for x in ("limit", "formula", "exact")}
+    if found["exact_error"] and digits.significant(found["exact"], found["exact_error"], 9) < 9:
+        texts["exact"] = digits.with_bound(found["exact"], found["exact_error"], 9)
+    notes = {"formula": f"up to o({inverse_power(found['order'])})"} | found["notes"]
+    notes["formula"] = f"order {found['order']}: {notes['formula']}"
+    for route, text in texts.items():
+        _show_route(route, text, notes.get(route, ""))
+
+
 def loss(
     v: V = None,
     c: C = None,
@@ -67,7 +86,7 @@ def loss(
     order: Annotated[int, typer.Option(help="Take the formula up to this power of 1/D.")] = 1,
     as_json: Json = False,
 ) -> None:
-    """One setting's loss by formula, exactly, and by simulation."""
+    """Give one setting's loss by formula, exactly, and by simulation."""
     model, task = _read_flags(locals())
     from theory.models.errors import BadInput
 
@@ -77,29 +96,27 @@ def loss(
     if names := sorted({x.name for x in free}):
         flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
         raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
+    from montecarlo import limits, simulate
     from montecarlo.estimate import with_error
-    from reports.losses import one_setting
-    from theory.losses.series import inverse_power
-    from theory.plumbing import digits
+    from reports import losses
 
-    found = one_setting(model, task, order, prompts=number("--prompts", prompts), seed=seed, method=method, rtol=rtol)
-    if as_json:
-        show_json({"model": repr(model), "task": repr(task)} | found)
-    else:
+    count = None if prompts is None else limits.prompts(number("--prompts", prompts))
+    found = losses.derived(model, task, order)
+    if not as_json:  # at once, since the first simulation waits for its kernel to compile
         say(model, task)
-        routes = [name for name in ("limit", "formula", "exact") if found[name] is not None or name in found["notes"]]
-        texts = {x: "none" if found[x] is None else f"{found[x]:.9g}" for x in routes}
-        if found["exact_error"] and digits.significant(found["exact"], found["exact_error"], 9) < 9:
-            texts["exact"] = digits.with_bound(found["exact"], found["exact_error"], 9)
-        notes = {"formula": f"up to o({inverse_power(order)})"} | found["notes"]
-        notes["formula"] = f"order {order}: {notes['formula']}"
-        rows = [[x, texts[x], notes.get(x, "")] for x in routes]
-        how = f"{found['prompts']:,} prompts, {found['method']}" + ("" if found["reliable"] else ", unreliable")
-        show_rows(
-            ["route", "loss", ""],
-            [*rows, ["simulated", with_error(found["simulated"], found["stderr"]), how]],
-        )
-    say(*(f"warning: {text}." for text in found["warnings"]), error=as_json)
+        _show_derived(found)
+    estimate = simulate(model, task, prompts=count, seed=seed, method=method, rtol=rtol)  # type: ignore[arg-type]
+    details = {
+        x: getattr(estimate, x) for x in ("stderr", "prompts", "method", "reliable", "median") if hasattr(estimate, x)
+    }
+    found |= {"simulated": estimate.mean} | details
+    warnings = list(filter(None, [estimate.note and f"the simulation: {estimate.note}", losses.far_off(found)]))
+    if as_json:
+        show_json({"model": repr(model), "task": repr(task)} | found | {"warnings": warnings})
+    else:
+        how = f"{estimate.prompts:,} prompts, {estimate.method}" + ("" if estimate.reliable else ", unreliable")
+        _show_route("simulated", with_error(estimate.mean, estimate.stderr), how)
+    say(*(f"warning: {text}." for text in warnings), error=as_json)
 
 
 def optimum(
@@ -126,7 +143,7 @@ def optimum(
     digits: int = 15,
     as_json: Json = False,
 ) -> None:
-    """The best values of the parameters that are left free."""
+    """Find the best values of the parameters that are left free."""
     flags = dict(locals())
     model, task = _read_flags(flags)
     from theory import optimize

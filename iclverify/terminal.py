@@ -16,7 +16,7 @@ _COLOURS = {"confirmed": "green", "refuted": "red", "inconclusive": "yellow", "F
 
 
 def number(flag: str, text: str | None) -> Any:
-    """A flag's value, read as a formula: 1/3 and 1e6 will do."""
+    """Read a flag's value as a formula: 1/3 and 1e6 will do."""
     from theory.inputs.formulas import formula
 
     return None if text is None else formula(flag, text)
@@ -34,7 +34,7 @@ def say(*lines: object, error: bool = False) -> None:
 
 
 def say_written(path: Path, *lines: object) -> None:
-    """Lines about a file that was written, which must not end up inside it."""
+    """Print lines about a file that was written, where they cannot end up inside it."""
     from theory.plumbing.files import descriptor
 
     say(*lines, error=descriptor(path) == 1)

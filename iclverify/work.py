@@ -25,7 +25,7 @@ def sweep(
     seed: Seed = None,
     as_json: Json = False,
 ) -> None:
-    """The formula, exact and simulated losses over a grid, as CSV."""
+    """Tabulate the formula, the exact loss and the simulated loss over a grid."""
     from reports import formats, loss_table
     from theory.inputs import documents
     from theory.inputs.setting import with_explicit_matrices
@@ -53,6 +53,7 @@ def sweep(
         say_written(path, f"{name}: wrote {len(frame):,} rows to {path}")
     for route, reason in frame.attrs["notes"].items():
         say(f"{route}: none at {frame[route].isna().sum():,} of {len(frame):,} points: {reason}", error=True)
+    say(*(f"warning: {text}." for text in frame.attrs["warnings"]), error=True)
 
 
 def train(
@@ -116,11 +117,11 @@ def train(
 
 
 def shell() -> None:
-    """IPython, with the symbols, the models, SymPy's usual functions and pretty printing ready."""
+    """Start IPython, with the symbols, the models, SymPy's usual functions and pretty printing ready."""
     from IPython import start_ipython
     from traitlets.config import Config
 
-    from iclverify.namespace import names
+    import iclverify
 
     config = Config()
     config.InteractiveShellApp.exec_lines = [_START]
@@ -128,4 +129,4 @@ def shell() -> None:
         "Symbols: a, b, c, v, sigma, d, D. Matrices: A, H, and the identity I.\n"
         "Try: expand(two_head(c, v), Task(d, D, noise_std=sigma))\n"
     )
-    start_ipython(argv=[], config=config, user_ns=names())
+    start_ipython(argv=[], config=config, user_ns={name: getattr(iclverify, name) for name in dir(iclverify)})

@@ -19,7 +19,7 @@ from theory.models.errors import BadInput
 def _built(
     kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
 ) -> tuple[Any, str]:
-    """`name` may also be the path of a result file."""
+    """Build a table or a figure with its caption. `name` may also be the path of a result file."""
     kept, given = training.best(), {key: x for key, x in options.items() if x is not None}
     if name not in known and name not in kept and not name.lower().endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
@@ -32,7 +32,7 @@ def _built(
 
 
 def judged(name: str, seed: int | None, **options: Any) -> Judged:
-    """The verdicts on the papers' claims, or on those of the TOML file `name`."""
+    """Judge the papers' claims, or those of the TOML file `name`."""
     if extra := [key for key, x in options.items() if x is not None]:
         raise BadInput(f"the table {name} takes no --{extra[0]}")
     if name == "claims":

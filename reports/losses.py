@@ -2,25 +2,23 @@
 
 import math
 import os
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from montecarlo import limits, sweep
 from montecarlo.methods import Method
-from montecarlo.simulation import PROMPTS, simulate
+from montecarlo.simulation import PROMPTS
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.algebra.evaluation import precise
 from theory.losses.expansion import check_order
 from theory.losses.series import inverse_power
 from theory.models import grid as grids
 from theory.models import values
-from theory.models.description import require_numbers
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.plumbing import digits
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -42,7 +40,7 @@ def formula(model: Predictor, task: AnyTask, order: int = 1) -> float:
 
 
 def formula_name(order: int) -> str:
-    """In messages and legends. Unless they say otherwise, a formula is of the first order."""
+    """Unless a message or a legend says otherwise, a formula is of the first order."""
     return "formula" if order == 1 else f"formula of order {order}"
 
 
@@ -50,52 +48,41 @@ def exact(model: Predictor, task: AnyTask) -> float:
     return exact_loss(model, task)._as_data()[0]
 
 
-def attempted(
-    route: Callable[[Predictor, AnyTask], Value], model: Predictor, task: AnyTask
-) -> tuple[Value | None, str]:
-    """A route's value, or why it has none."""
+def attempted(route: Callable[..., Value], *arguments: Any, **options: Any) -> tuple[Value | None, str]:
+    """Return a route's value, or why it has none."""
     try:
-        return route(model, task), ""
+        return route(*arguments, **options), ""
     except Unsupported as error:
         return None, str(error)
 
 
-def _exact_with_error(model: Predictor, task: AnyTask) -> tuple[float | None, float | None, str]:
-    loss, reason = attempted(exact_loss, model, task)
-    return (None, None, reason) if loss is None else (*loss._as_data(), "")
-
-
-def one_setting(model: Predictor, task: AnyTask, order: int = 1, **options: Any) -> dict[str, Any]:
-    """Options are those of `simulate`. A route that cannot answer gives None, and a note."""
-    require_numbers("the loss", model, task)
-    order = check_order(order)
-    estimate = simulate(model, task, **options)
-    first, why_no_formula = attempted(partial(formula, order=order), model, task)
-    true, error, why_no_exact = _exact_with_error(model, task)
-    limit = attempted(partial(formula, order=0), model, task)[0]
-    warnings = [f"the simulation: {estimate.note}"] if estimate.note else []
-    best, slack = (true, error or 0.0) if true is not None else (estimate.mean, 3 * estimate.stderr)
-    if first is not None and limit is not None and abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
-        excess = digits.supported(best - limit, slack, 4)
-        warnings.append(
-            f"the {formula_name(order)} is far from the {'simulated' if true is None else 'exact'} loss: it gives "
-            f"{first - limit:.4g} for an excess over the limit of {excess}. "
-            f"It holds only up to o({inverse_power(order)})"
-        )
-    routes = {
+def derived(model: Predictor, task: AnyTask, order: int) -> dict[str, Any]:
+    """Return the limit, the formula and the exact loss. A route that cannot answer gives None, and a note."""
+    first, why_no_formula = attempted(formula, model, task, check_order(order))
+    loss, why_no_exact = attempted(exact_loss, model, task)
+    true, error = (None, None) if loss is None else loss._as_data()
+    notes = {"formula": why_no_formula, "exact": why_no_exact}
+    return {
         "order": order,
-        "limit": limit,
+        "limit": attempted(formula, model, task, 0)[0],
         "formula": first,
         "exact": true,
         "exact_error": error,
-        "simulated": estimate.mean,
-        "stderr": estimate.stderr,
+        "notes": {route: note for route, note in notes.items() if note},
     }
-    details = {
-        name: getattr(estimate, name) for name in ("prompts", "method", "reliable", "median") if hasattr(estimate, name)
-    }
-    notes = {"formula": why_no_formula, "exact": why_no_exact}
-    return routes | details | {"notes": {name: note for name, note in notes.items() if note}, "warnings": warnings}
+
+
+def far_off(found: Mapping[str, Any]) -> str:
+    """Say so if the formula misses the loss's excess over its limit. `found` has all three routes."""
+    route, slack = ("simulated", 3 * found["stderr"]) if found["exact"] is None else ("exact", found["exact_error"])
+    first, limit, best = found["formula"], found["limit"], found[route]
+    if None in (first, limit) or not abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
+        return ""
+    return (
+        f"the {formula_name(found['order'])} is far from the {route} loss: it gives {first - limit:.4g} for an excess "
+        f"over the limit of {digits.supported(best - limit, slack, 4)}. "
+        f"It holds only up to o({inverse_power(found['order'])})"
+    )
 
 
 def loss_table(
@@ -129,34 +116,35 @@ def loss_table(
     DataFrame
         The grid's values, "formula", "exact", "simulated", the estimate's other fields, and "exact_error", which bounds
         the error of "exact". A route that cannot answer leaves its cell empty, and `attrs["notes"][route]` says why.
+        "formula_far" is true where the formula misses the loss's excess over its limit by more than 5%.
 
     Examples
     --------
-    >>> from theory import OLS, Task
-    >>> frame = loss_table(OLS(), Task(3, 10, noise_std=1), {"D": [10, 16]}, prompts=5000)
-    >>> frame.exact.tolist(), list(frame.attrs["notes"])
-    ([1.5, 1.25], ['formula'])
+    >>> from theory import Task, single_head
+    >>> frame = loss_table(single_head(5), Task(5, 10), {"D": [10, 1000]}, prompts=5000)
+    >>> frame.formula.round(3).tolist(), frame.formula_far.tolist()
+    ([3.213, 0.032], [True, False])
     """
     from reports.cells import labelled  # `iclverify loss` does not wait for pandas
 
     model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
-    if clash := {"formula", "exact", "exact_error", "simulated"} & set(points[0]):
+    if clash := {"formula", "exact", "exact_error", "simulated", "formula_far"} & set(points[0]):
         raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
     axes = grids.axes(points)
     simulated = sweep(
         model, task, axes, prompts=prompts, seed=seed, method=method, threads=threads, store=store, scheduler=scheduler
     ).rename(columns={"mean": "simulated"})
-    rows = []
+    rows, far = [], []
     notes: dict[str, str] = {}
-    with progress(len(points), "exact losses") as bar:
-        for point, row in zip(points, simulated.to_dict("records"), strict=True):
-            pair = grids.placed(point, [model, task])
-            first, why_no_formula = attempted(partial(formula, order=order), *pair)
-            true, error, why_no_exact = _exact_with_error(*pair)
-            notes |= {route: why for route, why in (("formula", why_no_formula), ("exact", why_no_exact)) if why}
-            routes = {"formula": first, "exact": true}
-            rows.append({name: row[name] for name in point} | routes | row | {"exact_error": error})
-            bar.update()
+    for point, row in zip(each(points, "points", "exact losses"), simulated.to_dict("records"), strict=True):
+        found = derived(*grids.placed(point, [model, task]), order)  # type: ignore[call-arg]
+        notes |= found["notes"]
+        if problem := far_off(found | row):
+            far.append(f"{grids.point_text(point)}, {problem}")
+        routes = {"formula": found["formula"], "exact": found["exact"]}
+        checks = {"exact_error": found["exact_error"], "formula_far": bool(problem)}
+        rows.append({name: row[name] for name in point} | routes | row | checks)
     frame = labelled(rows, list(axes))
-    frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes}
+    warnings = [f"at {len(far):,} of {len(points):,} points, such as {first}" for first in far[:1]]
+    frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes, "warnings": warnings}
     return frame.astype({"formula": float, "exact": float, "exact_error": float})

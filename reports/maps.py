@@ -1,7 +1,7 @@
 """The loss of any model, and the error of its formula, as maps over two symbols."""
 
-import textwrap
-from functools import partial
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from matplotlib.axes import Axes
 from montecarlo import sweep
 from reports import losses
 from reports.cells import labelled
-from reports.plots import PROMPTS, note_missing_order
-from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, literal, plain_log_ticks
+from reports.plots import PROMPTS, note_missing_formula
+from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, plain_log_ticks
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
 from theory.losses.expansion import check_order
 from theory.models import grid as grids
@@ -27,64 +27,70 @@ from theory.models.values import Array
 MAX_POINTS = 10**5
 
 
-def _plane(grid: Grid) -> tuple[list[grids.Point], str, str]:
-    points = grids.points(grid, MAX_POINTS)
-    varying = [name for name, axis in grids.axes(points).items() if len(axis) > 1]
-    if len(varying) != 2:
-        raise BadInput(f"grid must vary two symbols, the horizontal one first, but it varies {len(varying)}")
-    return points, varying[0], varying[1]
+@dataclass(frozen=True)
+class _Plane:
+    """A model and a task over a grid that varies two names."""
+
+    pair: tuple[Predictor, AnyTask]
+    family: list[Any]  # the same two, with all but those names put in
+    points: list[grids.Point]
+    names: list[str]
+    data: pd.DataFrame  # a row for each point, to which the routes add their columns
+
+    def add_true_loss(self, prompts: int, seed: int) -> str:
+        """Add the column "exact" if that route answers at every point, or else "simulated". Return its name."""
+        try:
+            self.data["exact"] = [losses.exact(*grids.placed(point, self.pair)) for point in self.points]
+        except Unsupported:
+            found = sweep(*self.pair, grids.axes(self.points), prompts=prompts, seed=seed)
+            self.data[["simulated", "stderr", "reliable"]] = found[["mean", "stderr", "reliable"]]
+            return "simulated"
+        return "exact"
+
+    def mesh(self, ax: Axes, column: str) -> tuple[pd.Index, pd.Index, np.ma.MaskedArray]:
+        x, y = self.names
+        table = self.data.pivot(index=y, columns=x, values=column)
+        ax.set(xlabel=axis_label(self.data, x), ylabel=axis_label(self.data, y))
+        return table.columns, table.index, np.ma.masked_invalid(table.to_numpy(float))
 
 
-def _rows(points: list[grids.Point]) -> pd.DataFrame:
-    return labelled([{name: plain(x) for name, x in point.items()} for point in points], list(points[0]))
-
-
-def _mesh(ax: Axes, data: pd.DataFrame, x: str, y: str, z: str) -> tuple[pd.Index, pd.Index, np.ma.MaskedArray]:
-    table = data.pivot(index=y, columns=x, values=z)
-    ax.set(xlabel=axis_label(data, x), ylabel=axis_label(data, y))
-    return table.columns, table.index, np.ma.masked_invalid(table.to_numpy(float))
-
-
-def _add_true_loss(
-    data: pd.DataFrame, model: Predictor, task: AnyTask, points: list[grids.Point], prompts: int, seed: int
-) -> str:
-    """Add the column "exact" if that route answers at every point, or else "simulated". Give its name."""
+def _plane(model: PredictorLike, task: AnyTask, grid: Grid, order: int) -> _Plane:
+    """Lay out the grid with the column "formula", and a note on why that is missing where it is."""
+    pair, points = (as_predictor(model), check_task(task)), grids.points(grid, MAX_POINTS)
+    names = [name for name, axis in grids.axes(points).items() if len(axis) > 1]
+    if len(names) != 2:
+        raise BadInput(f"grid must vary two symbols, the horizontal one first, but it varies {len(names)}")
+    grids.placed(points[0], pair)  # refuses a name that they lack
+    free = {name: symbols_of(*pair).get(name, sp.Symbol(name, real=True)) for name in names}
+    family = grids.placed(points[0] | free, pair)
+    data = labelled([{name: plain(x) for name, x in point.items()} for point in points], list(points[0]))
     try:
-        data["exact"] = [losses.exact(*grids.placed(point, [model, task])) for point in points]
-    except Unsupported:
-        found = sweep(model, task, grids.axes(points), prompts=prompts, seed=seed)
-        data["simulated"], data["stderr"], data["reliable"] = found["mean"], found.stderr, found.reliable
-        return "simulated"
-    return "exact"
+        loss = expand(*family, check_order(order))  # type: ignore[call-arg]
+        found = np.ma.filled(loss.evaluate({name: data[name].to_numpy() for name in names}), np.nan)
+        data["formula"] = np.where(found < 0, np.nan, found) if order > 1 else found
+        reason = f"order {order} needs {loss.conditions}, and a D at which it is not negative"
+    except Unsupported as error:
+        data["formula"], reason = np.nan, str(error)
+    data.attrs["notes"] = {"formula": reason} if data.formula.isna().any() else {}
+    return _Plane(pair, family, points, names, data)
 
 
-def _mark(ax: Axes, rows: pd.DataFrame, x: str, y: str, label: str) -> None:
-    if len(rows):
-        ax.plot(rows[x], rows[y], "o", color="white", markeredgecolor="black", markeredgewidth=0.4, label=label)
+def _mark(ax: Axes, points: pd.DataFrame, label: str) -> None:
+    if len(points):
+        ax.plot(*points.to_numpy().T, "o", color="white", markeredgecolor="black", markeredgewidth=0.4, label=label)
+        legend_below(ax)
 
 
-def _lowest(
-    data: pd.DataFrame, route: str, model: Predictor, task: AnyTask, names: list[str], order: int
-) -> tuple[str, list[float]]:
-    """The optimum within the grid's range where `optimize` finds one, or else the best point of the grid."""
+def _lowest(plane: _Plane, route: str, order: int) -> tuple[str, list[float]]:
+    """Return the optimum within the grid's range where `optimize` finds one, or else the best point of the grid."""
+    data, names, (model, task) = plane.data, plane.names, plane.family
     is_optimisable = route == "exact" or (route == "formula" and order == 1)
     if is_optimisable and set(names) <= symbols_of(model).keys() - symbols_of(task).keys():
         bounds = {name: (data[name].min(), data[name].max()) for name in names}
-        best, _ = losses.attempted(partial(optimize, over=names, bounds=bounds, exact=route == "exact"), model, task)
+        best, _ = losses.attempted(optimize, model, task, names, bounds, exact=route == "exact")
         if best is not None:
             return "optimum" if best.attained else "toward the infimum", [float(best.at[name]) for name in names]
-    return "least on the grid", [float(data[name][data[route].idxmin()]) for name in names]
-
-
-def _formula_over(axes: dict[str, Array], order: int, model: Predictor, task: AnyTask) -> tuple[Array, str]:
-    """Its values, and why some are missing."""
-    loss = expand(model, task, order)
-    found = np.ma.filled(loss.evaluate(axes), np.nan)
-    reasons = [f"order {order} needs {loss.conditions}"] if np.isnan(found).any() else []
-    if order > 1 and (found < 0).any():
-        found = np.where(found < 0, np.nan, found)
-        reasons.append("where it is negative, D is too small for it")
-    return found, "; ".join(reasons)
+    return "least on the grid", data.loc[data[route].idxmin(), names].tolist()
 
 
 def plot_landscape(
@@ -125,22 +131,10 @@ def plot_landscape(
     [1.5, 6.0, 1.25, 5.0]
     """
     with canvas(ax) as ax:
-        points, x, y = _plane(grid)
-        pair, order = (as_predictor(model), check_task(task)), check_order(order)
-        known, data = symbols_of(*pair), _rows(points)
-        free = {name: known.get(name, sp.Symbol(name, real=True)) for name in (x, y)}
-        settable = grids.settable_names(*pair)  # the rest are a function's arguments, which no formula has
-        family = grids.placed({name: value for name, value in (points[0] | free).items() if name in settable}, pair)
-        grids.placed(points[0], pair)  # refuses a name that is neither
-        axes = {name: data[name].to_numpy() for name in (x, y)}
-        found, reason = losses.attempted(partial(_formula_over, axes, order), *family)
-        formula, reason = found or (None, reason)
-        data.attrs["notes"] = {"formula": reason} if reason else {}
-        if formula is not None and np.isfinite(formula).any():
-            route, data["formula"] = "formula", formula
-        else:
-            route = _add_true_loss(data, *pair, points, prompts, seed)
-        *mesh, loss = _mesh(ax, data, x, y, route)
+        plane = _plane(model, task, grid, order)
+        data = plane.data
+        route = "formula" if np.isfinite(data.formula).any() else plane.add_true_loss(prompts, seed)
+        *mesh, loss = plane.mesh(ax, route)
         if not loss.count():
             raise BadInput("the loss is infinite at every point of the grid")
         low = max(loss.min(), 1e-12 * loss.max(), 1e-300)
@@ -149,13 +143,14 @@ def plot_landscape(
         source = losses.formula_name(order) if route == "formula" else route
         ax.figure.colorbar(filled, ax=ax, label=f"loss ({source})", format="%.3g").minorticks_off()
         if route == "simulated":
-            _mark(ax, data[~data.reliable], x, y, "unreliable")
-        name, at = _lowest(data, route, family[0], family[1], [x, y], order)
+            _mark(ax, data.loc[~data.reliable, plane.names], "unreliable")
+        name, at = _lowest(plane, route, order)
         label = f"{name}: {at[0]:.3f}, {at[1]:.3f}"
         ax.plot(*at, "*", color="white", markeredgecolor="black", markeredgewidth=0.5, markersize=9, label=label)
-        note_missing_order(ax, data, order)
+        if order > 1:
+            note_missing_formula(ax, data)
         legend_below(ax)
-        return Plot(ax, data)
+        return Plot(ax, data.dropna(axis="columns", how="all"))
 
 
 def plot_error_map(
@@ -197,16 +192,11 @@ def plot_error_map(
     [-0.051, -0.005]
     """
     with canvas(ax) as ax:
-        points, x, y = _plane(grid)
-        pair, data = (as_predictor(model), check_task(task)), _rows(points)
-        formula = partial(losses.formula, order=check_order(order))
-        formulas, reasons = zip(*(losses.attempted(formula, *grids.placed(p, pair)) for p in points), strict=True)
-        data["formula"] = np.array(formulas, float)
-        data.attrs["notes"] = {"formula": next(filter(None, reasons))} if any(reasons) else {}
-        route = _add_true_loss(data, *pair, points, prompts, seed)
+        plane = _plane(model, task, grid, order)
+        data, route = plane.data, plane.add_true_loss(prompts, seed)
         data["error"] = data[route] / data.formula - 1
-        columns, rows, error = _mesh(ax, data, x, y, "error")
-        ax.set(xscale=axis_scale(data[x]), yscale=axis_scale(data[y]))
+        columns, rows, error = plane.mesh(ax, "error")
+        ax.set(xscale=axis_scale(columns), yscale=axis_scale(rows))
         plain_log_ticks(ax)
         edges = [_edges(centres.to_numpy(float), axis_scale(centres) == "log") for centres in (columns, rows)]
         mesh = ax.pcolormesh(
@@ -216,16 +206,11 @@ def plot_error_map(
         label = f"{route} / {losses.formula_name(order)} − 1"
         bar = ax.figure.colorbar(mesh, ax=ax, label=label, ticks=ticks, format=ticker.PercentFormatter(1, 0))
         bar.minorticks_off()
-        if all(reasons):
-            note = literal(f"No formula: {reasons[0]}")
-            ax.text(0.5, 0.5, textwrap.fill(note, 32), ha="center", va="center", transform=ax.transAxes)
-        else:
-            note_missing_order(ax, data, order)
+        if order > 1 or not error.count():
+            note_missing_formula(ax, data)
         if route == "simulated":
             is_noise = ~data.reliable | ((data.simulated - data.formula).abs() < 1.96 * data.stderr)
-            if len(unsure := data[is_noise & data.formula.notna()]):
-                _mark(ax, unsure, x, y, "may be noise")
-                legend_below(ax)
+            _mark(ax, data.loc[is_noise & data.formula.notna(), plane.names], "may be noise")
         return Plot(ax, data)
 
 

@@ -11,6 +11,7 @@ from montecarlo import simulate
 from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
+from reports.losses import attempted
 from reports.named import Models, by_name, names_by_model
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
@@ -18,10 +19,16 @@ from theory.models.description import plain, symbols_of
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each
 
 MAX_POINTS = 1000
 _EXCESSES = ("L", r"(L - \sigma^2)", r"(L - L_\infty)")  # each also fits the rows that those before it fit
+_EXPLAINED = {  # what the caption says of a column
+    "coefficient": "Products with {0} are the coefficient of 1/{0}.",
+    "true loss": "L is to first order, and the true loss is that of the same parameters at {1}.",
+    "ratio": "Each ratio is to the first model.",
+    "attained": "Where the least loss is not attained, the parameters are a point on the way.",
+}
 
 Value: TypeAlias = float | sp.Expr | None
 Entry: TypeAlias = tuple[str, str, Value]  # a column's name, its mathematical header, and the value
@@ -29,12 +36,12 @@ Bounds: TypeAlias = Mapping[str | sp.Symbol, tuple[float | None, float | None] |
 
 
 def value(number: sp.Expr | None) -> Value:
-    """A float, unless it still has symbols."""
-    return number if number is None or number.free_symbols else float(number)
+    """Return a float, unless there are symbols or several entries."""
+    return number if number is None or number.free_symbols or number.is_Matrix else float(number)
 
 
 def _is_zero(difference: sp.Expr) -> bool:
-    """Up to the rounding of an optimum that a search found."""
+    """A number counts as 0 up to the rounding of an optimum that a search found."""
     return bool(abs(difference) < 1e-9 if difference.is_number else sp.simplify(difference) == 0)
 
 
@@ -55,7 +62,7 @@ def _generality(header: str) -> int:
     return max((k for k, excess in enumerate(_EXCESSES) if header.endswith(excess)), default=0)
 
 
-def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask) -> Iterator[Entry]:
+def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask, hessian: bool) -> Iterator[Entry]:
     for name, x in best.at.items():
         yield name, f"{latex_symbol(name)}^*", value(x)
     if best.coefficient is not None:
@@ -64,15 +71,32 @@ def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask) -> Iterator
         yield "loss", "L", value(best.loss)
     if true := best._true_loss(best.at):
         yield "true loss", r"L_{\mathrm{true}}", true._as_data()[0]
-    for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
-        if best.hessian is not None:
+    if hessian and best.hessian is not None:
+        for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
             yield f"d2/d{x}d{y}", rf"\partial_{{{latex_symbol(x)} {latex_symbol(y)}}}", value(best.hessian[i, j])
     if not best.attained:
         yield "attained", "", False
 
 
+def _caption(optima: list[Optimum], task: AnyTask, frame: pd.DataFrame) -> str:
+    """Say what was optimised, and whether that is for large D."""
+    loss, size = ("loss", "D") if task.includes_noise else ("excess risk", "n")
+    count = getattr(task, size, None)
+    given = f"{size} = {count}" if isinstance(count, sp.Integer) and size not in frame else f"finite {size}"
+    varied: dict[str, dict[str, None]] = {}
+    for best in optima:
+        scope = f"exactly at {given}" if best._for_large_D is None else f"for large {size}"
+        varied.setdefault(scope, {}).update(dict.fromkeys(sp.pretty(sp.Symbol(x), use_unicode=True) for x in best.at))
+    clauses = "; and ".join(f"over {' and '.join(names)}, {scope}" for scope, names in varied.items())
+    said = [
+        text.format(size, given) for column, text in _EXPLAINED.items() if any(x.endswith(f": {column}") for x in frame)
+    ]
+    opening = f"The {loss} L is minimised {clauses}." if optima else f"The {loss} L of each model."
+    return " ".join([opening, *said])
+
+
 def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> list[Entry]:
-    """Of a model with nothing to vary."""
+    """A model with nothing to vary has only its loss."""
     try:
         loss = exact_loss(model, task)
         return [("loss", "L", loss._as_data()[0] if loss.expr is None else value(loss.expr))]
@@ -103,6 +127,7 @@ def optimal_table(
     *,
     exact: bool | None = None,
     bounds: Bounds | None = None,
+    hessian: bool = False,
     prompts: int = PROMPTS,
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -118,18 +143,20 @@ def optimal_table(
         Values for symbols or fields.
     exact, bounds
         As for `optimize`.
+    hessian : bool
+        Add the second derivatives at each optimum.
     prompts, seed : int
         Of each simulation, if there are any.
 
     Returns
     -------
     DataFrame
-        Each model has the columns "name: symbol", "name: coefficient" (of 1/D), "name: loss" if D has a value, and its
-        second derivatives. "name: limit" is the loss for large D, where that is more than the label noise.
+        Each model has the columns "name: symbol", "name: coefficient" (of 1/D), and "name: loss" if D has a value.
+        "name: limit" is the loss for large D, where that is more than the label noise.
         For large D that loss is the first-order formula's, and "name: true loss" follows it.
         "name: ratio" is its coefficient over the first model's if their limits agree, and else the same of their true
         losses. Where no route answers for a model its cells are empty, and `attrs["notes"][name]` says why. If all
-        would be, it raises `Unsupported`.
+        would be, it raises `Unsupported`. `attrs["caption"]`, which `to_latex` uses, says what was optimised.
 
     Examples
     --------
@@ -146,39 +173,34 @@ def optimal_table(
         for point in points
     ]
     notes: dict[str, str] = {}
+    optima: list[Optimum] = []
 
-    def entries(name: str, model: Predictor, task: AnyTask) -> list[Entry]:
-        try:
-            if symbols_of(model).keys() <= symbols_of(task).keys():
-                return _fixed_entries(model, task, prompts, seed)
-            best = optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact)
-            return list(_optimum_entries(best, model, task))
-        except Unsupported as error:
-            notes.setdefault(name, str(error))
-            return [("loss", "L", None)]
+    def entries(model: Predictor, task: AnyTask) -> list[Entry]:
+        if symbols_of(model).keys() <= symbols_of(task).keys():
+            return _fixed_entries(model, task, prompts, seed)
+        optima.append(optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact))
+        return list(_optimum_entries(optima[-1], model, task, hessian))
 
     rows = []
     math: dict[str, str] = {}
-    with progress(len(points), "rows") as bar:
-        for point, pairs in zip(points, cases, strict=True):
-            row: dict[str, Value] = {name: plain(x) for name, x in point.items()}
-            first = None
-            for name, pair in pairs.items():
-                own = {}
-                for column, header, entry in entries(name, *pair):
-                    if column in own:
-                        raise BadInput(f"the symbol {column!r} has the name of a result column; rename it")
-                    own[column], key = entry, f"{name}: {column}"
-                    math[key] = max(header, math.get(key, header), key=_generality)
-                if first is None:
-                    first = own
-                else:
-                    own["ratio"] = _ratio(own, first)
-                row |= {f"{name}: {column}": entry for column, entry in own.items()}
-            rows.append(row)
-            bar.update()
+    for point, pairs in zip(points, each(cases, "rows", "optima"), strict=True):
+        found: dict[str, dict[str, Value]] = {}
+        for name, pair in pairs.items():
+            listed, reason = attempted(entries, *pair)
+            if reason:
+                notes.setdefault(name, reason)
+            own = found[name] = {}
+            for column, header, entry in listed or [("loss", "L", None)]:
+                if column in own:
+                    raise BadInput(f"the symbol {column!r} has the name of a result column; rename it")
+                own[column], key = entry, f"{name}: {column}"
+                math[key] = max(header, math.get(key, header), key=_generality)
+            if len(found) > 1:
+                own["ratio"] = _ratio(own, next(iter(found.values())))
+        results = {f"{name}: {column}": x for name, own in found.items() for column, x in own.items()}
+        rows.append({name: plain(x) for name, x in point.items()} | results)
     frame = labelled(rows, list(points[0]), math)
     if frame.iloc[:, len(points[0]) :].isna().all(axis=None):
         raise Unsupported(next(iter(notes.values())))
-    frame.attrs["notes"] = notes
+    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, frame)}
     return frame

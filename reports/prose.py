@@ -90,7 +90,7 @@ def _is_mathematics(words: list[str], k: int) -> bool:
     if _SIGN.search(word) or re.search(r"\w\(|\)\w", word) or (word in ("max", "II") and is_operand):
         return True
     if word == "a":
-        return is_operand or after == "and"
+        return is_operand or after == "and" or words[k].endswith(",")
     if word == "A":
         return is_operand or not before.endswith((".", ":")) or after in ("is", "and", "becomes")
     if re.fullmatch(r"[0-9][0-9.,]*", word):

@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 import sympy as sp
 
-from checks import suite
 from montecarlo import tune
 from reports import verdicts
 from reports.cells import labelled
@@ -46,60 +45,34 @@ def _setting(file: Path, flags: dict[str, Any]) -> tuple[Predictor, AnyTask, dic
     return model, task, ({"d": _DIMENSIONS} if "d" in symbols_of(task) else {}) | grid
 
 
-def _add_finite(frame: pd.DataFrame, grid: dict[str, Any], examples: int) -> None:
-    """Beside each row, the exact optimum for that many examples."""
-    models = {f"{name}, D = {examples}": model for name, model in _MODELS.items()}
-    finite = optimal_table(models, Task(d, examples), grid, exact=True)
-    frame.attrs["math"] |= finite.attrs["math"]
-    for name in finite.columns[len(grid) :]:
-        if "d2/" not in name:
-            frame[name] = finite[name]
-
-
 def optimal(
     dims: Sequence[Any] | None = None,
     noise: Sequence[Any] | None = None,
     prior: Sequence[Any] | None = None,
     examples: int | None = None,
     model: Path | None = None,
+    hessian: bool = False,
 ) -> pd.DataFrame:
     given = {"d": dims, "noise_std": noise, "prior_mean": prior}
     flags = {name: axis for name, axis in given.items() if axis is not None}
     if model is not None:
         own, task, grid = _setting(model, flags)
-        size = "D" if task.includes_noise else "n"
-        sizes = {} if examples is None else {size: examples}
-        frame = optimal_table({"model": own}, task, grid | sizes)
-        math = {name.removeprefix("model: "): tex for name, tex in frame.attrs["math"].items()}
-        frame = frame.rename(columns=lambda name: name.removeprefix("model: "))
-        best = "exact optimum" if sizes else "best parameters"
-        frame.attrs |= {"math": math, "caption": f"The {best} of the model in `{model.name}`.{_explained(math)}"}
-        if "attained" in frame:
-            frame.attrs["caption"] += " Where the least loss is not attained, the parameters are a point on the way."
-        return frame
+        sizes = {} if examples is None else {"D" if task.includes_noise else "n": examples}
+        frame = optimal_table({"": own}, task, grid | sizes, hessian=hessian)
+        frame.attrs["math"] = {name.removeprefix(": "): tex for name, tex in frame.attrs["math"].items()}
+        return frame.rename(columns=lambda name: name.removeprefix(": "))
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
-    frame = optimal_table(_MODELS, Task(d, D), grid)
+    frame = optimal_table(_MODELS, Task(d, D), grid, hessian=hessian)
     linear = Attention([Head(1, 1)], activation="linear")
     tasks = [Task(row.d, D, noise_std=row.noise_std, prior_mean=row.prior_mean) for row in frame.itertuples()]
     frame["floor"] = [float(expand(linear, task).coefficient) for task in tasks]
-    frame.attrs["caption"] = (
-        f"The best parameters of one head and of the paper's two heads.{_explained(frame.attrs['math'])} The ratio is "
-        "two heads over one, and the floor holds for any number of unbiased isotropic heads."
-    )
+    frame.attrs["caption"] += " The floor holds for any number of unbiased isotropic heads."
     if examples is not None:
-        _add_finite(frame, grid, examples)
+        finite = optimal_table({f"{name}, D = {examples}": x for name, x in _MODELS.items()}, Task(d, examples), grid)
+        frame[finite.columns] = finite
+        frame.attrs["math"] |= finite.attrs["math"]
+        frame.attrs["caption"] += f" The columns for D = {examples} minimise the exact loss there."
     return frame
-
-
-def _explained(math: dict[str, str]) -> str:
-    """A caption's sentence on the coefficient, in the words of its header."""
-    header = next((tex for name, tex in math.items() if name.endswith("coefficient")), None)
-    if header is None:
-        return ""
-    for tex, text in {r" \cdot ": "·", r"\sigma^2": "σ²", r"_\infty": "∞", "-": "−"}.items():
-        header = header.replace(tex, text)
-    derivatives = ", followed by its second derivatives" * any("d2/" in name for name in math)
-    return f" {header} is the coefficient of 1/{header[0]}{derivatives}."
 
 
 def formulas() -> pd.DataFrame:
@@ -132,20 +105,14 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
         "local": (Attention([Head(0, 1)]), Task(5, D, local_std=1)),
         "shift": (single_head(3), Task(5, D, local_std=0.5)),
     }
-    rows = []
-    for name, pair in cases.items():
-        for row in loss_table(*pair, {"D": [20, 1000]}, prompts=prompts, seed=seed).itertuples():
-            routes = {key: getattr(row, key) for key in ("D", "formula", "exact", "simulated", "stderr")}
-            gaps = {
-                "z": round((row.simulated - row.exact) / row.stderr, 1),
-                "exact/formula": row.exact / row.formula,
-            }
-            rows.append({"setting": name} | routes | gaps)
-    return pd.DataFrame(rows)
-
-
-def claims(seed: int = 0) -> pd.DataFrame:
-    return verdicts.frame(suite.by_paper(suite.run(suite.CLAIMS, seed)))
+    tables = [
+        loss_table(*pair, {"D": [20, 1000]}, prompts=prompts, seed=seed).assign(setting=name)
+        for name, pair in cases.items()
+    ]
+    frame = pd.concat(tables, ignore_index=True)[["setting", "D", "formula", "exact", "simulated", "stderr"]]
+    frame["z"] = ((frame.simulated - frame.exact) / frame.stderr).round(1)
+    frame["exact/formula"] = frame.exact / frame.formula
+    return frame
 
 
 def experiments() -> pd.DataFrame:
@@ -194,7 +161,6 @@ TABLES = {
         "The loss by three routes at d = 5, with v = 3 and c = 0.5 unless stated. z is the simulation's distance "
         "from the exact loss, in standard errors.",
     ),
-    "claims": Table(claims, "The computed verdict on each claim."),
     "experiments": Table(experiments, findings.CAPTION),
     "sparse": Table(
         sparse,

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import pytest
 
+import iclverify
+import montecarlo
 from checks import suite
-from iclverify.namespace import names
 from tests.support import ROOT
 
 CLAIM = (ROOT / "examples" / "claim.toml").read_text()
@@ -53,13 +54,43 @@ def test_the_shell_is_ready(tmp_path, monkeypatch):
 
 def test_the_shell_expands_formulas_too_and_has_the_names_of_the_manual():
     def value(line):
-        return eval(line, names())
+        return eval(line, {name: getattr(iclverify, name) for name in iclverify.__all__})
 
     assert value("expand((v + 1)**2) == v**2 + 2*v + 1 and expand(log(d*D), log=False) == log(d*D)")
     assert value("expand(task=Task(d, D), model=single_head(v)).limit == 0 == expand(single_head(3), Task(d, D)).limit")
     assert value("expand(expand(Attention([Head(a, b)], activation='linear'), Task(2, D))).coeff(a*b) == -2")
     assert value("N(evaluated(Trace(I + A), {A: eye(2)}) / S(8)) == 0.5")
     assert value("len(set(as_scalars([Trace(A*H), Trace(H*A)])[0])) == 1")
+    assert value(
+        "plot(expand(single_head(v), Task(2, 100)), (v, 2, 4), show=False)[0].get_points()[1][0]"
+    ) == pytest.approx(0.12)
+    assert value("plot(OLS(), Task(3, D, noise_std=1), {D: [10, 16]}, prompts=100).data.exact[0]") == 1.5
+
+
+def test_the_package_has_the_names_of_the_shell_and_loads_only_what_is_used(monkeypatch):
+    found = python("import sys, iclverify; print(iclverify.Task(2, 3), {'numba', 'matplotlib'} & set(sys.modules))")
+    assert found.stdout == "Task(d=2, D=3) set()\n"
+    monkeypatch.setattr(montecarlo, "__all__", [*montecarlo.__all__, "limits"])
+    assert iclverify.limits is montecarlo.limits
+    assert {"limits", "verify", "optimal_table", "plot", "sigma", "D"} <= set(dir(iclverify))
+    with pytest.raises(AttributeError, match="expnad"):
+        iclverify.expnad  # noqa: B018
+
+
+def test_loss_prints_the_formula_and_the_exact_loss_before_it_simulates(run, monkeypatch):
+    def interrupted(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(montecarlo, "simulate", interrupted)
+    status, out, _ = run("loss --v 2 --d 2 --D 100")
+    assert (status, [line.split()[0] for line in out.splitlines()[2:]]) == (130, ["limit", "formula", "exact"])
+
+
+def test_sweep_flags_a_formula_that_is_far_off(run):
+    file = "model.heads = [{ A = '1/v', v = 'v' }]\ngrid = { d = 5, D = 10, v = 1.45 }"
+    _, out, err = run("sweep f.toml --prompts 1000 --json", file)
+    assert json.loads(out)[0]["formula_far"]
+    assert "at 1 of 1 points, such as d=5, D=10, v=1.45, the formula is far from the exact loss: it gives 4309" in err
 
 
 def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):

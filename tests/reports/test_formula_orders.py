@@ -3,7 +3,7 @@
 import pytest
 
 from reports import loss_table, plot_error_map, plot_landscape, plot_loss
-from reports.losses import one_setting
+from reports.losses import derived
 from theory import Task, single_head
 from theory.symbols import D, v
 
@@ -15,7 +15,7 @@ def test_a_table_has_the_order_that_was_asked_for_or_the_reason():
     assert frame.formula.isna().tolist() == [True, False]
     assert frame.formula[1] == pytest.approx(SECOND)
     assert "no 1/D^2 coefficient" in frame.attrs["notes"]["formula"]
-    found = one_setting(single_head(3), Task(5, 100), 2, prompts=1000)
+    found = derived(single_head(3), Task(5, 100), 2)
     assert (found["limit"], found["formula"], found["notes"]) == (0, None, frame.attrs["notes"])
 
 

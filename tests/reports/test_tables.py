@@ -105,6 +105,18 @@ def test_an_optimal_table_of_ones_own_family():
     assert optimal_table(single_head(v), Task(5, 40), exact=True)["model 1: v"][0] < 0
 
 
+def test_an_optimal_table_has_a_row_for_each_setting_and_says_what_it_shows():
+    table = to_latex(optimal_table(two_head(c, v), Task(d, D), {d: [2, 5]}), width="3.25in")
+    assert "The loss $L$ is minimised over $c$ and $v$, for large $D$." in table
+    assert "\n$5$ & $0.3090$ & $1.174$ & $8.040$" in table
+    assert "partial" not in table
+    linear = {"one": Attention([Head(sp.Symbol("a"), 1)], activation="linear")}
+    frame = optimal_table(linear, Task(3, 4), hessian=True)
+    assert frame["one: d2/dada"][0] == 2 * (1 + 4 / 4)
+    assert "over $a$, exactly at $D = 4$." in to_latex(frame)
+    assert "caption" not in to_latex(frame, "")
+
+
 def test_a_route_that_cannot_answer_leaves_a_gap():
     frame = loss_table(two_head(c, v), Task(5, D), {"D": 20, "c": 1, "v": iter([1, 3])}, prompts=5000)
     assert frame.formula.isna().tolist() == [True, False]
