@@ -65,7 +65,7 @@ def _one_line(message: object) -> str:
 
 
 def _refusal(error: BaseException) -> object:
-    """What to tell the user, or None if the fault is ours."""
+    """Return what to tell the user, or None if the fault is ours."""
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
     if hasattr(error, "format_message"):  # a usage error, whose class depends on Typer's version
@@ -81,7 +81,7 @@ def _is_closed_pipe(error: BaseException | None) -> bool:
 
 
 def _flush() -> None:
-    """Now, so that a full disk or a closed pipe is met here and not as Python ends."""
+    """Flush now, so that a full disk or a closed pipe is met here and not as Python ends."""
     try:
         print(end="", flush=True)
     except OSError as error:

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
@@ -98,9 +98,12 @@ def loss(
         raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo import limits, simulate
     from montecarlo.estimate import with_error
+    from montecarlo.methods import Method
     from reports import losses
+    from theory.models import values
 
     count = None if prompts is None else limits.prompts(number("--prompts", prompts))
+    values.choice("method", method, get_args(Method))  # refused before anything is printed
     found = losses.derived(model, task, order)
     if not as_json:  # at once, since the first simulation waits for its kernel to compile
         say(model, task)

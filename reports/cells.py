@@ -5,6 +5,7 @@ A column named "group: name" stands under its group. Our own frames say more in 
 - "math" maps the names of columns to LaTeX headers;
 - "keys" counts the leading columns that say which row this is;
 - "columns" has the names that were counted, since attrs outlive a user's choice of columns;
+- "titles" is false if the groups' titles say nothing, as for a single model without a name;
 - "bounds" maps a column to the one that bounds its error, which is not shown but limits its digits.
 """
 
@@ -196,7 +197,7 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
         group, header = _heading(frame.columns[k], None if k < levels else across, escape)
         if tex := frame.attrs.get("math", {}).get(name):
             header = Cell(header.text, (tex,))
-        found.append(Column(group, header, cells, numeric[k]))
+        found.append(Column(group if frame.attrs.get("titles", True) else None, header, cells, numeric[k]))
     return found
 
 

@@ -95,7 +95,7 @@ FIGURES = {
 
 
 def destination(name: str, output: str | None, kind: str | None, source: Path | None = None) -> tuple[Path, Permit]:
-    """The file for a figure, and leave to write it and its data. `output` may be a folder, or lack a suffix."""
+    """Return the file for a figure, and a permit for it and its data. `output` may be a folder, or lack a suffix."""
     given = values.path("--output", "." if output is None else output)
     in_folder = output is None or is_folder(output)
     if not in_folder and is_stream(given):
@@ -111,12 +111,12 @@ def destination(name: str, output: str | None, kind: str | None, source: Path | 
 
 
 def files(path: Path) -> list[Path]:
-    """A figure, and its data beside it. A pipe or a device has nothing beside it."""
+    """A figure has its data beside it. A pipe or a device has nothing beside it."""
     return [path] if is_stream(path) else [path, path.with_suffix(".csv")]
 
 
 def write(plot: Plot, path: Path, leave: Permit | None = None, kind: str | None = None) -> list[Path]:
-    """The figure, by default in the format of the path's suffix, and its data as CSV."""
+    """Write the figure, by default in the format of the path's suffix, and its data as CSV."""
     paths = files(path)
     leave = leave or permit(named=paths[:1], unnamed=paths[1:])
     contents: list[bytes | str] = [saved(plot.ax, kind or path.suffix[1:].lower() or "pdf"), to_csv(plot.data)]

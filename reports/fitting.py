@@ -63,7 +63,7 @@ def _height(source: str, room: float) -> float:
 
 @dataclass(frozen=True)
 class Strip:
-    """A column as it is set."""
+    """A strip is a column as it is set."""
 
     title: str  # of its group
     entries: list[str]  # its header, and then its cells
@@ -84,7 +84,7 @@ class Strip:
 
 @dataclass(frozen=True)
 class Block:
-    """One tabular. A strip wraps if it has less than its natural width."""
+    """A block is one tabular. A strip in it wraps if it has less than its natural width."""
 
     strips: Sequence[Strip]
     widths: Sequence[float]

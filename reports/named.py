@@ -17,7 +17,7 @@ def is_several(models: Models) -> bool:
 
 
 def by_name(models: Models) -> dict[str, Predictor]:
-    """Those without a name are "model 1", "model 2", and so on."""
+    """Models without a name are "model 1", "model 2", and so on."""
     if not is_several(models):
         return {"model 1": as_predictor(models)}
     pairs = models.items() if isinstance(models, Mapping) else ((f"model {k}", x) for k, x in enumerate(models, 1))  # type: ignore[arg-type]
@@ -28,7 +28,7 @@ def by_name(models: Models) -> dict[str, Predictor]:
 
 
 def names_by_model(models: Mapping[str, Predictor], task: AnyTask, names: Collection[str]) -> dict[str, list[str]]:
-    """Of a grid's names, those that each model or the task has. A name that none has is refused."""
+    """Return the names of a grid that each model or the task has. A name that none has is refused."""
     known = {name: settable_names(model, check_task(task)) for name, model in models.items()}
     for name in names:
         if not any(name in own for own in known.values()):

@@ -12,7 +12,7 @@ from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
 from reports.losses import attempted
-from reports.named import Models, by_name, names_by_model
+from reports.named import Models, by_name, is_several, names_by_model
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
 from theory.models.description import plain, symbols_of
@@ -24,7 +24,7 @@ from theory.plumbing.progress import each
 MAX_POINTS = 1000
 _EXCESSES = ("L", r"(L - \sigma^2)", r"(L - L_\infty)")  # each also fits the rows that those before it fit
 _EXPLAINED = {  # what the caption says of a column
-    "coefficient": "Products with {0} are the coefficient of 1/{0}.",
+    "coefficient": "A header with the factor {0} marks the coefficient of 1/{0}.",
     "true loss": "L is to first order, and the true loss is that of the same parameters at {1}.",
     "ratio": "Each ratio is to the first model.",
     "attained": "Where the least loss is not attained, the parameters are a point on the way.",
@@ -202,5 +202,5 @@ def optimal_table(
     frame = labelled(rows, list(points[0]), math)
     if frame.iloc[:, len(points[0]) :].isna().all(axis=None):
         raise Unsupported(next(iter(notes.values())))
-    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, frame)}
+    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, frame), "titles": is_several(models)}
     return frame

@@ -28,7 +28,7 @@ class Part:
 
 
 def _closing(text: str, start: int) -> int:
-    """Where the bracket at `start` closes, or 0."""
+    """Return where the bracket at `start` closes, or 0."""
     depth = 0
     for k in range(start, len(text)) if text[start : start + 1] in _PAIRS else ():
         depth += (text[k] == text[start]) - (text[k] == _PAIRS[text[start]])
@@ -38,7 +38,7 @@ def _closing(text: str, start: int) -> int:
 
 
 def _operand(text: str, start: int, pattern: str) -> tuple[str, int]:
-    """What a root or a script applies to, without its brackets, and where the rest begins."""
+    """Return what a root or a script applies to, without its brackets, and where the rest begins."""
     if end := _closing(text, start):
         return _formula(text[start + 1 : end]), end + 1
     found = re.compile(pattern).match(text, start)
@@ -117,13 +117,13 @@ def _sentence(text: str) -> Iterator[Part]:
 
 
 def parts(text: str) -> list[Part]:
-    """Together their texts are the whole, but for the backticks around code."""
+    """Split a sentence into words, formulas and code. Only the backticks around code are lost."""
     pieces = re.split("`([^`]+)`", printable(text))
     return [x for k, piece in enumerate(pieces) for x in ([Part(piece, is_code=True)] if k % 2 else _sentence(piece))]
 
 
 def with_raised_powers(text: str) -> str:
-    """A scope that SymPy printed, "v**2 > 2*c**2", as "v² > 2·c²"."""
+    """Write what SymPy printed, "v**2 > 2*c**2", as "v² > 2·c²"."""
     raised = re.sub(r"\*\*([0-9])(?![0-9.])", lambda found: _UP[int(found[1])], text)
     return re.sub(r"(?<=[\w)])\*(?=[\w(])", "·", raised)
 

@@ -44,7 +44,7 @@ Look = dict[str, Any]  # Matplotlib's keywords for a colour and a marker
 
 
 class Plot(NamedTuple):
-    """What a plot returns. It unpacks as `ax, data`.
+    """Every plot returns its axes and its data. It unpacks as `ax, data`.
 
     Attributes
     ----------
@@ -67,13 +67,13 @@ class Plot(NamedTuple):
 
 
 class _Column(Figure):
-    """A figure of ours, which grows by the height of its legend."""
+    """A figure of ours grows by the height of its legend."""
 
     bare_height: float
 
 
 def literal(text: object) -> str:
-    """Text that Matplotlib shows as it is, and never as mathematics."""
+    """Escape a text, so that Matplotlib shows it as it is, and never as mathematics."""
     return printable(text).replace("$", r"\$")
 
 
@@ -87,7 +87,7 @@ def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
 
 
 class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
-    """0.02, 0.05 and 0.1, where Matplotlib would give a single label, or 6×10⁻²."""
+    """This writes 0.02, 0.05 and 0.1, where Matplotlib would give a single label, or 6×10⁻²."""
 
     def __init__(self, axis: Axis, *, is_minor: bool) -> None:
         super().__init__()
@@ -144,13 +144,14 @@ def _avoid_type_3(figure: Figure, settings: Any) -> None:
 
 @contextmanager
 def canvas(ax: Axes | None = None) -> Iterator[Axes]:
-    """The caller's axes, in the caller's style, or new ones in ours."""
+    """Give the caller's axes in the caller's style, or new ones in ours."""
     if ax is None:
         with panels(1) as (own,):
             yield own
     elif isinstance(ax, Axes):
         _avoid_type_3(_whole_figure(ax), {})
-        yield ax
+        with mpl.rc_context(_SETTINGS if isinstance(ax.figure, _Column) else {}):
+            yield ax
     else:
         raise BadInput(f"ax must be Matplotlib axes, got {values.shown(ax)}")
 
@@ -170,19 +171,18 @@ def _points(size: str) -> float:
 
 
 def legend_below(ax: Axes, columns: int = 3, **options: Any) -> None:
-    """Under the axis's label, where it hides no data. A figure that would not make room there has it inside."""
+    """Put the legend under the axes, where it hides no data, or inside if the figure would not make room there."""
     figure = _whole_figure(ax)
     if figure.get_layout_engine() is None:
         ax.legend(**options)
         return
-    with mpl.rc_context(_SETTINGS if isinstance(figure, _Column) else {}):
-        drop = 1.25 * (_points("xtick.labelsize") + ax.xaxis.label.get_fontproperties().get_size_in_points()) + 13
-        anchor = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
-        options |= {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
-        for count in range(columns, 0, -1):
-            size = ax.legend(ncols=count, **options).get_window_extent()
-            if size.width < 1.1 * ax.get_position(original=True).width * figure.bbox.width:
-                break
+    drop = 1.25 * (_points("xtick.labelsize") + ax.xaxis.label.get_fontproperties().get_size_in_points()) + 13
+    anchor = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
+    options |= {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
+    for count in range(columns, 0, -1):
+        size = ax.legend(ncols=count, **options).get_window_extent()
+        if size.width < 1.1 * ax.get_position(original=True).width * figure.bbox.width:
+            break
     if isinstance(figure, _Column):
         figure.set_figheight(figure.bare_height + size.height / figure.dpi)
 

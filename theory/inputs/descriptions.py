@@ -70,7 +70,7 @@ def read_field(name: str, hint: Any, given: object, matrices: Matrices) -> Any:
         return str(given).strip().lower()
     if _admits(hint, str):
         return given
-    part = next(filter(dataclasses.is_dataclass, get_args(hint)), None)
+    part: Any = next(filter(dataclasses.is_dataclass, get_args(hint)), None)
     if part is None:
         return read_formulas(name, given, matrices)
     if not isinstance(given, list) or not given:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from theory.inputs.descriptions import TASKS, model_table, named_kind, read_model, read_task
 from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
@@ -89,7 +89,7 @@ def _kind_and_length(task: Table, valued: set[str], own: set[str]) -> tuple[type
     return (SparseTask, "n") if SparseTask in kinds or (has_s and Task not in kinds) else (Task, length)
 
 
-def _option(key: str, given: object) -> object:
+def _option(key: str, given: object) -> Any:
     """Words may be in any case, and numbers and truth values may be in quotes."""
     if key in ("kind", "expected", "method") and isinstance(given, str):
         return given.lower()

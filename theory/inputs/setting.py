@@ -58,7 +58,7 @@ def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
 
 
 def with_explicit_matrices(document: documents.Document, overridden: Collection[str] = ()) -> documents.Document:
-    """Each declared matrix to which the grid gives one value is put in."""
+    """Put in each declared matrix to which the grid gives one value."""
     single = {x: document.grid[x][0] for x in document.matrices if len(document.grid.get(x, ())) == 1}
     given = {name: x for name, x in single.items() if name not in overridden}
     if given and "d" not in overridden and "d" not in document.grid:

@@ -1,4 +1,4 @@
-"""Whether a file holds what we wrote there.
+"""Tell whether a file holds what we wrote there.
 
 A hidden file in each folder lists the checksums of what we wrote, as `sha256sum` prints them. It moves with the folder.
 """

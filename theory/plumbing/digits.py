@@ -8,12 +8,12 @@ _SPEC = re.compile(r"(?P<layout>.*?)(?:\.(?P<precision>\d+))?(?P<kind>[eEfFgGn%]
 
 
 def last_place(error: float) -> int:
-    """The least power of ten such that a value rounded to it is off by at most one unit."""
+    """Return the least power of ten such that a value rounded to it is off by at most one unit."""
     return math.ceil(math.log10(2 * error))
 
 
 def significant(value: float, error: float, most: int) -> int:
-    """How many significant digits hold, from 0 to `most`."""
+    """Count the significant digits that hold, from 0 to `most`."""
     if error == 0 or not math.isfinite(value):
         return most
     if value == 0 or not math.isfinite(error):
@@ -22,20 +22,20 @@ def significant(value: float, error: float, most: int) -> int:
 
 
 def supported(value: float, error: float, most: int) -> str:
-    """The digits that hold, or "0" if there are none."""
+    """Write the digits that hold, or "0" if there are none."""
     count = significant(value, error, most)
     return f"{value:.{count}g}" if count else "0"
 
 
 def with_bound(value: float, error: float, most: int) -> str:
-    """The digits that hold, and a bound on how far that text is from the truth."""
+    """Write the digits that hold, and a bound on how far that text is from the truth."""
     text = supported(value, error, most)
     bound = Context(prec=1, rounding=ROUND_CEILING).create_decimal(error + abs(float(text) - value))
     return f"{text} ± {float(bound):.1g}"
 
 
 def formatted(value: float, error: float, spec: str) -> str:
-    """`format(value, spec)`, with the precision lowered to what holds."""
+    """Do as `format(value, spec)` does, with the precision lowered to what holds."""
     parts = _SPEC.fullmatch(spec)
     if error == 0 or not math.isfinite(value) or parts is None:
         return format(value, spec)

@@ -6,7 +6,7 @@ from importlib import import_module
 
 
 def on_first_use(package: str, homes: Mapping[str, str]) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
-    """A package's `__getattr__` and `__dir__`. `homes` has each name's module; a module is its own home."""
+    """Make a package's `__getattr__` and `__dir__`. `homes` has each name's module; a module is its own home."""
     namespace = vars(sys.modules[package])
 
     def load(name: str) -> object:

@@ -14,7 +14,7 @@ def _watched() -> bool:
 
 
 def progress(total: int | None, unit: str, description: str = "", initial: int = 0) -> Any:
-    """A tqdm bar. Without a total it counts."""
+    """Make a tqdm bar. Without a total it counts."""
     from tqdm import tqdm  # `import theory` does not wait for it
 
     return tqdm(
@@ -30,7 +30,7 @@ def progress(total: int | None, unit: str, description: str = "", initial: int =
 
 
 def each(items: Collection[Item], unit: str, description: str) -> Iterator[Item]:
-    """The items in turn, under a bar if there are several."""
+    """Yield the items in turn, under a bar if there are several."""
     if len(items) < 2:
         yield from items
         return

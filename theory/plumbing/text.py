@@ -4,6 +4,6 @@ import unicodedata
 
 
 def printable(text: object) -> str:
-    """On one line, with control characters spelt out so that they cannot act."""
+    """Put a text on one line, with control characters spelt out so that they cannot act."""
     flat = " ".join(str(text).splitlines()).replace("\t", " ")
     return "".join(ascii(x)[1:-1] if unicodedata.category(x) in ("Cc", "Cf", "Cs") else x for x in flat)

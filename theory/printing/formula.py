@@ -28,7 +28,7 @@ _SHORT = 6  # a sum of so few symbols and numbers stays in one piece
 
 @dataclass(frozen=True)
 class Group:
-    """factor·(the sum of the terms)."""
+    """A group stands for its factor times the sum of its terms."""
 
     factor: sp.Expr
     terms: tuple[sp.Expr, ...]
@@ -36,13 +36,13 @@ class Group:
 
 @dataclass(frozen=True, repr=False)
 class Formula:
-    """A sum of groups. A definition may use the names that come after it."""
+    """A formula is a sum of groups. A definition may use the names that come after it."""
 
     groups: tuple[Group, ...]
     definitions: tuple[Definition, ...] = ()
 
     def restored(self) -> sp.Expr:
-        """With the definitions put back."""
+        """Return the expression, with the definitions put back."""
         total = sp.Add(*(group.factor * sp.Add(*group.terms) for group in self.groups))
         for name, value in self.definitions:
             total = total.xreplace({name: value})
@@ -52,7 +52,7 @@ class Formula:
         return self.text() + (f", {where_text(self.definitions)}" if self.definitions else "")
 
     def text(self) -> str:
-        """In Python's notation, without the definitions."""
+        """Write it in Python's notation, without the definitions."""
         parts = []
         for group in self.groups:
             if group.factor == 1 or len(group.terms) == 1:
@@ -61,7 +61,7 @@ class Formula:
             top, bottom = sp.fraction(group.factor)
             before = "" if top == 1 else f"{printers.text(top)}*"
             under = printers.text(bottom) if bottom.is_Atom or bottom.is_Pow else f"({printers.text(bottom)})"
-            parts.append(f"{before}({_joined(map(printers.text, group.terms))})" + f"/{under}" * (bottom != 1))
+            parts.append(f"{before}({_joined(map(printers.text, group.terms))})" + ("" if bottom == 1 else f"/{under}"))
         return _joined(parts) or "0"
 
 
@@ -75,7 +75,7 @@ def where_text(definitions: Sequence[Definition]) -> str:
 
 
 def _free_letter(kind: str, taken: Collection[str]) -> str:
-    """One that none of the user's names has, whatever its subscript."""
+    """Return a letter that none of the user's names has, whatever its subscript."""
     stems = {plain_name(name).lstrip("\\").partition("_")[0].rstrip("0123456789") for name in taken}
     letters = _LETTERS[kind]
     return next(x for x in (*letters, letters[0] + "x" * max(map(len, stems), default=1)) if x not in stems)
@@ -127,7 +127,7 @@ def _name_repeats(
 
 
 def _common_factor(terms: Sequence[sp.Expr], names: Collection[sp.Expr]) -> sp.Expr:
-    """The powers of the user's symbols that every term has."""
+    """Return the powers of the user's symbols that every term has."""
     powers = [term.as_powers_dict() for term in terms]
     letters = [x for x in powers[0] if x.is_Symbol and x not in names]
     exponents = {x: [sp.S(own.get(x, 0)) for own in powers] for x in letters}
@@ -156,7 +156,7 @@ def _grouped(pairs: Iterable[tuple[sp.Expr, sp.Expr]], names: Sequence[sp.Expr])
 def write(
     expressions: Sequence[sp.Expr], noise: Collection[sp.Symbol] = (), taken: Collection[str] = ()
 ) -> list[Formula]:
-    """A formula for each expression, all with the same definitions. No new name is one of `taken`."""
+    """Make a formula of each expression, all with the same definitions. No new name is one of `taken`."""
     if sum(map(_size, expressions)) > _LONGEST:
         return [Formula((Group(sp.S.One, sp.Add.make_args(x)),)) for x in expressions]
     taken = {*taken, *(str(x) for expression in expressions for x in expression.free_symbols)}

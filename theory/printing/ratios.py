@@ -41,10 +41,10 @@ def _is_affordable(x: sp.Expr) -> bool:
 
 
 def shortest(polynomial: sp.Expr, lead: sp.Expr) -> sp.Expr:
-    """Expanded, or by powers of one symbol with factored coefficients: v² − (2c − 1)²."""
+    """Write a polynomial expanded, or by powers of one symbol with factored coefficients: v² − (2c − 1)²."""
     if len(polynomial.free_symbols) < 2 or len(polynomial.args) > _MOST_TERMS:
         return polynomial
-    forms = [polynomial] * (len(polynomial.args) <= 2)
+    forms = [polynomial] if len(polynomial.args) <= 2 else []
     for x in sorted(lead.free_symbols & polynomial.free_symbols or polynomial.free_symbols, key=str)[:4]:
         forms.append(
             sp.Add(*(sp.Mul(x**k, *_factors(part, sp.S.Zero)) for (k,), part in sp.Poly(polynomial, x).terms()))
@@ -56,7 +56,7 @@ def shortest(polynomial: sp.Expr, lead: sp.Expr) -> sp.Expr:
 
 
 def _is_upside_down(polynomial: sp.Expr, lead: sp.Expr) -> bool:
-    """Whether a writer would take out a minus sign."""
+    """Tell whether a writer would take out a minus sign."""
     terms = sp.Add.make_args(polynomial)
     for x in lead.free_symbols & polynomial.free_symbols:
         terms = sp.Add.make_args(sp.LC(polynomial, x))
@@ -85,7 +85,7 @@ def _factors(polynomial: sp.Expr, lead: sp.Expr) -> list[sp.Expr]:
 
 
 def _square_in(bottom: sp.Expr, term: sp.Expr) -> sp.Expr | None:
-    """The v² of v² − 2c², if the term has it to spare."""
+    """Return the v² of v² − 2c², if the term has it to spare."""
     for x in sorted(bottom.free_symbols, key=str):
         power = term.as_powers_dict().get(x, sp.S.Zero)
         if x.is_real and power.is_Integer and power >= 2 and not (bottom - x**2).has(x):
@@ -106,7 +106,7 @@ def _candidates(term: sp.Expr) -> Iterator[tuple[sp.Expr, sp.Expr]]:
 
 
 def find_ratios(expressions: Sequence[sp.Expr]) -> list[Ratio]:
-    """Those of the first expression first, and the simplest first."""
+    """Return the ratios in some expressions: those of the first one first, and the simplest first."""
     found: dict[sp.Expr, sp.Expr] = {}
     for expression in expressions:
         pairs = [pair for term in sp.Add.make_args(expression) for pair in _candidates(term)]
@@ -117,9 +117,9 @@ def find_ratios(expressions: Sequence[sp.Expr]) -> list[Ratio]:
 
 
 def subscripts(ratios: Sequence[Ratio]) -> dict[sp.Dummy, str]:
-    """1, 2, …, and 12 for the ratio that stands to the first two as a₁a₂ does to a₁² and a₂²."""
+    """Number the ratios 1, 2, …, with 12 for the one that stands to the first two as a₁a₂ does to a₁² and a₂²."""
     if not 3 <= len(ratios) <= 9:
-        return {ratio.symbol: str(k) * (len(ratios) > 1) for k, ratio in enumerate(ratios, 1)}
+        return {ratio.symbol: str(k) if len(ratios) > 1 else "" for k, ratio in enumerate(ratios, 1)}
     gaps = {ratio.symbol: sp.cancel(1 - ratio.bottom / ratio.top) for ratio in ratios}
     mixed = {
         x: (one, other)
@@ -147,7 +147,7 @@ def _mass(factor: sp.Expr, ratios: Sequence[Ratio]) -> sp.Expr:
 
 
 def _divided(polynomial: sp.Expr, divisor: sp.Expr) -> tuple[sp.Expr, int]:
-    """What is left of it, and how many times the divisor went in."""
+    """Return what is left of a polynomial, and how many times the divisor went in."""
     count = 0
     while divisor.free_symbols <= polynomial.free_symbols:
         quotient, remainder = sp.div(polynomial, divisor)
@@ -169,7 +169,7 @@ def _in_ratios(top: sp.Expr, bottom: sp.Expr, mass: sp.Expr, ratios: Sequence[Ra
 
 
 def collected(term: sp.Expr, ratios: Sequence[Ratio], noise: Collection[sp.Symbol]) -> list[tuple[sp.Expr, sp.Expr]]:
-    """Pairs of a power of the noise and what goes with it. Their products add up to the term."""
+    """Split a term into powers of the noise, each with its coefficient."""
     rational = [x for x in sp.Mul.make_args(term) if _is_affordable(x)]
     mass = sp.Mul(*(_mass(x, ratios) for x in sp.Mul.make_args(term) if x not in rational))
     if term == 0 or not _is_affordable(rest := sp.Mul(*rational)) or not _expands_cheaply(rest):
@@ -186,7 +186,7 @@ def collected(term: sp.Expr, ratios: Sequence[Ratio], noise: Collection[sp.Symbo
 
 def _expands_cheaply(x: sp.Expr) -> bool:
     def terms(node: sp.Expr) -> int:
-        """A bound on the number of terms, once it is multiplied out."""
+        """Bound the number of terms that an expression has once it is multiplied out."""
         if node.is_Pow:
             return int(sp.binomial(terms(node.base) + abs(node.exp) - 1, abs(node.exp)))
         return sum(map(terms, node.args)) if node.is_Add else int(sp.prod(map(terms, node.args))) if node.args else 1
