@@ -8,7 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
-from theory.inputs.descriptions import TASKS, model_table, named_kind, read_model, read_task
+from theory.inputs.descriptions import TASKS, field_types, model_table, named_kind, read_model, read_task
 from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
 from theory.inputs.keys import checked_table as checked_table
 from theory.inputs.matrix_tables import declared_matrices, matrix_axis
@@ -42,6 +42,7 @@ CLAIM_KEYS = (
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")
 _CLASSICAL = (OLS, Ridge, Lasso, GradientDescent)
+_ONLY_DENSE = field_types(Task).keys() - field_types(SparseTask)
 _LONG_KEY = re.compile(rf"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){{{MAX_KEY_PARTS}}}""")
 
 Built = TypeVar("Built")
@@ -80,11 +81,9 @@ def _kind_and_length(task: Table, valued: set[str], own: set[str]) -> tuple[type
     tables = tables_in(task)
     sizes = (valued - own).union(*tables)
     length = "n" if "n" in sizes and "D" not in sizes else "D"
-    # In sparse regression a step or a penalty often depends on s. But noise_std = "s" says what s is.
-    is_sparsity = "s" not in own or length == "n"
-    has_s = any("s" in x for x in tables) or (
-        "s" in valued and is_sparsity and not any("s" in x.values() for x in tables)
-    )
+    # An s from outside the table is the sparsity, unless the file shows that it means something else by it.
+    is_other = sizes & _ONLY_DENSE or any("s" in x.values() for x in tables) or ("s" in own and length != "n")
+    has_s = any("s" in x for x in tables) or ("s" in valued and not is_other)
     kinds = {named_kind("[task]", x, TASKS) for x in tables}
     return (SparseTask, "n") if SparseTask in kinds or (has_s and Task not in kinds) else (Task, length)
 
@@ -116,10 +115,9 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
         raise BadInput("[grid] names one symbol twice, by its Greek letter and by its name")
     grid |= {name: matrix_axis(matrix, grid[name]) for name, matrix in matrices.items() if name in grid}
 
-    # Formulas often have an n or an s of their own. Only for the classical estimators is such an n the length.
-    own = {*taken, *symbols_in(data)} - {"D"}
-    if all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items()):
-        own.discard("n")
+    # Beside attention, formulas often have an n or an s of their own. A penalty or a step such as s/n uses the sizes.
+    is_classical = all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items())
+    own = set() if is_classical else {*taken, *symbols_in(data)} - {"D"}
     kind, length = _kind_and_length(table, {*grid, *flags}, own)
     if kind is Task and isinstance(table.get("n"), int) and length == "n":  # as a symbol, so that formulas can use it
         grid = {"n": table.pop("n")} | grid
