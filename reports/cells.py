@@ -5,6 +5,7 @@ A column named "group: name" stands under its group. Our own frames say more in 
 - "math" maps the names of columns to LaTeX headers;
 - "keys" counts the leading columns that say which row this is;
 - "columns" has the names that were counted, since attrs outlive a user's choice of columns;
+- "hidden" lists the columns that only CSV and JSON hold;
 - "titles" is false if the groups' titles say nothing, as for a single model without a name;
 - "bounds" maps a column to the one that bounds its error, which is not shown but limits its digits.
 """
@@ -183,7 +184,7 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
 
     found = []
     for k, name in enumerate(names):
-        if name in (*errors.values(), *bounds.values()):
+        if name in (*errors.values(), *bounds.values(), *frame.attrs.get("hidden", ())):
             continue
         data = frame.iloc[:, k].tolist()
         is_short = numeric[k] and all(is_missing(x) or float(f"{x:.{count}g}") == x for x in data)

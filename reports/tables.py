@@ -91,8 +91,11 @@ def formulas() -> pd.DataFrame:
     for name, pair in cases.items():
         loss = expand(*pair)
         conditions = loss.conditions if loss.conditions != sp.true else None
-        rows.append({"setting": name, "loss": loss._printout.whole, "conditions": conditions})
-    return pd.DataFrame(rows)
+        formula = loss._printout.whole
+        rows.append({"setting": name, "loss": formula, "conditions": conditions, "written": str(formula)})
+    frame = pd.DataFrame(rows)
+    frame.attrs["hidden"] = ["written"]
+    return frame
 
 
 def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:

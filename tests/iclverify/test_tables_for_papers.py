@@ -50,6 +50,12 @@ def test_a_flag_that_cannot_be_followed_is_refused(run, flags, cause):
     assert (status, out, cause in err) == (2, "", True)
 
 
+def test_the_formulas_come_for_a_program_and_for_a_reader(run):
+    row = json.loads(run("table formulas --json")[1])[0]
+    assert ("rho" in row["loss"], "where rho = " in row["written"]) == (False, True)
+    assert "written" not in run("table formulas --format markdown")[1]
+
+
 def test_a_suffix_may_be_in_capitals(run, tmp_path):
     (tmp_path / "E.TOML").write_text(f"kind = 'limit'\nformula = '0'\n{LINEAR}grid = {{ d = 2, a = 1 }}")
     assert r"\label{tab:verdicts}" in run("table E.TOML")[1]

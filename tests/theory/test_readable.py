@@ -160,7 +160,10 @@ def test_formulas_fit_the_page(noisy, tmp_path):
         exact_loss(GradientDescent(sp.Rational(12345, 98761), 12), Task(3, 10)),  # a fraction of 130 digits
         exact_loss(OLS(), Task(d, D, noise_std=sigma)),
         optimize(LinearStack([Layer(a), Layer(c)]), Task(d, D), exact=True),
-        *map(from_closed_form, [sp.sqrt(long) / (long + 1), sp.log(long), sp.Piecewise((long, a > 0), (1, True))]),
+        *map(
+            from_closed_form,
+            [sp.sqrt(long) / (long + 1), sp.log(long), sp.exp(long), sp.Piecewise((long, a > 0), (1, True))],
+        ),
     ]
     body = "".join(rf"\[{sp.latex(x)}\]" for x in results) + formats.render(tables.formulas(), "latex")
     source = rf"\documentclass{{article}}\usepackage{{amsmath,booktabs}}\begin{{document}}{body}\end{{document}}"

@@ -93,6 +93,10 @@ class _Latex(LatexPrinter):
         exponent = inline.doprint(expr.exp).replace(" / ", "/")
         return rf"{base}^{{{exponent}}}" if plain else rf"\left({base}\right)^{{{exponent}}}"
 
+    def _print_exp(self, expr: sp.exp, exp: str | None = None) -> str:
+        """No line can break inside an exponent."""
+        return str(self._do_exponent(rf"\exp\left({self._print(expr.exp)}\right)", exp))
+
     def _print_Trace(self, expr: sp.Trace) -> str:
         return rf"\mathop{{\mathrm{{tr}}}}\left({self._print(expr.arg)}\right)"
 
