@@ -151,7 +151,7 @@ def optimum(
     model, task = _read_flags(flags)
     from theory import optimize
     from theory.inputs.setting import intervals
-    from theory.optima.optimization import is_exact_by_default
+    from theory.optima.objective import is_exact_by_default
 
     if exact is None:  # the usual D = 1000 is no value that the user gave
         exact = is_exact_by_default(*_read_flags(flags, usual={}))

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from theory.losses.validity import examples_needed
     from theory.optima.optimization import optimize
     from theory.optima.result import Optimum
+    from theory.optima.stationary import slopes
 else:
     __getattr__, __dir__ = on_first_use(
         __name__,
@@ -42,6 +43,7 @@ else:
             "expand": "losses.expansion",
             "optimize": "optima.optimization",
             "Optimum": "optima.result",
+            "slopes": "optima.stationary",
             "examples_needed": "losses.validity",
             "sparse": "sparse",
         },
@@ -73,5 +75,6 @@ __all__ = [
     "expand",
     "optimize",
     "single_head",
+    "slopes",
     "two_head",
 ]

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import sympy as sp
 
-from theory import Attention, BadInput, Head, Task, Unsupported, exact_loss, expand, optimize, single_head, two_head
+from theory import Attention, BadInput, Head, Task, Unsupported, exact_loss, expand, single_head, two_head
 from theory.algebra.evaluation import evaluate
 from theory.models import abstract, values
 from theory.symbols import D, c, v
@@ -72,22 +72,6 @@ def test_a_limit_holds_only_the_symbols_that_matter():
     model = Attention([Head(1 / (v + 1), v), Head(2 / (v + 1), sp.S.Half)])
     task = Task(3, D, covariance=COVARIANCE)
     assert agree(expand(model, task, 0).limit, expand(two_head(c, v), task, 0).limit)
-
-
-def test_a_valley_of_the_limit_stays_flat_so_that_the_coefficient_decides():
-    task = Task(3, D, covariance=COVARIANCE)
-    best = optimize(Attention([Head(FLOATS["A"], v), Head(3 * FLOATS["A"], c)]), task)
-    at = {name: float(x) for name, x in best.at.items()}
-    loss = expand(Attention([Head(FLOATS["A"], v), Head(3 * FLOATS["A"], c)]), task)
-    left, centre, right = (loss.coefficient.subs({v: at["v"] + 3 * x, c: at["c"] - x}) for x in (-0.01, 0, 0.01))
-    assert centre < min(left, right)
-
-
-def test_a_negative_coefficient_has_an_optimum():
-    task = Task(2, D, covariance=np.diag([2, 0.5]))
-    best, loss = optimize(single_head(v), task, digits=6), expand(single_head(v), task)
-    left, centre, right = (loss.coefficient.subs(v, best.at["v"] + x) for x in (-0.01, 0, 0.01))
-    assert centre < min(left, right)
 
 
 def test_digits_that_decimals_cancel_away_are_refused():

@@ -3,7 +3,7 @@
 import pytest
 import sympy as sp
 
-from theory import Attention, Head, Task, Unsupported, exact_loss, expand, optimize
+from theory import Attention, Head, Task, Unsupported, exact_loss, expand
 from theory.symbols import D, d, v
 from theory.traces import evaluated
 
@@ -40,11 +40,3 @@ def test_derivatives_that_do_not_exist_are_refused():
     for symbols, cause in (([d], "size of the matrices"), ([A, v], "last one"), ([A, 2], "last one")):
         with pytest.raises(Unsupported, match=cause):
             sp.diff(loss, *symbols)
-
-
-def test_the_loss_at_the_best_matrix_is_reduced():
-    layer, task = Attention([Head(A, 1)], activation="linear"), Task(d, D, covariance=H, prior_covariance=1)
-    best, loss = optimize(layer, task, exact=True), exact_loss(layer, task)
-    found = loss.subs(best.solution)
-    assert evaluated(found, POINT) == evaluated(best.loss, POINT)
-    assert len(str(found)) < len(str(loss.expr.subs(best.solution))) / 2

@@ -235,14 +235,6 @@ def test_what_the_errors_leave_open_is_said():
         1 / (x - y)
 
 
-def test_an_optimum_answers_to_symbols():
-    best = optimize(LINEAR, Task(d, D), exact=True)
-    assert best.at[a] == best.at["a"] == best.at.get(a) == D / (D + d + 1)
-    assert (list(best.at), a in best.at, c in best.at) == (["a"], True, False)
-    assert sp.simplify(exact_loss(LINEAR, Task(d, D)).expr.subs(best.solution) - best.loss) == 0
-    assert sp.latex(best) == r"a = \frac{D}{D + d + 1}"
-
-
 def test_an_order_is_named_by_the_tasks_own_size():
     loss = expand(single_head(5), Task(2, 2 * D), order=2)
     assert [line.partition(":")[0] for line in repr(loss).splitlines()[1:3]] == [

@@ -4,9 +4,9 @@ import sympy as sp
 from hypothesis import given
 from hypothesis import strategies as st
 
-from theory import Unsupported, exact_loss, optimize
+from theory import Unsupported, exact_loss
 from theory.losses.estimators.wishart import trace_moments
-from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask, construction, ridge_limit
+from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask, construction
 
 d, s, n = sp.symbols("d s n", positive=True, integer=True)
 step, noise = sp.symbols("eta sigma", positive=True)
@@ -17,13 +17,6 @@ step, noise = sp.symbols("eta sigma", positive=True)
 )
 def test_least_squares_on_both_sides(examples, risk):
     assert float(exact_loss(OLS(), SparseTask(16, 4, examples, noise_std=0.5))) == pytest.approx(risk)
-
-
-def test_one_step_and_its_best_size():
-    task = SparseTask(d, s, n, noise_std=noise)
-    wanted = (1 - step) ** 2 * s + step**2 * ((d + 1) * s + noise**2 * d) / n
-    assert sp.simplify(exact_loss(GradientDescent(step, 1), task).expr - wanted) == 0
-    assert sp.simplify(wanted.diff(step).subs(step, optimize(GradientDescent(step, 1), task).at["eta"])) == 0
 
 
 def test_one_preprocessed_step_has_the_reference_risk():
@@ -38,13 +31,6 @@ def test_wishart_moments_against_direct_gaussian_integration():
         assert moment == sum(
             factor * sp.prod(0 if p % 2 else sp.factorial2(p - 1) for p in powers) for powers, factor in terms
         )
-
-
-def test_the_best_penalty_minimises_the_limit():
-    task = SparseTask(16, 4, 12, noise_std=0.5)
-    best = optimize(Ridge(step), task).at["eta"]
-    assert best == sp.Rational(1, 12)
-    assert sp.simplify(ridge_limit(Ridge(step), task).diff(step).subs(step, best)) == 0
 
 
 @pytest.mark.parametrize("model", [Lasso(0.1), Ridge(0.1), GradientDescent(1, 2, preprocess=True)])

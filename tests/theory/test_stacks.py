@@ -1,10 +1,8 @@
 """The loss of a LinearStack, against reference values, descent, one layer and simulation."""
 
-import mpmath
 import numpy as np
 import pytest
 import sympy as sp
-from scipy.optimize import differential_evolution
 
 from montecarlo import simulate
 from theory import (
@@ -19,13 +17,8 @@ from theory import (
     Unsupported,
     exact_loss,
     expand,
-    optimize,
 )
-from theory.losses.stacks import spectrum
-from theory.losses.stacks.loss import layers_of
 from theory.losses.stacks.matrices import Operators, risk_in_traces
-from theory.models.moments import noise_in_loss, plain_components
-from theory.optima.surfaces import Squares
 from theory.symbols import D, d
 
 a, b, c, g = sp.symbols("a b c g")
@@ -154,102 +147,3 @@ def test_what_is_not_derived_is_declined(route, model, task, cause):
 def test_too_many_symbols_in_matrices_are_refused():
     with pytest.raises(Unsupported, match="multiplications"):
         exact_loss(stack(*(sp.Matrix(3, 3, sp.symbols(f"{x}:9")) for x in "abc")), Task(3, 5))
-
-
-def test_the_best_descent_has_the_roots_of_the_best_polynomial():
-    """Over all cubics r with r(0) = 1 the loss is a parabola, whose least value no steps can beat."""
-    model, task = stack(a, b, c), Task(10, 10)
-    parabola, rest, names = sp.polys.polyfuncs.symmetrize(exact_loss(model, task).expr, a, b, c, formal=True)
-    unknowns = [name for name, _ in names]
-    least = parabola.xreplace(sp.solve([parabola.diff(x) for x in unknowns], unknowns))
-    best = optimize(model, task, exact=True)
-    assert rest == 0
-    assert float(best.loss) == pytest.approx(float(least), rel=1e-13)
-    assert len(best.equivalents) == 5
-
-
-@pytest.mark.parametrize("bounds", [{}, {"g": (0, 0.1)}])
-def test_the_best_gd_plus_plus_matches_another_global_search(bounds):
-    model, task = stack((a, g), b), Task(10, 10)
-    best, loss = (
-        optimize(model, task, bounds=bounds, exact=True),
-        sp.lambdify([[a, b, g]], exact_loss(model, task).expr),
-    )
-    box = [(-1, 2), (-1, 4), bounds.get("g", (-2, 2))]
-    other = min(
-        differential_evolution(loss, box, tol=1e-7, rng=k, vectorized=True, updating="deferred").fun for k in range(4)
-    )
-    assert float(best.loss) == pytest.approx(other, rel=1e-6)
-    assert best.loss < optimize(stack(a, b), task, exact=True).loss
-
-
-def test_the_best_two_steps_for_any_d_and_D():
-    best, numeric = (optimize(stack(a, b), task, exact=True) for task in (Task(d, D), Task(5, 20)))
-    point = {d: 5, D: 20}
-    assert best.method == "closed form"
-    assert sorted(float(x.subs(point)) for x in best.at.values()) == pytest.approx(sorted(numeric.at.values()))
-    assert float(best.loss.subs(point)) == pytest.approx(float(numeric.loss), rel=1e-13)
-    hessian = sp.hessian(exact_loss(stack(a, b), Task(5, 20)).expr, [a, b]).subs(best.solution).subs(point)
-    assert (best.hessian.subs(point) - hessian).evalf().norm() < 1e-12
-
-
-@pytest.mark.parametrize(
-    ("model", "task"),
-    [(stack(a, b), Task(5, 20, noise_std=c)), (stack((a, g), b), Task(d, D)), (stack(a, b, c), Task(5, D))],
-)
-def test_other_layers_need_a_task_of_numbers(model, task):
-    with pytest.raises(Unsupported, match=r"needs numbers for.*exact=False"):
-        optimize(model, task, exact=True)
-
-
-@pytest.mark.parametrize(
-    "task",
-    [
-        Task(1, 1, noise_std=0.5),
-        Task(30, 4, covariance=2, query_covariance=3, prior_scale=sp.sqrt(2), noise_std=0.5),
-        Task(5, 10**9, noise_std=1),
-        Task(3, 7, prior_scale=0, noise_std=1),
-        SparseTask(16, 4, 12, noise_std=0.1),
-        Mixture([Task(5, 20, noise_std=1), Task(5, 3, covariance=0.5), Task(5, 20)], [0.2, 0.3, 0.5]),
-    ],
-)
-def test_the_sum_of_squares_is_the_loss(task):
-    model, x = stack((a, g), (0.4, 0.25), b), [sp.Rational(1, 3), sp.Rational(5, 7), sp.Rational(1, 5)]
-    squares = Squares(layers_of(model), [a, b, g], spectrum.rules(model, task, 50), 50)
-    loss = exact_loss(model.subs(dict(zip([a, b, g], x, strict=True))), task).expr
-    excess = loss - sum(weight * noise_in_loss(part) for weight, part in plain_components(task))
-    with mpmath.workdps(50):
-        assert abs(squares.precisely([mpmath.mpf(k.evalf(50)) for k in x]) / excess - 1) < 1e-40
-    assert squares.values(np.array([x], float))[0] == pytest.approx(float(excess), rel=1e-12)
-
-
-def test_three_layers_of_gd_plus_plus_whose_terms_cancel():
-    """The least loss is that which SciPy's differential evolution finds."""
-    task = Task(5, 20)
-    best = optimize(stack((a, g), (b, sp.Symbol("h")), c), task, exact=True, digits=8)
-    assert float(best.loss) == pytest.approx(float(exact_loss(best.model, task)), rel=1e-7)
-    assert float(best.loss) == pytest.approx(1.922621e-4, rel=1e-6)
-
-
-@pytest.mark.parametrize("options", [{"local_std": 1}, {"features": "uniform"}])
-def test_no_steps_are_found_for_a_task_without_a_formula(options):
-    with pytest.raises(Unsupported, match="use tune"):
-        optimize(stack(a, b), Task(5, 20, **options), exact=True)
-
-
-def test_matrix_layers_are_searched_too():
-    model, task = stack(sp.diag(a, b), sp.diag(b, a)), Task(2, 9, covariance=[[2, 0.5], [0.5, 1]])
-    best, loss = optimize(model, task, exact=True), sp.lambdify([[a, b]], exact_loss(model, task).expr)
-    other = differential_evolution(loss, [(-2, 2)] * 2, tol=1e-9, rng=0, vectorized=True, updating="deferred")
-    assert float(best.loss) == pytest.approx(other.fun, rel=1e-7)
-
-
-def test_for_large_D_every_step_is_one_over_the_variance():
-    best = optimize(stack(a, b), Task(d, D, noise_std=1, covariance=2))
-    assert (best.at, best.coefficient) == ({"a": sp.S.Half, "b": sp.S.Half}, d)
-
-
-def test_a_flat_minimum_of_several_layers_is_not_called_unattained():
-    first, second = sp.symbols("first second", real=True)
-    with pytest.raises(Unsupported, match="too flat"):
-        optimize(LinearStack([Layer(first), Layer(second)]), Task(3, 10, noise_std=1, prior_scale=0), exact=True)

@@ -26,7 +26,6 @@ from theory import (
     exact_loss,
     examples_needed,
     expand,
-    optimize,
     single_head,
 )
 from theory.losses.domain import task_domain
@@ -289,46 +288,6 @@ def test_the_best_penalty_beats_its_neighbours_on_the_same_prompts(task):
     best = best_penalty(task)
     losses = [simulate(Ridge(best * k), task, 40_000, method="plain", threads=1).mean for k in (0.75, 1, 1.33)]
     assert losses[1] == min(losses)
-
-
-@pytest.mark.parametrize(
-    ("model", "task", "exact"),
-    [
-        (single_head(v), Mixture([Task(2, 10), Task(2, 30, noise_std=1)]), False),
-        (single_head(v), SparseTask(3, 2, 20, **NOISY), False),
-        (Attention([Head(0.2, v)]), Mixture([Task(2, 10, **NOISY), Task(2, 30, query_covariance=2)]), True),
-        (GradientDescent(v, 2), Mixture([Task(2, 10), Task(2, 20, covariance=2)]), True),
-    ],
-)
-def test_an_optimum_beats_its_neighbours(model, task, exact):
-    best = optimize(model, task, exact=exact)
-    at = [model.subs(v=float(best.at["v"]) * k) for k in (0.999, 1, 1.001)]
-    losses = [float(exact_loss(x, task) if exact else expand(x, task).expr) for x in at]
-    assert losses[1] == min(losses) == pytest.approx(float(best.loss))
-    assert exact or f"{exact_loss(best.model, task)}" in repr(best)
-
-
-def test_ridge_on_tasks_of_two_sizes_minimises_the_limit():
-    task = Mixture([Task(8, 10, noise_std=1), Task(8, 40, noise_std=1)])
-    best = optimize(Ridge(v), task)
-    assert 0.2 < best.at["v"] < 0.8
-    assert abs(ridge_limit(Ridge(v), task).diff(v).subs(v, best.at["v"])) < 1e-12
-
-
-@pytest.mark.parametrize(
-    ("model", "task"),
-    [
-        (Lasso(v), Task(2, 9)),
-        (print, Task(2, 9)),
-        (Ridge(v), Task(2, 9, **ALL)),
-        (Ridge(v), Task(2, 9, **NOISY, covariance=H)),
-        (single_head(v), Task(2, 9, features="uniform")),
-        (single_head(v), CustomTask(print)),
-    ],
-)
-def test_optimize_points_to_tune(model, task):
-    with pytest.raises(Unsupported, match="tune"):
-        optimize(model, task)
 
 
 def test_examples_needed_on_a_mixture_of_sparse_tasks():

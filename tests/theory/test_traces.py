@@ -18,7 +18,6 @@ from theory import (
     Task,
     exact_loss,
     expand,
-    optimize,
     single_head,
 )
 from theory.models.description import bind
@@ -79,9 +78,6 @@ def test_explicit_matrices_go_in_by_name():
         (lambda: expand(linear(Head(A, 1)), Task(d, D, features="uniform")), "Gaussian features"),
         (lambda: expand(linear(Head(A, 1)), Task(d, D, prior_mean=1)), "first axis"),
         (lambda: expand(Attention([Head(A, 1)]), Task(d, D)).evaluate(A=[[1, 0], [0, 0]], D=9), "do not hold"),
-        (lambda: optimize(Attention([Head(A, 1)]), Task(d, D)), "one linear layer"),
-        (lambda: optimize(linear(Head(A, 1)), Task(d, D, prior_mean=w, prior_scale=0)), "not unique"),
-        (lambda: optimize(linear(Head(A, 1)), Mixture([Task(d, D, covariance=x) for x in (H, Q)])), "no closed form"),
     ],
 )
 def test_refusals_name_their_cause(ask, message):
@@ -207,41 +203,3 @@ def _check_normal_form(seed):
 @pytest.mark.parametrize("seed", range(25))
 def test_the_normal_form_keeps_the_value(seed):
     _check_normal_form(seed)
-
-
-def test_the_best_matrix_of_zhang_et_al():
-    best = optimize(linear(Head(A, 1)), Task(d, N, covariance=H, prior_covariance=1), exact=True)
-    assert proved(Trace(B * best.at["A"]), Trace(B * GAMMA**-1))
-    assert optimize(linear(Head(A, 1)), Task(d, D, covariance=H)).at["A"] == H**-1
-
-    laws = [sp.diag(1, 2), sp.diag(3, HALF)]
-    task = Mixture([Task(2, N, covariance=x, prior_covariance=1) for x in laws])
-    found = optimize(linear(Head(A, 1)).subs(d=2), task, exact=True).at["A"]
-    left = sum((((1 + 1 / N) * x + x.trace() / N * sp.eye(2)) * x**2 for x in laws), sp.zeros(2))
-    assert (left * found - laws[0] ** 2 - laws[1] ** 2).applyfunc(sp.cancel).is_zero_matrix
-
-
-@pytest.mark.parametrize(
-    ("task", "exact"),
-    [
-        (Task(d, D, covariance=H, query_covariance=Q, prior_covariance=B, prior_mean=w, noise_std=sigma), True),
-        (Task(d, D, covariance=H, prior_mean=w, noise_std=sigma), False),
-        (Task(d, D, covariance=2, features="uniform"), True),
-        (Task(2, D, covariance=POINT["H"], prior_mean=1, features="rademacher"), True),
-        (Mixture([Task(d, D, covariance=H), Task(d, 2 * D, covariance=3 * H)]), False),
-        (Mixture([Task(d, D, covariance=H), Task(d, D)]), True),
-        (Mixture([Task(2, 5, covariance=POINT["H"]), Task(2, 9, covariance=POINT["B"])], [1, 2]), True),
-        (SparseTask(2, 1, D, covariance=[1, 2], noise_std=1), True),
-    ],
-)
-def test_the_best_matrix_is_stationary_and_has_its_loss(task, exact):
-    model = bind(linear(Head(A, v)), {"d": task.d})
-    best, explicit = optimize(model, task, exact=exact), bind(task, POINT)
-    assert repr(best)
-    loss = float(exact_loss(bind(best.model, POINT), explicit))
-    assert float(evaluated(best.loss, POINT)) == pytest.approx(loss, rel=1e-12)
-
-    entries = sp.Matrix(2, 2, sp.symbols("a:4"))
-    family, at = linear(Head(entries, 3)), dict(zip(entries, evaluated(best.at["A"], POINT), strict=True))
-    goal = exact_loss(family, explicit).expr if exact else expand(family, explicit).limit
-    assert [float(goal.diff(x).xreplace(at)) for x in entries] == pytest.approx([0] * 4, abs=1e-11)

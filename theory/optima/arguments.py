@@ -1,6 +1,5 @@
 """Check what `optimize` is asked to vary."""
 
-import math
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
@@ -9,25 +8,21 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.description import Description, named, symbols_of
+from theory.models.description import Description, bind, named, symbols_of
 from theory.models.errors import BadInput
-from theory.models.predictor import Estimator
-from theory.optima.numeric import Bounds
 
-MAX_VARIABLES = 12
+MAX_VARIABLES = 40
 
+Bounds: TypeAlias = Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]
 Names: TypeAlias = sp.Symbol | str | Iterable[sp.Symbol | str]
 Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
 
 
-def listed(over: Names) -> list[str]:
-    return [str(over)] if isinstance(over, str | sp.Expr) or not np.iterable(over) else list(map(str, over))
-
-
-def _variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
+def variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
+    """Those named, or else the model's symbols that the task lacks."""
     own = {name: x for name, x in symbols_of(model).items() if x not in task.free_symbols}
     if over is not None:
-        names = listed(over)
+        names = [str(over)] if isinstance(over, str | sp.Expr) or not np.iterable(over) else list(map(str, over))
         for name in names:
             if name in symbols_of(task):
                 raise BadInput(f"over names {name!r}, which belongs to the task; only the model is optimised")
@@ -39,52 +34,45 @@ def _variables(model: Description, task: Description, over: Names | None) -> dic
     return own
 
 
-def _interval(name: str, given: Interval) -> tuple[sp.Expr, sp.Expr]:
-    if isinstance(given, sp.Interval):
-        given = (given.start, given.end)
-    if not values.is_array(given) or len(given) != 2:
+def _interval(name: str, given: Interval) -> sp.Interval:
+    pair = (given.start, given.end) if isinstance(given, sp.Interval) else given
+    if not values.is_array(pair) or len(pair) != 2:
         raise BadInput(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
     ends = []
-    for end, open_end in zip(given, (-sp.oo, sp.oo), strict=True):
-        infinite = isinstance(end, numbers.Real | sp.Number) and end in (
-            open_end,
-            math.copysign(math.inf, open_end),
-        )
-        ends.append(open_end if end is None or infinite else values.scalar(f"bounds[{name!r}]", end))
+    for end, infinite in zip(pair, (-sp.oo, sp.oo), strict=True):
+        is_missing = end is None or (isinstance(end, numbers.Real | sp.Number) and end == infinite)
+        ends.append(infinite if is_missing else values.scalar(f"bounds[{name!r}]", end))
     if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
         raise BadInput(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")
-    return ends[0], ends[1]
+    return sp.Interval(*ends, *(given.args[2:] if isinstance(given, sp.Interval) else ()))
+
+
+def _own_range(model: Description, x: sp.Symbol) -> sp.Interval:
+    """What a symbol's sign allows. A field that refuses negative numbers, such as a penalty, starts at 0."""
+    try:
+        if x in model._fields().values():
+            bind(model, {x.name: -1})
+    except BadInput:
+        return sp.Interval(0, sp.oo)
+    is_open = bool(x.is_nonzero)
+    return sp.Interval(0 if x.is_nonnegative else -sp.oo, 0 if x.is_nonpositive else sp.oo, is_open, is_open)
 
 
 def domain(
-    model: Description, task: Description, over: Names | None, bounds: Mapping[sp.Symbol | str, Interval] | None
-) -> Bounds:
-    """Each variable's interval. A symbol's own sign narrows it."""
-    variables, given = _variables(model, task, over), named({} if bounds is None else bounds, "bounds")
+    model: Description, own: Mapping[str, sp.Symbol], bounds: Mapping[sp.Symbol | str, Interval] | None
+) -> dict[sp.Symbol, sp.Interval]:
+    """Each scalar variable's interval."""
+    given, result = named({} if bounds is None else bounds, "bounds"), {}
     for name in given:
-        if name not in variables:
-            raise values.unknown("symbol in bounds", name, variables)
-    result = {}
-    for name, x in variables.items():
-        if x.is_integer:
+        if name not in own:
+            raise values.unknown("symbol in bounds", name, own)
+        if own[name].is_Matrix:
+            raise values.Unsupported(f"the matrix {name} takes no bounds; give it symbols as entries, and bound those")
+    for name, x in own.items():
+        if x.is_integer and not x.is_Matrix:
             raise values.Unsupported(f"optimize varies real symbols, but {name} is an integer; use sweep")
-        low, high = _interval(name, given.get(name, (None, None)))
-        if x.is_nonnegative or (isinstance(model, Estimator) and x in model._fields().values()):
-            low = sp.Max(low, 0)
-        result[x] = _interval(name, (low, sp.Min(high, 0) if x.is_nonpositive else high))
-    return result
-
-
-def open_ends(
-    model: Description, domain: Bounds, bounds: Mapping[sp.Symbol | str, Interval] | None
-) -> list[tuple[bool, bool]]:
-    """For each variable, whether its lower and its upper end are excluded: by an open Interval, or by its sign."""
-    given, result = named(bounds or {}), []
-    for x, (low, high) in domain.items():
-        interval = given.get(x.name)
-        excluded = [0] if x.is_nonzero and not isinstance(model, Estimator) else []
-        if isinstance(interval, sp.Interval):
-            ends = zip(_interval(x.name, interval), (interval.left_open, interval.right_open), strict=True)
-            excluded += [end for end, is_open in ends if is_open]
-        result.append((low in excluded, high in excluded))
+        if not x.is_Matrix:
+            result[x] = _interval(name, given.get(name, (None, None))) & _own_range(model, x)
+            if not isinstance(result[x], sp.Interval):
+                raise BadInput(f"bounds[{name!r}] leave no interval of the values that {name} can have")
     return result

@@ -1,58 +1,44 @@
-"""Closed forms that may minimise a formula."""
+"""Closed forms that may minimise a formula in scalars."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import replace
-from typing import TypeVar
+from itertools import islice, permutations, product
 
 import sympy as sp
 
-from theory.algebra.rounded import DIGITS
 from theory.algebra.tidy import compact, log_derivative
-from theory.models import Attention, Head, Predictor
+from theory.optima import ranges
+from theory.optima.objective import Point
+from theory.optima.search import MOST_EQUIVALENTS
 
-Model = TypeVar("Model", bound=Predictor)
-Point = dict[sp.Symbol, sp.Expr]
 _LONGEST = 64  # terms of a formula that is worth factoring
+_MOST_SYMBOLS = 4  # besides the variables, in a closed form that is still quick to factor
+_FLAT = 1e-40  # curvatures whose determinant is below this share of their product differ from singular by rounding
 
 
-def with_fractions(model: Model, digits: int) -> Model:
-    """Numbers such as exp(0.123456789) as fractions. SymPy would factor them as huge powers of exp(10⁻⁹)."""
-    if not isinstance(model, Attention):
-        return model
-
-    def plain(entry: sp.Expr) -> sp.Expr:
-        powers = [x for x in entry.atoms(sp.exp, sp.Pow) if x.is_number and x.exp.is_Rational and x.exp.q > 100]
-        return entry.xreplace({x: sp.Rational(x.evalf(digits)) for x in powers})
-
-    heads = [Head(**{name: x if x is None else plain(x) for name, x in head._fields().items()}) for head in model.heads]
-    return replace(model, heads=heads)
-
-
-def _quadratic_in(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    return bool(expression.is_polynomial(*variables)) and sp.Poly(expression, *variables).total_degree() == 2
-
-
-def _is_flat_but_for_rounding(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    """Whether a parabola with decimals is constant along a line, at general values of its other symbols."""
-    if not expression.has(sp.Float):
+def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
+    """Whether it is quadratic in them together, and no rounded number hides that it is constant along a line."""
+    if not expression.is_polynomial(*variables) or sp.Poly(expression, *variables).total_degree() != 2:
         return False
+    if not expression.has(sp.Float):
+        return True
     general = {x: sp.Rational(sp.prime(k + 30), 37) for k, x in enumerate(sorted(expression.free_symbols, key=str))}
-    curvature = sp.hessian(expression, variables).xreplace(general).evalf(DIGITS).applyfunc(sp.Rational)
-    return bool(abs(curvature.det()) * 10 ** (DIGITS - 10) <= abs(sp.prod(curvature.diagonal())))
+    curvature = sp.hessian(expression, variables).xreplace(general).evalf(100).applyfunc(sp.Rational)
+    return bool(abs(curvature.det()) > _FLAT * abs(sp.prod(curvature.diagonal())))
 
 
 def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Point]:
     """Solve for as many variables as keep a nonnegative formula quadratic, and so convex."""
-    chosen: list[sp.Symbol] = []
+    chosen = list(variables) if _is_parabola(expression, variables) else []
     for x in variables:
-        if _quadratic_in(expression, [*chosen, x]) and not _is_flat_but_for_rounding(expression, [*chosen, x]):
+        if x not in chosen and _is_parabola(expression, [*chosen, x]):
             chosen.append(x)
     solutions = sp.linsolve([sp.expand(expression.diff(x)) for x in chosen], chosen) if chosen else []
     return [{x: compact(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]
 
 
 def _roots(factor: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Of a polynomial that is at most quadratic in x or in x²."""
+    """The roots of a polynomial that is at most quadratic in x or in x²."""
     if not factor.is_polynomial(x):
         return []
     (power,), polynomial = sp.Poly(factor, x).deflate()
@@ -79,8 +65,59 @@ def zero_set(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Point]
 
 
 def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Where the derivative's rational part vanishes: a single power times a rational function has one."""
+    """Where the derivative's algebraic part vanishes: a single power times a rational function has one."""
     if len(sp.Add.make_args(expression)) > _LONGEST:
         return []
     slope = expression.diff(x) if expression.is_Add else log_derivative(expression, x)
-    return _zeros(slope, x) if slope.is_rational_function(x) else []
+    radicands = {y.base for y in slope.atoms(sp.Pow) if y.has(x) and not y.exp.is_Integer}
+    return _zeros(slope, x) if slope.is_algebraic_expr(x) and len(radicands) < 2 else []
+
+
+def _in_symmetric_functions(polynomial: sp.Poly, functions: Sequence[sp.Expr]) -> sp.Expr | None:
+    """It as a parabola in the elementary symmetric functions e of its variables, if it is one.
+
+    In e_i·e_j, a monomial with p squares and q other factors has the coefficient C(q, j − p).
+    """
+    size, terms = len(polynomial.gens), polynomial.as_dict()
+    if max(polynomial.degree_list()) > 2 or len(terms) < 3 ** (size - 1):
+        return None
+    shapes = [((k.count(2), k.count(1)), terms.get(k, 0)) for k in product(range(3), repeat=size)]
+    if len(by_shape := dict(shapes)) < len(set(shapes)):
+        return None
+    found: dict[tuple[int, int], sp.Expr] = {}
+    for (p, q), x in sorted(by_shape.items(), reverse=True):
+        others = (y * math.comb(q, j - p) for (i, j), y in found.items() if i + j == 2 * p + q and j > p)
+        found[p + q, p] = x - sp.Add(*others)
+    return sp.Add(*(x * functions[i] * functions[j] for (i, j), x in found.items()))
+
+
+def symmetric_minimum(polynomial: sp.Poly, digits: int, known: ranges.Known) -> tuple[list[Point], sp.Expr] | None:
+    """The least points and value of a formula that is a parabola in the coefficients of Π(t − x), as for descent.
+
+    The variables are the roots of the best such polynomial, if those are real. More than two are rounded.
+    """
+    variables, size = polynomial.gens, len(polynomial.gens)
+    if size < 2 or len(polynomial.free_symbols_in_domain) > (_MOST_SYMBOLS if size == 2 else 0):
+        return None
+    unknowns = sp.symbols(f"e:{size}", cls=sp.Dummy)
+    parabola = _in_symmetric_functions(polynomial, [1, *unknowns])
+    (best,) = [{}] if parabola is None else quadratic_minimum(parabola, unknowns) or [{}]
+    if parabola is None or len(best) < size:
+        return None
+    if size == 2:
+        total, both = best.values()
+        if not ranges.always_between(square := sp.factor(total**2 - 4 * both), sp.S.Zero, sp.oo, known):
+            return None
+        outside = sp.Mul(*(x ** (power // 2) for x, power in square.as_powers_dict().items() if not x.is_number))
+        roots = [total / 2 + sign * outside * sp.sqrt(square / outside**2) / 2 for sign in (-1, 1)]
+    else:
+        coefficients = [sp.Rational((x * (-1) ** k).evalf(3 * digits + 70)) for k, x in enumerate(best.values(), 1)]
+        width = abs(coefficients[0]) / 10 ** (digits + 20)
+        intervals = sp.Poly([1, *coefficients], sp.Dummy()).intervals(eps=width or None, fast=True)
+        roots = [sp.Float(low, digits + 20) for (low, _), count in intervals for _ in range(count)]
+    if len(roots) < size:
+        return None
+    origin = dict.fromkeys(unknowns, sp.S.Zero)
+    least = parabola.xreplace(origin) + sum(parabola.diff(x).xreplace(origin) * best[x] for x in unknowns) / 2
+    orders = islice(permutations(roots), MOST_EQUIVALENTS)
+    return [dict(zip(variables, x, strict=True)) for x in orders], sp.factor(least)

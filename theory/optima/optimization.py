@@ -1,140 +1,181 @@
-"""`optimize`: choose what to minimise."""
+"""`optimize`: matrices in closed form where they have one, and then the scalars."""
 
 import contextlib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import sympy as sp
 
-from theory.algebra.evaluation import MAX_DIGITS, holds
-from theory.losses.estimators.risks import best_penalty, ridge_limit
+from theory.algebra.evaluation import MAX_DIGITS
+from theory.algebra.reading import written
+from theory.algebra.words import Invariant
 from theory.losses.exact import closed_form, exact_loss
-from theory.losses.expansion import expand
-from theory.models import AnyTask, Attention, LinearStack, Predictor, Ridge, Unsupported, values
-from theory.models.description import entries_of, holds_abstract, holds_own_code, symbols_of
-from theory.models.moments import example_count, plain_components
+from theory.models import AnyTask, Predictor, Ridge, Unsupported, abstract, values
+from theory.models.description import bind, symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.optima import arguments, finite, floor, matrix, ranges, stack
-from theory.optima.closed import Point, with_fractions
-from theory.optima.landscape import Landscape
-from theory.optima.numeric import Goal
-from theory.optima.ordered import Problem, Solution, solve
-from theory.optima.reporting import Derivatives, Question, derivatives_at, optimum, pointing_to_tune, settle, value_at
+from theory.optima import arguments, matrices, quadrature, ranges, reporting
+from theory.optima.objective import Objective, Point, is_exact, objective_of
+from theory.optima.ordered import Problem, needs_numbers, solve
+from theory.optima.reporting import Question, settle
 from theory.optima.result import Optimum
-from theory.optima.units import Unit, rescale
+from theory.optima.stationary import slopes
+from theory.optima.units import unit_of
 from theory.plumbing.digits import significant
 from theory.printing.behaviour import noise_symbols
 
-
-def _entries(model: Predictor) -> tuple[sp.Expr, ...]:
-    return tuple(entry for x in entries_of(model) for entry in (x if x.is_Matrix else [x]) if entry.free_symbols)
-
-
-def _problem(question: Question, goals: Callable[[Question, Point], list[Goal]]) -> Problem:
-    return Problem(partial(goals, question), question.bounds, question.digits, ranges.known_ranges(question.task))
+_HOPELESS_DEGREE = 8  # past this degree in one of several variables, no rule has a closed form
+_MAX_EXACT = 6  # the size of a full matrix past which its entries are rounded
 
 
-def _asymptotic_goals(question: Question, fixed: Point) -> list[Goal]:
-    model = with_fractions(question.model_at(fixed), 2 * question.digits + 10)
-    loss = expand(model, question.task)
-    bias = loss._series.bias
-    if fixed and bias.is_Add and sp.expand(bias) == 0:  # with many symbols, `expand` leaves the limit unsimplified
-        bias = sp.S.Zero
-    goals = [Goal(bias, entries=_entries(model))]
-    return goals if loss._missing else [*goals, Goal(loss._first_order(), loss.conditions, _entries(model))]
+def _question(model: Predictor, task: AnyTask, domain: Mapping[sp.Symbol, sp.Interval], digits: int) -> Question:
+    """The same family in variables of the same names whose good values are near 1."""
+    units, intervals, change = [unit_of(model, x) for x in domain], {}, {}
+    for (x, interval), unit in zip(domain.items(), units, strict=True):
+        y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
+        intervals[y] = sp.Interval(*((end - unit.shift) / unit.scale for end in interval.args[:2]), *interval.args[2:])
+        change[x.name] = unit.shift + unit.scale * y
+    return Question(bind(model, change), intervals, units, digits, ranges.known_ranges(task))
 
 
-def _exact_goals(formula: sp.Expr, question: Question, fixed: Point) -> list[Goal]:
-    entries, formula = _entries(question.model_at(fixed)), formula.xreplace(fixed)
-    return [Goal(sp.cancel(formula) if fixed and formula.free_symbols else formula, entries=entries)]
+def _probe(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Expr]:
+    """Values that suit any role: 2 for a scalar, and so for d, and a general definite matrix or vector."""
+
+    def general(x: sp.MatrixSymbol, k: int) -> sp.ImmutableMatrix:
+        shape = (n if n.is_number else 2 for n in x.shape)
+        return sp.ImmutableMatrix(*shape, lambda i, j: 1 / sp.S(2 + i + j + k) + int(i == j) * (i + 1))
+
+    return {x.name: general(x, k) if x.is_Matrix else sp.S(2) for k, x in enumerate(sorted(symbols, key=str))}
 
 
-def _of_expansion(question: Question) -> Optimum:
-    model, task, digits = question.model, question.task, question.digits
-    with pointing_to_tune():
-        loss = expand(model, task)
-    problem = _problem(question, _asymptotic_goals)
-    solution = settle(floor.with_two_heads(model, task, problem) or solve(problem, {}), question)
-    point, limit = solution.points[0], value_at(loss.limit, solution, digits)
-    derivatives: Derivatives = None, None
-    if not loss._missing and ((conditions := loss.conditions.xreplace(point)).free_symbols or holds(conditions, {})):
-        coefficient = value_at(loss._first_order(), solution, digits)
-        derivatives = derivatives_at(loss._first_order(), loss._first_order, solution, digits)
-    else:  # b may have gone to 0, or a head that is too steep may be off
-        best = expand(with_fractions(question.model_at(point), 2 * digits + 10), task)
-        coefficient = None if best._missing else value_at(best._first_order(), solution, digits)
-    if coefficient is None:
-        note = "there is no 1/D coefficient where the limit is least, so the loss given is the limit"
-        return optimum(question, solution, limit, derivatives, notes=[note])
-    notes = []
-    if loss.limit.has(*question.bounds):
-        notes.append("the limit was made smallest first, so the coefficient's gradient need not vanish")
-    if not solution.attained and (least := floor.approached(question.model_at(point), task)) is not None:
-        notes.append(f"the coefficient's infimum is {least}, that of linear attention")
-    if loss._size is None:
-        notes.append("the tasks differ in D, so the derivatives are those of the whole first-order term")
-    total, coefficient = limit + coefficient / (loss._size or 1), None if loss._size is None else coefficient
-    result = optimum(question, solution, total, derivatives, coefficient=coefficient, notes=notes)
-    return replace(result, _is_first_order=True)
+def _refuse_hopeless(question: Question, task: AnyTask) -> None:
+    """A loss in many symbols is slow to derive, and its degree in one of them is quick to see."""
+    symbols = question.model.free_symbols | task.free_symbols
+    others, degree = symbols - set(question.intervals), 0
+    for x in question.intervals if others and len(question.intervals) > 2 else ():
+        with contextlib.suppress(ValueError, sp.PolynomialError):  # the probe does not suit, or it is no polynomial
+            point = _probe(symbols - {x})
+            degree = sp.degree(closed_form(bind(question.model, point), bind(task, point)) or 0, x)
+        if degree > _HOPELESS_DEGREE:
+            raise needs_numbers(others)
 
 
-def _of_formula(formula: sp.Expr, question: Question, notes: Sequence[str] = ()) -> Optimum:
-    if formula == sp.oo:
-        raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
-    solution = settle(solve(_problem(question, partial(_exact_goals, formula)), {}), question)
-    derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
-    loss = value_at(formula, solution, question.digits)
-    return optimum(question, solution, sp.factor(loss) if solution.closed else loss, derivatives, notes=notes)
-
-
-def _of_ridge(question: Question[Ridge]) -> Optimum:
-    model, task = question.model, question.task
-    if list(question.bounds) != [model.penalty]:
-        raise Unsupported("optimize needs Ridge's penalty to be a plain symbol")
-    try:
-        best = best_penalty(task)
-    except Unsupported:
-        with pointing_to_tune():
-            formula = ridge_limit(model, task)
-        note = "this penalty is the best for the Marchenko–Pastur limit, which is the loss given; tune works at this n"
-        return _of_formula(formula, question, [note])
-    try:
-        formula = ridge_limit(model, task)
-    except Unsupported as error:
-        raise Unsupported(f"the best penalty is {best}, but only simulate or tune gives its loss: {error}") from None
-    penalty = ranges.clamp(best, *question.bounds[model.penalty], ranges.known_ranges(task))
-    solution = settle(Solution([{model.penalty: penalty}]), question)
-    loss = ridge_limit(question.model_at(solution.points[0]), task)
-    note = "the loss is the Marchenko–Pastur limit; simulate gives the risk at this n"
-    derivatives = derivatives_at(formula, formula.diff, solution, question.digits)
-    return optimum(question, solution, loss, derivatives, notes=[note])
-
-
-def _of_quadrature(question: Question[Attention]) -> Optimum:
-    model, task, bounds = question.model, question.task, question.bounds
-    question = replace(question, digits=min(question.digits, finite.DIGITS))
-    land, hints = Landscape(model, task, bounds), []
-    with contextlib.suppress(Unsupported):
-        if not land.solved and expand(model, task).limit.has(*bounds):
-            problem = _problem(replace(question, digits=finite.DIGITS), _asymptotic_goals)
-            large = floor.with_two_heads(model, task, problem) or solve(problem, {})
-            hints = large.points if large else []
-    found, stage = finite.minimise(land, _entries(model), bounds, hints, int(task.d))
-    solution = settle(found, question)
-    exact = exact_loss(question.model_at(solution.points[0]), task)
+def _by_quadrature(question: Question, task: AnyTask) -> Optimum:
+    question = replace(question, digits=min(question.digits, quadrature.DIGITS))
+    solution, derivatives, errors, note = quadrature.minimise(
+        question.model, task, question.bounds, partial(settle, question)
+    )
+    exact = exact_loss(bind(question.model, {x.name: value for x, value in solution.points[0].items()}), task)
     count = significant(float(exact), exact.error, 10)
     loss = sp.Float(float(exact), count) if count else sp.S.Zero
-    derivatives, errors = finite.derivatives(land, solution.points[0], bounds, stage)
-    isolated = solution.attained and not solution.flat  # any other point is only an example, and has no error
-    notes = finite.doubts(solution, stage)
-    return optimum(question, solution, loss, derivatives, notes=notes, errors=errors if isolated else ())
+    return reporting.optimum(question, solution, [loss, *derivatives], [note], errors)
 
 
-def is_exact_by_default(model: Predictor, task: AnyTask) -> bool:
-    """The task's own D counts where it has a value. Ridge has a formula only for large D."""
-    return not isinstance(model, Ridge) and any(example_count(part).is_number for _, part in plain_components(task))
+def _with_zero_vectors(objective: Objective, question: Question, own: Sequence[sp.MatrixSymbol]) -> Point | None:
+    """The best square matrices beside vectors that are 0, if that point is stationary and a search finds no better.
+
+    It serves where the loss is quadratic in each symbol, but not once another is at its best.
+    """
+    zeros = {x: sp.ZeroMatrix(*x.shape) for x in own if x.rows != x.cols}
+    if not zeros or objective.formula is None or len(own) + len(question.intervals) < 2:
+        return None
+    model, task = objective.model, objective.task
+    smaller = objective_of(bind(model, {x.name: y for x, y in zeros.items()}), task, True)
+    found = matrices.eliminated(smaller, [x for x in own if x not in zeros])
+    if found is None or found[1].formula.has(*question.intervals):
+        return None
+    if not all(
+        map(values.is_zero, slopes(model, task, zeros | {x: written(y) for x, y in found[0].items()}, True).values())
+    ):
+        return None
+    point = _probe((model.free_symbols | task.free_symbols) - {*own, *question.intervals})
+    searched = optimize(bind(model, point), bind(task, point), exact=True).loss
+    return zeros if abstract.replaced(written(found[1].formula), point) <= searched * (1 + 1e-12) else None
+
+
+def _in_closed_form(
+    question: Question, task: AnyTask, own: Sequence[sp.MatrixSymbol], exact: bool
+) -> tuple[Point, Objective]:
+    """The best matrices, and the objective in the scalars."""
+    objective = objective_of(question.model, task, exact)
+    found = objective and matrices.eliminated(objective, own)
+    if objective and not found and not task.d.is_number and (zeros := _with_zero_vectors(objective, question, own)):
+        smaller = replace(question, model=bind(question.model, {x.name: y for x, y in zeros.items()}))
+        point, rest = _in_closed_form(smaller, task, [x for x in own if x not in zeros], exact)
+        return zeros | point, replace(rest, note="this point is stationary, and a search at d = 2 finds no better")
+    if not found:
+        raise Unsupported(
+            f"the best {', '.join(map(str, own))} is not unique, or has no closed form that is known; give the task "
+            "numbers, d too, for a search over the entries"
+        )
+    return found
+
+
+def _rounded(matrix: sp.MatrixExpr, digits: int) -> sp.MatrixExpr:
+    is_large = isinstance(matrix, sp.MatrixBase) and matrix.rows > _MAX_EXACT and not matrix.is_diagonal()
+    return matrix.evalf(digits) if is_large else matrix
+
+
+def _best(
+    model: Predictor,
+    task: AnyTask,
+    domain: Mapping[sp.Symbol, sp.Interval],
+    own: Sequence[sp.MatrixSymbol],
+    exact: bool,
+    digits: int,
+) -> Optimum:
+    """`domain` has the scalars to vary, and `own` the matrices."""
+    question, point = _question(model, task, domain, digits), {}
+    if not own:
+        if exact:
+            _refuse_hopeless(question, task)
+        if (objective := objective_of(question.model, task, exact)) is None:
+            return _by_quadrature(question, task)
+    else:
+        try:
+            point, objective = _in_closed_form(question, task, own, exact)
+        except Unsupported:
+            count = len(domain) + sum(x.rows * x.cols for x in own)
+            if not (count.is_number and count <= arguments.MAX_VARIABLES):
+                raise
+            return _by_entries(model, task, domain, own, exact, digits)
+        idle = {x: sp.Identity(x.rows) if x.rows == x.cols else sp.ZeroMatrix(*x.shape) for x in own if x not in point}
+        objective = objective.at(idle)
+    for goal in objective.goals:
+        if inside := [x for x in question.intervals if any(t.meaning.has(x) for t in goal.expr.atoms(Invariant))]:
+            raise Unsupported(f"{inside[0]} stands inside an inverse or a determinant, so the matrices need numbers")
+    question = replace(question, model=objective.model)
+    solution = settle(question, solve(Problem(objective, question.bounds, digits)))
+    best = reporting.of_objective(question, objective, replace(solution, flat=solution.flat or len(point) < len(own)))
+    if not own:
+        return best
+    known = idle | {x: written(value) for x, value in solution.points[0].items()}
+    found = {x.name: written(matrices.put_in(value, known).written) for x, value in (point | idle).items()}
+    at = {name: _rounded(abstract.replaced(value, {}), digits) for name, value in found.items()}
+    return replace(best, at=at | best.at, gradient=None, hessian=None, equivalents=())
+
+
+def _by_entries(
+    model: Predictor,
+    task: AnyTask,
+    domain: Mapping[sp.Symbol, sp.Interval],
+    own: Sequence[sp.MatrixSymbol],
+    exact: bool,
+    digits: int,
+) -> Optimum:
+    explicit = {
+        x.name: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own
+    }
+    entries = {entry: sp.Interval(-sp.oo, sp.oo) for matrix in explicit.values() for entry in matrix}
+    best = _best(bind(model, explicit), task, entries | domain, [], exact, digits)
+
+    def gathered(point: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
+        found = {name: matrix.applyfunc(lambda x: point[x.name]) for name, matrix in explicit.items()}
+        return found | {x.name: point[x.name] for x in domain}
+
+    others = tuple(map(gathered, best.equivalents))
+    return replace(best, at=gathered(best.at), gradient=None, hessian=None, equivalents=others)
 
 
 def optimize(
@@ -147,20 +188,22 @@ def optimize(
 ) -> Optimum:
     """The values of a model's symbols that make the loss least.
 
-    For attention and stacks that is the optimum for large D: the least limit, then the least coefficient of 1/D.
-    For an estimator it is the optimum of its closed form.
+    Where D has a value, that is the loss at that D. Else it is the optimum for large D: the least limit, and then the
+    least coefficient of 1/D.
 
     Parameters
     ----------
-    model : Attention, LinearStack, GradientDescent, Ridge or Bayes
-        One linear layer may have a `sympy.MatrixSymbol` as its A. The best matrix is then found in closed form.
+    model : predictor
+        Its symbols may be `sympy.MatrixSymbol`s. Those in which the loss is quadratic are found in closed form, for any
+        d. Others are searched entry by entry, which needs a task of numbers.
     task : Task, SparseTask or Mixture
     over : symbol, name or list of them, optional
         By default the symbols of the model that the task lacks.
     bounds : dict, optional
         Names, with pairs (low, high). They are always kept: a closed form with symbols is clamped to them, or refused.
     exact : bool, optional
-        Whether to minimise the loss at the task's own D. By default that is done where D has a value.
+        Whether to minimise the loss at the task's own D. By default that is done where D has a value, or
+        where the loss has no expansion.
     digits : int
         Of a numerical optimum. It has at most 6 where the loss comes from quadrature.
 
@@ -183,38 +226,14 @@ def optimize(
     {'v': 1/8}
     """
     model = check_pair(model, task)
-    best = _best(model, task, over, bounds, exact, digits)
-    return replace(best, _symbols=tuple(symbols_of(model, task).values()), _noise=noise_symbols(task))
-
-
-def _best(
-    model: Predictor,
-    task: AnyTask,
-    over: arguments.Names | None,
-    bounds: Mapping[sp.Symbol | str, arguments.Interval] | None,
-    exact: bool | None,
-    digits: int,
-) -> Optimum:
-    if holds_own_code(model) or holds_own_code(task):
-        raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
-    if exact is None:
-        exact = is_exact_by_default(model, task)
-    exact, digits = values.flag("exact", exact), values.whole("digits", digits, 1, MAX_DIGITS)
-    if holds_abstract(model, task):
-        if bounds:
-            raise Unsupported("with matrix symbols, optimize takes no bounds; give explicit matrices with .subs")
-        return matrix.best_matrix(model, task, None if over is None else arguments.listed(over), exact)
-    domain = arguments.domain(model, task, over, bounds)
-    open_ends = arguments.open_ends(model, domain, bounds)
-    if isinstance(model, Ridge) and not exact:
-        return _of_ridge(Question(model, task, domain, digits, [Unit()] * len(domain), open_ends))
-    scaled, domain, units = rescale(model, task, domain)
-    question: Question = Question(scaled, task, domain, digits, units, open_ends)
-    if isinstance(model, Attention | LinearStack) and not exact:
-        return replace(_of_expansion(question), _for_large_D=(model, task))
-    with pointing_to_tune():
-        is_deep = isinstance(model, LinearStack) and stack.has_many_valleys(question)
-        formula = None if is_deep else closed_form(scaled, task)
-    if is_deep:
-        return stack.best_layers(question)
-    return _of_quadrature(question) if formula is None else _of_formula(formula, question)
+    exact, digits = is_exact(model, task, exact), values.whole("digits", digits, 1, MAX_DIGITS)
+    own = arguments.variables(model, task, over)
+    domain = arguments.domain(model, own, bounds)
+    best = _best(model, task, domain, [x for x in own.values() if x.is_Matrix], exact, digits)
+    return replace(
+        best,
+        at={name: best.at[name] for name in own},
+        _for_large_D=None if exact or isinstance(model, Ridge) else (model, task),
+        _symbols=tuple(symbols_of(model, task).values()),
+        _noise=noise_symbols(task),
+    )

@@ -1,20 +1,26 @@
-"""Minimise formulas in order: the second only among the points that make the first smallest."""
+"""Minimise an objective's goals in order, over scalars: in closed form as far as that goes, and then by the search."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+import contextlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory.algebra.evaluation import holds, precise
+from theory.algebra.tidy import node_count
 from theory.models import Unsupported
-from theory.optima import closed, numeric, ranges, search
-from theory.optima.closed import Point
-from theory.optima.numeric import Bounds, Goal
+from theory.optima import closed, formulas, ranges, search
+from theory.optima.arguments import Bounds
+from theory.optima.objective import Goal, Objective, Point
+from theory.optima.units import feature_units
 
-# Values at which a closed form with symbols is held against the search, to find its right branch.
-_WHOLE_PROBES, _REAL_PROBES = (5, 1, 40), (sp.S.Half, sp.Rational(1, 10), sp.Integer(3))
+# Values of whole and of real symbols at which a closed form is held against the search, to find its right branch.
+PROBES = ((5, sp.S.Half), (1, sp.Rational(1, 10)), (40, 3))
+_SHORT = 2000  # nodes of a formula that is quick to multiply out
+_FEW_TERMS = 8  # of a formula from which variables are eliminated in turn, in the hope of a closed form
+_RUNNING_OFF = 10  # a polynomial misses its infimum only on a path to infinity, so past this size
 
 
 @dataclass(frozen=True)
@@ -23,85 +29,115 @@ class Solution:
     closed: bool = True
     attained: bool = True
     flat: bool = False
+    least: sp.Expr | None = None  # the last goal's value, if algebra gave it along with a stationary point
 
 
 @dataclass(frozen=True)
 class Problem:
-    goals: Callable[[Point], list[Goal]]  # once some variables are expressed by the others
+    objective: Objective  # with the fixed variables put in
     bounds: Bounds  # of every variable
     digits: int
-    known: ranges.Known  # of the task's symbols
+    fixed: Point = field(default_factory=dict)  # some variables, expressed by the others
+    may_search: bool = True
 
-    def variables(self, fixed: Point) -> list[sp.Symbol]:
-        """Unbounded ones first: they are the easier to eliminate."""
-        return sorted((x for x in self.bounds if x not in fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
+    @property
+    def variables(self) -> list[sp.Symbol]:
+        """Those that are not fixed. Unbounded ones come first, as they are the easier to eliminate."""
+        return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
 
-    def allowed(self, fixed: Point) -> Boolean:
-        limits = [(value, *self.bounds[x]) for x, value in fixed.items() if not isinstance(value, sp.Min | sp.Max)]
+    @property
+    def known(self) -> ranges.Known:
+        return ranges.known_ranges(self.objective.task)
+
+    @property
+    def allowed(self) -> Boolean:
+        limits = [(y, *self.bounds[x]) for x, y in self.fixed.items() if not isinstance(y, sp.Min | sp.Max)]
         lower = [value >= low for value, low, _ in limits if low.is_finite]
         return sp.And(*lower, *(value <= high for value, _, high in limits if high.is_finite))
 
+    def keeps_bounds(self, point: Point) -> bool:
+        return all(ranges.always_between(value, *self.bounds[x], self.known) for x, value in point.items())
 
-def _probes(expression: sp.Basic, variables: Sequence[sp.Symbol]) -> list[Point]:
-    others = sorted(expression.free_symbols - set(variables), key=str)
-    pairs = list(zip(_WHOLE_PROBES, _REAL_PROBES, strict=True))[: None if others else 1]
-    return [{x: sp.S(whole if x.is_integer else real) for x in others} for whole, real in pairs]
+    def minima(self, goal: Goal, variables: Sequence[sp.Symbol], digits: int) -> list[search.Minimum]:
+        goal = replace(goal, entries=tuple(x for x in goal.entries if x.free_symbols <= set(variables)))
+        return formulas.minima(goal, {x: self.bounds[x] for x in variables}, digits, feature_units(self.objective.task))
+
+
+def probes(expression: sp.Basic, variables: Sequence[sp.Symbol]) -> list[Point]:
+    others = expression.free_symbols - set(variables)
+    return [{x: sp.S(whole if x.is_integer else real) for x in others} for whole, real in PROBES[: 3 if others else 1]]
 
 
 def _joined(fixed: Point, more: Point) -> Point:
     return {x: value.xreplace(more) for x, value in fixed.items()} | more
 
 
-def rounded(minimum: search.Minimum, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> Point:
+def rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> Point:
     point = {}
-    for x, entry in zip(variables, minimum.x, strict=True):
-        value = sp.Rational(str(sp.Float(entry, digits))) if abs(entry) > 10.0**-digits / 100 else sp.S.Zero
-        point[x] = sp.Min(sp.Max(value, bounds[x][0]), bounds[x][1])
+    for x, entry in zip(variables, numbers, strict=True):
+        value = sp.Rational(f"{entry:.{digits}e}") if abs(entry) * 10 ** (digits + 12) > 1 else sp.S.Zero
+        is_near = [end.is_finite and abs(value - end) * 10**digits <= abs(end) for end in bounds[x]]
+        point[x] = bounds[x][is_near.index(True)] if any(is_near) else sp.Min(sp.Max(value, bounds[x][0]), bounds[x][1])
     return point
 
 
-def _closed_form(goal: Goal, x: sp.Symbol, problem: Problem) -> list[Point]:
+def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
     """The stationary points that the search confirms as best, at each probe of the other symbols."""
     roots = closed.stationary_points(goal.expr, x)
-    for probe in _probes(goal.expr, [x]) if roots else ():
-        best = [found.x[0] for found in numeric.minima(goal.at(probe), [x], problem.bounds, 12) if found.converged]
+    for probe in probes(sp.Tuple(goal.expr, goal.conditions), [x]) if roots else ():
+        best = [float(found.x[0]) for found in problem.minima(goal.at(probe), [x], 12) if found.converged]
         numbers = [(root, precise(root, probe, 15)) for root in roots]
-        roots = [root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-9 * (1 + abs(z)) for b in best)]
+        roots = [
+            root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-9 * abs(z) + 1e-20 for b in best)
+        ]
     return [{x: root} for root in dict.fromkeys(roots)]
 
 
-def _searched(goal: Goal, variables: list[sp.Symbol], problem: Problem) -> Solution | None:
-    goal = replace(goal, expr=_without_scale(goal.expr, variables))
-    if len(variables) == 1 and (points := _closed_form(goal, variables[0], problem)):
+def needs_numbers(symbols: set[sp.Symbol]) -> Unsupported:
+    names = ", ".join(sorted(map(str, symbols)))
+    return Unsupported(
+        f"no closed form is known for this optimum, so it needs numbers for {names}; give them with .subs, "
+        "or try exact=False for large D"
+    )
+
+
+def _check_stall(goal: Goal, point: Point) -> None:
+    """Newton's method cannot converge at a kink or on a very flat floor, which would pass for an infimum."""
+    for node in sp.Tuple(goal.expr, *goal.entries).atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.Pow):
+        is_smooth = node.is_Pow and (node.exp.is_Integer or node.exp.is_negative)
+        inside = node.args[0].xreplace(point) if isinstance(node, sp.Abs | sp.Pow) and not is_smooth else sp.S.Zero
+        if node.has(*point) and not is_smooth and inside.is_number and abs(inside) < 1e-5:
+            raise Unsupported(f"the search stopped where {node} has a kink; give that part a symbol, with bounds")
+    if goal.expr.is_polynomial(*point) and goal.conditions == sp.true and max(map(abs, point.values())) < _RUNNING_OFF:
+        raise Unsupported("the minimum is too flat for the search to settle on a point; give some symbols numbers")
+
+
+def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solution | None:
+    if goal.expr.free_symbols - set(variables) and node_count(goal.expr) < _SHORT:
+        scale, rest = sp.factor_terms(goal.expr).as_independent(*variables, as_Add=False)
+        goal = replace(goal, expr=rest) if scale.is_nonnegative else goal  # such as E‖θ‖² does not move the optimum
+    if len(variables) == 1 and (points := _confirmed_roots(problem, goal, variables[0])):
         return Solution(points)
-    if others := sorted(map(str, (goal.expr.free_symbols | goal.conditions.free_symbols) - set(variables))):
-        raise Unsupported(f"this optimum has no closed form, so it needs numbers for {', '.join(others)}")
-    goal = replace(goal, entries=tuple(x for x in goal.entries if x.free_symbols <= set(variables)))
-    found = numeric.minima(goal, variables, problem.bounds, problem.digits)
-    if not found:
-        return None
-    points = [rounded(x, variables, problem.bounds, problem.digits + 2) for x in found]
-    return Solution(points, False, found[0].converged, found[0].flat)
+    others = (goal.expr.free_symbols | goal.conditions.free_symbols) - set(variables)
+    if others or not problem.may_search:
+        raise needs_numbers(others)
+    found = problem.minima(goal, variables, problem.digits)
+    points = [rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
+    if found and not found[0].converged:
+        _check_stall(goal, points[0])
+    return Solution(points, False, bool(found[0].converged), bool(found[0].flat)) if found else None
 
 
-def _without_scale(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> sp.Expr:
-    """A factor such as E‖θ‖² does not move the optimum."""
-    if expression.free_symbols <= set(variables):
-        return expression
-    scale, rest = sp.factor_terms(expression).as_independent(*variables, as_Add=False)
-    return rest if scale.is_nonnegative else expression
-
-
-def _any_point(problem: Problem, fixed: Point, conditions: Boolean) -> Solution | None:
+def _any_point(problem: Problem, conditions: Boolean) -> Solution | None:
     """Simple values for variables on which nothing depends."""
-    variables = problem.variables(fixed)
+    variables = problem.variables
     simple = [[value] * len(variables) for value in (1, 2, 0, 4, -1)]
-    others: Any = search.scattered(numeric.box(variables, problem.bounds), 256, numeric.DECADES) if variables else []
-    for x in [*simple, *others]:
-        point = _joined(fixed, rounded(search.Minimum(0, x), variables, problem.bounds, 3))
-        probe = _probes(sp.Tuple(conditions, *point.values()), variables)[0]
+    others: Any = search.scattered([problem.bounds[x] for x in variables], 256, formulas.DECADES, [1])
+    for x in [*simple, *others] if variables else [[]]:
+        point = _joined(problem.fixed, rounded(x, variables, problem.bounds, 2))
+        probe = probes(sp.Tuple(conditions, *point.values()), variables)[0]
         real = all(precise(value, probe, 5) is not None for value in point.values())
-        if real and holds(conditions & problem.allowed(fixed), probe | {x: point[x] for x in variables}):
+        if real and holds(conditions & problem.allowed, probe | {x: point[x] for x in variables}):
             return Solution([point], flat=bool(variables))
     return None
 
@@ -109,9 +145,8 @@ def _any_point(problem: Problem, fixed: Point, conditions: Boolean) -> Solution 
 def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None:
     def rank(solution: Solution) -> list[sp.Expr]:
         point, sizes = solution.points[0], []
-        for goal in problem.goals({}):
-            at = _probes(sp.Tuple(goal.expr, *point.values()), list(point))[0]
-            at = _joined(point, at)
+        for goal in problem.objective.goals:
+            at = _joined(point, probes(sp.Tuple(goal.expr, *point.values()), list(point))[0])
             size = precise(goal.expr, at, 20) if holds(goal.conditions, at) else None
             sizes.append(sp.oo if size is None else sp.Rational(f"{float(size):.11e}").round(24))
         return [*sizes, not solution.attained]
@@ -124,47 +159,75 @@ def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None
     return replace(ties[0], points=[point for solution in ties for point in solution.points])
 
 
-def _eliminated(problem: Problem, fixed: Point, branches: list[Point]) -> Solution | None:
-    inside = _best(problem, [solve(problem, _joined(fixed, branch)) for branch in branches])
-    if inside is None or (inside.attained and inside.closed):
-        return inside
-    # A search cannot see along the bound of an eliminated variable, where a better point may lie.
-    edges = [{x: end} for x in branches[0] for end in problem.bounds[x] if end.is_finite]
-    return _best(problem, [inside, *(solve(problem, _joined(fixed, edge)) for edge in edges)])
-
-
-def solve(problem: Problem, fixed: Point) -> Solution | None:
-    """The best points that agree with `fixed`, or None if there are none."""
+def _with(problem: Problem, more: Point) -> Solution | None:
+    """The best points at which some more variables are expressed by the others."""
     try:
-        goals, allowed = problem.goals(fixed), problem.allowed(fixed)
+        objective = problem.objective.at(more)
+        if objective.formula is not None and objective.formula.has(*problem.variables):
+            objective = replace(objective, formula=sp.cancel(objective.formula))
+        smaller = replace(problem, objective=objective, fixed=_joined(problem.fixed, more))
+        is_possible = smaller.allowed != sp.false and bool(objective.goals)
     except Unsupported:
         raise
     except (ValueError, TypeError):  # this branch has a pole, or is not real
         return None
-    variables = problem.variables(fixed)
-    open_goals = [goal for goal in goals if goal.expr.has(*variables)] if variables else []
+    return solve(smaller) if is_possible else None
+
+
+def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol]) -> Solution | None:
+    """The best points on the vertices of a parabola, or on the zeros of a product."""
+    for rule in (closed.quadratic_minimum, closed.zero_set):
+        branches = rule(expression, variables)
+        if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
+            branches = [{x: ranges.clamp(y, *problem.bounds[x], problem.known) for x, y in b.items()} for b in branches]
+        inside = _best(problem, [_with(problem, branch) for branch in branches])
+        if inside and inside.attained and inside.closed:
+            return inside
+        if inside:  # a search cannot see along the bound of an eliminated variable, where a better point may lie
+            edges = [{x: end} for x in branches[0] for end in problem.bounds[x] if end.is_finite]
+            return _best(problem, [inside, *(_with(problem, edge) for edge in edges)])
+    return None
+
+
+def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_last: bool) -> Solution | None:
+    """An earlier goal needs the whole set of its least points. The last is searched whole, unless all of it closes."""
+    if not is_last:
+        return _eliminated(problem, goal.expr, variables)
+    if any(x.exp != 2 for x in goal.expr.atoms(sp.Pow) if x.base in variables) and node_count(goal.expr) > _SHORT:
+        return None
+    is_polynomial = goal.expr.is_polynomial(*variables)
+    polynomial = sp.Poly(goal.expr if is_polynomial else goal.expr.as_numer_denom()[0], *variables)
+    is_whole = is_polynomial and len(variables) == len(problem.bounds)
+    found = is_whole and closed.symmetric_minimum(polynomial, problem.digits, problem.known)
+    if found and (points := list(filter(problem.keeps_bounds, found[0]))):
+        return Solution(points, len(variables) == 2, least=found[1])
+    if polynomial.total_degree() == 2 or len(polynomial.terms()) <= _FEW_TERMS:
+        with contextlib.suppress(Unsupported):
+            return _eliminated(replace(problem, may_search=False), goal.expr, variables)
+    return None
+
+
+def solve(problem: Problem) -> Solution | None:
+    """The best points that agree with what is fixed, or None if there are none."""
+    goals, variables = problem.objective.goals, problem.variables
+    open_goals = [goal for goal in goals if goal.expr.free_symbols & set(variables)]
     if not open_goals:
-        return _any_point(problem, fixed, sp.And(*(x.conditions for x in goals))) or _any_point(problem, fixed, sp.true)
-    goal = replace(open_goals[0], conditions=open_goals[0].conditions & allowed)
+        return _any_point(problem, sp.And(*(x.conditions for x in goals))) or _any_point(problem, sp.true)
+    first = open_goals[0]
+    goal = replace(first, conditions=first.conditions & problem.allowed)
     variables = [x for x in variables if goal.expr.has(x) or goal.conditions.has(x)]
-    limited = any(x.has(*variables) for x in open_goals[0].conditions.atoms(sp.Gt, sp.Lt))
-    if not limited and goal.expr.is_rational_function(*variables):
-        for rule in (closed.quadratic_minimum, closed.zero_set):
-            branches = rule(goal.expr, variables)
-            if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
-                branches = [
-                    {x: ranges.clamp(y, *problem.bounds[x], problem.known) for x, y in b.items()} for b in branches
-                ]
-            if branches and (solution := _eliminated(problem, fixed, branches)):
-                return solution
-    found = _searched(goal, variables, problem)
+    is_limited = any(x.has(*variables) for x in first.conditions.atoms(sp.Gt, sp.Lt))
+    is_last = problem.objective.formula is not None or first is not goals[0]
+    is_algebraic = not is_limited and goal.expr.is_rational_function(*variables)
+    if is_algebraic and (solution := _by_algebra(problem, goal, variables, is_last)):
+        return solution
+    found = _searched(problem, goal, variables)
     if found is None:
-        anywhere = None if open_goals[0] is goals[0] else _any_point(problem, fixed, sp.true)
+        anywhere = None if first is goals[0] else _any_point(problem, sp.true)
         return anywhere and replace(anywhere, closed=False)  # only a search says that the conditions never hold
     if found.flat and len(open_goals) > 1:
         raise Unsupported("the least limit is reached on a curve that cannot be solved for; use exact=True")
-    points = [_joined(fixed, point) for point in found.points]
-    if len(points[0]) == len(problem.bounds) and len(open_goals) == 1:
-        return replace(found, points=points)
-    rest = _best(problem, [solve(problem, point) for point in points])
+    if len(variables) == len(problem.variables) and len(open_goals) == 1:
+        return replace(found, points=[_joined(problem.fixed, point) for point in found.points])
+    rest = _best(problem, [_with(problem, point) for point in found.points])
     return rest and Solution(rest.points, found.closed and rest.closed, found.attained and rest.attained, rest.flat)

@@ -1,13 +1,15 @@
 """Show that a closed form keeps its bounds for all values of its symbols."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import sympy as sp
-from mpmath import iv
+from mpmath import MPIntervalContext
 
 from theory.models.description import Description, parts_of
 
 Known = Mapping[sp.Symbol, sp.Expr]  # symbols, written with nonnegative ones so that their range shows
+iv = MPIntervalContext()  # our own, as a user may change the precision of mpmath's
 _SIZES = ("d", "D", "s", "n")
 _SPREADS = ("noise_std", "prior_scale", "local_std", "prior_covariance", "query_covariance")
 
@@ -25,7 +27,7 @@ def known_ranges(task: Description) -> Known:
     return known
 
 
-def _enclosure(node: sp.Expr) -> iv.mpf:
+def _enclosure(node: sp.Expr) -> Any:
     """An interval that holds every value."""
     if node.is_Rational:
         return iv.mpf(node.p) / node.q
@@ -55,7 +57,7 @@ def _at_least(value: sp.Expr, low: sp.Expr, sign: int) -> bool:
 
 
 def always_between(value: sp.Expr, low: sp.Expr, high: sp.Expr, known: Known) -> bool:
-    """False where that cannot be shown."""
+    """Whether the value is sure to keep the bounds. It is false where that cannot be shown."""
     value = value.xreplace(known)
     return _at_least(value, low, 1) and _at_least(value, high, -1)
 

@@ -11,7 +11,7 @@ from theory.losses.exact import ExactLoss, exact_loss
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import bind
 from theory.models.moments import example_count, plain_components
-from theory.optima.closed import with_fractions
+from theory.optima.objective import with_fractions
 from theory.printing import layout, printers
 from theory.printing.formula import where_text, write
 
@@ -44,10 +44,10 @@ class Optimum:
     model : Predictor
         The model at those values.
     loss : SymPy expression
-        Unless `exact` was asked for, that of attention is the first-order formula's, and the printout adds the true
-        loss at the task's D.
+        For large D it is the first-order formula's, and the printout adds the true loss at the task's D.
     coefficient, gradient, hessian
-        The coefficient of 1/D, and the derivatives in the order of `at`. Each is None where it does not exist.
+        The coefficient of 1/D, and the derivatives in the order of `at`. Each is None where it does not exist,
+        and so are the derivatives if a matrix was varied.
     attained : bool
         If false, the infimum is only approached, and `at` is a point on the way.
     method : {"closed form", "multistart"}
@@ -103,7 +103,7 @@ class Optimum:
         family, task = self._for_large_D
         try:
             model = self.model if point is self.at else bind(family, point)
-            return None if model.free_symbols or task.free_symbols else exact_loss(with_fractions(model, 40), task)
+            return None if model.free_symbols or task.free_symbols else exact_loss(with_fractions(model), task)
         except Unsupported:
             return None
 

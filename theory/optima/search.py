@@ -1,197 +1,217 @@
-"""Numerical minimisation: rough searches from many starts, then Newton's method in mpmath.
+"""The one numerical search: damped Newton steps, from many starts at once.
 
-A function is infinite outside its domain.
+A rough surface finds the valleys, and a fine one then finds their floors. Points are the rows of an array, of floats
+or of `Decimal`s, whose precision belongs to the thread. A function is infinite outside its domain.
 """
 
-import math
-from collections.abc import Callable, Sequence
-from itertools import combinations
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any, NamedTuple
 
-import mpmath as mp
 import numpy as np
+import sympy as sp
 
-from theory.plumbing import progress
+from theory.plumbing.progress import each
 
-Function = Callable[[Sequence[Any]], Any]
-Box = Sequence[tuple[Any, Any]]
-_ITERATIONS = 50
-_SATURATED = 1e-3  # the relative change of the model, when a variable doubles, that counts as none
-_SMALL = 0.05  # below this size a coordinate's errors count as absolute
+Points = np.ndarray
+Function = Callable[[Points], np.ndarray]
+Derivatives = Callable[[Points], tuple[np.ndarray, np.ndarray]]
+
+MOST_EQUIVALENTS = 8
+_CULLS = (30, 90)  # after so many steps, only the better quarter of many points goes on
+_FEW = 16  # points that are never culled
+_STUCK = 1e6  # the damping at which no step has led down
+_SATURATED = 3  # places in which the model stays the same when a variable doubles, if it has stopped responding
+
+
+@dataclass(frozen=True)
+class Surface:
+    values: Function  # with their rounding errors added, so that cancellation never looks like a low value
+    derivatives: Derivatives  # the gradients and the Hessians
+    box: np.ndarray  # the lower and the upper bounds, in the surface's own kind of number
+    small: Any  # below this size, a coordinate's errors count as absolute
+    places: int  # to which a minimum is located
+    steps: int
+    flat: float = 1e-13  # a curvature below this counts as none, where each variable's own is 1
+
+    def near(self, x: np.ndarray, y: np.ndarray, places: int | None = None) -> np.ndarray:
+        return (abs(x - y) * 10 ** (self.places if places is None else places) <= np.maximum(abs(x), self.small)).all(
+            -1
+        )
+
+    def no_worse(self, value: Any, least: Any) -> bool:
+        return bool((value - least) * 10 ** (2 * self.places - 1) <= abs(least))
 
 
 class Minimum(NamedTuple):
     value: Any
-    x: list[Any]
+    x: np.ndarray
     converged: bool = False
     flat: bool = False  # whether a whole set of points does as well
 
 
-def scattered(box: Box, count: int, decades: tuple[float, float]) -> np.ndarray:
-    """Points of either sign and of many sizes. The fixed stream makes every search repeatable."""
-    generator, columns = np.random.default_rng(0), []
-    for low, high in np.array(box, dtype=float):
-        size = 10 ** generator.uniform(*decades, count)
+def like(example: np.ndarray, numbers: Any) -> np.ndarray:
+    """The numbers as `Decimal`s, if the example holds such, and else as floats."""
+    return np.vectorize(Decimal, [object])(numbers) if example.dtype == object else np.asarray(numbers, float)
+
+
+def scattered(box: Iterable[Sequence[sp.Expr]], count: int, decades: Sequence[float], units: Sequence[float]) -> Points:
+    """Points of either sign and of many sizes, some of them on the bounds. A fixed stream makes searches repeatable.
+
+    Each point has one of the units, in which about half of its coordinates are measured.
+    """
+    generator, columns, count = np.random.default_rng(0), [], count * len(units)
+    for low, high in np.array(list(box), float):
+        size = 10 ** generator.uniform(*decades, count) * np.resize(units, count) ** generator.choice([0, 1, 1], count)
         x = size * generator.choice([-1, 1], count)
-        if math.isfinite(high - low):
-            inside = generator.uniform(low, high, count)
+        if np.isfinite(high - low):
+            inside = low + (high - low) * np.clip(generator.uniform(-0.1, 1.1, count), 0, 1)
         else:
-            inside = low + size if math.isfinite(low) else high - size
+            inside = low + size * (x > 0) if np.isfinite(low) else high - size * (x > 0)
         columns.append(np.where((low <= x) & (x <= high), x, inside))
     return np.array(columns).T
 
 
-def corners(box: Box, points: np.ndarray) -> np.ndarray:
-    """Some of the points, moved onto each finite bound: all that is allowed may lie close to one."""
-    moved = [
-        np.where(np.arange(len(box)) == i, end, x)
-        for i, ends in enumerate(np.array(box, dtype=float))
-        for end in ends[np.isfinite(ends)]
-        for x in points[: 4 * len(box) - 3]
-    ]
-    return np.reshape(moved, (-1, len(box)))
+def differences(f: Function, small: Any, divisor: int) -> Derivatives:
+    """Central differences, with steps that are the coordinates over the divisor."""
+
+    def derivatives(x: Points) -> tuple[np.ndarray, np.ndarray]:
+        count, size = x.shape
+        h, eye, (i, j) = np.maximum(abs(x), small) / divisor, np.eye(size, dtype=int), np.triu_indices(size, 1)
+        moves = np.vstack([eye, eye[i] + eye[j]])
+        ahead, behind = (f((x[:, None] + h[:, None] * m).reshape(-1, size)).reshape(count, -1) for m in (moves, -moves))
+        bends = ahead + behind - 2 * f(x)[:, None]
+        hessian = bends[:, :size, None] * eye
+        hessian[:, i, j] = hessian[:, j, i] = (bends[:, size:] - bends[:, i] - bends[:, j]) / 2
+        return (ahead - behind)[:, :size] / (2 * h), hessian / h[:, None] / h[:, :, None]
+
+    return derivatives
 
 
-def multistart(f: Function, box: Box, points: np.ndarray, starts: int, tolerance: float) -> list[Minimum]:
-    """Local minima, best first. Points are grouped by their signs, so that no branch is left out."""
-    from scipy import optimize  # `import theory` does not wait for it
+def _newton(surface: Surface, x: Points) -> tuple[Callable[[np.ndarray], Points], np.ndarray]:
+    """Where a step with any damping leads, and each point's least curvature, which is NaN if it has none.
 
-    feasible = sorted((value, x) for x in points.tolist() if math.isfinite(value := f(x)))
-    groups: dict[tuple[bool, ...], list[list[float]]] = {}
-    for _, x in feasible:
-        groups.setdefault(tuple(entry > 0 for entry in x), []).append(x)
-    each = max(1, starts // max(len(groups), 1))
-    # The best of each group, then ever worse ones, which lie in other basins.
-    chosen = [
-        x for xs in groups.values() for x in [xs[k] for k in sorted({len(xs) * i**2 // each**2 for i in range(each)})]
-    ]
-    low, high = np.array(box, dtype=float).T
-    found = []
-    for x in progress.each(chosen[:starts], "starts", "optimize"):
-        scale = np.maximum(np.abs(x), _SMALL)
-        with np.errstate(invalid="ignore"):
-            result = optimize.minimize(
-                lambda z, scale=scale: f((z * scale).tolist()),
-                x / scale,
-                method="Nelder-Mead",
-                bounds=optimize.Bounds(low / scale, high / scale),
-                options={
-                    "xatol": tolerance,
-                    "fatol": math.inf,
-                    "adaptive": len(x) > 2,
-                    "maxfev": 300 * len(x),
-                },
-            )
-        found.append(Minimum(float(result.fun), np.clip(result.x * scale, low, high).tolist()))
-    return distinct(sorted(found), 10 * tolerance)
+    The step goes downhill along every axis of the Hessian. It is in floats but for its length, so each step gains
+    some ten digits.
+    """
+    gradient, hessian = surface.derivatives(x)
+    is_held = np.where(gradient > 0, x <= surface.box[0], (x >= surface.box[1]) & (gradient < 0))
+    gradient = np.where(is_held, 0 * x, gradient)
+    length = abs(gradient).max(1, keepdims=True)
+    slope, hessian = np.nan_to_num((gradient / length).astype(float)), hessian.astype(float)
+    own = abs(np.einsum("nii->ni", hessian)) + abs(gradient / np.maximum(abs(x), surface.small)).astype(float)
+    scale = np.nan_to_num(~is_held / np.sqrt(own), posinf=0)
+    scaled = hessian * scale[:, :, None] * scale[:, None] + is_held[:, None] * np.eye(x.shape[1])
+    curvatures, axes = np.linalg.eigh(np.nan_to_num(scaled, posinf=0, neginf=0))
+    along = np.einsum("nij,ni->nj", axes, slope * scale)
+
+    def moved(damping: np.ndarray) -> Points:
+        step = np.einsum("nij,nj->ni", axes, along / (np.maximum(abs(curvatures), surface.flat) + damping[:, None]))
+        return np.clip(x - length * like(x, scale * step), *surface.box)
+
+    return moved, np.where(np.isfinite(hessian).all((1, 2)), curvatures[:, 0], np.nan)
 
 
-def distinct(minima: list[Minimum], tolerance: float) -> list[Minimum]:
+def descend(surface: Surface, starts: Points, damping: float) -> list[Minimum]:
+    """The point that each start leads to, best first.
+
+    It has converged only where the gradient vanishes, or points out of the box, and no curvature is negative.
+    """
+    x, ends = np.clip(like(surface.box, starts), *surface.box), []
+    value, dampings = surface.values(x), np.full(len(x), damping)
+    for step in each(range(surface.steps), "Newton steps", "optimize"):
+        moved, curvature = _newton(surface, x)
+        target = moved(0 * dampings)
+        converged = surface.near(x, target) & (curvature >= -surface.flat)
+        if converged.any():
+            converged[converged] = (heights := surface.values(target[converged])) < np.inf
+            found = heights[heights < np.inf], target[converged], converged[converged]
+            ends += map(Minimum, *found, curvature[converged] <= surface.flat)
+        best, trying, improved = x.copy(), ~converged, np.zeros(len(x), bool)
+        while trying.any():
+            trial, new = moved(dampings), value.copy()
+            new[trying] = surface.values(trial[trying])
+            better = new < value
+            best[better], value[better] = trial[better], new[better]
+            improved |= better
+            trying &= ~better & (dampings < _STUCK) & ~surface.near(x, trial)
+            dampings = np.where(trying, np.maximum(8 * dampings, abs(curvature) / 4 + surface.flat), dampings)
+        ends += map(Minimum, value[~improved & ~converged], x[~improved & ~converged])
+        going = np.flatnonzero(improved)[np.argsort(value[improved])]
+        going = going[: max(_FEW, len(going) // 4) if step in _CULLS else None]
+        x, value, dampings = best[going], value[going], dampings[going] / 6
+        if not len(x):
+            break
+    return sorted([*ends, *map(Minimum, value, x)], key=lambda end: end.value)
+
+
+def _distinct(surface: Surface, minima: Iterable[Minimum], places: int) -> list[Minimum]:
     kept: list[Minimum] = []
     for new in minima:
-        if not any(_near(new.x, old.x, tolerance) for old in kept):
+        if len(kept) < MOST_EQUIVALENTS and not any(surface.near(new.x, old.x, places) for old in kept):
             kept.append(new)
     return kept
 
 
-def _near(x: Sequence[Any], y: Sequence[Any], tolerance: Any) -> bool:
-    return all(abs(a - b) <= tolerance * max(abs(a), _SMALL) for a, b in zip(x, y, strict=True))
+def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
+    """Local minima, best first. The starts are the best points of each pattern of signs, so no branch is left out."""
+    values = surface.values(like(surface.box, points))
+    order = np.argsort(values)[: np.sum(values < np.inf)]
+    groups = np.unique(points[order] > 0, axis=0, return_inverse=True)[1].ravel()
+    ranks = np.tril(groups[:, None] == groups).sum(1)
+    return descend(surface, points[order[np.argsort(ranks, kind="stable")[:starts]]], 0.1) if len(order) else []
 
 
-def derivatives(f: Function, x: Sequence[Any], step: Any) -> tuple[Any, Any]:
-    """The gradient and the Hessian, by central differences."""
-    h = [step * max(abs(entry), _SMALL) for entry in x]
+def _polished(surface: Surface, start: np.ndarray, entries: Function) -> Minimum:
+    """Where the model has stopped responding to a variable, as 4 + exp(x) does, no Newton step tells the way.
 
-    def moved(sign: int, *along: int) -> Any:
-        return f([entry + sign * h[i] if i in along else entry for i, entry in enumerate(x)])
-
-    centre, gradient, hessian = f(x), mp.zeros(len(x), 1), mp.zeros(len(x))
-    bends = []
-    for i in range(len(x)):
-        ahead, behind = moved(1, i), moved(-1, i)
-        bends.append(ahead + behind - 2 * centre)
-        gradient[i], hessian[i, i] = (ahead - behind) / (2 * h[i]), bends[i] / h[i] ** 2
-    for i, j in combinations(range(len(x)), 2):
-        bend = moved(1, i, j) + moved(-1, i, j) - 2 * centre
-        hessian[i, j] = hessian[j, i] = (bend - bends[i] - bends[j]) / (2 * h[i] * h[j])
-    return gradient, hessian
-
-
-def _newton_step(gradient: Any, hessian: Any, free: list[int], noise: Any) -> tuple[Any, bool]:
-    """A step downhill along every axis of the Hessian, so away from a saddle; and whether one axis is flat."""
-    step = mp.zeros(gradient.rows, 1)
-    if not free:
-        return step, False
-    curvatures, axes = mp.eigsy(mp.matrix([[hessian[i, j] for j in free] for i in free]))
-    floor = noise * (mp.norm(curvatures, mp.inf) or 1)
-    for k, curvature in enumerate(curvatures):
-        slope = mp.fsum(axes[row, k] * gradient[i] for row, i in enumerate(free))
-        length = abs(slope) / max(abs(curvature), floor)
-        if curvature < -floor and length < _SMALL:
-            length = _SMALL
-        for row, i in enumerate(free):
-            step[i] -= (mp.sign(slope) or 1) * length * axes[row, k]
-    return step, min(map(abs, curvatures)) <= floor
-
-
-def polish(f: Function, start: Sequence[Any], box: Box, step: Any, tolerance: Any, noise: Any) -> Minimum:
-    """Converges only where the gradient vanishes, or points out of the box, and no curvature is negative.
-
-    A curvature below `noise` times the largest counts as none.
+    The best value of that variable is then its bound, or is not attained.
     """
+    (end,) = descend(surface, start[None], 0.0)
 
-    def along(direction: Any, length: Any) -> list[Any]:
-        return [min(max(entry + length * direction[i], box[i][0]), box[i][1]) for i, entry in enumerate(x)]
+    def is_same(i: int, entry: Any) -> bool:
+        """Whether that value of one variable leaves the model as it is, and the loss no worse."""
+        pair = np.array([end.x, end.x])
+        pair[1, i] = entry
+        return surface.near(*entries(pair), _SATURATED) and surface.no_worse(surface.values(pair[1:])[0], end.value)
 
-    x = [next((end for end in box[i] if _near([entry], [end], 1e-6)), mp.mpf(entry)) for i, entry in enumerate(start)]
-    if not mp.isfinite(f(x)):
-        x = [mp.mpf(entry) for entry in start]
-    value = f(x)
-    for _ in progress.each(range(_ITERATIONS), "Newton steps", "optimize"):
-        gradient, hessian = derivatives(f, x, step)
-        if not all(map(mp.isfinite, [*gradient, *hessian])):
-            break
-        free = [i for i in range(len(x)) if x[i] != box[i][0 if gradient[i] > 0 else 1]]
-        direction, flat = _newton_step(gradient, hessian, free, noise)
-        if _near(x, along(direction, 1), tolerance):
-            return Minimum(value, along(direction, 1), True, flat)
-        length = next((2.0**-k for k in range(24) if f(along(direction, 2.0**-k)) < value), None)
-        if length is None:
-            break
-        while 1 <= length < 8 and f(along(direction, length + 1)) < f(along(direction, length)):
-            length += 1  # Newton's step falls short in a minimum that is flatter than a parabola
-        x = along(direction, length)
-        value = f(x)
-    return Minimum(value, x)
+    for i, entry in enumerate(end.x):
+        bound, is_axis = surface.box[int(entry > 0), i], np.arange(len(end.x)) == i
+        if 1 < abs(entry) < abs(bound) and is_same(i, 2 * entry):
+            if abs(bound) < np.inf:
+                return _polished(surface, np.where(is_axis, bound, end.x), entries)._replace(converged=True, flat=False)
+            return Minimum(end.value, end.x)
+        if surface.box[0, i] <= 0 <= surface.box[1, i] and abs(entry) > surface.small and is_same(i, entry / 2):
+            return Minimum(end.value, end.x)  # as for exp(−1/x²)
+    return end
 
 
-def _pole(entries: Function, x: Sequence[Any]) -> bool:
-    try:
-        entries(x)
-    except ZeroDivisionError:
-        return True
-    return False
+def floors(
+    rough: Surface,
+    found: list[Minimum],
+    margin: float,
+    fine: Callable[[np.ndarray], Sequence[Surface]],
+    entries: Function,
+) -> list[Minimum]:
+    """The equally good lowest points of the valleys that lie within a relative margin of the best.
 
-
-def check_saturation(found: Minimum, f: Function, entries: Function, box: Box, noise: Any) -> Minimum:
-    """Where the model has stopped responding to a variable, as 4 + exp(x) does, only rounding halted the search.
-
-    The best value of that variable is then its bound, or is not attained. `noise` is f's relative error.
+    `fine` gives the surfaces to try in turn from a start, until the steps converge.
     """
-    x, here = list(found.x), entries(found.x)
-    for i, entry in enumerate(found.x):
-        outward = 1 if entry > 0 else -1
-        further = [*x[:i], entry + outward * max(abs(entry), 1), *x[i + 1 :]]
-        no_worse = f(further) <= found.value * (1 + noise)
-        if abs(entry) > 1 and no_worse and _near(here, entries(further), _SATURATED):
-            end = box[i][outward > 0]
-            if not mp.isfinite(end):
-                while abs(x[i]) > 2 and f(nearer := [*x[:i], x[i] / 2, *x[i + 1 :]]) <= found.value * (1 + noise):
-                    x = nearer  # as good, and exact arithmetic can still cope with it
-                return Minimum(found.value, x)
-            x[i] = end
-        elif box[i][0] <= 0 <= box[i][1] and _pole(entries, [*x[:i], 0, *x[i + 1 :]]):  # as in exp(−1/x²)
-            nearer = [*x[:i], entry / 2, *x[i + 1 :]]
-            if f(nearer) <= found.value * (1 + noise) and _near(here, entries(nearer), _SATURATED):
-                return Minimum(found.value, x)
-    return found if x == found.x else found._replace(x=x, flat=False)
+    least, polished = float(found[0].value), []
+    close = [x for x in found if float(x.value) <= least + margin * abs(least)]
+    for start in _distinct(rough, close, min(rough.places - 1, 3)):
+        if (
+            polished
+            and (polished[0].flat or not polished[0].converged)
+            and float(start.value) <= least + abs(least) / 1e6
+        ):
+            continue  # one of many like ways to run off
+        end = start
+        for surface in fine(start.x):
+            if (end := _polished(surface, end.x, entries)).converged:
+                break
+        polished.append(end)
+    polished.sort(key=lambda x: x.value)
+    best = [x for x in polished if surface.no_worse(x.value, polished[0].value)]
+    return _distinct(surface, [x for x in best if x.converged] or best, min(surface.places - 2, 6))

@@ -1,108 +1,58 @@
-"""Shift and scale the variables, so that the search does not depend on the units in which a model is written."""
+"""Shift and scale the variables, so that the search does not depend on the units of a model or of its features."""
 
 import math
-from dataclasses import dataclass
-from typing import TypeVar
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import sympy as sp
 
-from theory.models import AnyTask, Attention, LinearStack, Predictor
-from theory.models.description import bind
-from theory.models.estimators import GradientDescent
-from theory.models.moments import plain_components, with_gaussian_prior
+from theory.models import AnyTask, Predictor
+from theory.models.description import entries_of, holds_abstract
+from theory.models.moments import plain_components, trace, with_gaussian_prior
 from theory.models.task import feature_covariance
-from theory.optima.numeric import Bounds
 
-Model = TypeVar("Model", bound=Predictor)
-_POWERS = sorted(range(-100, 101), key=abs)
-_NEAR = 1  # the search itself covers this many powers of ten either way
-_OFFSET = 30  # it also covers an added constant up to this size
-_HUGE_D = 10**4  # past this d, a needless factor raised to the power d stalls exact arithmetic
-_HOPELESS = 1e5  # the misfit of an entry that does not move, or is not a number
+_NEAR = 1.5  # the search itself covers this many powers of ten either way
 
 
-@dataclass(frozen=True)
-class Unit:
+class Unit(NamedTuple):
     """The user's variable is shift + scale·(the variable that is searched)."""
 
     shift: sp.Expr = sp.S.Zero
     scale: sp.Expr = sp.S.One
 
 
-def _natural_entries(model: Predictor, task: AnyTask) -> list[sp.Expr]:
-    """The parameters, in units in which good values are near 1."""
-    variance = feature_covariance(with_gaussian_prior(plain_components(task)[0][1]))
-    variance = next(x for x in variance.diagonal() if x != 0) if variance.is_Matrix else variance
-    if isinstance(model, GradientDescent):
-        return [model.step * variance ** (2 if model.preprocess else 1)]
-    heads = model.heads if isinstance(model, Attention) else ()
-    parts = [x for head in heads for x in (head.A * variance, head.v, head.b, head.u) if x is not None]
-    if isinstance(model, LinearStack):
-        parts = [x for layer in model.layers for x in (layer.A * variance, layer.B)]
-    return list(dict.fromkeys(entry for x in parts for entry in (x if x.is_Matrix else [x]) if entry.free_symbols))
+def _decades(number: sp.Expr) -> int:
+    """Its power of ten, unless the search covers that anyway."""
+    power = math.log10(abs(number.p)) - math.log10(number.q) if number.is_Rational and number else 0
+    return round(power) if abs(power) > _NEAR else 0
 
 
-def _shift(entries: sp.Tuple, x: sp.Symbol) -> sp.Expr:
-    """The root of a sum such as x + 1000, if the entries are simpler when measured from there."""
-    roots = []
-    for node in sorted(entries.atoms(sp.Add), key=str):
+def _units_in(entries: sp.Tuple, x: sp.Symbol) -> Iterator[Unit]:
+    """Those that a sum such as x + 1000, or a product such as x/1000, suggests."""
+    yield Unit()
+    for node in sorted(entries.atoms(sp.Add, sp.Mul), key=sp.default_sort_key):
         constant, rest = node.as_independent(x, as_Add=True)
-        if node.free_symbols == {x} and (slope := rest / x).is_number and abs(constant) > _OFFSET:
-            roots.append(-constant / slope)
-    return (
-        min([sp.S.Zero, *roots], key=lambda root: sp.count_ops(entries.xreplace({x: x + root}))) if roots else sp.S.Zero
-    )
+        slope, factors = rest.as_coeff_Mul()
+        if (power := factors.as_powers_dict().get(x)) and power.is_Integer:
+            shift = -constant / slope if factors == x and _decades(constant) > 0 else sp.S.Zero
+            yield Unit(shift, sp.Integer(10) ** -(_decades(slope) // power))
 
 
-def _powers(entries: list[sp.Expr], variables: list[sp.Symbol]) -> dict[sp.Symbol, int]:
-    """The powers of ten at which doubling each variable moves its entries by about 1."""
-    symbols = [*variables, *sorted(sp.Tuple(*entries).free_symbols - set(variables), key=str)]
-    functions = [(entry, sp.lambdify(symbols, entry, "math", dummify=True)) for entry in entries]
+def unit_of(model: Predictor, x: sp.Symbol) -> Unit:
+    """The one in which the numbers in the model's entries are nearest to 1."""
+    found = (y for entry in entries_of(model) for y in (entry if isinstance(entry, sp.MatrixBase) else [entry]))
+    entries = sp.Tuple(*(entry for entry in found if entry.has(x)))
 
-    def misfit(powers: dict[sp.Symbol, int]) -> float:
-        point, total = [(0.7 + 0.037 * k) * 10.0 ** powers.get(x, 0) for k, x in enumerate(symbols)], 0.0
-        for k, x in enumerate(variables):
-            doubled = [*point[:k], 2 * point[k], *point[k + 1 :]]
-            for f in users[x]:
-                try:
-                    total += min(_HOPELESS, math.log10(abs(f(*doubled) - f(*point))) ** 2)
-                except (ArithmeticError, ValueError, TypeError):
-                    total += _HOPELESS
-        return total
+    def misfit(unit: Unit) -> int:
+        changed = entries.xreplace({x: unit.shift + unit.scale * x})
+        return sum(abs(_decades(node)) for node in sp.preorder_traversal(changed) if isinstance(node, sp.Rational))
 
-    users = {x: [f for entry, f in functions if entry.has(x)] for x in variables}
-    powers = dict.fromkeys(variables, 0)
-    for _ in range(8):  # one variable's best power depends on the others'
-        before = dict(powers)
-        for x in variables:
-            if misfit(powers) > _NEAR**2 * len(entries):
-                powers[x] = min(_POWERS, key=lambda power, x=x: misfit(powers | {x: power}))  # type: ignore[misc]
-        if powers == before:
-            break
-    return powers
+    return min(dict.fromkeys(_units_in(entries, x)), key=misfit)
 
 
-def _within_reach(power: int, low: sp.Expr, high: sp.Expr) -> int:
-    """The nearest power of ten that the interval has values of."""
-    largest, least = max(abs(low), abs(high)), max(low, -high, 0)
-    if largest.is_finite:
-        power = min(power, math.ceil(math.log10(largest)))
-    return max(power, math.floor(math.log10(least))) if least else power
-
-
-def rescale(model: Model, task: AnyTask, bounds: Bounds) -> tuple[Model, Bounds, list[Unit]]:
-    """The same family in variables of the same names whose good values are near 1, and their bounds and units."""
-    entries = sp.Tuple(*_natural_entries(model, task))
-    shifts = {x: _shift(entries, x) for x in bounds}
-    powers = _powers(list(entries.xreplace({x: x + shift for x, shift in shifts.items()})), list(bounds))
-    units, scaled, change = [], {}, {}
-    for x, (low, high) in bounds.items():
-        power = powers[x]
-        if not (task.d - _HUGE_D).is_positive:
-            power = _within_reach(power, low - shifts[x], high - shifts[x])
-        unit = Unit(shifts[x], sp.Integer(10) ** (power if abs(power) > _NEAR else 0))
-        y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
-        units.append(unit)
-        scaled[y] = ((low - unit.shift) / unit.scale, (high - unit.shift) / unit.scale)
-        change[x.name] = unit.shift + unit.scale * y
-    return bind(model, change), scaled, units
+def feature_units(task: AnyTask) -> list[float]:
+    """The sizes near which good values may lie: 1, and each task's variance of a feature and its reciprocal."""
+    parts = [with_gaussian_prior(part) for _, part in plain_components(task) if not holds_abstract(part)]
+    variances = (trace(feature_covariance(part), part.d) / part.d for part in parts)
+    powers = {round(math.log10(x)) for x in variances if x.is_number}
+    return sorted({1.0} | {10.0 ** (sign * power) for power in powers for sign in (1, -1)})

@@ -1,4 +1,4 @@
-"""The exact loss of isotropic softmax heads as a function of their variables.
+"""The exact loss of isotropic softmax heads as surfaces for the search.
 
 One quadrature for the heads' scores gives the loss at all their values, in which it is a parabola. A variable on which
 only the values depend, and linearly, is therefore solved for. That takes the narrow valleys out of the search.
@@ -20,8 +20,16 @@ from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
 from theory.models.moments import plain_components
 from theory.models.values import Array
-from theory.optima.numeric import Bounds
+from theory.optima import search
+from theory.optima.arguments import Bounds
+from theory.optima.objective import scalar_entries
+from theory.optima.ordered import Solution, rounded
+from theory.optima.units import feature_units
+from theory.plumbing.digits import significant
 
+DIGITS = 6  # what differences of a quadrature support
+_CANCELLING = 100  # from which the usual rule is not enough
+_NOISY = 1e5  # cancelling at which rounding may be all that halts a search
 _SHARPEST = 25  # |a|·s·‖x_q‖: one example then takes all the weight, and the quadrature is slow
 _LARGEST_VALUES = 1e3  # times √d; past it opposite heads cancel beyond the quadrature's digits
 _SINGULAR = 1e-13  # a curvature below this share of the largest counts as none
@@ -31,6 +39,16 @@ class Rule(NamedTuple):
     depth: float
     nodes: int
     caution: float = 0.0  # this share of each head's own term is added, so that errors never look like a low loss
+    divisor: int = 2000  # of a variable, for the step of its differences
+    places: int = 5
+
+    def finer(self) -> "Rule":
+        return Rule(self.depth + 3, self.nodes + 8, divisor=2 * self.divisor, places=0)
+
+
+_ROUGH = Rule(11.0, 12, 2e-5, 100, 2)
+# The later ones run only where heads cancel. The long steps of the last see a valley that rounding hides from others.
+_USUAL, _DEEP, _WIDE = Rule(23.0, 40), Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)
 
 
 class Place(NamedTuple):
@@ -41,7 +59,7 @@ class Place(NamedTuple):
 
 
 def _linear_variables(model: Attention, bounds: Bounds) -> list[sp.Symbol]:
-    """Without bounds, and never all: a search needs something to vary."""
+    """The unbounded variables that only the values hold, linearly. Never all: a search needs something to vary."""
     chosen: list[sp.Symbol] = []
     for x, ends in bounds.items():
         is_free = ends == (-sp.oo, sp.oo) and not any(head.A.has(x) for head in model.heads)
@@ -52,17 +70,20 @@ def _linear_variables(model: Attention, bounds: Bounds) -> list[sp.Symbol]:
 
 
 def _problems(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> list[tuple[Attention, Isotropic]]:
-    require_numbers("optimize(exact=True)", task)
+    require_numbers("optimize of softmax heads at their own D", task)
     weighted = []
     for weight, part in plain_components(task):
         try:
             heads, plain_task = quadrature_pair(model, part)
         except Unsupported:
             raise Unsupported(
-                f"optimize(exact=True) needs {ISOTROPIC}, and a query whose covariance is a multiple of the "
+                f"at the task's own D, optimize needs {ISOTROPIC}, and a query whose covariance is a multiple of the "
                 "examples'; use exact=False, or tune"
             ) from None
-        require_numbers("optimize(exact=True)", bind(heads, {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}))
+        require_numbers(
+            "optimize of softmax heads at their own D",
+            bind(heads, {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}),
+        )
         base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
         quadrature.check_size(base)
         weighted.append((float(weight), heads, base))
@@ -79,7 +100,7 @@ def _form(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, Arr
 
 
 class Landscape:
-    """`searched` are the places of the variables that are not solved for."""
+    """The loss by the variables. `searched` are the places of those that are not solved for."""
 
     def __init__(self, model: Attention, task: AnyTask, bounds: Bounds) -> None:
         variables = list(bounds)
@@ -91,6 +112,7 @@ class Landscape:
         def function(entries: list) -> Callable[..., list]:
             return sp.lambdify(variables, entries, "math", dummify=True)
 
+        self.entries = function(list(scalar_entries(model)))
         self._values = function([head.v for head in model.heads] + [1])
         self._slopes = function([[head.v.diff(x) for x in linear] for head in model.heads] + [[0] * len(linear)])
         self._parts = [(function([x.A for x in heads.heads]), cache(partial(_form, base))) for heads, base in problems]
@@ -112,7 +134,7 @@ class Landscape:
 
     @np.errstate(over="raise", invalid="raise")
     def best_at(self, searched: Sequence[float], rule: Rule) -> Place:
-        """With the other variables at their best."""
+        """The place at which the solved variables are at their best."""
         x = np.zeros(len(self.searched) + len(self.solved))
         x[self.searched] = searched
         if not self.solved:
@@ -129,3 +151,59 @@ class Landscape:
         step, _, rank, _ = np.linalg.lstsq(curvature / scale / scale[:, None], -slope / scale, rcond=_SINGULAR)
         x[self.solved] = step / scale
         return self.at(x.tolist(), rule)._replace(flat=rank < len(self.solved))
+
+
+def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
+    """The digits of each entry that hold."""
+
+    def entry(value: float, error: float) -> sp.Expr:
+        count = significant(value, error, DIGITS - 2)
+        return sp.Float(value, count) if count else sp.S.Zero if math.isfinite(error) else sp.nan
+
+    return sp.Matrix(np.vectorize(entry, [object])(values, errors))
+
+
+def _surface(place: Callable[[Sequence[float], Rule], Place], rule: Rule, box: Array, small: float) -> search.Surface:
+    def values(points: search.Points) -> Array:
+        return np.array([place(x, rule).loss for x in points.tolist()])
+
+    return search.Surface(values, search.differences(values, small, rule.divisor), box, small, rule.places, 25, 1e-7)
+
+
+@np.errstate(all="ignore")
+def minimise(
+    model: Attention, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
+) -> tuple[Solution, list[sp.Matrix], list[float], str]:
+    """The settled solution, and at its first point the gradient and the Hessian, the variables' errors, and a note."""
+    land, variables, units = Landscape(model, task, bounds), list(bounds), feature_units(task)
+    box = np.array(list(bounds.values()), float)[land.searched].T
+    surface = partial(_surface, land.best_at, box=box, small=min(units) / 20)
+
+    def rules(x: np.ndarray) -> list[Rule]:
+        return [_DEEP, _WIDE] if land.best_at(x.tolist(), _ROUGH).cancelling >= _CANCELLING else [_USUAL]
+
+    def entries(points: search.Points) -> Array:
+        try:
+            return np.array([land.entries(*land.best_at(x, _ROUGH).x) for x in points.tolist()], float)
+        except (ArithmeticError, ValueError, TypeError):
+            return points * np.nan
+
+    spread, size = math.log10(task.d) / 2, len(land.searched)
+    points = search.scattered(box.T, 24 * size, (-1 - spread, 0.7 + spread), units)
+    valleys = search.valleys(surface(_ROUGH), points, 2 ** min(size, 3))
+    if not valleys:
+        settle(None)
+    best = search.floors(surface(_ROUGH), valleys, 0.03, lambda x: list(map(surface, rules(x))), entries)
+    rule = rules(best[0].x)[0]
+    places = [land.best_at(end.x.tolist(), rule) for end in best]
+    attained, flat = bool(best[0].converged and places[0].cancelling < _NOISY), bool(best[0].flat or places[0].flat)
+    solution = settle(Solution([rounded(x.x, variables, bounds, DIGITS + 2) for x in places], False, attained, flat))
+
+    # A finer rule with half the step shows the errors. A third of what it changes is still left in its own result.
+    x = np.array([list(solution.points[0].values())], float)
+    rough, fine = (_surface(land.at, y, box, min(units) / 20).derivatives(x) for y in (rule, rule.finer()))
+    (moved,) = search.descend(replace(surface(rule.finer()), steps=1), x[:, land.searched], 0.0)
+    errors = 4 / 3 * abs(land.best_at(moved.x.tolist(), rule.finer()).x - x[0]) * (attained and not flat)
+    doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
+    derivatives = [_rounded(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)]
+    return solution, derivatives, errors.tolist(), doubt if rule != _USUAL and not attained else ""

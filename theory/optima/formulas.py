@@ -1,0 +1,168 @@
+"""A formula as surfaces for the search: a rough one in floats, and a fine one to any number of digits."""
+
+import decimal
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import Any
+
+import mpmath
+import numpy as np
+import sympy as sp
+
+from theory.models import Unsupported
+from theory.optima import search
+from theory.optima.arguments import Bounds
+from theory.optima.objective import Goal, Point
+from theory.optima.search import Derivatives, Function, Minimum, Points, Surface
+
+DECADES = (-2.0, 1.5)
+_OTHER_DECADES = ((1.5, 7.5), (-7.5, -2.0), (-30.0, 30.0))  # tried in turn until the conditions hold somewhere
+_ROUNDING = 1e-15  # of a term
+_ROOM = 1000  # how much the model's entries may grow in a search, before it counts as running off
+_STARTS = 512
+
+
+def compiled(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
+    """Their values at each point, in the points' kind of number. They are NaN where one is no real number."""
+
+    @cache
+    def in_floats() -> Callable[..., list]:
+        long = {x: x.evalf(20) for x in sp.Tuple(*expressions).atoms(sp.Rational) if abs(x.p) > 2**53}
+        return sp.lambdify(variables, [x.xreplace(long) for x in expressions], "scipy", dummify=True, cse=True)
+
+    @cache
+    def in_digits() -> tuple[Any, Callable[..., list]]:
+        own = mpmath.MPContext()  # mpmath's usual precision is shared between threads
+        names = {name: getattr(own, name) for name in dir(mpmath) if hasattr(own, name) and name[0] != "_"}
+        return own, sp.lambdify(variables, list(expressions), [names, "mpmath"], dummify=True, cse=True)
+
+    def precisely(x: np.ndarray) -> list[Decimal]:
+        own, f = in_digits()
+        own.dps = decimal.getcontext().prec
+        try:
+            return [Decimal(str(own.mpf(y))) for y in f(*(own.mpf(str(entry)) for entry in x))]
+        except (ArithmeticError, ValueError, TypeError):  # a pole or a complex number
+            return [Decimal("nan")] * len(expressions)
+
+    def values(x: Points) -> np.ndarray:
+        if x.dtype == object:
+            return np.array(list(map(precisely, x)))
+        return np.array(np.broadcast_arrays(x[:, 0], *in_floats()(*x.T))[1:], float).T
+
+    return values
+
+
+def _decimal(number: sp.Expr) -> Decimal:
+    return Decimal(str(number.evalf(decimal.getcontext().prec)) if number.is_finite else float(number))
+
+
+def _precision(expression: sp.Expr, digits: int) -> AbstractContextManager[object]:
+    """Second differences need three times the digits, and the terms of a long polynomial cancel."""
+    degree = max((x.exp for x in expression.atoms(sp.Pow) if x.base.is_Symbol and x.exp.is_Integer), default=0)
+    return decimal.localcontext(decimal.Context(3 * digits + 70 + 2 * int(abs(degree)), traps=[]))
+
+
+@lru_cache(maxsize=4)
+def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int) -> dict[tuple[int, ...], sp.Expr]:
+    """Its coefficients, by the variables' powers. Irrational numbers are rounded. It is far quicker than `Poly`."""
+    numbers = (x for x in polynomial.atoms(sp.Float, sp.Pow, sp.Function, sp.NumberSymbol) if x.is_number)
+    rounded = polynomial.xreplace({x: sp.Rational(x.evalf(digits)) for x in numbers})
+    found = {powers: sp.QQ.to_sympy(x) for powers, x in sp.ring(variables, sp.QQ)[0](rounded).items()}
+    return found or {(0,) * len(variables): sp.S.Zero}
+
+
+def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> tuple[Function, Derivatives]:
+    """Its terms, and its exact derivatives: differences would drown in the terms' cancelling."""
+    powers = np.array(list(found))
+    coefficients = search.like(example, list(map(_decimal, found.values())))
+    pairs = (powers[:, :, None] * (powers[:, None] - np.eye(powers.shape[1], dtype=int))).reshape(len(powers), -1)
+    tiny = Decimal(10) ** -decimal.getcontext().prec if example.dtype == object else 1e-100
+
+    def terms(x: Points) -> np.ndarray:
+        result = np.tile(coefficients[:, None], len(x))
+        for column, power in zip(x.T, powers.T, strict=True):
+            result *= np.vander(column, power.max() + 1, increasing=True).T.copy()[power]
+        return result.T
+
+    def derivatives(x: Points) -> tuple[np.ndarray, np.ndarray]:
+        x = np.where(x == 0, tiny, x)
+        parts = terms(x)
+        return parts @ powers / x, (parts @ pairs).reshape(*x.shape, -1) / x[:, :, None] / x[:, None]
+
+    return terms, derivatives
+
+
+def _functions(
+    expression: sp.Expr, variables: Sequence[sp.Symbol], small: np.ndarray, places: int
+) -> tuple[Function, Derivatives]:
+    """The formula's terms and its derivatives, in the kind of number that `small` is."""
+    if expression.is_polynomial(*variables):
+        return _polynomial(monomials(expression, tuple(variables), decimal.getcontext().prec), small)
+    terms = compiled(sp.Add.make_args(expression), variables)
+    return terms, search.differences(lambda x: terms(x).sum(1), small, 10**places)
+
+
+@np.errstate(all="ignore")
+def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> list[Minimum]:
+    """All the best points that were found. There are none if the conditions hold nowhere."""
+    variables, digits = list(bounds), max(digits, 12)
+    outside = sp.Piecewise((0, goal.conditions), (sp.oo, True), evaluate=False)
+    limits = compiled([outside, *(goal.entries or variables), *variables], variables)
+
+    def surface(box: np.ndarray, places: int, steps: int, wall: float) -> Surface:
+        small = search.like(box, [min(units) / 20])
+        terms, derivatives = _functions(goal.expr, variables, small, places + 9 if box.dtype == object else 4)
+
+        def values(x: Points) -> np.ndarray:
+            parts = terms(x)
+            total = parts.sum(1) + (0 if x.dtype == object else _ROUNDING * abs(parts).sum(1))
+            is_inside = (abs(limits(x)) < wall).all(1) & (abs(total) < np.inf)
+            return np.where(is_inside, total, search.like(x, np.inf))
+
+        return Surface(values, derivatives, box, small, places, steps)
+
+    def fine(start: np.ndarray) -> list[Surface]:
+        return [surface(box, digits + 3, 60 + digits // 4, _ROOM * float(max(1, *abs(limits(start[None])[0]))))]
+
+    with _precision(goal.expr, digits):
+        box = np.array([list(map(_decimal, ends)) for ends in bounds.values()]).T
+        anywhere = surface(box.astype(float), 7, 400, np.inf)
+        for decades in (DECADES, *_OTHER_DECADES):
+            points = search.scattered(bounds.values(), 4 * _STARTS, decades, units)
+            if len(points := points[anywhere.values(points) < np.inf]):
+                break
+        else:
+            return []
+        wall = _ROOM * max(_ROOM * max(units), abs(limits(points)).max(1).min())
+        rough = surface(anywhere.box, 7, 400, wall)
+        is_polynomial = goal.expr.is_polynomial(*variables)  # it may have many valleys, and its derivatives are cheap
+        found = search.valleys(rough, points, _STARTS if is_polynomial else _STARTS // 8)
+        exact = surface(box, 7, 400, wall)
+        (least,) = exact.values(np.clip(search.like(box, found[0].x[None]), *box))
+        error = abs(1 - found[0].value / float(least)) if 0 < abs(least) < np.inf else 0
+        if error > 1e-9 and is_polynomial:  # its terms cancel, and may hide a deeper valley
+            if len(variables) == 1:
+                rough, error = exact, 0
+                found = search.valleys(rough, points[:: len(points) // 128 + 1], 8)
+            elif error > 0.01:
+                raise Unsupported(
+                    "the least loss is too small for the search to tell its valleys apart; "
+                    "use exact=False for large D, or give some symbols numbers"
+                )
+        blur = 3 if error < 1e-7 else 2  # places to which rounding leaves a valley's floor known
+        entries = compiled(goal.entries or variables, variables)
+        return search.floors(replace(rough, places=blur + 1), found, 1e-6 + 4 * min(error, 0.01), fine, entries)
+
+
+def jet(expression: sp.Expr, point: Point, digits: int) -> list[sp.Matrix]:
+    """The value, the gradient and the Hessian at a numeric point."""
+    with _precision(expression, max(digits, 12)):
+        x = np.array([list(map(_decimal, point.values()))])
+        terms, derivatives = _functions(expression, list(point), search.like(x, [1e-6]), digits + 12)
+        parts = [terms(x).sum(1, keepdims=True), *derivatives(x)]
+    number = np.vectorize(lambda x: sp.Float(str(x), digits) if abs(float(x)) < np.inf else sp.nan, [object])
+    value, gradient, hessian = (sp.Matrix(number(part[0])) for part in parts)
+    return [value[0], gradient, hessian]

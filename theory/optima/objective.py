@@ -1,0 +1,132 @@
+"""What is to be made least: the loss at the task's D, or for large D the limit and then the coefficient of 1/D.
+
+It is all that the optimiser knows of a model. Each trace and determinant in it is an `Invariant`.
+"""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+from theory.algebra.derivation import covariance_symbols
+from theory.algebra.normal import shortened
+from theory.algebra.reading import marked, read_scalar, written
+from theory.losses.estimators.risks import ridge_limit
+from theory.losses.exact import closed_form
+from theory.losses.expansion import expand
+from theory.losses.expansion_result import Expansion
+from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
+from theory.models.description import Description, bind, entries_of, holds_own_code
+from theory.models.moments import example_count, noise_in_loss, plain_components
+
+Point = dict[sp.Symbol, sp.Expr]
+_LONG_DENOMINATOR = 100  # of an exponent
+_DIGITS = 70  # of the fraction that stands for such a power
+
+
+@dataclass(frozen=True)
+class Goal:
+    """A formula to make small where its conditions hold. Only a coefficient above a biased limit can be negative."""
+
+    expr: sp.Expr
+    conditions: Boolean = sp.true
+    entries: tuple[sp.Expr, ...] = ()  # of the model; an optimum at which they are infinite is not attained
+
+    def at(self, point: Mapping[sp.Symbol, sp.Expr]) -> "Goal":
+        return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
+
+
+def with_fractions(value: Any, digits: int = _DIGITS) -> Any:
+    """A model with fractions for numbers such as exp(0.123456789), which SymPy takes for huge powers of exp(10⁻⁹)."""
+    if isinstance(value, Description):
+        return replace(value, **{name: with_fractions(x, digits) for name, x in value._fields().items()})
+    if isinstance(value, tuple):
+        return tuple(with_fractions(x, digits) for x in value)
+    powers = value.atoms(sp.exp, sp.Pow) if isinstance(value, sp.Basic) else ()
+    long = [x for x in powers if x.is_number and x.exp.is_Rational and x.exp.q > _LONG_DENOMINATOR]
+    return value.xreplace({x: sp.Rational(x.evalf(digits)) for x in long}) if long else value
+
+
+def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
+    """Those parameters of a model, and entries of its explicit matrices, that hold symbols."""
+    found = (y for x in entries_of(model) for y in (x if isinstance(x, sp.MatrixBase) else [x]))
+    return tuple(x for x in found if x.free_symbols and not x.has(sp.MatrixExpr))
+
+
+@dataclass(frozen=True)
+class Objective:
+    model: Predictor
+    task: AnyTask
+    formula: sp.Expr | None = None  # None: it is for large D
+    note: str = ""
+
+    def read(self, expression: sp.Basic) -> sp.Basic:
+        return read_scalar(marked(expression, covariance_symbols(self.task)))
+
+    @cached_property
+    def expansion(self) -> Expansion:
+        return expand(with_fractions(self.model), self.task)
+
+    @cached_property
+    def goals(self) -> list[Goal]:
+        """In order: a later one counts only among the points that make the earlier least."""
+        entries = scalar_entries(self.model)
+        if self.formula is not None:
+            return [Goal(self.formula, entries=entries)]
+        loss = self.expansion
+        bias = self.read(shortened(loss.limit - noise_in_loss(self.task), covariance_symbols(self.task)))
+        goals = [Goal(sp.S.Zero if bias.is_Add and sp.expand(bias) == 0 else bias, entries=entries)]
+        return goals if loss._missing else [*goals, Goal(self.read(loss._first_order()), loss.conditions, entries)]
+
+    def at(self, point: Point) -> "Objective":
+        """The objective in the other variables. An expansion is derived anew, as its terms may only now exist."""
+        model = bind(self.model, {x.name: written(value) for x, value in point.items()})
+        return replace(self, model=model, formula=None if self.formula is None else self.formula.xreplace(point))
+
+
+@contextlib.contextmanager
+def pointing_to_tune() -> Iterator[None]:
+    try:
+        yield
+    except Unsupported as error:
+        raise Unsupported(f"optimize has no formula to minimise, so use tune. The cause: {error}") from None
+
+
+def is_exact_by_default(model: Predictor, task: AnyTask) -> bool:
+    """The task's own D counts where it has a value, or where the loss has no expansion. Ridge has only its limit."""
+    if isinstance(model, Ridge):
+        return False
+    if any(example_count(part).is_number for _, part in plain_components(task)):
+        return True
+    try:
+        expand(model, task, order=0)
+    except Unsupported:
+        return True
+    return False
+
+
+def is_exact(model: Predictor, task: AnyTask, exact: bool | None) -> bool:
+    if holds_own_code(model) or holds_own_code(task):
+        raise Unsupported("optimize needs a formula for the loss, and your own code has none; use tune")
+    return is_exact_by_default(model, task) if exact is None else values.flag("exact", exact)
+
+
+def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | None:
+    """None where only quadrature gives the loss."""
+    large = Objective(model, task)
+    with pointing_to_tune():
+        if isinstance(model, Ridge) and not exact:
+            if not model.penalty.is_nonnegative and not model.penalty.is_Symbol:
+                raise Unsupported("Ridge's penalty has to be a plain symbol, or never negative")
+            note = "the loss is the Marchenko–Pastur limit; simulate gives the risk at this n"
+            return Objective(model, task, ridge_limit(model, task), note)
+        if not exact:
+            return large if large.goals else None
+        formula = closed_form(model, task)
+    if formula == sp.oo:
+        raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
+    return None if formula is None else Objective(model, task, large.read(formula))
