@@ -13,7 +13,14 @@ from theory.optima.search import MOST_EQUIVALENTS
 
 _LONGEST = 64  # terms of a formula that is worth factoring
 _MOST_SYMBOLS = 4  # besides the variables, in a closed form that is still quick to factor
+_DIGITS = 60  # of a closed form that comes from rounded numbers
 _FLAT = 1e-40  # curvatures whose determinant is below this share of their product differ from singular by rounding
+
+
+def _in_decimals(fraction: sp.Expr) -> sp.Expr:
+    numerator, denominator = sp.fraction(sp.cancel(fraction))
+    scale = sp.Float(max(denominator.as_coefficients_dict().values()), _DIGITS)
+    return sp.expand(numerator / scale) / sp.expand(denominator / scale)
 
 
 def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
@@ -23,7 +30,7 @@ def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     if not expression.has(sp.Float):
         return True
     general = {x: sp.Rational(sp.prime(k + 30), 37) for k, x in enumerate(sorted(expression.free_symbols, key=str))}
-    curvature = sp.hessian(expression, variables).xreplace(general).evalf(100).applyfunc(sp.Rational)
+    curvature = sp.hessian(expression, variables).xreplace(general).evalf(2 * _DIGITS).applyfunc(sp.Rational)
     return bool(abs(curvature.det()) > _FLAT * abs(sp.prod(curvature.diagonal())))
 
 
@@ -33,8 +40,10 @@ def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> li
     for x in variables:
         if x not in chosen and _is_parabola(expression, [*chosen, x]):
             chosen.append(x)
-    solutions = sp.linsolve([sp.expand(expression.diff(x)) for x in chosen], chosen) if chosen else []
-    return [{x: compact(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]
+    exact = expression.xreplace({x: sp.Rational(x) for x in expression.atoms(sp.Float)})  # decimals would not cancel
+    solutions = sp.linsolve([sp.expand(exact.diff(x)) for x in chosen], chosen) if chosen else []
+    shown = compact if exact == expression else _in_decimals
+    return [{x: shown(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]
 
 
 def _roots(factor: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:

@@ -79,7 +79,7 @@ def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> t
     powers = np.array(list(found))
     coefficients = search.like(example, list(map(_decimal, found.values())))
     pairs = (powers[:, :, None] * (powers[:, None] - np.eye(powers.shape[1], dtype=int))).reshape(len(powers), -1)
-    tiny = Decimal(10) ** -decimal.getcontext().prec if example.dtype == object else 1e-100
+    tiny: Any = Decimal(10) ** -decimal.getcontext().prec if example.dtype == object else 1e-100
 
     def terms(x: Points) -> np.ndarray:
         result = np.tile(coefficients[:, None], len(x))

@@ -80,7 +80,9 @@ def _is_regular(matrix: Sum) -> bool:
 
 def _quotient(left: Sum, right: Sum) -> Sum:
     """left⁻¹·right, without a factor that they share."""
-    scale = 1 / right.terms[0][1] if len(right.terms) == 1 and not right.terms[0][1].has(Invariant, sp.Dummy) else sp.S.One
+    scale = (
+        1 / right.terms[0][1] if len(right.terms) == 1 and not right.terms[0][1].has(Invariant, sp.Dummy) else sp.S.One
+    )
     found = _merged(powers.inverse(_merged(left * scale)) * (right * scale))
     return min(found, normal_matrix(found), key=lambda x: len(x.name)) if len(found.terms) > 1 else found
 

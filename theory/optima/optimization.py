@@ -82,8 +82,8 @@ def _with_zero_vectors(objective: Objective, question: Question, own: Sequence[s
         return None
     model, task = objective.model, objective.task
     smaller = objective_of(bind(model, {x.name: y for x, y in zeros.items()}), task, True)
-    found = matrices.eliminated(smaller, [x for x in own if x not in zeros])
-    if found is None or found[1].formula.has(*question.intervals):
+    found = smaller and matrices.eliminated(smaller, [x for x in own if x not in zeros])
+    if not found or found[1].goals[0].expr.has(*question.intervals):
         return None
     if not all(
         map(values.is_zero, slopes(model, task, zeros | {x: written(y) for x, y in found[0].items()}, True).values())
@@ -126,7 +126,8 @@ def _best(
     digits: int,
 ) -> Optimum:
     """`domain` has the scalars to vary, and `own` the matrices."""
-    question, point = _question(model, task, domain, digits), {}
+    question = _question(model, task, domain, digits)
+    point: Point = {}
     if not own:
         if exact:
             _refuse_hopeless(question, task)
@@ -136,7 +137,7 @@ def _best(
         try:
             point, objective = _in_closed_form(question, task, own, exact)
         except Unsupported:
-            count = len(domain) + sum(x.rows * x.cols for x in own)
+            count = sp.Add(len(domain), *(x.rows * x.cols for x in own))
             if not (count.is_number and count <= arguments.MAX_VARIABLES):
                 raise
             return _by_entries(model, task, domain, own, exact, digits)
@@ -168,7 +169,7 @@ def _by_entries(
         x.name: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own
     }
     entries = {entry: sp.Interval(-sp.oo, sp.oo) for matrix in explicit.values() for entry in matrix}
-    best = _best(bind(model, explicit), task, entries | domain, [], exact, digits)
+    best = _best(bind(model, explicit), task, {**entries, **domain}, [], exact, digits)
 
     def gathered(point: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
         found = {name: matrix.applyfunc(lambda x: point[x.name]) for name, matrix in explicit.items()}

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import sympy as sp
@@ -172,7 +172,7 @@ def _surface(place: Callable[[Sequence[float], Rule], Place], rule: Rule, box: A
 
 @np.errstate(all="ignore")
 def minimise(
-    model: Attention, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
+    model: Any, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
 ) -> tuple[Solution, list[sp.Matrix], list[float], str]:
     """The settled solution, and at its first point the gradient and the Hessian, the variables' errors, and a note."""
     land, variables, units = Landscape(model, task, bounds), list(bounds), feature_units(task)

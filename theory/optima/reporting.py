@@ -162,9 +162,7 @@ def of_objective(question: Question, objective: Objective, solution: Solution) -
     if objective.formula is not None:
         loss, *derivatives = _jet(objective.formula, objective.formula.diff, solution, digits)
         if solution.closed and solution.least is None:
-            exact = loss.xreplace({x: sp.Rational(x) for x in loss.atoms(sp.Float)})  # so that fractions cancel
-            short = tidied(exact) if loss.has(Invariant) else sp.factor(exact)
-            loss = short if exact == loss else sp.nfloat(short, digits)
+            loss = tidied(loss) if loss.has(Invariant, sp.Float) else sp.factor(loss)
         return optimum(question, solution, [loss, *derivatives], [objective.note])
     loss, notes, derivatives = objective.expansion, [], []
     limit = _jet(objective.goals[0].expr, sp.diff, solution, digits, 0)[0] + noise_in_loss(objective.task)

@@ -56,7 +56,9 @@ def like(example: np.ndarray, numbers: Any) -> np.ndarray:
     return np.vectorize(Decimal, [object])(numbers) if example.dtype == object else np.asarray(numbers, float)
 
 
-def scattered(box: Iterable[Sequence[sp.Expr]], count: int, decades: Sequence[float], units: Sequence[float]) -> Points:
+def scattered(
+    box: Iterable[Sequence[sp.Expr]], count: int, decades: tuple[float, float], units: Sequence[float]
+) -> Points:
     """Points of either sign and of many sizes, some of them on the bounds. A fixed stream makes searches repeatable.
 
     Each point has one of the units, in which about half of its coordinates are measured.
@@ -118,7 +120,8 @@ def descend(surface: Surface, starts: Points, damping: float) -> list[Minimum]:
 
     It has converged only where the gradient vanishes, or points out of the box, and no curvature is negative.
     """
-    x, ends = np.clip(like(surface.box, starts), *surface.box), []
+    x = np.clip(like(surface.box, starts), *surface.box)
+    ends: list[Minimum] = []
     value, dampings = surface.values(x), np.full(len(x), damping)
     for step in each(range(surface.steps), "Newton steps", "optimize"):
         moved, curvature = _newton(surface, x)
@@ -174,7 +177,8 @@ def _polished(surface: Surface, start: np.ndarray, entries: Function) -> Minimum
         """Whether that value of one variable leaves the model as it is, and the loss no worse."""
         pair = np.array([end.x, end.x])
         pair[1, i] = entry
-        return surface.near(*entries(pair), _SATURATED) and surface.no_worse(surface.values(pair[1:])[0], end.value)
+        here, there = entries(pair)
+        return bool(surface.near(here, there, _SATURATED)) and surface.no_worse(surface.values(pair[1:])[0], end.value)
 
     for i, entry in enumerate(end.x):
         bound, is_axis = surface.box[int(entry > 0), i], np.arange(len(end.x)) == i
@@ -198,7 +202,8 @@ def floors(
 
     `fine` gives the surfaces to try in turn from a start, until the steps converge.
     """
-    least, polished = float(found[0].value), []
+    least = float(found[0].value)
+    polished: list[Minimum] = []
     close = [x for x in found if float(x.value) <= least + margin * abs(least)]
     for start in _distinct(rough, close, min(rough.places - 1, 3)):
         if (

@@ -89,6 +89,7 @@ def test_the_loss_at_the_best_matrix_is_reduced():
     assert len(str(found)) < len(str(loss.expr.subs(best.solution))) / 2
 
 
+@pytest.mark.slow
 def test_the_best_layer_of_ahn_et_al_has_no_other_blocks():
     task = Task(d, N, covariance=H, prior_covariance=1)
     for head in (Head(A, 1, u=u), Head(A, 1, b=b), Head(A, 1, b=b, u=u)):
