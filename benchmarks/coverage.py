@@ -1,12 +1,10 @@
 """How often mean ± 1.96·stderr covers the loss, among the runs that call themselves reliable.
 
 The runs are so short that the test of the tails is on the edge, since that is where it could select low samples.
-Run: python -m benchmarks.coverage [isotropic] [heads] [gram] [direct] [plain] (each takes about a minute on two cores)
+Run: python -m benchmarks.coverage [isotropic] [heads] [gram] [tilted] [direct] [plain] (a minute or two each)
 """
 
-import os
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +12,9 @@ import numpy as np
 from benchmarks.common import table
 from benchmarks.plain import one_step
 from benchmarks.reduced import near_identity
-from montecarlo import methods
-from montecarlo.estimate import estimate
-from montecarlo.summary import summarise
+from montecarlo.reliability.verdict import estimate
+from montecarlo.runner import Job, local_threads, run
+from montecarlo.samplers import choice
 from tests.support import COVARIANCE, REFERENCE, described
 from theory import (
     OLS,
@@ -92,6 +90,11 @@ GRAM = {
     "ridge, D = d": (Ridge(0.05), Task(2, 2, noise_std=0.3)),
     "`Bayes` on a mixture": (Bayes(POOL), POOL),
 }
+TILTED = {
+    "ridge with a tiny penalty, D = d − 1": (Ridge(1e-12), Task(2, 1, noise_std=0.05), 0.53593),
+    "59 steps of descent": (GradientDescent(0.7, 59), Task(1, 100, noise_std=0.3)),
+    "least squares, D = d + 2": (OLS(), Task(1, 3, noise_std=1)),
+}
 DIRECT = {
     **dict(list(ISOTROPIC.items())[k] for k in (0, 3, 5)),
     **{name: HEADS[name] for name in ("a matrix head", "a head with b and u")},
@@ -132,17 +135,19 @@ PARTS = {
     "isotropic": Part(ISOTROPIC, "reduced", (1024, 4096), 2000),
     "heads": Part(HEADS, "reduced", (1024, 4096), 2000),
     "gram": Part(GRAM, "reduced", (2048, 8192), 1000),
+    "tilted": Part(TILTED, "reduced", (8192, 32768), 500),
     "direct": Part(DIRECT, "direct", (4096, 16384), 1000),
     "plain": Part(PLAIN, "plain", (4096, 32768), 1000),
 }
 
 
 def runs(model, task, part, prompts):
-    """What `simulate` gives for each seed, less its checks of the arguments."""
-    sampler = methods.sampler([model], task, part.method, prompts)
+    """Do what `simulate` does for each seed, less its checks of the arguments."""
+    sampler = choice.sampler([model], task, part.method, prompts)
     seeds = range(prompts * part.seeds, (prompts + 1) * part.seeds)  # no two sizes share any
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(lambda seed: estimate(sampler, summarise(sampler, seed, 0, prompts)), seeds))
+    with local_threads(None, sampler.serial) as workers:
+        finished = run((Job(sampler, seed, prompts) for seed in seeds), workers, lambda _: None)
+        return [estimate(sampler, summary) for _, summary in finished]
 
 
 def row(name, part):

@@ -1,18 +1,15 @@
-"""The variance that one prompt stands for, measured by the spread of the mean over seeds."""
-
-import os
-from concurrent.futures import ThreadPoolExecutor
+"""Measure the variance that one prompt stands for."""
 
 import numpy as np
 
-from montecarlo import methods
+from montecarlo.samplers import choice
 from montecarlo.simulation import PROMPTS
+from montecarlo.source import blocks
 
 
 def mean_and_variance(model, task, method, prompts):
-    """Of a default call's prompts. About `prompts` of them are spread over as many seeds as whole strata allow."""
-    sampler = methods.sampler([model], task, method, PROMPTS)
-    each = sampler.block or 512
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        means = list(pool.map(lambda seed: sampler.losses(seed, 0, each).mean(), range(prompts // each)))
-    return float(np.mean(means)), float(np.var(means, ddof=1)) * each
+    """Draw so many prompts as a default call would, and measure the variance between its independent groups."""
+    sampler = choice.sampler([model], task, method, PROMPTS)
+    whole = prompts // sampler.block * sampler.block
+    losses = np.concatenate([sampler.losses(*block)[0] for block in blocks(0, whole, sampler.block)])
+    return float(losses.mean()), float(losses.reshape(-1, sampler.group).mean(axis=1).var(ddof=1)) * sampler.group

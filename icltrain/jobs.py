@@ -11,7 +11,7 @@ from icltrain import checkpoints
 from icltrain.evaluation import Loss, prompts_for, risks, summarised
 from icltrain.network import Network
 from icltrain.training import train
-from montecarlo.sampler import DIVERGED
+from montecarlo.reliability.cautions import DIVERGED
 from theory.models import AnyTask
 from theory.models.description import record
 from theory.models.sparse import SparseTask

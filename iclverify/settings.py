@@ -98,7 +98,7 @@ def loss(
         raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
     from montecarlo import limits, simulate
     from montecarlo.estimate import with_error
-    from montecarlo.methods import Method
+    from montecarlo.samplers.choice import Method
     from reports import losses
     from theory.models import values
 

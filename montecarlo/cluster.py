@@ -1,4 +1,4 @@
-"""Workers on a Dask cluster. They run the same serial kernels on the same chunks as local threads do."""
+"""Workers on a Dask cluster run the same serial code on the same blocks as local threads do."""
 
 import pkgutil
 import warnings
@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 
 _CONNECT = 10  # seconds
 _PATIENCE = 2  # seconds, between looks at whether the cluster has workers
-_CHUNKS_PER_TASK = 16  # enough work to hide the scheduler's cost
+_BLOCKS_PER_TASK = 16  # enough work to hide the scheduler's cost
 _IN_FLIGHT = 64  # at least; a cluster may still be growing
 
 
 @dataclass(frozen=True)
 class _Watched:
-    """A future that says so if it waits for a worker. It goes on waiting, as a cluster may be about to grow."""
+    """This future says so if it waits for a worker. It goes on waiting, as a cluster may be about to grow."""
 
     client: "Client"
     future: "Future"
@@ -79,4 +79,4 @@ def dask_workers(scheduler: Any) -> Iterator[Workers]:
             return _Watched(scheduler, scheduler.submit(function, *arguments, pure=False))
 
         in_flight = max(_IN_FLIGHT, 4 * sum(scheduler.nthreads().values()))
-        yield Workers(submit, in_flight, _CHUNKS_PER_TASK)
+        yield Workers(submit, in_flight, _BLOCKS_PER_TASK)

@@ -1,4 +1,4 @@
-"""The sizes past which a simulation is refused before it starts."""
+"""Past these sizes a simulation is refused before it starts."""
 
 from theory.models import values
 from theory.models.errors import BadInput
@@ -7,9 +7,7 @@ PROMPTS = 10**12
 DIMENSION = 10**4
 PROMPT_WORK = 5 * 10**8  # normals in one prompt: Ctrl-C has to wait for that prompt
 SAMPLED = 2**28  # numbers that `sample` returns: 2 GiB
-SPARSE_DIMENSION = 1024
 GRAM_EXAMPLES = 10**12
-SPARSE_NUMBERS = 2**24  # in one prompt, which is held whole
 PLAIN_DIMENSION = 2048
 PLAIN_NUMBERS = 2**24  # in one prompt
 ESTIMATORS = 2048  # on shared prompts
@@ -32,6 +30,10 @@ def at_most(name: str, value: int, most: int, where: str) -> None:
         raise BadInput(f"{name} must be at most {most:,} for {where}, got {value:,}")
 
 
+def sampled(prompts: int, D: int, d: int) -> None:
+    at_most("prompts·(D + 1)·(d + 1)", prompts * (D + 1) * (d + 1), SAMPLED, "sample")
+
+
 def prompt_work(work: float, sizes: str, where: str) -> None:
     if work > PROMPT_WORK:
         raise BadInput(
@@ -42,7 +44,7 @@ def prompt_work(work: float, sizes: str, where: str) -> None:
 def magnitudes(**sizes: float) -> None:
     """The kernels work in float32, and an error bar's test takes the fourth power of a loss."""
     for name, size in sizes.items():
-        if size > MAGNITUDE or (name in ("labels", "features") and 0 < size < 1 / MAGNITUDE):
+        if size > MAGNITUDE or (name == "labels" and 0 < size < 1 / MAGNITUDE):
             raise BadInput(
                 f"the {name} are of size {size:.2g}, but simulation needs sizes from {1 / MAGNITUDE:g} "
                 f"to {MAGNITUDE:g}; rescale the model or the task"

@@ -27,7 +27,7 @@ def _call(who: str, function: Callable[..., object], *arguments: object) -> obje
 
 
 def _floats(who: str, what: str, value: object) -> Array:
-    """A copy, since a function may use its buffer again."""
+    """Copy a result as floats, since a function may use its buffer again."""
     try:
         array = np.asarray(values.without_tensor(value))
     except (ValueError, TypeError, RuntimeError):
@@ -40,7 +40,7 @@ def _floats(who: str, what: str, value: object) -> Array:
 def checked_result(
     name: str, function: Callable[..., object], arrays: Sequence[Array], what: str, shape: tuple[int, ...]
 ) -> Array:
-    """What a predictor gives for copies of the arrays, which it may change."""
+    """Call a predictor on copies of the arrays, which it may change."""
     who = f"the predictor {name}"
     with _ONE_AT_A_TIME:
         result = _floats(who, what, _call(who, function, *(x.copy() for x in arrays)))
@@ -54,7 +54,7 @@ def checked_result(
 
 
 def checked_draw(draw: Draw, rng: np.random.Generator, count: int) -> list[Array]:
-    """The x, y, query and target that a CustomTask draws."""
+    """Have a CustomTask draw x, y, query and target."""
     who, names = f"the task's draw function {values.name_of(draw)}", ("x", "y", "query", "target")
     with _ONE_AT_A_TIME:
         drawn = _call(who, draw, rng, count)

@@ -1,28 +1,23 @@
-"""Prompts to look at, or to give to your own code."""
+"""Draw prompts to look at, or to give to your own code."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
-from montecarlo import direct, limits, sparse
+from montecarlo import limits
 from montecarlo.laws import Batch
-from montecarlo.methods import DIRECT_OPTIONS, SPARSE_OPTIONS
-from montecarlo.source import source
-from theory.models import AnyTask, SparseTask, Task, Unsupported, values
+from montecarlo.samplers import direct
+from montecarlo.samplers.choice import DIRECT
+from montecarlo.source import blocks, source
+from theory.models import AnyTask, SparseTask, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.pairs import check_task
-from theory.models.rules import Rule
 from theory.models.values import Array
-
-_KERNELS: list[Rule[Batch]] = [
-    Rule((), (Task,), DIRECT_OPTIONS, direct.draw),
-    Rule((), (SparseTask,), SPARSE_OPTIONS, sparse.draw),
-]
 
 
 class Prompts(NamedTuple):
-    """What `sample` gives. `model.predict(x, y, query)` estimates `target`.
+    """`sample` gives these. `model.predict(x, y, query)` estimates `target`.
 
     Attributes
     ----------
@@ -33,6 +28,7 @@ class Prompts(NamedTuple):
 
     Examples
     --------
+    >>> from theory import Task
     >>> x, y, query, target = sample(Task(2, 5), 10)
     >>> x.shape, target.shape
     ((10, 5, 2), (10,))
@@ -51,7 +47,7 @@ class _Examples(NamedTuple):
 
 
 class SparsePrompts(_Examples):
-    """What `sample` gives for a `SparseTask`. It unpacks as (x, y, weights).
+    """`sample` gives these for a `SparseTask`. They unpack as (x, y, weights).
 
     Attributes
     ----------
@@ -73,30 +69,19 @@ class SparsePrompts(_Examples):
     target: Array
 
 
-def _draw_plainly(task: AnyTask, count: int, seed: int) -> Batch:
+def _plain_batches(task: AnyTask, prompts: int, seed: int) -> Iterator[Batch]:
     drawn = source(task)
-    drawn.check_size()
     if len(lengths := sorted({law.D for law in drawn.laws})) > 1:
         raise Unsupported(
             f"sample gives arrays of one length D, but the Mixture's tasks have {values.shown(lengths)}; "
             "sample each of its tasks"
         )
-    D, d = lengths[0], drawn.laws[0].d
-    limits.at_most("prompts·(D + 1)·(d + 1)", count * (D + 1) * (d + 1), limits.SAMPLED, "sample")
-    whole = Batch(*(np.empty((count, *shape)) for shape in [(D, d), (D,), (d,), (), (d,)]))
-    for places, _, batch in drawn.batches(seed, 0, count):
-        for name, array in vars(batch).items():
-            if array is not None:
-                getattr(whole, name)[places] = array
-    return whole
-
-
-def _draw(task: AnyTask, count: int, seed: int, method: str) -> Batch:
-    for rule in _KERNELS:
-        if method == "direct" and rule.is_for([], task) and not rule.unknown(task):
-            with suppress(Unsupported):
-                return rule.compute(task, count, seed)
-    return _draw_plainly(task, count, seed)
+    limits.sampled(prompts, lengths[0], drawn.laws[0].d)
+    for rng, count in blocks(seed, prompts, drawn.block):
+        places, _, parts = zip(*drawn.batches(rng, count), strict=True)
+        order = np.argsort(np.concatenate([np.arange(count)[x] for x in places]))  # a mixture's tasks take turns
+        fields = zip(*(vars(part).values() for part in parts), strict=True)
+        yield Batch(*(np.concatenate(arrays)[order] for arrays in fields if all(x is not None for x in arrays)))
 
 
 _Whole = Literal["direct", "plain"]
@@ -115,8 +100,8 @@ def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "
         A mixture's tasks have to share D, since the prompts come as one array.
     prompts, seed : int
     method : {"direct", "plain"}
-        These are the prompts behind an estimate with that `method` and seed. A task that no kernel draws has
-        only the plain ones.
+        These are the prompts behind an estimate with that `method`, seed and number of prompts. A task that no
+        kernel draws has only the plain ones.
 
     Returns
     -------
@@ -125,6 +110,7 @@ def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "
     Examples
     --------
     >>> from montecarlo import simulate
+    >>> from theory import Task
     >>> x, y, query, target = sample(Task(2, 5), 100, method="plain")
     >>> estimate = simulate(lambda x, y, query: y.mean(axis=1), Task(2, 5), 100)
     >>> np.allclose(estimate.mean, np.mean((y.mean(axis=1) - target) ** 2))
@@ -132,9 +118,19 @@ def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "
     """
     require_numbers("sample", check_task(task))
     count, seed = values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed)
-    batch = _draw(task, count, seed, values.choice("method", method, ["direct", "plain"]))
-    if not isinstance(task, SparseTask) or batch.weights is None:
-        return Prompts(batch.x, batch.y, batch.query, batch.target)
-    result = SparsePrompts(batch.x, batch.y, batch.weights)
-    result.query, result.target = batch.query, batch.target
+    is_direct = values.choice("method", method, ["direct", "plain"]) == "direct" and DIRECT.is_for([], task)
+    draw = direct.batches if is_direct and not DIRECT.unknown(task) else _plain_batches
+    names = ["x", "y", "query", "target"] + (["weights"] if isinstance(task, SparseTask) else [])
+    whole, done = {}, 0
+    for batch in draw(task, count, seed):  # type: ignore[arg-type]
+        for name in names:
+            part = getattr(batch, name)
+            if not done:
+                whole[name] = np.empty((count, *part.shape[1:]))
+            whole[name][done : done + len(part)] = part
+        done += len(batch.x)
+    if "weights" not in whole:
+        return Prompts(**whole)
+    result = SparsePrompts(whole["x"], whole["y"], whole["weights"])
+    result.query, result.target = whole["query"], whole["target"]
     return result

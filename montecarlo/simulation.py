@@ -4,11 +4,14 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from montecarlo import limits, methods
-from montecarlo.estimate import DEPENDENT, TOO_SMALL, Estimate, estimate
-from montecarlo.methods import Method
+from montecarlo import limits
+from montecarlo.estimate import Estimate
+from montecarlo.reliability.summary import Summary
+from montecarlo.reliability.verdict import DEPENDENT, TOO_SMALL, estimate
 from montecarlo.runner import Job, local_threads, run
-from montecarlo.sampler import difference
+from montecarlo.samplers import choice
+from montecarlo.samplers.base import Sampler, difference
+from montecarlo.samplers.choice import Method
 from theory.models import AnyTask, values
 from theory.models.description import holds_own_code
 from theory.models.predictor import PredictorLike, as_predictor
@@ -21,6 +24,15 @@ _FIRST_ROUND = 2**15
 
 def _are_equal(first: PredictorLike, second: PredictorLike) -> bool:
     return first is second or (not holds_own_code(as_predictor(first)) and first == second)
+
+
+def _with_sides(sampler: Sampler, summary: Summary) -> Estimate:
+    """Estimate the first output. If it is a difference, it is no more reliable than either of its sides."""
+    result, *sides = (estimate(sampler, summary, k) for k in range(len(sampler.cautions)))
+    for name, side in zip(("first", "second"), sides, strict=False):
+        if result.reliable and not side.reliable:
+            return replace(result, reliable=False, note=f"for the {name} predictor alone, {side.note}")
+    return result
 
 
 def _estimate(
@@ -37,18 +49,15 @@ def _estimate(
     budget, seed = limits.prompts(prompts), limits.seed(seed)
     rtol = None if rtol is None else values.between("rtol", rtol, 0, 1)
     done, stop = 0, budget if rtol is None else min(budget, _FIRST_ROUND)
-    sampler = methods.sampler(models, task, method, stop)
-    if len(models) == 2:  # equal models lose the same to rounding
-        sampler = difference(replace(sampler, floors=()) if _are_equal(*models) else sampler)
+    sampler = choice.sampler(models, task, method, stop)
+    if len(models) == 2:
+        sampler = difference(sampler, are_equal=_are_equal(*models))
+    caution, summary = sampler.cautions[0], None
     with local_threads(threads, sampler.serial) as workers, progress(stop, "prompts") as bar:
         while True:
-            ((_, part),) = run([Job(sampler, seed, stop, done)], workers, bar.update)
-            if done == 0:
-                summary = part
-            else:
-                summary.add(part)
-            result = estimate(sampler, summary)
-            hopeless = any(sampler.caveats) or sum(sampler.unseen) > abs(result.mean) or math.isinf(result.mean)
+            ((_, summary),) = run([Job(sampler, seed, stop, done, before=summary)], workers, bar.update)
+            result = _with_sides(sampler, summary)
+            hopeless = caution.caveat or caution.unseen > abs(result.mean) or math.isinf(result.mean)
             if rtol is None or hopeless or result.note in (TOO_SMALL, DEPENDENT):
                 return result
             shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
@@ -59,8 +68,7 @@ def _estimate(
                 return replace(result, note="; ".join(filter(None, [result.note, note])))
             # Aim a little past the target, but never trust one variance for more than a tenfold run.
             growth = max(1.1 * min(shortfall, 3) ** 2, 1.1 if result.reliable else 2)
-            block = sampler.block or 1  # a round that ended inside a block would have it drawn twice
-            done, stop = stop, min(budget, math.ceil(stop * growth / block) * block)
+            done, stop = stop, min(budget, math.ceil(stop * growth / sampler.block) * sampler.block)
             bar.total = stop
 
 
@@ -130,12 +138,12 @@ def compare(
     Returns
     -------
     Estimate
-        Negative if `model_a` is the better one.
+        Negative if `model_a` is the better one. It is reliable only if the tail of each model's own loss is.
 
     Examples
     --------
     >>> from theory import Ridge, Task, single_head
-    >>> compare(Ridge(0.1), single_head(3), Task(5, 20), 50_000)
-    -0... ± 0.0... (50,000 prompts, plain)
+    >>> compare(Ridge(0.1), single_head(3), Task(5, 20), 100_000)
+    -0... ± 0.0... (100,000 prompts, plain)
     """
     return _estimate([model_a, model_b], task, prompts, seed, method, rtol, threads)

@@ -1,7 +1,7 @@
-"""The prompts of any task, in blocks that depend only on the task, the seed and the block's index."""
+"""The prompts of any task come in blocks, which depend only on the task, the seed and the block's index."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,27 +14,37 @@ from theory.models.rules import Rule
 from theory.models.values import Array
 
 _BLOCK_NUMBERS = 2**18  # 2 MB, which stays in the cache and hides Python's overhead
-_BLOCK_PROMPTS = 2**12
+_BLOCK_WORK = 2**23  # about 10 ms, so that Ctrl-C is answered and threads stay even
+_BLOCK_LOSSES = 2**19
+_BLOCK_PROMPTS = 2**13
 
-_TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std features"
+TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std features"
 # The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
 GAUSSIAN = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std weights"
 _LAWS: list[Rule[Law]] = [
-    Rule((), (Task,), _TASK_OPTIONS, laws.regression),
+    Rule((), (Task,), TASK_OPTIONS, laws.regression),
     Rule((), (SparseTask,), "noise_std weights covariance", laws.sparse),
     Rule((), (CustomTask,), "", laws.custom),
 ]
 
 
-def block_size(numbers: int) -> int:
-    """For prompts of so many numbers: a power of 2."""
-    return 1 << (min(max(_BLOCK_NUMBERS // numbers, 1), _BLOCK_PROMPTS).bit_length() - 1)
+def block_size(numbers: int, work: float = 1, outputs: int = 1) -> int:
+    """Choose how many prompts to draw at a time, from the numbers that one holds and the normals that it costs.
+
+    It is a power of 2. It never depends on the machine, so neither does any result.
+    """
+    most = min(_BLOCK_NUMBERS // numbers, _BLOCK_WORK // work, _BLOCK_LOSSES // outputs, _BLOCK_PROMPTS)
+    return 1 << (int(max(most, 1)).bit_length() - 1)
 
 
-def block_generators(seed: int, start: int, count: int, size: int) -> Iterator[tuple[int, np.random.Generator]]:
-    """The index and the generator of each block that holds one of these prompts."""
-    for index in range(start // size, -(-(start + count) // size)):
-        yield index, np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(index,)))
+def generator(seed: int, *place: int) -> np.random.Generator:
+    """Make the generator of the block at this place."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
+
+
+def blocks(seed: int, prompts: int, size: int) -> Iterator[tuple[np.random.Generator, int]]:
+    """Yield the generator and the number of prompts of each block of a run."""
+    return ((generator(seed, start // size), min(size, prompts - start)) for start in range(0, prompts, size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,29 +55,23 @@ class Source:
 
     @property
     def labels(self) -> float:
-        """Their mean square."""
+        """This is the mean square of the labels."""
         return float(self.chances @ [law.labels for law in self.laws])
 
     @property
     def block(self) -> int:
-        """Prompts drawn at a time. It leaves room for an estimator's d×d matrices."""
+        """So many prompts are drawn at a time, which leaves room for an estimator's d×d matrices."""
         return block_size(max((law.rows + 1) * (law.d + 1) + law.d**2 // 16 for law in self.laws))
 
-    def check_size(self) -> None:
-        for law in self.laws:
-            limits.at_most("D·d", law.rows * law.d, limits.PLAIN_NUMBERS, "the plain simulator")
-
-    def batches(self, seed: int, start: int, count: int) -> Iterator[tuple[np.ndarray, Law, Batch]]:
-        """The prompts from `start` on, by block and by law. Each batch comes with its places, from 0 to `count`."""
-        size, cumulative = self.block, np.cumsum(self.chances)
-        for index, rng in block_generators(seed, start, count, size):
-            picks = laws.pick(rng, cumulative, size) if len(self.laws) > 1 else np.zeros(size, int)
-            for k in np.flatnonzero(np.bincount(picks)):
-                places = np.flatnonzero(picks == k) + (index * size - start)
-                batch, wanted = self.laws[k].draw(rng, len(places)), slice(*np.searchsorted(places, [0, count]))
-                if wanted.start < wanted.stop:
-                    arrays = (x[wanted] for x in vars(batch).values() if x is not None)
-                    yield places[wanted], self.laws[k], Batch(*arrays)
+    def batches(self, rng: np.random.Generator, count: int) -> Iterator[tuple[np.ndarray | slice, Law, Batch]]:
+        """Draw one block, law by law. Each batch comes with its places in the block."""
+        if len(self.laws) == 1:
+            yield slice(count), self.laws[0], self.laws[0].draw(rng, count)
+            return
+        picks = laws.pick(rng, np.cumsum(self.chances), count)
+        for k in np.unique(picks):
+            places = np.flatnonzero(picks == k)
+            yield places, self.laws[k], self.laws[k].draw(rng, len(places))
 
 
 def _rule(task: AnyTask) -> Rule[Law]:
@@ -79,13 +83,16 @@ def _rule(task: AnyTask) -> Rule[Law]:
 
 
 def _group(task: AnyTask) -> Hashable:
-    """Equal for tasks that one `Law` can draw."""
+    """Make a key that is equal for tasks that one `Law` can draw."""
     if isinstance(task, Task):
         return tuple(value for name, value in task._fields().items() if name != "prior_mean")
     return id(task)
 
 
-def source(task: AnyTask) -> Source:
+def source(task: AnyTask, *, short: bool = False) -> Source:
+    """Make a task's laws. Short ones draw only as many examples as the Gram matrix of all needs."""
+    where = "the reduced method" if short else "the plain simulator"
+    limits.at_most("d", int(task.d or 0), limits.PLAIN_DIMENSION, where)
     parts = [(float(chance), part, _rule(part)) for chance, part in components(task)]
     groups: dict[Hashable, list[tuple[float, AnyTask, Rule[Law]]]] = {}
     for part in parts:
@@ -93,7 +100,10 @@ def source(task: AnyTask) -> Source:
     found, totals = [], []
     for members in groups.values():
         chances, tasks, rules = zip(*members, strict=True)
-        found.append(rules[0].compute(tasks, np.maximum(chances, np.finfo(float).tiny)))
+        law = replace(rules[0].compute(tasks, np.maximum(chances, np.finfo(float).tiny)), short=short)
+        limits.at_most("D", law.D, limits.GRAM_EXAMPLES, where)
+        limits.at_most("D·d", law.rows * law.d, limits.PLAIN_NUMBERS, where)
+        found.append(law)
         totals.append(sum(chances))
     if len(sizes := {law.d for law in found}) > 1:
         raise BadInput(f"the tasks of a Mixture must have one d, got {', '.join(map(str, sorted(sizes)))}")

@@ -1,7 +1,7 @@
-"""Finished points of sweeps, in one SQLite file.
+"""Finished points of sweeps are kept in one SQLite file.
 
-SQLite notices damage to its own structure, but not to the text in a row, so each row has a checksum. These are in a
-table of their own, which stores of the first release lack.
+SQLite notices damage to its own structure, but not to the text in a row, so each row has a checksum. Format 1
+allowed rows without one, and is migrated when it is opened.
 """
 
 import hashlib
@@ -11,7 +11,6 @@ import sqlite3
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -20,10 +19,10 @@ from theory.models.description import package_version
 from theory.models.errors import BadInput
 from theory.plumbing.destinations import check_state_file, file_path
 
-FORMAT = 1
+FORMAT = 2
 _APPLICATION = int.from_bytes(b"iclv")
 _WAIT = 30.0  # seconds, for another process's commit
-_SCHEMA = """CREATE TABLE points (
+_POINTS = """CREATE TABLE IF NOT EXISTS points (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, task TEXT NOT NULL, seed TEXT NOT NULL,
     prompts INTEGER NOT NULL, method TEXT NOT NULL, version TEXT NOT NULL, estimate TEXT NOT NULL)"""
 _CHECKSUMS = "CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, sha256 TEXT NOT NULL)"
@@ -32,23 +31,31 @@ _LOCK_ERRORS = ("IOERR_LOCK", "IOERR_RDLOCK", "IOERR_UNLOCK", "IOERR_CHECKRESERV
 _NO_LOCKS = "its file system has no working locks; put the store on a local disk"
 
 
-def _checksum(key: str, text: bytes) -> str:
-    return hashlib.sha256(key.encode() + text).hexdigest()
+def _checksum(key: bytes, text: bytes) -> str:
+    return hashlib.sha256(key + text).hexdigest()
 
 
-def _is_well_formed(text: bytes, prompts: int, method: bytes) -> bool:
-    """All that can be asked of a row without a checksum: it is what `put` could have written."""
+def _is_well_formed(text: bytes) -> bool:
+    """Whether a row holds an estimate, which is all that can be asked of one without a checksum."""
     try:
         found = json.loads(text)
-        return (
-            json.dumps(found).encode() == text
-            and any(set(found) == {x.name for x in fields(kind)} for kind in (Estimate, RiskEstimate))
-            and (found["prompts"], str(found["method"]).encode()) == (prompts, method)
-            and not (found["mean"] < 0 or found["stderr"] < 0)
-            and isinstance(found["reliable"], bool)
-        )
+        estimate = (RiskEstimate if "median" in found else Estimate)(**found)
+        return estimate.mean >= 0 and estimate.stderr >= 0 and json.dumps(found).encode() == text
     except (ValueError, TypeError):
         return False
+
+
+def _migrate(connection: sqlite3.Connection) -> None:
+    """Turn an empty database, or a store of format 1, into one of today's format."""
+    connection.execute("BEGIN IMMEDIATE")
+    if _header(connection)[1] < FORMAT:  # still so, now that no other process can write
+        for statement in (_POINTS, _CHECKSUMS, f"PRAGMA application_id = {_APPLICATION}"):
+            connection.execute(statement)
+        rows = connection.execute("SELECT key, CAST(estimate AS BLOB) FROM points").fetchall()
+        sums = [(key, _checksum(key, text)) for key, text in rows if _is_well_formed(text)]
+        connection.executemany("INSERT OR IGNORE INTO checksums VALUES (CAST(? AS TEXT), ?)", sums)
+        connection.execute(f"PRAGMA user_version = {FORMAT}")
+    connection.execute("COMMIT")
 
 
 class Store:
@@ -56,47 +63,31 @@ class Store:
         self._connection, self._path = connection, path
         self._version = package_version()
         self._warned = False
-        self._may_write = path is None
 
-    def _stored_checksum(self, key: str) -> bytes | None:
-        if not self._connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'checksums'").fetchone():
-            return None
-        row = self._connection.execute("SELECT sha256 FROM checksums WHERE key = ?", (key,)).fetchone()
-        return row[0] if row else None
-
-    def _row(self, key: str) -> tuple[bytes, int, bytes] | None:
-        query = "SELECT CAST(estimate AS BLOB), prompts, method FROM points WHERE key = ?"
-        return self._connection.execute(query, (key,)).fetchone()
-
-    def _sound_text(self, key: str) -> bytes | None:
-        if not (row := self._row(key)):
-            return None
-        wanted = self._stored_checksum(key)
-        is_sound = _is_well_formed(*row) if wanted is None else wanted == _checksum(key, row[0] or b"").encode()
-        return row[0] if is_sound else None
-
-    def get(self, *keys: str) -> dict[str, Any] | None:
-        """A point, under the first of its keys that has it. A damaged point counts as missing."""
-        if text := next(filter(None, map(self._sound_text, keys)), None):
-            return json.loads(text)
-        if not self._warned and any(self._row(key) and not self._sound_text(key) for key in keys):
+    def get(self, key: str) -> dict[str, Any] | None:
+        """Look a point up. A damaged point counts as missing."""
+        query = "SELECT CAST(estimate AS BLOB), sha256 FROM points LEFT JOIN checksums USING (key) WHERE key = ?"
+        row = self._connection.execute(query, (key,)).fetchone()
+        if row and row[1] == _checksum(key.encode(), row[0] or b"").encode():
+            return json.loads(row[0])
+        if row and not self._warned:
             warnings.warn(f"the store {self._path} has damaged points, which are computed again", stacklevel=1)
             self._warned = True
-        if self._path and not self._may_write:  # say so before the point's work, not after it
-            check_state_file(self._path, "store")
-            self._may_write = True
         return None
 
+    def require_writable(self) -> None:
+        """Refuse a store that cannot take a point, before that point's work and not after it."""
+        if self._path:
+            check_state_file(self._path, "store")
+
     def put(self, key: str, model: Any, task: Any, seed: int, estimate: dict[str, Any]) -> None:
-        """Committed at once. Another process may have stored the same point, with the same bits."""
+        """Commit a point at once. Another process may have stored the same point, with the same bits."""
         text = json.dumps(estimate)
         row = (key, json.dumps(model), json.dumps(task), str(seed), estimate["prompts"], estimate["method"])
         execute = self._connection.execute
         execute("BEGIN IMMEDIATE")
-        if self._sound_text(key) is None:
-            execute(_CHECKSUMS)
-            execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self._version, text))
-            execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (key, _checksum(key, text.encode())))
+        execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self._version, text))
+        execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (key, _checksum(key.encode(), text.encode())))
         execute("COMMIT")
 
 
@@ -104,30 +95,25 @@ def _damaged(path: Path) -> BadInput:
     return BadInput(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
 
 
-def _prepare(connection: sqlite3.Connection, path: Path) -> None:
-    def header() -> list[int]:
-        names = ("application_id", "user_version", "schema_version")
-        return list(connection.execute(f"SELECT * FROM {', '.join(f'pragma_{x}' for x in names)}").fetchone())
+def _header(connection: sqlite3.Connection) -> tuple[int, int, int]:
+    query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
+    return connection.execute(query).fetchone()
 
+
+def _checked_format(connection: sqlite3.Connection, path: Path) -> int:
+    """Refuse a file that is no sound store, and give its format otherwise. That of an empty file is 0."""
     connection.execute("BEGIN")
-    is_new = header() == [0, 0, 0]
+    application, version, _ = header = _header(connection)
     if path.is_absolute() and path.stat().st_size % _PAGE:  # SQLite would fill a page that is cut short with zeros
         raise _damaged(path)
-    connection.execute("COMMIT")
-    if is_new:
-        connection.execute("BEGIN IMMEDIATE")
-        if header() == [0, 0, 0]:  # still so, now that no other process can write
-            connection.execute(_SCHEMA)
-            connection.execute(f"PRAGMA application_id = {_APPLICATION}")
-            connection.execute(f"PRAGMA user_version = {FORMAT}")
-        connection.execute("COMMIT")
-    application, version, _ = header()
-    if application != _APPLICATION:
+    if any(header) and application != _APPLICATION:
         raise BadInput(f"{path} is another program's database, not a sweep store; choose another file")
-    if version != FORMAT:
-        raise BadInput(f"{path} has store format {version}, and this version reads {FORMAT}; upgrade")
+    if version > FORMAT:
+        raise BadInput(f"{path} has store format {version}, and this version reads up to {FORMAT}; upgrade")
     if connection.execute("PRAGMA integrity_check(1)").fetchone() != (b"ok",):
         raise _damaged(path)
+    connection.execute("COMMIT")
+    return version
 
 
 def _explained(error: sqlite3.Error, path: Path) -> Exception:
@@ -146,20 +132,30 @@ def _explained(error: sqlite3.Error, path: Path) -> Exception:
     return OSError(f"cannot use the store {path}: {cause}. Points stored so far are kept")
 
 
+def _connected(path: Path | str) -> closing[sqlite3.Connection]:
+    connection = sqlite3.connect(path, timeout=_WAIT, isolation_level=None)
+    connection.text_factory = bytes  # damaged text may be no UTF-8
+    return closing(connection)
+
+
 @contextmanager
 def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
-    """Without a file, the store lasts as long as the block."""
+    """Open a store. One without a file lasts as long as the block."""
     path = Path(":memory:") if file is None else file_path("store", file).absolute()
     if file is not None:
         check_state_file(path, "store", writing=False)
         path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
-            connection.text_factory = bytes  # damaged text may be no UTF-8
+        with _connected(path) as connection, _connected(":memory:") as copy:
             try:
-                _prepare(connection, path)
+                is_old = _checked_format(connection, path) < FORMAT
             except UnicodeDecodeError:  # SQLite's message quotes the damaged schema
                 raise _damaged(path) from None
+            if is_old:
+                if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+                    connection.backup(copy)
+                    connection = copy
+                _migrate(connection)
             yield Store(connection, None if file is None else path)
     except sqlite3.Error as error:
         raise _explained(error, path) from None

@@ -4,47 +4,63 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from montecarlo import limits, methods
+from montecarlo import limits
 from montecarlo import store as stores
 from montecarlo.cluster import dask_workers
-from montecarlo.estimate import COLUMNS, TOO_SMALL, columns, estimate, near_floor
-from montecarlo.methods import Method
+from montecarlo.estimate import COLUMNS, columns
+from montecarlo.reliability.verdict import estimate, known_doubt
 from montecarlo.runner import Job, local_threads, run
+from montecarlo.samplers import choice
+from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.choice import Method
 from montecarlo.simulation import PROMPTS
-from theory.models import AnyTask, Predictor, SparseTask
+from montecarlo.source import generator, source
+from theory.models import AnyTask, Predictor
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, plain, record
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
-from theory.models.isotropy import isotropic_problem
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each, progress
 
 if TYPE_CHECKING:
     import pandas as pd
     from distributed import Client
 
 # Raise this when a seed's result changes, and keep finding the earlier rows that are still right estimates.
-_REVISION = 2
+_REVISION = 3
+# Earlier rows are keyed by the method that answered, and these can have answered each request.
+_ANSWERS = {"auto": ("reduced", "direct", "plain"), "direct": ("direct", "plain")}
+_CUT_OFF = 1e7  # before revision 3, a fit could drop features that were so much smaller than others
 
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Point:
+    values: grids.Point
     model: Predictor
     task: AnyTask
-    seed: int  # of its own stream
-    keys: tuple[str, ...]  # the oldest first, so that a table stays the same when a newer release shares the store
-    floor: float  # see `Sampler.floors`
+    stream: str  # a digest of all that its random numbers depend on
+
+    @property
+    def seed(self) -> int:
+        return int(self.stream[:16], 16)
+
+    def sampler(self, method: str, prompts: int) -> Sampler:
+        try:
+            return choice.sampler([self.model], self.task, method, prompts)
+        except BadInput as error:
+            where = f"at {grids.point_text(self.values)}: " if self.values else ""
+            raise type(error)(f"{where}{error}") from error.__cause__
 
 
 def _identity(description: Description, values: grids.Point) -> object:
@@ -52,10 +68,14 @@ def _identity(description: Description, values: grids.Point) -> object:
     return {name: str(x) for name, x in values.items()} if holds_own_code(description) else record(description)
 
 
-def _require_repeatable(point: _Point, method: str) -> None:
+def _point(values: grids.Point, model: Predictor, task: AnyTask, seed: int) -> _Point:
+    model, task = grids.placed(values, [model, task])
+    return _Point(values, model, task, _digest(_identity(model, values), _identity(task, values), seed))
+
+
+def _require_repeatable(sampler: Sampler) -> None:
     """Each piece of work on a cluster has its own copy of a function, and would repeat that function's own noise."""
-    chosen = methods.sampler([point.model], point.task, method, 2)
-    first, again = (chosen.losses(point.seed, 0, chosen.chunk) for _ in range(2))
+    first, again = (sampler.losses(generator(0), sampler.block) for _ in range(2))
     if not np.allclose(first, again, rtol=1e-4, atol=0):
         raise BadInput(
             "the predictor gives different results for the same prompts, and workers would each copy its random "
@@ -63,32 +83,16 @@ def _require_repeatable(point: _Point, method: str) -> None:
         )
 
 
-def _methods_of_revision_1(model: Predictor, task: AnyTask, asked: str) -> tuple[str, ...]:
-    """Those with which it answered the same request. It had another generator, and fewer reduced methods."""
-    if asked != "auto":
-        return (asked,)
-    if isinstance(task, SparseTask):
-        return ("reduced",) if task.n > task.d + 1 else ("direct",)
-    return ("reduced",) if isotropic_problem(model, task) else ("reduced", "direct")
-
-
-def _point(values: grids.Point, model: Predictor, task: AnyTask, prompts: int, seed: int, method: str) -> _Point:
-    model, task = grids.placed(values, [model, task])
-    try:
-        chosen = methods.sampler([model], task, method, prompts)
-    except BadInput as error:
-        raise type(error)(f"at {grids.point_text(values)}: {error}" if values else error) from error.__cause__
-    stream = _digest(_identity(model, values), _identity(task, values), seed)
-    versions = [*((x, 1) for x in _methods_of_revision_1(model, task, method)), (chosen.method, _REVISION)]
-    keys = tuple(_digest(stream, prompts, *version) for version in versions)
-    return _Point(model, task, int(stream[:16], 16), keys, sum(chosen.floors))
-
-
-def _row(point: _Point, stored: dict[str, Any]) -> dict[str, Any]:
-    """An earlier release may have stored a risk at the level of rounding as reliable."""
-    if stored.get("reliable") and near_floor(point.floor, stored["mean"], stored["stderr"], stored["prompts"]):
-        stored = stored | {"reliable": False, "note": TOO_SMALL}
-    return columns(stored)
+def _earlier_row(saved: stores.Store, point: _Point, prompts: int, method: str) -> dict[str, Any] | None:
+    """Find a row of an earlier revision, unless it calls an estimate reliable that is now known to be in doubt."""
+    keys = (_digest(point.stream, prompts, x, k) for x in _ANSWERS.get(method, [method]) for k in range(1, _REVISION))
+    row = next(filter(None, map(saved.get, keys)), None)
+    if row is None or not row["reliable"]:
+        return row
+    (caution,) = point.sampler(method, prompts).cautions
+    caution = replace(caution, unseen=caution.unseen + caution.mended, fewest=0)
+    was_cut = "median" in row and any(law.condition > _CUT_OFF for law in source(point.task, short=True).laws)
+    return None if was_cut or known_doubt(caution, row["mean"], row["stderr"], prompts) else row
 
 
 def sweep(
@@ -145,34 +149,33 @@ def sweep(
         )
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
-    points = [_point(values, model, task, prompts, seed, method) for values in table]  # refuse before any work
-    unique = {point.keys: point for point in points}
-    if scheduler is not None and holds_own_code(model):
-        for point in unique.values():
-            _require_repeatable(point, method)
+    points = [_point(values, model, task, seed) for values in each(table, "points", "checking")]
+    # Limits are on sizes, so the grid's corners show before any work whether a point is past one.
+    for corner in dict.fromkeys(end(points, key=lambda point: list(point.values.values())) for end in (min, max)):
+        corner.sampler(method, prompts)
+    unique, rows = {point.stream: point for point in points}, {}
     with (
         local_threads(threads, own_code) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
+        progress(len(unique) * prompts, "prompts") as bar,
     ):
-        missing = [point for point in unique.values() if saved.get(*point.keys) is None]
 
         def jobs() -> Iterator[Job]:
-            for point in missing:
-                if saved.get(*point.keys) is None:  # another process may have got there first
-                    yield Job(
-                        methods.sampler([point.model], point.task, method, prompts),
-                        point.seed,
-                        prompts,
-                        tag=point,
-                    )
+            for point in unique.values():
+                key = _digest(point.stream, prompts, method, _REVISION)
+                if row := saved.get(key) or _earlier_row(saved, point, prompts, method):
+                    rows[point.stream] = row
+                    bar.update(prompts)
+                    continue
+                saved.require_writable()
+                sampler = point.sampler(method, prompts)
+                if scheduler is not None and holds_own_code(model):
+                    _require_repeatable(sampler)
+                yield Job(sampler, point.seed, prompts, tag=(point, key))
 
-        with progress(len(unique) * prompts, "prompts", initial=(len(unique) - len(missing)) * prompts) as bar:
-            for job, summary in run(jobs(), workers, bar.update):
-                result = asdict(estimate(job.sampler, summary))
-                records = [None if own_code else record(x) for x in (job.tag.model, job.tag.task)]
-                saved.put(job.tag.keys[-1], records[0], records[1], seed, result)
-        rows = [
-            {name: plain(x) for name, x in values.items()} | _row(point, saved.get(*point.keys) or {})
-            for values, point in zip(table, points, strict=True)
-        ]
-    return pd.DataFrame(rows)
+        for job, summary in run(jobs(), workers, bar.update):
+            point, key = job.tag
+            rows[point.stream] = asdict(estimate(job.sampler, summary))
+            if store is not None:
+                saved.put(key, record(point.model), record(point.task), seed, rows[point.stream])
+    return pd.DataFrame([{name: plain(x) for name, x in p.values.items()} | columns(rows[p.stream]) for p in points])

@@ -1,15 +1,17 @@
-"""Many predictors on shared prompts: curves over steps, and the choice of a step or a penalty."""
+"""Many predictors on shared prompts give curves over steps, and the choice of a step or a penalty."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
-from montecarlo import limits, methods
-from montecarlo.estimate import Estimate, columns, estimate
+from montecarlo import limits
+from montecarlo.estimate import Estimate, columns
+from montecarlo.reliability.cautions import INFINITE_MEAN
+from montecarlo.reliability.verdict import estimate
 from montecarlo.runner import Job, local_threads, run
+from montecarlo.samplers import choice
 from montecarlo.simulation import PROMPTS
-from montecarlo.tails import INFINITE_MEAN
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import plain, require_numbers
@@ -26,7 +28,7 @@ _TUNING = 2**62  # the index of the first prompt to tune on: no estimate reaches
 
 @dataclass(frozen=True)
 class Tuned:
-    """What `tune` finds.
+    """This is what `tune` finds.
 
     Attributes
     ----------
@@ -61,9 +63,9 @@ def _estimates(
 ) -> list[Estimate]:
     prompts, seed = limits.prompts(prompts), limits.seed(seed)
     if quantiles:
-        sampler = methods.sampler_with_quantiles(models, task, prompts)
+        sampler = choice.sampler_with_quantiles(models, task, prompts)
     else:
-        sampler = methods.sampler(models, task, "auto", prompts)
+        sampler = choice.sampler(models, task, "auto", prompts)
     with local_threads(threads, sampler.serial) as workers, progress(prompts, "prompts") as bar:
         ((_, summary),) = run([Job(sampler, seed, start + prompts, start)], workers, bar.update)
     return [estimate(sampler, summary, k) for k in range(len(models))]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from montecarlo import limits, sweep
-from montecarlo.methods import Method
+from montecarlo.samplers.choice import Method
 from montecarlo.simulation import PROMPTS
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.algebra.evaluation import precise

@@ -1,4 +1,4 @@
-"""Numba's cache on disk, made harmless: what cannot be read is compiled again, and a failed write is let go."""
+"""Numba's cache on disk is made harmless: what cannot be read is compiled again, and a failed write is let go."""
 
 import hashlib
 import pickle
@@ -8,6 +8,8 @@ from contextlib import suppress
 import numba
 from numba.core import caching, serialize
 from numba.core.runtime import rtsys
+
+from theory.plumbing.progress import say_once
 
 
 def _checksum(payload: bytes) -> bytes:
@@ -48,9 +50,12 @@ class CheckedCache(caching.FunctionCache):
         )
 
     def load_overload(self, signature: object, context: object) -> object:
-        """Numba's own first imports all that it could compile. Machine code needs only the runtime."""
+        """Load machine code with only the runtime. Numba's own method first imports all that it could compile."""
         rtsys.initialize(context)
-        return self._load_overload(signature, context)
+        found = self._load_overload(signature, context)
+        if found is None:
+            say_once("Compiling the simulator for this machine, which takes a few seconds the first time.")
+        return found
 
     def save_overload(self, signature: object, compiled: object) -> None:
         with suppress(OSError):  # a full disk, a quota, or a folder that is no longer writable

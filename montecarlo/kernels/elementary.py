@@ -1,4 +1,4 @@
-"""Branch-free float32 functions that LLVM can vectorise, which it cannot do for calls to libm.
+"""LLVM can vectorise these branch-free float32 functions, which it cannot do for calls to libm.
 
 Numba widens every integer operation to 64 bits; the casts back keep eight lanes to a register.
 """
@@ -45,7 +45,7 @@ def _quartic(c: Any, x: f32) -> f32:
 
 @inline
 def exp2(x: f32) -> f32:
-    """2^max(x, −60), for x ≤ 127."""
+    """Compute 2^max(x, −60), for x ≤ 127."""
     x = x if x > _FLOOR else _FLOOR
     whole = np.rint(x)
     f = x - whole
@@ -55,7 +55,7 @@ def exp2(x: f32) -> f32:
 
 @inline
 def minus_two_log(x: f32) -> f32:
-    """−2·log x, for normal positive x. The factor is in the constants, where it costs nothing."""
+    """Compute −2·log x, for normal positive x. The factor is in the constants, where it costs nothing."""
     bits = _to_bits(x)
     exponent = i32(i32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa between √½ and √2
     mantissa = _from_bits(i32(bits - i32(exponent << 23)))
@@ -67,22 +67,17 @@ def minus_two_log(x: f32) -> f32:
 
 @inline
 def circle(word: i32) -> tuple[f32, f32]:
-    """A point on the unit circle: the angle is π·word/2³², and the lowest bit mirrors the cosine."""
+    """Give the point of the unit circle at the angle π·word/2³². The lowest bit mirrors the cosine."""
     t = f32(word) * f32(2.0**-32)
     return _from_bits(i32(_to_bits(_quartic(_COS, t * t)) ^ i32(word << 31))), t * _quartic(_SIN, t * t)
 
 
-@inline
-def _ordered(bits: i32) -> i32:
-    """Maps a float's bits to an integer in the same order, and back."""
-    return i32(bits ^ i32(i32(bits >> 31) & 0x7FFFFFFF))
-
-
 @leaf
-def extremes(x: Any, n: int) -> tuple[f32, f32]:
-    """The least and greatest of x[:n]. Integer comparisons vectorise without assuming away NaN."""
-    low, high = i32(0x7FFFFFFF), i32(-0x80000000)
+def largest(x: Any, n: int) -> f32:
+    """Find the greatest of x[:n]. It compares integers in the floats' order, which vectorises even with NaN."""
+    high = i32(-0x80000000)
     for i in range(n):
-        key = _ordered(_to_bits(x[i]))
-        low, high = min(low, key), max(high, key)
-    return _from_bits(_ordered(low)), _from_bits(_ordered(high))
+        bits = _to_bits(x[i])
+        key = i32(bits ^ i32(i32(bits >> 31) & 0x7FFFFFFF))
+        high = key if key > high else high
+    return _from_bits(i32(high ^ i32(i32(high >> 31) & 0x7FFFFFFF)))

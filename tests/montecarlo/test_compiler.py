@@ -6,7 +6,7 @@ import numba
 import numpy as np
 from numba.core import caching
 
-from montecarlo.kernels import compiler, generator, softmax
+from montecarlo.kernels import compiler, examples, generator
 
 SINGLES = np.zeros(256, np.float32)
 
@@ -30,19 +30,19 @@ def test_the_interleave_hint_takes_effect():
                 x[i] = np.sqrt(x[i])
                 hint()
 
-        return vector_calls(optimised(compiler.leaf(roots), SINGLES), "sqrt")
+        return vector_calls(optimised(compiler.kernel(roots), SINGLES), "sqrt")
 
     assert copies(compiler._interleave(16)) >= 16 > copies(compiler._interleave(2)), "LLVM ignores the interleave hint"
 
 
 def test_the_hot_loops_are_vectorised_and_interleaved():
-    normals = optimised(compiler.leaf(generator.normals.py_func), SINGLES, 1, np.uint64(0), 0, 0, generator.workspace())
+    normals = optimised(compiler.kernel(generator.fill.py_func), 0, SINGLES, 0, 1, np.ones(192, np.int32))
     assert vector_calls(normals, "sqrt") >= 4, "the loop that makes normals no longer works on four vectors at once"
-    weigh = optimised(compiler.leaf(softmax._weigh.py_func), SINGLES, SINGLES, 1, 1.0, np.float32(0))
+    weigh = optimised(compiler.kernel(examples._weigh.py_func), SINGLES, SINGLES, 1, np.float32(1), np.float32(0))
     assert vector_calls(weigh, "rint") >= 4, "the loop of exponentials no longer works on four vectors at once"
 
 
-def test_a_leaf_has_no_runtime_that_could_count_references():
+def test_a_kernel_has_no_runtime_that_could_count_references():
     def allocates(decorator):
         dispatcher = decorator(lambda: np.empty(3).size)
         dispatcher._cache = caching.NullCache()
@@ -51,8 +51,8 @@ def test_a_leaf_has_no_runtime_that_could_count_references():
         except numba.core.errors.NumbaError:
             return False
 
-    assert allocates(compiler.kernel)
-    assert not allocates(compiler.leaf), "`_nrt=False` is ignored"
+    assert allocates(numba.njit)
+    assert not allocates(compiler.kernel), "`_nrt=False` is ignored"
 
 
 def test_a_callee_is_always_inlined():
@@ -61,7 +61,7 @@ def test_a_callee_is_always_inlined():
         for i in range(x.size):
             for j in range(i):
                 total += np.sin(x[i]) * np.exp(x[j]) + np.log1p(x[i - j]) + np.tan(x[j // 2]) ** (i % 7)
-        return total + x.sum() + x.var()
+        return total + np.tanh(total) + np.arctan2(total, x[0]) ** x.size
 
     def is_called(callee):
         def caller(x):

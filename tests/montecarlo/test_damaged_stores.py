@@ -1,7 +1,9 @@
+import os
 import shutil
 import sqlite3
 import warnings
 from contextlib import closing
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -27,13 +29,37 @@ def path(request, tmp_path):
     return tmp_path / "store"
 
 
-def test_reading_an_old_store_does_not_change_it(tmp_path, monkeypatch):
-    def refuse_writing(path, kind, writing=True):
-        assert not writing
+def change_a_digit(path):
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("UPDATE points SET estimate = replace(estimate, '0.7497', '0.7597')")
 
-    monkeypatch.setattr(stores, "check_state_file", refuse_writing)
-    run(shutil.copy(OLD, tmp_path / "store"))
-    assert (tmp_path / "store").read_bytes() == OLD.read_bytes()
+
+def test_an_old_store_is_migrated_once_and_has_checksums_from_then_on(tmp_path):
+    path = Path(shutil.copy(OLD, tmp_path / "store"))
+    table, migrated = run(path), path.read_bytes()
+    assert table["mean"][0] == 0.7497950953085692
+    pd.testing.assert_frame_equal(run(path), table, check_exact=True)
+    assert path.read_bytes() == migrated
+    change_a_digit(path)
+    with pytest.warns(UserWarning, match="damaged"):
+        assert run(path)["mean"][0] == run(None)["mean"][0]
+
+
+def test_migration_keeps_the_checksums_that_a_store_of_format_1_has(tmp_path):
+    run(path := shutil.copy(OLD, tmp_path / "store"))
+    change_a_digit(path)
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.execute("DELETE FROM checksums WHERE rowid > 1")
+        connection.execute("PRAGMA user_version = 1")
+    with pytest.warns(UserWarning, match="damaged"):
+        assert run(path)["mean"][:2].tolist() == [run(None)["mean"][0], 0.8238908343467607]
+
+
+def test_an_old_store_that_is_read_only_opens_whole(tmp_path, monkeypatch):
+    path = Path(shutil.copy(OLD, tmp_path / "store"))
+    monkeypatch.setattr(os, "access", lambda _, mode: mode != os.W_OK)
+    assert run(path)["mean"][0] == 0.7497950953085692
+    assert path.read_bytes() == OLD.read_bytes()
 
 
 @pytest.mark.parametrize("end", [-1, -100, -512, -4096, 100, 1])
@@ -83,7 +109,7 @@ def test_a_file_system_without_locks_asks_for_a_local_disk(tmp_path, monkeypatch
         error.sqlite_errorname, error.sqlite_errorcode = name, getattr(sqlite3, name)
         raise error
 
-    monkeypatch.setattr(stores, "_prepare", fail)
+    monkeypatch.setattr(stores, "_checked_format", fail)
     with pytest.raises(OSError, match="local disk"):
         run(tmp_path / "store")
 

@@ -3,36 +3,16 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from montecarlo import source
 from montecarlo.kernels import elementary, generator, xoshiro
 
-ONES = 0xFFFFFFFF
 
-
-def features(law, count, seed=0, prompt=0, stream=0):
-    out = np.empty(count + generator.PADDING, np.float32)
-    generator.features(law, out, count, np.uint64(seed), prompt, stream, generator.workspace())
-    return out[:count].astype(float)
+def features(law, count, seed=0, block=0):
+    return generator.entries(source.generator(seed, block), (count,), generator.FEATURES[law])
 
 
 def normals(count, **place):
     return features(generator.GAUSSIAN, count, **place)
-
-
-@pytest.mark.parametrize(
-    ("counter", "key", "words"),
-    [  # Random123's known answers for Philox4x32-10
-        ([0] * 4, [0] * 2, [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]),
-        ([ONES] * 4, [ONES] * 2, [0x408F276D, 0x41C83B0E, 0xA20BC7C6, 0x6D5451FD]),
-        (
-            [0x243F6A88, 0x85A308D3, 0x13198A2E, 0x03707344],
-            [0xA4093822, 0x299F31D0],
-            [0xD16CFE09, 0x94FDCCEB, 0x5001E420, 0x24126EA1],
-        ),
-    ],
-)
-def test_philox_gives_the_published_vectors(counter, key, words):
-    first, second = generator.philox(*map(np.uint64, counter), np.uint64(key[0] | key[1] << 32))
-    assert [first & ONES, first >> 32, second & ONES, second >> 32] == words
 
 
 def test_each_lane_of_xoshiro_gives_the_published_vector_across_calls():
@@ -60,13 +40,12 @@ def test_moments_tails_and_law():
     assert stats.kstest(z[:500_000], "norm").pvalue > 1e-5
 
 
-def test_places_streams_prompts_and_seeds_are_independent():
+def test_places_blocks_and_seeds_are_independent():
     size = 400_000
     z, long = normals(size), normals(size + 600)
-    others = [normals(size, **{name: step}) for name in ("seed", "prompt") for step in (1, 2**32)]
+    others = [normals(size, **{name: step}) for name in ("seed", "block") for step in (1, 2**32)]
     for other in [
         *others,
-        normals(size, stream=1),
         *(long[lag : lag + size] for lag in (1, 2, 16, 64, 128, 256, 512)),
     ]:
         for power in (1, 2):
@@ -94,8 +73,8 @@ def test_no_lag_is_correlated(law, power):
     assert np.abs(correlations).max() < 6.5 / np.sqrt(z.size)
 
 
-def test_the_first_numbers_of_neighbouring_prompts_are_independent_normals():
-    z = np.array([normals(128, prompt=prompt) for prompt in range(8000)])
+def test_the_first_numbers_of_neighbouring_blocks_are_independent_normals():
+    z = np.array([normals(128, block=block) for block in range(8000)])
     assert stats.kstest(z[:, :16].ravel(), "norm").pvalue > 1e-5
     for power in (1, 2):
         correlations = np.corrcoef(np.c_[z[1:], z[:-1]].T ** power) - np.eye(256)

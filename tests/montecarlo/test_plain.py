@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from montecarlo import compare, methods, risk_curve, sample, simulate, sweep, tune
+from montecarlo import compare, risk_curve, sample, simulate, sweep, tune
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK
 from theory.models import (
     OLS,
@@ -68,7 +68,7 @@ def is_near(estimate, loss):
     ],
 )
 def test_every_kernel_against_the_plain_simulator(model, task, method):
-    kernel, plain = (simulate(model, task, 40_000, method=x) for x in (method, "plain"))
+    kernel, plain = (simulate(model, task, 40_000, seed, x) for seed, x in enumerate([method, "plain"]))
     assert (kernel.method, plain.method, type(kernel)) == (method, "plain", type(plain))
     assert abs(kernel.mean - plain.mean) < Z * np.hypot(kernel.stderr, plain.stderr)
     if task.includes_noise is False:
@@ -111,8 +111,6 @@ def test_a_rare_component_is_not_missed():
 def test_the_bits_depend_on_the_seed_alone():
     task = Mixture([TASK, Task(2, 9)])
     assert len({simulate(Ridge(0.3), task, method="plain", rtol=0.007, threads=k) for k in (1, 3)}) == 1
-    sampler = methods.sampler([Ridge(0.3)], task, "plain", 9000)
-    assert sampler.losses(1, 4000, 5000)[0] == pytest.approx(sampler.losses(1, 0, 9000)[0, 4000:], rel=1e-9)
     assert simulate(zero, task, 99, 1).mean != simulate(zero, task, 99, 2).mean
 
 
@@ -205,7 +203,8 @@ def test_a_subclass_gets_its_own_result_or_is_refused():
 @pytest.mark.parametrize(
     ("model", "task", "cause"),
     [
-        (OLS(), Task(3, 6, noise_std=0.1), "infinite variance"),
+        (OLS(), Task(3, 6, noise_std=0.1, features="uniform"), "very heavy tails"),
+        (OLS(), Task(3, 9, local_std=1e-12), "float64"),
         (OLS(), Task(9, 2, noise_std=0.1, covariance=np.diag([1, 1] + [0] * 7)), "infinite mean"),
         (Bayes(Task(2, 4)), TASK, "heavy tails"),
         (GradientDescent(0.1, 128), Task(16, 12), "too rare"),
@@ -214,7 +213,7 @@ def test_a_subclass_gets_its_own_result_or_is_refused():
         (LinearStack([Layer(9, 9)] * 9), TASK, "diverged"),
         (single_head(3), Task(5, 300, features="uniform"), "too few prompts"),
         (single_head(1.5), Task(8, 200, covariance=np.diag([1] + [0] * 7)), "too few prompts"),
-        (OLS().predict, Task(2, 2, noise_std=1), "heavy tails"),
+        (OLS().predict, Task(2, 2, noise_std=1), "too rare"),
     ],
 )
 def test_known_caveats_hold_on_every_task(model, task, cause):

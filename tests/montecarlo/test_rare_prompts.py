@@ -3,9 +3,23 @@
 import numpy as np
 import pytest
 import sympy as sp
+from scipy import special
 
-from montecarlo import simulate, sweep, tune
-from theory import OLS, BadInput, Bayes, CustomTask, Mixture, Ridge, Task
+from montecarlo import compare, simulate, sweep, tune, wishart
+from theory import (
+    OLS,
+    BadInput,
+    Bayes,
+    CustomTask,
+    GradientDescent,
+    Layer,
+    LinearStack,
+    Mixture,
+    Ridge,
+    SparseTask,
+    Task,
+    exact_loss,
+)
 
 
 def pool(noise_std):
@@ -74,3 +88,82 @@ def test_a_fit_of_features_of_many_scales_against_exact_arithmetic(D, penalty):
     ridge = D * sp.Rational(penalty or 1e-200)
     wanted = np.array((X.T * X + ridge * sp.eye(4)).solve(X.T * labels), float)[:, 0]
     assert Ridge(penalty).fit(x, y) == pytest.approx(wanted, rel=1e-6)
+
+
+def ridge_on_one_example(penalty, noise):
+    """At d = 2, ‖x‖² is exponential, and the loss is 1/2 + σ² + E[(σ²‖x‖² + penalty²/2)/(‖x‖² + penalty)²]."""
+    inverse = np.exp(penalty / 2) * special.exp1(penalty / 2) / 2
+    inverse_square = (1 / penalty - inverse) / 2
+    return 0.5 + noise + noise * (inverse - penalty * inverse_square) + penalty**2 / 2 * inverse_square
+
+
+@pytest.mark.parametrize(
+    ("model", "task", "loss"),
+    [
+        (GradientDescent(0.7, 59), Task(1, 100, noise_std=0.3), 0.0909497),
+        (GradientDescent(0.6, 45), Task(3, 60, noise_std=0.3), None),
+        (GradientDescent(0.7, 59), Mixture([Task(1, 100), Task(1, 300, noise_std=0.1)]), None),
+        (LinearStack([Layer(0.7)] * 30), SparseTask(2, 1, 50), None),
+        (Ridge(1e-12), Task(2, 1, noise_std=0.05), 0.53593),
+        (Ridge(1e-7), Task(2, 1, noise_std=0.05), ridge_on_one_example(1e-7, 0.0025)),
+        (OLS(), Task(3, 5, noise_std=0.1), None),
+        (OLS(), SparseTask(6, 2, 3, noise_std=1), None),
+    ],
+)
+def test_a_mean_that_hides_in_extreme_singular_values_is_found(model, task, loss):
+    loss, found = loss or float(exact_loss(model, task)), simulate(model, task, 400_000, rtol=0.02)
+    assert found.reliable
+    assert abs(found.mean - loss) < 4.7 * found.stderr < 0.1 * loss
+    plain = simulate(model, task, 10_000, method="plain")
+    assert not plain.reliable or abs(plain.mean - loss) < 4.7 * plain.stderr
+
+
+@pytest.mark.parametrize(("D", "d"), [(1, 1), (2, 4), (3, 3), (9, 3)])
+def test_tilted_matrices_keep_the_moments_of_normal_ones(D, d):
+    rng = np.random.default_rng(0)
+    z, weights, _ = wishart.tilted(rng, rng.normal(size=(30_000, D, d)), D)
+    gram = z.transpose(0, 2, 1) @ z
+    for x, mean in [(1, 1), (gram[:, 0, 0], D), (np.square(gram).sum((1, 2)), D * d * (D + d + 1))]:
+        assert abs(np.mean(weights * x) - mean) < 4.7 * np.std(weights * x) / np.sqrt(len(z))
+
+
+def test_quantiles_ignore_the_prompts_that_were_tilted():
+    tilted, plain = (simulate(Ridge(1e-12), Task(2, 1, noise_std=0.05), 40_000, method=x) for x in ("auto", "plain"))
+    assert dict(tilted.quantiles)[0.9] == pytest.approx(dict(plain.quantiles)[0.9], rel=0.1)
+    assert tilted.diverged < 0.001
+
+
+def by_pinv(x, y, query):
+    return ((np.linalg.pinv(x) @ y[:, :, None])[:, :, 0] * query).sum(axis=1)
+
+
+@pytest.mark.parametrize("D", [4, 5, 6])
+def test_a_function_whose_mean_is_infinite_gets_no_reliable_comparison(D):
+    task = Task(5, D, noise_std=0.001)
+    assert not compare(by_pinv, Ridge(1), task, 20_000).reliable
+    assert compare(Ridge(0.5).predict, Ridge(1), task, 60_000).reliable
+
+
+def student(freedom, beside=0.0):
+    def draw(rng, count):
+        x = np.ones((count, 1, 1))
+        return (
+            x,
+            1e-3 * rng.standard_t(freedom, (count, 1)),
+            x[:, 0] + beside * rng.normal(size=(count, 1)),
+            0 * x[:, 0, 0],
+        )
+
+    return CustomTask(draw)
+
+
+def test_each_side_of_a_comparison_is_checked_for_its_own_tail():
+    def label(x, y, query):
+        return y[:, 0]
+
+    def other(x, y, query):
+        return query[:, 0]
+
+    assert compare(label, other, student(30, 1), 20_000).reliable
+    assert "for the first predictor alone" in compare(label, other, student(2, 1), 20_000).note
+    assert "for the second predictor alone" in compare(other, label, student(2, 1), 20_000).note

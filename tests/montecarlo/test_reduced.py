@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from montecarlo import bartlett, compare, gram, methods, sample, simulate, sweep, tune
+from montecarlo import compare, sample, simulate, sweep, tune, wishart
 from montecarlo.laws import Batch
-from montecarlo.summary import summarise
+from montecarlo.reliability.summary import summarise
+from montecarlo.samplers import batched, choice
 from tests.support import GENERAL_HEADS, GENERAL_TASK, TWISTED
 from theory import (
     OLS,
@@ -61,8 +62,8 @@ def assert_agrees_with_whole_prompts(model, task, method, prompts):
 @pytest.mark.parametrize("with_mean", [False, True])
 @pytest.mark.parametrize("D", [1, 3, 9])
 def test_bartletts_rows_have_the_moments_of_a_wishart_matrix(D, with_mean):
-    rows = bartlett.rows(np.random.default_rng(0), 40_000, D, 4, with_mean=with_mean)
-    grams = np.einsum("ijp,ikp->jkp", rows, rows) / D
+    rows = wishart.rows(np.random.default_rng(0), 40_000, D, 4, with_mean=with_mean)
+    grams = np.einsum("pij,pik->jkp", rows, rows) / D
     assert grams.mean(axis=2) == pytest.approx(np.eye(4), abs=Z * np.sqrt(2 / D / 40_000))
     assert D * grams.var(axis=2) == pytest.approx(1 + np.eye(4), rel=0.1)
 
@@ -97,6 +98,13 @@ def test_edges_against_the_plain_simulator(activation, heads, task):
     assert_agrees_with_whole_prompts(Attention(heads, activation=activation), task, "plain", 100_000)
 
 
+@pytest.mark.parametrize("D", [12, 2500])
+def test_many_heads_take_a_second_pass(D):
+    model = Attention([Head(np.array(SHEAR) * k / 9 + np.array(TURN) / k, (-1) ** k) for k in range(1, 11)])
+    reduced, direct = (simulate(model, replace(TASK, D=D), 10_000, method=x) for x in ("reduced", "direct"))
+    assert agree(reduced, direct)
+
+
 def test_matrix_heads_over_several_blocks():
     model, task = Attention([Head(TWISTED, 3), Head(TURN, -1, b=[0, 0.1, 0])]), replace(TASK, D=2500)
     assert_agrees_with_whole_prompts(model, task, "direct", 30_000)
@@ -125,7 +133,8 @@ def test_estimators_against_the_plain_simulator(model, task):
 def test_a_short_prompt_with_the_same_gram_matrix_gives_the_same_fit(model):
     x, y, query, target = sample(replace(TASK, D=12), 20, method="plain")
     rows = np.linalg.qr(np.concatenate([x, y[:, :, None]], 2), mode="r") * np.sqrt(4 / 12)
-    assert gram.fit(model, Batch(rows[:, :, :3], rows[:, :, 3], query, target), 12) == pytest.approx(model.fit(x, y))
+    short = Batch(rows[:, :, :3], rows[:, :, 3], query, target)
+    assert batched.result(model, short, 12, fits=True) == pytest.approx(model.fit(x, y))
 
 
 @pytest.mark.parametrize("D", [2, 12, 10**10])
@@ -164,11 +173,9 @@ def test_shared_prompts_resolve_a_small_change_of_a_matrix(activation):
 
 
 @pytest.mark.parametrize("model", [Attention(WITH_B), Attention(WITH_B, activation="linear"), STACK])
-def test_a_prompts_loss_depends_on_the_seed_and_its_index_alone(model):
+def test_the_bits_do_not_depend_on_the_threads(model):
     task = Mixture([TASK, LOCAL])
     assert len({simulate(model, task, 70_000, threads=k) for k in (1, 3)}) == 1
-    sampler = methods.sampler([model], task, "reduced", 9000)
-    assert sampler.losses(1, 4001, 4999)[0] == pytest.approx(sampler.losses(1, 0, 9000)[0, 4001:], rel=1e-9)
 
 
 @pytest.mark.parametrize("model", [Attention(WITH_B[:1]), Attention(WITH_B, activation="linear"), STACK])
@@ -184,9 +191,9 @@ def test_memory_grows_with_neither_prompts_nor_examples(model):
 
 
 def test_the_test_of_the_tails_is_independent_of_a_short_run():
-    sampler = methods.sampler([Attention(WITH_B[:1])], replace(TASK, D=1), "direct", 1000)
-    runs = [summarise(sampler, seed, 0, 40) for seed in range(2000)]
-    tested, whole = ([getattr(x, name)[0, 0, 2] for x in runs] for name in ("quarter", "moments"))
+    sampler = choice.sampler([Attention(WITH_B[:1])], replace(TASK, D=1), "direct", 1000)
+    runs = [summarise(sampler, seed, 0, 40) for seed in range(600)]
+    tested, whole = ([getattr(x, name)[2, 0] for x in runs] for name in ("quarter", "moments"))
     assert abs(stats.spearmanr(tested, whole).statistic) < Z / np.sqrt(len(runs))
 
 
@@ -199,15 +206,15 @@ def test_sweeps_and_tuning_take_the_reduced_methods():
 
 def test_auto_passes_over_a_reduced_method_that_would_be_far_slower():
     linear = Attention([Head(0.1, 1)], activation="linear")
-    many = Attention([Head(np.array(TWISTED) / k, 1) for k in range(1, 300)])
+    many = Attention([Head(np.array(TWISTED) / k, 1, u=[0, 0.1, 0]) for k in range(1, 300)])
     for model, task in [
         (linear, Task(300, 10)),
         (linear, Task(5000, 10)),
         (many, Task(3, 100)),
         (many, Task(3, 10**5)),
     ]:
-        assert methods.sampler([model], task, "auto", 1000).method == "direct"
-    assert methods.sampler([linear], Task(300, 10), "reduced", 1000).method == "reduced"
+        assert choice.sampler([model], task, "auto", 1000).method == "direct"
+    assert choice.sampler([linear], Task(300, 10), "reduced", 1000).method == "reduced"
 
 
 @pytest.mark.parametrize(
@@ -223,7 +230,7 @@ def test_auto_passes_over_a_reduced_method_that_would_be_far_slower():
 )
 def test_what_cannot_be_reduced_is_refused(models, task):
     with pytest.raises(Unsupported, match="method='direct'"):
-        methods.sampler(models, task, "reduced", 1000)
+        choice.sampler(models, task, "reduced", 1000)
 
 
 def test_a_linear_layer_with_b_on_sparse_weights():

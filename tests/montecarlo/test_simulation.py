@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from scipy import linalg, special
 
-from montecarlo import compare, methods, sample, simulate
+from montecarlo import compare, sample, simulate
+from montecarlo.samplers import choice
+from montecarlo.source import generator
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK, REFERENCE, ROOT, described
 from theory import Attention, Head, Task, Unsupported, exact_loss, single_head, two_head
 from theory.models.attention import head_arrays
@@ -38,6 +40,7 @@ def transcription(model, x, y, query):
         GENERAL_TASK,
         GENERAL_TASK.subs(D=1100, local_std=0.6),
         Task(3, 1),
+        replace(GENERAL_TASK, query_covariance=2, D=3073),
         replace(GENERAL_TASK, features="uniform", D=1100),
         replace(GENERAL_TASK, features="rademacher", local_std=0.6),
     ],
@@ -46,10 +49,11 @@ def test_the_kernel_and_predict_against_the_equations_on_the_same_draws(options,
     model, (x, y, query, target) = Attention(GENERAL_HEADS, **options), sample(task, prompts=30, seed=5)
     wanted = np.array([transcription(model, *prompt) for prompt in zip(x, y, query, strict=True)])
     assert model.predict(x, y, query) == pytest.approx(wanted)
-    losses = methods.sampler([model], task, "direct", 30).losses(5, 0, 30)[0]
+    losses = choice.sampler([model], task, "direct", 30).losses(generator(5, 0), 30)[0]
     assert np.sqrt(losses) == pytest.approx(np.abs(wanted - target), abs=2e-5)
     estimate = simulate(model, task, 30, 5, "direct")
-    assert (estimate.mean, estimate.stderr) == pytest.approx((losses.mean(), losses.std(ddof=1) / np.sqrt(30)))
+    assert estimate.mean == pytest.approx(losses.mean())
+    assert estimate.stderr == pytest.approx(losses.std(ddof=1) / np.sqrt(30) * (1 + 4 / 30))  # widened for its skew
 
 
 @pytest.mark.parametrize("size", [1, 4, 5, 7, 13])
@@ -182,6 +186,13 @@ def test_refusals(task, options, cause):
 def test_reduced_is_refused_where_it_does_not_apply():
     with pytest.raises(Unsupported, match="direct"):
         simulate(Attention(GENERAL_HEADS), replace(GENERAL_TASK, features="uniform"), method="reduced")
+
+
+def test_without_the_compiler_the_cause_is_named():
+    code = "from montecarlo import simulate; from theory import *; simulate(single_head(3), Task(5, 20))"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
+    ended = subprocess.run([sys.executable, "-c", code], cwd=ROOT, env=environment, capture_output=True, text=True)
+    assert "BadInput: simulation needs compiled kernels, but NUMBA_DISABLE_JIT" in ended.stderr
 
 
 @pytest.mark.parametrize("terminal", [True, False])

@@ -3,7 +3,9 @@ import pytest
 import sympy as sp
 from sklearn import linear_model
 
-from montecarlo import compare, methods, risk_curve, sample, simulate, tune
+from montecarlo import compare, risk_curve, sample, simulate, tune
+from montecarlo.samplers import choice
+from montecarlo.source import blocks, generator
 from theory import exact_loss
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 
@@ -33,7 +35,7 @@ def test_every_fit_against_scikit_learn_or_a_loop_on_the_same_data(n):
         GradientDescent(0.02, 5, preprocess=True): lambda x, y: descend(x, y, 0.02, 5, True),
     }
     task = SparseTask(7, 3, n, noise_std=0.3, covariance=VARIANCES)
-    found = methods.sampler(list(fits), task, "direct", 70).losses(2, 0, 70)
+    found = choice.sampler(list(fits), task, "direct", 70).losses(generator(2, 0), 70)
     for risks, fit in zip(found, fits.values(), strict=True):
         wanted = [(fit(x, y) - w) ** 2 @ VARIANCES for x, y, w in zip(*sample(task, 70, 2), strict=True)]
         assert risks == pytest.approx(wanted, rel=1e-6)
@@ -64,10 +66,12 @@ def test_the_curve_over_steps_is_the_exact_risk_at_each():
 
 def test_diverging_prompts_are_counted_and_kept():
     model, task = GradientDescent(0.3, 30, preprocess=True), SparseTask(8, 2, 12)
-    risks, estimate = (
-        methods.sampler([model], task, "auto", 5000).losses(0, 0, 5000)[0],
-        simulate(model, task, 5000),
-    )
+    sampler = choice.sampler([model], task, "auto", 5000)
+    with np.errstate(over="ignore", invalid="ignore"):
+        risks, estimate = (
+            np.concatenate([sampler.losses(*block)[0] for block in blocks(0, 5000, sampler.block)]),
+            simulate(model, task, 5000),
+        )
     assert estimate.diverged == np.mean(risks > 200) > 0.01
     assert estimate.median == pytest.approx(np.median(risks), rel=0.02)
     assert estimate.mean > 1e10

@@ -15,7 +15,7 @@ import pytest
 from montecarlo import store as stores
 from montecarlo import sweep, sweeps
 from tests.support import ROOT
-from theory import Attention, Head, Lasso, Ridge, SparseTask, Task, single_head
+from theory import Attention, GradientDescent, Head, Lasso, Ridge, SparseTask, Task, single_head
 from theory.symbols import D, v
 
 MODEL, TASK, GRID = single_head(v), Task(5, D), {"D": [10, 20], "v": [2, 2.5, 3]}
@@ -104,10 +104,12 @@ def test_two_processes_share_a_store(tmp_path, long_table, simulated):
 
 
 def test_a_full_disk_keeps_what_was_stored(tmp_path, monkeypatch):
-    path, prepare = tmp_path / "store", stores._prepare
+    path, prepare = tmp_path / "store", stores._checked_format
     run(store=path)
     with monkeypatch.context() as patch:
-        patch.setattr(stores, "_prepare", lambda *args: prepare(*args) or args[0].execute("PRAGMA max_page_count = 1"))
+        patch.setattr(
+            stores, "_checked_format", lambda *args: args[0].execute("PRAGMA max_page_count = 1") and prepare(*args)
+        )
         with pytest.raises(OSError, match="the disk is full"):
             run({"D": 5, "v": range(2, 40)}, store=path)
     assert len(stored(path)) >= 6
@@ -176,6 +178,31 @@ def test_a_bad_point_is_refused_before_any_work(simulated):
     with pytest.raises(ValueError, match="100,000"):
         run({"D": range(1, 1000), "v": range(1, 1000)})
     assert not simulated
+
+
+def test_points_are_prepared_as_they_are_reached_but_a_size_past_a_limit_is_refused_at_once(simulated, monkeypatch):
+    with pytest.raises(ValueError, match=r"at D=10000000000, v=3: .* too large"):
+        run({"D": [10, 10**10, 20], "v": [2, 3]})
+    assert not simulated
+    done, sampler = [], sweeps.choice.sampler
+    monkeypatch.setattr(sweeps.choice, "sampler", lambda *args: done.append(len(simulated)) or sampler(*args))
+    run({"D": 10, "v": range(2, 22)}, threads=1)
+    assert done[-1] >= 15
+
+
+@pytest.mark.parametrize(
+    ("model", "task"),
+    [
+        (Ridge(1e-12), Task(2, 1, noise_std=0.05)),
+        (GradientDescent(0.7, 59), Task(1, 100, noise_std=0.3)),
+        (Ridge(0), Task(2, 20, noise_std=1, covariance=[[1, 0], [0, 1e-24]])),
+    ],
+)
+def test_an_earlier_row_that_may_be_wrong_is_computed_again(tmp_path, model, task):
+    wrong = {"mean": 7.0, "stderr": 3e-6, "prompts": 2000, "method": "reduced", "reliable": True, "median": 1}
+    with stores.opened(tmp_path / "store") as store:
+        store.put(sweeps._digest(sweeps._point({}, model, task, 0).stream, 2000, "reduced", 2), {}, {}, 0, wrong)
+    assert sweep(model, task, {}, prompts=2000, store=tmp_path / "store")["mean"][0] < 2
 
 
 def test_a_cluster_gives_the_same_bits_even_when_a_worker_is_killed(long_table):

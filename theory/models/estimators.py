@@ -48,7 +48,7 @@ def _solve_normal(gram: Array, ridge: float, right: Array) -> tuple[Array, np.nd
     identity = np.eye(gram.shape[1])
     system, diagonal = gram + ridge * identity, np.einsum("pjj->pj", gram) + ridge
     if (diagonal < _WELL_POSED / len(identity) * ridge).all():
-        return np.linalg.solve(system, right), np.zeros(len(gram), bool)
+        return np.asarray(np.linalg.solve(system, right), float), np.zeros(len(gram), bool)
     scale = np.sqrt(np.where(diagonal > 0, diagonal, 1))[:, :, None]
     system /= scale * transposed(scale)
     hard = np.abs(np.einsum("pjj->p", np.linalg.inv(system + 1e-10 * identity))) > _WELL_POSED

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Collection, Iterator
+from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -11,6 +12,13 @@ _DELAY = 1.5  # seconds before a bar appears
 def _watched() -> bool:
     shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
     return hasattr(shell, "kernel") or (sys.stderr is not None and sys.stderr.isatty())
+
+
+@cache
+def say_once(text: str) -> None:
+    """Tell someone who is watching why they have to wait."""
+    if _watched():
+        print(text, file=sys.stderr, flush=True)
 
 
 def progress(total: int | None, unit: str, description: str = "", initial: int = 0) -> Any:

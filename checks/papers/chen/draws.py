@@ -1,11 +1,15 @@
-"""What single prompts give. No other module of this paper reaches into the simulator."""
+"""Some claims need what single prompts give. No other module of this paper reaches into the simulator."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from montecarlo import sparse
+from montecarlo.samplers.batched import untilted
+from montecarlo.source import blocks, source
+from theory.models.estimators import second_moments
+from theory.models.moments import with_gaussian_prior
 from theory.models.values import Array
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 
@@ -20,11 +24,18 @@ class Moments(NamedTuple):
 
 @lru_cache(maxsize=256)
 def risks(model: Estimator, task: SparseTask, seed: int, prompts: int, weights: tuple[float, ...] = ()) -> Array:
-    """One excess risk for each prompt. Models share prompts, and `weights` replaces the task's random ones."""
-    return sparse.sampler([model], task, "auto", prompts, weights).losses(seed, 0, prompts)[0]
+    """Draw one excess risk for each prompt. Models share prompts, and `weights` replaces the task's random ones."""
+    drawn = source(task, short=True)
+    if weights:
+        (law,) = source(replace(with_gaussian_prior(task), prior_mean=weights, prior_scale=0), short=True).laws
+        drawn = replace(drawn, laws=(replace(law, target_std=0.0),))
+    sampler = untilted([model], drawn, "reduced")
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.concatenate([sampler.losses(*block)[0] for block in blocks(seed, prompts, drawn.block)])
 
 
 def moments(task: SparseTask, seed: int, prompts: int) -> Moments:
-    n = int(task.n)
-    x, y, weights = sparse.prompts(sparse.law(task, triangular=n > int(task.d) + 1), seed, 0, prompts)
-    return Moments(x @ x.transpose(0, 2, 1) / n, np.einsum("pji,pi->pj", x, y) / n, weights)
+    drawn = source(task, short=True)
+    batches = (drawn.laws[0].draw(*block) for block in blocks(seed, prompts, drawn.block))
+    parts = [(*second_moments(batch.x, batch.y), batch.weights) for batch in batches]
+    return Moments(*map(np.concatenate, zip(*parts, strict=True)))

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Literal, TypeAlias, get_args
 
-from montecarlo import direct, gram, linear, mixtures, plain, reduced, sparse
-from montecarlo.sampler import DIVERGED, Sampler
-from montecarlo.source import GAUSSIAN, source
+from montecarlo.reliability.cautions import DIVERGED
+from montecarlo.samplers import batched, direct, linear, mixtures, reduced
+from montecarlo.samplers.base import Sampler
+from montecarlo.source import GAUSSIAN, TASK_OPTIONS, source
 from theory.models import (
     OLS,
     AnyTask,
     Attention,
-    Bayes,
     GradientDescent,
     Lasso,
-    LinearStack,
     Mixture,
     Predictor,
     Ridge,
@@ -34,8 +34,7 @@ Method: TypeAlias = Literal["auto", "reduced", "direct", "plain"]
 
 _HEADS = "activation attend_to_self b u"
 _FITS = (OLS, Ridge, Lasso, GradientDescent)
-DIRECT_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance local_std features"
-SPARSE_OPTIONS = "noise_std weights covariance"
+DIRECT = Rule((Attention,), (Task,), f"{_HEADS} {TASK_OPTIONS}", direct.sampler)
 _QUICK = 2**16  # normals: so little work for a reduced prompt is always worth it
 _TOO_SLOW = 8  # times the work of a whole prompt
 
@@ -59,18 +58,9 @@ _REDUCED_ATTENTION: _Rules = [
 _RULES: _Rules = [
     *_REDUCED_ATTENTION,
     ("reduced", Rule((Attention,), (Mixture,), f"{_HEADS} weights", _mixed_attention)),
-    ("direct", Rule((Attention,), (Task,), f"{_HEADS} {DIRECT_OPTIONS}", direct.sampler)),
-    ("reduced", Rule(_FITS, (SparseTask,), f"preprocess {SPARSE_OPTIONS}", sparse.reduced_sampler)),
-    ("direct", Rule(_FITS, (SparseTask,), f"preprocess {SPARSE_OPTIONS}", sparse.direct_sampler)),
-    (
-        "reduced",
-        Rule(
-            (*_FITS, Bayes, LinearStack, Attention),
-            (Task, SparseTask, Mixture),
-            f"{_HEADS} B preprocess {GAUSSIAN}",
-            gram.sampler,
-        ),
-    ),
+    ("direct", DIRECT),
+    ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess {GAUSSIAN}", batched.from_gram)),
+    ("direct", Rule(_FITS, (SparseTask,), f"preprocess {GAUSSIAN}", partial(batched.sampler, method="direct"))),
 ]
 _NOT_REDUCIBLE = (
     "the reduced method needs Gaussian features, and either softmax heads alone (without b on a SparseTask, and on "
@@ -89,11 +79,11 @@ def _first_claim(
 
 
 def _by_default(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler | None:
-    """The first that applies, unless a direct kernel is far quicker: for hundreds of heads, or d far above D."""
+    """Take the first that applies, unless the direct kernel is far quicker: for hundreds of heads, or d far above D."""
 
     def direct_kernel() -> Sampler | None:
         with suppress(BadInput):
-            return _first_claim(_RULES, models, task, "direct", prompts)
+            return _first_claim([("direct", DIRECT)], models, task, "direct", prompts)
         return None
 
     try:
@@ -107,7 +97,7 @@ def _by_default(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sam
 
 
 def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts: int) -> Sampler:
-    """With one output for each model. They all see the same prompts."""
+    """Make a sampler with one output for each model. They all see the same prompts."""
     values.choice("method", method, get_args(Method))
     models = [check_pair(model, task) for model in given]
     require_numbers("simulation", task, *models)
@@ -117,7 +107,7 @@ def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts:
         chosen = _first_claim(_RULES, models, task, method, prompts)
     if chosen is None and method == "reduced":
         raise Unsupported(_NOT_REDUCIBLE)
-    return chosen or plain.sampler(models, task, prompts)
+    return chosen or batched.sampler(models, task, prompts)
 
 
 def sampler_with_quantiles(models: Sequence[PredictorLike], task: AnyTask, prompts: int) -> Sampler:

@@ -1,4 +1,4 @@
-"""How many direct prompts a softmax model needs for an honest error bar, judged before any is drawn.
+"""How many whole prompts a softmax model needs for an honest error bar is judged before any is drawn.
 
 A sample that missed the tail looks well behaved, and is also too low. So the sample cannot be the only judge.
 """
@@ -8,6 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from montecarlo.laws import Law
+from montecarlo.operators import Heads, product, trace
 from theory.models.values import Array
 
 # Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
@@ -24,7 +26,7 @@ def expit(x: Array) -> Array:
 
 @lru_cache(maxsize=256)
 def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> int:
-    """From a rough picture of the squared error's skewness, for one head.
+    """Count the prompts that one head needs, from a rough picture of the squared error's skewness.
 
     At a query of length r the scores have the deviation slope·r, and the query's own is own·r². `noise` is the
     label noise over the variance of the head's values.
@@ -41,21 +43,21 @@ def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> 
     return math.ceil(_PER_SQUARED_SKEW * skew**2)
 
 
-def fewest_for_heads(scores: Array, owns: Array | None, noise: float, D: int) -> int:
-    """For the most skewed head.
-
-    `scores` holds each head's A between whitened examples and a whitened query, as a matrix or as one row for its
-    diagonal. `owns` is None if the query does not attend to itself.
-    """
-    d, fewest = scores.shape[-1], 0
-    for head, own in zip(scores, np.full(len(scores), -np.inf) if owns is None else owns, strict=True):
-        slope = math.sqrt(np.square(head).sum() / d)
+def fewest_for_heads(heads: Heads, law: Law) -> int:
+    """Count the prompts that the most skewed head needs."""
+    value = (
+        np.abs(heads.v).sum() * math.sqrt(law.labels) + law.s * np.linalg.norm(product(heads.u, law.root), axis=1).sum()
+    )
+    noise, d, fewest = min((law.target_std / value) ** 2, 1e6) if value else 0.0, law.d, 0
+    for A in heads.A:
+        scores = product(product(law.s * law.root, A), law.query_root)
+        own = (
+            (1 - law.m) * trace(product(product(law.query_root, A), law.query_root))
+            if heads.attend_to_self
+            else -np.inf
+        )
         # Scores that come from a few directions vary with the query as they would in that few dimensions.
-        unit = head / (np.abs(head).max() or 1)
-        squares = np.square(unit) if len(unit) == 1 else unit.T @ unit
-        few = round(np.square(unit).sum() ** 2 / np.square(squares).sum(), 6) if slope else d
-        for size in {d, few}:
-            fewest = max(
-                fewest, fewest_prompts(slope * math.sqrt(d / size), own * (d / size), min(noise, 1e6), size, D)
-            )
+        length = float(np.linalg.norm(scores))
+        few = round(1 / np.square(product(scores.T / length, scores / length)).sum(), 6) if length else d
+        fewest = max(fewest, *(fewest_prompts(length / math.sqrt(n), own / n, noise, n, law.D) for n in {d, few}))
     return fewest

@@ -1,4 +1,4 @@
-"""The reduced method for one linear layer: only the Gram matrix Γ of ξ = (x, ε) is drawn, at a cost flat in D.
+"""The reduced method for one linear layer draws only the Gram matrix Γ of ξ = (x, ε), at a cost flat in D.
 
 The labels are ωᵀξ with ω = (θ, σ), and the layer predicts wᵀx_q with w = Σ_h (A_hᵀ + b_h ωᵀ)·Γ·(u_h + v_h ω).
 For θ = θ₀ + Rη, that is a quadratic in the normals η, so they are integrated out. So is the query, unless the
@@ -12,10 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from montecarlo import bartlett, laws, limits
-from montecarlo.laws import full, product
-from montecarlo.sampler import SCREENED, Sampler
-from montecarlo.source import block_generators, block_size, source
+from montecarlo import laws, limits, wishart
+from montecarlo.operators import full, product
+from montecarlo.reliability.cautions import Caution
+from montecarlo.samplers.base import Sampler
+from montecarlo.source import block_size
 from theory.models import Attention, SparseTask, Task, Unsupported
 from theory.models.attention import head_arrays
 from theory.models.moments import noise_in_loss, with_gaussian_prior
@@ -43,20 +44,20 @@ def _layer(model: Attention, law: laws.Regression) -> _Layer:
 
 
 def _squares(x: Array) -> Array:
-    """Their sum for each prompt. Here prompts are the last axis of every array, which suits a small d."""
+    """Sum the squares for each prompt. Here prompts are the last axis of every array, which suits a small d."""
     flat = x.reshape(-1, x.shape[-1])
     return np.einsum("jp,jp->p", flat, flat)
 
 
 def _inner(left: Array, right: Array) -> Array:
-    """leftᵀ·right for each prompt."""
+    """Compute leftᵀ·right for each prompt."""
     if min(left.shape[1], right.shape[1]) < _WORTH_BLAS:
         return np.einsum("ijp,ikp->jkp", left, right)
     return np.moveaxis(left.T.copy() @ np.moveaxis(right, 2, 0).copy(), 0, 2)
 
 
 def _long_queries(rng: np.random.Generator, count: int, law: laws.Law) -> tuple[Array, Array]:
-    """Queries and their importance weights. With local examples the loss grows like the sixth power of the length."""
+    """Draw queries with importance weights, since with local examples the loss grows like the length⁶."""
     z, d = rng.standard_normal((law.d, count)), law.d
     squares = _squares(z)
     longer = squares + rng.chisquare(6, count) * (rng.random(count) < 0.5)
@@ -64,33 +65,33 @@ def _long_queries(rng: np.random.Generator, count: int, law: laws.Law) -> tuple[
     return product(law.query_root, z * np.sqrt(longer / squares)), weights
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Linear(Sampler):
     law: laws.Regression
     layers: tuple[_Layer, ...]
     noise: float  # of the query's label, where the loss includes it
 
-    def _block(self, rng: np.random.Generator) -> Array:
-        law, d, count = self.law, self.law.d, self.block
+    def losses(self, rng: np.random.Generator, count: int) -> Array:
+        law, d = self.law, self.law.d
         size = d + bool(law.noise_std)
-        rows = bartlett.rows(rng, count, law.D, size, with_mean=bool(law.m))
+        rows = wishart.rows(rng, count, law.D, size, with_mean=bool(law.m)).transpose(1, 2, 0).copy()
         query, weights = _long_queries(rng, count, law) if law.m else (None, 1.0)
         to_features = np.eye(d + 1, size)
         to_features[:d, :d] = law.s * full(law.root)
         prior_root, seen = full(law.prior_root), np.eye(d) if law.m else full(law.query_root)
 
         def times(matrix: Array) -> Array:
-            """The rows times matrixᵀ, so that `_inner` of two of these is left·Γ·rightᵀ."""
+            """Multiply the rows by matrixᵀ, so that `_inner` of two of these is left·Γ·rightᵀ."""
             result = (matrix @ to_features / math.sqrt(law.D)) @ rows
             if query is not None:
                 result[0] += matrix[:, :d] @ query
             return result
 
         def at_query(errors: Array) -> Array:
-            """The mean square of x_qᵀ·errors, for errors (d, any, count) that `seen` has multiplied."""
+            """Take the mean square of x_qᵀ·errors, for errors (d, any, count) that `seen` has multiplied."""
             return _squares(errors if query is None else _inner(query[:, None], errors))
 
-        spread, out = times(prior_root @ np.eye(d, d + 1)), np.empty((self.outputs, count))
+        spread, out = times(prior_root @ np.eye(d, d + 1)), np.empty((len(self.layers), count))
         for losses, (keys, values, gain, bend) in zip(out, self.layers, strict=True):
             losses[:] = at_query(_inner(times(seen @ gain), spread) - (seen @ prior_root)[:, :, None])
             bias = np.zeros((d, 1, count)) - (seen @ law.means[0])[:, None, None]
@@ -102,23 +103,16 @@ class Linear(Sampler):
                 bias += direction * _squares(spread)
                 losses += 2 * at_query(direction) * _squares(_inner(spread, spread))
             losses += at_query(bias)
-        return self.noise + weights * out
-
-    def losses(self, seed: int, start: int, count: int) -> Array:
-        with np.errstate(over="ignore", invalid="ignore"):
-            blocks = [self._block(rng) for _, rng in block_generators(seed, start, count, self.block)]
-        out = np.concatenate(blocks, axis=1)[:, start % self.block :][:, :count]
-        return np.where(np.isnan(out), np.inf, out)
+        return np.where(np.isnan(out), np.inf, self.noise + weights * out)
 
 
 def sampler(models: Sequence[Attention], task: Task | SparseTask, _prompts: int) -> Sampler:
-    """One output for each model. They share the Gram matrix."""
     if any(model.activation != "linear" for model in models):
         raise Unsupported("softmax heads see more than the Gram matrix")
     if task.d > _MAX_DIMENSION:
         raise Unsupported(f"d must be at most {_MAX_DIMENSION} for the Gram matrix of a linear layer")
-    (law,) = source(with_gaussian_prior(task)).laws
-    assert isinstance(law, laws.Regression)
+    law = laws.regression([with_gaussian_prior(task)])
+    limits.magnitudes(labels=math.sqrt(law.labels))
     limits.at_most("D", law.D, limits.GRAM_EXAMPLES, "the reduced method")
     layers = tuple(_layer(model, law) for model in models)
     if isinstance(task, SparseTask) and any(layer.bend.any() for layer in layers):
@@ -126,12 +120,11 @@ def sampler(models: Sequence[Attention], task: Task | SparseTask, _prompts: int)
     numbers = (law.d + 2) ** 2
     work = numbers * (24 + law.d / 2 * sum(2 + len(layer.keys) for layer in layers))
     return Linear(
-        "reduced",
-        work,
-        law,
-        layers,
-        float(noise_in_loss(task)),
-        outputs=len(models),
+        method="reduced",
+        cautions=[Caution()] * len(models),
         block=block_size(numbers + len(models)),
-        screened=SCREENED,
+        work=work,
+        law=law,
+        layers=layers,
+        noise=float(noise_in_loss(task)),
     )

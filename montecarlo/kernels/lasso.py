@@ -1,10 +1,11 @@
-"""Ridge, least squares and lasso for a batch of prompts. Each fills `out`, (penalties, prompts, d)."""
+"""One pass along the lasso's path gives a prompt's fit at every penalty."""
 
 from typing import Any
 
 import numpy as np
 
 from montecarlo.kernels.compiler import kernel, leaf
+from theory.models.values import Array
 
 
 @leaf
@@ -30,54 +31,6 @@ def _solve(factor: Any, size: int, x: Any) -> None:
             x[i] -= factor[j, i] * solved
 
 
-@kernel
-def ridge(x: Any, y: Any, n: int, penalties: Any, out: Any) -> None:
-    """Solves the smaller of the primal and the dual system. Penalty 0 gives the shortest least-squares fit."""
-    count, d, m = x.shape
-    size = min(d, m)
-    system, factor, rows = np.empty((size, size)), np.empty((size, size)), np.empty((size, max(d, m)))
-    residual, solution, dual = np.empty(m), np.empty(size), np.empty(size)
-    for p in range(count):
-        for j in range(size):
-            for i in range(max(d, m)):
-                rows[j, i] = x[p, j, i] if d <= m else x[p, i, j]
-            for k in range(j + 1):
-                total = 0.0
-                for i in range(max(d, m)):
-                    total += rows[j, i] * rows[k, i]
-                system[j, k] = total
-        for e, penalty in enumerate(penalties):
-            for j in range(size):
-                for k in range(j + 1):
-                    factor[j, k] = system[j, k]
-                factor[j, j] += n * penalty
-                _extend(factor, j)
-            w = out[e, p]
-            w[:], dual[:] = 0, 0
-            # Normal equations square the condition number; solving again for the residual undoes that.
-            for again in range(2 if n * penalty < 1e-6 * system[0, 0] else 1):
-                for i in range(m):
-                    residual[i] = y[p, i]
-                for j in range(d if again else 0):
-                    for i in range(m):
-                        residual[i] -= w[j] * x[p, j, i]
-                for j in range(size):
-                    if d <= m:
-                        solution[j] = -n * penalty * w[j]
-                        for i in range(m):
-                            solution[j] += rows[j, i] * residual[i]
-                    else:
-                        solution[j] = residual[j] - n * penalty * dual[j]
-                _solve(factor, size, solution)
-                for j in range(size):
-                    if d <= m:
-                        w[j] += solution[j]
-                    else:
-                        dual[j] += solution[j]
-                        for i in range(d):
-                            w[i] += solution[j] * rows[j, i]
-
-
 @leaf
 def _enter(gram: Any, active: Any, factor: Any, k: int) -> None:
     for i in range(k + 1):
@@ -100,7 +53,8 @@ def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scrat
         for k in range(size):
             direction[k] = signs[active[k]]
         _solve(factor, size, direction)
-        drift[:] = 0
+        for j in range(d):
+            drift[j] = 0
         for k in range(size):
             row, speed = gram[active[k]], direction[k]
             for j in range(d):
@@ -137,20 +91,18 @@ def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scrat
             active[size], signs[joins] = joins, side
             _enter(gram, active, factor, size)
             size += 1
-    out[e:] = np.inf  # a path that never ends must show in the result
 
 
 @kernel
-def lasso(gram: Any, correlations: Any, rank: int, penalties: Any, out: Any) -> None:
-    """The penalties come largest first."""
-    d = gram.shape[1]
-    scratch = (
-        np.empty(d, np.int64),
-        np.empty((rank, rank)),
-        np.empty(d),
-        np.empty(d),
-        np.empty(d),
-        np.empty(d),
-    )
-    for p in range(gram.shape[0]):
-        _lasso_path(gram[p], correlations[p].copy(), rank, penalties, out[:, p], scratch)
+def _paths(gram: Any, pulls: Any, rank: int, penalties: Any, out: Any, scratch: Any) -> None:
+    for p in range(len(gram)):
+        _lasso_path(gram[p], pulls[p], rank, penalties, out[p], scratch)
+
+
+def lasso(gram: Array, correlations: Array, rank: int, penalties: Array) -> Array:
+    """Give the weights (penalties, prompts, d) from XᵀX/D and Xᵀy/D, for features in general position."""
+    (count, d), (levels, picks) = correlations.shape, np.unique(-penalties, return_inverse=True)
+    out = np.full((count, len(levels), d), np.inf)  # a path that never ends must show in the result
+    scratch = (np.empty(d, np.int64), np.empty((rank, rank)), *np.empty((4, d)))
+    _paths(gram, correlations.copy(), rank, -levels, out, scratch)
+    return out.swapaxes(0, 1)[picks]

@@ -1,0 +1,167 @@
+"""Part of a predictor's mean loss can hide in prompts too rare to be drawn.
+
+A fixed step diverges on a prompt whose curvature exceeds 2/step, and the risk then grows like
+(step·curvature − 1)^(2·steps). That can outweigh a chance of 10⁻⁵⁰, and no sample shows it. At the other end, a fit
+with little or no penalty amplifies the noise on examples that are nearly collinear.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from montecarlo import laws, wishart
+from montecarlo.laws import Batch, Law
+from montecarlo.operators import deviations, full
+from montecarlo.reliability.cautions import EACH_TASK
+from montecarlo.source import generator
+from theory.models import Bayes, GradientDescent, LinearStack, Predictor, values
+from theory.models.errors import BadInput
+from theory.models.moments import plain_components
+from theory.models.predictor import Estimator
+from theory.models.values import Array, MatrixLike
+
+_REACH = np.geomspace(0.5, 2000, 200)  # standard deviations
+_SHRINKS = 10.0 ** -np.arange(8)  # factors of a prompt's smallest singular value
+_PROBES = 16  # prompts
+
+
+class _Tail(NamedTuple):
+    """A curvature takes these values, on a grid."""
+
+    values: Array
+    chances: Array  # the log of the chance of exceeding each
+    widths: Array  # the share of that chance that lies at the value itself
+
+
+def _tail(values: Array, chances: Array) -> _Tail:
+    return _Tail(values, chances, np.abs(np.gradient(chances)))
+
+
+def _largest_eigenvalue(n: int, d: int, scale: float) -> _Tail:
+    """Bound the largest eigenvalue of XᵀX/n, by the smaller of the bounds of Davidson and Szarek, and of Edelman."""
+    x, power = (math.sqrt(n) + math.sqrt(d) + _REACH) ** 2, (n + d - 3) / 2
+    constant = math.log(math.pi) / 2 - (power + 1) * math.log(2) - math.lgamma(n / 2) - math.lgamma(d / 2)
+    edelman = constant + power * np.log(x) - x / 2 - np.log(0.5 - power / x)
+    return _tail(scale * x / n, np.minimum(edelman, -(_REACH**2) / 2))
+
+
+def _spread_curvature(law: Law) -> _Tail:
+    """Bound it by the concentration of X's norm, which allows for unequal variances and for local examples."""
+    own, shared = law.s * deviations(law.root), law.m * deviations(law.query_root)
+    centre = np.linalg.norm(shared) + own.max() + np.linalg.norm(own) / math.sqrt(law.D)
+    return _tail((centre + _REACH * math.hypot(shared.max(), own.max() / math.sqrt(law.D))) ** 2, -(_REACH**2) / 2)
+
+
+def _preprocessed(law: Law, scale: float) -> _Tail:
+    """Estimate the tail of r̂_j²·Σ̂_jj, for one of the features that carry the labels. Given Σ̂_jj, r̂_j is normal."""
+    # One feature may carry all of the labels, and local examples vary no less than the one query that they share.
+    n, s, weight, fixed = 1 if law.m else law.D, law.d, math.sqrt(law.labels / scale), 0.0
+    if isinstance(law, laws.Sparse):
+        s, weight, fixed = law.support, float(not law.signs), law.signs / math.sqrt(law.support)
+    elif isinstance(law, laws.Regression):
+        weight = min(weight, deviations(law.prior_root).max() + np.abs(law.means).max())
+    z, q = _REACH[::2, None], 1 + np.concatenate([[0], _REACH[::4]]) * math.sqrt(2 / n)
+    correlation = fixed * scale * q + z * np.sqrt((weight * scale * q) ** 2 + law.labels * scale * q / n)
+    chances = math.log(s) - z**2 / 2 - np.log(z) - n / 2 * (q - 1 - np.log(q))
+    return _Tail(correlation**2 * scale * q, chances, np.abs(np.prod(np.gradient(chances), axis=0)))
+
+
+def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
+    """Give the log of the factor by which the error grows, with each matrix replaced by its largest gain."""
+    root = full(law.root) / (deviations(law.root).max() or 1)
+
+    def gain(operator: MatrixLike, around: Array) -> float:
+        if not operator.is_Matrix:
+            return float(operator)
+        matrix = around @ values.floats(operator) @ around
+        return math.copysign(np.linalg.norm(matrix, 2), np.trace(matrix))
+
+    def log_factor(scale: float, log_size: Array) -> Array:
+        """Compute log|1 − scale·size|, for sizes beyond any float: each layer can cube the curvature."""
+        near = np.log(np.maximum(np.abs(1 - scale * np.exp(np.minimum(log_size, 100))), 1e-300))
+        return near + np.maximum(log_size - 100, 0) * (scale != 0)
+
+    growth, log_curvature, identity = np.zeros_like(curvature), np.log(curvature), np.eye(law.d)
+    for layer in model.layers:
+        a = gain(layer.A, identity if law.m else root)
+        growth += log_factor(a, log_curvature)
+        log_curvature = log_curvature + 2 * log_factor(a * gain(layer.B, identity), log_curvature)
+    return growth
+
+
+def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: float) -> float:
+    """Estimate the mean loss from curvatures rarer than one in so many prompts, as if the features were Gaussian."""
+    scale = float((law.s * deviations(law.root).max()) ** 2 + law.m * deviations(law.query_root).max() ** 2)
+    if not scale:
+        return 0.0
+    if getattr(model, "preprocess", False):
+        bounds = [_preprocessed(law, scale)]
+    else:
+        bounds = [_spread_curvature(law)] + ([] if law.m else [_largest_eigenvalue(law.D, law.rank, scale)])
+
+    def integral(tail: _Tail) -> float:
+        if isinstance(model, GradientDescent):
+            growth = int(model.steps) * np.log(np.maximum(float(model.step) * tail.values - 1, 1))
+        else:
+            growth = _stack_growth(model, law, tail.values)
+        rare = (growth > 0) & (tail.chances < -log_prompts)
+        return float(np.exp(np.minimum(tail.chances + 2 * growth, 600))[rare] @ tail.widths[rare])
+
+    share = getattr(law, "support", law.rank) if getattr(model, "preprocess", False) else law.rank
+    return law.labels / share * min(map(integral, bounds))
+
+
+def _misses(model: Predictor, law: Law, prompts: float) -> float:
+    """Estimate what hides in rare prompts on which a fit that is usually close misses by a label's size."""
+    believed = plain_components(model.task) if isinstance(model, Bayes) else []
+    if len(believed) > 1 and any(part.noise_std for _, part in believed):
+        return law.labels / prompts  # it may take one task for another
+    collinear = math.comb(law.d, 2) * 2.0 ** (1 - law.D) if law.features == "rademacher" else 0.0
+    return collinear * law.labels / law.d if isinstance(model, Estimator) and collinear * prompts < EACH_TASK else 0.0
+
+
+def _nearly_collinear(law: Law, prompts: float, scored: Callable[[Law, Batch], Array], block: int) -> Array | float:
+    """Try the predictors, be they a user's, on prompts whose smallest singular value is made ever smaller.
+
+    A factor t is about as rare as t^(|D − rank| + 1), which gives the mean loss from those too rare to be drawn.
+    """
+    rank = min(law.rank + law.m, law.d)
+    power = abs(law.D - rank) + 1
+    if power > wishart.NEAR_SQUARE + 1 or law.features not in ("gaussian", "uniform") or not law.s:
+        return 0.0
+    batch = law.draw(generator(0), min(_PROBES, block))
+    assert batch.weights is not None
+    left, singular, right = np.linalg.svd(batch.x, full_matrices=False)
+    last, losses = min(law.D, rank) - 1, []
+    for shrink in _SHRINKS:
+        change = shrink * np.median(singular[:, last]) - singular[:, last]
+        x = batch.x + np.einsum("p,pi,pj->pij", change, left[:, :, last], right[:, last])
+        y = batch.y + law.label(x, batch.weights) - law.label(batch.x, batch.weights)
+        with suppress(BadInput):  # a user's function may refuse such prompts
+            losses.append((shrink**power, scored(law, replace(batch, x=x, y=y))[0].mean(axis=1)))
+    if len(losses) < 2:
+        return 0.0
+    chances, means = map(np.array, zip(*losses, strict=True))
+    excess = np.nan_to_num(np.maximum(means - means[0], 0), posinf=0)
+    is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & bool(power <= 2 and law.noise_std)
+    # Each tenfold step spans power·log(10) of its chance, and half of all prompts lie below the median.
+    return np.where(is_endless, np.inf, power * math.log(10) / 2 * (chances * (chances * prompts < 1)) @ excess)
+
+
+def hidden(
+    models: Sequence[Predictor], law: Law, prompts: float, scored: Callable[[Law, Batch], Array], block: int
+) -> Array:
+    """Estimate what hides from so many prompts, as an array (2, models): where a tilted law reaches, and elsewhere."""
+    found = np.zeros((2, len(models)))
+    for column, model in zip(found.T, models, strict=True):
+        if type(model) in (GradientDescent, LinearStack) and isinstance(model, GradientDescent | LinearStack):
+            column[int(getattr(model, "preprocess", False))] = _diverging(model, law, math.log(prompts))
+            column[1] += _diverging(model, law, wishart.LOG_REACH) if column[0] else 0
+        else:
+            column[1] = _misses(model, law, prompts)
+    found[0] += _nearly_collinear(law, prompts, scored, block)
+    return found

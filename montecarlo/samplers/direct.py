@@ -1,0 +1,89 @@
+"""The direct method for attention draws every coordinate of every example, in the kernel."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from montecarlo import laws, limits
+from montecarlo.kernels.examples import Examples, add_up, drawn
+from montecarlo.kernels.generator import FEATURES, GAUSSIAN, new_stream
+from montecarlo.laws import Batch, Law
+from montecarlo.operators import Heads, heads_of
+from montecarlo.reliability.cautions import caution
+from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.heads import dots, rounding, view
+from montecarlo.source import Source, block_size, blocks
+from theory.models import Attention, Task
+from theory.models.values import Array
+
+_WHERE = "the direct method"
+
+
+def _examples(law: Law) -> Examples:
+    features = FEATURES.index(law.features)
+    return Examples(law.D, law.d + bool(law.noise_std), 0 if features == GAUSSIAN else law.d, features)
+
+
+def _block(law: Law, outputs: int = 1) -> int:
+    """Size a block whatever the heads are, so that `sample` can draw the same prompts."""
+    return block_size(4 * (law.d + 1), (law.D + 32) * (law.d + 1), outputs)
+
+
+def _predictions(heads: Heads, law: Law, stream: np.ndarray, query: Array, theta: Array) -> Array:
+    examples, seen = _examples(law), view(heads, law, query, theta)
+    keys, values = seen.keys[:, : examples.size], seen.values[:, : examples.size]
+    sums = add_up(examples, stream, keys, linear=heads.linear)
+    if heads.linear:
+        moments, masses = sums.moments + seen.bases[:, None] * sums.totals, sums.masses + law.D * seen.bases
+        return (dots(values, moments) + seen.base_values * masses).sum(axis=0) / law.D
+    gains, fixed = seen.gains(sums.tops, sums.masses)
+    return dots(gains, fixed + dots(values, sums.moments))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Direct(Sampler):
+    law: Law
+    models: Sequence[Heads]
+
+    def losses(self, rng: np.random.Generator, count: int) -> Array:
+        query, target, theta = (x.T.copy() for x in self.law.queries(rng, count))
+        out, first = np.empty((len(self.models), count)), new_stream(rng)
+        for row, heads in zip(out, self.models, strict=True):
+            stream, size = first.copy(), block_size(len(heads.v) * (self.law.d + 1) * _examples(self.law).pieces)
+            for part in (slice(start, start + size) for start in range(0, count, size)):
+                row[part] = _predictions(heads, self.law, stream, query[:, part], theta[:, part])
+        return np.square(out - target)
+
+
+def _law(task: Task) -> Law:
+    limits.at_most("d", int(task.d), limits.DIMENSION, _WHERE)
+    return laws.regression([task])
+
+
+def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
+    law = _law(task)
+    layers, d, D = [heads_of(model, law.d) for model in models], law.d, law.D
+    works = [(D + 32) * (d + 1 + len(x.v) * (d + 4) / 8) + x.A.size / 4 for x in layers]
+    limits.prompt_work(max(works), f"D={D:,}, d={d:,} and {max(len(x.v) for x in layers)} head(s)", _WHERE)
+    reducible = law.features == "gaussian" and len({x.linear for x in layers}) == 1
+    cautions = [
+        replace(
+            caution(model, task, Source((law,), np.ones(1), 1.0)),
+            rounding=rounding(heads, law),
+            remedy=", or method='reduced'" if reducible else "",
+        )
+        for model, heads in zip(models, layers, strict=True)
+    ]
+    block = _block(law, len(models))
+    return Direct(method="direct", cautions=cautions, block=block, work=sum(works), law=law, models=layers)
+
+
+def batches(task: Task, prompts: int, seed: int) -> Iterator[Batch]:
+    """Yield the prompts that the direct method sees."""
+    law = _law(task)
+    limits.sampled(prompts, law.D, law.d)
+    for rng, count in blocks(seed, prompts, _block(law)):
+        queries = law.queries(rng, count)
+        numbers = drawn(_examples(law), new_stream(rng), count).astype(float)
+        yield law.completed(numbers[..., : law.d].copy(), numbers[..., -1], *queries)

@@ -1,0 +1,244 @@
+"""The reduced method for softmax heads draws only the numbers that the scores depend on.
+
+Given the query and θ, those are an example's coordinates t in the span of the heads' keys. The rest of it enters the
+prediction linearly, and is integrated out. So is θ, unless some b makes the scores depend on it. Isotropic heads see
+only the query's length, so they are the case d = 1, with all other directions as noise in the labels.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from montecarlo import laws, limits
+from montecarlo.kernels.examples import Examples, Sums, add_up
+from montecarlo.kernels.generator import new_stream
+from montecarlo.laws import Regression
+from montecarlo.operators import Heads, full, heads_of, product, trace
+from montecarlo.reliability.cautions import Caution
+from montecarlo.samplers import proposals
+from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.heads import View, dots, rounding, view
+from montecarlo.source import block_size
+from theory.models import Attention, SparseTask, Task, Unsupported
+from theory.models.isotropy import Isotropic, isotropic_problem
+from theory.models.moments import noise_in_loss, with_gaussian_prior
+from theory.models.values import Array
+
+_WHERE = "the reduced method"
+_MAX_DIMENSION = 10**8
+_GROUPS = 128  # a run has at least so many, since the spread between them gives its error bar
+_EFFECTIVE = 12  # see `Caution.effective`
+_FEW_HEADS = 8  # for more, sums over their pairs cost more than a second pass
+_SHIFTED = 0.5  # the share of prompts with one shifted example; no weight exceeds 1/(1 − this)
+_NEW_DIRECTION = 1e-9  # a key that leaves the span by a smaller share of its length lies in it, as float32 goes
+
+
+def _is_paired(heads: Heads) -> bool:
+    return len(heads.v) <= _FEW_HEADS or bool(heads.u.any())
+
+
+def _span(keys: Array, rank: int) -> Array:
+    """Find orthonormal rows (rank, d + 1, prompts) that span the keys, by Gram and Schmidt. Spare rows are 0."""
+    basis = np.zeros((rank, *keys.shape[1:]))
+    for h, key in enumerate(keys):
+        least = _NEW_DIRECTION**2 * dots(key, key)
+        for _ in range(2 if h else 0):  # the second round keeps the basis orthogonal for heads that are close
+            key = key - np.einsum("kp,kjp->jp", dots(basis[:h], key), basis[:h])
+        squares = dots(key, key)
+        np.multiply(key, np.where(squares > least, squares, np.inf) ** -0.5, out=basis[h])
+    return basis
+
+
+def _along(vectors: Array, basis: Array) -> Array:
+    return np.einsum("hjp,kjp->hkp", vectors, basis)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Reduced(Sampler):
+    law: Regression
+    models: Sequence[Heads]
+    shifted: Sequence[np.ndarray]  # by model: the heads along whose keys an example may be shifted
+    lengths: proposals.Lengths
+    stretch: Array | None  # the query is axes·(r·stretch·ω) for a uniform direction ω, unless only r matters
+    axes: Array
+    draws_theta: bool
+    rank: int  # all models draw as many numbers for an example, and so share them
+    noise: float  # of the query's label, where the loss includes it
+
+    def _queries(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
+        """Draw the queries, θ or only its mean, and the importance weights."""
+        law, d = self.law, self.law.d
+        if self.stretch is None:
+            r, weights = self.lengths.at(proposals.even_points(rng, count, self.group, 1)[0])
+            return r[None], law.means.T, weights
+        points = proposals.even_points(rng, count, self.group, 1 + (2 * d if self.draws_theta else d + d % 2))
+        z = proposals.normals(points[1:])
+        direction = product(self.stretch, z[:d]) / np.sqrt(dots(z[:d], z[:d]))
+        r, weights = self.lengths.at(points[0], dots(direction, direction))
+        theta = law.means.T
+        if self.draws_theta:  # more often long too, since the loss grows like the fourth power of its length
+            wider = 1 + 3 / d
+            theta = theta + product(law.prior_root, math.sqrt(wider) * z[d:])
+            weights *= np.exp((d * math.log(wider) - (wider - 1) * dots(z[d:], z[d:])) / 2)
+        return product(self.axes, r * direction), theta, weights
+
+    def _sums(
+        self, heads: Heads, shifted: np.ndarray, slopes: Array, picks: Array, stream: np.ndarray
+    ) -> tuple[Sums, Array, partial[Sums]]:
+        """Add the examples up, with one of them shifted into the tail that decides the loss in some prompts.
+
+        Returns the sums, their importance weights, and a way to go over the same examples again.
+        """
+        D, lengths = self.law.D, np.sqrt(dots(slopes, slopes))[shifted]
+        factors, powers = proposals.shift_factors(lengths, D), np.zeros(slopes[:, 0].shape)
+        powers[shifted] = factors
+        chosen = (picks / _SHIFTED * len(shifted)).astype(int) == np.arange(len(shifted))[:, None]
+        lift = np.einsum("hp,hkp->kp", chosen * factors, slopes[shifted])
+        again = partial(add_up, Examples(D, self.rank), slopes=slopes, lift=lift)
+        sums = again(stream.copy(), paired=_is_paired(heads), powers=powers)
+        # By symmetry any example may have been the shifted one.
+        odds = sums.powers[shifted] * np.exp(factors * sums.tops[shifted] - (factors * lengths) ** 2 / 2)
+        return sums, 1 / (1 - _SHIFTED + _SHIFTED * odds.mean(axis=0) / D), partial(again, stream.copy())
+
+    def _loss(
+        self, heads: Heads, shifted: np.ndarray, seen: View, query: Array, picks: Array, stream: np.ndarray
+    ) -> Array:
+        law, v = self.law, heads.v
+        spans_all = self.rank == law.d + self.draws_theta
+        basis = np.eye(self.rank, law.d + 1)[:, :, None] if spans_all else _span(seen.keys, self.rank)
+        slopes, along = _along(seen.keys, basis), _along(seen.values, basis)
+        sums, weights, again = self._sums(heads, shifted, slopes, picks, stream)
+
+        # θ is its mean plus spread·η. Given t, it still moves each label by `scatter` in variance.
+        spread = 0 * law.prior_root if self.draws_theta else law.prior_root
+        to_labels = product(spread, law.s * law.root)
+        at_query, at_basis = product(spread, query), product(to_labels, basis[:, :-1])
+        scatter = np.maximum(np.square(to_labels).sum() - dots(at_basis, at_basis).sum(axis=0), 0)
+        if _is_paired(heads):
+            covariances = _along(seen.values, seen.values) - _along(along, along) + np.outer(v, v)[:, :, None] * scatter
+            pairs = sums.pairs * covariances * (2 - np.eye(len(v)))[:, :, None]
+
+        def given(tops: Array, moments: Array) -> Array:
+            gains, fixed = seen.gains(tops, sums.masses)
+            miss, mix = dots(gains, fixed + dots(along, moments)) - seen.signal, v[:, None] * gains
+            effect = (law.m * dots(mix, sums.masses) - 1) * at_query
+            effect += np.einsum("kp,kjp->jp", np.einsum("hp,hkp->kp", mix, moments), at_basis)
+            if _is_paired(heads):
+                rest = dots(gains, dots(pairs, gains))
+            else:  # each value is v times the label, so one sum of squares serves for all pairs
+                unseen = (dots(seen.values, seen.values) - dots(along, along)).sum(axis=0) / (v @ v or 1)
+                rest = (unseen + scatter) * again(mix=mix[:, None] * sums.scales).mixed
+            return miss**2 + dots(effect, effect) + rest
+
+        loss = given(sums.tops, sums.moments)
+        if _is_paired(heads):  # the examples t − 2·mean(t) are as likely, and tend to miss the other way
+            move = -2 * sums.totals / law.D
+            loss = (loss + given(sums.tops + dots(slopes, move), sums.moments + move * sums.masses[:, None])) / 2
+        return weights * loss
+
+    def losses(self, rng: np.random.Generator, count: int) -> Array:
+        (query, theta, weights), picks, stream = self._queries(rng, count), rng.random(count), new_stream(rng)
+        found = [
+            self._loss(heads, shifted, view(heads, self.law, query, theta), query, picks, stream)
+            for heads, shifted in zip(self.models, self.shifted, strict=True)
+        ]
+        return self.noise + weights * np.array(found)
+
+
+def _on_a_line(problems: Sequence[Isotropic]) -> tuple[Regression, list[Heads], list[np.ndarray]]:
+    """Restate isotropic heads for d = 1. All models shift along the extreme slope of each sign, and so alike."""
+    first, one = problems[0], np.ones(1)
+    limits.at_most("d", first.d, _MAX_DIMENSION, _WHERE)
+    law = Regression(
+        D=first.D,
+        root=one,
+        query_root=one,
+        m=first.m,
+        s=first.s,
+        noise_std=math.sqrt(first.s**2 * first.signal * (first.d - 1) / first.d + first.noise),
+        labels=first.signal * (first.m + first.s**2) + first.noise,
+        means=np.zeros((1, 1)),
+        cumulative=one,
+        prior_root=one * math.sqrt(first.signal / first.d),
+    )
+    every = [a for problem in problems for a in problem.a]
+    extremes, models, shifted = [a for a in (min(*every, 0), max(*every, 0)) if a] or [0.0], [], []
+    for problem in problems:
+        values = dict.fromkeys(extremes, 0.0) | dict(zip(problem.a, problem.w, strict=True))
+        a, v = np.array(list(values.items())).T
+        models.append(Heads(a[:, None], v, np.zeros((len(v), 1)), np.zeros((len(v), 1)), False, problem.attend_to_self))
+        shifted.append(np.arange(len(extremes)))
+    return law, models, shifted
+
+
+def _score_variances(models: Sequence[Heads], law: Regression) -> Array:
+    """Find M, or its diagonal, such that a whitened query ζ gives the steepest head's scores the variance ζᵀMζ."""
+    each = []
+    for heads in models:
+        for A, b in zip(heads.A, product(heads.b, law.query_root), strict=True):
+            keys = product(product(law.s * law.root, A), law.query_root)
+            squares = product(keys.T, keys)
+            each.append(squares + law.labels * (b * b if squares.ndim == 1 else np.outer(b, b)))
+    total = sum(each) if all(x.ndim == 1 for x in each) else sum(map(full, each))
+    return np.asarray(total) * (max(map(trace, each)) / (sum(map(trace, each)) or 1))
+
+
+def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -> Sampler:
+    """Give one output for each model. They share the query and the examples' numbers."""
+    noise, regression = float(noise_in_loss(task)), with_gaussian_prior(task)
+    problems = [problem for model in given if (problem := isotropic_problem(model, regression))]
+    if is_isotropic := len(problems) == len(given):
+        law, models, shifted = _on_a_line(problems)
+    else:
+        limits.at_most("d", int(task.d), limits.DIMENSION, "heads that are not isotropic")
+        law = laws.regression([regression])
+        models = [heads_of(model, law.d) for model in given]
+        shifted = [np.arange(len(heads.v)) for heads in models]
+    d, D, count = law.d, law.D, max(len(heads.v) for heads in models)
+    draws_theta = any(heads.b.any() for heads in models)
+    if draws_theta and regression is not task:
+        raise Unsupported("with a b, the loss depends on more than the second moments of the weights")
+    rank, pairs = min(count, d + draws_theta), count if any(map(_is_paired, models)) else 4
+    work = (D + 100) * (rank + count * (rank + pairs) / 8) + models[0].A.size + count * rank * d
+    limits.prompt_work(work, f"D={D:,}, d={int(task.d):,} and {count} head(s)", _WHERE)
+    cautions = [Caution(rounding=rounding(heads, law), effective=_EFFECTIVE, screened=0) for heads in models]
+
+    variances, axes = _score_variances(models, law), law.query_root
+    if variances.ndim == 2:
+        variances, turn = np.linalg.eigh(variances)
+        axes = product(axes, turn)
+    stretch = proposals.stretch_for(variances, D)
+    owns = [
+        (1 - law.m) * trace(product(product(law.query_root, A), law.query_root)) / d
+        for heads in models
+        for A in heads.A
+        if heads.attend_to_self
+    ]
+    lengths = proposals.lengths(
+        problems[0].d if is_isotropic else d,
+        D,
+        np.ones(1) if is_isotropic else stretch,
+        slope=math.sqrt(variances.mean()),
+        own=max(owns, default=None),
+        size=max(np.abs(heads.v).sum() for heads in models),
+    )
+    block = block_size(count * (d + 1 + (rank + pairs + 3) * Examples(D, rank).pieces), work, len(models))
+    return Reduced(
+        method="reduced",
+        cautions=cautions,
+        block=block,
+        work=work * len(models),
+        group=min(1 << (max(prompts // _GROUPS, 1).bit_length() - 1), block),
+        law=law,
+        models=models,
+        shifted=shifted,
+        lengths=lengths,
+        stretch=None if is_isotropic else stretch,
+        axes=axes,
+        draws_theta=draws_theta,
+        rank=rank,
+        noise=noise,
+    )
