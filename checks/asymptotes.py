@@ -1,120 +1,206 @@
-"""What is known of a loss as one symbol grows."""
+"""What is known of a loss as one symbol grows, and how a claim compares with that, order by order."""
 
 import contextlib
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.identities import attempted
-from checks.algebra.limits import limits_at
-from checks.algebra.signs import NotReal, Undecided, is_true, sign_at
+from checks import proofs
+from checks.algebra.domains import NONZERO, Domain
+from checks.algebra.limits import always_fades, finally_chosen, limits_at
+from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.cases import Case, Family
-from checks.routes import expand, remembered
-from checks.scopes import entries
-from checks.sizes import example_counts, shared_sizes
-from theory.losses.exact import closed_form
+from checks.judge import compare
+from checks.measure import exactly
+from checks.routes import closed_form, expand, remembered
+from checks.sizes import example_counts
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
+from theory.losses.estimators.risks import proportional_risk
+from theory.losses.expansion import MAX_ORDER
 from theory.models import AnyTask, Predictor, Unsupported
+from theory.models.errors import BadInput
 from theory.models.mixture import components
-from theory.sparse import Ridge, ridge_limit
+from theory.models.moments import noise_in_loss
+
+MOST_ORDERS = 8
+_ENDLESS = (sp.oo, -sp.oo, sp.nan)
+
+
+@dataclass(frozen=True)
+class Remainder:
+    """A claimed remainder: o(1/n^order), or with `big` O(factor/n^order)."""
+
+    order: int
+    big: bool = False
+    factor: sp.Expr = sp.S.One
+    is_written: bool = False
+
+    @staticmethod
+    def of(rate: sp.Expr, big: bool, n: sp.Symbol) -> "Remainder":
+        """Read a rate. A constant factor in it says nothing, as long as it is not 0."""
+        factor, shape = sp.factor(rate).as_independent(n, as_Add=False)
+        base, power = shape.as_base_exp() if shape != 1 else (n, sp.S.Zero)
+        if factor == 0 or base != n or not power.is_Integer or not -MOST_ORDERS <= power <= 0:
+            raise BadInput(f"a remainder must be of order 1, 1/{n}, 1/{n}^2 and so on, but this one is of order {rate}")
+        return Remainder(int(-power), big, factor)
+
+    def term(self, n: sp.Symbol) -> sp.Expr:
+        return sp.Function("O" if self.big else "o")(self.factor / n**self.order)
 
 
 @dataclass(frozen=True)
 class Asymptote:
-    """The loss is expr + o(1/n^order) wherever `conditions` holds. A closed form has an infinite order."""
+    """A quantity is expr + o(remainder) wherever `conditions` holds. A closed form has the remainder 0."""
 
     expr: sp.Expr
-    order: float
+    remainder: sp.Expr = sp.S.Zero
     conditions: Boolean = sp.true
     reason: str = ""  # why no further order is known
-    diverges: bool = False  # the integral of the next order is infinite
-    unbiased: bool = False  # the limit is the label noise, so that the loss lies above it
+    exceeds: sp.Expr | None = None  # the rest is no O(exceeds), unless infinite terms cancel
+    is_above: bool = False  # the rest is positive, so that nothing can cancel
+
+    def reaches(self, n: sp.Symbol, order: int, case: Case | None = None) -> bool:
+        """Say whether the remainder is o(1/n^order). It proves nothing finer."""
+        rate = self.remainder if case is None else case.put(self.remainder)
+        if case is None:  # each term's factor without n is finite for all values
+            rate = sp.Add(*(x.as_independent(n, as_Add=False)[1] for x in sp.Add.make_args(sp.expand(rate)) if x != 0))
+        return is_bounded(rate * n**order, n, case)
 
 
-def _tends(expression: sp.Expr, n: sp.Symbol) -> sp.Expr | None:
-    """The limit of a size, if no other symbol is in it."""
-    if expression.free_symbols - {n}:
-        return None
+def is_bounded(expression: sp.Expr, n: sp.Symbol, case: Case | None = None) -> bool:
     try:
-        limits = set(limits_at(expression, n, {}))
+        return not any(x.is_infinite for x in limits_at(expression, n, case.values if case else {}))
     except (NotReal, Undecided):
-        return None
-    return limits.pop() if len(limits) == 1 else None
+        return False
 
 
-def _of_ridge(model: Ridge, task: AnyTask, n: sp.Symbol) -> Asymptote:
-    limit, sizes, counts = ridge_limit(model, task), shared_sizes(task), example_counts(task)
-    ratios = [_tends(task.d / count, n) for count in counts]
-    fixed = model.penalty.is_positive and not any(x.has(n) and x not in sizes.values() for x in entries(task))
-    if not fixed or any(x is None or x.is_infinite for x in ratios) or any(_tends(x, n) != sp.oo for x in counts):
-        raise Unsupported("ridge has a limit in closed form only where the sizes alone grow, and d no faster than D")
-    if model.penalty.has(n) or any(getattr(part, "noise_std", sp.S.Zero).has(n) for _, part in components(task)):
-        raise Unsupported("ridge has a limit in closed form only for a fixed penalty and noise")
-    return Asymptote(limit, 0, reason="only the limit of ridge's loss is known")
+def _proportional(model: Predictor, task: AnyTask, n: sp.Symbol) -> Asymptote:
+    total = Asymptote(noise_in_loss(task), reason="ridge's loss is known no further")
+    for weight, part in components(task):
+        risk, remainder, ratio, penalty = proportional_risk(model, part)
+        is_rational = all(x.is_rational_function(n) for x in (ratio, penalty))
+        if not (is_rational and is_bounded(ratio, n) and is_bounded(1 / (penalty + (1 - ratio) ** 2), n)):
+            raise Unsupported("ridge has a limit in closed form only for a bounded d/D, and at d = D with a penalty")
+        total = replace(total, expr=total.expr + weight * risk, remainder=total.remainder + weight * remainder)
+    return total
 
 
 @remembered
 def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asymptote:
-    if isinstance(model, Ridge) and model.penalty != 0:
-        return _of_ridge(model, task, n)
-    with contextlib.suppress(Unsupported):
-        if (closed := closed_form(model, task)) is not None:
-            return Asymptote(closed, math.inf)
+    if (closed := closed_form(model, task)) is not None:
+        return Asymptote(closed)
     counts = example_counts(task)
-    if any(_tends(count, n) != sp.oo for count in counts):
-        raise Unsupported(f"the expansion is for many examples, but their number does not grow with {n}")
-    if order and any((ratio := _tends(n / count, n)) is None or ratio.is_infinite for count in counts):
-        return Asymptote(
-            expand(model, task).limit, 0, reason=f"D grows more slowly than {n}, so only the limit is known"
-        )
-    try:
-        loss = expand(model, task, order) if order > 1 else expand(model, task)
-    except Unsupported as error:
-        if order < 2:
-            raise
-        lower = _asymptote(model, task, n, order - 1)
-        return replace(lower, reason=str(error)) if lower.order == order - 1 else lower
-    known = min(order, loss._known)
-    if known == 0:
-        return Asymptote(loss.limit, 0, reason=loss._missing, diverges=loss._diverges, unbiased=loss._unbiased)
-    derived = loss._up_to(known)
-    return Asymptote(derived.expr, known, derived.conditions, loss._missing or "no more is derived", loss._diverges)
+    if any(count.free_symbols == {n} and is_bounded(count, n) for count in counts) or not sp.Tuple(*counts).has(n):
+        raise Unsupported(f"the loss is known for many examples, but their number does not grow with {n}")
+    with contextlib.suppress(Unsupported):
+        return _proportional(model, task, n)
+    small, reason = sum(1 / count for count in counts), ""
+    wanted = next((k for k in range(MAX_ORDER) if Asymptote(sp.S.Zero, small**k).reaches(n, order)), MAX_ORDER)
+    for k in range(max(wanted, 1), 0, -1):
+        try:
+            loss = expand(model, task, k)
+            break
+        except Unsupported as error:
+            if k == 1:
+                raise
+            reason = reason or str(error)
+    known = loss._up_to(min(wanted, loss._known))
+    exceeds = small ** (known.order + 1) if loss._diverges and known.order == loss._known else None
+    is_above = loss._unbiased and not known.order
+    conditions = known.conditions if known.order else sp.true
+    return Asymptote(known.expr, small**known.order, conditions, loss._missing or reason, exceeds, is_above)
 
 
-@remembered
-def _in_symbols(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asymptote | None:
+def general_asymptote(family: Family, order: int, which: int = 0) -> Asymptote | None:
+    """Return what is known of one model's loss for all values of the symbols."""
     try:
-        return attempted(lambda: _asymptote(model, task, n, order))
+        return _asymptote(family.descriptions[which], family.task, family.growing, order)
     except Unsupported:
         return None
 
 
-def general_asymptote(family: Family, order: int, which: int = 0) -> Asymptote | None:
-    """Of one of a family's models, for all values of the symbols, if that can be derived in time."""
-    return _in_symbols(family.models[which], family.task, family.growing, order)
-
-
-def asymptote_at(family: Family, case: Case, order: int, which: int = 0) -> Asymptote:
-    """To be read at the case's values. It raises Unsupported if no formula is known."""
-    general = general_asymptote(family, order, which)
+def asymptote_at(case: Case, order: int, which: int = 0) -> Asymptote:
+    """Return what is known at one point, to be read at its values. It raises Unsupported if nothing is."""
+    n, found = case.family.growing, general_asymptote(case.family, order, which)
     try:
-        if general and general.order >= order and is_true(general.conditions, case.values):
-            return general
+        is_enough = found and case.satisfies(found.conditions) and found.reaches(n, order, case)
     except Undecided:
-        pass
-    # At a special point heads may merge or vanish, and then the general formula says too little.
-    return _asymptote(case.models[which], case.task, family.growing, order)
+        is_enough = False
+    if not (found and is_enough):  # at a special point heads may merge or vanish, which the general formula hides
+        found = _asymptote(case.models[which], case.task, n, order)
+    return replace(found, expr=finally_chosen(case.put(found.expr), n, case.values))
 
 
-def term(asymptote: Asymptote, n: sp.Symbol, order: int, case: Case) -> sp.Expr:
-    """The limit, or the coefficient of 1/n^order. It may be infinite."""
-    rest = asymptote.expr
+def coefficient(expression: sp.Expr, order: int, case: Case) -> sp.Expr:
+    """Return the coefficient of 1/n^order, or an infinite one before it. Of two limits, the larger counts."""
+    n = case.family.growing
+    if expression == sp.oo:
+        return expression
     for k in range(order + 1):
-        found, *others = limits_at(rest * n**k, n, case.values)
-        if any(x != found and sign_at(x - found, case.values) for x in others):
-            raise Undecided
+        found = max(limits_at(expression * n**k, n, case.values), key=lambda x: abs(value_at(x, case.values)))
         if found.is_infinite:
             break
-        rest -= found / n**k
+        expression -= found / n**k
     return found
+
+
+def order_name(n: sp.Symbol, order: int) -> str:
+    return "the limit" if order == 0 else f"the coefficient of {1 / n**order}"
+
+
+def _own_coefficient(side: sp.Expr, order: int, case: Case) -> sp.Expr:
+    try:
+        return coefficient(side, order, case)
+    except Undecided:
+        return sp.nan
+
+
+def by_orders(
+    case: Case, truth_at: Callable[[Case], Asymptote], claimed: sp.Expr, remainder: Remainder
+) -> Iterator[Evidence]:
+    """Compare a claim with the truth, as far as both go, and stop at the first order that is not confirmed."""
+    n, truth = case.family.growing, truth_at(case)
+    with contextlib.suppress(Undecided):  # what the truth cancels may still have no value
+        limits_at(case.put(claimed), n, case.values)
+
+    def gap(order: int, at: Case) -> sp.Expr:
+        return coefficient(truth_at(at).expr - at.put(claimed), order, at)
+
+    for order in range(remainder.order + 1):
+        if not truth.reaches(n, order, case):
+            return
+        what, found = order_name(n, order), _own_coefficient(truth.expr, order, case)
+        figure = exactly(lambda _, found=found: found)  # type: ignore[misc]
+        if found.has(sp.oo, -sp.oo) and not (stated := _own_coefficient(case.put(claimed), order, case)).has(*_ENDLESS):
+            evidence = compare(what, figure, "=", stated, case)
+        elif found.has(*_ENDLESS):
+            evidence = compare(f"{what} of the difference", exactly(partial(gap, order)), "=", 0, case)
+        else:
+            evidence = compare(what, figure, "=", lambda at, k=order, found=found: found - gap(k, at), case)
+        is_last = remainder.big and order == remainder.order
+        if is_last and evidence.verdict != CONFIRMED and math.isfinite(evidence.figures["difference"]):
+            is_open = sign_at(case.put(remainder.factor), case.values) != 0
+            note = "the remainder leaves it open" if is_open else f"the remainder's {remainder.factor} is 0 here"
+            summary = f"{what} is {evidence.found:.6g}, and {note}"
+            evidence = Evidence("identity", CONFIRMED if is_open else INCONCLUSIVE, summary, proved=is_open)
+        yield evidence
+        if evidence.verdict != CONFIRMED:
+            return
+
+
+def proof_of_remainder(family: Family, claimed: sp.Expr, truth: Asymptote, remainder: Remainder) -> Evidence | None:
+    """Prove that a formula differs from the truth by no more than the claimed remainder."""
+    n, derived = family.growing, truth.expr
+    with contextlib.suppress(Undecided):  # a case that depends on other symbols stays, and blocks the proof
+        derived = finally_chosen(derived, n, {})
+
+    def follows(domain: Domain, formula: sp.Expr, factor: sp.Expr, loss: sp.Expr) -> bool:
+        is_open = remainder.big and domain.meets([(factor, NONZERO)])
+        return always_fades((formula - loss) * n**remainder.order, n, domain, or_bounded=is_open)
+
+    summary = f"the claim differs from the derived formula by {remainder.term(n)}"
+    return proofs.prove(family, [claimed, remainder.factor], [derived], follows, summary, truth.conditions)

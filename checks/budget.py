@@ -1,17 +1,24 @@
 """The budget of false alarms, from which every random threshold follows."""
 
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
 from statistics import NormalDist
+from typing import Any
 
 import sympy as sp
 
 from montecarlo import limits
+from theory.models.description import Description, holds_own_code
 from theory.models.errors import BadInput
 
 BUDGET = 1e-3  # the share of seeds for which the whole suite may fail; the papers' shares add up to less
 RESOLUTION = 0.02  # the relative error that a confirmation has to be able to show
 TWO_PERCENT_OFF = 1 + sp.Rational(str(RESOLUTION))
+
+
+def two_percent_off(formula: sp.Expr) -> sp.Expr:
+    return formula * TWO_PERCENT_OFF if formula != 0 else TWO_PERCENT_OFF - 1
 
 
 @dataclass(frozen=True)
@@ -27,24 +34,37 @@ USERS_SHARE = Share()
 
 @dataclass(frozen=True)
 class Trial:
-    """One judging: its seed, and the share of the budget that it draws on."""
+    """One judging: its seed, the share of the budget that it draws on, and how much it has to find out."""
 
     seed: int
     share: Share = USERS_SHARE
+    seeks_second_route: bool = True
+    seeks_help: bool = True
+    memory: dict[Hashable, Any] = field(default_factory=dict, compare=False)
 
     @property
     def chance(self) -> float:
-        """Of a false alarm in one test."""
+        """The chance of a false alarm in one test."""
         return self.share.false_alarms / self.share.tests
 
-    @property
-    def threshold(self) -> float:
-        """In standard errors, on both sides."""
-        return -NormalDist().inv_cdf(self.chance / 2)
+    def threshold(self, looks: int = 1) -> float:
+        """Return the standard errors, on both sides, from which a test refutes if it looks that often."""
+        return -NormalDist().inv_cdf(self.chance / looks / 2)
 
     def with_room_for(self, tests: int) -> "Trial":
         """A user's grid may hold more tests than the share was planned for."""
         return replace(self, share=replace(self.share, tests=max(tests, self.share.tests)))
+
+    def briefly(self) -> "Trial":
+        """Return a trial that asks only for the verdict."""
+        return replace(self, seeks_second_route=False, seeks_help=False)
+
+    def remembering(self, route: Callable[..., Any], *arguments: Any) -> Any:
+        """Ask a route once. A user's code can change unseen, so nothing is remembered beyond this judging."""
+        key = route, *(id(x) if isinstance(x, Description) and holds_own_code(x) else x for x in arguments)
+        if key not in self.memory:
+            self.memory[key] = route(*arguments), arguments  # which keeps their ids in use
+        return self.memory[key][0]
 
 
 def chosen_seed(seed: int | None = None) -> int:

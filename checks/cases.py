@@ -1,33 +1,39 @@
-"""The points at which a claim is tested: those of its grid, and some off it."""
+"""The points at which a claim is tested: those of its grid, trial points where it has none, and some off the grid."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice, zip_longest
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice, product, zip_longest
 from typing import Any, TypeAlias
 
+import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from checks import draws
 from checks.algebra.limits import is_finally_true
 from checks.algebra.signs import Undecided, is_true
 from checks.routes import setting
-from checks.sizes import counting_symbols, example_counts, shared_sizes, usual_growing
-from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
-from theory import symbols
+from checks.sizes import counting_symbols, shared_sizes
+from checks.words import condition_text
+from theory import symbols as letters
+from theory import traces
+from theory.algebra.derivation import covariance_symbols
 from theory.inputs import formulas
 from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
-from theory.models.description import named, plain, symbols_of
+from theory.models.abstract import symbols_in
+from theory.models.description import Description, entries_of, named, symbols_of, with_entries
 from theory.models.errors import BadInput
-from theory.plumbing import progress
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, object] | None
 Condition: TypeAlias = str | Boolean | bool | None
 
 MAX_POINTS = 2000
-_OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
-_WARNINGS = 3
+TRIALS = 24  # points, where values are drawn
+_ATTEMPTS = 10  # times as many draws are made, since `where` and the task leave some out
 _LARGE_DIMENSION = 2000  # a larger d stays a symbol, as its exact powers would have too many digits
+_CHANCE = 1e-4  # a float falls this rarely on a fraction so short that it counts as meant exactly
 _ASSUMPTIONS = ("positive", "nonnegative", "negative", "nonpositive", "nonzero", "integer", "even", "odd", "prime")
 
 
@@ -35,163 +41,228 @@ class NothingToTest(BadInput):
     """No point satisfies the claim's hypothesis."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Case:
-    """The models and the task at one point."""
+    """One point of a family. Formulas stay in their scalar symbols, and are read at `values`."""
 
+    family: "Family"
     point: grids.Point
-    values: dict[sp.Symbol, sp.Expr]  # the same point, by symbol
-    models: tuple[Predictor, ...]
-    task: AnyTask
+    nudges: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
+    _worked_out: dict[sp.Basic, sp.Basic] = field(default_factory=dict)
+
+    @cached_property
+    def values(self) -> dict[sp.Symbol, sp.Expr]:
+        return {self.family.symbols[name]: x for name, x in self.point.items() if not x.is_Matrix}
+
+    @cached_property
+    def descriptions(self) -> list[Any]:
+        """The models and the task at this point. A point that they refuse raises."""
+        used = symbols_of(*self.family.descriptions)
+        return grids.placed({name: x for name, x in self.point.items() if name in used}, self.family.descriptions)
 
     @property
-    def model(self) -> Predictor:
-        return self.models[0]
+    def models(self) -> list[Predictor]:
+        return self.descriptions[:-1]
 
-    def locate(self, evidence: Evidence) -> Evidence:
-        point = {name: plain(x) for name, x in self.point.items()}
-        figures = evidence.figures | {"point": point}
-        scope = grids.point_text(self.point) or setting(self.model, self.task)
-        return replace(evidence, scope=scope, point=point, figures=figures)
+    @property
+    def task(self) -> AnyTask:
+        return self.descriptions[-1]
+
+    def put(self, expression: sp.Basic) -> Any:
+        """Return a formula or a condition with this point's matrices worked out in it."""
+        if (expression := sp.S(expression)) not in self._worked_out:
+            nudged = expression.xreplace(self.nudges)
+            self._worked_out[expression] = traces.evaluated(nudged, self.point) if nudged.has(sp.MatrixExpr) else nudged
+        return self._worked_out[expression]
+
+    def satisfies(self, condition: Boolean) -> bool:
+        """Say whether a condition holds here, and for all large values of the symbol that grows."""
+        condition, n = self.put(condition), self.family.growing
+        return is_true(condition, self.values) if n is None else is_finally_true(condition, n, self.values)
+
+    def nudged(self, seed: int) -> "Case":
+        """Return the same point with every number that was a float moved by about its rounding."""
+        rng, nudges = np.random.default_rng(seed), {}
+        for number, rounding in self.family.rounded.items():
+            moved = number * (1 + sp.Rational(f"{rounding * rng.uniform(1, 2) * rng.choice([-1, 1]):.2e}"))
+            nudges |= {number: moved, -number: -moved}
+        family = replace(self.family, descriptions=with_entries(self.family.descriptions, lambda x: x.xreplace(nudges)))
+        return Case(family, {name: x.xreplace(nudges) for name, x in self.point.items()}, nudges)
+
+    def __str__(self) -> str:
+        shown = {
+            name: str(list(x) if x.cols == 1 else x.tolist()) if x.is_Matrix else x for name, x in self.point.items()
+        }
+        return grids.point_text(shown) or (setting(self.models[0], self.task) if self.descriptions else "")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Family:
-    """Models and a task in which every name of the grid is a symbol, and their cases."""
+    """What a claim ranges over: its symbols, the models and the task in those symbols, and the grid's points."""
 
-    models: tuple[Predictor, ...]
-    task: AnyTask
+    symbols: Mapping[str, Any] = field(default_factory=dict)
+    descriptions: tuple[Description, ...] = ()  # the models and then the task, or nothing
+    points: Sequence[grids.Point] = ({},)
+    drawn: Collection[str] = ()  # the names that get trial values
     growing: sp.Symbol | None = None
     where: Boolean = sp.true
-    cases: tuple[Case, ...] = ()
-    skipped: int = 0
+    definite: Collection[sp.MatrixSymbol] = ()
+    symmetric: Collection[sp.MatrixSymbol] = ()
+    rounded: Mapping[sp.Expr, float] = field(default_factory=dict)  # numbers that were floats, and their rounding
+
+    @property
+    def task(self) -> Any:
+        return self.descriptions[-1] if self.descriptions else None
 
     @property
     def names(self) -> dict[str, sp.Expr]:
         """What a formula may use. A size that the task fixes may be written by its letter."""
-        return shared_sizes(self.task) | symbols_of(self.task, *self.models)
+        return (shared_sizes(self.task) if self.descriptions else {}) | dict(self.symbols)
 
     @property
-    def matrices(self) -> list[sp.MatrixSymbol]:
-        """A family with matrix symbols has no cases of its own: see `checks.matrices`."""
-        return [x for x in symbols_of(self.task, *self.models).values() if x.is_Matrix]
+    def matrices(self) -> dict[str, sp.MatrixSymbol]:
+        return {name: x for name, x in self.symbols.items() if x.is_Matrix}
+
+    @property
+    def dimensions(self) -> list[sp.Symbol]:
+        """The symbols in the shapes of its matrices."""
+        return sorted({x for matrix in self.matrices.values() for x in symbols_in(matrix) - {matrix}}, key=str)
 
     def matched(self, name: str, expression: Any) -> Any:
-        """In this family's own symbols."""
+        """Return a formula in this family's own symbols."""
         known = self.names
         for symbol in sorted(expression.free_symbols, key=str):
             if symbol.name not in known:
                 raise values.unknown(f"symbol in {name}:", symbol.name, known)
             if symbol.is_Matrix != known[symbol.name].is_Matrix:
                 raise BadInput(f"{symbol} is a matrix in only one of {name} and the model or task")
-            for case in self.cases:
-                check_assumptions(symbol, case.point.get(symbol.name))
+            for point in self.points:
+                check_assumptions(symbol, point.get(symbol.name))
         return expression.xreplace({x: known[x.name] for x in expression.free_symbols})
 
-    def case_at(self, point: grids.Point) -> Case | None:
-        """None if `where` leaves the point out. A point that the descriptions refuse raises."""
-        known = symbols_of(self.task, *self.models)
-        by_symbol = {known[name]: value for name, value in point.items() if name in known}
+    def assuming(self, where: Condition) -> "Family":
+        """Return the family under a further hypothesis. An equation A = Aᵀ in it makes A symmetric."""
+        if isinstance(where, str):
+            where = formulas.condition("where", where, matrices=self.matrices)
+        if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool | None):
+            raise BadInput(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
         try:
-            inside = (
-                is_finally_true(self.where, self.growing, by_symbol) if self.growing else is_true(self.where, by_symbol)
-            )
+            parts = sp.And.make_args(sp.S(self.matched("where", sp.S(True if where is None else where))))
+        except TypeError:
+            raise BadInput("where compares values that are not real numbers") from None
+        if loose := {x.name for x in sp.And(*parts).free_symbols} - {*self.points[0], *self.drawn, str(self.growing)}:
+            raise BadInput(f"where may speak only of the grid's symbols, but it has {', '.join(sorted(loose))}")
+        mirrored = {x: part for x in self.matrices.values() for part in parts if set(part.args) == {x, x.T}}
+        rest = [part for part in parts if part not in mirrored.values()]
+        return replace(self, where=sp.And(self.where, *rest), symmetric={*self.symmetric, *mirrored})
+
+    def with_floats(self, given: object, *read: sp.Basic, rounding: float = 0.0) -> "Family":
+        """Remember which numbers of what was `read` stand for floats in what was `given`."""
+        if not (rounding := rounding or values.rounding_of(given)):
+            return self
+        numbers = {abs(x) for each in read for x in each.atoms(sp.Rational) if x.q > 1 or abs(x.p) > 2**53}
+        long = {x: rounding for x in sorted(numbers) if x.p * x.q * sp.Float(rounding) > _CHANCE}
+        return replace(self, rounded=long | dict(self.rounded))
+
+    def case_at(self, point: grids.Point) -> Case | None:
+        """Return None if the hypothesis leaves the point out. A point that the descriptions refuse raises."""
+        case = Case(self, point)
+        try:
+            if any(point[x.name] != point[x.name].T for x in self.symmetric) or not case.satisfies(self.where):
+                return None
         except Undecided:
-            raise BadInput(f"cannot tell whether {self.where} holds at {grids.point_text(point)}") from None
-        if not inside:
-            return None
-        *models, task = grids.placed(point, [*self.models, self.task])
-        for symbol, value in by_symbol.items():
+            raise BadInput(f"cannot tell whether {condition_text(self.where)} holds at {case}") from None
+        case.descriptions  # noqa: B018
+        for symbol, value in case.values.items():
             check_assumptions(symbol, value)
-        return Case(point, by_symbol, tuple(models), task)
+        return case
 
-    @property
-    def grid_text(self) -> str:
-        axes = {name: list(dict.fromkeys(case.point[name] for case in self.cases)) for name in self.cases[0].point}
-        if len(self.cases) == 1:
-            return (
-                f"the one point {grids.point_text(self.cases[0].point)}"
-                if axes
-                else setting(self.cases[0].model, self.task)
-            )
-
-        def listed(name: str) -> str:
-            texts = [grids.point_text({name: x}).partition("=")[2] for x in axes[name]]
-            return f"{name} = {', '.join(texts if len(texts) < 6 else [*texts[:2], '…', texts[-1]])}"
-
-        where = f", where {self.where}" if self.skipped else ""
-        return f"the grid alone: {' × '.join(map(listed, axes))}{where}"
-
-    def on_grid(self, judge: Callable[[Case], Evidence]) -> tuple[Case, Evidence]:
-        """The point that decides, and its evidence, which speaks for the grid if all points agree."""
-        found = []
-        for case in progress.each(self.cases, "points", "verify"):
-            found.append(case.locate(judge(case)))
-            if found[-1].verdict == REFUTED:
-                break
-        decisive = worst(found)
-        case, decisive = self.cases[found.index(decisive)], replace(decisive, tests=sum(x.tests for x in found))
-        if decisive.verdict != CONFIRMED:
-            return case, decisive
-        left_out = f" ({self.skipped} more fail the condition)" if self.skipped else ""
-        many = f"holds at all {len(found)} points{left_out}; at {decisive.scope}, " if len(found) > 1 else ""
-        exact = all(x.proved for x in found)
-        return case, replace(decisive, summary=many + decisive.summary, scope=self.grid_text, proved=exact)
-
-    def _neighbours(self) -> Iterator[Case]:
-        """Points off the grid, which differ from one on it in one name. The names take turns."""
-        known, lines = symbols_of(self.task, *self.models), []
-        counts = {x.name for x in counting_symbols(self.task)}
-        for name in (name for name in self.cases[0].point if name in known):
-            taken = sorted({case.point[name] for case in self.cases})
-            others = _other_values(taken, whole=name in counts or bool(known[name].is_integer))
-            starts = [self.cases[-1].point, self.cases[0].point]
-            lines.append([starts[k % 2] | {name: value} for k, value in enumerate(others)])
-        for point in (point for row in zip_longest(*lines) for point in row if point):
+    def _possible(self, points: Iterator[grids.Point]) -> Iterator[Case]:
+        for point in points:
             try:
                 if case := self.case_at(point):
                     yield case
-            except (BadInput, TypeError):  # no such model or task
+            except (BadInput, TypeError, ArithmeticError):  # there is no such model, task or inverse
                 continue
 
-    def off_grid(self, judge: Callable[[Case], Evidence | None], route: Route) -> Iterator[Evidence]:
-        """A warning for each miss off the grid, or word that there was none. The judge may pass over a point."""
-        held, tests, missed = 0, 0, []
-        for case in progress.each(list(islice(self._neighbours(), _OFF_GRID[route])), "points off the grid", "verify"):
-            try:
-                evidence = judge(case)
-            except BadInput:  # past a limit of the route
-                continue
-            held, tests = (
-                held + bool(evidence and evidence.verdict == CONFIRMED),
-                tests + (evidence.tests if evidence else 0),
+    def _filled(self, point: grids.Point, names: Collection[str], draw: int) -> grids.Point:
+        rng, point = np.random.default_rng(draw), {name: x for name, x in point.items() if name not in names}
+        sizes = [x.name for x in self.dimensions]
+        for name in (name for name in names if name not in (*self.matrices, *sizes)):
+            point[name] = draws.number(self.symbols[name], draw, rng)
+        counts = [x.xreplace(Case(self, point).values) for x in self.names.values() if x.is_integer]
+        beyond = [x + 2 for x in counts if x.is_number and max(draws.SIZES) <= x <= draws.LARGEST - 2]
+        for k, name in enumerate(name for name in sizes if name in names):
+            options = [*draws.SIZES, *draws.SIZES, *beyond[:1]]
+            point[name] = sp.S(options[(draw + k * (1 + draw // len(options))) % len(options)])
+        for name, x in self.matrices.items():
+            if name in names:
+                shape = [sp.S(size).xreplace(Case(self, point).values) for size in x.shape]
+                rows, cols = (
+                    values.whole(f"the size of {name}, if it has no value,", y, 1, draws.LARGEST) for y in shape
+                )
+                sort = "definite" if x in self.definite else "symmetric" if x in self.symmetric else ""
+                point[name] = draws.matrix((rows, cols), draw, rng, sort)
+        return {
+            name: point[name] for name in sorted(point, key=lambda name: (name not in sizes, name in self.matrices))
+        }
+
+    @cached_property
+    def grid(self) -> list[Case]:
+        """The cases of the grid, or the first trial point. There is at least one."""
+        cases = list(islice(self.trials(), 1)) if self.drawn else list(filter(None, map(self.case_at, self.points)))
+        if not cases:
+            what = "no trial point suits the task and" if self.drawn else "no point of the grid satisfies"
+            raise NothingToTest(
+                f"{what} {condition_text(self.where)}, so nothing could be tested; give some in the grid"
             )
-            if evidence and evidence.verdict == REFUTED:
-                missed.append(case.locate(evidence))
-                if len(missed) == _WARNINGS:
-                    break
-        for miss in missed:
-            summary = f"it fails off the grid, at {miss.scope}: {miss.summary}"
-            yield replace(miss, kind="warning", verdict=INCONCLUSIVE, summary=summary, scope="", supporting=True)
-        if held and not missed:
-            summary = f"there is no proof for other values, but it also holds at {held} point(s) off the grid"
-            yield Evidence("off the grid", CONFIRMED, summary, tests=tests, supporting=True, route=route)
+        return cases
 
+    def trials(self) -> Iterator[Case]:
+        """Yield the grid's points in turn, each time with fresh values for the names that the grid lacks."""
+        count = max(TRIALS, 2 * len(self.points))
+        points = (self._filled(self.points[k % len(self.points)], self.drawn, k) for k in range(_ATTEMPTS * count))
+        return islice(self._possible(points), count)
 
-def _other_values(taken: list[sp.Expr], *, whole: bool) -> list[sp.Expr]:
-    low, high = taken[0], taken[-1]
-    if whole:
-        others = [high + 1, 1, 2 * high + 3, 2 * high, low - 1, (low + high) // 2, 2, 3, 7 * high + 4]
-    else:
-        scale = max(abs(low), abs(high)) or 1
-        shares = [sp.Rational(x) for x in ("1.37", "0", "-1.13", "0.61", "3.1", "0.07", "1")]
-        others = [*(scale * share for share in shares), (3 * low + 4 * high) / 7, 1]
-    return [x for x in dict.fromkeys(map(sp.S, others)) if x not in taken]
+    def neighbours(self, cases: Sequence[Case]) -> Iterator[tuple[set[str], Case]]:
+        """Yield points off the grid, with the names in which they differ from one on it. The names take turns."""
+        starts, lines = [cases[-1].point, cases[0].point], []
+        whole = {x.name for x in counting_symbols(self.task)} if self.descriptions else set()
+        shapes = {*self.matrices, *(x.name for x in self.dimensions)} & set(starts[0])
+        for name in (name for name in self.points[0] if name not in shapes):
+            sizes = {x.xreplace(cases[0].values) for key, x in self.names.items() if key != name and x.is_integer}
+            others = sorted(x for x in sizes if x.is_number) if name in whole or self.symbols[name].is_integer else None
+            axis = draws.beside([case.point[name] for case in cases], others)
+            lines.append([({name}, starts[k % 2] | {name: x}) for k, x in enumerate(axis)])
+        if shapes - set(self.drawn) and all(x <= draws.LARGEST for x in self._fixed_sizes):
+            lines.append([(shapes, self._filled(starts[0], shapes, k)) for k in range(TRIALS)])
+        for names, point in (pair for row in zip_longest(*lines) for pair in row if pair):
+            yield from ((names, case) for case in self._possible(iter([point])))
+
+    @property
+    def _fixed_sizes(self) -> list[sp.Expr]:
+        return [size for x in self.matrices.values() for size in sp.Tuple(*x.shape) if size.is_number]
+
+    def text(self, cases: Sequence[Case]) -> str:
+        """Say in words which points were tested."""
+        if len(cases) == 1:
+            return f"the one point {cases[0]}" if cases[0].point else str(cases[0])
+
+        def listed(name: str) -> str:
+            axis = sorted({case.point[name] for case in cases})
+            texts = [grids.point_text({name: x}).partition("=")[2] for x in axis]
+            return f"{name} = {', '.join(texts if len(texts) < 6 else [*texts[:2], '…', texts[-1]])}"
+
+        axes = " × ".join(listed(name) for name in cases[0].point if name not in self.matrices)
+        matrices = ", ".join(name for name in self.matrices if name in cases[0].point)
+        which = f"{len(cases)} trial points" if self.drawn else "the grid"
+        where = "" if self.where == sp.true else f", where {condition_text(self.where)}"
+        return f"{which} alone: {' × '.join(filter(None, [axes, matrices and f'values of {matrices}']))}{where}"
 
 
 def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
-    """SymPy has already simplified with them, so a value that breaks one would be judged on another formula."""
-    for assumption in _ASSUMPTIONS if value is not None else ():
+    """Refuse a value that breaks a symbol's assumptions, since SymPy has already simplified with them."""
+    for assumption in _ASSUMPTIONS if value is not None and not value.is_Matrix else ():
         if symbol.assumptions0.get(assumption) and getattr(value, f"is_{assumption}") is False:
             raise BadInput(
                 f"the symbol {symbol} is declared {assumption}, but the grid gives it the value {value}; "
@@ -199,103 +270,86 @@ def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
             )
 
 
-def _condition(family: Family, where: Any) -> Boolean:
-    where = (
-        sp.true
-        if where is None
-        else formulas.condition("where", where, matrices={x.name: x for x in family.matrices})
-        if isinstance(where, str)
-        else where
-    )
-    if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool):
-        raise BadInput(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
-    try:
-        return sp.S(family.matched("where", sp.S(where)))
-    except TypeError:
-        raise BadInput("where compares values that are not real numbers") from None
+def _matrix_axis(symbol: sp.MatrixSymbol, axis: Any) -> list[sp.ImmutableMatrix]:
+    """Read one matrix of a grid, or a list of them."""
+    read, depth = (values.vector, 1) if symbol.cols == 1 != symbol.rows else (values.rectangle, 2)
+
+    def depth_of(value: Any) -> int:
+        if isinstance(value, sp.MatrixBase):
+            return depth
+        return 1 + depth_of(value[0]) if values.is_array(value) and len(value) else 0
+
+    if depth_of(axis := values.without_tensor(axis)) < depth:
+        raise BadInput(f"the grid's {symbol} must be a {'matrix' if depth == 2 else 'vector'} or a list of them")
+    return [read(symbol.name, x) for x in (axis if depth_of(axis) > depth else [axis])]
 
 
-def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) -> tuple[AnyTask, sp.Symbol]:
-    """The task, and the symbol that tends to infinity. By default that is D, even if the task gives it a number."""
-    known, D = symbols_of(task, *models), shared_sizes(task).get("D")
-    if growing is not None and not isinstance(growing, str | sp.Symbol):
-        raise BadInput(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
-    if growing is not None and str(growing) in known:
-        return task, known[str(growing)]
-    if growing is not None and (str(growing) != "D" or D is None):
-        raise values.unknown("symbol in growing:", str(growing), known)
-    if D is not None and D.is_number:
-        task = task._replace({}, D=known.get("D", symbols.D))
-    if (usual := usual_growing(task)) is not None:
-        return task, usual
-    names = sorted(x.name for count in example_counts(task) for x in count.free_symbols)
-    cause = f"this {type(task).__name__} has no single D" if D is None else f"the task's D is {D}"
-    remedy = "make a size a symbol, and name it in growing"
-    if names:
-        remedy = f"say which symbol tends to infinity, as in growing={'d' if 'd' in names else names[0]!r}"
-    raise BadInput(f"{cause}, so {remedy}, or use kind='exact'")
+def _points(grid: Mapping[str, Any], symbols: Mapping[str, Any]) -> list[grids.Point]:
+    """List every combination of the grid's values in which the matrices fit the sizes."""
+    axes = {name: _matrix_axis(x, grid[name]) for name, x in symbols.items() if x.is_Matrix and name in grid}
+    scalars, found = grids.points({name: x for name, x in grid.items() if name not in axes}, MAX_POINTS), []
+    for point, *matrices in islice(product(scalars, *axes.values()), MAX_POINTS**2 if axes else None):
+        point, given = dict(point), dict(zip(axes, matrices, strict=True))
+        pairs = [
+            pair for name, x in given.items() for pair in zip(sp.Tuple(*symbols[name].shape), x.shape, strict=True)
+        ]
+        if all((point.setdefault(size.name, sp.S(x)) if size.is_Symbol else size) == x for size, x in pairs):
+            found.append(point | given)
+        if len(found) > MAX_POINTS:
+            raise BadInput(f"the grid may have up to {MAX_POINTS:,} points")
+    if not found:
+        raise BadInput("the grid's matrices must have one size, which is d")
+    return found
 
 
-def _with_matrices(
-    models: Sequence[Predictor],
-    task: AnyTask,
-    grid: Grid,
-    where: Condition,
-    growing: sp.Symbol | None,
-    matrices: list[sp.MatrixSymbol],
-) -> Family:
-    if task.d is None or task.d == growing or not (task.d.is_number or task.d.is_Symbol):
-        raise BadInput(f"with the matrix symbol {matrices[0]}, d must be a number or a symbol that does not grow")
-    known = symbols_of(task, *models)
-    fields = {name: sp.Symbol(name, real=True) for name in named({} if grid is None else grid, "grid")}
-    fields = {name: x for name, x in fields.items() if name not in (*known, "d") and (name != "D" or growing is None)}
-    *models, task = grids.placed(fields, [*models, task])
-    result = Family(tuple(models), task, growing)
-    return replace(result, where=_condition(result, where))
+def _with_fields_as_symbols(descriptions: Sequence[Description], points: list[grids.Point]) -> list[Description]:
+    """A name of the grid that is no symbol names a field, such as noise_std, which a proof then ranges over too."""
+    known, (*models, task) = symbols_of(*descriptions), descriptions
+    fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
+    for name in fields:
+        if getattr(getattr(task, name, None), "free_symbols", None):
+            raise BadInput(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
+        if len({model._fields()[name] for model in models if name in model._fields()}) > 1:
+            raise BadInput(f"the grid would set {name} in both models, which differ in it; make one's {name} a symbol")
+    if "d" in fields and len({point["d"] for point in points}) == 1 and points[0]["d"] <= _LARGE_DIMENSION:
+        fields["d"] = [point.pop("d") for point in points][0]  # a matrix needs a numeric d  # noqa: RUF015
+    return grids.placed(fields, descriptions)
 
 
 def family(
-    models: Sequence[Predictor],
-    task: AnyTask,
+    descriptions: Sequence[Description],
     grid: Grid,
     where: Condition,
     *,
     growing: sp.Symbol | None = None,
-    free: Sequence[str] = (),
+    free: Collection[str] = (),
+    drawn: Collection[sp.Basic] = (),
 ) -> Family:
-    """The grid's values for the growing symbol are ignored. It needs none for the names in `free`."""
-    if matrices := Family(tuple(models), task).matrices:
-        return _with_matrices(models, task, grid, where, growing, matrices)
-    points = grids.points(grid, MAX_POINTS)
-    if (
-        task.d is not None
-        and task.d.is_number
-        and task.d > _LARGE_DIMENSION
-        and "d" not in {*points[0], *symbols_of(task, *models)}
-    ):
-        task, points = task._replace({}, d=symbols.d), [point | {"d": task.d} for point in points]
-    known = symbols_of(task, *models)
+    """Check a grid against the models and the task, and join them.
+
+    The grid's values for the growing symbol are ignored. It needs none for the names in `free`, nor for matrices,
+    their sizes and the symbols in `drawn`, which get trial values.
+    """
+    axes, extra = named({} if grid is None else grid, "grid"), {x.name: x for x in drawn}
+    task: Any = descriptions[-1] if descriptions else None
     if growing is not None:
-        ignored = {growing.name} | ({"D"} if shared_sizes(task).get("D") == growing else set())
-        rest = dict.fromkeys(tuple(x for x in point.items() if x[0] not in ignored) for point in points)
-        points, free = list(map(dict, rest)), [*free, growing.name]
+        ignored = {growing.name, "D" if task and shared_sizes(task).get("D") == growing else ""}
+        axes = {name: x for name, x in axes.items() if name not in ignored}
+    if task and task.d is not None and task.d.is_number and task.d > _LARGE_DIMENSION:
+        axes = axes if letters.d.name in symbols_of(*descriptions) else {"d": task.d} | axes
+    points = _points(axes, symbols_of(*descriptions) | extra)
+    described = _with_fields_as_symbols(descriptions, points) if descriptions else []
+    result = Family(symbols_of(*described) | extra, tuple(described), points, growing=growing)
     for name in points[0]:
-        if name not in known and getattr(getattr(task, name, None), "free_symbols", None):
-            raise BadInput(f"the grid gives {name} a value, but the task already has {name} = {getattr(task, name)}")
-    fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}
-    for name in fields:
-        if len({model._fields()[name] for model in models if name in model._fields()}) > 1:
-            raise BadInput(f"the grid would set {name} in both models, which differ in it; make one's {name} a symbol")
-    if "d" in fields and len({point["d"] for point in points}) == 1:  # a matrix needs a numeric d
-        fields["d"] = points[0]["d"]
-    *models, task = grids.placed(fields, [*models, task])
-    if missing := sorted(set(known) - set(points[0]) - set(free)):
+        if name not in result.symbols:
+            raise values.unknown("symbol in the grid:", name, result.symbols)
+    if growing in result.dimensions:
+        raise BadInput(f"with the matrix symbol {min(result.matrices)}, its size {growing} may not grow")
+    lacking = [name for name in result.symbols if name not in (*points[0], *free, str(growing))]
+    if missing := sorted(set(lacking) - {*extra, *result.matrices, *map(str, result.dimensions)}):
         raise BadInput(f"the grid needs values for {', '.join(missing)}")
-    result = Family(tuple(models), task, growing)
-    result = replace(result, where=_condition(result, where))
-    if loose := sorted(x.name for x in result.where.free_symbols if x.name in free and x != growing):
-        raise BadInput(f"where may speak only of the grid's symbols, but it has {', '.join(loose)}")
-    cases = [case for point in points if (case := result.case_at(point))]
-    if not cases:
-        raise NothingToTest(f"no point of the grid satisfies {where}, so nothing could be tested")
-    return replace(result, cases=tuple(cases), skipped=len(points) - len(cases))
+    result = replace(result, drawn=lacking, definite=covariance_symbols(described[-1]) if described else ())
+    result = result.with_floats(axes, *(x for point in points for x in point.values()))
+    for each in descriptions:
+        result = result.with_floats(each, *entries_of(each))
+    return result.assuming(where)

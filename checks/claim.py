@@ -1,20 +1,11 @@
 """A claim is data: what is said, where, the assertions that it comes down to, and the verdict that is expected."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Protocol
 
 from checks.budget import USERS_SHARE, Share, Trial, chosen_seed
-from checks.verdicts import CONFIRMED, REFUTED, Evidence, Outcome
-
-
-class Assertion(Protocol):
-    """One thing that can be true or false. Its types are in `checks.kinds`, and do no work until they are judged."""
-
-    def evidence(self, trial: Trial) -> Iterable[Evidence]: ...
-
-    def control(self) -> "Assertion":
-        """A wrong variant, which the same judge has to refute."""
+from checks.judge import Kind, judge
+from checks.verdicts import CONFIRMED, REFUTED, Outcome
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +46,9 @@ class Claim:
     id: str
     source: str
     statement: str
-    parts: Sequence[Assertion]
+    parts: Sequence[Kind]
     _: KW_ONLY
-    cross_checks: Sequence[Assertion] = ()
+    cross_checks: Sequence[Kind] = ()
     expected: str = CONFIRMED
     flaw: str = ""
     note: str = ""
@@ -68,29 +59,33 @@ class Claim:
     seed: int | None = None
     share: Share = USERS_SHARE
 
-    def _trial(self, seed: int | None) -> Trial:
-        return Trial(chosen_seed(self.seed if seed is None else seed), self.share)
+    def trial(self, seed: int | None = None) -> Trial:
+        """Start a judging. A claim that has a verdict on record has its correction too, and needs no help."""
+        return Trial(chosen_seed(self.seed if seed is None else seed), self.share, seeks_help=self.wording is not None)
 
     def judge(self, seed: int | None = None) -> Outcome:
-        """The verdict. The seed defaults to the claim's own, then to ICLVERIFY_SEED, then to 0."""
-        trial = self._trial(seed)
-        parts = [list(part.evidence(trial)) for part in self.parts]
-        provable = all(any(x.covers for x in part) for part in parts)
-        others = [replace(x, covers=False) for part in self.cross_checks for x in part.evidence(trial)]
-        evidence = (*(x for part in parts for x in part), *others)
-        return Outcome(self.id, evidence, trial.seed, provable, self.statement)
+        """Return the verdict. The seed defaults to the claim's own, then to ICLVERIFY_SEED, then to 0."""
+        return self.outcome(self.trial(seed))
 
-    def controls(self, seed: int | None = None) -> list[Outcome]:
-        """The verdict on a wrong variant of each assertion, one at a time."""
-        trial = self._trial(seed)
+    def outcome(self, trial: Trial) -> Outcome:
+        kinds = [part.settled(trial) for part in self.parts]
+        parts = [list(judge(kind, trial)) for kind in kinds]
+        provable = all(any(x.covers for x in part) for part in parts)
+        others = [replace(x, covers=False) for kind in self.cross_checks for x in judge(kind, trial)]
+        evidence = (*(x for part in parts for x in part), *others)
+        reading = (self.statement,) if self.wording is None else kinds[0].reading()
+        return Outcome(self.id, evidence, trial.seed, provable, reading, bool(self.by_hand))
+
+    def controls(self, trial: Trial) -> list[Outcome]:
+        """Return the verdict on a wrong variant of each assertion, one at a time."""
         return [
-            Outcome(f"{self.id} (control {k})", tuple(part.control().evidence(trial)), trial.seed)
+            Outcome(f"{self.id} (control {k})", tuple(judge(part.control(), trial.briefly())), trial.seed)
             for k, part in enumerate((*self.parts, *self.cross_checks), 1)
         ]
 
 
 def misprint(
-    printed: Claim, statement: str, parts: Sequence[Assertion], cross_checks: Sequence[Assertion] = (), **options: str
+    printed: Claim, statement: str, parts: Sequence[Kind], cross_checks: Sequence[Kind] = (), **options: str
 ) -> list[Claim]:
     """A refuted claim, and its correction. The options are the correction's `note`, `scope` and `by_hand`."""
     corrected = Claim(f"{printed.id}/corrected", printed.source, statement, parts, cross_checks=cross_checks)

@@ -8,11 +8,13 @@ from typing import Any
 
 from checks.budget import chosen_seed
 from checks.claim import Claim, Paper
+from checks.judge import Kind
 from checks.kinds.beats import Beats
 from checks.kinds.formula import KINDS, Formula
 from checks.kinds.optimal import Optimal
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, VERDICTS
+from checks.words import sentence
 from theory.inputs import documents
 from theory.inputs.tokens import plain_name
 from theory.models import values
@@ -22,10 +24,10 @@ from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
 _INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors")
-_FORMULA_KEYS = ("formula", "rtol", "growing", "order")
+_FORMULA_KEYS = ("formula", "rtol", "growing", "order", "excess")
 _KEYS_OF = {
     "beats": ("rival",),
-    "optimal": ("at", "exact"),
+    "optimal": ("at", "exact", "growing", "stationary"),
     **dict.fromkeys(KINDS, _FORMULA_KEYS),
 }  # the first is needed
 
@@ -42,38 +44,31 @@ def _text(table: dict[str, Any], key: str, default: str = "") -> str:
     return text
 
 
-def _assertion(document: documents.Document) -> Formula | Beats | Optimal:
+def _assertion(document: documents.Document) -> Kind:
     options = document.options
     usual = "beats" if "rival" in options else "optimal" if "at" in options else KINDS[0]
-    kind = values.choice("kind", options.get("kind", usual), [*KINDS, "beats", "optimal"])
-    own = _KEYS_OF[kind]
-    foreign = [key for keys in _KEYS_OF.values() for key in keys if key in options and key not in own]
-    if own[0] not in options or foreign:
-        problems = [f"needs a {own[0]}" if kind != "optimal" else "needs the key at"] * (own[0] not in options)
-        raise BadInput(
-            f"a claim of kind {kind!r} {', and '.join([*problems, *(f'takes no {x}' for x in foreign[:1])])}"
-        )
-    setting, where = (document.model, document.task, document.grid), options.get("where")
+    kind = values.choice("kind", options.get("kind", usual), _KEYS_OF)
+    needed, *optional = _KEYS_OF[kind]
+    foreign = [key for keys in _KEYS_OF.values() for key in keys if key in options and key not in _KEYS_OF[kind]]
+    problems = [f"takes no {key}" for key in foreign[:1]]
+    if needed not in options or problems:
+        problems = problems if needed in options else [f"needs the key {needed}", *problems]
+        raise BadInput(f"a claim of kind {kind!r} {', and '.join(problems)}")
+    given = {key: options[key] for key in (*optional, "where") if key in options}
+    if "growing" in given:
+        given["growing"] = plain_name(_text(options, "growing"))
+    setting = document.model, document.task, document.grid
     if kind == "beats":
-        return Beats(document.model, options["rival"], document.task, document.grid, where=where)
+        return Beats(document.model, options["rival"], document.task, document.grid, **given)
     if kind == "optimal":
         at = {plain_name(name): x for name, x in documents.checked_table("at", options["at"]).items()}
-        return Optimal(at, *setting, exact=options.get("exact", False), where=where)
-    growing = plain_name(_text(options, "growing")) if "growing" in options else None
-    return Formula(
-        options["formula"],
-        *setting,
-        kind=kind,
-        where=where,
-        order=options.get("order", 1),
-        rtol=options.get("rtol"),
-        growing=growing,
-    )
+        return Optimal(at, *setting, **given)
+    return Formula(options["formula"], *setting, kind=options.get("kind") and kind, **given)
 
 
 def _claim(document: documents.Document, name: str) -> Claim:
     options, assertion = document.options, _assertion(document)
-    read = assertion.statement  # which checks the whole claim, before any is judged
+    read = sentence(assertion.reading())  # which checks the whole claim, before any is judged
     said = _text(options, "statement")
     return Claim(
         _text(options, "id", options.get("name", name)),

@@ -1,11 +1,11 @@
-"""The seed option, and the table that ends a run."""
+"""The seed option, and the summary that ends a run."""
 
 from typing import Any
 
 import pytest
 
 from checks.budget import chosen_seed
-from checks.results import Checked, counts
+from checks.results import Checked, summary
 from checks.suite import by_paper
 from theory.models.errors import BadInput
 
@@ -31,12 +31,7 @@ def results(pytestconfig: pytest.Config) -> list[Checked]:
 
 def pytest_terminal_summary(terminalreporter: Any, config: pytest.Config) -> None:
     if results := config.stash.get(_RESULTS, []):
-        terminalreporter.section(f"verdicts, seed {results[0].outcome.seed}")
-        for paper, own in by_paper(results):
-            terminalreporter.line(f"\n{', '.join(filter(None, [paper.authors, paper.title]))}", bold=True)
-            for each in own:
-                claim, failed = each.claim, "FAILED: " * bool(each.problem)
-                terminalreporter.line(f"{failed}{claim.id}: {each.label}", red=bool(each.problem))
-                for text in (f"{claim.source}: {claim.statement}", f"scope: {each.scope}", each.headline):
-                    terminalreporter.line(f"    {text}")
-        terminalreporter.line(f"\n{counts(results)}.", bold=True)
+        terminalreporter.section("verdicts")
+        for line in summary(by_paper(results)):
+            terminalreporter.line(line, red=line.lstrip().startswith("UNEXPECTED"))
+        terminalreporter.line("For the evidence on a claim, run: iclverify check ID")

@@ -1,19 +1,21 @@
-"""Extrapolate the exact loss, where parameters change with the growing symbol and no formula is known."""
+"""Weigh a claim for large sizes by the trend of the exact loss, where no formula reaches far enough."""
 
-import math
 from collections.abc import Sequence
-from itertools import pairwise
+from dataclasses import replace
 
 import mpmath
 import sympy as sp
 
+from checks import trend
 from checks.algebra.limits import limits_at
 from checks.algebra.signs import NotReal, Undecided, value_at
+from checks.asymptotes import Remainder, coefficient, order_name
 from checks.budget import RESOLUTION
 from checks.cases import Case
-from checks.routes import exact_loss
-from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, decided
-from theory.losses.quadrature import integral as quadrature
+from checks.judge import compare
+from checks.measure import Figure, integrated
+from checks.verdicts import CONFIRMED, Evidence
+from theory.losses.quadrature.integral import MAX_DIMENSION
 from theory.models import Attention, Task, Unsupported
 from theory.models.description import bind
 from theory.models.errors import BadInput
@@ -21,32 +23,30 @@ from theory.models.isotropy import ISOTROPIC, whiten
 from theory.models.task import example_law
 
 _SIZES = 5
-_SLOWEST = 0.8  # the largest ratio of one step to the one before that can be extrapolated
+_MOST_EXAMPLES = 10**9
 _SLOPE = 0.02  # how closely each parameter must already follow its final power of the size
+_GROWS = 0.08  # the power from which a figure counts as growing: a fifth in each decade
 
 
 def _sizes(task: Task, n: sp.Symbol) -> list[int]:
-    """The largest values of n, each twice the last, at which d and D are whole and within reach."""
+    """List the values of n, each a multiple of the last, at which d and D are whole and within reach."""
 
     def fits(size: int) -> bool:
         d, D = (x.xreplace({n: sp.Integer(size)}) for x in (task.d, task.D))
-        return bool(d.is_Integer and D.is_Integer and d <= quadrature.MAX_DIMENSION and 1 <= D <= 10**9)
+        return bool(d.is_Integer and D.is_Integer and d <= MAX_DIMENSION and 1 <= D <= _MOST_EXAMPLES)
 
-    unit = sp.ilcm(1, 1, *(x.q for size in (task.d, task.D) for x in size.atoms(sp.Rational) - _exponents(size)))
-    for growth in (2, 4):
-        sizes = [size for k in range(30) if (size := int(unit) * growth**k) < 2**40 and fits(size)][-_SIZES:]
-        if len(sizes) == _SIZES and sizes[-1] == sizes[0] * growth ** (_SIZES - 1):
-            return sizes
+    sizes = sp.Tuple(task.d, task.D)
+    unit = sp.ilcm(1, 1, *(x.q for x in sizes.atoms(sp.Rational) - {x.exp for x in sizes.atoms(sp.Pow)}))
+    for growth in (2, 4) if task.d.has(n) else (4,):
+        found = [size for k in range(30) if (size := int(unit) * growth**k) < 2**40 and fits(size)]
+        if len(found) >= _SIZES and found[-1] == found[0] * growth ** (len(found) - 1):
+            return found
     raise Unsupported(f"too few values of {n} give a whole d and D within the limits of the exact loss")
-
-
-def _exponents(expression: sp.Expr) -> set[sp.Expr]:
-    return {x.exp for x in expression.atoms(sp.Pow)}
 
 
 def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) -> None:
     """Refuse if something that decides the limit has yet to change beyond the largest size."""
-    pair = whiten(case.model, case.task)
+    pair = whiten(case.models[0], case.task)
     if pair is None:
         raise Unsupported(f"it needs {ISOTROPIC}")
     model, task = pair
@@ -55,7 +55,7 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
         raise Unsupported("that is not done for a query_covariance")
 
     def ends(expression: sp.Expr) -> list[mpmath.mpf]:
-        """At the two largest sizes, and in the limit."""
+        """List its values at the two largest sizes, and its limit."""
         (limit,) = set(limits_at(expression, n, {}))
         return [*(value_at(expression, {n: sp.Integer(size)}) for size in sizes[-2:]), value_at(limit, {})]
 
@@ -87,72 +87,36 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
                 raise Unsupported(f"the softmax weights take their final shape only beyond {n} = {sizes[-1]:,}")
 
 
-def _limit_of(values: Sequence[float], error: float) -> tuple[float, float, float] | None:
-    """By Aitken's method: the limit, a bound on its error, and how far the last value is from it."""
-    steps = [b - a for a, b in pairwise(values)]
-    if max(map(abs, steps[-2:])) <= 4 * error:
-        return values[-1], 12 * error, 0.0
-    ratios = [b / a if a else math.inf for a, b in pairwise(steps)]
-    if not all(0 < x < _SLOWEST for x in ratios) or max(ratios[-2:]) - min(ratios[-2:]) > 0.05:
-        return None
-    *_, earlier, limit = (x + step * r / (1 - r) for x, step, r in zip(values[2:], steps[1:], ratios, strict=True))
-    return limit, 4 * abs(limit - earlier) + 100 * error, abs(limit - values[-1])
-
-
-def extrapolated(case: Case, n: sp.Symbol, claimed: Sequence[float], *, last_is_open: bool) -> Evidence:
-    """Whether the exact loss is Σ claimed[k]/n^k. With `last_is_open`, the last coefficient only has to be finite."""
-    if not (isinstance(case.task, Task) and isinstance(case.model, Attention)):
+def by_trend(case: Case, formula: sp.Expr, remainder: Remainder, *, may_diverge: bool = False) -> Evidence:
+    """Extrapolate n^k·(exact loss − formula) for each order k. With `may_diverge`, steady growth refutes too."""
+    n, formula = case.family.growing, case.put(formula)
+    if not (isinstance(case.task, Task) and isinstance(case.models[0], Attention)):
         raise Unsupported("that is done only for softmax heads on a Task")
     sizes = _sizes(case.task, n)
     try:
-        _check_regime(case, n, sizes, len(claimed) - 1)
+        _check_regime(case, n, sizes, remainder.order if case.task.d.has(n) or case.models[0].free_symbols else 0)
     except (NotReal, Undecided, BadInput) as cause:
         raise Unsupported(str(cause) or f"its parameters do not settle as {n} grows") from None
-    losses = [exact_loss(bind(case.model, {n.name: x}), bind(case.task, {n.name: x})) for x in sizes]
-    values, error = [float(x) for x in losses], max(x.error for x in losses)
-    for order, wanted in enumerate(claimed):
-        quantity = "the limit" if order == 0 else f"the coefficient of {1 / n**order}"
-        span = f"the exact loss from {n} = {sizes[0]:,} to {sizes[-1]:,}"
-        if (found := _limit_of(values, error)) is None:
-            summary = f"{quantity}: {span} settles too slowly to be extrapolated"
-            return Evidence("extrapolation", INCONCLUSIVE, summary, route=Route.EXACT_LOSS, quantity=quantity)
-        limit, margin, remaining = found
-        gap = 0 if last_is_open and order == len(claimed) - 1 else abs(limit - wanted)
+    for order in range(remainder.order + 1):
+        claimed = float(value_at(coefficient(formula, order, case), case.values))
+        if not abs(claimed) < 1e300:
+            raise Unsupported(f"the formula has no series in 1/{n}")
+
+        def rest(size: int, order: int = order, claimed: float = claimed) -> Figure:
+            loss = integrated([bind(case.models[0], {n.name: size})], bind(case.task, {n.name: size}))
+            stated = float(value_at(formula, case.values | {n: sp.Integer(size)}))
+            return loss.scaled(size**order, stated).scaled(1, -claimed)
+
+        course = trend.clear_of_rounding(rest, sizes, _SIZES, RESOLUTION * abs(claimed) / 1000)
+        found, what = trend.limit_of(course), order_name(n, order)
+        if found.doubt and may_diverge:
+            power = trend.power_of({size: replace(x, value=abs(x.value)) for size, x in course.items()})
+            if not power.doubt and power.value - power.error > _GROWS:
+                found = replace(power, value=float("inf"), error=0)
+        is_open = remainder.big and order == remainder.order and not found.doubt and abs(found.value) < 1e300
         # A limit of 0 is resolved against the values on the way to it.
-        scale = abs(wanted) or abs(values[0])
-        verdict = decided(
-            refuted=gap > 5 * margin + remaining / 2, confirmed=gap <= margin and 2 * margin <= RESOLUTION * scale
-        )
-        summary = f"{quantity}: {span} extrapolates to {limit:.6g} ± {margin:.1g}, claimed {wanted:.6g}"
-        figures = {"claimed": wanted, "value": limit, "margin": margin}
-        evidence = Evidence(
-            "extrapolation",
-            verdict,
-            summary,
-            "",
-            figures,
-            route=Route.EXACT_LOSS,
-            quantity=quantity,
-            claimed=wanted,
-            found=limit,
-        )
-        if verdict != CONFIRMED:
+        scale = abs(claimed) or max((abs(x.value) for x in course.values()), default=0)
+        evidence = compare(what, found, "=", found.value if is_open else claimed, resolution=RESOLUTION * scale)
+        if evidence.verdict != CONFIRMED:
             break
-        values, error = [size * (x - wanted) for size, x in zip(sizes, values, strict=True)], error * sizes[-1]
-    return evidence
-
-
-def keeps_growing(case: Case, n: sp.Symbol, known: sp.Expr, order: int) -> bool:
-    """Whether n^order·(exact loss − known) grows by a good factor over the last three decades that rounding leaves."""
-    scaled: list[float] = []
-    for size in (sp.Integer(10**k) for k in range(9, 2, -1)):
-        try:
-            exact = exact_loss(case.model, bind(case.task, {n.name: size}))
-        except BadInput:
-            return False
-        rest = float(exact) - float(value_at(known, case.values | {n: size}))
-        if abs(rest) > 100 * (exact.error + 1e-16 * float(exact)):
-            scaled.append(rest * float(size) ** order)
-        if len(scaled) == 4:
-            return all(larger / smaller > 1.2 for larger, smaller in pairwise(scaled))
-    return False
+    return replace(evidence, kind="convergence")

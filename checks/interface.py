@@ -6,16 +6,18 @@ import sympy as sp
 
 from checks.cases import Condition, Grid
 from checks.claim import Claim
+from checks.judge import Kind
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
 from checks.kinds.optimal import Optimal
 from checks.verdicts import Outcome
+from checks.words import sentence
 from theory.models import AnyTask
 from theory.models.predictor import PredictorLike
 
 
-def _judged(name: str, assertion: Formula | Beats | Optimal, seed: int | None) -> Outcome:
-    return Claim(str(name), "", assertion.statement, [assertion]).judge(seed)
+def _judged(name: str, kind: Kind, seed: int | None) -> Outcome:
+    return Claim(str(name), "", sentence(kind.reading()), [kind], wording="").judge(seed)
 
 
 def verify(
@@ -24,8 +26,9 @@ def verify(
     task: AnyTask,
     grid: Grid = None,
     *,
-    kind: str = "asymptotic",
-    order: int = 1,
+    kind: str | None = None,
+    order: int | None = None,
+    excess: bool | None = None,
     rtol: float | None = None,
     growing: str | sp.Symbol | None = None,
     where: Condition = None,
@@ -43,10 +46,14 @@ def verify(
     grid : dict, optional
         Values for each symbol but the one that grows. Every combination is tested. Matrix symbols, and their size
         d, need none: they are tested on random rational matrices of several sizes.
-    kind : {"asymptotic", "limit", "exact", "upper", "lower"}
-        The formula is the loss up to o(1/D), or up to o(1), or exactly; or it bounds the exact loss.
-    order : int
+    kind : {"asymptotic", "limit", "exact", "upper", "lower"}, optional
+        The formula is the loss up to o(1/D), or up to o(1), or exactly; or it bounds the exact loss. By default it is
+        "exact" if it equals a closed form, and else "asymptotic". If it may mean either, and only one of them holds,
+        the verdict is inconclusive.
+    order : int, optional
         With "asymptotic": the formula is the loss up to o(1/D^order).
+    excess : bool, optional
+        True if the formula leaves out the label noise, and False if it includes it. By default it follows the task.
     rtol : float, optional
         With "exact": the formula may miss the loss by this share of the loss.
     growing : str or Symbol, optional
@@ -72,9 +79,10 @@ def verify(
     >>> outcome.verdict, outcome.proved, outcome.scope
     ('confirmed', True, 'all values with v**2 > 2')
     """
-    return _judged(
-        name, Formula(formula, model, task, grid, kind=kind, order=order, where=where, rtol=rtol, growing=growing), seed
+    claim = Formula(
+        formula, model, task, grid, kind=kind, order=order, where=where, rtol=rtol, growing=growing, excess=excess
     )
+    return _judged(name, claim, seed)
 
 
 def beats(
@@ -120,6 +128,8 @@ def optimal(
     grid: Grid = None,
     *,
     exact: bool = False,
+    growing: str | sp.Symbol | None = None,
+    stationary: bool = False,
     where: Condition = None,
     name: str = "optimum",
     seed: int | None = None,
@@ -134,7 +144,11 @@ def optimal(
         As in `optimize`.
     exact : bool
         Whether the claim is about the loss at the task's D. If not, it is about large D: the least limit, and
-        then the least coefficient of 1/D.
+        then the least coefficient of 1/D. Where both are level in some direction, the next order decides.
+    growing : str or Symbol, optional
+        Claim only that the limit of the loss is least, as this symbol tends to infinity.
+    stationary : bool
+        Claim only that every slope vanishes at the point.
     grid, where, name, seed
         As in `verify`.
 
@@ -152,4 +166,6 @@ def optimal(
     >>> optimal({"a": "D/(D + d + 1)"}, linear, Task(d, D), {d: 2, D: 10}, exact=True).proved
     True
     """
-    return _judged(name, Optimal(at, model, task, grid, exact=exact, where=where), seed)
+    return _judged(
+        name, Optimal(at, model, task, grid, exact=exact, where=where, growing=growing, stationary=stationary), seed
+    )

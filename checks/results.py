@@ -1,12 +1,16 @@
-"""A claim beside its verdict, as a row of the verdict table."""
+"""A claim beside its verdict, and the summary of many."""
 
+import textwrap
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from checks.claim import Claim
+from checks.claim import Claim, Paper
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, VERDICTS, Outcome
+from checks.words import Reading, sentence
+
+_COLUMNS = 120
 
 
 @dataclass(frozen=True)
@@ -38,27 +42,33 @@ class Checked:
         return INCONCLUSIVE if unexpected is not None and unexpected.verdict == INCONCLUSIVE else REFUTED
 
     @property
-    def basis(self) -> str:
-        """What the verdict rests on."""
-        outcome = self.outcome
-        if outcome.verdict == REFUTED:
-            how = "exact counterexample" if any(x.proved for x in outcome.deciding) else "numerical"
-            return ", ".join(filter(None, [how, self.claim.flaw]))
-        return outcome.basis + (", with a step by hand" if self.claim.by_hand else "")
-
-    @property
-    def label(self) -> str:
-        return f"{self.outcome.verdict} ({self.basis})"
-
-    @property
     def scope(self) -> str:
         claim, outcome = self.claim, self.outcome
         scope = (claim.scope if outcome.verdict != REFUTED else "") or outcome.scope
         return scope + (f". By hand: {claim.by_hand}" if claim.by_hand else "")
 
     @property
+    def statement(self) -> str:
+        """The claim in its author's words, and as it was read."""
+        read, said = self.outcome.statement, self.claim.wording
+        return f"{said} ({read})" if said else read
+
+    @property
     def headline(self) -> str:
-        return "; warning: ".join([self.outcome.headline, *self.outcome.warnings])
+        return "; but ".join([self.outcome.headline, *(x for x in self.outcome.warnings if x != self.outcome.headline)])
+
+    @property
+    def finding(self) -> Reading:
+        """The evidence in whole sentences, as a referee would give it."""
+        outcome, found = self.outcome, self.headline
+        if outcome.verdict == CONFIRMED:
+            return (f"{'Proved for' if outcome.proved else 'Tested on'} {self.scope}: {found}.",)
+        reading: Reading = (f"At {outcome.scope}, {found}." if outcome.scope else f"{found[:1].upper()}{found[1:]}.",)
+        if outcome.hint:
+            reading = (*reading, f" But {outcome.hint}.")
+        if right := outcome.correction:
+            reading = (*reading, " Correction: ", *right.reading, f" ({right.scope})." if right.scope else ".")
+        return reading
 
     def as_dict(self) -> dict[str, Any]:
         record = {name: getattr(self.claim, name) for name in ("expected", "source", "flaw", "note", "by_hand")}
@@ -67,8 +77,33 @@ class Checked:
 
 
 def counts(results: Iterable[Checked]) -> str:
-    """Such as "3 claims: 2 confirmed (1 proved), 1 refuted, 0 inconclusive"."""
+    """Count the verdicts, as in "3 claims: 2 confirmed (1 proved), 1 refuted, 0 inconclusive"."""
     outcomes = [each.outcome for each in results]
     tally, proved = Counter(x.verdict for x in outcomes), sum(x.proved for x in outcomes)
     parts = [f"{tally[verdict]} {verdict}" + f" ({proved} proved)" * (verdict == CONFIRMED) for verdict in VERDICTS]
     return f"{len(outcomes)} claim{'s' * (len(outcomes) != 1)}: {', '.join(parts)}"
+
+
+def _line(text: str, indent: int = 0) -> str:
+    return " " * indent + textwrap.shorten(text, _COLUMNS - indent, placeholder=" …")
+
+
+def summary(judged: Sequence[tuple[Paper, Sequence[Checked]]]) -> Iterator[str]:
+    """Yield one screen: the counts by paper, each refutation beside its correction, and anything unexpected."""
+    for paper, results in judged:
+        yield _line(f"{paper.name}: {counts(results)}")
+        for each in results:
+            claim, head = each.claim, f"{each.claim.id}: {each.outcome.label}"
+            if each.problem:
+                yield _line(f"UNEXPECTED {head}, where the record says {claim.expected}", 2)
+            if claim.change and each.outcome.verdict == REFUTED:
+                yield _line(f"{head}, {claim.flaw}: {claim.change[0]}", 2)
+                yield _line(f"should be: {claim.change[1]}", 4)
+            elif each.problem or each.outcome.verdict != CONFIRMED:
+                yield from () if each.problem else [_line(head, 2)]
+                text = sentence(each.finding) if each.problem or claim.wording is not None else claim.note
+                yield from textwrap.wrap(text, _COLUMNS, initial_indent="    ", subsequent_indent="    ", max_lines=6)
+    every = [each for _, results in judged for each in results]
+    seeds = ", ".join(map(str, sorted({each.outcome.seed for each in every})))
+    expected = sum(not each.problem for each in every)
+    yield f"{counts(every)}. {expected} of {len(every)} verdicts are as expected (seed {seeds})."

@@ -1,4 +1,4 @@
-"""The numerical routes, with a memory: a claim and its control ask the same questions."""
+"""The routes of `theory`, with a memory: a claim and its control ask the same questions."""
 
 import textwrap
 from collections.abc import Callable
@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import sympy as sp
 
-import montecarlo
 import theory
-from theory.models import AnyTask, Predictor
+from theory.losses import exact
+from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import Description, fields_of, holds_own_code
 
 Answer = TypeVar("Answer")
@@ -29,8 +29,14 @@ def remembered(route: Callable[..., Answer]) -> Callable[..., Answer]:
 
 expand = remembered(theory.expand)
 exact_loss = remembered(theory.exact_loss)
-simulate = remembered(montecarlo.simulate)
-compare = remembered(montecarlo.compare)
+
+
+@remembered
+def closed_form(model: Predictor, task: AnyTask) -> sp.Expr | None:
+    try:
+        return exact.closed_form(model, task)
+    except Unsupported:
+        return None
 
 
 def _short(value: object, without: str) -> str:

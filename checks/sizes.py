@@ -1,8 +1,13 @@
 """The sizes of any task, by their letters."""
 
+from collections.abc import Sequence
+
 import sympy as sp
 
-from theory.models import AnyTask
+from theory import symbols
+from theory.models import AnyTask, Predictor, values
+from theory.models.description import symbols_of
+from theory.models.errors import BadInput
 from theory.models.mixture import components
 
 _LETTERS = ("d", "D", "s", "n")
@@ -13,7 +18,7 @@ def _of_each(task: AnyTask, letter: str) -> list[sp.Expr | None]:
 
 
 def shared_sizes(task: AnyTask) -> dict[str, sp.Expr]:
-    """Those on which all the tasks of a mixture agree."""
+    """Return the sizes on which all the tasks of a mixture agree."""
     found = {letter: set(_of_each(task, letter)) for letter in _LETTERS}
     return {letter: sizes.pop() for letter, sizes in found.items() if len(sizes) == 1 and None not in sizes}
 
@@ -23,13 +28,34 @@ def counting_symbols(task: AnyTask) -> set[sp.Symbol]:
 
 
 def example_counts(task: AnyTask) -> list[sp.Expr]:
-    """Each task's D or n. Empty if only the user's code knows one of them."""
+    """List each task's D or n. The list is empty if only the user's code knows one of them."""
     counts = [n if D is None else D for D, n in zip(_of_each(task, "D"), _of_each(task, "n"), strict=True)]
     return [] if None in counts else counts
 
 
 def usual_growing(task: AnyTask) -> sp.Symbol | None:
-    """The symbol that is the task's D. In a mixture it is that of one task, and the others' may depend on it."""
+    """Return the symbol that is the task's D. In a mixture it is that of one task, and the others' may depend on it."""
     sizes = _of_each(task, "D")
-    symbols = {x for size in sizes if size is not None for x in size.free_symbols}
-    return symbols.pop() if None not in sizes and len(symbols) == 1 and symbols <= set(sizes) else None
+    found = {x for size in sizes if size is not None for x in size.free_symbols}
+    return found.pop() if None not in sizes and len(found) == 1 and found <= set(sizes) else None
+
+
+def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) -> tuple[AnyTask, sp.Symbol]:
+    """Return the task, and the symbol that tends to infinity. By default that is D, even if it has a value."""
+    known, D = symbols_of(task, *models), shared_sizes(task).get("D")
+    if growing is not None and not isinstance(growing, str | sp.Symbol):
+        raise BadInput(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
+    if growing is not None and str(growing) in known:
+        return task, known[str(growing)]
+    if growing is not None and (str(growing) != "D" or D is None):
+        raise values.unknown("symbol in growing:", str(growing), known)
+    if D is not None and D.is_number:
+        task = task._replace({}, D=known.get("D", symbols.D))
+    if (usual := usual_growing(task)) is not None:
+        return task, usual
+    names = sorted(x.name for count in example_counts(task) for x in count.free_symbols)
+    cause = f"this {type(task).__name__} has no single D" if D is None else f"the task's D is {D}"
+    remedy = "make a size a symbol, and name it in growing"
+    if names:
+        remedy = f"say which symbol tends to infinity, as in growing={'d' if 'd' in names else names[0]!r}"
+    raise BadInput(f"{cause}, so {remedy}, or use kind='exact'")

@@ -25,7 +25,8 @@ def selected(pattern: str = "") -> list[Claim]:
 
 @lru_cache(maxsize=256)
 def check(claim: Claim, seed: int) -> Checked:
-    return Checked(claim, claim.judge(seed), tuple(claim.controls(seed)) if claim.expected == CONFIRMED else ())
+    trial = claim.trial(seed)  # a claim and its controls share their simulations
+    return Checked(claim, claim.outcome(trial), tuple(claim.controls(trial)) if claim.expected == CONFIRMED else ())
 
 
 def run(claims: Sequence[Claim], seed: int) -> list[Checked]:

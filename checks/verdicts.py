@@ -1,12 +1,15 @@
 """Evidence, and the verdict that follows from it."""
 
 from collections.abc import Iterable
-from dataclasses import KW_ONLY, asdict, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
+from checks.words import Reading, sentence
+
 CONFIRMED, REFUTED, INCONCLUSIVE = "confirmed", "refuted", "inconclusive"
 VERDICTS = (CONFIRMED, REFUTED, INCONCLUSIVE)
+_HELP = ("hint", "correction")
 
 
 class Route(StrEnum):
@@ -16,10 +19,6 @@ class Route(StrEnum):
     EXACT_LOSS = "exact loss"  # by quadrature, or a closed form in floats
     SIMULATION = "simulation"
     SEARCH = "search"
-
-
-def decided(*, refuted: object, confirmed: object) -> str:
-    return REFUTED if refuted else CONFIRMED if confirmed else INCONCLUSIVE
 
 
 @dataclass(frozen=True)
@@ -77,6 +76,11 @@ class Evidence:
     found: float | None = None
     point: dict[str, float] = field(default_factory=dict)
     covers: bool = False
+    reading: Reading = ()  # of a correction: the summary in words and formulas
+
+    @staticmethod
+    def of_correction(reading: Reading, scope: str) -> "Evidence":
+        return Evidence("correction", REFUTED, sentence(reading), scope, supporting=True, reading=reading)
 
     @property
     def is_warning(self) -> bool:
@@ -84,7 +88,9 @@ class Evidence:
         return self.kind == "warning"
 
     def __str__(self) -> str:
-        head = self.kind if self.is_warning else f"{self.kind}, {self.verdict}"
+        if self.is_warning:
+            return f"warning: {self.summary}"
+        head = self.kind if self.kind in _HELP else f"{self.kind}, {self.verdict}"
         return f"{head}: {self.summary}" + (f" [{self.scope}]" if self.scope else "")
 
 
@@ -102,8 +108,10 @@ class Outcome:
         Of the simulations.
     provable : bool
         Whether every part of the claim has a proof.
-    statement : str
-        The claim, as it was read.
+    reading : tuple
+        The claim as it was read, in words and formulas. `statement` is the same as text.
+    by_hand : bool
+        Whether a step from the evidence to the claim is argued, and not computed.
 
     Examples
     --------
@@ -119,16 +127,21 @@ class Outcome:
     evidence: tuple[Evidence, ...]
     seed: int
     provable: bool = True
-    statement: str = ""
+    reading: Reading = ()
+    by_hand: bool = False
+
+    @property
+    def statement(self) -> str:
+        return sentence(self.reading)
 
     @property
     def verdict(self) -> str:
         needed = {x.verdict for x in self.evidence if not x.supporting}
-        return decided(refuted=any(x.verdict == REFUTED for x in self.evidence), confirmed=needed == {CONFIRMED})
+        return REFUTED if REFUTED in needed else CONFIRMED if needed == {CONFIRMED} else INCONCLUSIVE
 
     @property
     def deciding(self) -> list[Evidence]:
-        return [x for x in self.evidence if x.verdict == self.verdict and not x.is_warning]
+        return [x for x in self.evidence if x.verdict == self.verdict and x.kind not in _HELP]
 
     @property
     def proved(self) -> bool:
@@ -137,7 +150,26 @@ class Outcome:
 
     @property
     def basis(self) -> str:
-        return "proved" if self.proved else "numerical"
+        """What the verdict rests on."""
+        if self.verdict == REFUTED:
+            return "exact counterexample" if any(x.proved for x in self.deciding) else "numerical"
+        how = "proved" if self.proved else "numerical"
+        return "" if self.verdict == INCONCLUSIVE else f"{how}, with a step by hand" if self.by_hand else how
+
+    @property
+    def label(self) -> str:
+        """The verdict and its basis, as they are printed everywhere."""
+        return f"{self.verdict} ({self.basis})" if self.basis else self.verdict
+
+    @property
+    def hint(self) -> str:
+        """The common slip that would explain a refutation, if one does."""
+        return next((x.summary for x in self.evidence if x.kind == "hint"), "")
+
+    @property
+    def correction(self) -> Evidence | None:
+        """What holds in place of a refuted claim, if that can be derived."""
+        return next((x for x in self.evidence if x.kind == "correction"), None)
 
     @property
     def scope(self) -> str:
@@ -169,20 +201,24 @@ class Outcome:
         return self.verdict == CONFIRMED
 
     def __repr__(self) -> str:
-        lines = [f"read as: {self.statement}"] * bool(self.statement) + list(map(str, self.evidence))
-        return "\n  ".join([f"{self.id}: {self.verdict} ({self.basis}, seed {self.seed})", *lines])
+        seed = f", seed {self.seed}" if any(x.tests for x in self.evidence) else ""
+        read = [f"read as: {self.statement}"] if self.reading else []
+        return "\n  ".join([f"{self.id}: {self.label}{seed}", *read, *map(str, self.evidence)])
 
     def as_dict(self) -> dict[str, Any]:
-        hidden = ("tests", "supporting")
+        shown = [x.name for x in fields(Evidence) if x.name not in ("tests", "supporting", "reading")]
         return {
             "id": self.id,
             "verdict": self.verdict,
             "proved": self.proved,
+            "label": self.label,
             "seed": self.seed,
             "statement": self.statement,
             "scope": self.scope,
             "warnings": self.warnings,
-            "evidence": [{key: x for key, x in asdict(each).items() if key not in hidden} for each in self.evidence],
+            "hint": self.hint,
+            "correction": self.correction and self.correction.summary,
+            "evidence": [{name: getattr(each, name) for name in shown} for each in self.evidence],
         }
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from iclverify.terminal import STATUS, Json, Seed, say, show_json, show_rows
+from iclverify.terminal import STATUS, Json, Seed, say, show_json
 
 if TYPE_CHECKING:
     from checks.results import Checked
@@ -22,34 +22,18 @@ def status(results: "list[Checked]", *, quiet: bool = False) -> int:
 
 
 def _show_evidence(each: "Checked") -> None:
-    outcome, claim = each.outcome, each.claim
-    said = ": ".join(filter(None, [claim.source or "read as", f"{claim.statement} {claim.note}".strip()]))
-    say(f"{outcome.id}: {outcome.verdict} ({outcome.basis}, seed {outcome.seed})", f"  {said}")
-    say(*(f"  {x}" for x in outcome.evidence))
+    head, _, *evidence = repr(each.outcome).splitlines()
+    said = f"{each.statement} {each.claim.note}".strip()
+    say(head, f"  {each.claim.source or 'read as'}: {said}", *evidence)
 
 
 def _show(judged: "Judged", *, evidence: bool) -> None:
-    from checks.results import counts
+    from checks.results import summary
 
-    for paper, results in judged:
-        say(", ".join(filter(None, [paper.authors, paper.title])), *filter(None, [paper.version]))
-        if evidence:
-            for each in results:
-                _show_evidence(each)
-                say("")
-        else:
-            rows = (
-                [x.claim.id, x.claim.statement, x.label, "FAILED" if x.problem else "ok", x.scope, x.headline]
-                for x in results
-            )
-            show_rows(["id", "claim", "verdict", "check", "scope", "deciding figure"], rows)
-            say("")
-    every = [each for _, results in judged for each in results]
-    seeds = ", ".join(map(str, sorted({each.outcome.seed for each in every})))
-    say(
-        f"{counts(every)}.",
-        f"{sum(not x.problem for x in every)} of {len(every)} verdicts are as expected (seed {seeds}).",
-    )
+    for each in (each for _, results in judged for each in results) if evidence else ():
+        _show_evidence(each)
+        say("")
+    say(*summary(judged))
 
 
 def check(
@@ -66,7 +50,7 @@ def check(
     if as_json:
         show_json([each.as_dict() for each in results])
     else:
-        _show(suite.by_paper(results), evidence=evidence)
+        _show(suite.by_paper(results), evidence=evidence or bool(pattern))
     return status(results)
 
 

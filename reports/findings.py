@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from checks.claim import Paper
-from checks.kinds.formula import Formula
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, REFUTED
-from reports import derived, markup, prose, verdicts
+from reports import markup, prose, verdicts
 
 
 @dataclass(frozen=True)
@@ -50,7 +49,7 @@ class Summary:
 
 
 def _as_read(checked: Checked) -> Markup:
-    return markup.reading(verdicts.reading(checked.claim))
+    return markup.reading(checked.outcome.reading)
 
 
 def _finding(checked: Checked, anchor: str) -> Finding:
@@ -64,13 +63,13 @@ def _finding(checked: Checked, anchor: str) -> Finding:
 def _of_users(refuted: Finding) -> Correction:
     """The correction is the derived formula. Without one there is only the counterexample."""
     checked, printed = refuted.checked, _as_read(refuted.checked)
-    (part,) = checked.claim.parts
-    if not isinstance(part, Formula) or (right := derived.correction(part)) is None:
-        found = f"None is known. Refuted{f' at {checked.scope}' if checked.scope else ''}: {checked.headline}"
-        return Correction(refuted, printed, None, (printed, markup.text(found)))
-    corrected, scope = markup.reading(right[0]), right[1]
+    if (right := checked.outcome.correction) is None:
+        return Correction(refuted, printed, None, (printed, markup.reading(checked.finding)))
+    corrected, scope = markup.reading(right.reading), right.scope
     limits = Markup(' <span class="aside">Scope: {}.</span>').format(markup.text(prose.with_raised_powers(scope)))
-    return Correction(refuted, printed, corrected, (printed, corrected + limits * (scope != "all values")), scope)
+    return Correction(
+        refuted, printed, corrected, (printed, corrected if scope == "all values" else corrected + limits), scope
+    )
 
 
 def _of_ours(refuted: Finding, results: Sequence[Checked]) -> Correction:

@@ -3,13 +3,10 @@
 from collections.abc import Sequence
 
 import pandas as pd
-import sympy as sp
 
-from checks.claim import Claim, Paper
-from checks.kinds.formula import Formula
-from checks.kinds.optimal import Optimal
+from checks.claim import Paper
 from checks.results import Checked, counts
-from checks.wording import Reading
+from checks.words import Reading, sentence
 from reports import formats, prose
 from reports.cells import Cell, formula_cell
 from reports.escaping import latex_text, markdown_text
@@ -21,16 +18,17 @@ _THREE_COLUMNS = 320  # points, from which the verdict has a column of its own
 
 
 def _row(each: Checked) -> dict[str, str]:
-    claim = each.claim
-    unexpected = f", but {claim.expected} was expected" if each.outcome.verdict != claim.expected else ""
+    claim, outcome = each.claim, each.outcome
     return {
         "id": claim.id,
         "source": claim.source,
-        "statement": f"{claim.statement} {claim.note}".strip(),
-        "verdict": each.outcome.verdict,
-        "basis": each.basis + unexpected,
+        "statement": f"{each.statement} {claim.note}".strip(),
+        "verdict": outcome.verdict,
+        "basis": outcome.basis,
         "scope": each.scope,
         "deciding figure": each.headline,
+        "hint": outcome.hint,
+        "correction": outcome.correction.summary if outcome.correction else "",
     }
 
 
@@ -39,35 +37,34 @@ def frame(judged: Judged) -> pd.DataFrame:
 
 
 def _compact(results: Sequence[Checked]) -> pd.DataFrame:
-    """In four columns, for Markdown."""
+    """Put the verdicts into four columns, for Markdown."""
     return pd.DataFrame(
         {
-            "id": row["id"],
-            "claim": ": ".join(filter(None, [row["source"], row["statement"]])),
-            "verdict": f"{row['verdict']} ({row['basis']})",
-            "scope and deciding figure": f"Scope: {row['scope']}. " * bool(row["scope"])
-            + f"Found: {row['deciding figure']}",
+            "id": each.claim.id,
+            "claim": ": ".join(filter(None, [each.claim.source, _row(each)["statement"]])),
+            "verdict": each.outcome.label,
+            "evidence": sentence(each.finding),
         }
-        for row in map(_row, results)
+        for each in results
     )
 
 
-def reading(claim: Claim) -> Reading:
-    """Of a claim from a file: how it was read, in words and formulas."""
-    (part,) = claim.parts
-    return part.reading() if isinstance(part, Formula | Optimal) else [part.statement]  # type: ignore[attr-defined]
+def typeset(reading: Reading) -> str:
+    """Write words and formulas as LaTeX. A fraction in the style of running text would be too small in a table."""
+    parts = (
+        latex_text(prose.with_raised_powers(x))
+        if isinstance(x, str)
+        else rf"$\displaystyle {' '.join(formula_cell(x).math)}$"
+        for x in reading
+    )
+    return "".join(parts)
 
 
-def _displayed(formula: sp.Basic) -> str:
-    """A fraction in the style of running text would be too small to read in a table."""
-    return rf"$\displaystyle {' '.join(formula_cell(formula).math)}$"
-
-
-def _statement(claim: Claim) -> str:
-    """As LaTeX. A user's own sentences stay text."""
+def _statement(each: Checked) -> str:
+    """Write a claim as LaTeX. A user's own sentences stay text."""
+    claim, read = each.claim, typeset(each.outcome.reading)
     if claim.wording is None:
         return prose.to_latex(f"{claim.statement} {claim.note}".strip())
-    read = "".join(latex_text(x) if isinstance(x, str) else _displayed(x) for x in reading(claim))
     said = f"{latex_text(claim.wording)} ({read})" if claim.wording else read
     return f"{said}. {latex_text(claim.note)}"
 
@@ -91,9 +88,8 @@ def printed_experiments(frame: pd.DataFrame, style: Style) -> pd.DataFrame:
 def _printed_claims(results: Sequence[Checked], style: Style) -> pd.DataFrame:
     rows = []
     for each, row in zip(results, _compact(results).to_dict("records"), strict=True):
-        source, found = latex_text(each.claim.source), prose.with_raised_powers(row["scope and deciding figure"])
-        said = ": ".join(filter(None, [source, _statement(each.claim).strip()]))
-        text = Cell(f"{row['claim']} {found}", source=f"{said} {latex_text(found)}")
+        said = ": ".join(filter(None, [latex_text(each.claim.source), _statement(each).strip()]))
+        text = Cell(f"{row['claim']} {row['evidence']}", source=f"{said} {typeset(each.finding)}")
         rows.append((row["id"], text, row["verdict"]))
     return _for_print(rows, "claim", style)
 

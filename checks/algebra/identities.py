@@ -7,20 +7,20 @@ from typing import TypeVar
 import sympy as sp
 from sympy.polys.polyerrors import BasePolynomialError
 
-from theory.plumbing.deadline import within
+from theory.plumbing.steps import TooManySteps, within
 
-SECONDS = 20  # for one step of algebra
+MAX_STEPS = 2 * 10**7  # function calls for one piece of algebra, which take about ten seconds
 _SMALL = 300  # operations
 _ROOTS = 12  # a power is written as a power of this root, so that halves, thirds and quarters are whole
 
 Value = TypeVar("Value")
 
 
-def attempted(step: Callable[[], Value]) -> Value | None:
-    """The result, or None if SymPy takes too long or gives up."""
+def attempted(step: Callable[[], Value], steps: int = MAX_STEPS) -> Value | None:
+    """Return the result, or None if SymPy takes too many steps or gives up."""
     try:
-        return within(SECONDS, step)
-    except (TimeoutError, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
+        return within(steps, step)
+    except (TooManySteps, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
         return None
 
 

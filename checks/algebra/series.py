@@ -76,6 +76,24 @@ def _without_zero(power: sp.Expr, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return power, body
 
 
+def _decay_rate(factors: list[sp.Expr], n: sp.Symbol) -> sp.Expr | None:
+    """Return what has to be positive for a product of factors b^(k·n + c) to fall exponentially, with whole k and c."""
+    square = sp.S.One
+    for base, exponent in (x.as_base_exp() for x in factors):
+        line = exponent.as_poly(n)
+        if (
+            base.has(n)
+            or base.is_number
+            or line is None
+            or line.degree() != 1
+            or not line.domain.is_ZZ
+            or line.LC() < 0
+        ):
+            return None
+        square *= base ** (2 * line.LC())
+    return 1 - square
+
+
 def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> None:
     wanted: list[Need] = []
     smooth, rough = [], []
@@ -86,6 +104,9 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
             rough.append(factor)
     power, body = sum((k for k, _ in smooth), sp.S.Zero), sp.Mul(*(f for _, f in smooth))
     if rough:
+        if (rate := _decay_rate(rough, n)) is not None:  # no power of n keeps up with it
+            series.needs += [*wanted, (rate, POSITIVE)]
+            return
         if all(x.free_symbols == {n} for x in rough) and (limits := limits_of(sp.Mul(*rough) / n**power)):
             series.needs += wanted
             series.rough += [Rough(body.xreplace({_SMALL: 0}), limits, not body.has(_SMALL))] * (limits != (0, 0))

@@ -153,7 +153,7 @@ def _is_zero(expression: sp.Expr, point: Point) -> bool:
     except Undecided:
         return False
     x = sp.Dummy()
-    # simplify turns k·log b into log b^k, and no deadline can stop one huge multiplication.
+    # simplify turns k·log b into log b^k, and no count of steps can stop one huge multiplication.
     simplified = sp.cancel if number.has(sp.log) and _has_huge_number(number) else sp.simplify
     steps = [sp.expand, simplified, lambda z: sp.minimal_polynomial(z, x) - x if z.is_algebraic else z]
     return number == 0 or (number.is_number and bool(attempted(lambda: any(step(number) == 0 for step in steps))))

@@ -1,174 +1,339 @@
 """A formula for a model's loss: its limit, its expansion, its exact value, or a bound on it."""
 
+import contextlib
+import math
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
-from checks import cases, matrices
-from checks.budget import TWO_PERCENT_OFF, Trial
-from checks.kinds import at_fixed_size, for_large_size
-from checks.kinds.algebra import two_percent_off
-from checks.kinds.for_large_size import Remainder
-from checks.rounding import rounded_numbers
-from checks.verdicts import Evidence
-from checks.wording import Reading
+from checks import cases, corrections, proofs
+from checks.algebra.domains import Domain
+from checks.algebra.limits import is_finally_true
+from checks.algebra.signs import value_at
+from checks.asymptotes import (
+    MOST_ORDERS,
+    Asymptote,
+    Remainder,
+    asymptote_at,
+    by_orders,
+    general_asymptote,
+    is_bounded,
+    proof_of_remainder,
+)
+from checks.budget import RESOLUTION, TWO_PERCENT_OFF, Trial, two_percent_off
+from checks.cases import Case, Family
+from checks.growth import by_trend
+from checks.judge import Kind, compare, first_decisive, holds_on, judge
+from checks.measure import FIRST_PROMPTS, Figure, general_closed_forms, measure, simulated
+from checks.routes import expand
+from checks.sizes import example_counts, growing_symbol, shared_sizes
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
+from checks.words import Reading, setting_words
 from theory.inputs import formulas
-from theory.models import AnyTask, values
+from theory.models import AnyTask, Unsupported, values
 from theory.models.errors import BadInput
+from theory.models.moments import label_noise, noise_in_loss
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.printing.behaviour import LikeExpression
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
-_MOST_ORDERS = 8
+_RELATIONS = {"exact": "=", "upper": "≤", "lower": "≥"}
+_QUADRATURE_RESOLUTION = 1e-5  # an equality is confirmed by quadrature only to this relative error
+_CHEAP = 10**3  # numbers in a prompt, up to which a refutation is simulated too
 
 
-def _remainder(written: formulas.Remainder, family: cases.Family) -> Remainder:
-    """A constant factor in the rate says nothing, as long as it is not 0."""
-    rate, n = family.matched("the remainder", written.rate), family.growing
-    factor, shape = sp.factor(rate).as_independent(n, as_Add=False)
-    base, power = shape.as_base_exp() if shape != 1 else (n, sp.S.Zero)
-    if factor == 0 or base != n or not power.is_Integer or not -_MOST_ORDERS <= power <= 0:
-        raise BadInput(f"a remainder must be of order 1, 1/{n}, 1/{n}^2 and so on, but this one is of order {rate}")
-    if written.big and power == 0:
-        raise BadInput("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
-    return Remainder(int(-power), written.big, factor)
-
-
-def _without_order(formula: object) -> tuple[sp.Expr, formulas.Remainder | None]:
-    """A SymPy formula may end in `sp.O(rate, (D, sp.oo))`, and a loss stands for its own formula."""
-    if isinstance(formula, LikeExpression):
-        formula = sp.sympify(formula)
+def _from_sympy(formula: object) -> formulas.Reading:
+    """A SymPy formula may end in `sp.O(rate, (D, sp.oo))`."""
     if not isinstance(formula, sp.Add | sp.Order) or (order := formula.getO()) is None:
-        return values.scalar("formula", formula), None
+        return formulas.Reading(values.scalar("formula", formula), None)
     if order.point != (sp.oo,):
         raise BadInput(f"{order} is about small values, and has swallowed terms; write sp.O(1/D**2, (D, sp.oo))")
-    return values.scalar("formula", formula.removeO()), formulas.Remainder(True, order.expr)
+    return formulas.Reading(values.scalar("formula", formula.removeO()), formulas.Remainder(True, order.expr))
+
+
+@dataclass(frozen=True)
+class _Read:
+    """A claim's formula, with all that was read beside it."""
+
+    expr: sp.Expr
+    remainder: Remainder | None
+    family: Family
+    excess: bool | None
+    left_side: str = ""
 
 
 @dataclass(frozen=True, eq=False)
-class Formula:
-    """See `checks.verify` for the fields."""
+class Formula(Kind):
+    """The claim of `checks.verify`, which describes the fields."""
 
     formula: str | sp.Expr | float
     model: PredictorLike
     task: AnyTask
     grid: cases.Grid = None
     _: KW_ONLY
-    kind: str = "asymptotic"
-    order: int = 1
+    kind: str | None = "asymptotic"
+    order: int | None = None
     where: cases.Condition = None
     rtol: float | None = None
     growing: str | sp.Symbol | None = None
+    excess: bool | None = None
+    preamble: str = ""
+    read: _Read | None = field(default=None, repr=False)  # of a variant, in place of `formula`
+    rival_reading: Evidence | None = None  # why another reading of the same formula fails
 
     def __post_init__(self) -> None:
-        values.choice("kind", self.kind, KINDS)
-        if self.rtol is not None and self.kind != "exact":
-            raise BadInput(
-                f"rtol judges an approximation to the exact loss, so it needs kind='exact', not {self.kind!r}"
-            )
-        if values.whole("order", self.order, 0, _MOST_ORDERS) != 1 and self.kind != "asymptotic":
-            raise BadInput(f"order belongs to kind='asymptotic', not to {self.kind!r}")
-        if self.growing is not None and not self._is_for_large_size:
-            raise BadInput(f"growing needs kind='limit' or 'asymptotic': a claim of kind {self.kind!r} has fixed sizes")
+        kind = values.choice("kind", KINDS[0] if self.kind is None else self.kind, KINDS)
+        if self.rtol is not None and kind != "exact":
+            raise BadInput(f"rtol judges an approximation to the exact loss, so it needs kind='exact', not {kind!r}")
+        if self.order is not None and values.whole("order", self.order, 0, MOST_ORDERS) != 1 and kind != KINDS[0]:
+            raise BadInput(f"order belongs to kind='asymptotic', not to {kind!r}")
+        if self.growing is not None and kind in _RELATIONS:
+            raise BadInput(f"growing needs kind='limit' or 'asymptotic': a claim of kind {kind!r} has fixed sizes")
+
+    @cached_property
+    def _read(self) -> _Read:
+        if self.read is not None:
+            return self.read
+        model, task, n = check_pair(self.model, self.task), self.task, None
+        if self.kind not in _RELATIONS:
+            task, n = growing_symbol([model], task, self.growing)
+        family = cases.family([model, task], self.grid, self.where, growing=n)
+        given = sp.sympify(self.formula) if isinstance(self.formula, LikeExpression) else self.formula
+        if isinstance(given, str):
+            read = formulas.read_claim("formula", given, list(family.names), family.matrices)
+        else:
+            read = _from_sympy(given)
+        if unknown := read.expr.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):
+            raise BadInput(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
+        expression = family.matched("formula", read.expr)
+        family = family.assuming(read.conditions).with_floats(given, expression)
+        if read.is_excess and self.excess is False:
+            raise BadInput(f"the left side, {read.left_side}, names the excess risk, but excess is False")
+        excess = read.is_excess or (None if self.excess is None else values.flag("excess", self.excess))
+        family.grid  # noqa: B018
+        return _Read(expression, self._remainder(read.remainder, family), family, excess, read.left_side)
+
+    def _remainder(self, written: formulas.Remainder | None, family: Family) -> Remainder | None:
+        if written and family.growing is None:
+            raise BadInput(f"the formula ends in a remainder term, which a claim of kind {self.kind!r} cannot have")
+        if not written:
+            order = 0 if self.kind == "limit" else 1 if self.order is None else int(self.order)
+            return None if family.growing is None else Remainder(order)
+        remainder = Remainder.of(family.matched("the remainder", written.rate), written.big, family.growing)
+        if remainder.big and not remainder.order:
+            raise BadInput("a remainder of O(1) leaves nothing to judge; did you mean o(1)?")
+        if (self.order or 1) != 1 and remainder.order - remainder.big < (self.order or 1):
+            raise BadInput(f"order={self.order} claims more than the formula's own remainder, {written}; drop one")
+        return replace(remainder, is_written=True)
 
     @property
-    def _is_for_large_size(self) -> bool:
-        return self.kind in ("asymptotic", "limit")
+    def family(self) -> Family:  # type: ignore[override]
+        return self._read.family
 
     @cached_property
-    def family(self) -> cases.Family:
-        model, task, growing = check_pair(self.model, self.task), self.task, None
-        if self._is_for_large_size:
-            task, growing = cases.growing_symbol([model], task, self.growing)
-        return cases.family([model], task, self.grid, self.where, growing=growing)
+    def _shift(self) -> sp.Expr:
+        """What has to be added to the formula to give the task's own loss."""
+        excess, task = self._read.excess, self.family.task
+        return sp.S.Zero if excess is None else noise_in_loss(task) - (0 if excess else label_noise(task))
 
-    @cached_property
-    def _read(self) -> tuple[sp.Expr, Remainder | None]:
-        written, family = None, self.family
-        if isinstance(self.formula, str):
-            reading = formulas.read_claim(
-                "formula", self.formula, list(family.names), {x.name: x for x in family.matrices}
-            )
-            expression, written = reading.expr, reading.remainder
-        else:
-            expression, written = _without_order(self.formula)
-        if unknown := expression.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):
-            raise BadInput(f"formula holds {min(map(str, unknown))}, which cannot be evaluated; write it out")
-        expression = family.matched("formula", expression)
-        if written and not self._is_for_large_size:
-            raise BadInput(f"the formula ends in a remainder term, which a claim of kind {self.kind!r} cannot have")
-        if not self._is_for_large_size:
-            return expression, None
-        if not written:
-            return expression, Remainder(int(self.order) if self.kind == "asymptotic" else 0)
-        remainder = _remainder(written, family)
-        if self.order != 1 and remainder.order - remainder.big < self.order:
-            raise BadInput(f"order={self.order} claims more than the formula's own remainder, {written}; drop one")
-        return expression, remainder
+    @property
+    def _claimed(self) -> sp.Expr:
+        return self._read.expr + self._shift
 
-    @cached_property
-    def _rtol(self) -> sp.Expr | None:
-        return None if self.rtol is None else values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
+    @property
+    def _name(self) -> str:
+        includes_noise = self.family.task.includes_noise if self._read.excess is None else not self._read.excess
+        return "excess risk" if includes_noise is False else "loss"
+
+    def _bounds(self) -> list[tuple[str, sp.Expr]]:
+        """List the relations in which the task's own loss is claimed to stand."""
+        if self.rtol is None:
+            return [(_RELATIONS[str(self.kind)], self._claimed)]
+        rtol = values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
+        return [(sign, self._read.expr / (1 + side * rtol) + self._shift) for sign, side in (("≤", -1), ("≥", 1))]
 
     def reading(self) -> Reading:
-        """The claim as it was read."""
-        (claimed, remainder), n = self._read, self.family.growing
-        if remainder is not None:
-            return ["loss = ", claimed, " + ", remainder.term(n), " as ", n, " → ∞, with the other symbols fixed"]
-        if self._rtol is not None:
-            return ["loss = ", claimed, f" to within {float(100 * self._rtol):g}% of the loss"]
-        return [f"loss { {'exact': '=', 'upper': '≤', 'lower': '≥'}[self.kind] } ", claimed]
+        read, n = self._read, self.family.growing
+        if read.remainder is not None:
+            claim: Reading = (" = ", read.expr, " + ", read.remainder.term(n), " as ", n, " → ∞")
+            claim = (*claim, " with the other symbols fixed")
+        elif self.rtol is not None:
+            claim = (" = ", read.expr, f" to within {100 * values.between('rtol', self.rtol, 0, 1):g}% of it")
+        else:
+            claim = (f" {_RELATIONS[str(self.kind)]} ", read.expr, " exactly" if self.kind == "exact" else "")
+        where = () if self.family.where == sp.true else (", where ", self.family.where)
+        named = f"; {read.left_side} is taken for the {self._name}" if read.left_side else ""
+        return self._name, *claim, *where, named, *setting_words(self.family.task, self._name)
 
-    @property
-    def statement(self) -> str:
-        """Asking for it checks all the input."""
-        return "".join(map(str, self.reading()))
+    def _with(self, **changes: Any) -> "Formula":
+        return replace(self, read=replace(self._read, **changes), rival_reading=None)
+
+    def settled(self, trial: Trial) -> "Formula":
+        """With no kind and no remainder, a formula for a closed form may be meant as exact or as an expansion."""
+        remainder, n = self._read.remainder, self.family.growing
+        is_open = self.kind is self.order is self.growing is None and remainder and not remainder.is_written
+        if not is_open or (loss := general_closed_forms(self.family.descriptions)[0]) is None:
+            return self
+        given = {str(name) for name in self.grid or ()}
+        if has_value := str(n) in given or "D" in given or not self.task.free_symbols & {n}:
+            exact = replace(self, kind="exact")
+        else:
+            large = [x for x in loss.atoms(sp.Rel) if x.has(n) and is_finally_true(x, n, self.family.grid[0].values)]
+            family = replace(self.family, growing=None, drawn=[*self.family.drawn, str(n)]).assuming(sp.And(*large))
+            exact = replace(self, kind="exact", read=replace(self._read, remainder=None, family=family))
+        with contextlib.suppress(cases.NothingToTest):
+            if holds_on(exact, trial):
+                return exact
+            if has_value or not self._read.expr.xreplace({n: 1 / n}).is_polynomial(n):
+                return replace(self, rival_reading=next(judge(exact, trial.briefly())))
+        return self
+
+    def _resolution(self, case: Case, figure: Figure, claimed: float, trial: Trial) -> float:
+        """Return how finely a number has to be measured to confirm an equality.
+
+        A limit or an expansion is easily mistaken for the loss, so the test has to tell those from the claim. Where
+        none is derived, the loss with half the examples shows how far it still is from its limit.
+        """
+        share = RESOLUTION if figure.route == Route.SIMULATION else _QUADRATURE_RESOLUTION
+        with contextlib.suppress(Unsupported):
+            loss = expand(case.models[0], case.task)
+            near = [float(loss._up_to(k)) for k in range(loss._known + 1)]
+            return min(share * abs(claimed), RESOLUTION * abs(claimed - near[0]), abs(claimed - near[-1]) / 2)
+        for name in {"D", "n"} & {name for name, size in shared_sizes(case.task).items() if size > 1}:
+            with contextlib.suppress(BadInput):  # a function may take only one length
+                shorter = case.task._replace({}, **{name: shared_sizes(case.task)[name] // 2})
+                other = simulated(case.models, shorter, trial, 10 * FIRST_PROMPTS)
+                if not other.doubt:
+                    return min(share * abs(claimed), max(abs(other.value - claimed) - other.error, 0) / 2)
+        return share * abs(claimed)
+
+    def _against(self, case: Case, figure: Figure, trial: Trial) -> Evidence:
+        resolution = math.inf
+        if figure.formula is None and self._bounds()[0][0] == "=":
+            resolution = self._resolution(case, figure, float(value_at(case.put(self._claimed), case.values)), trial)
+        what = "the loss" if self._shift == 0 else "in the task's own convention for the noise, the loss"
+        return worst(compare(what, figure, sign, bound, case, resolution) for sign, bound in self._bounds())
+
+    def _for_large_size(self, case: Case, remainder: Remainder) -> Evidence | None:
+        n, claimed, diverges = self.family.growing, self._claimed, False
+        try:
+            truth = asymptote_at(case, remainder.order)
+            found = list(by_orders(case, lambda at: asymptote_at(at, remainder.order), claimed, remainder))
+            if found and (found[-1].verdict != CONFIRMED or len(found) > remainder.order):
+                return found[-1]
+            if self.family.drawn and not case.satisfies(self._conditions):
+                return None
+            reason = f"it is right as far as the loss is derived, but {truth.reason or 'that is not far enough'}"
+            rest = (case.put(claimed) - truth.expr, n**-remainder.order)
+            diverges = truth.exceeds is not None and all(is_bounded(x / truth.exceeds, n, case) for x in rest)
+            if diverges and truth.is_above:
+                return Evidence("counterexample", REFUTED, truth.reason, proved=True)
+        except Unsupported as error:
+            reason = str(error)
+        try:
+            return by_trend(case, claimed, remainder, may_diverge=diverges)
+        except Unsupported as error:
+            summary = f"{reason}, and the exact loss cannot be extrapolated: {error}"
+            return Evidence("identity", INCONCLUSIVE, summary, route=Route.EXACT_LOSS)
+
+    def at(self, case: Case, trial: Trial) -> Evidence | None:
+        if (remainder := self._read.remainder) is None:
+            aim = RESOLUTION * abs(float(value_at(case.put(self._claimed), case.values)))
+            figures = measure(case, trial, resolution=aim if self._bounds()[0][0] == "=" else None)
+            return first_decisive(self._against(case, figure, trial) for figure in figures)
+        evidence, other = self._for_large_size(case, remainder), self.rival_reading
+        if other and evidence and evidence.verdict == CONFIRMED:
+            summary = (
+                f"it has two readings. Up to {remainder.term(self.family.growing)} it holds, but as the exact loss "
+                f"it fails at {other.scope}: {other.summary}. Say which is meant, with kind='exact' or 'asymptotic'"
+            )
+            return replace(other, kind="two readings", verdict=INCONCLUSIVE, summary=summary, proved=False)
+        return evidence
 
     @cached_property
-    def _question(self) -> for_large_size.Question | at_fixed_size.Question:
-        (expression, remainder), rounded = self._read, rounded_numbers(self.formula)
-        if remainder is not None:
-            return for_large_size.Question(expression, remainder, self.family, rounded)
-        return at_fixed_size.Question(expression, self.kind, self._rtol, self.family, rounded)
+    def _truth(self) -> Asymptote | None:
+        """The loss for all values of the symbols."""
+        if (remainder := self._read.remainder) is not None:
+            return general_asymptote(self.family, remainder.order)
+        loss = general_closed_forms(self.family.descriptions)[0]
+        return None if loss is None else Asymptote(loss)
 
-    def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        return matrices.judge(self, trial) if self.family.matrices else self._question.judge(trial)
+    @property
+    def _conditions(self) -> sp.Basic:
+        return sp.true if self._truth is None else self._truth.conditions
 
-    def _with_formula(self, expression: sp.Expr, **changes: object) -> "Formula":
-        """The same claim, with the remainder that was read, about another formula."""
-        changed = replace(self, formula=expression, **changes)  # type: ignore[arg-type]
-        vars(changed)["_read"] = expression, self._read[1]
-        return changed
+    def is_about(self, names: set[str], case: Case) -> bool:
+        """A point counts if it varies a symbol of the formula, and lies in a regime of the loss that the grid has."""
+        edges = [self._conditions, *(self._truth.expr.atoms(sp.Rel) if self._truth else ())]
+        if not names & {x.name for x in self._read.expr.free_symbols}:
+            return False
+        return any(all(case.satisfies(x) == other.satisfies(x) for x in edges) for other in self.family.grid)
+
+    def proof(self) -> Evidence | None:
+        truth, remainder, n = self._truth, self._read.remainder, self.family.growing
+        if truth is None:
+            return None
+        if remainder is None:
+            signs, bounds = zip(*self._bounds(), strict=True)
+
+            def follows(domain: Domain, *sides: sp.Expr) -> bool:
+                return all(proofs.has_relation(domain, sides[-1], *x) for x in zip(signs, sides, strict=False))
+
+            summary = "the formula is exact" if signs == ("=",) else "it follows from the derived closed form"
+            return proofs.prove(self.family, bounds, [truth.expr], follows, summary)
+        return (
+            proof_of_remainder(self.family, self._claimed, truth, remainder)
+            if truth.reaches(n, remainder.order)
+            else None
+        )
+
+    def second_route(self, case: Case, trial: Trial) -> Evidence | None:
+        if (remainder := self._read.remainder) is not None:
+            is_derived = asymptote_at(case, 0).remainder != 0 and remainder.order < 2
+            return by_trend(case, self._claimed, remainder) if is_derived else None
+        first = self.at(case, trial)
+        if (
+            not first
+            or first.verdict != REFUTED
+            or first.route == Route.SIMULATION
+            or not math.isfinite(first.found or 0)
+        ):
+            return None
+        if case.task.d * max(example_counts(case.task)) > _CHEAP:
+            return None
+        return self._against(case, simulated(case.models, case.task, trial, 5 * FIRST_PROMPTS), trial)
+
+    def variants(self) -> Iterator[tuple[str, Kind]]:
+        with contextlib.suppress(Unsupported):
+            if (noise := label_noise(self.family.task)) != 0:
+                yield (
+                    f"with the label noise, {noise}, added: it gives the excess risk",
+                    self._with(expr=self._read.expr + noise),
+                )
+                yield f"with the label noise, {noise}, taken away", self._with(expr=self._read.expr - noise)
+        for remedy, expression, family in corrections.slips(self._read.expr, self.family):
+            yield remedy, self._with(expr=expression, family=family)
+
+    def correction(self, case: Case) -> tuple[Reading, str] | None:
+        if (truth := self._truth) is None:
+            return None
+        right = corrections.derived(self.family, replace(truth, expr=truth.expr - self._shift), self._read.remainder)
+        return right and ((self._name, " = ", *right[0]), right[1])
 
     def control(self) -> "Formula":
         """The last term that is claimed is 2% off. A bound is turned round."""
-        (expression, remainder), n = self._read, self.family.growing
+        expression, remainder, n = self._read.expr, self._read.remainder, self.family.growing
         if self.kind in ("upper", "lower"):
             return replace(self, kind="lower" if self.kind == "upper" else "upper")
-        if self._rtol is not None:
-            return self._with_formula(expression * TWO_PERCENT_OFF * (1 + self._rtol) / (1 - self._rtol))
+        if self.rtol is not None:
+            rtol = values.scalar("rtol", self.rtol)
+            return self._with(expr=expression * TWO_PERCENT_OFF * (1 + rtol) / (1 - rtol))
         order = 0 if remainder is None else remainder.order - remainder.big
         if order == 1 and expression.has(n):
-            return self._with_formula(expression.xreplace({n: n / TWO_PERCENT_OFF}))
-        if n is None or not order:
-            return self._with_formula(two_percent_off(expression))
-        return self._with_formula(expression + two_percent_off(0) / n**order)
-
-    def for_instance(self, instance: matrices.Instance) -> "Formula":
-        family = self.family
-        model, task = (instance.in_description(x) for x in (family.models[0], family.task))
-        grid, where = instance.in_grid(self.grid), instance.in_formula(family.where)
-        return self._with_formula(instance.in_formula(self._read[0]), model=model, task=task, grid=grid, where=where)
-
-    def is_derived(self) -> bool:
-        return self._question.is_derived()
-
-    def on_grid(self, trial: Trial) -> Evidence:
-        return self._question.on_grid(trial)[1]
-
-    def matrix_proof(self) -> Evidence | None:
-        return self._question.proof()
+            return self._with(expr=expression.xreplace({n: n / TWO_PERCENT_OFF}))
+        return self._with(expr=expression + two_percent_off(0) / n**order if order else two_percent_off(expression))

@@ -1,89 +1,283 @@
-"""Statements about numbers that a function measures: a quoted decimal is right, or one number is below another."""
+"""Claims about one measured figure. Each function here says how the figure is found, and what is claimed of it."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass, field, replace
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
 from decimal import Decimal
+from functools import partial
+from typing import Any, TypeAlias
 
-from checks.budget import Trial
-from checks.verdicts import Evidence, Route, decided
+import numpy as np
+from scipy import stats
 
-Measurement = float | tuple[float, float]  # a value, or a value and a bound on its error
-Measure = Measurement | Callable[[], Measurement]
+from checks import measure, trend
+from checks.budget import RESOLUTION, Trial
+from checks.cases import Case
+from checks.judge import Kind, compare, first_decisive
+from checks.measure import Figure
+from checks.routes import exact_loss, expand, setting
+from checks.verdicts import INCONCLUSIVE, Evidence, Route, worst
+from theory.models.errors import BadInput
+from theory.models.values import Array
 
+Given: TypeAlias = Any  # a number or a figure, or a function without arguments that gives one
+Bounds: TypeAlias = Mapping[str, float]  # by the relation in which the figure stands to each
 
-def _take(measure: Measure) -> tuple[float, float]:
-    result = measure() if callable(measure) else measure
-    value, error = result if isinstance(result, tuple) else (result, 0)
-    return float(value), float(error)
-
-
-@dataclass(frozen=True)
-class RoundsTo:
-    """The decimal `claimed`, such as "0.8677" or "7.2e4", is right to its last digit."""
-
-    what: str
-    measure: Measure
-    claimed: str
-    scope: str
-    _: KW_ONLY
-    route: Route = Route.EXACT_LOSS
-    point: dict[str, float] = field(default_factory=dict)
-
-    @property
-    def _last_digit(self) -> Decimal:
-        return Decimal(1).scaleb(int(Decimal(self.claimed).as_tuple().exponent))
-
-    def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        (value, error), claimed = _take(self.measure), float(self.claimed)
-        gap, reach = abs(value - claimed), float(self._last_digit) / 2
-        yield Evidence(
-            "measurement",
-            decided(refuted=gap - error > reach, confirmed=gap + error <= reach),
-            f"{self.what} is {value:.{len(Decimal(self.claimed).as_tuple().digits) + 1}g}, claimed {self.claimed}",
-            self.scope,
-            {"value": value, "error": error},
-            quantity=self.what,
-            route=self.route,
-            claimed=claimed,
-            found=value,
-            point=self.point,
-        )
-
-    def control(self) -> "RoundsTo":
-        return replace(self, claimed=str(Decimal(self.claimed) + 2 * self._last_digit))
+DECADES = tuple(10**k for k in range(4, 10))
+DELTA = 0.1  # bounds on a quantile hold with probability 1 − δ
+_MOST_PROMPTS = 30_000_000
+_FLAT = 0.02  # a power of a size that counts as none: 5% in a decade
+_SLACK = 0.15  # the power with which a bound's constant may grow, and still count as level
 
 
-@dataclass(frozen=True)
-class Below:
-    """`smaller` is below `larger` by more than their errors. `what` and `other` name the two."""
+def _figure(given: Given, route: Route = Route.EXACT_LOSS) -> Figure:
+    found = given() if callable(given) else given
+    return found if isinstance(found, Figure) else Figure(float(found), route=route)
+
+
+@dataclass(frozen=True, eq=False)
+class Measured(Kind):
+    """A figure lies within bounds. `figures` yields ever better ones, and the control claims the `wrong` bounds."""
 
     what: str
-    smaller: Measure
-    other: str
-    larger: Measure
+    figures: Callable[[Trial], Iterable[Figure]]
+    bounds: Callable[[], Bounds]
+    wrong: Callable[[], Bounds]
     scope: str
     _: KW_ONLY
-    route: Route = Route.EXACT_LOSS
-    point: dict[str, float] = field(default_factory=dict)
+    resolution: Callable[[], float] = lambda: math.inf
 
-    def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        (first, first_error), (second, second_error) = _take(self.smaller), _take(self.larger)
-        gap, error = second - first, first_error + second_error
-        summary = f"{self.what} is {first:.6g}, and {self.other} is {second:.6g}"
-        if error:
-            summary += f" (they differ by {abs(gap):.3g}, with an error of {error:.1g})"
-        yield Evidence(
-            "inequality",
-            decided(refuted=gap <= -error, confirmed=gap > error),
-            summary,
-            self.scope,
-            {"first": first, "second": second, "error": error},
-            quantity=self.what,
-            route=self.route,
-            claimed=second,
-            found=first,
-            point=self.point,
+    def at(self, case: Case, trial: Trial) -> Evidence:
+        def weighed(figure: Figure) -> Evidence:
+            pairs = self.bounds().items()
+            return worst(compare(self.what, figure, sign, x, resolution=self.resolution()) for sign, x in pairs)
+
+        return replace(first_decisive(map(weighed, self.figures(trial))), scope=self.scope)
+
+    def control(self) -> "Measured":
+        return replace(self, bounds=self.wrong)
+
+
+@dataclass(frozen=True, eq=False)
+class OneOf(Kind):
+    """A claim whose source leaves open which of several things it says. Only their agreement decides."""
+
+    candidates: Sequence[Kind]
+
+    def at(self, case: Case, trial: Trial) -> Evidence:
+        found = [x for kind in self.candidates if (x := kind.at(case, trial))]
+        verdict = found[0].verdict if len({x.verdict for x in found}) == 1 else INCONCLUSIVE
+        summary = "; ".join(f"at {x.scope}, {x.summary}" for x in found)
+        return Evidence("simulation", verdict, summary, tests=sum(x.tests for x in found), route=found[0].route)
+
+    def control(self) -> Kind:
+        return self.candidates[0].control()
+
+
+def equals(
+    what: str, figures: Callable[[Trial], Iterable[Figure]], claimed: Given, scope: str, resolution: Callable[[], float]
+) -> Measured:
+    """Claim a value, such that one which is off by `resolution` would be refuted."""
+
+    def bounds(miss: float = 0.0) -> Bounds:
+        return {"=": _figure(claimed).value + miss}
+
+    return Measured(what, figures, bounds, lambda: bounds(resolution()), scope, resolution=resolution)
+
+
+def within(
+    what: str, figures: Callable[[Trial], Iterable[Figure]], middle: float, reach: float, scope: str
+) -> Measured:
+    def bounds(miss: float = 0.0) -> Bounds:
+        return {"≥": middle + miss - reach, "≤": middle + miss + reach}
+
+    return Measured(what, figures, bounds, lambda: bounds(4 * reach), scope)
+
+
+def rounds_to(what: str, given: Given, claimed: str, scope: str, route: Route = Route.EXACT_LOSS) -> Measured:
+    """Claim that a decimal, such as "0.8677" or "7.2e4", is right to its last digit."""
+    digit = float(Decimal(1).scaleb(int(Decimal(claimed).as_tuple().exponent)))
+    return within(what, lambda _: [_figure(given, route)], float(claimed), digit / 2, scope)
+
+
+def _less(first: Figure, second: Figure) -> Figure:
+    errors = {name: getattr(first, name) + getattr(second, name) for name in ("error", "margin", "tests")}
+    return replace(first.scaled(1, second.value), remark=f"{first.value:.4g} against {second.value:.4g}", **errors)
+
+
+def below(what: str, smaller: Given, other: str, larger: Given, scope: str) -> Measured:
+    """Claim that one number is below another. `what` and `other` name the two."""
+    return negative(f"{what} less {other}", lambda _: (_figure(smaller), _figure(larger)), scope)
+
+
+def negative(what: str, sides: Callable[[Trial], Sequence[Figure]], scope: str) -> Measured:
+    """Claim that the first of two figures less the second is negative."""
+    return Measured(what, lambda trial: [_less(*sides(trial))], lambda: {"<": 0}, lambda: {">": 0}, scope)
+
+
+def _limit(model: Any, task: Any) -> float:
+    try:
+        return float(expand(model, task).limit)
+    except BadInput:
+        return 0.0
+
+
+def simulates_to(model: Any, task: Any, method: str = "direct", claimed: Given = None) -> Measured:
+    """Claim the simulated loss of a numeric model, by default the exact one, to 2% of its excess over the limit."""
+    claimed = partial(exact_loss, model, task) if claimed is None else claimed
+
+    def resolution() -> float:
+        return RESOLUTION * abs(_figure(claimed).value - _limit(model, task))
+
+    def figures(trial: Trial) -> Iterable[Figure]:
+        prompts = measure.FIRST_PROMPTS, _MOST_PROMPTS
+        return measure.simulations([model], task, trial, method=method, resolution=resolution(), prompts=prompts)
+
+    return equals("the loss", figures, claimed, setting(model, task), resolution)
+
+
+def at_size(model: Any, task: Any, D: int) -> Figure:
+    return measure.integrated([model], task._replace({}, D=D))
+
+
+def converges(
+    what: str, at: Callable[[int], Given], claimed: Given, scope: str, sizes: Sequence[int] = DECADES
+) -> Measured:
+    """Claim that a figure tends to a value as the size grows, to 2% of it, or of 1 if it is 0."""
+
+    def resolution() -> float:
+        return RESOLUTION * (abs(_figure(claimed).value) or 1)
+
+    def figures(_: Trial) -> list[Figure]:
+        return [trend.limit_of(trend.clear_of_rounding(lambda size: _figure(at(size)), sizes, 3, resolution() / 100))]
+
+    return equals(f"the limit of {what}", figures, claimed, scope, resolution)
+
+
+def exact_loss_tends_to(model: Any, task: Any, limit: Given, coefficient: Given = None) -> Measured:
+    """Claim that the loss of a numeric model tends to `limit`, or D·(loss − limit) to `coefficient`."""
+    scope = setting(model, task, without="D")
+    if coefficient is None:
+        return converges("the loss", partial(at_size, model, task), limit, scope)
+    return converges(
+        "D·(loss − limit)", lambda D: at_size(model, task, D).scaled(D, _figure(limit).value), coefficient, scope
+    )
+
+
+def extrapolates(
+    what: str,
+    at: Callable[[int, Trial], Figure],
+    claimed: Given,
+    scope: str,
+    sizes: Sequence[int] = (32, 64, 128, 256),
+    resolution: float = 0.25,
+    least_scale: float = 0.0,
+) -> Measured:
+    """Claim that simulations tend to a value. That is far noisier than one, and resolves only a share of the value."""
+
+    def figures(trial: Trial) -> list[Figure]:
+        # The fit takes the errors to be independent, so each size has a seed of its own.
+        return [trend.limit_of({x: at(x, replace(trial, seed=(trial.seed * 1009 + x) % 2**64)) for x in sizes})]
+
+    def reach() -> float:
+        return resolution * max(abs(_figure(claimed).value), least_scale)
+
+    return equals(f"the limit of {what}", figures, claimed, scope, reach)
+
+
+def simulated_limit(model: Any, task: Any, limit: Given, prompts: int = 200_000) -> Measured:
+    """Claim that the simulated loss of a numeric model tends to `limit`."""
+
+    def at(D: int, trial: Trial) -> Figure:
+        return measure.simulated([model], replace(task, D=D), trial, prompts, "direct")
+
+    return extrapolates("the loss", at, limit, setting(model, task, without="D"), least_scale=1)
+
+
+def simulated_coefficient(
+    model: Any, task: Any, coefficient: Given = None, first: int = 32, prompts: int = 400_000, rival: Any = None
+) -> Measured:
+    """Claim that D·(loss − derived limit) tends to `coefficient`, by default the derived one. `first` is the least D.
+
+    With a rival that has the same limit, it is D times the difference of the two losses, on shared prompts.
+    """
+
+    def at(D: int, trial: Trial) -> Figure:
+        loss = measure.simulated(
+            [model] if rival is None else [model, rival], replace(task, D=D), trial, prompts, "direct"
         )
+        return loss.scaled(D, _limit(model, task) if rival is None else 0.0)
 
-    def control(self) -> "Below":
-        return replace(self, what=self.other, smaller=self.larger, other=self.what, larger=self.smaller)
+    what = "D·(loss − limit)" if rival is None else "D·(loss − the rival's)"
+    claimed = (lambda: expand(model, task).coefficient) if coefficient is None else coefficient
+    return extrapolates(what, at, claimed, setting(model, task, without="D"), [first * 2**k for k in range(4)])
+
+
+def scales(
+    what: str,
+    at: Callable[[int], Given],
+    claimed: str | float,
+    scope: str,
+    sizes: Sequence[int] = DECADES,
+    variable: str = "D",
+) -> Measured:
+    """Claim that a positive figure "falls", "settles" or "grows" with the size, or follows a given power of it.
+
+    The last two steps that are clear of rounding decide, so the verdict speaks of the sizes that were tried.
+    """
+
+    def figures(_: Trial) -> list[Figure]:
+        return [trend.power_of(trend.clear_of_rounding(lambda size: _figure(at(size)), sizes, 3))]
+
+    power = 0.0 if isinstance(claimed, str) else claimed
+    level = within(f"the power of {variable} in {what}", figures, power, _FLAT, scope)
+    if claimed in ("falls", "grows"):
+        moving = {"<": -2 * _FLAT} if claimed == "falls" else {">": 2 * _FLAT}
+        return replace(level, bounds=lambda: moving, wrong=level.bounds)
+    return level
+
+
+def quantile(draws: Array, level: float, trial: Trial) -> Figure:
+    """Bracket a quantile by order statistics, which hold whatever the tails are."""
+    ordered = np.concatenate([[-np.inf], np.sort(draws), [np.inf]])
+    first, last = stats.binom.interval(1 - trial.chance, draws.size, level)
+    low, high = float(ordered[int(first)]), float(ordered[int(last) + 1])
+    doubt = "" if math.isfinite(high - low) else "there are too few draws for this quantile"
+    return Figure((low + high) / 2, (high - low) / 2, route=Route.SIMULATION, doubt=doubt, tests=1)
+
+
+def usually_below(what: str, draws: Callable[[int], Array], limit: float, scope: str) -> Measured:
+    """Claim that with probability 1 − δ a quantity, drawn from a seed, is at most `limit`."""
+
+    def figures(trial: Trial) -> list[Figure]:
+        return [quantile(draws(trial.seed), 1 - DELTA, trial)]
+
+    what = f"the {1 - DELTA:.0%} quantile of {what}"
+    return Measured(what, figures, lambda: {"≤": limit}, lambda: {"≤": limit / 25}, scope)
+
+
+def rate(
+    what: str,
+    over: str,
+    bounds: Mapping[float, float],
+    draws: Callable[[float, int], Array],
+    scope: str,
+    *,
+    lower: bool = False,
+    tighter: float = 0.5,
+) -> Measured:
+    """Claim that with probability 1 − δ a positive quantity is at most a constant times a bound, or at least.
+
+    `bounds` has the bound at each size, in the direction in which it is put to the test. The constant that is needed
+    must not grow like a power. The control's bound is `tighter` by that power of the size.
+    """
+    if len(bounds) < 3 or min(bounds) <= 0 or list(bounds) not in (sorted(bounds), sorted(bounds, reverse=True)):
+        raise BadInput(f"a rate needs at least three positive sizes that rise or fall, got {list(bounds)}")
+    level, side = (DELTA, -1) if lower else (1 - DELTA, 1)
+
+    def figures(trial: Trial) -> list[Figure]:
+        ratios = {x: quantile(draws(x, trial.seed), level, trial).scaled(1 / bound) for x, bound in bounds.items()}
+        return [trend.power_of(ratios, side=side, overall=True)]
+
+    name = f"the power of {over} in the constant that the {level:.0%} quantile of {what} needs"
+    return Measured(name, figures, lambda: {"≤": _SLACK}, lambda: {"≤": _SLACK - tighter}, scope)

@@ -5,8 +5,8 @@ import sympy as sp
 from checks.budget import Share
 from checks.claim import Claim, Paper
 from checks.kinds.formula import Formula
-from checks.kinds.scaling import Scaling
-from checks.kinds.simulated import Simulated
+from checks.kinds.measured import scales, simulates_to
+from checks.measure import Figure
 from checks.routes import exact_loss
 from theory import Attention, Head, Task
 from theory.symbols import d
@@ -42,9 +42,9 @@ def _within(rtol: float, size: int) -> Formula:
     return Formula(_approximation(model, task), model, task, kind="exact", rtol=rtol)
 
 
-def _error(model: Attention, task: Task) -> tuple[float, float]:
+def _error(model: Attention, task: Task) -> Figure:
     loss = exact_loss(model, task)
-    return abs(float(_approximation(model, task)) - float(loss)), loss.error
+    return Figure(abs(float(_approximation(model, task)) - float(loss)), loss.error)
 
 
 _a1, _a2, _m1, _m2 = sp.symbols("a1 a2 m1 m2", real=True)
@@ -60,7 +60,7 @@ PAPER = Paper(
             f"For two heads with ω = ±0.13·√(5/d) and μ = ±3.5·√(d/5), {_APPROXIMATION} is within 9% of the loss at "
             "d = 5, within 2.5% at d = 20, and within 0.7% at d = 80.",
             [_within(0.09, 5), _within(0.025, 20), _within(0.007, 80)],
-            cross_checks=[Simulated(_opposite(5), _task(5))],
+            cross_checks=[simulates_to(_opposite(5), _task(5))],
             note="The tolerances are our measurements, not the authors' claims. The approximation is too low at each.",
             scope=f"{_SETTING}, and no attention of the query to itself",
         ),
@@ -78,7 +78,7 @@ PAPER = Paper(
                     kind="limit",
                     growing="d",
                 ),
-                Scaling(
+                scales(
                     "the error of the approximation",
                     lambda size: _error(_opposite(size), _task(size)),
                     -1,
@@ -95,7 +95,7 @@ PAPER = Paper(
             _SOURCE,
             "If d and L grow together while ω and μ stay fixed, the error of the approximation grows in the end.",
             [
-                Scaling(
+                scales(
                     "the error of the approximation",
                     lambda size: _error(_opposite(5), _task(size)),
                     "grows",

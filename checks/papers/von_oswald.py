@@ -6,9 +6,9 @@ import sympy as sp
 
 from checks.budget import Share
 from checks.claim import Claim, Paper
-from checks.kinds.algebra import Identity
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
+from checks.kinds.relation import identity
 from theory import Attention, GradientDescent, Head, Layer, LinearStack, Task
 from theory.symbols import d
 
@@ -58,7 +58,7 @@ PAPER = Paper(
             "One head of linear attention can map every token (x, y), the query too, to (x, y − ΔWx), where ΔW is one "
             "gradient step on the examples' squared error. So from W = 0 it has the loss of one step.",
             [
-                Identity("the tokens", lambda: _X.col_join(_labels_after_step()), lambda: _after_layer(0)),
+                identity("the tokens", lambda: _X.col_join(_labels_after_step()), lambda: _after_layer(0)),
                 *(
                     Formula(_ONE_STEP, model, _task(d, _N), {"d": 10, "N": 10, "eta": 1.5}, kind="exact")
                     for model in (Attention([Head(_eta, 1)], activation="linear"), GradientDescent(_eta, 1))
@@ -72,7 +72,7 @@ PAPER = Paper(
             "Eq. (23)",
             "The same head can also map every x to (I − γXXᵀ)x, which is GD++.",
             [
-                Identity(
+                identity(
                     "the tokens",
                     lambda: ((sp.eye(2) - _gamma * _EXAMPLES * _EXAMPLES.T) * _X).col_join(_labels_after_step()),
                     lambda: _after_layer(_gamma),
@@ -85,7 +85,7 @@ PAPER = Paper(
             "Eq. (25)",
             "GD++ turns H = XXᵀ into H − 2γH² + γ²H³, so each eigenvalue λ goes to λ − 2γλ² + γ²λ³.",
             [
-                Identity(
+                identity(
                     "the new XXᵀ",
                     _HESSIAN - 2 * _gamma * _HESSIAN**2 + _gamma**2 * _HESSIAN**3,
                     _MOVED * _MOVED.T,

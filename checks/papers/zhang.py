@@ -7,8 +7,8 @@ import sympy as sp
 from checks.budget import Share
 from checks.claim import Claim, Paper
 from checks.kinds.formula import Formula
+from checks.kinds.measured import simulates_to
 from checks.kinds.optimal import Optimal
-from checks.kinds.simulated import Simulated
 from theory import Attention, Head, Mixture, Task
 from theory.symbols import d
 
@@ -87,7 +87,9 @@ PAPER = Paper(
                 )
             ],
             cross_checks=[
-                Simulated(_trained(_FULL, sp.S(10)), Task(2, 7, covariance=_FULL, prior_mean=[1, -0.5], prior_scale=0))
+                simulates_to(
+                    _trained(_FULL, sp.S(10)), Task(2, 7, covariance=_FULL, prior_mean=[1, -0.5], prior_scale=0)
+                )
             ],
             note="The theorem also covers labels that are not linear in x, which we do not test.",
         ),

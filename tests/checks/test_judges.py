@@ -1,5 +1,8 @@
 import pytest
 import sympy as sp
+from checks.kinds.algebra import Identity, Positive
+from checks.kinds.converges import exact_loss_tends_to
+from checks.kinds.simulated import Simulated, agreement
 
 from checks import budget, suite
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, stated
@@ -7,9 +10,6 @@ from checks.algebra.identities import vanishes
 from checks.algebra.signs import NotReal, sign_at
 from checks.budget import Share, Trial
 from checks.claim import Claim, Paper
-from checks.kinds.algebra import Identity, Positive
-from checks.kinds.converges import exact_loss_tends_to
-from checks.kinds.simulated import Simulated, agreement
 from checks.verdicts import Evidence, Outcome
 from montecarlo.estimate import Estimate
 from tests import known_truth

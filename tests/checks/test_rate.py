@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import sympy as sp
+from checks.kinds.rate import Rate, quantile_interval
 
 from checks.budget import Share, Trial
 from checks.kinds.measured import Below, RoundsTo
-from checks.kinds.rate import Rate, quantile_interval
 from checks.papers.chen import proof_terms
 from checks.papers.chen.draws import moments, risks
 from checks.papers.chen.settings import Setting

@@ -3,10 +3,10 @@
 import math
 
 import pytest
-
-from checks.budget import Trial
 from checks.kinds.extrapolates import Extrapolates, simulated_coefficient, simulated_limit
 from checks.kinds.scaling import Scaling
+
+from checks.budget import Trial
 from montecarlo.estimate import Estimate
 from theory import Task, single_head
 from theory.symbols import D

@@ -5,13 +5,13 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from theory.plumbing.deadline import within
 
 from tests.support import ROOT
 from theory import Attention, BadInput, Head, Task
 from theory.inputs import documents
 from theory.inputs.formulas import condition, formula
 from theory.plumbing import files
-from theory.plumbing.deadline import within
 from theory.sparse import GradientDescent, SparseTask
 from theory.symbols import D
 

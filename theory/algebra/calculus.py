@@ -1,6 +1,6 @@
 """Derivatives of traces and determinants. SymPy's own raise, or are silently 0."""
 
-from collections.abc import Set
+from collections.abc import Collection, Mapping, Set
 from typing import TypeAlias
 
 import sympy as sp
@@ -79,3 +79,16 @@ def derivative(expression: sp.Expr, x: Variable, symmetric: Set[sp.MatrixSymbol]
         gradient = read_matrix(marked(_gradient(scalar, x).written, symmetric))
         return written(((gradient + gradient.T) * sp.S.Half).written)
     return written(_gradient(scalar, x).written if x.is_Matrix else tidied(_of_scalar(scalar, x)))
+
+
+def substituted(expression: sp.Expr, point: Mapping[Variable, sp.Expr]) -> sp.Expr:
+    """Put formulas in for symbols, matrices too."""
+    return abstract.replaced(expression, {x.name: value for x, value in point.items()})
+
+
+def is_quadratic(expression: sp.Expr, variables: Collection[Variable]) -> bool:
+    """Say whether a formula in traces is a polynomial of degree at most 2 in these symbols together."""
+    scale = sp.Dummy(real=True)
+    scaled = read_scalar(expression.xreplace({x: scale * x for x in variables}))
+    is_inside = any(x.meaning.has(scale) for x in scaled.atoms(Invariant))
+    return not is_inside and bool(scaled.is_polynomial(scale)) and sp.degree(scaled, scale) <= 2

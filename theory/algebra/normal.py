@@ -280,13 +280,36 @@ def _is_root_of_reciprocal(x: sp.Basic) -> bool:
     return bool(x.is_Pow and x.base.is_Pow and x.base.exp == -1 and isinstance(x.base.base, Invariant))
 
 
+def _sign(invariant: Invariant, definite: Collection[str]) -> str:
+    """Return what is known of a trace's sign: tr(U·P·Uᵀ·Q) ≥ 0 for definite P and Q, which may be absent."""
+
+    def is_definite(x: Letter) -> bool:
+        return getattr(x.base, "name", None) in definite
+
+    def is_mirrored(word: Word) -> bool:
+        middle = word[len(word) // 2] if len(word) % 2 else None
+        return word == transposed(word) and (middle is None or is_definite(middle) or middle.power % 2 == 0)
+
+    (word, _), *others = invariant.matrix.terms
+    if others or invariant.kind not in (sp.Trace, sp.Determinant):
+        return "real"
+    if len(word) <= 2 and all(map(is_definite, word)):
+        return "positive"
+    turns = rotations(word) if invariant.kind is sp.Trace else ()
+    is_square = any(is_mirrored(x) or (is_mirrored(x[:1]) and is_mirrored(x[1:])) for x in turns)
+    return "nonnegative" if is_square else "real"
+
+
 def as_scalars(
-    expressions: Iterable[sp.Basic], symmetric: Collection[sp.MatrixSymbol] = ()
+    expressions: Iterable[sp.Basic],
+    symmetric: Collection[sp.MatrixSymbol] = (),
+    definite: Collection[sp.MatrixSymbol] = (),
 ) -> tuple[list[sp.Basic], dict[sp.Symbol, sp.Expr]]:
     """The expressions with a new real symbol for each distinct trace or determinant, and what those symbols mean.
 
     A difference that is 0 in those symbols is 0 for all matrices of every size, wherever the inverses in it exist and
-    its roots are real. `symmetric` are the symbols that equal their transposes.
+    its roots are real. `symmetric` are the symbols that equal their transposes, and
+    `definite` those of them that are positive definite. A new symbol knows if it cannot be negative.
 
     Examples
     --------
@@ -299,5 +322,8 @@ def as_scalars(
     forms = [normal_scalar(read_scalar(marked(sp.sympify(x, strict=True), symmetric))) for x in expressions]
     forms = [x.replace(_is_root_of_reciprocal, lambda root: root.base.base**-root.exp) for x in forms]
     invariants = sorted({x for form in forms for x in form.atoms(Invariant)}, key=lambda x: x.name)
-    symbols = {x: sp.Dummy(f"{x.kind.__name__}{k}", real=True) for k, x in enumerate(invariants)}
+    symbols = {
+        x: sp.Dummy(f"{x.kind.__name__}{k}", **{_sign(x, {y.name for y in definite}): True})
+        for k, x in enumerate(invariants)
+    }
     return [x.xreplace(symbols) for x in forms], {symbol: written(x) for x, symbol in symbols.items()}

@@ -33,6 +33,8 @@ CLAIM_KEYS = (
     "growing",
     "at",
     "exact",
+    "excess",
+    "stationary",
     "expected",
     "id",
     "source",

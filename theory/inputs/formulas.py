@@ -13,7 +13,7 @@ from theory.inputs.latex import macros, parser
 from theory.inputs.matrices import Matrices, Scope
 from theory.inputs.remainders import Reading, Remainder
 from theory.models.errors import BadInput
-from theory.plumbing.deadline import within
+from theory.plumbing.steps import TooManySteps, within
 
 __all__ = ["Reading", "Remainder", "condition", "formula", "operator", "read_claim"]
 
@@ -21,7 +21,7 @@ Result = TypeVar("Result")
 
 MAX_LENGTH = 10_000
 NO_MATRICES: Matrices = MappingProxyType({})
-_SECONDS = 5
+MAX_STEPS = 10**7  # function calls, which take a few seconds
 
 
 def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
@@ -46,8 +46,8 @@ def _without_remainder(node: Node) -> Node:
 
 def _read(name: str, job: Callable[[], Result]) -> Result:
     try:
-        return within(_SECONDS, job)
-    except (BadInput, TimeoutError) as error:
+        return within(MAX_STEPS, job)
+    except (BadInput, TooManySteps) as error:
         raise BadInput(f"cannot read {name}: {error}") from None
     except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
         raise BadInput(f"cannot read {name}: a value in it is not a real number of usable size") from None

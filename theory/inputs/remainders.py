@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from theory.models.errors import BadInput
 from theory.symbols import D, d
@@ -28,6 +29,9 @@ class Reading:
 
     expr: sp.Expr
     remainder: Remainder | None
+    conditions: Boolean = sp.true  # under which the parts that cancelled are defined
+    left_side: str = ""  # the name of the loss, if one was given
+    is_excess: bool = False  # whether that names the excess risk
 
 
 def term(big: bool, rate: sp.Expr, place: int) -> sp.Expr:

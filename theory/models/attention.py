@@ -99,7 +99,7 @@ class Attention(Predictor):
 
     def whitened(self, covariance: MatrixLike) -> "Attention":
         """The same heads behind the read-in Σ^(−1/2)."""
-        covariance = values.covariance("covariance", covariance)
+        given, covariance = covariance, values.covariance("covariance", covariance)
         if values.is_singular(covariance):
             raise BadInput("whitening needs a covariance that is positive definite, but this one is singular")
         if covariance.is_Matrix:
@@ -113,7 +113,7 @@ class Attention(Predictor):
                 A = head.A * whitening.inverse(covariance)
             b, u = (None if x is None else whitening.inverse_root(covariance) * x for x in (head.b, head.u))
             heads.append(Head(A, head.v, b=b, u=u))
-        return replace(self, heads=heads)
+        return replace(self, heads=heads)._made_from(self, given)
 
     def isotropic(self) -> tuple["Attention", float]:
         """The nearest model with A = a·I and b = u = 0, and the residual.
@@ -197,8 +197,8 @@ def single_head(v: Scalar) -> Attention:
     >>> single_head(3)
     Attention(heads=[Head(A=1/3, v=3)])
     """
-    v = _nonzero("v", v)
-    return Attention([Head(1 / v, v)])
+    value = _nonzero("v", v)
+    return Attention([Head(1 / value, value)])._made_from(v)
 
 
 def two_head(c: Scalar, v: Scalar, *, m: Scalar = 2, n: Scalar = 1) -> Attention:
@@ -218,5 +218,6 @@ def two_head(c: Scalar, v: Scalar, *, m: Scalar = 2, n: Scalar = 1) -> Attention
     >>> two_head(0.5, 3)
     Attention(heads=[Head(A=1/6, v=6), Head(A=0, v=-3)])
     """
+    given = c, v, m, n
     c, v, m, n = values.scalar("c", c), _nonzero("v", v), values.scalar("m", m), _nonzero("n", n)
-    return Attention([Head(c / v, m * v), Head((m * c - 1) / (n * v), -n * v)])
+    return Attention([Head(c / v, m * v), Head((m * c - 1) / (n * v), -n * v)])._made_from(given)

@@ -1,7 +1,7 @@
 """What every description shares: symbols matched by name, substitution and printing."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import sympy as sp
@@ -79,8 +79,16 @@ class Description:
     """Base of the frozen dataclasses that describe a predictor or a task."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
+    _rounding = values.FLOAT64_ROUNDING  # the share by which its long fractions may be off, as they were floats
+
+    def _made_from(self, *given: object) -> Self:
+        """Remember how coarse the floats in some input were, which their fractions no longer show."""
+        if (rounding := values.rounding_of(given)) > self._rounding:
+            object.__setattr__(self, "_rounding", rounding)
+        return self
 
     def _store(self, **checked: Any) -> None:
+        self._made_from(*(getattr(self, name) for name in checked))
         for name, value in checked.items():
             object.__setattr__(self, name, value)
         by_name(self.free_symbols)
@@ -101,7 +109,7 @@ class Description:
             return self
         changed = {name: substitute(value, given) for name, value in self._fields().items() if name not in fields}
         try:
-            return type(self)(**changed, **fields)
+            return type(self)(**changed, **fields)._made_from(self)
         except TypeError as error:
             if built_in_kind(self) is type(self):
                 raise
@@ -123,7 +131,7 @@ class Description:
         return self._replace(
             abstract.checked_values(symbols, {name: x for name, x in given.items() if name in symbols}),
             **{name: x for name, x in given.items() if name not in symbols},
-        )
+        )._made_from(given)
 
     def __repr__(self) -> str:
         parts = [
@@ -152,6 +160,15 @@ def entries_of(description: Description) -> Iterator[sp.Basic]:
                 yield from entries_of(item)
             elif isinstance(item, sp.Basic):
                 yield item
+
+
+def with_entries(value: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
+    """Return a description with every scalar and matrix in it changed, in its parts too."""
+    if isinstance(value, tuple):
+        return tuple(with_entries(x, change) for x in value)
+    if isinstance(value, Description) and fields_of(value):
+        return dataclasses.replace(value, **{name: with_entries(x, change) for name, x in value._fields().items()})
+    return change(value) if isinstance(value, sp.Basic) else value
 
 
 def holds_abstract(*descriptions: Description) -> bool:

@@ -47,9 +47,15 @@ def with_example_count(task: Task | SparseTask, count: sp.Expr) -> Task | Sparse
     return replace(task, D=count) if isinstance(task, Task) else replace(task, n=count)
 
 
+def label_noise(task: AnyTask) -> sp.Expr:
+    """Return the variance of the noise in the query's label."""
+    return sp.Add(*(weight * part.noise_std**2 for weight, part in plain_components(task)))
+
+
 def noise_in_loss(task: AnyTask) -> sp.Expr:
-    """The part of every predictor's loss that is the noise of the query's label."""
-    return sp.Add(*(weight * part.noise_std**2 for weight, part in plain_components(task) if part.includes_noise))
+    """Return the part of every predictor's loss that is the noise of the query's label."""
+    noise = label_noise(task)
+    return noise if task.includes_noise else sp.S.Zero
 
 
 def trace(operator: MatrixLike, d: sp.Expr) -> sp.Expr:

@@ -68,6 +68,7 @@ def _diagonal(covariance: Any) -> Any:
         raise BadInput("the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries")
     if not values.is_array(covariance):
         return values.covariance("covariance", covariance)
+    covariance = values.without_tensor(covariance)
     rows = covariance.tolist() if hasattr(covariance, "tolist") else list(covariance)
     if len(rows) > 1 and values.is_array(rows[0]) and len(rows[0]) > 1:
         matrix = values.square("covariance", rows)

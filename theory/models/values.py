@@ -5,7 +5,7 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
@@ -33,6 +33,7 @@ MAX_MAGNITUDE = 10**100
 MAX_MATRIX = 256
 _SLOW_ROWS = 100  # a matrix of floats with more takes seconds to turn into fractions
 _ULPS = 4
+FLOAT64_ROUNDING = 1e-13  # some hundreds of roundings, as in a power with a large exponent
 _ROUNDED = 1e-5  # how far from symmetric or semidefinite a covariance made in float32 can be
 _SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
 
@@ -56,9 +57,9 @@ def name_of(function: object) -> str:
 
 
 def without_tensor(value: Any) -> Any:
-    """A torch tensor as a NumPy array, and anything else as it is."""
+    """Return a torch tensor or a pandas table as a NumPy array, and anything else as it is."""
     if not hasattr(value, "detach"):
-        return value
+        return value.to_numpy() if hasattr(value, "to_numpy") else value
     tensor = value.detach().cpu()
     return (tensor.float() if tensor.is_floating_point() and tensor.element_size() < 4 else tensor).numpy()
 
@@ -96,13 +97,33 @@ def simplest_between(low: Fraction, high: Fraction) -> Fraction:
 
 
 def rational(number: float | np.floating) -> sp.Rational:
-    """The simplest rational within a few ulps, so that 1/3 is exactly a third."""
+    """Return the simplest fraction that the float may stand for, so that 1/3 is exactly a third."""
     exact = Fraction(*number.as_integer_ratio())
     if exact.denominator == 1 or abs(exact) < Fraction(1, 2**52):
         # Any huge numerator or denominator is as simple as the next: keep the digits as typed.
         return sp.Rational(str(number))
-    slack = _ULPS * Fraction(*np.spacing(np.abs(number)).as_integer_ratio())
+    # A float64 has often been computed. A few ulps of a narrower float would already be another number.
+    ulps = _ULPS if isinstance(number, float) else Fraction(1, 2)
+    slack = ulps * Fraction(*np.spacing(np.abs(number)).as_integer_ratio())
     return sp.Rational(simplest_between(exact - slack, exact + slack))
+
+
+def rounding_of(value: Any) -> float:
+    """Return the share by which the coarsest float in some input may be off. It is 0 if there is no float."""
+    if isinstance(value, sp.Rational | int | str | None):
+        return 0.0
+    if isinstance(value, Mapping | list | tuple):
+        return max(map(rounding_of, value.values() if isinstance(value, Mapping) else value), default=0.0)
+    if isinstance(value, sp.Basic | sp.MatrixBase):
+        bits = [x._prec for x in value.atoms(sp.Float)]
+    elif hasattr(value, "detach"):  # of torch's floats of two bytes, bfloat16 is the coarser
+        bits = [{2: 8, 4: 24}.get(value.element_size(), 53)] if value.is_floating_point() else []
+    elif isinstance(value, float) or hasattr(value, "__array__"):
+        kind = np.asarray(value).dtype
+        bits = [np.finfo(kind).nmant + 1] if kind.kind == "f" else []
+    else:
+        return getattr(value, "_rounding", 0.0)
+    return max((max(2.0 ** (2 - x), FLOAT64_ROUNDING) for x in bits), default=0.0)
 
 
 def _from_sympy_float(number: sp.Float) -> sp.Rational:
@@ -199,7 +220,7 @@ def path(name: str, value: Any) -> Path:
 
 
 def is_array(value: Any) -> bool:
-    if isinstance(value, np.ndarray) or hasattr(value, "detach"):
+    if isinstance(value, np.ndarray) or hasattr(value, "detach") or hasattr(value, "to_numpy"):
         return bool(value.ndim > 0)
     return isinstance(value, list | tuple | range | sp.MatrixBase)
 

@@ -1,1 +1,1 @@
-"""What any program needs, and is no mathematics: files, deadlines, and printing text and digits."""
+"""What any program needs, and is no mathematics: files, a limit on steps, and printing text and digits."""

@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import sympy as sp
 
+from checks.budget import Trial
 from checks.claim import Claim
+from checks.judge import Kind
 from checks.kinds.beats import Beats
+from checks.kinds.measured import OneOf, negative, quantile
+from checks.measure import Figure
 from checks.papers.chen.draws import risks
-from checks.papers.chen.quantiles import PreprocessingWins
 from checks.papers.chen.settings import LOG, SIGNS, Bound, Setting
 from checks.papers.chen.theorems import (
     ALL_SPARSITIES,
@@ -21,6 +24,7 @@ from checks.papers.chen.theorems import (
     steps_of_proof,
 )
 from checks.verdicts import INCONCLUSIVE
+from montecarlo import tune
 from theory.models.values import Array
 from theory.published import n
 from theory.sparse import GradientDescent, Lasso, Ridge, SparseTask
@@ -38,6 +42,17 @@ def _beats_ridge(dimension: int, sparsity: int, examples: int) -> Beats:
 def _times_lasso(at: Setting, seed: int) -> Array:
     lasso = Lasso(at.sigma * math.sqrt(math.log(at.d / at.s + 1) / at.n))
     return preprocessed_risks(at, seed) / risks(lasso, at.task, seed, PROMPTS)
+
+
+def _preprocessing_wins(examples: int, sigma: float) -> Kind:
+    def median(trial: Trial, preprocess: bool) -> Figure:
+        step, task = sp.Symbol("step", positive=True), SparseTask(16, 4, examples, noise_std=sigma)
+        model, grid = GradientDescent(step, 64, preprocess=preprocess), {step: [10.0**-k for k in range(7)]}
+        tuned = tune(model, task, grid, by="median", prompts=2000, seed=trial.seed).model
+        return quantile(risks(tuned, task, (trial.seed + 1) % 2**64, 10_000), 0.5, trial)
+
+    what = "the median risk with preprocessing less that without"
+    return negative(what, lambda trial: [median(trial, x) for x in (True, False)], f"n = {examples}, σ = {sigma}")
 
 
 _lasso = Bound("the risk over lasso's", _times_lasso, LOG, SPARSE_NEEDS & (n >= d), steps_of_proof)
@@ -75,8 +90,9 @@ CLAIMS = [
         "Figure 2c",
         "At d = 16 and s = 4, with Gaussian weights and a tuned η, preprocessed descent reaches a lower risk than "
         "plain descent.",
-        [PreprocessingWins([(32, 0.1), (32, 0.8), (64, 0.1), (64, 0.8)], lost=[(64, 0.1)])],
+        [OneOf([_preprocessing_wins(size, sigma) for size in (32, 64) for sigma in (0.1, 0.8)])],
         expected=INCONCLUSIVE,
+        scope="d = 16, s = 4, 64 steps, and η tuned over the powers of ten from 1 to 10⁻⁶",
         note="The text gives neither n nor σ, and the answer depends on them. Rare diverging prompts decide "
         "the mean, so we tune and compare medians.",
     ),

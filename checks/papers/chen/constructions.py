@@ -5,7 +5,8 @@ from functools import cache
 import sympy as sp
 
 from checks.claim import Claim
-from checks.kinds.algebra import Identity
+from checks.judge import Kind
+from checks.kinds.relation import identity
 from theory.sparse import GradientDescent, construction
 
 _STEP = sp.Symbol("eta", positive=True)
@@ -23,15 +24,15 @@ def _reweighted(prompt: sp.Matrix) -> sp.Matrix:
     return (sp.diag(*(x * y.T / (prompt.cols - 1))) * x).col_join(y)
 
 
-def _preprocesses(d: int, n: int) -> Identity:
+def _preprocesses(d: int, n: int) -> Kind:
     def state() -> sp.Matrix:
         return construction(GradientDescent(_STEP, 0, preprocess=True), d, n).states(_prompt(d, n))[1][: d + 1, :]
 
     what = "the output of Algorithm 1 and the state after one layer"
-    return Identity(what, lambda: _reweighted(_prompt(d, n)), state, f"all prompts at d = {d} and n = {n}")
+    return identity(what, lambda: _reweighted(_prompt(d, n)), state, f"all prompts at d = {d} and n = {n}")
 
 
-def _descends(d: int, n: int, steps: int, preprocess: bool) -> Identity:
+def _descends(d: int, n: int, steps: int, preprocess: bool) -> Kind:
     @cache
     def by_descent() -> sp.Expr:
         prompt = _reweighted(_prompt(d, n)) if preprocess else _prompt(d, n)
@@ -45,7 +46,7 @@ def _descends(d: int, n: int, steps: int, preprocess: bool) -> Identity:
         return construction(GradientDescent(_STEP, steps, preprocess=preprocess), d, n).predict(_prompt(d, n))[0]
 
     what = "the predictions of descent and of the transformer"
-    return Identity(what, by_descent, by_transformer, f"all prompts and η at d = {d}, n = {n} and k = {steps}")
+    return identity(what, by_descent, by_transformer, f"all prompts and η at d = {d}, n = {n} and k = {steps}")
 
 
 CLAIMS = [

@@ -6,9 +6,9 @@ from dataclasses import replace
 import sympy as sp
 
 from checks.claim import Claim
-from checks.kinds.rate import DELTA, Rate
+from checks.judge import Kind
+from checks.kinds.measured import DELTA, usually_below
 from checks.papers.chen import proof_terms as terms
-from checks.papers.chen.quantiles import UsuallyBelow
 from checks.papers.chen.settings import LOG, SIGNS, Bound, Setting, eta
 from theory import published
 from theory.published import beta, delta, n, noise, s, t, trace, weighted_trace
@@ -33,13 +33,14 @@ _reweighted = Bound("‖R̂Σ̂R̂ − RΣR‖", terms.reweighted_error, _REWEIG
 _noise = Bound("‖R̂Xᵀε/n‖²", terms.noise_size, _NOISE_BOUND, n >= LOG)
 
 
-def _keeps_half(dimension: int, sparsity: int, sigma: float) -> UsuallyBelow:
+def _keeps_half(dimension: int, sparsity: int, sigma: float) -> Kind:
     examples = math.ceil(16 * sparsity**2 * math.log(dimension / DELTA))
     what = "the largest 1 − |r̂_j|/|r_j| on the support"
-    return UsuallyBelow(what, terms.shortfall, 0.5, Setting(dimension, sparsity, examples, sigma))
+    setting = Setting(dimension, sparsity, examples, sigma)
+    return usually_below(what, lambda seed: terms.shortfall(setting, seed), 0.5, str(setting))
 
 
-def _covariance(formula: sp.Expr) -> list[Rate]:
+def _covariance(formula: sp.Expr) -> list[Kind]:
     bound = Bound("‖Σ̂ − Σ‖", terms.covariance_error, formula)
     return [
         bound.along("n", _N, _START),
@@ -54,7 +55,7 @@ def _on_both_events(setting: Setting) -> Setting:
     return replace(setting, n=math.ceil(setting.value(_EVENTS_NEED)), eta=setting.s / (2 * setting.t))
 
 
-def _over_steps(bound: Bound, looseness_in_s: float) -> list[Rate]:
+def _over_steps(bound: Bound, looseness_in_s: float) -> list[Kind]:
     bound, start = replace(bound, where=n >= _EVENTS_NEED, complete=_on_both_events), replace(_START, n=0, t=8)
     return [
         bound.along("t", (4, 16, 64), start, tighter=1),

@@ -9,7 +9,9 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from checks.kinds.rate import DELTA, Rate, substitute
+from checks.judge import Kind
+from checks.kinds.measured import DELTA, rate
+from theory.models.errors import BadInput
 from theory.models.values import Array
 from theory.published import delta
 from theory.sparse import SparseTask
@@ -56,8 +58,11 @@ class Setting:
         point |= {"delta": DELTA, "K": 1 + self.sigma**2, "T": float(self.variances.sum())}
         return point if self.decaying else point | {"beta": 1 / math.sqrt(self.s), "T_R": 1}
 
+    def put(self, formula: sp.Basic) -> sp.Basic:
+        return formula.xreplace({x: sp.S(self.point[x.name]) for x in formula.free_symbols})
+
     def value(self, formula: sp.Expr) -> float:
-        return float(substitute(formula, self.point))
+        return float(self.put(formula))
 
     def __str__(self) -> str:
         steps = f", t = {self.t}, η = {self.eta:.3g}" * (self.t > 1)
@@ -79,7 +84,7 @@ class Bound:
 
     def along(
         self, over: str, sizes: Sequence[float], start: Setting, *, n_power: float = 0, tighter: float = 0.5
-    ) -> Rate:
+    ) -> Kind:
         """From `start`, one size changes, and n changes like that size to the power `n_power`."""
 
         @cache
@@ -91,15 +96,14 @@ class Bound:
         fixed.pop(over, None)
         scope = ", ".join(f"{name} = {value:,}" for name, value in fixed.items())
         scope += f" at first and growing like {over}^{n_power:g}" * bool(n_power) + ", Σ_jj = 1/j²" * start.decaying
-        return Rate(
+        if outside := [size for size in sizes if at(size).put(self.where) != sp.true]:
+            raise BadInput(f"the hypothesis {self.where} does not hold at {over} = {outside[0]}")
+        return rate(
             self.what,
-            self.formula,
             over,
-            sizes,
-            lambda size: at(size).point,
+            {size: at(size).value(self.formula) for size in sizes},
             lambda size, seed: self.measure(at(size), seed),
             scope,
-            where=self.where,
             lower=self.lower,
             tighter=tighter,
         )

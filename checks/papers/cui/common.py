@@ -5,12 +5,11 @@ from functools import cache
 
 import sympy as sp
 
-from checks.claim import Assertion
-from checks.kinds.algebra import Positive
-from checks.kinds.converges import at_size, exact_loss_tends_to
+from checks.judge import Kind
+from checks.kinds.measured import at_size, exact_loss_tends_to, scales, simulates_to
 from checks.kinds.optimal import Optimal
-from checks.kinds.scaling import Scaling
-from checks.kinds.simulated import Simulated
+from checks.kinds.relation import positive
+from checks.measure import Figure
 from checks.routes import expand, setting
 from theory import Attention, Head, Task, single_head
 from theory.models.description import bind
@@ -64,34 +63,33 @@ def number(expression: sp.Expr, point: Point) -> float:
     return float(expression.xreplace({x: sp.Rational(str(point[x.name])) for x in expression.free_symbols}))
 
 
-def other_routes(formula: sp.Expr, model: Attention, task: Task, point: Point) -> list[Assertion]:
+def other_routes(formula: sp.Expr, model: Attention, task: Task, point: Point) -> list[Kind]:
     """The exact loss converges to a formula that is linear in 1/D, and both simulators agree with the exact loss."""
     model, task = bind(model, point), bind(task, {**point, "D": SMALL})
     linear = formula.xreplace({D: 1 / q})
     return [
         exact_loss_tends_to(model, task, number(linear, {**point, "q": 0}), lambda: number(linear.diff(q), point)),
-        Simulated(model, task, "direct"),
-        Simulated(model, task, "reduced"),
+        simulates_to(model, task, "direct"),
+        simulates_to(model, task, "reduced"),
     ]
 
 
-def reaches_floor(model: Attention, task: Task) -> Scaling:
+def reaches_floor(model: Attention, task: Task) -> Kind:
     """The exact loss falls to the label noise."""
     floor = float(task.noise_std**2)
 
-    def excess(size: int) -> tuple[float, float]:
-        value, error = at_size(model, task, size)
-        return value - floor, error
+    def excess(size: int) -> Figure:
+        return at_size(model, task, size).scaled(1, floor)
 
     what = "the exact loss less σ²" if floor else "the exact loss"
-    return Scaling(what, excess, "falls", setting(model, task, without="D"), sizes=(10**4, 10**5, 10**6))
+    return scales(what, excess, "falls", setting(model, task, without="D"), sizes=(10**4, 10**5, 10**6))
 
 
-def scaled_loss(model: Attention, claimed: str) -> Scaling:
+def scaled_loss(model: Attention, claimed: str) -> Kind:
     def scaled(size: int) -> float:
-        return size * at_size(model, Task(5, D), size)[0]
+        return size * at_size(model, Task(5, D), size).value
 
-    return Scaling(
+    return scales(
         "D times the exact loss", scaled, claimed, setting(model, Task(5, D), without="D"), sizes=(10**7, 10**8, 10**9)
     )
 
@@ -99,7 +97,7 @@ def scaled_loss(model: Attention, claimed: str) -> Scaling:
 def loss_at_gain(gain: float, task: Task, size: int) -> float:
     """The exact loss of one head with v = 4 and vA = gain·I, behind the read-in Σ^(−1/2) if there is a Σ."""
     model = head(gain / 4, 4)
-    return at_size(model if task.covariance is None else model.whitened(task.covariance), task, size)[0]
+    return at_size(model if task.covariance is None else model.whitened(task.covariance), task, size).value
 
 
 def best_gain(task: Task, size: int) -> tuple[float, float]:
@@ -110,12 +108,12 @@ def best_gain(task: Task, size: int) -> tuple[float, float]:
     return 1 - slope / curvature, slope**2 / (2 * curvature)
 
 
-def best_matrix_rate(task: Task) -> Scaling:
+def best_matrix_rate(task: Task) -> Kind:
     def miss(size: int) -> float:
         return float(task.d) * (best_gain(task, size)[0] - 1) ** 2
 
     scope = f"the best multiple of I at v = 4, b = 0, d = {task.d}" + f", σ = {task.noise_std}" * bool(task.noise_std)
-    return Scaling("‖vA − I‖² at the least exact loss", miss, -2, scope, sizes=LARGE)
+    return scales("‖vA − I‖² at the least exact loss", miss, -2, scope, sizes=LARGE)
 
 
 @cache
@@ -126,7 +124,7 @@ def slope_quadratic() -> sp.Expr:
     return sp.expand(factor * sp.sign(sp.Poly(factor, v).LC().subs(noise, 1))).subs(v**2, r)
 
 
-SLOPE_HAS_ITS_SIGN = Positive(
+SLOPE_HAS_ITS_SIGN = positive(
     "the coefficient's slope in v, over a quadratic in v²",
     lambda: expand(single_head(v), NOISY).derivative(v) / slope_quadratic().subs(r, v**2),
     "v > √2",

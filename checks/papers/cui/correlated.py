@@ -4,9 +4,10 @@ import numpy as np
 import sympy as sp
 
 from checks.claim import Claim, misprint
+from checks.judge import Kind
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
-from checks.kinds.simulated import Simulated
+from checks.kinds.measured import simulates_to
 from checks.papers.cui.common import (
     GENERAL,
     SMALL,
@@ -51,12 +52,12 @@ _LIMIT = Formula(
 )
 
 
-def _simulated(power: float) -> Simulated:
+def _simulated(power: float) -> Kind:
     def claimed() -> float:
         scale = np.mean(np.linalg.eigvalsh(np.array(_COVARIANCE, float)) ** power)
         return float(scale) * float(exact_loss(single_head(3), Task(3, SMALL)))
 
-    return Simulated(single_head(3).whitened(_COVARIANCE), _FULL, claimed=claimed)
+    return simulates_to(single_head(3).whitened(_COVARIANCE), _FULL, claimed=claimed)
 
 
 CLAIMS = [

@@ -1,17 +1,16 @@
 """Eq. (7): the 1/D term of one head with any A and b."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 
 import sympy as sp
 
 from checks.budget import Trial
 from checks.claim import Claim, misprint
-from checks.kinds.algebra import Positive
-from checks.kinds.extrapolates import Extrapolates, simulated_coefficient
+from checks.judge import Kind
 from checks.kinds.formula import Formula
-from checks.kinds.simulated import reliably
+from checks.kinds.measured import simulated_coefficient, within
+from checks.kinds.relation import positive
+from checks.measure import Figure, simulated
 from checks.papers.cui.common import (
     EYE,
     PLAIN,
@@ -23,8 +22,8 @@ from checks.papers.cui.common import (
     r,
     square_norm,
 )
-from checks.routes import expand, setting, simulate
-from checks.verdicts import Evidence, Route, decided
+from checks.routes import expand, setting
+from checks.trend import power_of
 from theory import Attention, Task, published
 from theory.symbols import D, d, v
 
@@ -33,43 +32,15 @@ _TURN = exactly([0.25, 0.25], [-0.25, 0.25])
 _SYMMETRIC = (A + A.T) / 2
 
 
-@dataclass(frozen=True)
-class RemainderFalls:
-    """The simulated loss's distance from its limit falls like D^power, to within a factor of 2 over 16 times D."""
+def _remainder_falls(model: Attention, task: Task) -> Kind:
+    """The simulated loss's distance from its limit falls like 1/D, to within a factor of 2 over 16 times D."""
 
-    model: Attention
-    task: Task
-    power: float = -1
-    first: int = 32
+    def power(trial: Trial) -> list[Figure]:
+        limit = float(expand(model, task).limit)
+        rests = {D: simulated([model], replace(task, D=D), trial, 100_000).scaled(1, limit) for D in (32, 512)}
+        return [power_of({D: replace(x, value=abs(x.value)) for D, x in rests.items()})]
 
-    def evidence(self, trial: Trial) -> Iterator[Evidence]:
-        limit, sizes = float(expand(self.model, self.task).limit), (self.first, 16 * self.first)
-        runs = [
-            reliably(partial(simulate, self.model, replace(self.task, D=size), seed=trial.seed), 20_000)
-            for size in sizes
-        ]
-        near, far = (abs(run.mean - limit) for run in runs)
-        slack_near, slack_far = (trial.threshold * run.stderr for run in runs)
-        low, high = (16**self.power * (near + side * slack_near) for side in (-1, 1))
-        reliable = all(run.reliable for run in runs)
-        yield Evidence(
-            "simulation",
-            decided(
-                refuted=reliable and (far - slack_far > 2 * high or far + slack_far < low / 2),
-                confirmed=reliable and high / 2 < far - slack_far and far + slack_far < 2 * low,
-            ),
-            f"the simulated loss is {near:.2g} from its limit at D = {sizes[0]}, and {far:.2g} at {sizes[1]}, "
-            f"where the claimed rate gives {16**self.power * near:.2g}",
-            setting(self.model, self.task, without="D"),
-            tests=2,
-            quantity="the distance from the limit",
-            route=Route.SIMULATION,
-            claimed=16**self.power * near,
-            found=far,
-        )
-
-    def control(self) -> "RemainderFalls":
-        return replace(self, power=self.power + 1)
+    return within("the power of D in the distance from the limit", power, -1, 0.25, setting(model, task, without="D"))
 
 
 def _loss(A: published.Matrix, twice: published.Matrix | None = None) -> sp.Expr:
@@ -84,7 +55,7 @@ def _given_theta() -> Formula:
     return Formula(loss, head(_SYMMETRIC, v, b=b), Task(d, D, prior_mean=theta, prior_scale=0), {"d": 2, "v": 2})
 
 
-def _own_token(*, symmetrised: bool) -> Extrapolates:
+def _own_token(*, symmetrised: bool) -> Kind:
     """Σ₂ comes from the query's token alone. Dropping that token on shared prompts isolates it."""
     # At a larger v its two parts nearly cancel, which leaves the same noise on less signal.
     A, value = exactly([0.125, 0.25], [-0.25, 0.125]), sp.Rational(1, 4)
@@ -97,7 +68,7 @@ def _own_token(*, symmetrised: bool) -> Extrapolates:
     return simulated_coefficient(head(A, value), _PLANE, term, rival=without, first=8, prompts=500_000)
 
 
-def _label_scores() -> Extrapolates:
+def _label_scores() -> Kind:
     theta, A, b, value = exactly(0.6, 0.8), exactly([0.125, 0.0625], [0.0625, 0.25]), exactly(0.125, -0.25), sp.S(2)
     task = Task(2, D, prior_mean=theta, prior_scale=0)
     term = D * published.general_term_given(theta, A, b, value).expr
@@ -143,14 +114,14 @@ CLAIMS = [
             "For b ≠ 0 and θ ~ N(0, I/d), one head's loss exceeds its limit by a multiple of 1/D, which is a mean over "
             "θ of terms in √det Σ₁, where Σ₁ = (I − 2MᵀM)⁻¹ and M = A + θbᵀ.",
             [
-                Positive(
+                positive(
                     "det(I − 2MᵀM) at A = I/4, b = (1, 0) and θ = (a, 0), whose root Eq. (7) takes",
                     (sp.eye(2) - 2 * _FAR.T * _FAR).det(),
                     "a > 0",
                     {a: r},
                 )
             ],
-            cross_checks=[RemainderFalls(head(0.25, 4, b=exactly(1, 0)), _PLANE)],
+            cross_checks=[_remainder_falls(head(0.25, 4, b=exactly(1, 0)), _PLANE)],
             flaw="error",
             change=("a mean over θ, for b ≠ 0", "a fixed θ"),
             note="For any b ≠ 0, Σ₁ is not positive definite at a large enough θ, so that mean does not exist. "

@@ -1,9 +1,8 @@
 """Section 5.4: examples from N(x_q, σ_x²I), near the query."""
 
 from checks.claim import Claim, misprint
-from checks.kinds.converges import exact_loss_tends_to
 from checks.kinds.formula import Formula
-from checks.kinds.simulated import Simulated
+from checks.kinds.measured import exact_loss_tends_to, simulates_to
 from checks.papers.cui.common import (
     EYE,
     GENERAL,
@@ -73,7 +72,7 @@ CLAIMS = [
         "v²σ_x²(1 + tρ)ρ^(d/2) − 2v(vg − 1)(σ_x²a·ρ^(d/2+1) + g(1 + t)^(−d/2−1)), "
         "where t = σ_x²a² < 1/2, g = 1 + σ_x²a and ρ = 1/(1 − 2t).",
         [Formula(_LIMIT + _TERM, head(a, v), _LOCAL, _POINT)],
-        [exact_loss_tends_to(_UNBIASED, _TASK, 0, number(D * _TERM, _POINT)), Simulated(_UNBIASED, _TASK)],
+        [exact_loss_tends_to(_UNBIASED, _TASK, 0, number(D * _TERM, _POINT)), simulates_to(_UNBIASED, _TASK)],
     ),
     Claim(
         "cui/thm5.4/expansion/at-zero",
@@ -89,8 +88,10 @@ CLAIMS = [
         [Formula(_SHIFTED, single_head(v), _LOCAL, _AT_SHIFT, kind="limit")],
         cross_checks=[
             exact_loss_tends_to(single_head(1.5), _NEAR, number(_SHIFTED, _AT_SHIFT)),
-            Simulated(single_head(1.5), _NEAR, "reduced"),
-            Simulated(single_head(1.5), Task(5, 3, local_std=0.4)),  # the limit is noisy, so its excess has to be large
+            simulates_to(single_head(1.5), _NEAR, "reduced"),
+            simulates_to(
+                single_head(1.5), Task(5, 3, local_std=0.4)
+            ),  # the limit is noisy, so its excess has to be large
         ],
         note="The proof's O(1/D) remainder needs v² > 2σ_x².",
     ),

@@ -3,11 +3,12 @@
 import sympy as sp
 
 from checks.claim import Claim, misprint
-from checks.kinds.algebra import Positive
+from checks.judge import Kind
 from checks.kinds.beats import Beats
-from checks.kinds.extrapolates import Extrapolates, simulated_limit
 from checks.kinds.formula import Formula
+from checks.kinds.measured import simulated_limit
 from checks.kinds.optimal import Optimal
+from checks.kinds.relation import positive
 from checks.papers.cui.common import (
     GENERAL,
     NOISY,
@@ -46,7 +47,7 @@ _PRINTED_LIMIT = noise**2 + published.noisy_limit(A, b, v).expr  # granting σ²
 _LIMIT = Formula(frobenius_limit(A, b, v, noise), GENERAL, NOISY, _AT, kind="limit")
 
 
-def _simulated(limit: sp.Expr) -> Extrapolates:
+def _simulated(limit: sp.Expr) -> Kind:
     return simulated_limit(GENERAL.subs(A=_AT["A"], b=_AT["b"], v=8), _PLANE, evaluated(limit, _AT), prompts=600_000)
 
 
@@ -109,7 +110,7 @@ CLAIMS = [
         "For one head with A = I/v and large D, more label noise makes the best v² smaller.",
         [
             SLOPE_HAS_ITS_SIGN,
-            Positive(
+            positive(
                 "the slope in σ of that quadratic, made monic",
                 lambda: sp.cancel(slope_quadratic() / slope_quadratic().coeff(r, 2)).diff(noise),
                 "σ > 0",

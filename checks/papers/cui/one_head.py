@@ -5,11 +5,8 @@ from functools import cache
 import sympy as sp
 
 from checks.claim import Claim, misprint
-from checks.kinds.extrapolates import simulated_limit
 from checks.kinds.formula import Formula
-from checks.kinds.measured import Below
-from checks.kinds.scaling import Scaling
-from checks.kinds.simulated import Simulated
+from checks.kinds.measured import below, scales, simulated_limit, simulates_to
 from checks.papers.cui.common import (
     GENERAL,
     LARGE,
@@ -81,7 +78,7 @@ CLAIMS = [
         [Formula(_LOSS, single_head(v), PLAIN, _POINT)],
         cross_checks=[
             *other_routes(_LOSS, single_head(v), PLAIN, _POINT),
-            Simulated(single_head(3), Task(5, 1000), "reduced"),  # the setting of the paper's figures
+            simulates_to(single_head(3), Task(5, 1000), "reduced"),  # the setting of the paper's figures
         ],
     ),
     Claim(
@@ -100,7 +97,7 @@ CLAIMS = [
         "At a fixed v with v² > 2, the loss at A = I/v and b = 0 is within o(1/D) of the least.",
         [
             _LIMIT,
-            Scaling("D times the excess over the least exact loss", _excess, -1, "d = 5, v = 4", sizes=LARGE),
+            scales("D times the excess over the least exact loss", _excess, -1, "d = 5, v = 4", sizes=LARGE),
         ],
         scope="the limit's minimum for all d; the excess over the best multiple of I, at d = 5, v = 4 and b = 0",
         by_hand=STEP_COST,
@@ -112,7 +109,7 @@ CLAIMS = [
         "and gradient descent approaches the best solution.",
         [
             _LIMIT,
-            Below(
+            below(
                 "after 8 steps of gradient descent on the exact loss, the distance of vA from the best",
                 lambda: abs(_descent(8) - best_gain(_FIVE, 10**4)[0]),
                 "that of I",

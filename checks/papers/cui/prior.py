@@ -1,17 +1,17 @@
 """Section 5.1: prior knowledge, with θ ~ θ₀ + N(0, σ²I/d)."""
 
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 
 import sympy as sp
 
-from checks.claim import Claim, misprint
-from checks.kinds.algebra import Identity
+from checks.budget import Trial
+from checks.claim import Claim
 from checks.kinds.beats import Beats
-from checks.kinds.extrapolates import Extrapolates, simulated_coefficient, simulated_limit
 from checks.kinds.formula import Formula
-from checks.kinds.measured import RoundsTo
-from checks.kinds.simulated import reliably
+from checks.kinds.measured import extrapolates, rounds_to, simulated_coefficient
+from checks.kinds.relation import identity
+from checks.measure import Figure, simulated
 from checks.papers.cui.common import (
     EYE,
     A,
@@ -25,9 +25,8 @@ from checks.papers.cui.common import (
     square_norm,
 )
 from checks.papers.cui.two_heads import TWO_HEADS
-from checks.routes import expand, simulate
+from checks.routes import expand
 from checks.verdicts import Route
-from montecarlo.estimate import Estimate
 from theory import Attention, Task, published, single_head, two_head
 from theory.published import prior_mean, prior_scale
 from theory.symbols import D, c, d, v
@@ -58,7 +57,7 @@ def _squares() -> sp.Expr:
     )
 
 
-_SUM_OF_SQUARES = Identity(
+_SUM_OF_SQUARES = identity(
     "the limit as a sum of squares that all vanish only at u = b = 0 and vA = I",
     _squares,
     lambda: expand(_ANY_HEAD, _task(_MEAN, prior_scale)).limit,
@@ -94,11 +93,9 @@ def _family_along_first_axis(size: int) -> Formula:
     return Formula(_FAMILY_LOSS.subs(d, size), _family(c, v, mean), _task(mean), {"c": 1, "v": 5, "r": 1})
 
 
-def _narrowing_prior(size: int, seed: int) -> Estimate:
-    """D times the loss at σ² = 1/D."""
-    task = replace(_task(_UNIT, size**-0.5), D=size)
-    loss = reliably(partial(simulate, _MEMBER, task, seed=seed, method="direct"), 200_000)
-    return replace(loss, mean=size * loss.mean, stderr=size * loss.stderr)
+def _narrowing_prior(size: int, trial: Trial) -> Figure:
+    """Measure D times the loss at σ² = 1/D."""
+    return simulated([_MEMBER], replace(_task(_UNIT, size**-0.5), D=size), trial, 200_000, "direct").scaled(size)
 
 
 def _narrowing_coefficient() -> float:
@@ -113,7 +110,6 @@ def _solution_of_eq10() -> Formula:
     return Formula(variance / D, model, _task(exactly(1, 0)), {"A11": 0.25, "A22": 0.125, "c": 1, "v": 4})
 
 
-_BLIND = head(0.2, 5, u=-5 * _UNIT)
 _EQ10 = "Eq. (10), 2a₁b + Aᵀb₁ + (vA − I)ᵀb₂ = 0 in the notation of Appendix A.4,"
 
 CLAIMS = [
@@ -153,7 +149,7 @@ CLAIMS = [
         [
             _SUM_OF_SQUARES,
             best_matrix_rate(Task(5, D, prior_mean=1)),
-            RoundsTo(
+            rounds_to(
                 "D·u₁ at the best u and A, for θ₀ = (1, 0)",
                 lambda: float(_drift()[0]),
                 "-195",
@@ -175,7 +171,7 @@ CLAIMS = [
         "Such heads are A = I/v, u = cθ₀ and b = −cθ₀/(v(c + v)‖θ₀‖²), for v ≥ 2 and (c + v)² > 2.",
         [_family_along_first_axis(size) for size in (2, 3)],
         cross_checks=[
-            Extrapolates(
+            extrapolates(
                 "D times the loss at σ² = 1/D", _narrowing_prior, _narrowing_coefficient, "d = 2, c = 1, v = 5"
             )
         ],
@@ -184,30 +180,13 @@ CLAIMS = [
         "σ² = 1/D is simulated at one point",
         by_hand="σ² = O(1/D) adds O(σ²) to the limit",
     ),
-    *misprint(
-        Claim(
-            "cui/eq10",
-            "Eq. (10)",
-            f"Under a strong prior, any A, b, u and v that satisfy {_EQ10} give a loss of O(1/D).",
-            [
-                Formula(0, _BLIND, _task(_UNIT), kind="limit"),
-                Identity(
-                    "the left side of Eq. (10) at A = I/v, b = 0 and u = −vθ₀",
-                    _ZERO,
-                    published.strong_prior_condition(sp.eye(2) / 5, _ZERO, -5 * _UNIT, sp.S(5), _UNIT),
-                    "v = 5, ‖θ₀‖ = 1, σ = 0",
-                ),
-            ],
-            cross_checks=[simulated_limit(_BLIND, _task(_UNIT), 0, prompts=20_000)],
-            flaw="slip",
-            change=("any solution", "only with further hypotheses"),
-            note="Hypotheses are missing: u = −vθ₀ makes a₁ = 0, satisfies it, and predicts nothing. "
-            "The theorem survives, as other solutions work.",
-        ),
-        f"For a fixed θ = θ₀, {_EQ10} gives a loss of O(1/D) if also θ₀ᵀ(u + vθ₀) ≠ 0, and I − 2MᵀM and "
-        "I + MᵀM − A − Aᵀ are positive definite, where M = A + θ₀bᵀ.",
+    Claim(
+        "cui/eq10",
+        "Eq. (10)",
+        f"For a fixed θ = θ₀, {_EQ10} gives a loss of O(1/D), where a₁ ≠ 0, and I − 2MᵀM and "
+        "I + MᵀM − A − Aᵀ are positive definite for M = A + θ₀bᵀ.",
         [
-            Identity(
+            identity(
                 "the squared norm of the left side of Eq. (10), which is 4(θ₀ᵀ(u + vθ₀))² times the limit",
                 lambda: square_norm(published.strong_prior_condition(A, b, _U, v, _MEAN)),
                 lambda: 4 * sp.trace(_MEAN.T * (_U + v * _MEAN)) ** 2 * expand(_ANY_HEAD, _task(_MEAN)).limit,
@@ -215,7 +194,8 @@ CLAIMS = [
             ),
             _solution_of_eq10(),
         ],
-        [simulated_coefficient(_MEMBER, _task(_UNIT), number(_FAMILY_LOSS, _AT_MEMBER), prompts=200_000)],
+        note="The paper divides by a₁ to get there, and takes its Gaussian integrals to converge throughout.",
+        cross_checks=[simulated_coefficient(_MEMBER, _task(_UNIT), number(_FAMILY_LOSS, _AT_MEMBER), prompts=200_000)],
         scope="the limit for all d, A, b, u, v and θ₀; the 1/D term at d = 2, for diagonal A, and u along θ₀ = (1, 0)",
         by_hand="for other A and u too, the two matrices make the integrals in the 1/D term converge",
     ),

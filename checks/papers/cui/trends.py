@@ -8,10 +8,9 @@ from scipy.integrate import quad
 from scipy.stats import chi2
 
 from checks.claim import Claim, misprint
-from checks.kinds.algebra import Identity, Positive
-from checks.kinds.converges import at_size
-from checks.kinds.measured import Below
-from checks.kinds.scaling import Scaling
+from checks.judge import Kind
+from checks.kinds.measured import at_size, below, scales
+from checks.kinds.relation import identity, positive
 from checks.papers.cui.common import (
     IN_DOMAIN,
     PLAIN,
@@ -40,7 +39,7 @@ def _coefficient() -> sp.Expr:
     return expand(single_head(v), PLAIN).coefficient
 
 
-def _own_weight(value: float, claimed: str) -> Scaling:
+def _own_weight(value: float, claimed: str) -> Kind:
     """A mean is finite if and only if the mean of the capped variable settles as the cap grows."""
 
     def capped_mean(cap: int) -> float:
@@ -50,13 +49,13 @@ def _own_weight(value: float, claimed: str) -> Scaling:
         return float(below + cap * chi2.sf(edge, 5))
 
     what, sizes = "the mean of exp(x_qᵀAx_q), capped at M,", (10**10, 10**12, 10**14)
-    return Scaling(what, capped_mean, claimed, f"d = 5, v = {value}", sizes=sizes, variable="M")
+    return scales(what, capped_mean, claimed, f"d = 5, v = {value}", sizes=sizes, variable="M")
 
 
-def _lower(value: int, first: tuple[int, int], second: tuple[int, int]) -> Below:
+def _lower(value: int, first: tuple[int, int], second: tuple[int, int]) -> Kind:
     """The exact loss is lower at the first d and D than at the second."""
     model = single_head(value)
-    return Below(
+    return below(
         "the exact loss at d = {}, D = {}".format(*first),
         lambda: at_size(model, Task(first[0], D), first[1]),
         "that at d = {}, D = {}".format(*second),
@@ -72,9 +71,9 @@ CLAIMS = [
         "For A = I/v and v > √2, the coefficient of 1/D is U-shaped in v, and the best v grows with d.",
         [
             SLOPE_HAS_ITS_SIGN,
-            Positive("the quadratic's leading coefficient", lambda: slope_quadratic().coeff(r, 2), "all d"),
-            Positive("minus the quadratic at v² = 2", lambda: -slope_quadratic().subs(r, 2), "all d"),
-            Positive("minus the quadratic's slope in d", lambda: -slope_quadratic().diff(d), "v² > 2", {r: 2 + p}),
+            positive("the quadratic's leading coefficient", lambda: slope_quadratic().coeff(r, 2), "all d"),
+            positive("minus the quadratic at v² = 2", lambda: -slope_quadratic().subs(r, 2), "all d"),
+            positive("minus the quadratic's slope in d", lambda: -slope_quadratic().diff(d), "v² > 2", {r: 2 + p}),
         ],
         scope="all d",
         by_hand="a quadratic with these signs has one root beyond v² = 2, which grows with d",
@@ -84,7 +83,7 @@ CLAIMS = [
         "Section 4.2, Figure 1",
         "For A = I/v with a fixed v² > 2, the loss rises with d when D is large.",
         [
-            Positive(
+            positive(
                 "the squared ratio of the coefficients at d + 1 and at d, less 1",
                 lambda: sp.powsimp(_coefficient().subs(d, d + 1) / _coefficient()) ** 2 - 1,
                 "v² > 2",
@@ -101,7 +100,7 @@ CLAIMS = [
         "Section 4.2, Figure 2",
         "For A = I/v with a fixed v² > 2, the loss falls with D, except in the shortest prompts.",
         [
-            Positive("the coefficient of 1/D", _coefficient, "v² > 2", IN_DOMAIN),
+            positive("the coefficient of 1/D", _coefficient, "v² > 2", IN_DOMAIN),
             *(_lower(value, (5, y), (5, x)) for value in (2, 5) for x, y in pairwise((2, 10, 100, 1000))),
         ],
         cross_checks=[_lower(5, (5, 1), (5, 2))],
@@ -116,7 +115,7 @@ CLAIMS = [
             scaled_loss(single_head(1.4), "grows"),
             scaled_loss(single_head(-1.2), "grows"),
             scaled_loss(single_head(3), "settles"),
-            Identity("the margin by which the coefficient's integral converges", v**2 - 2, _edge, "all d"),
+            identity("the margin by which the coefficient's integral converges", v**2 - 2, _edge, "all d"),
         ],
         cross_checks=[reaches_floor(single_head(1), Task(5, D))],
         scope="the condition for all d; the exact loss at d = 5 and v = −1.2, 1.4 and 3",
@@ -128,7 +127,7 @@ CLAIMS = [
             "Section 4.2",
             "For A = I/v the query's weight on itself is exp(x_qᵀAx_q) = exp(‖x_q‖²/v²), "
             "which has no finite mean if v² ≤ 2.",
-            [Identity("x_qᵀAx_q", square_norm(_QUERY) / v**2, _OWN_SCORE, "", at={"v": 1.25})],
+            [identity("x_qᵀAx_q", square_norm(_QUERY) / v**2, _OWN_SCORE, "", at={"v": 1.25})],
             cross_checks=[_own_weight(-1.2, "grows")],
             flaw="slip",
             change=("exp(‖x_q‖²/v²)", "exp(‖x_q‖²/v)"),
@@ -138,7 +137,7 @@ CLAIMS = [
         "For A = I/v the query's weight on itself is exp(x_qᵀAx_q) = exp(‖x_q‖²/v), "
         "which has no finite mean if 0 < v ≤ 2, and a finite one otherwise.",
         [
-            Identity("x_qᵀAx_q", square_norm(_QUERY) / v, _OWN_SCORE, "all d, v and x_q"),
+            identity("x_qᵀAx_q", square_norm(_QUERY) / v, _OWN_SCORE, "all d, v and x_q"),
             *(_own_weight(value, "grows") for value in (1.2, 2)),
             *(_own_weight(value, "settles") for value in (-1.2, 3)),
         ],

@@ -2,13 +2,14 @@
 
 import sympy as sp
 
-from checks.claim import Assertion, Claim, misprint
-from checks.kinds.algebra import Identity, Positive
+from checks.claim import Claim, misprint
+from checks.judge import Kind
 from checks.kinds.beats import Beats
-from checks.kinds.converges import Converges, at_size
-from checks.kinds.extrapolates import simulated_limit
 from checks.kinds.formula import Formula
+from checks.kinds.measured import at_size, converges, simulated_limit
 from checks.kinds.optimal import Optimal
+from checks.kinds.relation import identity, positive
+from checks.measure import Figure
 from checks.papers.cui.common import (
     EYE,
     IN_DOMAIN,
@@ -64,7 +65,7 @@ def _sum_over_pairs(model: Attention) -> Formula:
     return Formula(noise**2 + pairs / D, model, NOISY, point)
 
 
-def _smaller_term_by_term() -> list[Assertion]:
+def _smaller_term_by_term() -> list[Kind]:
     """Unbiased heads have the coefficient Σ_k f_k·(Σ_h w_h·a_h^k)², with every f_k positive.
 
     So term k of two heads is g_k² times one head's, with g_k = 2c^k − e^k and e = 2c − 1. It is enough that
@@ -78,13 +79,13 @@ def _smaller_term_by_term() -> list[Assertion]:
         _sum_over_pairs(single_head(v)),
         _sum_over_pairs(two_head(c, v)),
         # F is a positive mix of such powers and t times them. This equation gives their Taylor coefficients.
-        Identity("(1 − 2a)·y′ for y = (1 − 2a)^(−p)", 2 * p * power, (1 - 2 * a) * power.diff(a), "all p > 0"),
-        Positive("the ratio of each Taylor coefficient of y to the last", 2 * (_k + p) / (_k + 1), "all k"),
-        Positive("the next x − y, given x > y", c * x - e * y, high, ordered, strict=False),
-        Positive("the fall of 2x − y in a step", (2 * x - y) - (2 * c * x - e * y), high, ordered, strict=False),
-        Positive("the fall of 2x + y in a step", (2 * x + y) - (2 * c * x - e * y), low, any_sizes, strict=False),
-        Positive("1 − g₂²", 1 - (2 * c**2 - e**2) ** 2, high, upper),
-        Positive("1 − g₂²", 1 - (2 * c**2 - e**2) ** 2, low, lower),
+        identity("(1 − 2a)·y′ for y = (1 − 2a)^(−p)", 2 * p * power, (1 - 2 * a) * power.diff(a), "all p > 0"),
+        positive("the ratio of each Taylor coefficient of y to the last", 2 * (_k + p) / (_k + 1), "all k"),
+        positive("the next x − y, given x > y", c * x - e * y, high, ordered, strict=False),
+        positive("the fall of 2x − y in a step", (2 * x - y) - (2 * c * x - e * y), high, ordered, strict=False),
+        positive("the fall of 2x + y in a step", (2 * x + y) - (2 * c * x - e * y), low, any_sizes, strict=False),
+        positive("1 − g₂²", 1 - (2 * c**2 - e**2) ** 2, high, upper),
+        positive("1 − g₂²", 1 - (2 * c**2 - e**2) ** 2, low, lower),
     ]
 
 
@@ -98,19 +99,21 @@ def _derivative_at_one(order: int) -> sp.Expr:
     return expand(two_head(c, v), PLAIN).derivative(*[c] * order).subs(c, 1)
 
 
-def _differences(size: int) -> tuple[float, float]:
+def _differences(size: int) -> Figure:
     step = sp.Rational(1, 100)
     left, middle, right = (at_size(two_head(1 + k * step, 4), Task(5, D), size) for k in (-1, 0, 1))
     scale = size / float(step) ** 2
-    return scale * (left[0] - 2 * middle[0] + right[0]), scale * (left[1] + 2 * middle[1] + right[1])
+    return Figure(left.value - 2 * middle.value + right.value, left.error + 2 * middle.error + right.error).scaled(
+        scale
+    )
 
 
-def _curvature(formula: sp.Expr) -> tuple[list[Assertion], list[Assertion]]:
+def _curvature(formula: sp.Expr) -> tuple[list[Kind], list[Kind]]:
     """The part and the cross-check of a formula for the second derivative."""
     claimed = number(formula, {"d": 5, "v": 4, "D": 1})
     return (
-        [Identity("D·L″", formula.subs(D, 1), lambda: _derivative_at_one(2), "all d and v² > 2", at={"d": 5, "v": 4})],
-        [Converges("D·L″ by differences of the exact loss", _differences, claimed, "d = 5, v = 4")],
+        [identity("D·L″", formula.subs(D, 1), lambda: _derivative_at_one(2), "all d and v² > 2", at={"d": 5, "v": 4})],
+        [converges("D·L″ by differences of the exact loss", _differences, claimed, "d = 5, v = 4")],
     )
 
 
@@ -178,8 +181,8 @@ CLAIMS = [
         "maximum in c there.",
         [
             Formula(published.single_head_loss.expr, two_head(1, v), PLAIN, {"d": 5, "v": 4}),
-            Identity("the slope in c at c = 1", 0, lambda: _derivative_at_one(1), "v² > 2", at={"d": 5, "v": 3}),
-            Positive("minus the second derivative in c", lambda: -_derivative_at_one(2), "v² > 2", IN_DOMAIN),
+            identity("the slope in c at c = 1", 0, lambda: _derivative_at_one(1), "v² > 2", at={"d": 5, "v": 3}),
+            positive("minus the second derivative in c", lambda: -_derivative_at_one(2), "v² > 2", IN_DOMAIN),
         ],
         cross_checks=[Beats(two_head(x, 4), two_head(1, 4), Task(5, 10**7)) for x in (0.99, 1.01)],
         scope="all d and v² > 2",

@@ -6,13 +6,10 @@ from functools import partial
 import sympy as sp
 
 from checks.claim import Claim
-from checks.kinds.algebra import Identity
-from checks.kinds.converges import at_size
-from checks.kinds.extrapolates import simulated_coefficient
 from checks.kinds.formula import Formula
-from checks.kinds.measured import Below
-from checks.kinds.scaling import Scaling
-from checks.kinds.simulated import Simulated
+from checks.kinds.measured import at_size, below, scales, simulated_coefficient, simulates_to
+from checks.kinds.relation import identity
+from checks.measure import Figure
 from checks.routes import expand
 from theory import Attention, Head, Task, published, single_head
 from theory.symbols import D, d, v
@@ -35,15 +32,13 @@ def _edge() -> sp.Expr:
     return condition.gts - condition.lts
 
 
-def _scaled_loss(value: float, size: int) -> tuple[float, float]:
-    loss, error = at_size(_NO_OWN_TOKEN.subs(v=value), Task(5, 1), size)
-    return size * loss, size * error
+def _scaled_loss(value: float, size: int) -> Figure:
+    return at_size(_NO_OWN_TOKEN.subs(v=value), Task(5, 1), size).scaled(size)
 
 
-def _relative_error(size: int) -> tuple[float, float]:
+def _relative_error(size: int) -> Figure:
     formula = float(published.single_head_loss.expr.subs({d: 5, v: 3, D: size}))
-    value, error = at_size(single_head(3), Task(5, 1), size)
-    return abs(value / formula - 1), error / formula
+    return at_size(single_head(3), Task(5, 1), size).scaled(1 / formula, formula)
 
 
 CLAIMS = [
@@ -54,12 +49,12 @@ CLAIMS = [
         "have no second moment otherwise. So for v² < 2, D·loss grows even if the query does not attend to itself.",
         [
             *(
-                Scaling("D·loss without the query's token", partial(_scaled_loss, x), "grows", f"d = 5, v = {x}")
+                scales("D·loss without the query's token", partial(_scaled_loss, x), "grows", f"d = 5, v = {x}")
                 for x in (1.2, 1.4)
             ),
-            Identity("v² − 2, and what the coefficient's integral needs to be positive", v**2 - 2, _edge, "all d"),
+            identity("v² − 2, and what the coefficient's integral needs to be positive", v**2 - 2, _edge, "all d"),
         ],
-        cross_checks=[Simulated(_NO_OWN_TOKEN.subs(v=1.2), Task(5, 20))],
+        cross_checks=[simulates_to(_NO_OWN_TOKEN.subs(v=1.2), Task(5, 20))],
         scope="the edge v² = 2 is proved for all d; the growth is measured at d = 5, v = 1.2 and 1.4, and D up to 10⁹",
         by_hand="given the query x, that second moment is exp(‖x‖²/v²), whose mean over x is finite only for v² > 2",
     ),
@@ -68,10 +63,10 @@ CLAIMS = [
         _SOURCE,
         f"At d = 5 and v = 3, the loss of one head stays within 1% of {_ONE_HEAD}, only from about D = 72,000 on.",
         [
-            Below("the tolerance", 0.01, "the error at D = 71,000", partial(_relative_error, 71_000), "d = 5, v = 3"),
-            Below(
+            below("the tolerance", 0.01, "the error at D = 71,000", partial(_relative_error, 71_000), "d = 5, v = 3"),
+            below(
                 "the largest error from D = 73,000 on",
-                lambda: max(_relative_error(73_000 * 3**k) for k in range(9)),
+                lambda: max((_relative_error(73_000 * 3**k) for k in range(9)), key=lambda x: x.value),
                 "the tolerance",
                 0.01,
                 "d = 5, v = 3",
@@ -85,7 +80,7 @@ CLAIMS = [
         f"For v² > 2, one head with A = I/v has the loss {_ONE_HEAD}, up to o(1/D), also when the query does not "
         "attend to itself.",
         [Formula(published.single_head_loss.expr, _NO_OWN_TOKEN, Task(d, D), {d: 5, v: 4})],
-        cross_checks=[Simulated(_NO_OWN_TOKEN.subs(v=4), Task(5, 20), method) for method in ("direct", "reduced")],
+        cross_checks=[simulates_to(_NO_OWN_TOKEN.subs(v=4), Task(5, 20), method) for method in ("direct", "reduced")],
     ),
     Claim(
         "iclverify/general-heads",
@@ -103,7 +98,7 @@ CLAIMS = [
         _SOURCE,
         "For linear attention, the loss that `exact_loss` derives is exact at finite D, also for a non-symmetric A "
         "with b and u, under a covariance, a prior mean and noise.",
-        [Simulated(_LINEAR, _GENERAL_TASK.subs(D=4, prior_scale=0.2, noise_std=1))],
+        [simulates_to(_LINEAR, _GENERAL_TASK.subs(D=4, prior_scale=0.2, noise_std=1))],
         scope="one model and task at d = 2 and D = 4",
     ),
 ]

@@ -5,10 +5,10 @@ from functools import partial
 import sympy as sp
 
 from checks.claim import Claim
-from checks.kinds.algebra import Identity
-from checks.kinds.converges import Converges, at_size
 from checks.kinds.formula import Formula
-from checks.kinds.scaling import Scaling
+from checks.kinds.measured import at_size, converges, scales
+from checks.kinds.relation import identity
+from checks.measure import Figure
 from checks.routes import expand
 from theory import Task, published, single_head
 from theory.symbols import D, d, v
@@ -30,10 +30,9 @@ _SECOND = (
 )
 
 
-def _scaled_rest(value: int, size: int) -> tuple[float, float]:
+def _scaled_rest(value: int, size: int) -> Figure:
     """D² times what Eq. (5) leaves of the exact loss, at d = 5."""
-    loss, error = at_size(single_head(value), Task(5, D), size)
-    return size**2 * (loss - float(_FIRST.subs({d: 5, v: value, D: size}))), size**2 * error
+    return at_size(single_head(value), Task(5, D), size).scaled(size**2, float(_FIRST.subs({d: 5, v: value, D: size})))
 
 
 CLAIMS = [
@@ -45,7 +44,7 @@ CLAIMS = [
         "R((2v − 1)/v²), and R(t) = (1 − 2t)^(−d/2−1).",
         [Formula(_FIRST + _SECOND / D**2, single_head(v), Task(d, D), {d: 5, v: [5, -4]}, order=2)],
         cross_checks=[
-            Converges(
+            converges(
                 "D²·(exact loss − Eq. (5))",
                 partial(_scaled_rest, 8),
                 _SECOND.subs({d: 5, v: 8}),
@@ -60,13 +59,13 @@ CLAIMS = [
         "At v = 3, the value in the figures of Cui et al., one head with A = I/v has no term of order 1/D²: "
         "its loss exceeds their Eq. (5) by more than any multiple of 1/D². That is why Eq. (5) is approached slowly.",
         [
-            Identity(
+            identity(
                 "the product of all that has to be positive for that term, which is negative at v = 3",
                 (v**2 - 6) * (v**2 - 4 * v + 2),
                 lambda: sp.Mul(*(x.gts - x.lts for x in expand(single_head(v), Task(d, D), order=2).conditions.args)),
                 "all d",
             ),
-            Scaling(
+            scales(
                 "D²·(exact loss − Eq. (5))",
                 partial(_scaled_rest, 3),
                 "grows",

@@ -4,12 +4,11 @@ from functools import cache
 
 import sympy as sp
 
-from checks.claim import Assertion, Claim
+from checks.claim import Claim
+from checks.judge import Kind
 from checks.kinds.beats import Beats
-from checks.kinds.extrapolates import Extrapolates
-from checks.kinds.measured import RoundsTo
-from checks.kinds.simulated import Simulated
-from checks.routes import simulate
+from checks.kinds.measured import extrapolates, rounds_to, simulates_to
+from checks.measure import simulated
 from checks.verdicts import Route
 from theory import optimize
 from theory.sparse import OLS, GradientDescent, Ridge, SparseTask, ridge_limit
@@ -19,18 +18,18 @@ _SIGNS = SparseTask(16, 4, 32, noise_std=0.4, weights="sign")
 _RIDGE, _FREE = Ridge(0.3), sp.Symbol("x", positive=True)
 
 
-def _least_squares(d: int, s: int, n: int) -> Simulated:
+def _least_squares(d: int, s: int, n: int) -> Kind:
     """Gaussian weights have E‖w‖² = s."""
     noise = 0.5
     risk = noise**2 * d / (n - d - 1) if n > d else s * (1 - n / d) + noise**2 * n / (d - n - 1)
-    return Simulated(OLS(), SparseTask(d, s, n, noise_std=noise), "auto", claimed=risk)
+    return simulates_to(OLS(), SparseTask(d, s, n, noise_std=noise), "auto", claimed=risk)
 
 
 def _proportional(d: int) -> SparseTask:
     return SparseTask(d, 1, d * 3 // 4, noise_std=0.5, weights="sign")
 
 
-def _is_best(what: str, model: Ridge | GradientDescent, claimed: str) -> list[Assertion]:
+def _is_best(what: str, model: Ridge | GradientDescent, claimed: str) -> list[Kind]:
     task, best = _SIGNS.subs(d=8), float(claimed)
     derived = cache(lambda: float(optimize(model, task).at["x"]))
     return [
@@ -38,7 +37,7 @@ def _is_best(what: str, model: Ridge | GradientDescent, claimed: str) -> list[As
             Beats(model.subs(x=best), model.subs(x=best * side), task, method="auto", prompts=40_000)
             for side in (0.85, 1.15)
         ),
-        RoundsTo(what, derived, claimed, "d = 8, s = 4, n = 32, σ = 0.4", route=Route.SEARCH),
+        rounds_to(what, derived, claimed, "d = 8, s = 4, n = 32, σ = 0.4", route=Route.SEARCH),
     ]
 
 
@@ -57,8 +56,8 @@ CLAIMS = [
         "For Σ = I, the mean risk of plain descent after t steps is the polynomial in η that `exact_loss` derives "
         "from the Wishart trace moments.",
         [
-            Simulated(GradientDescent(0.3, 1), SparseTask(16, 4, 12, noise_std=0.5), "auto"),
-            Simulated(GradientDescent(0.2, 6), _SIGNS, "auto"),
+            simulates_to(GradientDescent(0.3, 1), SparseTask(16, 4, 12, noise_std=0.5), "auto"),
+            simulates_to(GradientDescent(0.2, 6), _SIGNS, "auto"),
         ],
         scope="d = 16 and s = 4, at (n, σ, η, t) = (12, 0.5, 0.3, 1) and (32, 0.4, 0.2, 6)",
     ),
@@ -68,8 +67,8 @@ CLAIMS = [
         "One step of preprocessed descent gives ŵ_j = η·r̂_j³. For Σ = I its mean risk is what `exact_loss` derives "
         "from six cumulants of r̂_j.",
         [
-            Simulated(GradientDescent(1, 1, preprocess=True), _SIGNS, "auto"),
-            Simulated(GradientDescent(0.02, 1, preprocess=True), SparseTask(6, 3, 64, noise_std=0.4), "auto"),
+            simulates_to(GradientDescent(1, 1, preprocess=True), _SIGNS, "auto"),
+            simulates_to(GradientDescent(0.02, 1, preprocess=True), SparseTask(6, 3, 64, noise_std=0.4), "auto"),
         ],
         scope="σ = 0.4, at (d, s, n, η) = (16, 4, 32, 1) with weights ±1/√s, and (6, 3, 64, 0.02) with Gaussian ones",
     ),
@@ -78,13 +77,12 @@ CLAIMS = [
         _SOURCE,
         "For Σ = I, ridge's mean risk tends to the Marchenko–Pastur limit of `ridge_limit` as n and d grow together.",
         [
-            Extrapolates(
-                "the risk",
-                lambda d, seed: simulate(_RIDGE, _proportional(d), 800_000 // d, seed),
+            extrapolates(
+                "the risk as d grows",
+                lambda d, trial: simulated([_RIDGE], _proportional(d), trial, 800_000 // d),
                 lambda: float(ridge_limit(_RIDGE, _proportional(4))),
                 "λ = 0.3, n = 3d/4, s = 1 and σ = 0.5; the limit to 5%",
                 sizes=(4, 8, 16, 32),
-                variable="d",
                 resolution=0.05,
             )
         ],

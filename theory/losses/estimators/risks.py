@@ -25,7 +25,15 @@ from theory.models import (
 )
 from theory.models.errors import BadInput
 from theory.models.mixture import components
-from theory.models.moments import noise_in_loss, plain_components, rank, ratio_of, signal, with_gaussian_prior
+from theory.models.moments import (
+    example_count,
+    noise_in_loss,
+    plain_components,
+    rank,
+    ratio_of,
+    signal,
+    with_gaussian_prior,
+)
 from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import Rule, first_answer
@@ -85,7 +93,7 @@ def bayes(model: Bayes, task: Task | SparseTask) -> sp.Expr:
     return bayes_risk(believed.pop(), with_gaussian_prior(task))
 
 
-def _marchenko_pastur(model: Ridge, task: Task | SparseTask) -> sp.Expr:
+def _marchenko_pastur(model: Ridge, task: Task | SparseTask, corrected: bool = False) -> sp.Expr:
     task = with_gaussian_prior(task)
     geometry.require_no_local_examples("ridge's limit", task)
     sphere, shares = geometry.isotropic_shares("ridge's limit", task)
@@ -95,7 +103,34 @@ def _marchenko_pastur(model: Ridge, task: Task | SparseTask) -> sp.Expr:
         return sp.oo if noise != 0 else shares.unseen
     # With m(λ) = E 1/(x + λ) over the law, the bias is −λ²m′ and the variance σ²γ(m + λm′).
     bias = (ratio - 1 + ((1 - ratio) ** 2 + penalty * (1 + ratio)) / root) / (2 * ratio)
-    return shares.unseen + shares.seen * bias + noise * ((1 + ratio + penalty) / root - 1) / 2
+    risk = shares.unseen + shares.seen * bias + noise * ((1 + ratio + penalty) / root - 1) / 2
+    if not corrected:
+        return risk
+    # For real Gaussian features E tr (S + λ)⁻¹ = d·m(λ) + δ(λ) + o(1), by Bai and Silverstein's formula for the mean.
+    middle = 1 + ratio + penalty
+    delta, slope = (middle - root) / (2 * root**2), (root**2 + middle * root - 2 * middle**2) / (2 * root**4)
+    return risk - shares.seen * penalty**2 * slope / sphere.rank + noise * (delta + penalty * slope) / task.D
+
+
+def _as_ridge(model: Ridge | Bayes, task: Task | SparseTask) -> tuple[sp.Expr, sp.Expr, sp.Expr, sp.Expr]:
+    if isinstance(model, Bayes):
+        believed = model.task
+        if not (isinstance(believed, Task) and geometry.has_isotropic_prior(believed) and not believed.prior_mean):
+            raise Unsupported("Bayes has a limit in closed form only for one isotropic prior with the mean 0")
+        model = Ridge(believed.noise_std**2 * task.d / (example_count(task) * signal(believed, sp.S.One)))
+    twin = with_gaussian_prior(task)
+    sphere, shares = geometry.isotropic_shares("ridge's limit", twin)
+    is_gaussian, size = twin.features == "gaussian", shares.seen + twin.noise_std**2 * shares.gain
+    risk = _marchenko_pastur(model, task, is_gaussian)
+    return risk, size / twin.D if is_gaussian else size, sphere.rank / twin.D, model.penalty / sphere.variance
+
+
+def proportional_risk(model: Predictor, task: AnyTask) -> tuple[sp.Expr, sp.Expr, sp.Expr, sp.Expr]:
+    """Return ridge's excess risk for many examples, the r of its remainder o(r), the ratio d/D, and the penalty.
+
+    It holds while d/D stays bounded, and the penalty stays away from 0 or d/D from 1.
+    """
+    return first_answer("a limit", "use simulate", [Rule((Ridge, Bayes), _TASKS, _LAW, _as_ridge)], [model], task)
 
 
 _LIMIT_RULES = [Rule((Ridge,), _TASKS, _LAW, _marchenko_pastur)]

@@ -1,0 +1,77 @@
+"""What helps after a refutation: the common slips that may explain it, and the derived formula."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import sympy as sp
+
+from checks.asymptotes import Asymptote, Remainder
+from checks.cases import Family
+from checks.proofs import scope_of
+from checks.words import Reading
+from theory.printing.behaviour import noise_symbols
+from theory.printing.formula import Formula, Group, write
+
+_TERMS = 5  # of a sum, up to which each is also tried by itself
+
+
+def slips(formula: sp.Expr, family: Family) -> Iterator[tuple[str, sp.Expr, Family]]:
+    """Yield a remedy in words, with the formula and the family that it gives."""
+    square = [x for x in family.matrices.values() if x.is_square and x not in {*family.definite, *family.symmetric}]
+    for x in square:
+        yield f"with the transpose of {x} in place of {x}", formula.xreplace({x: x.T, x.T: x}), family
+    for x in square:
+        yield f"if {x} were symmetric", formula, replace(family, symmetric={*family.symmetric, x})
+    terms = formula.args if formula.is_Add and len(formula.args) <= _TERMS else ()
+    counts = [x for name, x in family.symbols.items() if name in ("D", "n", "N") and x != family.growing]
+    dimensions = [x for x in [family.names.get("d")] if x is not None and x != 2]
+    for part in (formula, *terms):
+        where = "" if part is formula else f" in the term {part}"
+        for x in (x for x in [family.growing, *counts] if x is not None and part.has(x)):
+            for moved in (x + 1, x - 1):
+                yield f"with {moved} in place of {x}{where}", formula - part + part.xreplace({x: moved}), family
+        for factor in (x**side for x in (sp.Integer(2), *dimensions) for side in (1, -1)):
+            yield f"with a further factor of {factor}{where}", formula + (factor - 1) * part, family
+
+
+def _for_large(loss: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """Drop the cases that large n rules out, whatever the other symbols are."""
+    gaps = {x: (x.lhs - x.rhs).as_poly(n) for x in loss.atoms(sp.Rel) if x.has(n)}
+    return loss.xreplace({x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap is not None and gap.LC().is_number})
+
+
+def _powers(part: sp.Expr, n: sp.Symbol, order: int) -> list[tuple[sp.Expr, int]]:
+    """List the factors and exponents of its series. It stays whole if no series holds for all values."""
+    if part.is_rational_function(n):
+        above, below = (sp.Poly(x, n) for x in part.as_numer_denom())
+        if below.LC().is_number:
+            return [(factor, k - order) for (k,), factor in sp.quo(above * n**order, below).terms() if factor != 0]
+    return [(part, 0)]
+
+
+def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]:
+    """Return each power of n with its coefficient, from the largest down to 1/n^order."""
+    found: dict[int, sp.Expr] = {}
+    for term in sp.Add.make_args(_for_large(loss, n)):
+        rest, own = term.as_independent(n, as_Add=False)
+        for factor, k in _powers(own, n, order):
+            found[k] = found.get(k, sp.S.Zero) + rest * factor
+    return {n**k: found[k] for k in sorted(found, reverse=True)} or {sp.S.One: sp.S.Zero}
+
+
+def derived(family: Family, truth: Asymptote, claimed: Remainder | None) -> tuple[Reading, str] | None:
+    """Write what holds for all values, and its scope. It goes as far as the claim, if that much is known."""
+    n, terms, ending = family.growing, {sp.S.One: truth.expr}, Reading()
+    conditions = sp.And(*(sp.Or(*(case.cond for case in x.args)) for x in truth.expr.atoms(sp.Piecewise)))
+    if claimed is not None:
+        order = next((k for k in range(claimed.order, -1, -1) if truth.reaches(n, k)), None)
+        if order is None:
+            return None
+        terms, conditions = _by_power(truth.expr, n, order), sp.true
+        ending = (" + ", Remainder(order).term(n), " as ", n, " → ∞")
+    formulas = write(list(terms.values()), noise_symbols(family.task) if family.task else (), family.symbols)
+    pairs = zip(terms, formulas, strict=True)
+    groups = tuple(Group(x.factor * power, x.terms) for power, each in pairs for x in each.groups)
+    names = [part for name, value in formulas[0].definitions for part in (", ", name, " = ", value)]
+    reading = Formula(groups), *ending, *([", where ", *names[1:]] if names else [])
+    return reading, scope_of(family, conditions & truth.conditions)[1]
