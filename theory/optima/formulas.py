@@ -19,10 +19,25 @@ from theory.optima.objective import Goal, Point
 from theory.optima.search import Derivatives, Function, Minimum, Points, Surface
 
 DECADES = (-2.0, 1.5)
-_OTHER_DECADES = ((1.5, 7.5), (-7.5, -2.0), (-30.0, 30.0))  # tried in turn until the conditions hold somewhere
-_ROUNDING = 1e-15  # of a term
+_OTHER_DECADES = ((1.5, 7.5), (-7.5, -2.0), (-30.0, 30.0))
+_ROUNDING = 4  # of a term, in units of its last place
 _ROOM = 1000  # how much the model's entries may grow in a search, before it counts as running off
 _STARTS = 512
+_BLURRED = 0.01  # the relative error of a loss from which valleys cannot be compared
+_HIGH = 12  # a degree past which floats may overflow, or the terms of a polynomial cancel
+
+
+def _for_floats(expression: sp.Expr) -> sp.Expr:
+    """The formula with no long fraction, and with its high powers as one exponential, as each alone may overflow."""
+    high, rest = sp.sift(sp.Mul.make_args(expression), lambda x: _degree(x) > _HIGH, binary=True)
+    exponent = sp.Add(*(x.exp * sp.Function("log")(abs(x.base)) for x in high))  # SymPy would undo its own log
+    signs = (sp.sign(x.base) ** (x.exp % 2) for x in high)
+    joined = sp.Mul(*rest, *signs, sp.Function("exp")(exponent)) if high else expression
+    return joined.xreplace({x: x.evalf(20) for x in joined.atoms(sp.Rational) if abs(x.p) > 2**53})
+
+
+def _degree(power: sp.Expr) -> int:
+    return int(abs(power.exp)) if power.is_Pow and power.exp.is_Rational else 0
 
 
 def compiled(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
@@ -30,8 +45,7 @@ def compiled(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> 
 
     @cache
     def in_floats() -> Callable[..., list]:
-        long = {x: x.evalf(20) for x in sp.Tuple(*expressions).atoms(sp.Rational) if abs(x.p) > 2**53}
-        return sp.lambdify(variables, [x.xreplace(long) for x in expressions], "scipy", dummify=True, cse=True)
+        return sp.lambdify(variables, list(map(_for_floats, expressions)), "scipy", dummify=True, cse=True)
 
     @cache
     def in_digits() -> tuple[Any, Callable[..., list]]:
@@ -59,10 +73,14 @@ def _decimal(number: sp.Expr) -> Decimal:
     return Decimal(str(number.evalf(decimal.getcontext().prec)) if number.is_finite else float(number))
 
 
-def _precision(expression: sp.Expr, digits: int) -> AbstractContextManager[object]:
+def _polynomial_degree(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> int:
+    """About its degree in any one variable, or 0 if it is no polynomial."""
+    return max([1, *map(_degree, expression.atoms(sp.Pow))]) if expression.is_polynomial(*variables) else 0
+
+
+def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
     """Second differences need three times the digits, and the terms of a long polynomial cancel."""
-    degree = max((x.exp for x in expression.atoms(sp.Pow) if x.base.is_Symbol and x.exp.is_Integer), default=0)
-    return decimal.localcontext(decimal.Context(3 * digits + 70 + 2 * int(abs(degree)), traps=[]))
+    return decimal.localcontext(decimal.Context(3 * max(digits, 12) + 70 + 2 * degree, traps=[]))
 
 
 @lru_cache(maxsize=4)
@@ -77,7 +95,7 @@ def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int
 def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> tuple[Function, Derivatives]:
     """Its terms, and its exact derivatives: differences would drown in the terms' cancelling."""
     powers = np.array(list(found))
-    coefficients = search.like(example, list(map(_decimal, found.values())))
+    coefficients = search.like(example, [str(_decimal(x)) for x in found.values()])
     pairs = (powers[:, :, None] * (powers[:, None] - np.eye(powers.shape[1], dtype=int))).reshape(len(powers), -1)
     tiny: Any = Decimal(10) ** -decimal.getcontext().prec if example.dtype == object else 1e-100
 
@@ -118,7 +136,7 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
 
         def values(x: Points) -> np.ndarray:
             parts = terms(x)
-            total = parts.sum(1) + (0 if x.dtype == object else _ROUNDING * abs(parts).sum(1))
+            total = parts.sum(1) + (0 if x.dtype == object else _ROUNDING * np.finfo(x.dtype).eps * abs(parts).sum(1))
             is_inside = (abs(limits(x)) < wall).all(1) & (abs(total) < np.inf)
             return np.where(is_inside, total, search.like(x, np.inf))
 
@@ -127,39 +145,41 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
     def fine(start: np.ndarray) -> list[Surface]:
         return [surface(box, digits + 3, 60 + digits // 4, _ROOM * float(max(1, *abs(limits(start[None])[0]))))]
 
-    with _precision(goal.expr, digits):
+    degree = _polynomial_degree(goal.expr, variables)
+    with _precision(digits, degree):
         box = np.array([list(map(_decimal, ends)) for ends in bounds.values()]).T
-        anywhere = surface(box.astype(float), 7, 400, np.inf)
-        for decades in (DECADES, *_OTHER_DECADES):
-            points = search.scattered(bounds.values(), 4 * _STARTS, decades, units)
-            if len(points := points[anywhere.values(points) < np.inf]):
-                break
-        else:
+        # A polynomial may have many valleys, and is cheap. In one variable, all its digits can be afforded throughout.
+        is_precise = degree > _HIGH and len(variables) == 1
+        starts = 16 if is_precise else _STARTS if degree else _STARTS // 8
+        anywhere = surface(box if is_precise else box.astype(float), 7, 400, np.inf)
+        ranges = [DECADES] if degree and goal.conditions == sp.true else [DECADES, *_OTHER_DECADES]
+        count = 4 * (starts if is_precise else _STARTS)
+        points = np.concatenate([search.scattered(bounds.values(), count, x, units) for x in ranges])
+        if not len(points := points[anywhere.values(search.like(anywhere.box, points)) < np.inf]):
             return []
         wall = _ROOM * max(_ROOM * max(units), abs(limits(points)).max(1).min())
-        rough = surface(anywhere.box, 7, 400, wall)
-        is_polynomial = goal.expr.is_polynomial(*variables)  # it may have many valleys, and its derivatives are cheap
-        found = search.valleys(rough, points, _STARTS if is_polynomial else _STARTS // 8)
-        exact = surface(box, 7, 400, wall)
-        (least,) = exact.values(np.clip(search.like(box, found[0].x[None]), *box))
-        error = abs(1 - found[0].value / float(least)) if 0 < abs(least) < np.inf else 0
-        if error > 1e-9 and is_polynomial:  # its terms cancel, and may hide a deeper valley
-            if len(variables) == 1:
-                rough, error = exact, 0
-                found = search.valleys(rough, points[:: len(points) // 128 + 1], 8)
-            elif error > 0.01:
-                raise Unsupported(
-                    "the least loss is too small for the search to tell its valleys apart; "
-                    "use exact=False for large D, or give some symbols numbers"
-                )
-        blur = 3 if error < 1e-7 else 2  # places to which rounding leaves a valley's floor known
-        entries = compiled(goal.entries or variables, variables)
-        return search.floors(replace(rough, places=blur + 1), found, 1e-6 + 4 * min(error, 0.01), fine, entries)
+        for kind in [object] if is_precise else [float, np.longdouble]:
+            rough = surface(box.astype(kind), 7, 400, wall)
+            found = search.valleys(rough, points, starts)
+            (least,) = fine(found[0].x)[0].values(np.clip(search.like(box, found[0].x[None]), *box))
+            error = abs(1 - float(found[0].value) / float(least)) if degree and 0 < abs(least) < np.inf else 0
+            if error < _BLURRED:
+                break
+        else:
+            raise Unsupported(
+                "the least loss is too small for the search to tell its valleys apart; "
+                "use exact=False for large D, or give some symbols numbers"
+            )
+        rough = replace(rough, places=4 if error < 1e-7 else 3)  # to which rounding leaves a valley known
+        best = search.floors(rough, found, 1e-6 + 4 * error, fine, compiled(goal.entries or variables, variables))
+    if not best[0].converged and abs(float(best[0].value) - float(least)) > _BLURRED * abs(float(least)):
+        raise Unsupported("the loss was still falling fast when the search ended; give bounds near the optimum")
+    return best
 
 
 def jet(expression: sp.Expr, point: Point, digits: int) -> list[sp.Matrix]:
     """The value, the gradient and the Hessian at a numeric point."""
-    with _precision(expression, max(digits, 12)):
+    with _precision(digits, _polynomial_degree(expression, list(point))):
         x = np.array([list(map(_decimal, point.values()))])
         terms, derivatives = _functions(expression, list(point), search.like(x, [1e-6]), digits + 12)
         parts = [terms(x).sum(1, keepdims=True), *derivatives(x)]

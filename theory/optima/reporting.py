@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import mpmath
 import sympy as sp
 
-from theory.algebra.evaluation import holds
+from theory.algebra.evaluation import holds, precise
 from theory.algebra.reading import tidied, written
 from theory.algebra.words import Invariant
 from theory.models import Predictor, Unsupported
@@ -81,7 +81,7 @@ def _jet(
         and expression.has(*point)
         and sp.Tuple(expression, *point.values()).free_symbols <= set(point)
     ):
-        return formulas.jet(expression, point, digits)
+        return formulas.jet(expression, point, digits) if order else [precise(expression, point, digits)]
 
     def at(part: sp.Expr) -> sp.Expr:
         if solution.closed or not part.free_symbols:

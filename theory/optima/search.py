@@ -4,7 +4,9 @@ A rough surface finds the valleys, and a fine one then finds their floors. Point
 or of `Decimal`s, whose precision belongs to the thread. A function is infinite outside its domain.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -52,8 +54,10 @@ class Minimum(NamedTuple):
 
 
 def like(example: np.ndarray, numbers: Any) -> np.ndarray:
-    """The numbers as `Decimal`s, if the example holds such, and else as floats."""
-    return np.vectorize(Decimal, [object])(numbers) if example.dtype == object else np.asarray(numbers, float)
+    """The numbers in the kind that the example holds: `Decimal`s, or floats of some width."""
+    if example.dtype == object:
+        return np.vectorize(lambda x: Decimal(str(x)), [object])(numbers)
+    return np.asarray(numbers).astype(example.dtype)
 
 
 def scattered(
@@ -146,7 +150,7 @@ def descend(surface: Surface, starts: Points, damping: float) -> list[Minimum]:
         x, value, dampings = best[going], value[going], dampings[going] / 6
         if not len(x):
             break
-    return sorted([*ends, *map(Minimum, value, x)], key=lambda end: end.value)
+    return sorted([*ends, *map(Minimum, value, x)], key=lambda end: (end.value, abs(end.x).max()))
 
 
 def _distinct(surface: Surface, minima: Iterable[Minimum], places: int) -> list[Minimum]:
@@ -161,8 +165,8 @@ def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
     """Local minima, best first. The starts are the best points of each pattern of signs, so no branch is left out."""
     values = surface.values(like(surface.box, points))
     order = np.argsort(values)[: np.sum(values < np.inf)]
-    groups = np.unique(points[order] > 0, axis=0, return_inverse=True)[1].ravel()
-    ranks = np.tril(groups[:, None] == groups).sum(1)
+    places: defaultdict[bytes, Iterator[int]] = defaultdict(itertools.count)
+    ranks = [next(places[signs.tobytes()]) for signs in points[order] > 0]
     return descend(surface, points[order[np.argsort(ranks, kind="stable")[:starts]]], 0.1) if len(order) else []
 
 

@@ -135,6 +135,7 @@ def test_a_bound_ends_the_approach():
     assert not optimize(single_head(4 + sp.exp(a)), Task(5, 40), exact=True).attained
 
 
+@pytest.mark.slow
 def test_free_heads_approach_the_floor():
     heads = [Head(*sp.symbols(f"a{k} w{k}", real=True)) for k in range(3)]
     best = optimize(Attention(heads), Task(5, D), digits=8)
@@ -148,9 +149,11 @@ def test_the_printout_tells_large_D_from_this_D():
 
 def test_a_kink_is_not_taken_for_an_infimum():
     x = sp.Symbol("x", real=True)
-    for step in (abs(x - 2) + 1, sp.Max(x, 1), sp.sqrt(x) + 1):
+    for step in (abs(x - 2) + 1, sp.Max(x, -x) + 1, sp.sqrt(x) + 1):
         with pytest.raises(Unsupported, match="kink"):
             optimize(Attention([Head(step, 1)], activation="linear"), Task(5, 10), exact=True)
+    best = optimize(linear(sp.Max(x, 1)), Task(5, 10))
+    assert (best.attained, best.model) == (True, linear(1))
 
 
 def opposite_heads(a, w):
@@ -207,3 +210,23 @@ def test_an_optimum_answers_to_symbols():
     assert (list(best.at), a in best.at, c in best.at) == (["a"], True, False)
     assert sp.simplify(exact_loss(linear(a), Task(d, D)).expr.subs(best.solution) - best.loss) == 0
     assert sp.latex(best) == r"a = \frac{D}{D + d + 1}"
+
+
+def test_powers_that_overflow_a_float():
+    size = 10**6
+    assert optimize(single_head(v), Task(size, D)).at[v] == optimize(single_head(v), Task(d, D)).at[v].subs(d, size)
+    best = optimize(two_head(c, v), Task(size, D))
+    assert best.attained
+    assert size < best.coefficient < 2 * size  # between the floor and one head's e·d
+
+
+def test_a_limit_that_vanishes_is_exactly_zero():
+    best = optimize(Attention([Head(a, w)]), Task(5, D, local_std=1))
+    assert best.loss == best.coefficient / D
+
+
+@pytest.mark.slow
+def test_a_polynomial_whose_coefficients_overflow_a_float():
+    task = Task(5, 20, noise_std=0.3)
+    best = optimize(GradientDescent(a, 120), task, digits=6)
+    assert all(float(exact_loss(GradientDescent(k * float(best.at[a]), 120), task)) > best.loss for k in (0.99, 1.01))
