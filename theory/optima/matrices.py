@@ -5,7 +5,7 @@ A loss that is quadratic in a matrix X is convex in it, so it is least where its
 it commutes, and where all in it are numbers.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ import sympy as sp
 
 from theory.algebra import calculus, powers
 from theory.algebra.derivation import covariance_symbols
-from theory.algebra.normal import normal_matrix
+from theory.algebra.normal import normal_matrix, normal_scalar
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.algebra.words import Invariant, Sum, Word, spell, spelt_out, total
 from theory.models import Unsupported, abstract, values
@@ -78,16 +78,18 @@ def _is_regular(matrix: Sum) -> bool:
     return any(all(has_inverse(letter.written) for letter in word) for word, _ in matrix.terms)
 
 
-def _quotient(left: Sum, right: Sum) -> Sum:
-    """left⁻¹·right, without a factor that they share."""
-    scale = (
-        1 / right.terms[0][1] if len(right.terms) == 1 and not right.terms[0][1].has(Invariant, sp.Dummy) else sp.S.One
-    )
-    found = _merged(powers.inverse(_merged(left * scale)) * (right * scale))
+def _quotient(left: Sum, right: Sum, own: Collection[sp.Symbol]) -> Sum:
+    """left⁻¹·right, without a factor that they share, and with the model's own symbols outside the inverse."""
+    is_plain = len(right.terms) == 1 and not right.terms[0][1].has(Invariant, sp.Dummy)
+    scale = 1 / right.terms[0][1] if is_plain else sp.S.One
+    common = sp.factor_terms(sp.Add(*(x * scale * sp.Dummy() for _, x in left.terms)))
+    scale /= sp.Mul(*(x for x in sp.Mul.make_args(common) if x.free_symbols and x.free_symbols <= set(own)))
+    left = Sum.of(((word, sp.cancel(x * scale)) for word, x in left.terms), left.shape)
+    found = _merged(powers.inverse(_merged(left)) * (right * scale))
     return min(found, normal_matrix(found), key=lambda x: len(x.name)) if len(found.terms) > 1 else found
 
 
-def _candidates(terms: Sequence[_Term], target: Sum) -> Iterator[tuple[Sum, bool]]:
+def _candidates(terms: Sequence[_Term], target: Sum, own: Collection[sp.Symbol]) -> Iterator[tuple[Sum, bool]]:
     """Solutions of the equation, each with whether it is sure to be one."""
     lefts: dict[Sum, list[Sum]] = {}
     for term in terms:
@@ -99,9 +101,9 @@ def _candidates(terms: Sequence[_Term], target: Sum) -> Iterator[tuple[Sum, bool
         size = target.shape[1]
         scale, Q = _normalised(total((right * scale for right, (scale, _) in sides.items()), (size, size)))
         if _is_regular(P := shared.pop() * scale) and _is_regular(Q):
-            yield _quotient(P, _merged(normal_matrix(target * powers.inverse(Q)))), True
+            yield _quotient(P, _merged(normal_matrix(target * powers.inverse(Q))), own), True
     if target.rows == target.shape[1] and _is_regular(P := _merged(total((x * y for x, y, _ in terms), target.shape))):
-        yield _quotient(P, target), False
+        yield _quotient(P, target, own), False
     parts = [target, *(side for term in terms for side in term[:2])]
     if is_plain and not any(x.written.free_symbols or not x.rows.is_number or x.rows > MAX_FULL for x in parts):
         T, *sides_ = (values.floats(abstract.replaced(x.written, {})) for x in parts)
@@ -130,7 +132,9 @@ def _is_entangled(terms: Sequence[_Term], others: Sequence[sp.MatrixSymbol]) -> 
     return len(letters) > 1 or any(spelt_out(scale).has(*others) for _, scale in sides)
 
 
-def _vertex(gradient: Sum, x: sp.MatrixSymbol, others: Sequence[sp.MatrixSymbol]) -> Sum | None:
+def _vertex(
+    gradient: Sum, x: sp.MatrixSymbol, others: Sequence[sp.MatrixSymbol], own: Collection[sp.Symbol]
+) -> Sum | None:
     """Where a gradient that is linear in x vanishes, if that is one point and has a closed form."""
     if (traces := _traces(gradient, x)) is None:
         return None
@@ -144,8 +148,8 @@ def _vertex(gradient: Sum, x: sp.MatrixSymbol, others: Sequence[sp.MatrixSymbol]
             terms.append(_Term(spell(word[:k], left) * scale, spell(word[k + 1 :], right), word[k].is_transposed))
     unknowns = {t: sp.Dummy(real=True) for t in traces}
     target = Sum.of(((word, scale.xreplace(unknowns)) for word, scale in rest), gradient.shape)
-    solutions = _guesses if not terms or _is_entangled(terms, others) else _candidates
-    for found, is_sure in solutions(terms, _merged(target)):
+    target, is_hard = _merged(target), not terms or _is_entangled(terms, others)
+    for found, is_sure in _guesses(terms, target) if is_hard else _candidates(terms, target, own):
         equations = [sp.expand(put_in(t, {x: found.written}) - y) for t, y in unknowns.items()]
         for row in sp.linsolve(equations, list(unknowns.values())) if traces else [()]:
             found = read_matrix(found.written.xreplace(dict(zip(unknowns.values(), map(spelt_out, row), strict=True))))
@@ -175,12 +179,12 @@ def eliminated(objective: Objective, variables: Sequence[sp.MatrixSymbol]) -> tu
         except Unsupported:
             continue
         others = [y for y in variables if y != x]
-        if (best := _vertex(gradient, x, others)) is None:
+        if (best := _vertex(gradient, x, others, objective.model.free_symbols - objective.task.free_symbols)) is None:
             continue
         smaller, origin = objective.at({x: best.written}), {x: sp.ZeroMatrix(*x.shape)}
         if objective.formula is not None:  # a parabola's least value is its constant, plus half of its linear term
             least = put_in(goal, origin) + (put_in(gradient.written, origin).T * best).trace() / 2
-            smaller = replace(smaller, formula=tidied(least))
+            smaller = replace(smaller, formula=tidied(normal_scalar(least) if spelt_out(least).has(*others) else least))
         if found := eliminated(smaller, others):
             return {x: put_in(best.written, found[0]).written} | found[0], found[1]
     return None

@@ -3,8 +3,7 @@
 It is all that the optimiser knows of a model. Each trace and determinant in it is an `Invariant`.
 """
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -40,15 +39,16 @@ class Goal:
         return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
 
 
-def with_fractions(value: Any, digits: int = _DIGITS) -> Any:
+def with_fractions(value: Any) -> Any:
     """A model with fractions for numbers such as exp(0.123456789), which SymPy takes for huge powers of exp(10⁻⁹)."""
     if isinstance(value, Description):
-        return replace(value, **{name: with_fractions(x, digits) for name, x in value._fields().items()})
+        fields = {name: with_fractions(x) for name, x in value._fields().items()}
+        return value if fields == value._fields() else replace(value, **fields)
     if isinstance(value, tuple):
-        return tuple(with_fractions(x, digits) for x in value)
+        return tuple(map(with_fractions, value))
     powers = value.atoms(sp.exp, sp.Pow) if isinstance(value, sp.Basic) else ()
     long = [x for x in powers if x.is_number and x.exp.is_Rational and x.exp.q > _LONG_DENOMINATOR]
-    return value.xreplace({x: sp.Rational(x.evalf(digits)) for x in long}) if long else value
+    return value.xreplace({x: sp.Rational(x.evalf(_DIGITS)) for x in long}) if long else value
 
 
 def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
@@ -88,14 +88,6 @@ class Objective:
         return replace(self, model=model, formula=None if self.formula is None else self.formula.xreplace(point))
 
 
-@contextlib.contextmanager
-def pointing_to_tune() -> Iterator[None]:
-    try:
-        yield
-    except Unsupported as error:
-        raise Unsupported(f"optimize has no formula to minimise, so use tune. The cause: {error}") from None
-
-
 def is_exact_by_default(model: Predictor, task: AnyTask) -> bool:
     """The task's own D counts where it has a value, or where the loss has no expansion. Ridge has only its limit."""
     if isinstance(model, Ridge):
@@ -116,9 +108,9 @@ def is_exact(model: Predictor, task: AnyTask, exact: bool | None) -> bool:
 
 
 def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | None:
-    """None where only quadrature gives the loss."""
+    """The objective, or None where only quadrature gives the loss."""
     large = Objective(model, task)
-    with pointing_to_tune():
+    try:
         if isinstance(model, Ridge) and not exact:
             if not model.penalty.is_nonnegative and not model.penalty.is_Symbol:
                 raise Unsupported("Ridge's penalty has to be a plain symbol, or never negative")
@@ -127,6 +119,9 @@ def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | No
         if not exact:
             return large if large.goals else None
         formula = closed_form(model, task)
+    except Unsupported as error:
+        remedy = "at this D, so use tune" if exact else "for large D, so use exact=True or tune"
+        raise Unsupported(f"optimize has no formula to minimise {remedy}. The cause: {error}") from None
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
     return None if formula is None else Objective(model, task, large.read(formula))

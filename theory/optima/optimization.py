@@ -112,11 +112,6 @@ def _in_closed_form(
     return found
 
 
-def _rounded(matrix: sp.MatrixExpr, digits: int) -> sp.MatrixExpr:
-    is_large = isinstance(matrix, sp.MatrixBase) and matrix.rows > _MAX_EXACT and not matrix.is_diagonal()
-    return matrix.evalf(digits) if is_large else matrix
-
-
 def _best(
     model: Predictor,
     task: AnyTask,
@@ -153,7 +148,9 @@ def _best(
         return best
     known = idle | {x: written(value) for x, value in solution.points[0].items()}
     found = {x.name: written(matrices.put_in(value, known).written) for x, value in (point | idle).items()}
-    at = {name: _rounded(abstract.replaced(value, {}), digits) for name, value in found.items()}
+    at = {name: abstract.replaced(value, {}) for name, value in found.items()}
+    if any(isinstance(x, sp.MatrixBase) and x.rows > _MAX_EXACT and not x.is_diagonal() for x in at.values()):
+        at, best = {name: x.evalf(digits) for name, x in at.items()}, replace(best, loss=best.loss.evalf(digits))
     return replace(best, at=at | best.at, gradient=None, hessian=None, equivalents=())
 
 

@@ -40,8 +40,7 @@ def _units_in(entries: sp.Tuple, x: sp.Symbol) -> Iterator[Unit]:
 
 def unit_of(model: Predictor, x: sp.Symbol) -> Unit:
     """The one in which the numbers in the model's entries are nearest to 1."""
-    found = (y for entry in entries_of(model) for y in (entry if isinstance(entry, sp.MatrixBase) else [entry]))
-    entries = sp.Tuple(*(entry for entry in found if entry.has(x)))
+    entries = sp.Tuple(*(entry for entry in entries_of(model) if entry.has(x)))
 
     def misfit(unit: Unit) -> int:
         changed = entries.xreplace({x: unit.shift + unit.scale * x})

@@ -163,3 +163,12 @@ def test_slopes_for_large_D_and_without_a_formula():
     assert not slopes(linear(Head(A, 1)), task, {A: 1}, exact=True)[A].is_ZeroMatrix
     with pytest.raises(Unsupported, match="no formula"):
         slopes(single_head(v), Task(2, 10), {v: 3})
+
+
+@pytest.mark.parametrize("heads", [[Head(A, v)], [Head(A * B, 1)], [Head(A, 1), Head(B, 2)]])
+def test_symbols_that_stand_in_for_each_other(heads):
+    task = Task(d, N, covariance=H, prior_covariance=1)
+    best, plain = (optimize(linear(*x), task, exact=True) for x in (heads, [Head(A, 1)]))
+    assert "a whole set" in best.note
+    assert evaluated(best.loss, POINT) == evaluated(plain.loss, POINT)
+    assert exact_loss(bind(best.model, POINT), bind(task, POINT)).expr == evaluated(plain.loss, POINT)
