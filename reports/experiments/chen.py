@@ -131,6 +131,7 @@ FINDINGS = [
             partial(_alike, GAIN),
             partial(_alike, 0.8),
         ),
+        note="One head already does as ridge does, which is the best predictor for dense Gaussian weights.",
     ),
     Finding(
         "chen/decoder",
