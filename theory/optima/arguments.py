@@ -19,7 +19,7 @@ Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
 
 
 def variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
-    """Those named, or else the model's symbols that the task lacks."""
+    """The symbols to vary are those named, or else the model's symbols that the task lacks."""
     own = {name: x for name, x in symbols_of(model).items() if x not in task.free_symbols}
     if over is not None:
         names = [str(over)] if isinstance(over, str | sp.Expr) or not np.iterable(over) else list(map(str, over))

@@ -24,7 +24,7 @@ def _in_decimals(fraction: sp.Expr) -> sp.Expr:
 
 
 def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    """Whether it is quadratic in them together, and no rounded number hides that it is constant along a line."""
+    """Whether a formula is quadratic in the variables together, and no rounded number hides that it is constant along a line."""
     if not expression.is_polynomial(*variables) or sp.Poly(expression, *variables).total_degree() != 2:
         return False
     if not expression.has(sp.Float):
@@ -83,7 +83,7 @@ def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def _in_symmetric_functions(polynomial: sp.Poly, functions: Sequence[sp.Expr]) -> sp.Expr | None:
-    """It as a parabola in the elementary symmetric functions e of its variables, if it is one.
+    """The polynomial as a parabola in the elementary symmetric functions e of its variables, if it is one.
 
     In e_i·e_j, a monomial with p squares and q other factors has the coefficient C(q, j − p).
     """

@@ -41,7 +41,7 @@ def _degree(power: sp.Expr) -> int:
 
 
 def compiled(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
-    """Their values at each point, in the points' kind of number. They are NaN where one is no real number."""
+    """A function gives the expressions at each point, in its kind of number, and NaN where one is not real."""
 
     @cache
     def in_floats() -> Callable[..., list]:
@@ -74,7 +74,7 @@ def _decimal(number: sp.Expr) -> Decimal:
 
 
 def _polynomial_degree(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> int:
-    """About its degree in any one variable, or 0 if it is no polynomial."""
+    """A formula's highest power, or 0 if it is no polynomial."""
     return max([1, *map(_degree, expression.atoms(sp.Pow))]) if expression.is_polynomial(*variables) else 0
 
 
@@ -85,7 +85,7 @@ def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
 
 @lru_cache(maxsize=4)
 def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int) -> dict[tuple[int, ...], sp.Expr]:
-    """Its coefficients, by the variables' powers. Irrational numbers are rounded. It is far quicker than `Poly`."""
+    """A polynomial's coefficients, by their powers. Irrational numbers are rounded. It is far quicker than `Poly`."""
     numbers = (x for x in polynomial.atoms(sp.Float, sp.Pow, sp.Function, sp.NumberSymbol) if x.is_number)
     rounded = polynomial.xreplace({x: sp.Rational(x.evalf(digits)) for x in numbers})
     found = {powers: sp.QQ.to_sympy(x) for powers, x in sp.ring(variables, sp.QQ)[0](rounded).items()}
@@ -93,7 +93,7 @@ def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int
 
 
 def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> tuple[Function, Derivatives]:
-    """Its terms, and its exact derivatives: differences would drown in the terms' cancelling."""
+    """A polynomial's terms, and its exact derivatives: differences would drown in the terms' cancelling."""
     powers = np.array(list(found))
     coefficients = search.like(example, [str(_decimal(x)) for x in found.values()])
     pairs = (powers[:, :, None] * (powers[:, None] - np.eye(powers.shape[1], dtype=int))).reshape(len(powers), -1)

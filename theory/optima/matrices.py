@@ -31,7 +31,7 @@ class _Term(NamedTuple):
 
 
 def _count(word: Word, x: sp.MatrixSymbol) -> int:
-    """Its degree in x, or more than 1 if x is in it in any other way."""
+    """A word's degree in x, or more than 1 if it holds x in any other way."""
     return sum(1 if (letter.base, letter.power) == (x, 1) else 2 for letter in word if letter.written.has(x))
 
 
@@ -48,7 +48,7 @@ def _traces(gradient: Sum, x: sp.MatrixSymbol) -> list[Invariant] | None:
 
 
 def _merged(matrix: Sum) -> Sum:
-    """With explicit matrices added up, if it holds no others."""
+    """The sum as one explicit matrix, if it holds no matrix symbol."""
     is_explicit = any(word for word, _ in matrix.terms) and not matrix.written.has(sp.MatrixSymbol)
     if not is_explicit:
         return matrix

@@ -52,7 +52,7 @@ def with_fractions(value: Any) -> Any:
 
 
 def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
-    """Those parameters of a model, and entries of its explicit matrices, that hold symbols."""
+    """The parameters of a model, and entries of its explicit matrices, that hold symbols."""
     found = (y for x in entries_of(model) for y in (x if isinstance(x, sp.MatrixBase) else [x]))
     return tuple(x for x in found if x.free_symbols and not x.has(sp.MatrixExpr))
 
@@ -73,7 +73,7 @@ class Objective:
 
     @cached_property
     def goals(self) -> list[Goal]:
-        """In order: a later one counts only among the points that make the earlier least."""
+        """The goals come in order: a later one counts only among the points that make the earlier least."""
         entries = scalar_entries(self.model)
         if self.formula is not None:
             return [Goal(self.formula, entries=entries)]

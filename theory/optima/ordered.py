@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 from typing import Any
 
 import sympy as sp
@@ -20,6 +21,7 @@ from theory.optima.units import feature_units
 PROBES = ((5, sp.S.Half), (1, sp.Rational(1, 10)), (40, 3))
 _SHORT = 2000  # nodes of a formula that is quick to multiply out
 _FEW_TERMS = 8  # of a formula from which variables are eliminated in turn, in the hope of a closed form
+_KINK = 1e-5  # how near to one a search may end
 _RUNNING_OFF = 10  # a polynomial misses its infimum only on a path to infinity, so past this size
 
 
@@ -42,7 +44,7 @@ class Problem:
 
     @property
     def variables(self) -> list[sp.Symbol]:
-        """Those that are not fixed. Unbounded ones come first, as they are the easier to eliminate."""
+        """The variables that are not fixed. Unbounded ones come first, as they are easier to eliminate."""
         return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
 
     @property
@@ -101,14 +103,18 @@ def needs_numbers(symbols: set[sp.Symbol]) -> Unsupported:
     )
 
 
-def _check_stall(goal: Goal, point: Point) -> None:
-    """Newton's method cannot converge at a kink or on a very flat floor, which would pass for an infimum."""
-    for node in sp.Tuple(goal.expr, *goal.entries).atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.Pow):
-        is_smooth = node.is_Pow and (node.exp.is_Integer or node.exp.is_negative)
-        inside = node.args[0].xreplace(point) if isinstance(node, sp.Abs | sp.Pow) and not is_smooth else sp.S.Zero
-        if node.has(*point) and not is_smooth and inside.is_number and abs(inside) < 1e-5:
+def _check_end(goal: Goal, point: Point, converged: bool) -> None:
+    """Newton's method says nothing at a kink, and a very flat floor would pass for an infimum."""
+    for node in goal.expr.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.Pow):
+        is_smooth = node.is_Pow and (converged or node.exp.is_Integer or node.exp.is_negative)
+        if is_smooth or not node.has(*point):
+            continue
+        gaps = [x - y for x, y in combinations(node.args, 2)] if isinstance(node, sp.Max | sp.Min) else node.args[:1]
+        is_at_kink = not converged if node.is_Piecewise else any(abs(x.xreplace(point)) < _KINK for x in gaps)
+        if is_at_kink:
             raise Unsupported(f"the search stopped where {node} has a kink; give that part a symbol, with bounds")
-    if goal.expr.is_polynomial(*point) and goal.conditions == sp.true and max(map(abs, point.values())) < _RUNNING_OFF:
+    is_near = goal.conditions == sp.true and max(map(abs, point.values())) < _RUNNING_OFF
+    if not converged and is_near and goal.expr.is_polynomial(*point):
         raise Unsupported("the minimum is too flat for the search to settle on a point; give some symbols numbers")
 
 
@@ -123,8 +129,8 @@ def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solut
         raise needs_numbers(others)
     found = problem.minima(goal, variables, problem.digits)
     points = [rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
-    if found and not found[0].converged:
-        _check_stall(goal, points[0])
+    if found:
+        _check_end(goal, points[0], found[0].converged)
     return Solution(points, False, bool(found[0].converged), bool(found[0].flat)) if found else None
 
 

@@ -190,20 +190,25 @@ def minimise(
 
     spread, size = math.log10(task.d) / 2, len(land.searched)
     points = search.scattered(box.T, 24 * size, (-1 - spread, 0.7 + spread), units)
-    valleys = search.valleys(surface(_ROUGH), points, 2 ** min(size, 3))
-    if not valleys:
+    best, rule = search.valleys(surface(_ROUGH), points, 2 ** min(size, 3)), _ROUGH
+    if not best:
         settle(None)
-    best = search.floors(surface(_ROUGH), valleys, 0.03, lambda x: list(map(surface, rules(x))), entries)
-    rule = rules(best[0].x)[0]
+    while rule.depth < (needed := rules(best[0].x)[0]).depth:  # heads may start to cancel only near the floor
+        rule, best = needed, search.floors(surface(_ROUGH), best, 0.03, lambda x: [*map(surface, rules(x))], entries)
     places = [land.best_at(end.x.tolist(), rule) for end in best]
     attained, flat = bool(best[0].converged and places[0].cancelling < _NOISY), bool(best[0].flat or places[0].flat)
     solution = settle(Solution([rounded(x.x, variables, bounds, DIGITS + 2) for x in places], False, attained, flat))
 
     # A finer rule with half the step shows the errors. A third of what it changes is still left in its own result.
     x = np.array([list(solution.points[0].values())], float)
+
+    def errors_by(rule: Rule) -> Array:
+        (moved,) = search.descend(replace(surface(rule.finer()), steps=1), x[:, land.searched], 0.0)
+        return 4 / 3 * abs(land.best_at(moved.x.tolist(), rule.finer()).x - x[0]) if moved.converged else abs(x[0])
+
+    errors, rule = min(((errors_by(y), y) for y in rules(best[0].x)), key=lambda pair: pair[0].max())
+    errors *= attained and not flat  # any other point is only an example, and has no error
     rough, fine = (_surface(land.at, y, box, min(units) / 20).derivatives(x) for y in (rule, rule.finer()))
-    (moved,) = search.descend(replace(surface(rule.finer()), steps=1), x[:, land.searched], 0.0)
-    errors = 4 / 3 * abs(land.best_at(moved.x.tolist(), rule.finer()).x - x[0]) * (attained and not flat)
     doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
     derivatives = [_rounded(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)]
     return solution, derivatives, errors.tolist(), doubt if rule != _USUAL and not attained else ""

@@ -17,7 +17,7 @@ from theory.printing.formula import where_text, write
 
 
 class _ByName(dict[str, sp.Expr]):
-    """Keyed by names, which a symbol may stand for."""
+    """A dictionary keyed by names, which a symbol may stand for."""
 
     def __missing__(self, key: object) -> sp.Expr:
         if isinstance(key, str) or key not in self:
@@ -136,7 +136,7 @@ class Optimum:
         return lines
 
     def _as_dict(self, digits: int) -> dict[str, Any]:
-        """For JSON: floats where there are no symbols, and in `text` the values with all their digits."""
+        """The result for JSON has floats where there are no symbols, and in `text` the values with all their digits."""
 
         def plain(value: Any) -> Any:
             if isinstance(value, dict):

@@ -80,7 +80,7 @@ def scattered(
 
 
 def differences(f: Function, small: Any, divisor: int) -> Derivatives:
-    """Central differences, with steps that are the coordinates over the divisor."""
+    """Derivatives by central differences, with steps that are the coordinates over the divisor."""
 
     def derivatives(x: Points) -> tuple[np.ndarray, np.ndarray]:
         count, size = x.shape

@@ -230,3 +230,10 @@ def test_a_polynomial_whose_coefficients_overflow_a_float():
     task = Task(5, 20, noise_std=0.3)
     best = optimize(GradientDescent(a, 120), task, digits=6)
     assert all(float(exact_loss(GradientDescent(k * float(best.at[a]), 120), task)) > best.loss for k in (0.99, 1.01))
+
+
+def test_heads_that_cancel_only_near_their_optimum():
+    task = Task(5, 1000)
+    best = optimize(opposite_heads(a, w), task)
+    assert (best.attained, abs(float(best.at[a]))) == (True, pytest.approx(0.0089, abs=1e-4))
+    assert float(best.at[a] * best.at[w]) == pytest.approx(1000 / 1006 / 2, rel=0.01)  # nearly the best linear head
