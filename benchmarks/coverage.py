@@ -145,7 +145,7 @@ def runs(model, task, part, prompts):
     """Do what `simulate` does for each seed, less its checks of the arguments."""
     sampler = choice.sampler([model], task, part.method, prompts)
     seeds = range(prompts * part.seeds, (prompts + 1) * part.seeds)  # no two sizes share any
-    with local_threads(None, sampler.serial) as workers:
+    with local_threads(None) as workers:
         finished = run((Job(sampler, seed, prompts) for seed in seeds), workers, lambda _: None)
         return [estimate(sampler, summary) for _, summary in finished]
 

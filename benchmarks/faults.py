@@ -148,8 +148,8 @@ FAULTS = [
     Fault(
         "montecarlo",
         "pieces not rescaled",
-        "out[:-1, _MASS] *= scales",
-        "out[:-1, _MASS] *= 1",
+        "own[:, _MASS] *= scales",
+        "own[:, _MASS] *= 1",
         "montecarlo/test_simulation",
     ),
     Fault(

@@ -1,18 +1,17 @@
-"""The plain simulator's CPU time on one thread, over that of a hand-written NumPy loop for the same loss.
+"""The plain simulator's speed on all cores, over that of a hand-written NumPy loop for the same loss.
 
-Run: OMP_NUM_THREADS=1 python -m benchmarks.plain (about a minute)
+Run: python -m benchmarks.plain [--cpu] (about a minute)
 """
 
-import time
 from functools import partial
 
 import numpy as np
 
-from benchmarks.common import machine, table
+from benchmarks.common import machine, seconds, table
 from montecarlo import simulate
 from theory.models import CustomTask, Mixture, Ridge, Task, single_head
 
-NOISE, TARGET, ROUNDS = 0.5, 1.5, 3
+NOISE = 0.5
 
 
 def one_step(x, y, query):
@@ -46,19 +45,8 @@ def by_hand(predict, source, prompts, batch):
     return total / prompts, ((squares / prompts - (total / prompts) ** 2) / prompts) ** 0.5
 
 
-def least_cpu_seconds(jobs):
-    """The jobs take turns, so that a busy moment hits them all alike."""
-    times = np.empty((ROUNDS, len(jobs)))
-    for row in times:
-        for k, job in enumerate(jobs):
-            start = time.process_time()
-            job()
-            row[k] = time.process_time() - start
-    return times.min(axis=0)
-
-
 def cases():
-    """A name, the pair, and the same by hand."""
+    """Yield a name, the pair, and the same by hand."""
     for d, D in [(2, 5), (5, 20), (20, 200)]:
         task, source = Task(d, D, noise_std=NOISE), partial(draw, d, D)
         yield "a function", d, D, one_step, task, one_step, source
@@ -73,16 +61,16 @@ def cases():
 def main() -> None:
     rows = []
     for name, d, D, model, task, predict, source in cases():
-        prompts = 2 * 10**7 // ((d + 1) * (D + 1))
+        prompts = 15 * 10**6 // ((d + 1) * (D + 1))
         loops = [partial(by_hand, predict, source, prompts, batch) for batch in (100, 1000, 10_000)]
-        ours = partial(simulate, model, task, prompts, method="plain", threads=1)
+        ours = partial(simulate, model, task, prompts, method="plain")
         estimate, (mean, stderr) = ours(), loops[1]()
         if abs(estimate.mean - mean) > 5 * np.hypot(estimate.stderr, stderr):
             raise SystemExit(f"{name}: the loop gives {mean}, and the simulator {estimate}")
-        own, *others = least_cpu_seconds([ours, *loops])
-        rows.append([name, f"{d}, {D}", f"{own / prompts * 1e6:.2f}", f"{own / min(others):.2f}"])
-    print(f"{machine()}. The loop takes its best batch size, and the target is {TARGET}.\n")
-    table(["case", "d, D", "µs a prompt", "over the loop"], rows)
+        own, *others = seconds(dict(enumerate([ours, *loops])), rounds=3).values()
+        rows.append([name, f"{d}, {D}", f"{own / prompts * 1e6:.2f}", f"{min(others) / own:.1f}×"])
+    print(f"{machine()}. The loop takes its best batch size.\n")
+    table(["case", "d, D", "µs a prompt", "speed over the loop"], rows)
 
 
 if __name__ == "__main__":

@@ -83,7 +83,7 @@ def columns(estimate: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in estimate.items() if name != "quantiles"} | quantiles
 
 
-COLUMNS = {*columns({x.name: None for x in fields(RiskEstimate)} | {"quantiles": [(x, 0) for x in LEVELS]})}
+COLUMNS = {x.name for x in fields(RiskEstimate)} | set(columns({"quantiles": [(x, 0) for x in LEVELS]}))
 
 
 def with_error(mean: float, stderr: float) -> str:

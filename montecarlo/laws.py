@@ -1,7 +1,7 @@
 """A law is a task as numbers, and draws its prompts in float64. Every sampler starts from one."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from montecarlo import limits, operators, wishart
 from montecarlo.kernels.generator import entries
-from montecarlo.operators import product, root_of
+from montecarlo.operators import Heads, product, root_of
 from montecarlo.own_code import Draw, checked_draw
 from theory.models import CustomTask, SparseTask, Task, values
 from theory.models.errors import BadInput
@@ -108,21 +108,16 @@ class Law:
         return replace(self.completed(scale * z, scale * rows[..., -1], *queries), importance=importance, moved=moved)
 
 
-def pick(rng: np.random.Generator, cumulative: Array, count: int) -> np.ndarray:
-    """Draw indices, with the chances whose running sum is given."""
-    return np.searchsorted(cumulative[:-1], rng.random(count) * cumulative[-1], side="right")
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Regression(Law):
     """Its tasks differ only in their prior's mean, so that a large pool of weight vectors costs no more than one."""
 
     means: Array  # (tasks, d)
-    cumulative: Array  # (tasks,): the running sum of their chances
+    chances: Array  # (tasks,), which add up to 1
     prior_root: Array
 
     def _weights(self, rng: np.random.Generator, count: int) -> Array:
-        means = self.means[pick(rng, self.cumulative, count)] if len(self.means) > 1 else self.means
+        means = rng.choice(self.means, count, p=self.chances) if len(self.means) > 1 else self.means
         return means + product(entries(rng, (count, self.d)), self.prior_root)
 
 
@@ -149,7 +144,7 @@ def regression(tasks: Sequence[Task], chances: Sequence[float] = (1.0,)) -> Regr
         target_std=noise_std,
         labels=max(m * signal(query_root) + float(s) ** 2 * signal(root), signal(query_root)) + noise_std**2,
         means=means,
-        cumulative=np.cumsum(chances),
+        chances=np.divide(chances, sum(chances)),
         prior_root=prior_root,
     )
 
@@ -226,3 +221,17 @@ def custom(tasks: Sequence[CustomTask], _chances: Sequence[float]) -> Law:
     return Custom(
         D=D, features="unknown", noise_std=None, labels=labels, function=draw, root=root, query_root=query_root
     )
+
+
+def score_laws(heads: Heads, law: Law) -> Iterator[tuple[Array, float]]:
+    """Yield each head's A between whitened examples and a whitened query, and the mean lead of its own score."""
+    for A in heads.A:
+        keys = product(A, law.query_root)
+        own = (1 - law.m) * operators.trace(product(law.query_root, keys)) if heads.attend_to_self else -math.inf
+        yield product(law.s * law.root, keys), own
+
+
+def value_size(heads: Heads, law: Law) -> float:
+    """Bound the deviation of the values that the heads give an example."""
+    by_u = np.linalg.norm(product(heads.u, law.s * law.root), axis=1).sum()
+    return float(np.abs(heads.v).sum() * math.sqrt(law.labels) + by_u)

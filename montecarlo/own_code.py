@@ -40,10 +40,10 @@ def _floats(who: str, what: str, value: object) -> Array:
 def checked_result(
     name: str, function: Callable[..., object], arrays: Sequence[Array], what: str, shape: tuple[int, ...]
 ) -> Array:
-    """Call a predictor on copies of the arrays, which it may change."""
+    """Call a predictor on arrays that it may change."""
     who = f"the predictor {name}"
     with _ONE_AT_A_TIME:
-        result = _floats(who, what, _call(who, function, *(x.copy() for x in arrays)))
+        result = _floats(who, what, _call(who, function, *arrays))
     if result.shape != shape:
         raise BadInput(f"{who} must give {what} of shape {shape} for {shape[0]:,} prompts, but gave {result.shape}")
     if missing := np.isnan(result).reshape(shape[0], -1).any(axis=1).sum():

@@ -6,14 +6,15 @@ A run is cut into blocks by its own sizes alone, and the blocks' summaries are m
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import chain, repeat
+from functools import partial
+from itertools import count
 from typing import Any
 
 from montecarlo import limits
-from montecarlo.reliability.summary import Summary, summarise
+from montecarlo.reliability.summary import Summary, draw, summarise
 from montecarlo.samplers.base import Sampler
 from theory.models import values
 
@@ -35,10 +36,12 @@ class Job:
     before: Summary | None = None  # of the prompts before `start`, which is then added to
 
 
-def _run_now(function: Callable[..., list[Summary]], *arguments: object) -> Future[list[Summary]]:
-    future: Future[list[Summary]] = Future()
-    future.set_result(function(*arguments))
-    return future
+@dataclass(frozen=True)
+class _Here:
+    """This stands for a future whose work is done on the calling thread, once its result is asked for."""
+
+    result: Callable[[], list[Summary]]
+    done: Callable[[], bool] = lambda: True
 
 
 def cores() -> int:
@@ -46,14 +49,23 @@ def cores() -> int:
 
 
 @contextmanager
-def local_threads(threads: int | None, serial: bool = False) -> Iterator[Workers]:
-    """If `serial`, all work is done in order on the calling thread, as a user's own loop would do it."""
+def local_threads(threads: int | None) -> Iterator[Workers]:
+    """A user's code is run in order on the calling thread, as their own loop would do it. Other threads draw for it."""
     threads = values.whole("threads", cores() if threads is None else threads, 1, limits.THREADS)
-    pool = ThreadPoolExecutor(threads, thread_name_prefix="montecarlo")
-    # The first block may have to compile a kernel, which Ctrl-C can stop only on the calling thread.
-    ways: Iterator[Callable[..., Any]] = chain([_run_now], repeat(_run_now if serial else pool.submit))
+    pool, tasks = ThreadPoolExecutor(threads, thread_name_prefix="montecarlo"), count()
+
+    def submit(function: Callable[..., list[Summary]], sampler: Sampler, seed: int, start: int, stop: int) -> Any:
+        if sampler.own_task or threads == 1:
+            return _Here(partial(function, sampler, seed, start, stop))
+        if not (next(tasks) or sampler.serial):  # this compiles the kernels, which Ctrl-C can stop only on this thread
+            summarise(sampler, seed, 0, 1)
+        if not sampler.own_predictor:
+            return pool.submit(function, sampler, seed, start, stop)
+        drawn = pool.submit(draw, sampler, seed, start, stop - start)
+        return _Here(lambda: [summarise(sampler, seed, start, stop - start, drawn.result())], drawn.done)
+
     try:
-        yield Workers(lambda *task: next(ways)(*task), 4 * threads)
+        yield Workers(submit, 4 * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
@@ -62,7 +74,8 @@ def _summaries(sampler: Sampler, seed: int, start: int, stop: int) -> list[Summa
     return [summarise(sampler, seed, at, min(sampler.block, stop - at)) for at in range(start, stop, sampler.block)]
 
 
-def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int, int, list[Summary]]]:
+def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int, int, Any]]:
+    """Submit the jobs' pieces ahead, and yield each one's range and future in turn."""
     pending: deque[tuple[Job, int, int, Any]] = deque()
     for job in jobs:
         stride = job.sampler.block * workers.blocks_per_task
@@ -70,18 +83,16 @@ def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int,
             stop = min(start + stride, job.stop)
             pending.append((job, start, stop, workers.submit(_summaries, job.sampler, job.seed, start, stop)))
             while pending and (len(pending) >= workers.in_flight or pending[0][3].done()):
-                oldest, first, last, future = pending.popleft()
-                yield oldest, first, last, future.result()
-    for oldest, first, last, future in pending:
-        yield oldest, first, last, future.result()
+                yield pending.popleft()
+    yield from pending
 
 
 def run(jobs: Iterable[Job], workers: Workers, advance: Callable[[int], Any]) -> Iterator[tuple[Job, Summary]]:
     """Yield each job with its summary, as soon as it is done. `advance` is told of finished prompts."""
-    for job, start, stop, parts in _in_order(jobs, workers):
+    for job, start, stop, future in _in_order(jobs, workers):
         if start == job.start:
             total = job.before
-        for part in parts:
+        for part in future.result():
             if total is None:
                 total = part
             else:

@@ -1,15 +1,15 @@
 """Draw prompts to look at, or to give to your own code."""
 
 from collections.abc import Iterator
-from typing import Literal, NamedTuple, overload
+from itertools import product
+from typing import Any, Literal, NamedTuple, overload
 
 import numpy as np
 
 from montecarlo import limits
-from montecarlo.laws import Batch
 from montecarlo.samplers import direct
 from montecarlo.samplers.choice import DIRECT
-from montecarlo.source import blocks, source
+from montecarlo.source import Block, blocks, source
 from theory.models import AnyTask, SparseTask, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.pairs import check_task
@@ -69,7 +69,7 @@ class SparsePrompts(_Examples):
     target: Array
 
 
-def _plain_batches(task: AnyTask, prompts: int, seed: int) -> Iterator[Batch]:
+def _plain_blocks(task: AnyTask, prompts: int, seed: int) -> Iterator[Block]:
     drawn = source(task)
     if len(lengths := sorted({law.D for law in drawn.laws})) > 1:
         raise Unsupported(
@@ -77,11 +77,7 @@ def _plain_batches(task: AnyTask, prompts: int, seed: int) -> Iterator[Batch]:
             "sample each of its tasks"
         )
     limits.sampled(prompts, lengths[0], drawn.laws[0].d)
-    for rng, count in blocks(seed, prompts, drawn.block):
-        places, _, parts = zip(*drawn.batches(rng, count), strict=True)
-        order = np.argsort(np.concatenate([np.arange(count)[x] for x in places]))  # a mixture's tasks take turns
-        fields = zip(*(vars(part).values() for part in parts), strict=True)
-        yield Batch(*(np.concatenate(arrays)[order] for arrays in fields if all(x is not None for x in arrays)))
+    return (drawn.batches(*block) for block in blocks(seed, prompts, drawn.block))
 
 
 _Whole = Literal["direct", "plain"]
@@ -119,16 +115,15 @@ def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "
     require_numbers("sample", check_task(task))
     count, seed = values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed)
     is_direct = values.choice("method", method, ["direct", "plain"]) == "direct" and DIRECT.is_for([], task)
-    draw = direct.batches if is_direct and not DIRECT.unknown(task) else _plain_batches
+    draw: Any = direct.whole_blocks if is_direct and not DIRECT.unknown(task) else _plain_blocks
     names = ["x", "y", "query", "target"] + (["weights"] if isinstance(task, SparseTask) else [])
     whole, done = {}, 0
-    for batch in draw(task, count, seed):  # type: ignore[arg-type]
-        for name in names:
-            part = getattr(batch, name)
-            if not done:
-                whole[name] = np.empty((count, *part.shape[1:]))
-            whole[name][done : done + len(part)] = part
-        done += len(batch.x)
+    for block in draw(task, count, seed):
+        for (places, _, batch), name in product(block, names):
+            if name not in whole:
+                whole[name] = np.empty((count, *getattr(batch, name).shape[1:]))
+            whole[name][done:][places] = getattr(batch, name)
+        done += sum(len(batch.x) for _, _, batch in block)
     if "weights" not in whole:
         return Prompts(**whole)
     result = SparsePrompts(whole["x"], whole["y"], whole["weights"])

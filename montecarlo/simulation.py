@@ -7,7 +7,7 @@ from dataclasses import replace
 from montecarlo import limits
 from montecarlo.estimate import Estimate
 from montecarlo.reliability.summary import Summary
-from montecarlo.reliability.verdict import DEPENDENT, TOO_SMALL, estimate
+from montecarlo.reliability.verdict import DEPENDENT, HIDDEN, TOO_SMALL, estimate
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.samplers import choice
 from montecarlo.samplers.base import Sampler, difference
@@ -48,13 +48,13 @@ def _estimate(
         prompts = PROMPTS if rtol is None else BUDGET
     budget, seed = limits.prompts(prompts), limits.seed(seed)
     rtol = None if rtol is None else values.between("rtol", rtol, 0, 1)
-    done, stop = 0, budget if rtol is None else min(budget, _FIRST_ROUND)
-    sampler = choice.sampler(models, task, method, stop)
-    if len(models) == 2:
-        sampler = difference(sampler, are_equal=_are_equal(*models))
-    caution, summary = sampler.cautions[0], None
-    with local_threads(threads, sampler.serial) as workers, progress(stop, "prompts") as bar:
+    stop, summary = budget if rtol is None else min(budget, _FIRST_ROUND), None
+    with local_threads(threads) as workers, progress(stop, "prompts") as bar:
         while True:
+            if summary is None:
+                done, sampler = 0, choice.sampler(models, task, method, stop)
+                sampler = difference(sampler, are_equal=_are_equal(*models)) if len(models) == 2 else sampler
+                caution = sampler.cautions[0]
             ((_, summary),) = run([Job(sampler, seed, stop, done, before=summary)], workers, bar.update)
             result = _with_sides(sampler, summary)
             hopeless = caution.caveat or caution.unseen > abs(result.mean) or math.isinf(result.mean)
@@ -69,6 +69,9 @@ def _estimate(
             # Aim a little past the target, but never trust one variance for more than a tenfold run.
             growth = max(1.1 * min(shortfall, 3) ** 2, 1.1 if result.reliable else 2)
             done, stop = stop, min(budget, math.ceil(stop * growth / sampler.block) * sampler.block)
+            if caution.unseen > HIDDEN * result.stderr:  # what is too rare depends on the run's length, so plan anew
+                summary = None
+                bar.reset()
             bar.total = stop
 
 

@@ -14,9 +14,12 @@ from theory.models.rules import Rule
 from theory.models.values import Array
 
 _BLOCK_NUMBERS = 2**18  # 2 MB, which stays in the cache and hides Python's overhead
-_BLOCK_WORK = 2**23  # about 10 ms, so that Ctrl-C is answered and threads stay even
+_BLOCK_WORK = 2**25  # about 10 ms, so that Ctrl-C is answered and threads stay even
 _BLOCK_LOSSES = 2**19
 _BLOCK_PROMPTS = 2**13
+
+# Once it has freed a large array, glibc keeps smaller ones for reuse. Otherwise every block pays for fresh pages.
+np.empty(8 * _BLOCK_NUMBERS)
 
 TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std features"
 # The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
@@ -26,6 +29,9 @@ _LAWS: list[Rule[Law]] = [
     Rule((), (SparseTask,), "noise_std weights covariance", laws.sparse),
     Rule((), (CustomTask,), "", laws.custom),
 ]
+
+# A block's prompts, law by law. Each batch comes with its places in the block.
+Block = list[tuple[np.ndarray | slice, Law, Batch]]
 
 
 def block_size(numbers: int, work: float = 1, outputs: int = 1) -> int:
@@ -63,23 +69,20 @@ class Source:
         """So many prompts are drawn at a time, which leaves room for an estimator's d×d matrices."""
         return block_size(max((law.rows + 1) * (law.d + 1) + law.d**2 // 16 for law in self.laws))
 
-    def batches(self, rng: np.random.Generator, count: int) -> Iterator[tuple[np.ndarray | slice, Law, Batch]]:
-        """Draw one block, law by law. Each batch comes with its places in the block."""
+    def batches(self, rng: np.random.Generator, count: int) -> Block:
         if len(self.laws) == 1:
-            yield slice(count), self.laws[0], self.laws[0].draw(rng, count)
-            return
-        picks = laws.pick(rng, np.cumsum(self.chances), count)
-        for k in np.unique(picks):
-            places = np.flatnonzero(picks == k)
-            yield places, self.laws[k], self.laws[k].draw(rng, len(places))
+            return [(slice(count), self.laws[0], self.laws[0].draw(rng, count))]
+        picks = rng.choice(len(self.laws), count, p=self.chances)
+        parts = [(np.flatnonzero(picks == k), self.laws[k]) for k in np.unique(picks)]
+        return [(places, law, law.draw(rng, len(places))) for places, law in parts]
 
 
 def _rule(task: AnyTask) -> Rule[Law]:
-    rule = next((rule for rule in _LAWS if rule.is_for([], task)), None)
-    if rule is None or rule.unknown(task):
-        cause = rule.unknown(task) if rule else f"your own class {type(task).__name__}"
-        raise Unsupported(f"simulation has no rule for a task with {cause}; write it as a CustomTask")
-    return rule
+    cause = f"your own class {type(task).__name__}"
+    for rule in _LAWS:
+        if rule.is_for([], task) and not (cause := rule.unknown(task)):
+            return rule
+    raise Unsupported(f"simulation has no rule for a task with {cause}; write it as a CustomTask")
 
 
 def _group(task: AnyTask) -> Hashable:

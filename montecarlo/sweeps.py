@@ -51,10 +51,6 @@ class _Point:
     task: AnyTask
     stream: str  # a digest of all that its random numbers depend on
 
-    @property
-    def seed(self) -> int:
-        return int(self.stream[:16], 16)
-
     def sampler(self, method: str, prompts: int) -> Sampler:
         try:
             return choice.sampler([self.model], self.task, method, prompts)
@@ -155,7 +151,7 @@ def sweep(
         corner.sampler(method, prompts)
     unique, rows = {point.stream: point for point in points}, {}
     with (
-        local_threads(threads, own_code) if scheduler is None else dask_workers(scheduler) as workers,
+        local_threads(threads) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
         progress(len(unique) * prompts, "prompts") as bar,
     ):
@@ -171,7 +167,7 @@ def sweep(
                 sampler = point.sampler(method, prompts)
                 if scheduler is not None and holds_own_code(model):
                     _require_repeatable(sampler)
-                yield Job(sampler, point.seed, prompts, tag=(point, key))
+                yield Job(sampler, int(point.stream[:16], 16), prompts, tag=(point, key))
 
         for job, summary in run(jobs(), workers, bar.update):
             point, key = job.tag

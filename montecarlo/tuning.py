@@ -66,7 +66,7 @@ def _estimates(
         sampler = choice.sampler_with_quantiles(models, task, prompts)
     else:
         sampler = choice.sampler(models, task, "auto", prompts)
-    with local_threads(threads, sampler.serial) as workers, progress(prompts, "prompts") as bar:
+    with local_threads(threads) as workers, progress(prompts, "prompts") as bar:
         ((_, summary),) = run([Job(sampler, seed, start + prompts, start)], workers, bar.update)
     return [estimate(sampler, summary, k) for k in range(len(models))]
 

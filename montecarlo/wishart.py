@@ -50,7 +50,7 @@ def tilted(rng: np.random.Generator, z: Array, D: int) -> tuple[Array, Array, np
     shrinks = _SHRINKS if gap <= NEAR_SQUARE else _SHRINKS[:0]
     moves = len(_LIFTS) + len(shrinks)
     picks: np.ndarray = rng.integers(2 * moves, size=count)
-    singular[np.arange(count), rng.integers(size, size=count)] += np.r_[_LIFTS, np.zeros(2 * moves)][picks]
+    singular[np.arange(count), rng.integers(size, size=count)] += np.pad(_LIFTS, (0, 2 * moves))[picks]
     singular[:, -1] *= np.r_[np.ones_like(_LIFTS), shrinks, np.ones(moves)][picks]
     ordered = np.sort(singular)
 

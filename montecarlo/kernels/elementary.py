@@ -7,8 +7,6 @@ import math
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy import float32 as f32
 from numpy import int32 as i32
 
@@ -24,20 +22,6 @@ _SIN = tuple(map(f32, (0.07722016, -0.5980452, 2.5500314, -5.167707, 3.1415925))
 _COS = tuple(map(f32, (0.22008066, -1.3320938, 4.058451, -4.9347954, 1)))  # cos(πt) in t²
 
 
-def _bit_cast(source: Any, target: Any) -> Any:
-    def typed(_context: Any, _value: Any) -> Any:
-        def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
-            return builder.bitcast(arguments[0], context.get_value_type(target))
-
-        return target(source), generate
-
-    return intrinsic(typed)
-
-
-_to_bits = _bit_cast(types.float32, types.int32)
-_from_bits = _bit_cast(types.int32, types.float32)
-
-
 @inline
 def _quartic(c: Any, x: f32) -> f32:
     return (((c[0] * x + c[1]) * x + c[2]) * x + c[3]) * x + c[4]
@@ -50,15 +34,15 @@ def exp2(x: f32) -> f32:
     whole = np.rint(x)
     f = x - whole
     fraction = _quartic(_EXP2, f) * f + f32(1)
-    return _from_bits(i32(_to_bits(fraction) + i32(i32(whole) << 23)))
+    return i32(f32(fraction).view(i32) + i32(i32(whole) << 23)).view(f32)
 
 
 @inline
 def minus_two_log(x: f32) -> f32:
     """Compute −2·log x, for normal positive x. The factor is in the constants, where it costs nothing."""
-    bits = _to_bits(x)
+    bits = f32(x).view(i32)
     exponent = i32(i32(bits - 0x3F3504F3) >> 23)  # leaves a mantissa between √½ and √2
-    mantissa = _from_bits(i32(bits - i32(exponent << 23)))
+    mantissa = i32(bits - i32(exponent << 23)).view(f32)
     s = (mantissa - f32(1)) / (mantissa + f32(1))
     square = s * s
     c0, c1, c2 = f32(-2) * _ATANH[0], f32(-2) * _ATANH[1], f32(-2) * _ATANH[2]
@@ -69,7 +53,7 @@ def minus_two_log(x: f32) -> f32:
 def circle(word: i32) -> tuple[f32, f32]:
     """Give the point of the unit circle at the angle π·word/2³². The lowest bit mirrors the cosine."""
     t = f32(word) * f32(2.0**-32)
-    return _from_bits(i32(_to_bits(_quartic(_COS, t * t)) ^ i32(word << 31))), t * _quartic(_SIN, t * t)
+    return i32(f32(_quartic(_COS, t * t)).view(i32) ^ i32(word << 31)).view(f32), t * _quartic(_SIN, t * t)
 
 
 @leaf
@@ -77,7 +61,7 @@ def largest(x: Any, n: int) -> f32:
     """Find the greatest of x[:n]. It compares integers in the floats' order, which vectorises even with NaN."""
     high = i32(-0x80000000)
     for i in range(n):
-        bits = _to_bits(x[i])
+        bits = f32(x[i]).view(i32)
         key = i32(bits ^ i32(i32(bits >> 31) & 0x7FFFFFFF))
         high = key if key > high else high
-    return _from_bits(i32(high ^ i32(i32(high >> 31) & 0x7FFFFFFF)))
+    return i32(high ^ i32(i32(high >> 31) & 0x7FFFFFFF)).view(f32)

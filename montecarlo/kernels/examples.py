@@ -14,6 +14,7 @@ from numpy import uint64 as u64
 from montecarlo.kernels.compiler import interleave, kernel, leaf
 from montecarlo.kernels.elementary import LOG2_E, exp2, largest
 from montecarlo.kernels.generator import GAUSSIAN, fill, padded
+from montecarlo.kernels.xoshiro import LANES
 from theory.models.values import Array
 
 _CACHED_NUMBERS = 6144
@@ -30,12 +31,12 @@ class Examples(NamedTuple):
 
     @property
     def pieces(self) -> int:
-        return -(-self.D // min(max(_CACHED_NUMBERS // self.size, 128), 2048))
+        return -(-self.D // min(max(_CACHED_NUMBERS // self.size // 128, 1) * 128, 2048))
 
     @property
     def piece(self) -> int:
-        """All pieces but the last hold this many examples."""
-        return -(-self.D // self.pieces)
+        """A piece has room for this many examples, in whole vectors. The last may hold fewer."""
+        return -(-self.D // (self.pieces * LANES)) * LANES
 
 
 class Sums(NamedTuple):
@@ -44,7 +45,7 @@ class Sums(NamedTuple):
     powers: Array  # (heads, prompts): Σe^power, for a power other than 0
     moments: Array  # (heads, size, prompts): Σe·t
     pairs: Array  # (heads, heads or 0, prompts): Σe_h·e_j for j ≤ h, and 0 above
-    totals: Array  # (size, prompts): Σt
+    totals: Array  # (size, prompts): Σt, if the heads are linear or there is a lift
     mixed: Array  # (prompts,): Σ(Σ_h mix_h·e_h)²
     scales: Array  # (heads, pieces, prompts): the factor that turns a piece's own weights into e
 
@@ -80,7 +81,9 @@ def _dot(x: Any, rows: Any, start: int, n: int) -> f32:
 
 
 @kernel
-def _add_up(examples: Examples, linear: bool, stream: Any, given: Any, mix: Any, out: Any, room: Any) -> None:
+def _add_up(
+    examples: Examples, linear: bool, totals: bool, stream: Any, given: Any, mix: Any, out: Any, room: Any
+) -> None:
     """`given` holds each head's slopes and power, and then the lift. `e` has three more rows than there are heads."""
     t, e, flat = room
     heads, size, piece = given.shape[1] - 1, examples.size, e.shape[1]
@@ -106,12 +109,18 @@ def _add_up(examples: Examples, linear: bool, stream: Any, given: Any, mix: Any,
                     for i in range(n):
                         total += np.float64(e[h, i]) * np.float64(e[j, i])
                     sums[_MOMENTS + size + j] = total
-            for h in range(len(out)):
+            for h in range(heads + totals):
                 for k in range(size):
                     out[h, _MOMENTS + k, at, p] = _dot(e[h] if h < heads else ones, t, k * piece, n)
             if len(mix):
                 _combine(spare, n, mix[p, at], flat, piece)
                 out[heads, _MASS, at, p] = _dot(spare, spare, 0, n)
+
+
+def _aligned(count: int) -> np.ndarray:
+    """Make float32 ones that start on a cache line, so that no vector lies across two."""
+    room = np.ones(count + LANES, f32)
+    return room[-room.ctypes.data // 4 % LANES :][:count]
 
 
 def add_up(
@@ -122,7 +131,7 @@ def add_up(
     linear: bool = False,
     paired: bool = False,
     powers: Array | float = 0.0,
-    lift: Array | float = 0.0,
+    lift: Array | None = None,
     mix: Array | None = None,
 ) -> Sums:
     """Draw each prompt's examples from the stream, move the first by `lift`, and add them up for each head.
@@ -132,25 +141,24 @@ def add_up(
     (heads, size, count), piece = slopes.shape, examples.piece
     given = np.zeros((count, heads + 1, size + 1))
     by_head = given.transpose(1, 2, 0)
-    by_head[:-1, :-1], by_head[-1, :-1] = slopes, lift
+    by_head[:-1, :-1], by_head[-1, :-1] = slopes, 0 if lift is None else lift
     by_head[:-1, -1] = np.where(powers == 2, 0, powers) if paired else powers  # the pairs hold the squares
     out = np.zeros((heads + 1, _MOMENTS + size + (heads if paired else 0), examples.pieces, count))
-    t, e = np.empty(size * piece + padded(1), f32), np.ones((heads + 3, piece), f32)
-    _add_up(
-        examples, linear, stream, given, np.empty((0, 0, 0)) if mix is None else mix.T.copy(), out, (t, e, e.ravel())
-    )
-    tops = out[:-1, _TOP].max(axis=1)
-    scales = np.exp(out[:-1, _TOP] - tops[:, None])
+    t, e = _aligned(size * piece + padded(1)), _aligned((heads + 3) * piece).reshape(-1, piece)
+    mixes = np.empty((0, 0, 0)) if mix is None else mix.T.copy()
+    _add_up(examples, linear, linear or lift is not None, stream, given, mixes, out, (t, e, e.ravel()))
+    own, pairs = out[:-1], slice(_MOMENTS + size, None)
+    tops = own[:, _TOP].max(axis=1)
+    scales = np.exp(own[:, _TOP] - tops[:, None])
     if examples.pieces > 1:
-        out[:-1, _MASS] *= scales
-        out[:-1, _POWER] *= scales ** np.broadcast_to(powers, tops.shape)[:, None]
-        out[:-1, _MOMENTS:] *= scales[:, None]
-        out[:-1, _MOMENTS + size :] *= scales if paired else 1
-    sums = out.sum(axis=2) if examples.pieces > 1 else out[:, :, 0]
-    moments, pairs, raised = sums[:, _MOMENTS : _MOMENTS + size], sums[:-1, _MOMENTS + size :], sums[:-1, _POWER]
-    if paired:
-        raised = np.where(powers == 2, np.einsum("hhp->hp", pairs), raised)
-    return Sums(tops, sums[:-1, _MASS], raised, moments[:-1], pairs, moments[-1], sums[-1, _MASS], scales)
+        own[:, _MASS] *= scales
+        own[:, _POWER] *= scales ** np.broadcast_to(powers, tops.shape)[:, None]
+        own[:, _MOMENTS:] *= scales[:, None]
+        own[:, pairs] *= scales if paired else 1
+        out[:, :, 0] = out.sum(axis=2)
+    sums, extra, moments = own[:, :, 0], out[-1, :, 0], slice(_MOMENTS, pairs.start)
+    raised = np.where(powers == 2, np.einsum("hhp->hp", sums[:, pairs]), sums[:, _POWER]) if paired else sums[:, _POWER]
+    return Sums(tops, sums[:, _MASS], raised, sums[:, moments], sums[:, pairs], extra[moments], extra[_MASS], scales)
 
 
 def drawn(examples: Examples, stream: np.ndarray, count: int) -> np.ndarray:

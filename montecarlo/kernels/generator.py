@@ -62,7 +62,5 @@ def entries(rng: np.random.Generator, shape: tuple[int, ...], features: str = "g
     count = math.prod(shape)
     singles = np.empty(padded(count), f32)
     fill(FEATURES.index(features), singles, 0, count, new_stream(rng))
-    result = singles[:count].astype(float).reshape(shape)
-    if features != "rademacher":
-        result *= 1 - 2.0**-40  # or a fit would take them for a user's float32 data, and look for its rounding
-    return result
+    # Without that factor a fit would take them for a user's float32 data, and look for its rounding.
+    return np.multiply(singles[:count].reshape(shape), 1 if features == "rademacher" else 1 - 2.0**-40, dtype=float)

@@ -9,13 +9,13 @@ from theory.models.values import Array
 
 
 @leaf
-def _extend(factor: Any, k: int) -> None:
-    """Turn row k of a symmetric matrix into that of its Cholesky factor, whose diagonal is kept inverted."""
+def _enter(gram: Any, active: Any, factor: Any, k: int) -> None:
+    """Fill in row k of the Cholesky factor of the active features' Gram matrix. Its diagonal is kept inverted."""
     for j in range(k + 1):
-        total = factor[k, j]
+        total = entry = gram[active[k], active[j]]
         for i in range(j):
             total -= factor[k, i] * factor[j, i]
-        factor[k, j] = total * factor[j, j] if j < k else 1 / np.sqrt(max(total, 1e-17 * factor[k, k]))
+        factor[k, j] = total * factor[j, j] if j < k else 1 / np.sqrt(max(total, 1e-17 * entry))
 
 
 @leaf
@@ -29,13 +29,6 @@ def _solve(factor: Any, size: int, x: Any) -> None:
         x[j] = solved = x[j] * factor[j, j]
         for i in range(j):
             x[i] -= factor[j, i] * solved
-
-
-@leaf
-def _enter(gram: Any, active: Any, factor: Any, k: int) -> None:
-    for i in range(k + 1):
-        factor[k, i] = gram[active[k], active[i]]
-    _extend(factor, k)
 
 
 @leaf

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from montecarlo.laws import Law
-from montecarlo.operators import Heads, product, trace
+from montecarlo.laws import Law, score_laws, value_size
+from montecarlo.operators import Heads, product
 from theory.models.values import Array
 
 # Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
@@ -45,17 +45,9 @@ def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> 
 
 def fewest_for_heads(heads: Heads, law: Law) -> int:
     """Count the prompts that the most skewed head needs."""
-    value = (
-        np.abs(heads.v).sum() * math.sqrt(law.labels) + law.s * np.linalg.norm(product(heads.u, law.root), axis=1).sum()
-    )
-    noise, d, fewest = min((law.target_std / value) ** 2, 1e6) if value else 0.0, law.d, 0
-    for A in heads.A:
-        scores = product(product(law.s * law.root, A), law.query_root)
-        own = (
-            (1 - law.m) * trace(product(product(law.query_root, A), law.query_root))
-            if heads.attend_to_self
-            else -np.inf
-        )
+    value, d, fewest = value_size(heads, law), law.d, 0
+    noise = min(law.target_std / value, 1e3) ** 2 if value else 0.0
+    for scores, own in score_laws(heads, law):
         # Scores that come from a few directions vary with the query as they would in that few dimensions.
         length = float(np.linalg.norm(scores))
         few = round(1 / np.square(product(scores.T / length, scores / length)).sum(), 6) if length else d

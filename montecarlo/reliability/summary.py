@@ -1,7 +1,7 @@
 """A run's losses are summed up in constant memory, and in the same way whatever computed their blocks."""
 
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -40,8 +40,8 @@ def _merged(first: Array, second: Array) -> Array:
     return total
 
 
-def _largest(x: Array, count: int) -> Array:
-    return np.partition(x, -count)[:, -count:] if x.shape[1] > count else x
+def _largest(x: Array) -> Array:
+    return np.partition(x, -_LARGEST)[:, -_LARGEST:] if x.shape[1] > _LARGEST else x
 
 
 @dataclass
@@ -58,28 +58,23 @@ class Summary:
     within: Array  # (outputs,): the part of M₂ that lies within the blocks
     blocks: int = 1
     diverged: np.ndarray | None = None  # (outputs,)
-    bins: np.ndarray | None = None  # (outputs, prompts) of the first block, which is smaller than a histogram
-    _histogram: np.ndarray | None = None
+    bins: Any = None  # the first block's places in the flattened histogram, which take less room than it
 
-    @property
+    @cached_property
     def histogram(self) -> np.ndarray:
-        if self._histogram is None:
-            self._histogram = np.zeros((len(self.largest), _BINS), np.int64)
-            self._tally(self.bins)
-        return self._histogram
-
-    def _tally(self, bins: Any) -> None:
-        np.add.at(self.histogram.reshape(-1), (bins + _BINS * np.arange(len(self.largest))[:, None]).ravel(), 1)
+        counts = np.zeros((len(self.largest), _BINS), np.int64)
+        np.add.at(counts.reshape(-1), self.bins, 1)
+        return counts
 
     def add(self, block: "Summary") -> None:
         """Take in the summary of one more block."""
         self.moments, self.quarter = _merged(self.moments, block.moments), _merged(self.quarter, block.quarter)
-        self.largest = _largest(np.hstack([self.largest, block.largest]), _LARGEST)
+        self.largest = _largest(np.hstack([self.largest, block.largest]))
         self.within = self.within + block.within
         self.blocks += 1
         if self.diverged is not None:
             self.diverged += block.diverged
-            self._tally(block.bins)
+            np.add.at(self.histogram.reshape(-1), block.bins, 1)
 
     def quantile(self, output: int, level: float) -> float:
         """Find a quantile to within a bin, at most 1.6% wide. Losses beyond the histogram read as 0 or infinity."""
@@ -93,11 +88,16 @@ class Summary:
         return float(np.ldexp(1 + (step + inside) / _BINS_PER_OCTAVE, octave - _OCTAVES))
 
 
-def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
+def draw(sampler: Sampler, seed: int, start: int, count: int) -> Any:
     """Draw the block that begins at prompt `start`."""
+    return sampler.draw(generator(seed, start // sampler.block), count)
+
+
+def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = None) -> Summary:
+    """Sum that block up. It may have been drawn already."""
     index, is_screened = start // sampler.block, any(x.screened for x in sampler.cautions)
     with np.errstate(over="ignore", invalid="ignore"):
-        losses, errors = sampler.losses_and_errors(generator(seed, index), count)
+        losses, errors = sampler.losses_and_errors(drawn or draw(sampler, seed, start, count))
         quarter = losses[:, ::4] if is_screened else losses[:, :1]
         if is_screened and start < _TESTED_APART and sampler.method != "plain":
             quarter = sampler.losses(generator(seed, index, 1), quarter.shape[1])
@@ -105,12 +105,14 @@ def summarise(sampler: Sampler, seed: int, start: int, count: int) -> Summary:
     firsts = np.arange(0, count, sampler.group)
     sizes = np.minimum(count - firsts, float(sampler.group))
     moments = _moments(np.add.reduceat(losses, firsts, axis=1) / sizes if sampler.group > 1 else losses, sizes)
-    largest = _largest(np.abs(losses), _LARGEST) if sampler.serial else np.abs(losses).max(axis=1, keepdims=True)
+    largest = _largest(np.abs(losses)) if sampler.serial else np.abs(losses).max(axis=1, keepdims=True)
     summary = Summary(moments, _moments(quarter, np.ones(quarter.shape[1])), largest, moments[2])
     if sampler.diverged_above is not None:
-        errors = np.ascontiguousarray(errors[:, ~np.isnan(errors[0])])  # the others were tilted
+        errors = errors[:, ~np.isnan(errors[0])]  # the others were tilted
         # A float's exponent and first six bits of mantissa are its bin.
         places = (errors.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE
-        summary.bins = np.clip(places, 0, _BINS - 1).astype(np.int16)
+        summary.bins = (
+            (np.clip(places, 0, _BINS - 1) + _BINS * np.arange(len(places))[:, None]).astype(np.int32).ravel()
+        )
         summary.diverged = (errors > sampler.diverged_above).sum(axis=1)
     return summary

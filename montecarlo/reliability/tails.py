@@ -19,6 +19,7 @@ from montecarlo.operators import deviations, full
 from montecarlo.reliability.cautions import EACH_TASK
 from montecarlo.source import generator
 from theory.models import Bayes, GradientDescent, LinearStack, Predictor, values
+from theory.models.description import holds_own_code
 from theory.models.errors import BadInput
 from theory.models.moments import plain_components
 from theory.models.predictor import Estimator
@@ -26,6 +27,7 @@ from theory.models.values import Array, MatrixLike
 
 _REACH = np.geomspace(0.5, 2000, 200)  # standard deviations
 _SHRINKS = 10.0 ** -np.arange(8)  # factors of a prompt's smallest singular value
+_RARER = 30  # curvatures less rare than one in this many runs adjoin the sample's tail, and fail its test
 _PROBES = 16  # prompts
 
 
@@ -99,8 +101,9 @@ def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: floa
     if not scale:
         return 0.0
     if getattr(model, "preprocess", False):
-        bounds = [_preprocessed(law, scale)]
+        share, bounds = getattr(law, "support", law.rank), [_preprocessed(law, scale)]
     else:
+        share = law.rank
         bounds = [_spread_curvature(law)] + ([] if law.m else [_largest_eigenvalue(law.D, law.rank, scale)])
 
     def integral(tail: _Tail) -> float:
@@ -111,7 +114,6 @@ def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: floa
         rare = (growth > 0) & (tail.chances < -log_prompts)
         return float(np.exp(np.minimum(tail.chances + 2 * growth, 600))[rare] @ tail.widths[rare])
 
-    share = getattr(law, "support", law.rank) if getattr(model, "preprocess", False) else law.rank
     return law.labels / share * min(map(integral, bounds))
 
 
@@ -158,9 +160,9 @@ def hidden(
     """Estimate what hides from so many prompts, as an array (2, models): where a tilted law reaches, and elsewhere."""
     found = np.zeros((2, len(models)))
     for column, model in zip(found.T, models, strict=True):
-        if type(model) in (GradientDescent, LinearStack) and isinstance(model, GradientDescent | LinearStack):
-            column[int(getattr(model, "preprocess", False))] = _diverging(model, law, math.log(prompts))
-            column[1] += _diverging(model, law, wishart.LOG_REACH) if column[0] else 0
+        if isinstance(model, GradientDescent | LinearStack) and not holds_own_code(model):
+            column[int(getattr(model, "preprocess", False))] = _diverging(model, law, math.log(_RARER * prompts))
+            column[1] += _diverging(model, law, wishart.LOG_REACH)
         else:
             column[1] = _misses(model, law, prompts)
     found[0] += _nearly_collinear(law, prompts, scored, block)

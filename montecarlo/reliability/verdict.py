@@ -12,7 +12,7 @@ from theory.models.values import Array
 
 _FLOAT64 = 1e-15
 _FALSE_ALARM = 1e-9  # of the test that prompts are independent
-_HIDDEN = 1 / 3  # of the error bar: a bias this large lowers its coverage from 95% to 93.7%
+HIDDEN = 1 / 3  # of the error bar: a bias this large lowers its coverage from 95% to 93.7%
 _WIDENING = 4  # over the observations that share in the variance; benchmarks/coverage.py calibrates it
 _LEAST_EXPONENT = 1.8  # of the tail; below 2 the variance is infinite
 DEPENDENT = "the losses of one batch are not independent; draw anew for each prompt, and predict each on its own"
@@ -24,7 +24,7 @@ def known_doubt(caution: Caution, mean: float, stderr: float, prompts: int) -> s
     """Say why an error bar cannot be trusted, if the setting gives a reason whatever the sample looks like."""
     if caution.caveat:
         return caution.caveat
-    if caution.unseen > max(_HIDDEN * stderr, caution.floor) and (caution.floor or mean):
+    if caution.unseen > max(HIDDEN * stderr, caution.floor) and (caution.floor or mean):
         return TOO_RARE
     # One loss below the floor alone gives a stderr of about mean/prompts, so a larger mean with a smaller one had none.
     if max(stderr, abs(mean) / prompts) < 10 * caution.floor:

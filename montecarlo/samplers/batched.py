@@ -6,7 +6,7 @@ out, and so is the query if all the predictors fit weights and the examples are 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -19,7 +19,7 @@ from montecarlo.own_code import checked_result
 from montecarlo.reliability import tails
 from montecarlo.reliability.cautions import DIVERGED, EXACT_FIT, caution
 from montecarlo.samplers.base import Sampler
-from montecarlo.source import GAUSSIAN, Source, generator, source
+from montecarlo.source import GAUSSIAN, Block, Source, generator, source
 from theory.models import AnyTask, GradientDescent, Lasso, Predictor, Unsupported
 from theory.models.description import holds_own_code
 from theory.models.errors import BadInput
@@ -48,29 +48,30 @@ def sees_only_gram(model: Predictor) -> bool:
     return is_known and not holds_own_code(model)
 
 
-def result(model: Predictor, batch: Batch, D: int, *, fits: bool, own: bool = False) -> Array:
-    """Give the model's weights if it `fits` some, and else its predictions, for a batch that stands for D examples."""
-    name, arrays = type(model).__name__, (batch.x, batch.y, batch.query)
+def _own_result(model: Predictor, x: Array, y: Array, query: Array, *, fits: bool) -> Array:
+    name = type(model).__name__
     if fits and isinstance(model, Estimator):
-        if own:
-            return checked_result(name, model.fit, arrays[:2], "weights", batch.query.shape)
-        if hasattr(model, "fit_rotated"):  # the number of examples means something to it
-            scale = math.sqrt(D / batch.y.shape[1])
-            return model.fit_rotated(scale * batch.x, scale * batch.y, D)
-        return model.fit(batch.x, batch.y)
-    if not own:
-        return model._predict(*arrays)
+        return checked_result(name, model.fit, (x, y), "weights", query.shape)
     name, function = (repr(model), model.call) if type(model) is Function else (name, model.predict)
-    return checked_result(name, function, arrays, "predictions", batch.target.shape)
+    return checked_result(name, function, (x, y, query.copy()), "predictions", query.shape[:1])
 
 
-def _is_curve(models: Sequence[Predictor]) -> bool:
-    """Whether the models are one descent after 0, 1, 2, … steps."""
-    last = models[-1]
-    return type(last) is GradientDescent and all(
-        type(x) is GradientDescent and (x.step, x.steps, x.preprocess) == (last.step, k, last.preprocess)
-        for k, x in enumerate(models)
+def result(model: Predictor, batch: Batch, D: int) -> Array:
+    """Give a built-in model's weights if it fits some, and else its predictions. The batch stands for D examples."""
+    if hasattr(model, "fit_rotated"):  # the number of examples means something to it
+        scale = math.sqrt(D / batch.y.shape[1])
+        return model.fit_rotated(scale * batch.x, scale * batch.y, D)
+    return (
+        model.fit(batch.x, batch.y) if isinstance(model, Estimator) else model._predict(batch.x, batch.y, batch.query)
     )
+
+
+def _curve(models: Sequence[Predictor]) -> GradientDescent | None:
+    """Give the last model, if the models are one descent after 0, 1, 2, … steps."""
+    last = models[-1]
+    if type(last) is GradientDescent and all(x == replace(last, steps=k) for k, x in enumerate(models)):
+        return last
+    return None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,21 +80,24 @@ class Batched(Sampler):
     models: Sequence[Predictor]
     own: Sequence[bool]  # by model: whether it holds a user's code
     fits: Sequence[bool]  # by model: whether it fits weights
-    curve: GradientDescent | None  # the last model, if the others are its earlier steps
+    curve: GradientDescent | None
     lassos: dict[int, float]  # the penalties, by model, that one pass of the kernel serves
 
-    def _results(self, law: Law, batch: Batch) -> Iterable[Array]:
+    def _results(self, law: Law, batch: Batch) -> Iterator[Array]:
         if self.curve:
-            return self.curve._iterates(batch.x, batch.y)
+            yield from self.curve._iterates(batch.x, batch.y)
+            return
         found = {}
         if self.lassos and law.condition < _LASSO_CONDITION:
             penalties = np.array(list(self.lassos.values()))
             paths = lasso(*second_moments(batch.x, batch.y), min(law.d, law.D), penalties)
             found = dict(zip(self.lassos, paths, strict=True))
-        return (
-            found[k] if k in found else result(model, batch, law.D, fits=self.fits[k], own=self.own[k])
-            for k, model in enumerate(self.models)
-        )
+        for k, model in enumerate(self.models):
+            if self.own[k]:  # it may change the examples, which only the last model need not leave to others
+                x, y = (batch.x, batch.y) if k + 1 == len(self.models) else (batch.x.copy(), batch.y.copy())
+                yield _own_result(model, x, y, batch.query, fits=self.fits[k])
+            else:
+                yield found[k] if k in found else result(model, batch, law.D)
 
     def scored(self, law: Law, batch: Batch) -> Array:
         """Give each model's losses, and the errors that the quantiles describe, as an array (2, models, prompts)."""
@@ -114,9 +118,12 @@ class Batched(Sampler):
         out[out < EXACT_FIT * law.labels] = 0
         return out
 
-    def losses_and_errors(self, rng: np.random.Generator, count: int) -> tuple[Array, Array]:
-        out = np.empty((2, len(self.models), count))
-        for places, law, batch in self.source.batches(rng, count):
+    def draw(self, rng: np.random.Generator, count: int) -> Block:
+        return self.source.batches(rng, count)
+
+    def losses_and_errors(self, drawn: Block) -> tuple[Array, Array]:
+        out = np.empty((2, len(self.models), sum(len(batch.target) for _, _, batch in drawn)))
+        for places, law, batch in drawn:
             found = self.scored(law, batch)
             if batch.importance is not None:
                 noise = law.target_std**2  # it is known, and weights would only add to its variance
@@ -125,9 +132,6 @@ class Batched(Sampler):
             out[:, :, places] = found
         return out[0], out[1]
 
-    def losses(self, rng: np.random.Generator, count: int) -> Array:
-        return self.losses_and_errors(rng, count)[0]
-
 
 def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched:
     """Make a sampler whose losses are those of single prompts. It has no cautions yet."""
@@ -135,7 +139,6 @@ def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched
     for model in models:  # a CustomTask's d is only known now
         if model._size not in (None, d := drawn.laws[0].d):
             raise BadInput(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
-    last = models[-1]
     return Batched(
         method=method,
         cautions=(),
@@ -145,9 +148,17 @@ def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched
         models=models,
         own=list(map(holds_own_code, models)),
         fits=list(map(_is_fit, models)),
-        curve=last if isinstance(last, GradientDescent) and _is_curve(models) else None,
+        curve=_curve(models),
         lassos={k: float(x.penalty) for k, x in enumerate(models) if type(x) is Lasso and method != "plain"},
     )
+
+
+def _is_worth_tilting(plain: Batched, law: Law, prompts: float, reached: Array, beyond: Array) -> bool:
+    """Whether rare prompts can matter to a mean, and yet do not make any so large that only quantiles are of use."""
+    if not (law.short and not law.m and law.rank == law.d and 0 < (reached + beyond).max() < DIVERGED * law.labels):
+        return False
+    spread = plain.scored(law, law.draw(generator(0), min(_PILOT, plain.block)))[0].std(axis=1)
+    return bool((reached > np.maximum(_NEGLIGIBLE * spread / math.sqrt(prompts), EXACT_FIT * law.labels)).any())
 
 
 @np.errstate(over="ignore", invalid="ignore")
@@ -155,29 +166,17 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: st
     """Give one output for each model. If rare prompts can matter, and can be drawn more often, they are."""
     drawn = source(task, short=method == "reduced")
     plain = untilted(models, drawn, method)
-    # By law: what hides in rare prompts that a tilt would reach, and in others, for each model.
-    reached, beyond = np.swapaxes(
-        [
-            chance * tails.hidden(models, law, max(chance * prompts, 1), plain.scored, drawn.block)
-            for chance, law in zip(np.maximum(drawn.chances, 1e-300), drawn.laws, strict=True)
-        ],
-        0,
-        1,
-    )
-    tilts = np.array([law.short and not law.m and law.rank == law.d for law in drawn.laws]) & reached.any(axis=1)
-    if tilts.any():
-        stderr = plain.losses(generator(0), min(_PILOT, drawn.block)).std(axis=1) / math.sqrt(prompts)
-        matters = reached[tilts].sum(axis=0) > np.maximum(_NEGLIGIBLE * stderr, EXACT_FIT * drawn.labels)
-        tilts &= matters.any() and (reached + beyond).max() < DIVERGED * drawn.labels
-    drawn = replace(drawn, laws=tuple(replace(law, tilted=x) for law, x in zip(drawn.laws, tilts, strict=True)))
-    left = np.where(tilts, np.minimum(wishart.ONE_IN / prompts / np.maximum(drawn.chances, 1e-300), 1), 1)
-    cautions = [
-        replace(caution(model, task, drawn), unseen=unseen, mended=mended)
-        for model, unseen, mended in zip(
-            models, left @ reached + beyond.sum(axis=0), reached[tilts].sum(axis=0), strict=True
-        )
-    ]
-    return replace(plain, source=drawn, cautions=cautions, serial=any(plain.own) or holds_own_code(task))
+    hidden, laws = np.zeros((2, len(models))), []  # for each model: what stays unseen, and what a tilt mends
+    for chance, law in zip(drawn.chances, drawn.laws, strict=True):
+        count = max(chance * prompts, 1)
+        reached, beyond = tails.hidden(models, law, count, plain.scored, drawn.block)
+        laws.append(replace(law, tilted=_is_worth_tilting(plain, law, count, reached, beyond)))
+        mended = reached * max(1 - wishart.ONE_IN / count, 0) if laws[-1].tilted else 0
+        hidden[0] += chance * (reached - mended + beyond)
+        hidden[1] += chance * mended
+    drawn = replace(drawn, laws=tuple(laws))
+    cautions = [replace(caution(x, task, drawn), unseen=a, mended=b) for x, a, b in zip(models, *hidden, strict=True)]
+    return replace(plain, source=drawn, cautions=cautions, own_predictor=any(plain.own), own_task=holds_own_code(task))
 
 
 def from_gram(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler:

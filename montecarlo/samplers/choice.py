@@ -40,12 +40,7 @@ _TOO_SLOW = 8  # times the work of a whole prompt
 
 
 def _mixed_attention(models: Sequence[Attention], task: Mixture, prompts: int) -> Sampler:
-    def for_part(part: AnyTask) -> Sampler:
-        if found := _first_claim(_REDUCED_ATTENTION, models, part, "reduced", prompts):
-            return found
-        raise Unsupported("a task of the Mixture cannot be reduced")
-
-    return mixtures.sampler(task, for_part)
+    return mixtures.sampler(task, lambda part: _first_claim(_REDUCED_ATTENTION, models, part, "reduced", prompts))
 
 
 # Each computes from (models, task, prompts).

@@ -8,12 +8,12 @@ import numpy as np
 from montecarlo import laws, limits
 from montecarlo.kernels.examples import Examples, add_up, drawn
 from montecarlo.kernels.generator import FEATURES, GAUSSIAN, new_stream
-from montecarlo.laws import Batch, Law
+from montecarlo.laws import Law
 from montecarlo.operators import Heads, heads_of
 from montecarlo.reliability.cautions import caution
 from montecarlo.samplers.base import Sampler
 from montecarlo.samplers.heads import dots, rounding, view
-from montecarlo.source import Source, block_size, blocks
+from montecarlo.source import Block, Source, block_size, blocks
 from theory.models import Attention, Task
 from theory.models.values import Array
 
@@ -46,7 +46,7 @@ class Direct(Sampler):
     law: Law
     models: Sequence[Heads]
 
-    def losses(self, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
         query, target, theta = (x.T.copy() for x in self.law.queries(rng, count))
         out, first = np.empty((len(self.models), count)), new_stream(rng)
         for row, heads in zip(out, self.models, strict=True):
@@ -79,11 +79,11 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
     return Direct(method="direct", cautions=cautions, block=block, work=sum(works), law=law, models=layers)
 
 
-def batches(task: Task, prompts: int, seed: int) -> Iterator[Batch]:
+def whole_blocks(task: Task, prompts: int, seed: int) -> Iterator[Block]:
     """Yield the prompts that the direct method sees."""
     law = _law(task)
     limits.sampled(prompts, law.D, law.d)
     for rng, count in blocks(seed, prompts, _block(law)):
         queries = law.queries(rng, count)
         numbers = drawn(_examples(law), new_stream(rng), count).astype(float)
-        yield law.completed(numbers[..., : law.d].copy(), numbers[..., -1], *queries)
+        yield [(slice(count), law, law.completed(numbers[..., : law.d].copy(), numbers[..., -1], *queries))]

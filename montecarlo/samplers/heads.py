@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from montecarlo import limits
-from montecarlo.laws import Law
+from montecarlo.laws import Law, score_laws, value_size
 from montecarlo.operators import Heads, product
 from theory.models.values import Array
 
@@ -57,8 +57,7 @@ def view(heads: Heads, law: Law, query: Array, theta: Array) -> View:
 
 def rounding(heads: Heads, law: Law) -> float:
     """Estimate what float32 may add to a loss, and refuse sizes that it cannot hold."""
-    label, query = math.sqrt(law.labels), np.abs(law.query_root).max()
-    score = (np.abs(heads.A).max() * np.abs(law.root).max() * max(law.s, 1) + np.abs(heads.b).max() * label) * query
-    value = np.abs(heads.v).sum() * label + law.s * np.linalg.norm(product(heads.u, law.root), axis=1).sum()
+    label, value = math.sqrt(law.labels), value_size(heads, law)
+    score = max(np.abs(scores).max() for scores, _ in score_laws(heads, law)) + np.abs(heads.b).max() * label
     limits.magnitudes(labels=label, scores=score, values=value)
     return float(limits.FLOAT32 * value * (score if heads.linear else 1)) ** 2

@@ -15,6 +15,7 @@ import numpy as np
 from montecarlo import laws, limits, wishart
 from montecarlo.operators import full, product
 from montecarlo.reliability.cautions import Caution
+from montecarlo.samplers import proposals
 from montecarlo.samplers.base import Sampler
 from montecarlo.source import block_size
 from theory.models import Attention, SparseTask, Task, Unsupported
@@ -45,8 +46,7 @@ def _layer(model: Attention, law: laws.Regression) -> _Layer:
 
 def _squares(x: Array) -> Array:
     """Sum the squares for each prompt. Here prompts are the last axis of every array, which suits a small d."""
-    flat = x.reshape(-1, x.shape[-1])
-    return np.einsum("jp,jp->p", flat, flat)
+    return np.einsum("ijp,ijp->p", x, x)
 
 
 def _inner(left: Array, right: Array) -> Array:
@@ -57,12 +57,9 @@ def _inner(left: Array, right: Array) -> Array:
 
 
 def _long_queries(rng: np.random.Generator, count: int, law: laws.Law) -> tuple[Array, Array]:
-    """Draw queries with importance weights, since with local examples the loss grows like the length⁶."""
-    z, d = rng.standard_normal((law.d, count)), law.d
-    squares = _squares(z)
-    longer = squares + rng.chisquare(6, count) * (rng.random(count) < 0.5)
-    weights = 2 / (1 + longer**3 / (d * (d + 2) * (d + 4)))
-    return product(law.query_root, z * np.sqrt(longer / squares)), weights
+    """Draw queries with importance weights, since with local examples the loss grows like the length's sixth power."""
+    r, weights = proposals.lengths(law.d, lambda r: r**6).at(1 - rng.random(count))
+    return product(law.query_root, r * proposals.unit(rng.standard_normal((law.d, count)))), weights
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -71,7 +68,7 @@ class Linear(Sampler):
     layers: tuple[_Layer, ...]
     noise: float  # of the query's label, where the loss includes it
 
-    def losses(self, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
         law, d = self.law, self.law.d
         size = d + bool(law.noise_std)
         rows = wishart.rows(rng, count, law.D, size, with_mean=bool(law.m)).transpose(1, 2, 0).copy()

@@ -19,15 +19,18 @@ class _WeightedSum(Sampler):
     chances: Sequence[float]
     parts: Sequence[Sampler]
 
-    def losses(self, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
         return np.tensordot(self.chances, [part.losses(rng, count) for part in self.parts], 1)
 
 
-def sampler(task: Mixture, for_part: Callable[[AnyTask], Sampler]) -> Sampler:
+def sampler(task: Mixture, for_part: Callable[[AnyTask], Sampler | None]) -> Sampler:
     tasks = components(task)
-    if len(tasks) > MAX_TASKS:
-        raise Unsupported(f"the Mixture has more than {MAX_TASKS} tasks")
-    chances, parts = [float(chance) for chance, _ in tasks], [for_part(part) for _, part in tasks]
+    chances, parts = (
+        [float(chance) for chance, _ in tasks],
+        [x for _, part in tasks[:MAX_TASKS] if (x := for_part(part))],
+    )
+    if len(parts) < len(tasks):
+        raise Unsupported(f"the Mixture has more than {MAX_TASKS} tasks, or one that cannot be reduced")
     block = min(x.block for x in parts)
     return _WeightedSum(
         method=parts[0].method,

@@ -64,7 +64,7 @@ class Reduced(Sampler):
     lengths: proposals.Lengths
     stretch: Array | None  # the query is axes·(r·stretch·ω) for a uniform direction ω, unless only r matters
     axes: Array
-    draws_theta: bool
+    theta_lengths: proposals.Lengths | None  # unless θ is integrated out
     rank: int  # all models draw as many numbers for an example, and so share them
     noise: float  # of the query's label, where the loss includes it
 
@@ -74,15 +74,14 @@ class Reduced(Sampler):
         if self.stretch is None:
             r, weights = self.lengths.at(proposals.even_points(rng, count, self.group, 1)[0])
             return r[None], law.means.T, weights
-        points = proposals.even_points(rng, count, self.group, 1 + (2 * d if self.draws_theta else d + d % 2))
-        z = proposals.normals(points[1:])
-        direction = product(self.stretch, z[:d]) / np.sqrt(dots(z[:d], z[:d]))
+        points = proposals.even_points(rng, count, self.group, 2 + 2 * d if self.theta_lengths else 1 + d + d % 2)
+        z = proposals.normals(points[2 if self.theta_lengths else 1 :])
+        direction = product(self.stretch, proposals.unit(z[:d][::-1]))  # the steepest axis gets the first, best points
         r, weights = self.lengths.at(points[0], dots(direction, direction))
         theta = law.means.T
-        if self.draws_theta:  # more often long too, since the loss grows like the fourth power of its length
-            wider = 1 + 3 / d
-            theta = theta + product(law.prior_root, math.sqrt(wider) * z[d:])
-            weights *= np.exp((d * math.log(wider) - (wider - 1) * dots(z[d:], z[d:])) / 2)
+        if self.theta_lengths:
+            length, its_weights = self.theta_lengths.at(points[1])
+            theta, weights = theta + product(law.prior_root, length * proposals.unit(z[d:])), weights * its_weights
         return product(self.axes, r * direction), theta, weights
 
     def _sums(
@@ -106,40 +105,50 @@ class Reduced(Sampler):
     def _loss(
         self, heads: Heads, shifted: np.ndarray, seen: View, query: Array, picks: Array, stream: np.ndarray
     ) -> Array:
-        law, v = self.law, heads.v
-        spans_all = self.rank == law.d + self.draws_theta
+        law, v, paired = self.law, heads.v, _is_paired(heads)
+        spans_all = self.rank == law.d + bool(self.theta_lengths)
         basis = np.eye(self.rank, law.d + 1)[:, :, None] if spans_all else _span(seen.keys, self.rank)
         slopes, along = _along(seen.keys, basis), _along(seen.values, basis)
         sums, weights, again = self._sums(heads, shifted, slopes, picks, stream)
 
         # θ is its mean plus spread·η. Given t, it still moves each label by `scatter` in variance.
-        spread = 0 * law.prior_root if self.draws_theta else law.prior_root
+        spread = 0 * law.prior_root if self.theta_lengths else law.prior_root
         to_labels = product(spread, law.s * law.root)
         at_query, at_basis = product(spread, query), product(to_labels, basis[:, :-1])
         scatter = np.maximum(np.square(to_labels).sum() - dots(at_basis, at_basis).sum(axis=0), 0)
-        if _is_paired(heads):
+        if paired:
             covariances = _along(seen.values, seen.values) - _along(along, along) + np.outer(v, v)[:, :, None] * scatter
             pairs = sums.pairs * covariances * (2 - np.eye(len(v)))[:, :, None]
 
-        def given(tops: Array, moments: Array) -> Array:
-            gains, fixed = seen.gains(tops, sums.masses)
-            miss, mix = dots(gains, fixed + dots(along, moments)) - seen.signal, v[:, None] * gains
-            effect = (law.m * dots(mix, sums.masses) - 1) * at_query
-            effect += np.einsum("kp,kjp->jp", np.einsum("hp,hkp->kp", mix, moments), at_basis)
-            if _is_paired(heads):
+        def outcome(gains: Array, moments: Array) -> tuple[Array, Array]:
+            """Give what these moments add to the miss, and to its slope in η."""
+            mixed = np.einsum("h,hp,hkp->kp", v, gains, moments)
+            return dots(gains, dots(along, moments)), np.einsum("kp,kjp->jp", mixed, at_basis)
+
+        def given(move: Array) -> Array:
+            """Give the loss once all examples have been moved."""
+            gains, fixed = seen.gains(sums.tops + dots(slopes, move), sums.masses)
+            miss, effect = outcome(gains, sums.moments + move * sums.masses[:, None])
+            miss += dots(gains, fixed) - seen.signal
+            effect += (law.m * dots(v[:, None] * gains, sums.masses) - 1) * at_query
+            if paired:
                 rest = dots(gains, dots(pairs, gains))
             else:  # each value is v times the label, so one sum of squares serves for all pairs
                 unseen = (dots(seen.values, seen.values) - dots(along, along)).sum(axis=0) / (v @ v or 1)
-                rest = (unseen + scatter) * again(mix=mix[:, None] * sums.scales).mixed
+                rest = (unseen + scatter) * again(mix=(v[:, None] * gains)[:, None] * sums.scales).mixed
             return miss**2 + dots(effect, effect) + rest
 
-        loss = given(sums.tops, sums.moments)
-        if _is_paired(heads):  # the examples t − 2·mean(t) are as likely, and tend to miss the other way
-            move = -2 * sums.totals / law.D
-            loss = (loss + given(sums.tops + dots(slopes, move), sums.moments + move * sums.masses[:, None])) / 2
+        # The examples' mean is independent of all else about them. Mirroring it cancels the loss's odd part in it.
+        mean = sums.totals / law.D
+        loss = np.mean([given(factor * mean) for factor in ((0, -2) if paired else (0,))], axis=0)
+        # The even part is nearly a quadratic form, whose value is exchanged for its expectation.
+        shares = sums.masses * seen.gains(sums.tops - dots(slopes, mean), sums.masses)[0]
+        for sign, move in [(-1, mean), *((1 / law.D, axis[:, None]) for axis in np.eye(self.rank))]:
+            miss, effect = outcome(shares, move[None])
+            loss += sign * (miss**2 + dots(effect, effect))
         return weights * loss
 
-    def losses(self, rng: np.random.Generator, count: int) -> Array:
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
         (query, theta, weights), picks, stream = self._queries(rng, count), rng.random(count), new_stream(rng)
         found = [
             self._loss(heads, shifted, view(heads, self.law, query, theta), query, picks, stream)
@@ -161,7 +170,7 @@ def _on_a_line(problems: Sequence[Isotropic]) -> tuple[Regression, list[Heads], 
         noise_std=math.sqrt(first.s**2 * first.signal * (first.d - 1) / first.d + first.noise),
         labels=first.signal * (first.m + first.s**2) + first.noise,
         means=np.zeros((1, 1)),
-        cumulative=one,
+        chances=one,
         prior_root=one * math.sqrt(first.signal / first.d),
     )
     every = [a for problem in problems for a in problem.a]
@@ -178,8 +187,7 @@ def _score_variances(models: Sequence[Heads], law: Regression) -> Array:
     """Find M, or its diagonal, such that a whitened query ζ gives the steepest head's scores the variance ζᵀMζ."""
     each = []
     for heads in models:
-        for A, b in zip(heads.A, product(heads.b, law.query_root), strict=True):
-            keys = product(product(law.s * law.root, A), law.query_root)
+        for (keys, _), b in zip(laws.score_laws(heads, law), product(heads.b, law.query_root), strict=True):
             squares = product(keys.T, keys)
             each.append(squares + law.labels * (b * b if squares.ndim == 1 else np.outer(b, b)))
     total = sum(each) if all(x.ndim == 1 for x in each) else sum(map(full, each))
@@ -210,21 +218,10 @@ def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -
     if variances.ndim == 2:
         variances, turn = np.linalg.eigh(variances)
         axes = product(axes, turn)
-    stretch = proposals.stretch_for(variances, D)
-    owns = [
-        (1 - law.m) * trace(product(product(law.query_root, A), law.query_root)) / d
-        for heads in models
-        for A in heads.A
-        if heads.attend_to_self
-    ]
-    lengths = proposals.lengths(
-        problems[0].d if is_isotropic else d,
-        D,
-        np.ones(1) if is_isotropic else stretch,
-        slope=math.sqrt(variances.mean()),
-        own=max(owns, default=None),
-        size=max(np.abs(heads.v).sum() for heads in models),
-    )
+    stretch = np.ones(1) if is_isotropic else proposals.stretch_for(variances, D)
+    slope, size = math.sqrt(variances.mean()), max(np.abs(heads.v).sum() for heads in models)
+    own = max(own for heads in models for _, own in laws.score_laws(heads, law)) / d
+    lengths = proposals.query_lengths(problems[0].d if is_isotropic else d, D, stretch, slope=slope, own=own, size=size)
     block = block_size(count * (d + 1 + (rank + pairs + 3) * Examples(D, rank).pieces), work, len(models))
     return Reduced(
         method="reduced",
@@ -238,7 +235,8 @@ def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -
         lengths=lengths,
         stretch=None if is_isotropic else stretch,
         axes=axes,
-        draws_theta=draws_theta,
+        # With a b, the loss grows like the square of θ's length, or like its fourth power.
+        theta_lengths=proposals.lengths(d, lambda r: r**3) if draws_theta else None,
         rank=rank,
         noise=noise,
     )

@@ -117,7 +117,7 @@ def test_the_bits_depend_on_the_seed_alone():
 def test_memory_does_not_grow_with_prompts():
     def peak(prompts):
         tracemalloc.start()
-        simulate(average, TASK, prompts)
+        simulate(average, TASK, prompts, threads=1)
         found = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return found
@@ -125,15 +125,15 @@ def test_memory_does_not_grow_with_prompts():
     assert peak(20_000) > peak(400_000) / 1.5
 
 
-def test_a_function_runs_on_the_calling_thread_on_copies():
+def test_a_function_runs_on_the_calling_thread_and_may_change_its_arrays():
     def vandal(x, y, query):
         assert threading.current_thread() is threading.main_thread()
-        assert x.base is y.base is query.base is None
         result = y.mean(axis=1)
         x[:], y[:], query[:] = 0, 0, 0
         return result
 
-    assert compare(vandal, average, TASK, 10_000, threads=4).mean == 0
+    for pair in [(vandal, average), (average, vandal)]:
+        assert compare(*pair, TASK, 30_000, threads=4).mean == 0
 
 
 @pytest.mark.parametrize(

@@ -127,6 +127,14 @@ def test_tilted_matrices_keep_the_moments_of_normal_ones(D, d):
         assert abs(np.mean(weights * x) - mean) < 4.7 * np.std(weights * x) / np.sqrt(len(z))
 
 
+def test_a_run_to_a_tolerance_learns_that_rare_prompts_come_within_its_reach():
+    model, task = GradientDescent(1, 1, preprocess=True), SparseTask(4, 4, 32, noise_std=0.4, weights="sign")
+    found = simulate(model, task, 10**7, rtol=0.001)
+    assert found.reliable
+    assert found.prompts < 3 * 10**6
+    assert abs(found.mean - float(exact_loss(model, task))) < 4.7 * found.stderr
+
+
 def test_quantiles_ignore_the_prompts_that_were_tilted():
     tilted, plain = (simulate(Ridge(1e-12), Task(2, 1, noise_std=0.05), 40_000, method=x) for x in ("auto", "plain"))
     assert dict(tilted.quantiles)[0.9] == pytest.approx(dict(plain.quantiles)[0.9], rel=0.1)

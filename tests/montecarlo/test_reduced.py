@@ -134,7 +134,7 @@ def test_a_short_prompt_with_the_same_gram_matrix_gives_the_same_fit(model):
     x, y, query, target = sample(replace(TASK, D=12), 20, method="plain")
     rows = np.linalg.qr(np.concatenate([x, y[:, :, None]], 2), mode="r") * np.sqrt(4 / 12)
     short = Batch(rows[:, :, :3], rows[:, :, 3], query, target)
-    assert batched.result(model, short, 12, fits=True) == pytest.approx(model.fit(x, y))
+    assert batched.result(model, short, 12) == pytest.approx(model.fit(x, y))
 
 
 @pytest.mark.parametrize("D", [2, 12, 10**10])
