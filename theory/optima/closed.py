@@ -24,7 +24,7 @@ def _in_decimals(fraction: sp.Expr) -> sp.Expr:
 
 
 def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    """Whether a formula is quadratic in the variables together, and no rounded number hides that it is constant along a line."""
+    """Whether a formula is jointly quadratic, and no rounded number hides that it is constant along a line."""
     if not expression.is_polynomial(*variables) or sp.Poly(expression, *variables).total_degree() != 2:
         return False
     if not expression.has(sp.Float):

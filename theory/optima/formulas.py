@@ -23,7 +23,7 @@ _OTHER_DECADES = ((1.5, 7.5), (-7.5, -2.0), (-30.0, 30.0))
 _ROUNDING = 4  # of a term, in units of its last place
 _ROOM = 1000  # how much the model's entries may grow in a search, before it counts as running off
 _STARTS = 512
-_BLURRED = 0.01  # the relative error of a loss from which valleys cannot be compared
+_BLURRED = 0.1  # the relative error of a loss from which valleys cannot be compared
 _HIGH = 12  # a degree past which floats may overflow, or the terms of a polynomial cancel
 
 
