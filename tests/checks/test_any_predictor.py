@@ -76,7 +76,11 @@ def test_a_custom_task():
 def test_a_task_that_does_not_grow_is_never_taken_to_its_limit():
     a = sp.Symbol("a", positive=True)
     step, task = Attention([Head(a, 1)], activation="linear"), Mixture([Task(3, D), Task(3, 5)])
-    for call in (lambda: expand(step, task), lambda: optimize(step, task), lambda: optimal({"a": 1}, step, task)):
+    for call in (
+        lambda: expand(step, task),
+        lambda: optimize(step, task, exact=False),
+        lambda: optimal({"a": 1}, step, task),
+    ):
         with pytest.raises(Unsupported, match="keeps D = 5"):
             call()
     assert verify("2/5", step.subs(a=1), task, kind="limit")
