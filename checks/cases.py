@@ -18,8 +18,8 @@ from checks.sizes import counting_symbols, shared_sizes
 from checks.words import condition_text
 from theory import symbols as letters
 from theory import traces
-from theory.algebra.derivation import covariance_symbols
 from theory.inputs import formulas
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, values
 from theory.models import grid as grids
 from theory.models.abstract import symbols_in

@@ -13,8 +13,8 @@ from checks.sizes import counting_symbols, shared_sizes
 from checks.verdicts import CONFIRMED, Evidence
 from checks.words import condition_text
 from theory import traces
-from theory.algebra.derivation import covariances_of
 from theory.losses.domain import task_domain
+from theory.losses.setting import covariances_of
 from theory.models.description import Description, entries_of
 
 _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}

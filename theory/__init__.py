@@ -8,12 +8,14 @@ from theory.models import (
     Attention,
     Bayes,
     CustomTask,
+    Gaussian,
     GradientDescent,
     Head,
     Lasso,
     Layer,
     LinearStack,
     Mixture,
+    Model,
     Predictor,
     Ridge,
     SparseTask,
@@ -29,6 +31,7 @@ if TYPE_CHECKING:
     from theory.losses.exact import ExactLoss, exact_loss
     from theory.losses.expansion import expand
     from theory.losses.expansion_result import Expansion
+    from theory.losses.moment import Moment, expect
     from theory.losses.validity import examples_needed
     from theory.optima.optimization import optimize
     from theory.optima.result import Optimum
@@ -41,6 +44,8 @@ else:
             "exact_loss": "losses.exact",
             "Expansion": "losses.expansion_result",
             "expand": "losses.expansion",
+            "expect": "losses.moment",
+            "Moment": "losses.moment",
             "optimize": "optima.optimization",
             "Optimum": "optima.result",
             "slopes": "optima.stationary",
@@ -58,12 +63,15 @@ __all__ = [
     "CustomTask",
     "ExactLoss",
     "Expansion",
+    "Gaussian",
     "GradientDescent",
     "Head",
     "Lasso",
     "Layer",
     "LinearStack",
     "Mixture",
+    "Model",
+    "Moment",
     "Optimum",
     "Predictor",
     "Ridge",
@@ -73,6 +81,7 @@ __all__ = [
     "exact_loss",
     "examples_needed",
     "expand",
+    "expect",
     "optimize",
     "single_head",
     "slopes",

@@ -16,8 +16,8 @@ from checks.measure import FIRST_PROMPTS, exactly, general_closed_forms, measure
 from checks.sizes import usual_growing
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
 from checks.words import Reading, setting_words
-from theory.losses import lemma
 from theory.models import OLS, AnyTask, Attention, Predictor, Ridge, Unsupported
+from theory.models.attention import merged_heads
 from theory.models.description import holds_own_code, named
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
@@ -31,7 +31,7 @@ def _essence(model: Predictor) -> object:
     """Return something that is equal for models that always predict the same."""
     if isinstance(model, Attention) and not holds_own_code(model):
         attends = model.attend_to_self or model.activation == "linear"
-        return model.activation, attends, frozenset(lemma.merged_heads(model))
+        return model.activation, attends, frozenset(merged_heads(model))
     return OLS() if model == Ridge(0) else model
 
 

@@ -18,7 +18,6 @@ from theory import (
     exact_loss,
     expand,
 )
-from theory.losses.stacks.matrices import Operators, risk_in_traces
 from theory.symbols import D, d
 
 a, b, c, g = sp.symbols("a b c g")

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import sympy as sp
 
 from theory.algebra import powers
+from theory.algebra.polynomials import opened
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.algebra.words import Invariant, Letter, Sum, as_sum, spell, total
 from theory.models import Unsupported, abstract
@@ -57,14 +58,8 @@ def _of_matrix(matrix: Sum, x: Variable) -> Sum:
 
 
 def _gradient(scalar: sp.Expr, x: sp.MatrixSymbol) -> Sum:
-    """The G for which the change is tr(Gᵀ·direction)."""
-    change, direction, parts = _of_scalar(scalar, x), _direction(x), []
-    for invariant in (y for y in change.atoms(Invariant) if y.meaning.has(direction)):
-        ((word, _),) = invariant.matrix.terms
-        k = next(k for k, letter in enumerate(word) if letter.base == direction)
-        rest = spell(word[k + 1 :] + word[:k], word[k].shape[::-1])
-        parts.append((rest if word[k].is_transposed else rest.T) * change.diff(invariant))
-    return total(parts, tuple(sp.Tuple(*x.shape)))
+    """Return the G for which the change is tr(Gᵀ·direction)."""
+    return opened(_of_scalar(scalar, x), _direction(x))
 
 
 def derivative(expression: sp.Expr, x: Variable, symmetric: Set[sp.MatrixSymbol]) -> sp.Expr:

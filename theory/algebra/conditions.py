@@ -7,7 +7,7 @@ from theory.models.description import Description, entries_of
 
 
 def _positive(margin: sp.Expr) -> Boolean:
-    """margin > 0, as a theorist writes it: v² > 2 for 1 − 2/v²."""
+    """Write margin > 0 as a theorist does: v² > 2 for 1 − 2/v²."""
     numerator, denominator = sp.fraction(sp.together(margin))
     if not denominator.xreplace({x: sp.Dummy(real=True) for x in margin.free_symbols if not x.is_real}).is_nonnegative:
         return margin > 0
@@ -16,10 +16,16 @@ def _positive(margin: sp.Expr) -> Boolean:
     return numerator - negative > -negative
 
 
-def conditions_for(model: Description, margins: list[sp.Expr]) -> Boolean:
-    """That every margin is positive, and no parameter of the model has a pole."""
-    conditions = sp.And(*map(_positive, margins))
-    poles = {power.base for x in entries_of(model) for power in x.atoms(sp.Pow) if power.exp.is_negative}
+def all_positive(margins: list[sp.Expr]) -> Boolean:
+    """Say that every margin is positive. Of two that differ by a number, the smaller says it all."""
+    least = [x for x in margins if not any((gap := x - y).is_number and gap > 0 for y in margins)]
+    return sp.And(*map(_positive, least))
+
+
+def without_poles(model: Description, conditions: Boolean = sp.true) -> Boolean:
+    """Add that no parameter of the model has a pole."""
+    powers = (power for x in entries_of(model) for power in x.atoms(sp.Pow) if power.exp.is_negative)
+    poles = {x.base for x in powers if x.base.free_symbols <= model.free_symbols}  # one in the prompt is no parameter's
     # Say that a denominator is not zero only where nothing else implies it.
     return sp.And(conditions, *(sp.Ne(x, 0) for x in poles if not _excludes_zero(conditions, x)))
 

@@ -1,56 +1,230 @@
-"""Formulas and conditions in abstract matrices, at explicit ones."""
+"""Formulas are derived in words, and numbers go in once, at the end. This module puts them in.
 
+A matrix is held as a scalar times an array, so that denominators stay outside. The array is exact, unless its
+fractions would grow too long, as those of large matrices of floats do. Then it is made of FLINT's balls.
+"""
+
+import contextlib
+import math
+import operator
+import threading
 from collections.abc import Mapping
+from functools import cache, reduce
+from typing import Any
 
+import flint
+import mpmath
 import sympy as sp
-from sympy.printing.latex import LatexPrinter
-from sympy.printing.pretty.pretty import PrettyPrinter
-from sympy.printing.pretty.stringpict import prettyForm
-from sympy.printing.str import StrPrinter
+from sympy.polys.matrices import DomainMatrix
 
-from theory.algebra import decimals
-from theory.models import AnyTask, abstract, values
+from theory.algebra.words import Given, GivenSymmetric
+from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
+from theory.models.nodes import SmallestEigenvalue
+
+DIGITS = 60  # of results that are rounded
+_CARRIED_BITS = 1000
+_CANCELLED = sp.Float("1e-200")  # what is left of a sum that is 0, at that precision
+_EXACT_BITS = 4000  # of a matrix's size times its common denominator
+_SYMBOLIC_INVERSE = {1: 100, 2: 100, 3: 12, 4: 4, 5: 2}  # by size, how many symbols a full matrix may hold
+_PRECISION = threading.RLock()  # FLINT's is global
+
+Scaled = tuple[sp.Expr, Any]  # a scalar, and a DomainMatrix or an arb_mat
 
 
-class SmallestEigenvalue(sp.Expr):
-    """Of a symmetric matrix. `SmallestEigenvalue(P) > 0` says that P is positive definite."""
-
-    is_commutative = True
-    is_real = True
-    is_number = False
-
-    def doit(self, **hints: object) -> sp.Expr:
-        return self
-
-    def _sympystr(self, printer: StrPrinter) -> str:
-        return f"lambda_min({printer._print(self.args[0])})"
-
-    def _latex(self, printer: LatexPrinter) -> str:
-        return rf"\lambda_{{\min}}\left({printer._print(self.args[0])}\right)"
-
-    def _pretty(self, printer: PrettyPrinter) -> prettyForm:
-        return prettyForm(*prettyForm(*printer._print(self.args[0]).parens()).left("lambda_min"))
+class _OtherArithmetic(Exception):
+    """Balls have met a symbol, or fractions an irrational root."""
 
 
-def _is_definite(condition: sp.Basic) -> bool:
-    return (
-        isinstance(condition, sp.StrictGreaterThan)
-        and isinstance(condition.lhs, SmallestEigenvalue)
-        and isinstance(condition.lhs.args[0], sp.MatrixBase)
-        and condition.rhs == 0
-    )
+def _is_long(matrix: sp.MatrixBase) -> bool:
+    common = 1
+    for x in matrix.values():
+        common = math.lcm(common, x.q) if x.is_Rational else common
+        if x.is_Float or common.bit_length() * matrix.rows > _EXACT_BITS:
+            return True
+    return False
 
 
-def _by_minors(condition: sp.StrictGreaterThan) -> sp.Basic:
-    """Sylvester's criterion."""
-    matrix = condition.lhs.args[0]
-    return sp.And(*(abstract.determinant(matrix[:k, :k]) > 0 for k in range(1, matrix.rows + 1)))
+def _ball(number: sp.Expr) -> Any:
+    if not number.is_number:
+        raise _OtherArithmetic
+    exact = number if number.is_Rational else sp.Rational(number.evalf(_CARRIED_BITS // 3))
+    ball = flint.arb(flint.fmpq(exact.p, exact.q))
+    return ball * flint.arb(1, 2.0**-number._prec) if number.is_Float and number._prec < _CARRIED_BITS else ball
 
 
-def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> sp.Basic:
-    """An expression or a condition with explicit matrices, and numbers, put in by name. Other symbols stay.
+def _as_float(ball: Any) -> sp.Expr:
+    if ball.contains(0):
+        return sp.S.Zero
+    mantissa, exponent = map(int, ball.mid().man_exp())
+    return sp.Float(mpmath.libmp.from_man_exp(mantissa, exponent), precision=_CARRIED_BITS)
+
+
+def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
+    """List expressions that are all positive exactly when real eigenvalues are: the trace, …, the determinant."""
+    if matrix.is_diagonal():
+        return list(dict.fromkeys(matrix.diagonal()))
+    exact = DomainMatrix.from_Matrix(matrix)
+    return [(-1) ** k * exact.domain.to_sympy(x) for k, x in enumerate(exact.charpoly()) if k]
+
+
+class _Evaluator:
+    """Works out the matrices of a formula at one point, and remembers every product on the way."""
+
+    def __init__(self, given: Mapping[str, sp.Expr], in_balls: bool, has_symbols: bool) -> None:
+        self.given, self.in_balls, self.has_symbols = given, in_balls, has_symbols
+        self.matrix, self.product, self.scalar = cache(self._matrix), cache(self._product), cache(self._scalar)
+
+    def _held(self, matrix: sp.MatrixBase) -> Scaled:
+        if self.in_balls:
+            return sp.S.One, flint.arb_mat(*matrix.shape, [_ball(x) for x in matrix])
+        field = DomainMatrix.from_Matrix(matrix, fmt="sparse" if matrix.is_diagonal() else "dense").to_field()
+        scale, whole = field.clear_denoms(convert=True) if field.domain.has_assoc_Ring else (None, field)
+        return sp.S.One if scale is None else 1 / scale.to_sympy(), whole
+
+    def explicit(self, node: sp.MatrixExpr) -> sp.ImmutableMatrix:
+        scale, array = self.matrix(node)
+        if self.in_balls:
+            return sp.ImmutableMatrix(array.nrows(), array.ncols(), [scale * _as_float(x) for x in array.entries()])
+        return sp.ImmutableMatrix(array.to_Matrix()) * scale
+
+    def _product(self, factors: tuple[sp.MatrixExpr, ...]) -> Scaled:
+        if len(factors) == 1:
+            return self.matrix(factors[0])
+        (a, left), (b, right) = self.product(factors[:-1]), self.matrix(factors[-1])
+        return a * b, left * right
+
+    def _inverse(self, node: sp.MatrixExpr) -> Scaled:
+        if self._determinant(node) == 0:
+            raise BadInput(f"at these values the matrix {node} is singular, so it has no inverse")
+        scale, array = self.matrix(node)
+        if self.in_balls:
+            return 1 / scale, array.inv()
+        if array.is_diagonal:
+            return self._held(self.explicit(node).applyfunc(lambda x: x and 1 / x))
+        adjugate, determinant = array.adj_det()
+        return 1 / (scale * array.domain.to_sympy(determinant)), adjugate
+
+    def _determinant(self, node: sp.MatrixExpr) -> sp.Expr:
+        scale, array = self.matrix(node)
+        if self.in_balls:
+            return scale ** array.nrows() * _as_float(array.det())
+        size, count = array.shape[0], len(getattr(array.domain, "symbols", ()))
+        if array.is_diagonal:
+            return sp.Mul(*(sp.factor(scale * array.domain.to_sympy(x)) for x in array.diagonal()))
+        if count > _SYMBOLIC_INVERSE.get(size, 0):
+            raise Unsupported(
+                f"the inverse of a full {size}×{size} matrix with {count} symbols is too long to write out; "
+                "give numbers with .subs, write the matrix as sp.MatrixSymbol, or use simulate"
+            )
+        return (-scale) ** size * array.domain.to_sympy(array.charpoly()[-1])
+
+    def _matrix(self, node: sp.MatrixExpr) -> Scaled:
+        if node.is_MatMul:
+            scale, factors = node.as_coeff_matrices()
+            inner, array = self.product(tuple(factors))
+            return self.scalar(scale) * inner, array
+        if node.is_MatAdd and self.in_balls:
+            return sp.S.One, reduce(operator.add, (array * _ball(x) for x, array in map(self.matrix, node.args)))
+        if node.is_MatAdd:
+            return self._held(reduce(operator.add, map(self.explicit, node.args)))
+        if isinstance(node, sp.Transpose):
+            scale, array = self.matrix(node.arg)
+            return scale, array.transpose()
+        if not isinstance(node, sp.MatPow):
+            return self._held(abstract.replaced(node, self.given))
+        if not (exponent := self.scalar(node.exp)).is_Integer or exponent == 0:
+            root = abstract.explicit_power(self.explicit(node.base), exponent)
+            if root.has(sp.Float) and not (self.in_balls or self.has_symbols):
+                raise _OtherArithmetic
+            return self._held(root)
+        scale, array = self.matrix(node.base) if exponent > 0 else self._inverse(node.base)
+        return scale ** abs(exponent), array ** int(abs(exponent))
+
+    def _trace(self, node: sp.MatrixExpr) -> sp.Expr:
+        scale, array = self.matrix(node)
+        return scale * (_as_float(array.trace()) if self.in_balls else array.domain.to_sympy(sum(array.diagonal())))
+
+    def _least_eigenvalue(self, node: sp.MatrixExpr) -> sp.Expr:
+        if (matrix := self.explicit(node)).is_diagonal():
+            return sp.Min(*matrix.diagonal())
+        if matrix.free_symbols:
+            return SmallestEigenvalue(matrix)
+        context = mpmath.mp.clone()
+        context.dps = 2 * DIGITS
+        spectrum = context.eig(context.matrix(matrix.evalf(context.dps).tolist()), right=False)
+        return sp.Float(min(x.real for x in spectrum)._mpf_, DIGITS)
+
+    def _is_definite(self, node: sp.MatrixExpr) -> sp.Basic:
+        scale, array = self.matrix(node)
+        if not (self.in_balls and scale.is_number):
+            return sp.And(*(x > 0 for x in eigenvalue_sums(self.explicit(node))))
+        return sp.S(all(x * (-1) ** k > 0 for k, x in enumerate((array * _ball(scale)).charpoly().coeffs()[::-1])))
+
+    def is_explicit(self, node: sp.Basic) -> bool:
+        """Say whether every matrix in a formula has entries at this point."""
+        sizes = (x for matrix in node.atoms(sp.Identity, sp.ZeroMatrix) for x in matrix.shape)
+        return all(isinstance(self.given.get(x.name), sp.MatrixBase) for x in node.atoms(sp.MatrixSymbol)) and all(
+            abstract.replaced(sp.S(x), self.given).is_Integer for x in sizes
+        )
+
+    def _scalar(self, node: sp.Basic) -> sp.Basic:
+        is_definite = (
+            isinstance(node, sp.StrictGreaterThan) and isinstance(node.lhs, SmallestEigenvalue) and node.rhs == 0
+        )
+        rules = {sp.Trace: self._trace, sp.Determinant: self._determinant, SmallestEigenvalue: self._least_eigenvalue}
+        if is_definite and self.is_explicit(node):
+            return self._is_definite(node.lhs.args[0])
+        if type(node) in rules and self.is_explicit(node):
+            return rules[type(node)](node.args[0])
+        if values.is_abstract(node) and self.is_explicit(node):
+            return self.explicit(node)
+        if not node.args or any(x.is_Matrix for x in (node, *node.args)):
+            return abstract.replaced(node, self.given)
+        parts = list(map(self.scalar, node.args))
+        if node.is_Pow and not parts[1].is_Integer and parts[0].is_Rational and parts[0].q.bit_length() > 4 * DIGITS:
+            parts[0] = sp.Float(parts[0], precision=_CARRIED_BITS)  # SymPy would try to factor it
+        return node.func(*parts)
+
+
+def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
+    """Put checked values in by name. Where they had to be rounded, the result has 60 digits."""
+    matrices = [x for x in given.values() if isinstance(x, sp.MatrixBase)]
+    attempts = [(False, False), (True, False), (False, True)][any(map(_is_long, matrices)) :]
+    with _PRECISION, flint.ctx.workprec(_CARRIED_BITS):
+        for attempt in attempts:
+            with contextlib.suppress(_OtherArithmetic):
+                result = _Evaluator(given, *attempt).scalar(expression)
+                break
+    if not result.has(sp.Float):
+        return result
+    result = sp.expand_mul(result, deep=False) if result.is_Add else result
+    floats = (x for x in result.atoms(sp.Float) if x._prec > 4 * DIGITS)
+    return result.xreplace({x: sp.Float(x, DIGITS) if abs(x) > _CANCELLED else sp.S.Zero for x in floats})
+
+
+def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:
+    """Give each explicit matrix in a formula a letter, which is noted in `given`. Equal matrices get the same one."""
+
+    def letter(matrix: sp.ImmutableMatrix) -> sp.MatrixExpr:
+        if not (entries := matrix.values()):
+            return sp.ZeroMatrix(*matrix.shape)
+        if matrix.is_square and matrix.is_diagonal() and len(set(matrix.diagonal())) == 1:
+            return entries[0] * sp.Identity(matrix.rows)
+        shares = {x.as_independent(*x.free_symbols, as_Add=False)[1] for x in entries} if matrix.free_symbols else ()
+        scale = next(iter(shares)) if len(shares) == 1 else sp.S.One  # which then stays a symbol in the derivation
+        matrix = matrix if scale == 1 else matrix / scale
+        name = next((name for name, x in given.items() if x == matrix), f"#{len(given)}")
+        given[name] = matrix
+        return scale * (GivenSymmetric if matrix == matrix.T else Given)(name, *matrix.shape)
+
+    matrices = sorted(expression.atoms(sp.ImmutableMatrix), key=lambda x: (x.shape, str(x[:2])))
+    return expression.xreplace({x: letter(x) for x in matrices})
+
+
+def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> Any:
+    """Put explicit matrices, and numbers, into a formula or a condition by name. Other symbols stay.
 
     Examples
     --------
@@ -66,28 +240,31 @@ def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> s
             symbols = by_name(abstract.symbols_in(key)) | symbols
     sizes = {x.name: x for identity in expression.atoms(sp.Identity) for x in identity.rows.free_symbols}
     given = {name: x for name, x in named(point, "point").items() if name in symbols or name in sizes}
-    given = abstract.checked_values(sizes | symbols, given)
-    if decimals.is_worth_it(expression, given):
-        return decimals.evaluated(expression, given, SmallestEigenvalue)
-    result = abstract.replaced(expression, given)
-    if values.is_abstract(result) or not result.has(SmallestEigenvalue):
-        return result
-    return result.replace(_is_definite, _by_minors)
+    return put(expression, abstract.checked_values(sizes | symbols, given))
 
 
 def at_matrices(
-    expression: sp.Expr, conditions: sp.Basic, task: AnyTask, known: Mapping[str, sp.Basic], point: Mapping[str, object]
+    expression: sp.Expr,
+    conditions: sp.Basic,
+    task: AnyTask | None,
+    known: Mapping[str, sp.Basic],
+    point: Mapping[str, object],
 ) -> tuple[sp.Expr, sp.Basic, dict[str, object]]:
-    """A loss and its conditions at the point's matrices and their size, and the rest of the point."""
+    """Return a loss and its conditions at the point's matrices and their size, and the rest of the point."""
     matrices = {name: x for name, x in known.items() if x.is_Matrix}
     if missing := [name for name in matrices if name not in point]:
         raise BadInput(f"give a value for {', '.join(missing)}")
-    settled = by_name(x for matrix in matrices.values() for x in abstract.symbols_in(matrix))
+    settled = by_name(
+        x
+        for matrix in [*matrices.values(), *expression.atoms(sp.Identity, sp.ZeroMatrix)]
+        for x in abstract.symbols_in(matrix)
+    )
     if any(values.is_array(point[name]) for name in matrices):  # an inverse is quick only if it holds no symbol
         inside = (x for node in sp.Tuple(expression, conditions).atoms(sp.MatrixExpr) for x in node.free_symbols)
         settled |= by_name(x for x in inside if x.name in point and not values.is_array(point[x.name]))
     given = abstract.checked_values(settled, {name: x for name, x in point.items() if name in settled})
-    bind(task, given)  # it refuses what is no covariance
+    if task is not None:
+        bind(task, given)  # it refuses what is no covariance
     if (left := evaluated(conditions, given)) == sp.false:
         raise BadInput(f"at these matrices the conditions do not hold: {conditions}")
     return evaluated(expression, given), left, {name: x for name, x in point.items() if name not in settled}

@@ -14,6 +14,7 @@ import sympy as sp
 from theory.algebra import powers
 from theory.algebra.reading import marked, read_scalar, tidied, written
 from theory.algebra.words import (
+    Definite,
     Invariant,
     Letter,
     Sum,
@@ -263,11 +264,6 @@ def normal_scalar(expression: sp.Basic) -> sp.Basic:
         raise Unsupported("these inverses are nested too deeply for the normal form; give explicit matrices") from None
 
 
-def zero_if_it_vanishes(expression: sp.Expr) -> sp.Expr:
-    """0 where the normal form shows it to be, and else the expression as it is."""
-    return sp.S.Zero if expression.has(Invariant) and sp.cancel(normal_scalar(expression)) == 0 else expression
-
-
 def shortened(expression: sp.Expr, symmetric: Collection[sp.MatrixSymbol]) -> sp.Expr:
     """Its normal form, if that is shorter."""
     if not expression.has(sp.MatrixSymbol):
@@ -280,11 +276,11 @@ def _is_root_of_reciprocal(x: sp.Basic) -> bool:
     return bool(x.is_Pow and x.base.is_Pow and x.base.exp == -1 and isinstance(x.base.base, Invariant))
 
 
-def _sign(invariant: Invariant, definite: Collection[str]) -> str:
+def _sign(invariant: Invariant) -> str:
     """Return what is known of a trace's sign: tr(U·P·Uᵀ·Q) ≥ 0 for definite P and Q, which may be absent."""
 
     def is_definite(x: Letter) -> bool:
-        return getattr(x.base, "name", None) in definite
+        return isinstance(x.base, Definite)
 
     def is_mirrored(word: Word) -> bool:
         middle = word[len(word) // 2] if len(word) % 2 else None
@@ -319,11 +315,8 @@ def as_scalars(
     >>> left - right, meanings[left]
     (0, Determinant(I - A.T*A))
     """
-    forms = [normal_scalar(read_scalar(marked(sp.sympify(x, strict=True), symmetric))) for x in expressions]
+    forms = [normal_scalar(read_scalar(marked(sp.sympify(x, strict=True), definite, symmetric))) for x in expressions]
     forms = [x.replace(_is_root_of_reciprocal, lambda root: root.base.base**-root.exp) for x in forms]
     invariants = sorted({x for form in forms for x in form.atoms(Invariant)}, key=lambda x: x.name)
-    symbols = {
-        x: sp.Dummy(f"{x.kind.__name__}{k}", **{_sign(x, {y.name for y in definite}): True})
-        for k, x in enumerate(invariants)
-    }
+    symbols = {x: sp.Dummy(f"{x.kind.__name__}{k}", **{_sign(x): True}) for k, x in enumerate(invariants)}
     return [x.xreplace(symbols) for x in forms], {symbol: written(x) for x, symbol in symbols.items()}

@@ -2,11 +2,11 @@
 
 import sympy as sp
 
-from theory.algebra.words import Invariant, Letter, Sum, Symmetric, Word, alone, as_sum, times
+from theory.algebra.words import Definite, Invariant, Letter, Sum, Word, alone, as_sum, times
 from theory.models import Unsupported, abstract
 from theory.models.errors import BadInput
 
-MAX_POWER = 16  # of a sum
+MAX_POWER = 16  # of a sum or a product
 
 
 def _is_square(letter: Letter) -> bool:
@@ -90,7 +90,7 @@ def determinant_of_factor(matrix: Sum) -> sp.Expr:
     letter = only_letter(matrix)
     if letter and letter.is_explicit:
         return letter.explicit.det()
-    if letter and letter.power != 1 and (letter.power.is_Integer or isinstance(letter.base, Symmetric)):
+    if letter and letter.power != 1 and (letter.power.is_Integer or isinstance(letter.base, Definite)):
         return determinant(as_sum(letter.to_the(1))) ** letter.power
     simplest = min(matrix, matrix.T, key=lambda x: (x.name.count("!"), x.name))
     return Invariant(sp.Determinant, simplest)

@@ -2,21 +2,25 @@
 
 from collections.abc import Collection
 from functools import cache, lru_cache
+from typing import Any
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.algebra import powers
-from theory.algebra.explicit import SmallestEigenvalue
-from theory.algebra.words import Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
+from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
 from theory.models import Unsupported
+from theory.models.nodes import SmallestEigenvalue
 
-_FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
+FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 
 
-def marked(expression: sp.Basic, symmetric: Collection[sp.MatrixSymbol]) -> sp.Basic:
-    """With those symbols known to be symmetric."""
-    return expression.xreplace({x: Symmetric(x.name, *x.shape) for x in symmetric})
+def marked(
+    expression: sp.Basic, definite: Collection[sp.MatrixSymbol], symmetric: Collection[sp.MatrixSymbol] = ()
+) -> Any:
+    """Return a formula in which those symbols are known to be positive definite, or only symmetric."""
+    kinds = dict.fromkeys(symmetric, Symmetric) | dict.fromkeys(definite, Definite)
+    return expression.xreplace({x: kind(x.name, *x.shape) for x, kind in kinds.items()})
 
 
 def written(expression: sp.Basic) -> sp.Basic:
@@ -28,7 +32,11 @@ def written(expression: sp.Basic) -> sp.Basic:
 @lru_cache(maxsize=4096)
 def read_matrix(matrix: sp.MatrixExpr) -> Sum:
     shape = tuple(sp.Tuple(*matrix.shape))
-    if isinstance(matrix, sp.MatrixSymbol):
+    if isinstance(matrix, sp.OneMatrix) and matrix.cols != 1:
+        return read_matrix(sp.OneMatrix(matrix.rows, 1)) * read_matrix(sp.OneMatrix(matrix.cols, 1)).T
+    if isinstance(matrix, sp.OneMatrix) and matrix.rows == 1:
+        return Sum.identity(1)
+    if isinstance(matrix, sp.MatrixSymbol | sp.OneMatrix):
         return as_sum(Letter(matrix))
     if isinstance(matrix, sp.MatrixBase):
         return as_sum(Letter(sp.ImmutableMatrix(matrix).applyfunc(read_scalar)))
@@ -61,6 +69,8 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
         return Invariant(SmallestEigenvalue, read_matrix(expression.args[0]))
     if isinstance(expression, MatrixElement) and expression.parent.shape == (1, 1):
         return read_matrix(expression.parent).trace()
+    if isinstance(expression, sp.MatrixExpr) and expression.shape == (1, 1):
+        return read_matrix(expression).trace()
     if isinstance(expression, sp.MatrixExpr | MatrixElement):
         raise Unsupported(f"a matrix symbol can stand in a scalar only within a trace or a determinant: {expression}")
     if not expression.has(sp.MatrixExpr):
@@ -69,7 +79,7 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
 
 
 def holds_traces(expression: sp.Basic) -> bool:
-    """Or determinants."""
+    """Say whether a formula holds a trace or a determinant."""
     return bool(expression.has(Invariant, sp.Trace, sp.Determinant))
 
 
@@ -108,5 +118,5 @@ def _expanded(expression: sp.Expr) -> sp.Expr:
 
 
 def _factored(coefficient: sp.Expr) -> sp.Expr:
-    is_affordable = len(coefficient.free_symbols) <= _FACTOR_SYMBOLS and coefficient.is_rational_function()
+    is_affordable = len(coefficient.free_symbols) <= FACTOR_SYMBOLS and coefficient.is_rational_function()
     return sp.factor(coefficient) if coefficient.is_Add and is_affordable else coefficient

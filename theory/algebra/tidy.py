@@ -4,9 +4,8 @@ import contextlib
 
 import sympy as sp
 
-from theory.algebra.precisions import FACTOR_SYMBOLS
-from theory.algebra.reading import holds_traces, tidied
-from theory.algebra.rounded import DIGITS, in_lowest_terms, shown
+from theory.algebra.explicit import DIGITS
+from theory.algebra.reading import FACTOR_SYMBOLS, holds_traces, tidied
 
 _FACTOR_DEGREE = 200
 _FACTOR_DENOMINATORS = 7  # over more different sums, a common denominator makes a formula longer
@@ -60,7 +59,7 @@ def readable(expression: sp.Expr) -> sp.Expr:
     if expression.is_Rational and expression.q.bit_length() > 4 * DIGITS:
         return sp.Float(expression, DIGITS)
     long = {x: sp.Float(x, DIGITS) for x in expression.atoms(sp.Rational) if x.q.bit_length() > _LONGEST_BITS}
-    return compact(shown(in_lowest_terms(expression)).xreplace(long))
+    return compact(expression.xreplace(long))
 
 
 def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:

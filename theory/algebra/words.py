@@ -12,6 +12,10 @@ from typing import TypeAlias
 
 import sympy as sp
 
+from theory.models import Unsupported
+
+MAX_WORDS = 1000
+
 Word: TypeAlias = tuple["Letter", ...]
 
 
@@ -20,6 +24,18 @@ class Symmetric(sp.MatrixSymbol):
 
     def _eval_transpose(self) -> "Symmetric":
         return self
+
+
+class Definite(Symmetric):
+    """A covariance's symbol, which is positive definite."""
+
+
+class Given(sp.MatrixSymbol):
+    """The letter of an explicit matrix."""
+
+
+class GivenSymmetric(Given, Symmetric):
+    """The letter of an explicit matrix that is its own transpose."""
 
 
 class Invariant(sp.Symbol):
@@ -34,6 +50,15 @@ class Invariant(sp.Symbol):
 
     def _hashable_content(self) -> tuple[object, ...]:
         return (*super()._hashable_content(), self.meaning)
+
+    @property
+    def word(self) -> Word:
+        """Of a trace."""
+        return self.matrix.terms[0][0]
+
+    @property
+    def letters(self) -> frozenset[sp.MatrixSymbol]:
+        return self.matrix.symbols
 
 
 def spelt_out(expression: sp.Basic) -> sp.Basic:
@@ -64,6 +89,15 @@ class Letter:
         return (cols, rows) if self.is_transposed else (rows, cols)
 
     @cached_property
+    def symbols(self) -> frozenset[sp.MatrixSymbol]:
+        if isinstance(self.base, Sum):
+            return self.base.symbols
+        return frozenset([self.base] if isinstance(self.base, sp.MatrixSymbol) else [])
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @cached_property
     def T(self) -> "Letter":
         if isinstance(self.base, Sum | sp.MatrixBase | Symmetric):
             return Letter(self.base.T, self.power)
@@ -72,7 +106,9 @@ class Letter:
     @cached_property
     def name(self) -> str:
         """It also sorts the letters: a transpose before its matrix, and sums last."""
-        base = f"~({self.base.name})" if isinstance(self.base, Sum) else str(self.base)
+        base = (
+            f"~({self.base.name})" if isinstance(self.base, Sum) else getattr(self.base, "name", None) or str(self.base)
+        )
         return f"{base}{'!' if self.is_transposed else '^'}{self.power}"
 
     @cached_property
@@ -128,7 +164,7 @@ class Sum:
 
     @staticmethod
     def identity(size: sp.Expr) -> "Sum":
-        return Sum((((), sp.S.One),), (size, size))
+        return Sum((((), sp.S.One),), (sp.S(size), sp.S(size)))
 
     def __hash__(self) -> int:
         return self._hash
@@ -136,6 +172,12 @@ class Sum:
     @cached_property
     def _hash(self) -> int:
         return hash((self.terms, self.shape))
+
+    @cached_property
+    def symbols(self) -> frozenset[sp.MatrixSymbol]:
+        """The matrix symbols in its words, and in the traces in its coefficients."""
+        inside = (y.letters for _, x in self.terms for y in x.atoms(Invariant))
+        return frozenset().union(*inside, *(x.symbols for word, _ in self.terms for x in word))
 
     @property
     def rows(self) -> sp.Expr:
@@ -180,6 +222,8 @@ class Sum:
     def __mul__(self, other: "Sum | sp.Expr | int") -> "Sum":
         if not isinstance(other, Sum):
             return Sum.of(((word, x * other) for word, x in self.terms), self.shape)
+        if len(self.terms) * len(other.terms) > MAX_WORDS:
+            raise Unsupported(f"multiplied out, a matrix in this formula has more than {MAX_WORDS:,} terms, the limit")
         shape = self.shape[0], other.shape[1]
         pairs = ((spell(u + w, shape), x * y) for u, x in self.terms for w, y in other.terms)
         return Sum.of(((word, x * y) for part, x in pairs for word, y in part.terms), shape)
@@ -251,7 +295,10 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
             row = k
         elif x.shape[1] == 1 != x.shape[0] and row is not None:
             inner = min(word[row : k + 1], transposed(word[row : k + 1]), key=rank_of)
-            return spell(word[:row] + word[k + 1 :], shape) * Invariant(sp.Trace, alone(inner))
+            is_count = all(isinstance(y.base, sp.OneMatrix) for y in inner)
+            return spell(word[:row] + word[k + 1 :], shape) * (
+                x.shape[0] if is_count else Invariant(sp.Trace, alone(inner))
+            )
     return Sum(((word, sp.S.One),), shape)
 
 

@@ -6,7 +6,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
-from theory.algebra.precisions import eigenvalue_sums
+from theory.algebra.explicit import eigenvalue_sums
 from theory.models import AnyTask, Mixture, SparseTask
 from theory.models.values import MatrixLike, is_abstract
 

@@ -7,13 +7,11 @@ from dataclasses import replace
 import numpy as np
 import sympy as sp
 
-from theory.algebra.derivation import in_traces
-from theory.losses import one_layer
+from theory.losses import formulas, scalar_layers
 from theory.losses.estimators import risks
 from theory.losses.exact_result import ExactLoss, from_closed_form
 from theory.losses.quadrature import close_heads
 from theory.losses.quadrature import integral as quadrature
-from theory.losses.stacks import loss as stacks
 from theory.models import (
     OLS,
     AnyTask,
@@ -21,6 +19,7 @@ from theory.models import (
     Bayes,
     GradientDescent,
     LinearStack,
+    Model,
     Ridge,
     SparseTask,
     Task,
@@ -29,7 +28,7 @@ from theory.models import (
 from theory.models.description import require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats, isotropic_pair
 from theory.models.mixture import components
-from theory.models.moments import example_count, noise_in_loss, with_gaussian_prior
+from theory.models.moments import noise_in_loss, with_gaussian_prior
 from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import Rule, first_answer
@@ -40,24 +39,32 @@ _NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no
 
 
 def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
-    if model.activation == "linear":  # its series ends, so here the parameters may depend on D
-        series = one_layer.on_task(model, task) if isinstance(task, Task) else one_layer.on_sparse_task(model, task)
-        return series.first_order(example_count(task))
-    if (features := with_gaussian_prior(task).features) != "gaussian":
-        raise Unsupported(f"the loss of softmax heads is derived for Gaussian features, not {features}; use simulate")
+    if model.activation == "linear":
+        return formulas.excess_risk(model, task)
+    if with_gaussian_prior(task).features != "gaussian" or with_gaussian_prior(task).link is not None:
+        raise Unsupported("the exact loss of softmax heads needs Gaussian features and linear labels; use simulate")
     return None
 
 
+def _layers(model: LinearStack | GradientDescent, task: Task | SparseTask) -> sp.Expr:
+    if getattr(model, "preprocess", False) and model.steps != 0:  # type: ignore[union-attr]
+        return first_answer("exact_loss", "use simulate", [_PREPROCESSED], [model], task)
+    return formulas.excess_risk(model, task)
+
+
 # Each gives the loss less the noise of the query's label, or None to leave it to quadrature.
-_TASKS = (Task, SparseTask)
-_LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
+TASKS = (Task, SparseTask)
+LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
+HEADS = "b u activation attend_to_self"
+_PREPROCESSED = Rule((GradientDescent,), TASKS, f"preprocess {LAW}", risks.preprocessed_step)
 RULES: list[Rule[sp.Expr | None]] = [
-    Rule((Attention,), _TASKS, f"b u activation attend_to_self abstract {_LAW}", in_traces(_attention)),
-    Rule((OLS,), _TASKS, _LAW, risks.least_squares),
-    Rule((Ridge,), _TASKS, _LAW, risks.ridge),
-    Rule((GradientDescent,), _TASKS, f"preprocess {_LAW}", risks.descent),
-    Rule((Bayes,), _TASKS, _LAW, risks.bayes),
-    Rule((LinearStack,), _TASKS, stacks.OPTIONS, in_traces(stacks.excess_risk)),
+    Rule((Attention,), TASKS, f"{HEADS} abstract link {LAW}", _attention),
+    Rule((LinearStack, GradientDescent), TASKS, f"B abstract {LAW}", scalar_layers.excess_risk),
+    Rule((LinearStack, GradientDescent), TASKS, f"B preprocess abstract link {LAW}", _layers),
+    Rule((Model,), TASKS, f"abstract link {LAW}", formulas.excess_risk),
+    Rule((OLS,), TASKS, LAW, risks.least_squares),
+    Rule((Ridge,), TASKS, LAW, risks.ridge),
+    Rule((Bayes,), TASKS, LAW, risks.bayes),
 ]
 
 
@@ -135,7 +142,7 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
 
     Parameters
     ----------
-    model : Attention, LinearStack, OLS, GradientDescent or Bayes
+    model : Model, Attention, LinearStack, OLS, GradientDescent or Bayes
     task : Task, SparseTask or Mixture
         Closed forms may hold symbols. Quadrature needs numbers.
 
@@ -159,7 +166,7 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
     model = check_pair(model, task)
     parts = _closed_parts(model, task)
     closed = risks.weighted_loss([(weight, loss) for weight, _, loss in parts if loss is not None])
-    open_parts = [(weight, part) for weight, part, loss in parts if loss is None and isinstance(part, _TASKS)]
+    open_parts = [(weight, part) for weight, part, loss in parts if loss is None and isinstance(part, TASKS)]
     if not open_parts:
         return from_closed_form(closed, task)
     require_numbers("exact_loss of softmax attention", model, task)

@@ -16,8 +16,9 @@ from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
-from theory.algebra.derivation import covariance_symbols
 from theory.algebra.normal import shortened
+from theory.losses.series import where_defined
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Unsupported
 from theory.models.errors import BadInput
 from theory.plumbing import digits
@@ -56,6 +57,12 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     expr: sp.Expr | None = None
     _noise: frozenset[sp.Symbol] = frozenset()  # the printout is collected by these
     _symmetric: frozenset[sp.MatrixSymbol] = frozenset()
+    _task: AnyTask | None = None
+
+    @property
+    def conditions(self) -> Boolean:  # type: ignore[override]
+        """Where the closed form holds."""
+        return where_defined(self._sympy_())[1]
 
     def __float__(self) -> float:
         if self._value is None:
@@ -202,7 +209,7 @@ def _as_loss(x: Any) -> ExactLoss | None:
 
 def from_closed_form(expression: sp.Expr, task: AnyTask | None = None) -> ExactLoss:
     if expression.free_symbols and task is not None:
-        return ExactLoss(None, 0.0, expression, noise_symbols(task), frozenset(covariance_symbols(task)))
+        return ExactLoss(None, 0.0, expression, noise_symbols(task), frozenset(covariance_symbols(task)), task)
     if expression.free_symbols:
         return ExactLoss(None, 0.0, expression)
     value = float(expression.evalf(20, maxn=1000))

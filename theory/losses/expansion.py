@@ -4,30 +4,58 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from theory.algebra.derivation import in_traces
-from theory.losses import exact, one_layer
+from theory.algebra.conditions import without_poles
+from theory.algebra.tidy import readable
+from theory.losses import exact, ratio_of_sums, scalar_layers, softmax
 from theory.losses.expansion_result import Expansion
-from theory.losses.series import Series, weighted_sum
-from theory.losses.stacks import loss as stacks
-from theory.models import AnyTask, Attention, LinearStack, Predictor, SparseTask, Task, Unsupported, values
+from theory.losses.series import Series, by_power, for_large, weighted_sum, where_defined
+from theory.models import (
+    AnyTask,
+    Attention,
+    GradientDescent,
+    LinearStack,
+    Model,
+    Predictor,
+    SparseTask,
+    Task,
+    Unsupported,
+    values,
+)
 from theory.models.moments import example_count, plain_components, with_example_count
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.models.rules import Rule, first_answer
+from theory.models.rules import NotForThisRule, Rule, first_answer
 
 MAX_ORDER = 6
 
-_HEADS = "b u activation attend_to_self abstract"
-_PRIOR = "prior_mean prior_scale prior_covariance"
+
+def _softmax(model: Attention, task: Task | SparseTask, order: int) -> Series:
+    if model.activation == "linear":
+        raise Unsupported("linear heads have a closed form")
+    return softmax.series(model, task, order)
+
+
+def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> Series:
+    size = sp.Dummy("D", positive=True, integer=True)
+    risk = first_answer("expand", "use simulate", exact.RULES, [model], with_example_count(task, size))
+    if risk is None:
+        raise NotForThisRule(
+            "the loss of softmax heads is derived for Gaussian features and linear labels; use simulate"
+        )
+    risk, conditions = where_defined(for_large(risk, size))
+    terms = by_power(risk, size, order)
+    if risk.has(sp.oo) or max(terms) > 0 or sp.Tuple(conditions, *terms.values()).has(size):
+        raise Unsupported("this loss is no series in 1/D; use exact_loss")
+    coefficients = [readable(terms.get(-k, sp.S.Zero)) for k in range(order + 1)]
+    return Series.of_polynomial(coefficients, without_poles(model, conditions))
+
+
+_PLAIN = exact.LAW.removesuffix("features")
 RULES: list[Rule[Series]] = [
-    Rule(
-        (Attention,),
-        (Task,),
-        f"{_HEADS} {_PRIOR} noise_std covariance query_covariance local_std features",
-        in_traces(one_layer.on_task),
-    ),
-    Rule((Attention,), (SparseTask,), f"{_HEADS} noise_std weights covariance", in_traces(one_layer.on_sparse_task)),
-    Rule((LinearStack,), (Task, SparseTask), stacks.OPTIONS, in_traces(stacks.series)),
+    Rule((Attention,), exact.TASKS, f"{exact.HEADS} abstract {_PLAIN}", _softmax),
+    Rule((LinearStack, GradientDescent), exact.TASKS, f"B abstract {exact.LAW}", scalar_layers.series),
+    Rule((Predictor,), exact.TASKS, f"{exact.HEADS} B preprocess abstract link {exact.LAW}", _from_closed_form),
+    Rule((Model,), (Task,), f"abstract link {_PLAIN}", ratio_of_sums.series),
 ]
 
 
@@ -41,13 +69,6 @@ def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
         return sizes[0]
     (symbol, *others) = {size.as_coeff_Mul()[1] for size in sizes}
     return symbol if symbol.is_Symbol and not others else None
-
-
-def _series_of(model: Predictor, task: AnyTask, order: int) -> Series:
-    """For a task that is no mixture. It ignores the task's D."""
-    may_be_exact = any(rule.is_for([model], task) and not rule.unknown(model, task) for rule in exact.RULES)
-    remedy = "use simulate, or exact_loss where there is a closed form" if may_be_exact else "use simulate"
-    return first_answer("expand", remedy, RULES, [model], task, order)
 
 
 def check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
@@ -71,8 +92,8 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
 
     Parameters
     ----------
-    model : Attention or LinearStack
-        Softmax heads and stacks need Gaussian features. On a `SparseTask`, whose n stands for D, the heads need b = 0.
+    model : predictor
+        Softmax heads, a `Model` that is a ratio of sums, or any predictor whose loss has a closed form.
     task : Task, SparseTask or Mixture
         It and the model may hold symbols, but no parameter may depend on D.
     order : int
@@ -103,6 +124,6 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
-    series = [_series_of(model, part, order) for _, part in parts]
+    series = [first_answer("expand", "use simulate", RULES, [model], part, order) for _, part in parts]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
     return Expansion(model, task, total, size, order)

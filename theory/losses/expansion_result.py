@@ -1,30 +1,23 @@
 """What `expand` gives: the loss as a series in 1/D, with the conditions under which that holds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
 from typing import overload
 
-import mpmath
-import numpy as np
 import sympy as sp
-from numpy.typing import ArrayLike
 from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
 from theory.algebra import calculus
-from theory.algebra.derivation import covariance_symbols
-from theory.algebra.evaluation import evaluate
-from theory.algebra.explicit import at_matrices
 from theory.algebra.tidy import compact, log_derivative
-from theory.losses.domain import task_domain
 from theory.losses.series import Series, Terms, summed
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Unsupported, values
-from theory.models.description import bind, named, symbols_of
+from theory.models.description import bind, symbols_of
 from theory.models.moments import noise_in_loss
-from theory.models.values import Scalar
 from theory.printing.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
 from theory.printing.formula import write
 from theory.printing.printout import Printout
@@ -148,30 +141,9 @@ class Expansion(LikeExpression[sp.Expr]):
             terms = tuple((mass, compact(factor.diff(x) + factor * log_derivative(mass, x))) for mass, factor in terms)
         return summed(terms)
 
-    def evaluate(
-        self,
-        mapping: Mapping[sp.Symbol | str, Scalar | ArrayLike] | None = None,
-        /,
-        *,
-        digits: int | None = None,
-        **point: Scalar | ArrayLike,
-    ) -> "float | mpmath.mpf | np.ma.MaskedArray":
-        """`expr` at numbers or NumPy arrays, given by name. A matrix symbol takes one explicit matrix.
-
-        Array entries outside the conditions are masked; a scalar outside them raises. With `digits`
-        the results are mpmath numbers of that precision.
-        """
-        point = {**named({} if mapping is None else mapping), **point}
-        known = symbols_of(self.model, self.task)
-        for name in point:
-            if name not in known:
-                raise values.unknown("symbol", name, known)
-        expression, conditions = self.expr, self.conditions & task_domain(self.task)
-        for symbol in self._symmetric:
-            values.covariance(symbol.name, point.get(symbol.name, 1))
-        if any(x.is_Matrix for x in known.values()):
-            expression, conditions, point = at_matrices(expression, conditions, self.task, known, point)
-        return evaluate(expression, conditions, point, digits)
+    @property
+    def _task(self) -> AnyTask:  # type: ignore[override]
+        return self.task
 
     def subs(self, *arguments: Substitution | object, **keywords: object) -> "Expansion":
         """The expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.

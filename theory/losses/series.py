@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from theory.algebra.polynomials import terms_of
 from theory.algebra.tidy import readable
 
 Terms = tuple[tuple[sp.Expr, sp.Expr], ...]  # each a Gaussian mass, and its rational factor
@@ -38,9 +40,6 @@ class Series:
     def up_to(self, order: int) -> "Series":
         return self if order > len(self.terms) else Series(self.bias, self.conditions[: order + 1], self.terms[:order])
 
-    def first_order(self, D: sp.Expr) -> sp.Expr:
-        return self.bias + summed(self.terms[0]) / D
-
 
 def _weighted_terms(parts: Sequence[Terms], weights: Sequence[sp.Expr]) -> Terms:
     factors: dict[sp.Expr, list[sp.Expr]] = {}
@@ -68,3 +67,40 @@ def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Seq
     cannot_cancel = len(unbounded) == 1 or (known == 0 and all(part.bias == 0 for part in unbounded))
     diverges = any(part.diverges and weight.is_positive for weight, part in zip(weights, parts, strict=True))
     return Series(bias, conditions, terms, missing, diverges and cannot_cancel)
+
+
+def where_defined(formula: sp.Expr) -> tuple[sp.Expr, Boolean]:
+    """Return a formula without its distinctions of a single case, and the condition that some case holds."""
+    cases = formula.atoms(sp.Piecewise)
+    conditions = sp.And(*(sp.Or(*(case.cond for case in x.args)) for x in cases))
+    return formula.replace(
+        lambda x: isinstance(x, sp.Piecewise) and len(x.args) == 1, lambda x: x.args[0].expr
+    ), conditions
+
+
+def for_large(formula: sp.Expr, n: sp.Symbol) -> sp.Expr:
+    """Drop the cases that large n rules out, whatever the other symbols are."""
+    gaps = {x: (x.lhs - x.rhs).as_poly(n) for x in formula.atoms(sp.Rel) if x.has(n)}
+    formula = formula.xreplace(
+        {x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap is not None and gap.LC().is_number}
+    )
+    falling = (x for x in formula.atoms(sp.Max) if 0 in x.args and len(x.args) == 2 and x.has(n))
+    return formula.xreplace({x: sp.S.Zero for x in falling if sp.Add(*x.args).diff(n).is_negative})
+
+
+def by_power(formula: sp.Expr, n: sp.Symbol, order: int) -> dict[int, sp.Expr]:
+    """Return the coefficient of each power of n, down to 1/n^order. A part with no series for all values stays whole."""
+
+    @cache
+    def powers(part: sp.Expr) -> list[tuple[sp.Expr, int]]:
+        if part.is_rational_function(n) and not part.has(sp.Trace, sp.Determinant, sp.Float):
+            above, below = (sp.Poly(x, n) for x in part.as_numer_denom())
+            if len(below.terms()) == 1 or below.LC().is_number:
+                return [(factor, k - order) for (k,), factor in sp.quo(above * n**order, below).terms() if factor != 0]
+        return [(part, 0)]
+
+    found: dict[int, list[sp.Expr]] = {0: []}
+    for own, rest in terms_of(formula, lambda x: x == n).items():
+        for factor, k in powers(own):
+            found.setdefault(k, []).append(rest * factor)
+    return {k: x for k in sorted(found, reverse=True) if (x := sp.Add(*found[k])) != 0 or k == 0}

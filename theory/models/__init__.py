@@ -3,7 +3,9 @@
 from theory.models.attention import Attention, Head, single_head, two_head
 from theory.models.bayes import Bayes
 from theory.models.estimators import OLS, GradientDescent, Lasso, Ridge
+from theory.models.formula import Model
 from theory.models.mixture import CustomTask, Mixture
+from theory.models.nodes import Gaussian
 from theory.models.predictor import Predictor
 from theory.models.sparse import SparseTask
 from theory.models.stack import Layer, LinearStack
@@ -16,12 +18,14 @@ __all__ = [
     "Attention",
     "Bayes",
     "CustomTask",
+    "Gaussian",
     "GradientDescent",
     "Head",
     "Lasso",
     "Layer",
     "LinearStack",
     "Mixture",
+    "Model",
     "Predictor",
     "Ridge",
     "SparseTask",

@@ -11,6 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.models import values
 from theory.models.errors import BadInput
+from theory.models.nodes import TOTALS, GaussianNumber
 
 _DIGITS = 60
 
@@ -55,19 +56,20 @@ def _matrix_for(symbol: sp.MatrixSymbol, value: object) -> sp.Expr:
 
 def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
     """With symbols replaced by name, and whatever has only explicit matrices in it worked out."""
-    if isinstance(node, sp.Symbol | sp.MatrixSymbol) and node.name in given:
+    if isinstance(node, sp.Symbol | sp.MatrixSymbol | GaussianNumber) and node.name in given:
         return _worked_out(given[node.name])
     if isinstance(node, sp.MatrixBase):
         return node.applyfunc(lambda entry: replaced(entry, given))
     if not node.args:
         return node
     if isinstance(node, sp.MatrixSymbol):
-        return sp.MatrixSymbol(node.name, *(_size(node, x, given) for x in node.shape))
+        sizes = (_size(node, x, given) for x in node.shape)
+        return node.func(node.name, *sizes, *(replaced(x, given) for x in node.args[3:]))
     args = [replaced(x, given) for x in node.args]
     matrices = [x for x in args if getattr(x, "is_Matrix", False)]
     if isinstance(node, sp.MatMul) and any(x == 0 or (x.is_Matrix and values.is_zero(x)) for x in args):
         return _worked_out(sp.ZeroMatrix(matrices[0].rows, matrices[-1].cols))
-    if not matrices or not all(isinstance(x, sp.MatrixBase) for x in matrices):
+    if isinstance(node, TOTALS) or not matrices or not all(isinstance(x, sp.MatrixBase) for x in matrices):
         return _worked_out(node if args == list(node.args) else node.func(*args))
     if isinstance(node, sp.MatAdd | sp.MatMul):
         return functools.reduce(operator.add if node.is_MatAdd else operator.mul, args)

@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import sympy as sp
 
-from theory.models import values, whitening
+from theory.models import nodes, values, whitening
 from theory.models.description import Description, require_numbers
 from theory.models.errors import BadInput
-from theory.models.predictor import Predictor, one_size
+from theory.models.formula import INDEX, LABEL, ROW
+from theory.models.predictor import Predictor, Written, one_size, product
 from theory.models.values import MatrixLike, Scalar
 
 MAX_HEADS = 1024
@@ -67,7 +68,7 @@ def present(vector: sp.MatrixBase | None) -> bool:
 
 
 @dataclass(frozen=True, repr=False)
-class Attention(Predictor):
+class Attention(Written, Predictor):
     """One layer of attention. It predicts the sum over heads of the softmax-weighted values.
 
     Parameters
@@ -130,6 +131,20 @@ class Attention(Predictor):
         residual = np.sqrt(dropped / (np.sum(A**2) + vectors)) if dropped else 0.0
         return replace(self, heads=heads), float(residual)
 
+    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
+        row, zero, parts = sp.MatrixSymbol(ROW.name, X.cols, 1), sp.ZeroMatrix(X.cols, 1), []
+        for head in self.heads:
+            key, (b, u) = product(head.A, query), (zero if x is None else x for x in (head.b, head.u))
+            if self.activation == "linear":
+                parts.append(sp.Trace((X * u + head.v * y).T * (X * key + y * b.T * query)) / X.rows)
+                continue
+            weight = sp.exp(sp.Trace(row.T * key) + (LABEL * sp.Trace(b.T * query) if present(head.b) else 0))
+            value, own_value = (sp.Trace(u.T * x) if present(head.u) else 0 for x in (row, query))
+            own = sp.exp(sp.Trace(query.T * key)) if self.attend_to_self else 0
+            above, below = (nodes.total(x, INDEX, X.rows) for x in (weight * (value + head.v * LABEL), weight))
+            parts.append((above + own * own_value) / (below + own))
+        return sp.Add(*parts)
+
     def _predict(self, x: values.Array, y: values.Array, query: values.Array) -> values.Array:
         total = np.zeros(y.shape[:-1])
         for A, v, b, u in zip(*head_arrays(self, x.shape[-1]), strict=True):
@@ -144,6 +159,18 @@ class Attention(Predictor):
                 own_score = _dots(query, key) if self.attend_to_self else -np.inf
                 total = total + _softmax_mean(scores, carried, own_score, query @ u)
         return total
+
+
+def merged_heads(model: Attention) -> list[Head]:
+    """List the heads, with those of equal scores joined and those without a value dropped."""
+    joined: dict[tuple[MatrixLike, MatrixLike | None], Head] = {}
+    for head in model.heads:
+        key = (head.A, head.b if present(head.b) else None)
+        if twin := joined.get(key):
+            us = [u for u in (twin.u, head.u) if u is not None]
+            head = Head(head.A, head.v + twin.v, b=head.b, u=sum(us[1:], us[0]) if us else None)
+        joined[key] = head
+    return [head for head in joined.values() if head.v != 0 or present(head.u)]
 
 
 def _dots(x: values.Array, y: values.Array) -> values.Array:

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
+import sympy as sp
 
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.models.lasso_path import lasso_weights
-from theory.models.predictor import Estimator
+from theory.models.predictor import Estimator, Written, through_layers
 from theory.models.values import Array, Scalar
 
 MAX_STEPS = 100_000
@@ -158,7 +159,7 @@ class Lasso(Estimator):
 
 
 @dataclass(frozen=True, repr=False)
-class GradientDescent(Estimator):
+class GradientDescent(Written, Estimator):
     """Gradient descent on ‖y − Xw‖²/(2D), from w = 0.
 
     Parameters
@@ -189,6 +190,14 @@ class GradientDescent(Estimator):
         )
         if self.steps.is_number and self.steps > MAX_STEPS:
             raise BadInput(f"steps must be at most {MAX_STEPS:,}, got {values.shown(self.steps)}")
+
+    def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        if not self.steps.is_number or (self.preprocess and 0 not in (self.steps, self.step)):
+            raise values.Unsupported("descent is a formula for a fixed number of steps, without preprocessing")
+        return [(self.step, sp.S.Zero)] * (int(self.steps) if self.step != 0 else 0)
+
+    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
+        return through_layers(self._layers(), X, y, query)
 
     def fit(self, x: Array, y: Array) -> Array:
         """A descent that diverges beyond any float gives weights that are not finite."""

@@ -59,7 +59,7 @@ def noise_in_loss(task: AnyTask) -> sp.Expr:
 
 
 def trace(operator: MatrixLike, d: sp.Expr) -> sp.Expr:
-    return operator.trace() if operator.is_Matrix else d * operator
+    return sp.trace(operator) if operator.is_Matrix else d * operator
 
 
 def signal(task: Task, operator: MatrixLike) -> sp.Expr:
@@ -68,9 +68,11 @@ def signal(task: Task, operator: MatrixLike) -> sp.Expr:
     if mean is None:
         shift = sp.S.Zero
     elif mean.is_Matrix:
-        shift = (mean.T * operator * mean)[0, 0]
+        shift = sp.trace(mean.T * operator * mean)
     else:
         shift = mean**2 * (operator[0, 0] if operator.is_Matrix else operator)
+    if values.is_abstract(operator * spread):
+        return shift + trace(operator * spread, task.d)
     if operator.is_Matrix and spread.is_Matrix:
         return shift + sp.Add(*(entry * operator[index] for index, entry in spread.todok().items()))
     return shift + (operator.trace() * spread if operator.is_Matrix else operator * trace(spread, task.d))
@@ -82,6 +84,8 @@ def ratio_of(operator: MatrixLike, covariance: MatrixLike) -> sp.Expr | None:
         return sp.S.One
     if not (operator.is_Matrix or covariance.is_Matrix):
         return operator / covariance
+    if values.is_abstract(operator) or values.is_abstract(covariance):
+        return None
     size = (operator if operator.is_Matrix else covariance).rows
     operator, covariance = (x if x.is_Matrix else x * sp.eye(size) for x in (operator, covariance))
     ratio = sp.cancel(operator.trace() / covariance.trace())

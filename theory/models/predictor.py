@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
+from theory import symbols
 from theory.models import values
 from theory.models.description import Description, entries_of, plain, require_numbers, substitute
 from theory.models.errors import BadInput
@@ -77,6 +78,35 @@ class Predictor(Description):
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
         raise Unsupported(f"{type(self).__name__} does not say how it predicts; give it a method predict(x, y, query)")
+
+
+class Written:
+    """A built-in model that is a formula, and needs no derivation of its own."""
+
+    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
+        raise NotImplementedError
+
+    @property
+    def prediction(self) -> sp.Expr:
+        """Its prediction in the X, y and x_q of `theory.symbols`, as `Model` takes it."""
+        return self._formula(symbols.X, symbols.y, symbols.x_q)
+
+
+def product(*factors: sp.Expr) -> sp.Expr:
+    """Multiply matrices, and scalars that stand for multiples of I."""
+    matrices, scalars = sp.sift(factors, lambda x: x.is_Matrix, binary=True)
+    return sp.MatMul(sp.Mul(*scalars), *matrices).doit(deep=False)
+
+
+def through_layers(layers: Iterable[tuple[sp.Expr, sp.Expr]], X: sp.Expr, y: sp.Expr, query: sp.Expr) -> sp.Expr:
+    """Return the prediction of linear layers, each an A and a B. Every token has become (Mx, y − wᵀx)."""
+    D, identity = X.rows, sp.Identity(X.cols)
+    M, weights = identity, sp.ZeroMatrix(X.cols, 1)
+    for A, B in layers:
+        step = product(M.T, A.T if A.is_Matrix else A, M, X.T) / D
+        weights = (identity - step * X) * weights + step * y
+        M = M - product(B, M, X.T, X, M.T, A, M) / D if B != 0 else M
+    return sp.Trace(query.T * weights)
 
 
 class Estimator(Predictor):

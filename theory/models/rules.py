@@ -12,6 +12,10 @@ Answer = TypeVar("Answer")
 _OWN_CLASS = "your own class"
 
 
+class NotForThisRule(Unsupported):
+    """A rule leaves a pair to the others, whose reasons say more."""
+
+
 @dataclass(frozen=True)
 class Rule(Generic[Answer]):
     """When a method applies, and how to compute with it.
@@ -69,5 +73,5 @@ def first_answer(
         try:
             return rule.compute(*models, task, *more)
         except Unsupported as error:
-            declined = error
+            declined = declined if declined and isinstance(error, NotForThisRule) else error
     raise declined or unclaimed

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import sympy as sp
 
 from theory.models import values
 from theory.models.description import Description, entries_of
 from theory.models.estimators import second_moments, times, transposed
-from theory.models.predictor import Estimator, one_size
+from theory.models.predictor import Estimator, Written, one_size, through_layers
 from theory.models.values import Array, MatrixLike
 
 MAX_LAYERS = 256
@@ -41,7 +42,7 @@ class Layer(Description):
 
 
 @dataclass(frozen=True, repr=False)
-class LinearStack(Estimator):
+class LinearStack(Written, Estimator):
     """Layers of linear attention. The query's label starts at 0, and the prediction is minus its last label.
 
     Parameters
@@ -60,6 +61,14 @@ class LinearStack(Estimator):
     def __post_init__(self) -> None:
         self._store(layers=values.several("layers", self.layers, Layer, MAX_LAYERS))
         one_size((x.rows for x in entries_of(self) if x.is_Matrix), "layers")
+
+    def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """A layer with A = 0 does nothing, and nothing reads the features that the last layer leaves."""
+        layers = [(values.plainest(x.A), values.plainest(x.B)) for x in self.layers if not values.is_zero(x.A)]
+        return [*layers[:-1], *((A, sp.S.Zero) for A, _ in layers[-1:])]
+
+    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
+        return through_layers(self._layers(), X, y, query)
 
     def fit(self, x: Array, y: Array) -> Array:
         """Every token has become (Mx, y − wᵀx), so the layers need only XᵀX and Xᵀy."""

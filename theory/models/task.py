@@ -50,6 +50,8 @@ class Task(AnyTask):
         Draw the examples around the query, with the covariance local_std²·covariance.
     features : {"gaussian", "uniform", "rademacher"}
         Independent entries of variance 1, which the covariance's symmetric root then mixes.
+    link : str or SymPy expression, optional
+        A formula in z, such as "relu(z)". The labels are then link(θᵀx) + noise.
 
     Examples
     --------
@@ -70,6 +72,7 @@ class Task(AnyTask):
     prior_covariance: MatrixLike | None = None
     query_covariance: MatrixLike | None = None
     features: Literal["gaussian", "uniform", "rademacher"] = "gaussian"
+    link: str | sp.Expr | None = None
 
     def __post_init__(self) -> None:
         mean, local_std = self.prior_mean, self.local_std
@@ -85,6 +88,7 @@ class Task(AnyTask):
             prior_mean=mean,
             prior_scale=values.nonnegative("prior_scale", self.prior_scale),
             local_std=None if local_std is None else values.nonnegative("local_std", local_std),
+            link=_link(self.link),
             features=values.choice("features", self.features, KURTOSIS),
             **{name: None if x is None else values.covariance(name, x) for name, x in covariances.items()},
         )
@@ -94,6 +98,20 @@ class Task(AnyTask):
             value = getattr(self, name)
             if value is not None and value.is_Matrix and value.rows != self.d:
                 raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
+
+
+def _link(link: object) -> sp.Lambda | None:
+    """Return a link as a function, or None for the identity."""
+    if link is None or isinstance(link, sp.Lambda):
+        return None if link is None or link.is_identity else link
+    if isinstance(link, str):
+        from theory.inputs import formulas  # which imports this package
+
+        link = formulas.formula("link", link)
+    formula, z = values.scalar("link", link), sp.Symbol("z", real=True)
+    if not (own := {x: z for x in formula.free_symbols if x.name == z.name}):
+        raise BadInput(f"link must be a formula in z, such as 'relu(z)', got {formula}")
+    return _link(sp.Lambda(z, formula.xreplace(own)))
 
 
 def example_law(task: Task) -> tuple[int, sp.Expr]:

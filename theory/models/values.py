@@ -248,6 +248,12 @@ def is_zero(operator: MatrixLike) -> bool:
     return bool(operator.is_zero_matrix if operator.is_Matrix else operator == 0)
 
 
+def plainest(operator: MatrixLike) -> MatrixLike:
+    """Return an explicit multiple of I as a scalar."""
+    is_scalar = isinstance(operator, sp.MatrixBase) and len(set(operator.diagonal())) == 1 and operator.is_diagonal()
+    return operator[0, 0] if is_scalar else operator
+
+
 def several(name: str, value: Any, kind: type[Item], most: int, kinds: str = "") -> tuple[Item, ...]:
     """One or more of a kind, as a tuple."""
     items = (value,) if isinstance(value, kind) else tuple(islice(value, most + 1)) if np.iterable(value) else ()

@@ -13,10 +13,10 @@ import numpy as np
 import sympy as sp
 
 from theory.algebra import calculus, powers
-from theory.algebra.derivation import covariance_symbols
 from theory.algebra.normal import normal_matrix, normal_scalar
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.algebra.words import Invariant, Sum, Word, spell, spelt_out, total
+from theory.losses.setting import covariance_symbols
 from theory.models import Unsupported, abstract, values
 from theory.optima.objective import Objective, Point
 

@@ -11,13 +11,13 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory.algebra.derivation import covariance_symbols
 from theory.algebra.normal import shortened
 from theory.algebra.reading import marked, read_scalar, written
 from theory.losses.estimators.risks import ridge_limit
 from theory.losses.exact import closed_form
 from theory.losses.expansion import expand
 from theory.losses.expansion_result import Expansion
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
 from theory.models.description import Description, bind, entries_of, holds_own_code
 from theory.models.moments import example_count, noise_in_loss, plain_components

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import sympy as sp
 
 from theory.algebra import calculus
-from theory.algebra.derivation import covariance_symbols
 from theory.algebra.normal import normal_matrix, normal_scalar
 from theory.algebra.reading import marked, read_matrix, tidied, written
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Unsupported, abstract
 from theory.models.description import named
 from theory.models.pairs import check_pair

@@ -4,13 +4,19 @@ import operator
 from collections.abc import Callable, Iterable, Mapping, Set
 from typing import Any, Generic, TypeAlias, TypeVar
 
+import numpy as np
 import sympy as sp
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
 from theory.algebra.calculus import derivative
+from theory.algebra.evaluation import evaluate
+from theory.algebra.explicit import at_matrices
 from theory.algebra.normal import shortened
+from theory.losses.domain import task_domain
 from theory.models import AnyTask, values
+from theory.models.abstract import symbols_in
+from theory.models.description import by_name, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.moments import plain_components
 
@@ -28,6 +34,9 @@ def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[Like
 
 class LikeExpression(Generic[Result]):
     """A subclass says which expression it stands for, how it is drawn, and what arithmetic gives."""
+
+    conditions: Any
+    _task: AnyTask | None = None
 
     @property
     def _symmetric(self) -> Set[sp.MatrixSymbol]:
@@ -81,6 +90,29 @@ class LikeExpression(Generic[Result]):
             for _ in range(count):
                 result = derivative(result, x, self._symmetric)
         return result
+
+    def evaluate(self, mapping: Mapping[Any, Any] | None = None, /, *, digits: int | None = None, **point: Any) -> Any:
+        """Evaluate the formula at numbers or NumPy arrays, given by name. A matrix symbol takes one explicit matrix.
+
+        Array entries outside the conditions are masked; a scalar outside them raises. With `digits` the results are
+        mpmath numbers of that precision.
+        """
+        point = {**named({} if mapping is None else mapping), **point}
+        known = by_name(x for symbol in self.free_symbols for x in symbols_in(symbol))
+        known |= symbols_of(self._task) if self._task else {}
+        for name in point:
+            if name not in known:
+                raise values.unknown("symbol", name, known)
+        expression, conditions = self._sympy_(), self.conditions & (task_domain(self._task) if self._task else True)
+        for symbol in self._symmetric:
+            values.covariance(symbol.name, point.get(symbol.name, 1))
+        if expression.is_Matrix or any(x.is_Matrix for x in known.values()):
+            expression, conditions, point = at_matrices(expression, conditions, self._task, known, point)
+        if not expression.is_Matrix:
+            return evaluate(expression, conditions, point, digits)
+        if values.is_abstract(expression):
+            raise BadInput(f"give a value for the sizes of this {expression.rows}×{expression.cols} matrix")
+        return np.array([[evaluate(x, conditions, point, digits) for x in row] for row in expression.tolist()])
 
     def simplify(self) -> sp.Expr:
         """Simplify as `sp.simplify` does, which itself fails on traces and determinants."""

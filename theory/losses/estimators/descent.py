@@ -1,4 +1,4 @@
-"""The excess risk of gradient descent, and of one preprocessed step."""
+"""The excess risk of one preprocessed step of descent, which scales single coordinates and so is no formula in traces."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,38 +8,10 @@ import sympy as sp
 
 from theory.algebra.tidy import compact
 from theory.losses.estimators import geometry
-from theory.losses.estimators.wishart import trace_moments
 from theory.models import SparseTask, Task, Unsupported, values
 from theory.models.moments import ratio_of, signal, with_gaussian_prior
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
 from theory.models.values import MatrixLike
-
-MAX_STEPS = 512
-MAX_SYMBOLIC_STEPS = 32
-_READABLE = 16  # the highest moment that is worth tidying
-
-
-def plain_steps(step: sp.Expr, steps: int, task: Task) -> sp.Expr:
-    """The bias is (I − ηΣ̂)^t·w, and the noise passes through (I − (I − ηΣ̂)^t)Σ̂⁻¹: polynomials in Σ̂."""
-    what = "descent of two or more steps"
-    geometry.require_independent_gaussians(what, task)
-    sphere, shares = geometry.isotropic_shares(what, task)
-    n, d, step, noise = task.D, sphere.rank, step * sphere.variance, task.noise_std**2 * shares.gain
-    if steps > (MAX_STEPS if d.is_number and n.is_number else MAX_SYMBOLIC_STEPS):
-        raise Unsupported(
-            f"the exact risk takes up to {MAX_STEPS} steps, or {MAX_SYMBOLIC_STEPS} with a symbolic d or n; "
-            "use simulate"
-        )
-    moments = [x / n**k for k, x in enumerate(trace_moments(n, d, 2 * steps))]
-    terms = [shares.seen + shares.unseen]
-    for k in range(1, 2 * steps + 1):
-        both, one = sp.binomial(2 * steps, k), sp.binomial(steps, k)
-        bias, spread = both * moments[k] / d, (both - 2 * one) * moments[k - 1] / n
-        if k <= _READABLE:
-            bias, spread = sp.factor_terms(bias), sp.factor_terms(spread)
-        terms.append((-step) ** k * (shares.seen * bias + noise * spread))
-    return sp.Add(*terms)
-
 
 _OWN, _REST, _NOISE, _SIZE = sp.symbols("own rest noise size", cls=sp.Dummy)
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import mpmath
 import sympy as sp
 
-from theory.algebra.rounded import DIGITS
+from theory.algebra.explicit import DIGITS
 from theory.models import Task, Unsupported, values, whitening
 from theory.models.moments import rank, ratio_of, signal, trace
 from theory.models.task import feature_covariance, prior_covariance, query_covariance

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import sympy as sp
 
-from theory.losses import one_layer
 from theory.losses.estimators import geometry
-from theory.losses.estimators.descent import plain_steps, preprocessed_on_sparse_task, preprocessed_on_task
+from theory.losses.estimators.descent import preprocessed_on_sparse_task, preprocessed_on_task
 from theory.losses.estimators.least_squares import bayes_risk, excess_risk
 from theory.models import (
     OLS,
@@ -14,7 +13,6 @@ from theory.models import (
     Attention,
     Bayes,
     GradientDescent,
-    Head,
     Lasso,
     LinearStack,
     Ridge,
@@ -65,25 +63,12 @@ def ridge(model: Ridge, task: Task | SparseTask) -> sp.Expr:
     return least_squares(OLS(), task)
 
 
-def descent(model: GradientDescent, task: Task | SparseTask) -> sp.Expr:
-    twin = with_gaussian_prior(task)
-    if not model.steps.is_number:
-        raise Unsupported("the exact risk needs a fixed number of steps; give one with .subs")
-    if model.steps == 0 or model.step == 0:
-        return signal(twin, query_covariance(twin))
-    if model.preprocess:
-        if model.steps > 1:
-            raise Unsupported("preprocessed descent has a closed form for one step only; use simulate")
-        if isinstance(task, SparseTask):  # the fit is cubic in the labels, so second moments do not suffice
-            return preprocessed_on_sparse_task(model.step, task)
-        return preprocessed_on_task(model.step, task)
-    try:
-        return plain_steps(model.step, int(model.steps), twin)
-    except Unsupported:
-        if model.steps > 1:
-            raise
-    series = one_layer.on_task(Attention([Head(model.step, 1)], activation="linear"), twin)  # the same prediction
-    return series.first_order(twin.D)
+def preprocessed_step(model: GradientDescent, task: Task | SparseTask) -> sp.Expr:
+    if not model.preprocess or model.steps != 1:
+        raise Unsupported("preprocessed descent has a closed form for one step only; use simulate")
+    if isinstance(task, SparseTask):  # the fit is cubic in the labels, so second moments do not suffice
+        return preprocessed_on_sparse_task(model.step, task)
+    return preprocessed_on_task(model.step, task)
 
 
 def bayes(model: Bayes, task: Task | SparseTask) -> sp.Expr:

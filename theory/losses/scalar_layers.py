@@ -1,22 +1,33 @@
-"""Scalar layers. Their fit is θ̂ = p(S)·h, and r(s) = 1 − s·p(s) is the share of θ that they leave."""
+"""The fast rule for many scalar layers, or steps of descent, on isotropic examples.
+
+Their fit is θ̂ = p(S)·h, and r(s) = 1 − s·p(s) is the share of θ that they leave. The loss then needs only the moments
+E tr Sᵏ, which have a recursion. The averaging rule takes seconds from the degree 5 on, and this one reaches 512.
+"""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import sympy as sp
 from sympy.polys.rings import PolyElement
 
 from theory.algebra.tidy import compact
+from theory.losses.estimators import geometry
 from theory.losses.estimators.wishart import trace_moments
-from theory.models import Unsupported
+from theory.losses.series import Series
+from theory.models import SparseTask, Task, Unsupported, values
+from theory.models.moments import with_gaussian_prior
+from theory.models.rules import NotForThisRule
 
-MAX_TERMS = 300  # of r, counting each product of symbols
+MAX_DEGREE = 512
+MAX_SYMBOLIC_DEGREE = 32  # with a symbolic d or D
+MAX_TERMS = MAX_DEGREE + 1  # of r, counting each product of symbols
 
 Step = tuple[sp.Expr, sp.Expr]  # a layer's A and B
 
 
 def degree(steps: Sequence[Step]) -> int:
-    """Of r. Each B ≠ 0 triples what the later layers add."""
+    """Return the degree of r. Each B ≠ 0 triples what the later layers add."""
     total, own = 0, 1
     for _, B in steps:
         total, own = total + own, own * (1 if B == 0 else 3)
@@ -70,7 +81,7 @@ def _over(total: sp.Expr, d: sp.Expr) -> sp.Expr:
     return sp.Add(*(term / d for term in sp.Add.make_args(total)))
 
 
-def exact_risk(steps: Sequence[Step], d: sp.Expr, D: sp.Expr, signal: sp.Expr, noise: sp.Expr) -> sp.Expr:
+def _exact_risk(steps: Sequence[Step], d: sp.Expr, D: sp.Expr, signal: sp.Expr, noise: sp.Expr) -> sp.Expr:
     """[signal·E tr r(S)² + noise·E tr((1 − r(S))²/S)/D]/d, for features of covariance I."""
     r = Residual(steps)
     square = _square(r.whole)
@@ -97,8 +108,8 @@ def _times(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> list[sp.Expr]:
     return [sp.Add(*(left[i] * right[j - i] for i in range(j + 1))) for j in range(len(left))]
 
 
-def coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.Expr, order: int) -> list[sp.Expr]:
-    """Those of 1/D^k in `exact_risk`, for k ≤ order, from the Taylor series of r at 1."""
+def _coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.Expr, order: int) -> list[sp.Expr]:
+    """Those of 1/D^k in `_exact_risk`, for k ≤ order, from the Taylor series of r at 1."""
     r = Residual(steps)
 
     def at_one(polynomial: PolyElement) -> sp.Expr:
@@ -118,3 +129,28 @@ def coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.E
         return sp.Add(*(x * moment[k] for x, moment in zip(series, moments, strict=True)))
 
     return [signal * mean(bias, k) + (noise * mean(spread, k - 1) if k else 0) for k in range(order + 1)]
+
+
+def _whitened(model: Any, task: Task, *sizes: sp.Expr) -> tuple[list[Step], sp.Expr, geometry.Shares, sp.Expr]:
+    """Return the layers for features of covariance I, their rank, the signal's shares, and the noise."""
+    layers, what = model._layers(), "a deep stack or descent"
+    if degree(layers) < 2 or any(x.is_Matrix for layer in layers for x in layer) or values.is_abstract(task.covariance):
+        raise NotForThisRule("the fast rule is for several scalar layers")
+    geometry.require_independent_gaussians(what, task)
+    sphere, shares = geometry.isotropic_shares(what, task)
+    if degree(layers) > (MAX_DEGREE if all(x.is_number for x in sizes) else MAX_SYMBOLIC_DEGREE):
+        raise NotForThisRule("the fit has too high a degree")
+    steps = [(A * sphere.variance, B) for A, B in layers]
+    return steps, sphere.rank, shares, sphere.rank * shares.gain * task.noise_std**2
+
+
+def excess_risk(model: Any, given_task: Task | SparseTask) -> sp.Expr:
+    task = with_gaussian_prior(given_task)
+    steps, rank, shares, noise = _whitened(model, task, task.d, task.D)
+    return shares.unseen + _exact_risk(steps, rank, task.D, shares.seen, noise)
+
+
+def series(model: Any, task: Task | SparseTask, order: int) -> Series:
+    steps, rank, shares, noise = _whitened(model, with_gaussian_prior(task))
+    bias, *higher = _coefficients(steps, rank, shares.seen, noise, order)
+    return Series.of_polynomial([shares.unseen + bias, *higher])

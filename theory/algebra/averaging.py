@@ -1,0 +1,185 @@
+"""Average a scalar formula over Gaussian letters. Whatever is no polynomial is first brought back to one.
+
+An exponential is absorbed into the law. A function of one linear form shifts the mean along one direction. A power of a
+vector's length splits off from its direction. The first two moments of (ZᵀZ)⁻¹ are those of a Gaussian matrix.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import sympy as sp
+
+from theory.algebra import powers, stein
+from theory.algebra.normal import normal_scalar
+from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment
+from theory.algebra.polynomials import degree, in_letters, letters_of, opened, terms_of, with_letters
+from theory.algebra.stein import Law
+from theory.algebra.tilting import tilt
+from theory.algebra.words import Invariant, Letter, Sum, as_sum
+from theory.models import Unsupported
+from theory.models.nodes import Gaussian
+
+Laws = Mapping[sp.MatrixSymbol, Law]
+_STEP = sp.Dummy("t", real=True)
+
+
+def _mentioned(law: Law) -> set[sp.MatrixSymbol]:
+    return {x for part in (law.mean, law.rows, law.columns) for x in part.symbols}
+
+
+def _split(product: sp.Expr, letters: list[sp.MatrixSymbol]) -> tuple[sp.Expr, sp.Expr]:
+    """Return the factors of a product that are no polynomials in the letters, and the others."""
+    hard, easy = sp.sift(sp.Mul.make_args(product), lambda x: degree(x, letters) is None, binary=True)
+    return sp.Mul(*hard), sp.Mul(*easy)
+
+
+def _hard_letters(expression: sp.Expr, letters: list[sp.MatrixSymbol]) -> set[sp.MatrixSymbol]:
+    factors = {x for product in in_letters(expression, letters) for x in sp.Mul.make_args(product)}
+    return {z for x in factors for z in letters_of(x) & set(letters) if degree(x, [z]) is None}
+
+
+def _polynomial(expression: sp.Expr, laws: Laws) -> sp.Expr:
+    return stein.averaged(in_letters(expression, laws), laws)
+
+
+@dataclass
+class Averaging:
+    """Averages formulas, and collects what has to be positive for the results to hold."""
+
+    margins: list[sp.Expr] = field(default_factory=list)
+
+    def of(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
+        """Average over these letters, each before those that its law mentions."""
+        while present := [z for z in laws if z in letters_of(expression)]:
+            waiting = set()
+            for z in present:
+                found = _mentioned(laws[z])
+                while more := {y for x in found & set(laws) for y in _mentioned(laws[x])} - found:
+                    found |= more
+                waiting |= found
+            inner = {z: laws[z] for z in present if z not in waiting}
+            hard = _hard_letters(expression, list(inner))
+            if easy := {z: law for z, law in inner.items() if z not in hard}:
+                expression = _polynomial(expression, easy)
+            else:
+                expression = self._over_one(expression, inner)
+        if any(letters_of(x) & set(laws) for x in self.margins):
+            raise Unsupported("the mean is infinite for some values of the other Gaussians")
+        return expression
+
+    def _over_one(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
+        """Average over the first letter for which a rule applies."""
+        refusal = None
+        for z in laws:
+            groups: dict[sp.Expr, list[sp.Expr]] = {}
+            for product, coefficient in in_letters(expression, [z]).items():
+                hard, easy = _split(product, [z])
+                groups.setdefault(hard, []).append(easy * coefficient)
+            attempt = Averaging()
+            try:
+                result = sp.Add(*(attempt._times(hard, sp.Add(*rest), z, laws) for hard, rest in groups.items()))
+            except Unsupported as error:
+                refusal = refusal or error
+                continue
+            self.margins += attempt.margins
+            return result
+        raise refusal or Unsupported("the laws of these Gaussians mention each other")
+
+    def _times(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, laws: Laws) -> sp.Expr:
+        """Average a polynomial times factors that are none."""
+        exponentials, others = sp.sift(sp.Mul.make_args(hard), lambda x: isinstance(x, sp.exp), binary=True)
+        tilted, hard = tilt(sp.Add(*(x.exp for x in exponentials)), z, laws[z]), sp.Mul(*others)
+        self.margins.append(tilted.margin)
+        laws = {**laws, z: tilted.law} if not exponentials else {z: tilted.law}
+        if hard == 1:
+            return tilted.mass * _polynomial(polynomial, {z: tilted.law})
+        inside = [x for x in hard.atoms(Invariant) if z in x.letters]
+        if any(degree(x, [z]) is None for x in inside):
+            return tilted.mass * self._with_inverse(hard * polynomial, z, tilted.law)
+        if any(degree(x, [z]) != 1 for x in inside):
+            return tilted.mass * self._with_length(hard, polynomial, z, tilted.law)
+        return tilted.mass * self._with_function(hard, polynomial, z, laws)
+
+    def _with_function(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, laws: Laws) -> sp.Expr:
+        """E f(u)·P(z) = Σ E f⁽ᵏ⁾(u)·[tᵏ] E P(z + t·Cov(z, u)), for a linear form u in one letter or several."""
+
+        def is_linear(form: sp.Expr, letters: list[sp.MatrixSymbol]) -> bool:
+            return {degree(product, letters) for product in in_letters(form, letters)} <= {0, 1}
+
+        calls = sorted(hard.atoms(sp.Function, sp.Max, sp.Min, sp.Rel, sp.Pow), key=sp.count_ops)
+        arguments = (
+            y for x in calls for y in ([x.lhs - x.rhs] if x.is_Relational else x.args) if isinstance(y, sp.Expr)
+        )
+        form = next((x for x in arguments if z in letters_of(x) and is_linear(x, [z])), None)
+        if form is None:
+            raise Unsupported(f"it holds a function of {z} that is not one of a linear form")
+        block = [z]
+        for other in (x for x in laws if x != z and x in letters_of(form)):
+            if is_linear(form, [*block, other]) and not _hard_letters(polynomial, [other]):
+                block.append(other)
+        trace, scale = next(pair for pair in in_letters(form, [z]).items() if pair[0] != 1)
+        function = hard.xreplace({trace: trace + (VALUE - form) / scale})
+        function = sp.bottom_up(function, lambda x: sp.expand(x) if x.is_Add and x.has(VALUE) else x)
+        if letters_of(function) & set(block):
+            raise Unsupported(f"it holds functions of more than one linear form in {z}")
+        slopes = {x: opened(form, x) for x in block}
+        shifts = {x: laws[x].rows * slopes[x] * laws[x].columns for x in block}
+        mean = sp.expand(_polynomial(form, {x: laws[x] for x in block}))
+        variance = sp.Add(*((slopes[x].T * shifts[x]).trace() for x in block))
+        if variance == 0:
+            return function.xreplace({VALUE: mean}) * _polynomial(polynomial, {x: laws[x] for x in block})
+        shifted = _polynomial(polynomial, {x: replace(laws[x], mean=laws[x].mean + shifts[x] * _STEP) for x in block})
+        result = sp.S.Zero
+        for power, coefficient in terms_of(shifted, lambda x: x == _STEP).items():
+            result += hermite_moment(function, int(sp.degree(power, _STEP)), mean) * coefficient
+        # A variance that is itself random is 0 with the chance 0.
+        if not any(isinstance(x, Gaussian) for x in letters_of(variance)):
+            has_jump = function.has(sp.sign, sp.Heaviside, sp.Piecewise)
+            if has_jump or result.xreplace({DEVIATION: 0}).has(sp.zoo, sp.nan):
+                self.margins.append(variance)
+        return result.xreplace({DEVIATION: sp.sqrt(sp.factor_terms(variance))})
+
+    def _with_length(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, law: Law) -> sp.Expr:
+        """The length of an isotropic vector is independent of its direction, and has the moments of a χ."""
+        square, size = (as_sum(Letter(z).T) * as_sum(Letter(z))).trace(), sp.Dummy(positive=True)
+        scale, power = sp.powdenest(sp.factor_terms(hard.xreplace({square: size}))).as_coeff_exponent(size)
+        if scale.has(size) or z in letters_of(scale) or z.cols != 1 or law.mean.terms or law.rows.multiple is None:
+            raise Unsupported(
+                f"it holds a function of a quadratic form in {z} other than a power of an isotropic length"
+            )
+        result, variance = sp.S.Zero, law.rows.multiple * law.columns.trace()
+        for product, coefficient in in_letters(polynomial, [z]).items():
+            half = sp.S(z.rows + (degree(product, [z]) or 0)) / 2
+            self.margins.append(half + power if power.is_nonnegative is not True else sp.S.One)
+            result += (
+                coefficient * sp.rf(half, power).rewrite(sp.gamma, piecewise=False) * _polynomial(product, {z: law})
+            )
+        return scale * (2 * variance) ** power * result
+
+    def _with_inverse(self, expression: sp.Expr, Z: sp.MatrixSymbol, law: Law) -> sp.Expr:
+        """With K = (ZᵀZ)⁻¹ and P = C⁻¹, E K⊗K is a multiple of P⊗P, plus one of the second moment of G + Gᵀ."""
+        gram, spare = as_sum(Letter(Z).T, Letter(Z)), Z.rows - Z.cols
+        K = sp.MatrixSymbol("#inverse", Z.cols, Z.cols)
+        expression = with_letters(
+            normal_scalar(expression),
+            lambda x: as_sum(Letter(K, -x.power)) if x.base == gram and x.power.is_Integer else None,
+        )
+        terms = in_letters(expression, [K, Z])
+        is_plain = not law.mean.terms and law.rows.multiple is not None
+        if not is_plain or any(degree(x, [K]) not in (0, 1, 2) or degree(x, [Z]) is None for x in terms):
+            raise Unsupported(f"of inverses, only the first two moments of ({Z}ᵀ{Z})⁻¹ are closed, for the mean 0")
+        P, result = powers.inverse(law.columns * law.rows.multiple), sp.S.Zero
+        for product, coefficient in terms.items():
+            if (order := degree(product, [K])) and degree(product, [Z]):
+                raise Unsupported(f"it holds {Z} both inside ({Z}ᵀ{Z})⁻¹ and beside it")
+            plain = with_letters(product, lambda x: powers.power(P, x.power) if x.base == K else None)
+            if order == 2:
+                both = as_sum(Letter(K)) + as_sum(Letter(K).T)
+                paired = with_letters(
+                    product, lambda x, both=both: powers.power(both, x.power) if x.base == K else None
+                )
+                plain = (spare - 2) * plain + _polynomial(paired, {K: Law(Sum((), P.shape), P, P)}) / 2
+            divisor = {1: spare - 1, 2: spare * (spare - 1) * (spare - 3)}.get(order or 0, 1)
+            self.margins.append(spare + 1 - 2 * order if order else sp.S.One)
+            result += coefficient * (plain / divisor if order else _polynomial(product, {Z: law}))
+        return result

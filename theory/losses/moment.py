@@ -1,0 +1,135 @@
+"""`expect`, and its result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+from sympy.printing.pretty.stringpict import prettyForm
+from sympy.printing.printer import Printer
+
+from theory.algebra.expectation import definite_symbols, expectation
+from theory.models import Unsupported, values
+from theory.models.errors import BadInput
+from theory.models.nodes import RANDOM
+from theory.printing import layout, lines, printers
+from theory.printing.behaviour import LikeExpression, Operation
+from theory.printing.formula import write
+
+
+@dataclass(frozen=True, repr=False)
+class Moment(LikeExpression[sp.Expr]):
+    """What `expect` gives. SymPy's functions and arithmetic take it for its `expr`.
+
+    Attributes
+    ----------
+    expr : SymPy expression
+        A number or a matrix.
+    conditions : SymPy condition
+        Where the expectation is finite, and equals `expr`.
+
+    Examples
+    --------
+    >>> from theory import Gaussian, expect
+    >>> t = sp.Symbol("t", real=True)
+    >>> moment = expect(sp.exp(t * Gaussian("z") ** 2))
+    >>> moment.conditions, moment.evaluate(t=0.375)
+    (1 > 2*t, 2.0)
+    """
+
+    expr: sp.Expr
+    conditions: Boolean = sp.true
+    _symmetric: frozenset[sp.MatrixSymbol] = frozenset()
+    _symbols: frozenset[sp.Basic] = frozenset()  # of the formula that was averaged
+
+    @property
+    def free_symbols(self) -> set[sp.Symbol]:
+        return super().free_symbols | self._symbols
+
+    def _sympy_(self) -> sp.Expr:
+        return self.expr
+
+    def __float__(self) -> float:
+        return float(self.evaluate())
+
+    def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
+        return operation(sp.sympify(other), self.expr) if reflected else operation(self.expr, sp.sympify(other))
+
+    def __repr__(self) -> str:
+        text = printers.text(self.expr) if self.expr.is_Matrix else repr(write([self.expr], ())[0])
+        return text if self.conditions == sp.true else f"{text}\nconditions: {printers.text(self.conditions)}"
+
+    def _drawing(self, use_unicode: bool | None) -> prettyForm:
+        shown = [self.expr] if self.conditions == sp.true else [self.expr, self.conditions]
+        return layout.block("\nif\n".join(sp.pretty(x, use_unicode=use_unicode) for x in shown))
+
+    def _latex(self, printer: Printer) -> str:
+        names = printer._settings["symbol_names"]
+        conditions = [] if self.conditions == sp.true else [[rf"\text{{if }} {printers.latex(self.conditions, names)}"]]
+        return layout.latex_block(lines.terms(printers.latex(self.expr, names)), *conditions)
+
+    def _repr_latex_(self) -> str:
+        return rf"$\displaystyle {sp.latex(self)}$"
+
+
+def expect(expression: sp.Expr, over: Any = None) -> Moment:
+    """Work out the expectation of a formula in Gaussians, in traces and determinants, for every dimension.
+
+    It takes polynomials, exponentials of linear and quadratic forms, functions of one linear form, powers of an
+    isotropic vector's length, and the first two moments of (ZᵀZ)⁻¹.
+
+    Parameters
+    ----------
+    expression : SymPy expression
+        A number or a matrix. A 1×1 matrix counts as a number.
+    over : Gaussian or list of Gaussians, optional
+        Average over these alone, and hold the others fixed.
+
+    Returns
+    -------
+    Moment
+
+    Raises
+    ------
+    Unsupported
+        For any other formula. `montecarlo.average` estimates those.
+
+    Examples
+    --------
+    >>> from theory import Gaussian
+    >>> from theory.symbols import d
+    >>> A, H = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("H", d, d)
+    >>> x = Gaussian("x", d, covariance=H)
+    >>> expect(x * x.T * A * x * x.T).expr
+    Trace(A*H)*H + H*A.T*H + H*A*H
+    """
+    if isinstance(expression, LikeExpression):
+        expression = sp.sympify(expression)
+    expression = (
+        sp.S(expression)
+        if isinstance(expression, sp.MatrixExpr | sp.MatrixBase)
+        else values.scalar("expression", expression)
+    )
+    gaussians = expression.atoms(*RANDOM)
+    chosen = (
+        gaussians
+        if over is None
+        else set(over)
+        if isinstance(over, Iterable) and not isinstance(over, sp.Basic)
+        else {over}
+    )
+    if strangers := [x for x in chosen if not isinstance(x, RANDOM)]:
+        raise BadInput(f"over must be a Gaussian or a list of them, got {values.shown(strangers[0])}")
+    if held := [z for z in gaussians - chosen if sp.Tuple(z.mean, z.covariance).has(*chosen)]:
+        raise Unsupported(
+            f"{held[0]} is held fixed, though its law depends on what is averaged; that needs a posterior"
+        )
+    try:
+        found, conditions = expectation(expression, lambda z: z.name not in {x.name for x in chosen})
+    except Unsupported as error:
+        raise Unsupported(f"expect has no closed form for this: {error}. montecarlo.average estimates it") from None
+    if conditions == sp.false:
+        raise Unsupported("an integral in this expectation diverges")
+    symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians
+    return Moment(found, conditions, frozenset(definite_symbols(z.covariance for z in gaussians)), frozenset(symbols))
