@@ -24,9 +24,9 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# The verdict table is the end of that page.
+# The verdicts are the end of each page.
 findings: .venv/.core
-	{ sed '/^### /,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
+	{ sed '/^## Corrections/,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
 	mv docs/findings.new docs/findings.md
 	{ sed '/^## Verdicts on /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
 	mv docs/experiments.new docs/experiments.md

@@ -1,31 +1,48 @@
 """The judge on 1,000 claims of known truth: no wrong verdict, no false proof, and under 5% inconclusive.
 
+A claim whose right verdict is inconclusive, such as one that holds on its grid alone, is counted apart.
+
 Run: python -m benchmarks.soundness [count] [first seed]
 """
 
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
-from benchmarks.common import machine
+from benchmarks.common import machine, table
 from tests import known_truth
+
+COLUMNS = (
+    "claims",
+    "confirmed",
+    "proved",
+    "refuted",
+    "rightly inconclusive",
+    "inconclusive",
+    "wrong verdict",
+    "false proof",
+)
 
 
 def main(count: int = 1000, first: int = 0) -> None:
-    tally: Counter[str] = Counter()
-    start = time.process_time()
+    tallies: dict[str, Counter[str]] = defaultdict(Counter)
     for seed in range(first, first + count):
-        claim = known_truth.claim(seed)
+        start, claim = time.process_time(), known_truth.claim(seed)
         outcome = claim.judge()
-        tally.update([outcome.verdict, "true everywhere" * claim.is_true_everywhere, "proved" * outcome.proved])
-        if fault := claim.fault(outcome):
-            tally[fault] += fault != outcome.verdict
-            print(f"seed {seed}, {fault}: {claim}\n{outcome}\n", flush=True)
-    faults = ("wrong verdict", "false proof", "false warning")
-    names = ("confirmed", "refuted", "inconclusive", "true everywhere", "proved", *faults)
-    print(machine(), f"{count} claims in {time.process_time() - start:.0f} CPU seconds", sep="\n")
-    print(", ".join(f"{name}: {tally[name]}" for name in names))
-    raise SystemExit(any(tally[name] for name in faults) or tally["inconclusive"] >= 0.05 * count)
+        fault, tally = claim.fault(outcome), tallies[claim.family]
+        right = "rightly inconclusive" if claim.right == "inconclusive" else claim.right
+        tally.update({"claims": 1, fault or right: 1, "proved": outcome.proved})
+        tally["milliseconds"] += round(1000 * (time.process_time() - start))
+        if fault:
+            print(f"seed {seed}, {fault}, and should be {claim.right}: {claim.kind}\n{outcome}\n", flush=True)
+    total = sum(tallies.values(), Counter[str]())
+    rows = [
+        [name.replace("_", " "), *(str(tally[x]) for x in COLUMNS), f"{tally['milliseconds'] / 1000:.0f}"]
+        for name, tally in [*sorted(tallies.items()), ("all", total)]
+    ]
+    print(machine())
+    table(["family", *COLUMNS, "CPU seconds"], rows)
+    raise SystemExit(bool(total["wrong verdict"] or total["false proof"] or total["inconclusive"] >= 0.05 * count))
 
 
 if __name__ == "__main__":

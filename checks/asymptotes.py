@@ -73,7 +73,7 @@ class Asymptote:
 
 def is_bounded(expression: sp.Expr, n: sp.Symbol, case: Case | None = None) -> bool:
     try:
-        return not any(x.is_infinite for x in limits_at(expression, n, case.values if case else {}))
+        return not any(x in _ENDLESS for x in limits_at(expression, n, case.values if case else {}))
     except (NotReal, Undecided):
         return False
 
@@ -142,7 +142,7 @@ def coefficient(expression: sp.Expr, order: int, case: Case) -> sp.Expr:
         return expression
     for k in range(order + 1):
         found = max(limits_at(expression * n**k, n, case.values), key=lambda x: abs(value_at(x, case.values)))
-        if found.is_infinite:
+        if found in _ENDLESS:  # SymPy's is_infinite takes seconds on nested roots
             break
         expression -= found / n**k
     return found

@@ -12,10 +12,10 @@ from sympy.logic.boolalg import Boolean
 
 from checks import draws
 from checks.algebra.limits import is_finally_true
-from checks.algebra.signs import Undecided, is_true
+from checks.algebra.signs import Undecided, is_true, value_at
 from checks.routes import setting
 from checks.sizes import counting_symbols, shared_sizes
-from checks.words import condition_text
+from checks.words import Reading, condition_text, equations, sentence
 from theory import symbols as letters
 from theory import traces
 from theory.inputs import formulas
@@ -75,6 +75,9 @@ class Case:
             self._worked_out[expression] = traces.evaluated(nudged, self.point) if nudged.has(sp.MatrixExpr) else nudged
         return self._worked_out[expression]
 
+    def number(self, expression: sp.Expr) -> float:
+        return float(value_at(self.put(expression), self.values))
+
     def satisfies(self, condition: Boolean) -> bool:
         """Say whether a condition holds here, and for all large values of the symbol that grows."""
         condition, n = self.put(condition), self.family.growing
@@ -82,18 +85,21 @@ class Case:
 
     def nudged(self, seed: int) -> "Case":
         """Return the same point with every number that was a float moved by about its rounding."""
-        rng, nudges = np.random.default_rng(seed), {}
+        rng, nudges = np.random.default_rng(seed), dict[sp.Expr, sp.Expr]()
         for number, rounding in self.family.rounded.items():
             moved = number * (1 + sp.Rational(f"{rounding * rng.uniform(1, 2) * rng.choice([-1, 1]):.2e}"))
             nudges |= {number: moved, -number: -moved}
         family = replace(self.family, descriptions=with_entries(self.family.descriptions, lambda x: x.xreplace(nudges)))
         return Case(family, {name: x.xreplace(nudges) for name, x in self.point.items()}, nudges)
 
+    def reading(self, sign: str = " = ") -> Reading:
+        """Return the point in words and formulas, or the setting if there are no symbols."""
+        if not self.point:
+            return (setting(self.models[0], self.task),) if self.descriptions else ()
+        return equations({self.family.symbols[name]: self.family.shown(x) for name, x in self.point.items()}, sign)
+
     def __str__(self) -> str:
-        shown = {
-            name: str(list(x) if x.cols == 1 else x.tolist()) if x.is_Matrix else x for name, x in self.point.items()
-        }
-        return grids.point_text(shown) or (setting(self.models[0], self.task) if self.descriptions else "")
+        return sentence(self.reading("="))
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,10 +107,10 @@ class Family:
     """What a claim ranges over: its symbols, the models and the task in those symbols, and the grid's points."""
 
     symbols: Mapping[str, Any] = field(default_factory=dict)
-    descriptions: tuple[Description, ...] = ()  # the models and then the task, or nothing
+    descriptions: tuple[Any, ...] = ()  # the models and then the task, or nothing
     points: Sequence[grids.Point] = ({},)
     drawn: Collection[str] = ()  # the names that get trial values
-    growing: sp.Symbol | None = None
+    growing: Any = None  # the symbol that tends to infinity, if one does
     where: Boolean = sp.true
     definite: Collection[sp.MatrixSymbol] = ()
     symmetric: Collection[sp.MatrixSymbol] = ()
@@ -163,6 +169,20 @@ class Family:
         numbers = {abs(x) for each in read for x in each.atoms(sp.Rational) if x.q > 1 or abs(x.p) > 2**53}
         long = {x: rounding for x in sorted(numbers) if x.p * x.q * sp.Float(rounding) > _CHANCE}
         return replace(self, rounded=long | dict(self.rounded))
+
+    def shown(self, value: Any) -> Any:
+        """Return a value for print, in decimals if it was a float or is short so."""
+        if (
+            value.is_Rational
+            and not value.is_Integer
+            and abs(value) < 1e300
+            and sp.Rational(f"{float(value):.12g}") == value
+        ):
+            return sp.Float(value, 12)
+        return self.with_decimals(value)
+
+    def with_decimals(self, formula: Any) -> Any:
+        return formula.xreplace({side * x: sp.Float(side * x, 6) for x in self.rounded for side in (1, -1)})
 
     def case_at(self, point: grids.Point) -> Case | None:
         """Return None if the hypothesis leaves the point out. A point that the descriptions refuse raises."""
@@ -250,7 +270,7 @@ class Family:
 
         def listed(name: str) -> str:
             axis = sorted({case.point[name] for case in cases})
-            texts = [grids.point_text({name: x}).partition("=")[2] for x in axis]
+            texts = [sentence([self.shown(x)]) for x in axis]
             return f"{name} = {', '.join(texts if len(texts) < 6 else [*texts[:2], '…', texts[-1]])}"
 
         axes = " × ".join(listed(name) for name in cases[0].point if name not in self.matrices)
@@ -302,7 +322,7 @@ def _points(grid: Mapping[str, Any], symbols: Mapping[str, Any]) -> list[grids.P
     return found
 
 
-def _with_fields_as_symbols(descriptions: Sequence[Description], points: list[grids.Point]) -> list[Description]:
+def _with_fields_as_symbols(descriptions: Sequence[Description], points: list[grids.Point]) -> list[Any]:
     """A name of the grid that is no symbol names a field, such as noise_std, which a proof then ranges over too."""
     known, (*models, task) = symbols_of(*descriptions), descriptions
     fields = {name: sp.Symbol(name, real=True) for name in points[0] if name not in known}

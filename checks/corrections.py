@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from checks.asymptotes import Asymptote, Remainder
-from checks.cases import Family
+from checks.cases import Case, Family
 from checks.proofs import scope_of
 from checks.words import Reading
 from theory.printing.behaviour import noise_symbols
@@ -59,11 +60,25 @@ def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]
     return {n**k: found[k] for k in sorted(found, reverse=True)} or {sp.S.One: sp.S.Zero}
 
 
-def derived(family: Family, truth: Asymptote, claimed: Remainder | None) -> tuple[Reading, str] | None:
+def _in_regime(loss: sp.Expr, case: Case) -> tuple[sp.Expr, Boolean]:
+    """Keep of each distinction the branch that holds at a point, or else the first, and say where that is right."""
+    conditions = []
+
+    def chosen(*branches: sp.Tuple) -> sp.Expr:
+        k = next((k for k, (_, condition) in enumerate(branches) if case.satisfies(condition)), 0)
+        conditions.append(sp.And(branches[k][1], *(sp.to_nnf(~x, simplify=False) for _, x in branches[:k])))
+        return branches[k][0]
+
+    return loss.replace(sp.Piecewise, chosen), sp.And(*conditions)
+
+
+def derived(case: Case, truth: Asymptote, claimed: Remainder | None) -> tuple[Reading, str] | None:
     """Write what holds for all values, and its scope. It goes as far as the claim, if that much is known."""
-    n, terms, ending = family.growing, {sp.S.One: truth.expr}, Reading()
-    conditions = sp.And(*(sp.Or(*(case.cond for case in x.args)) for x in truth.expr.atoms(sp.Piecewise)))
-    if claimed is not None:
+    family, n = case.family, case.family.growing
+    if claimed is None:
+        loss, conditions = _in_regime(truth.expr, case)
+        terms, ending = {sp.S.One: loss}, Reading()
+    else:
         order = next((k for k in range(claimed.order, -1, -1) if truth.reaches(n, k)), None)
         if order is None:
             return None

@@ -87,8 +87,10 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
                 raise Unsupported(f"the softmax weights take their final shape only beyond {n} = {sizes[-1]:,}")
 
 
-def by_trend(case: Case, formula: sp.Expr, remainder: Remainder, *, may_diverge: bool = False) -> Evidence:
-    """Extrapolate n^k·(exact loss − formula) for each order k. With `may_diverge`, steady growth refutes too."""
+def by_trend(
+    case: Case, formula: sp.Expr, shift: sp.Expr, remainder: Remainder, *, may_diverge: bool = False
+) -> Evidence:
+    """Extrapolate n^k·(exact loss − shift − formula) for each order k. With `may_diverge`, growth refutes too."""
     n, formula = case.family.growing, case.put(formula)
     if not (isinstance(case.task, Task) and isinstance(case.models[0], Attention)):
         raise Unsupported("that is done only for softmax heads on a Task")
@@ -104,7 +106,7 @@ def by_trend(case: Case, formula: sp.Expr, remainder: Remainder, *, may_diverge:
 
         def rest(size: int, order: int = order, claimed: float = claimed) -> Figure:
             loss = integrated([bind(case.models[0], {n.name: size})], bind(case.task, {n.name: size}))
-            stated = float(value_at(formula, case.values | {n: sp.Integer(size)}))
+            stated = float(value_at(formula + case.put(shift), case.values | {n: sp.Integer(size)}))
             return loss.scaled(size**order, stated).scaled(1, -claimed)
 
         course = trend.clear_of_rounding(rest, sizes, _SIZES, RESOLUTION * abs(claimed) / 1000)

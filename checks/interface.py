@@ -143,8 +143,8 @@ def optimal(
     model, task
         As in `optimize`.
     exact : bool
-        Whether the claim is about the loss at the task's D. If not, it is about large D: the least limit, and
-        then the least coefficient of 1/D. Where both are level in some direction, the next order decides.
+        Insist that the claim is about the loss at a given D, as it is wherever D has a value. If D has none, it is
+        about large D: the least limit, then the least coefficient of 1/D, and where both are level the next order.
     growing : str or Symbol, optional
         Claim only that the limit of the loss is least, as this symbol tends to infinity.
     stationary : bool

@@ -30,7 +30,7 @@ _WARNINGS = 3
 _HINT_STEPS = 4 * 10**6  # function calls for all the variants of a refuted claim, which take about two seconds
 _DOUBT = 100  # a difference within this many times the rounding is neither explained by it nor certain
 _RELATIONS = {"=": "", "<": "below ", "≤": "at most ", ">": "above ", "≥": "at least "}
-_BY = {Route.ALGEBRA: "exact algebra", Route.EXACT_LOSS: "the exact loss", Route.SEARCH: "a search"}
+_BY = {Route.ALGEBRA: "exact algebra", Route.EXACT_LOSS: "the exact loss"}
 
 
 class Kind:
@@ -111,8 +111,10 @@ def compare(
     claimed = _exact(claimed) if isinstance(claimed, float) else claimed
     claimed_at = claimed if callable(claimed) and not isinstance(claimed, sp.Basic) else lambda at: at.put(claimed)
     stated = value_at(claimed_at(case), case.values)
-    if found.doubt and math.isnan(found.value):
-        return Evidence("identity", INCONCLUSIVE, f"{what} is not known: {found.doubt}", route=found.route)
+    if found.formula is None and math.isnan(found.value):
+        return Evidence(
+            "identity", INCONCLUSIVE, f"{what} is not known: {found.doubt or 'it is no number'}", route=found.route
+        )
     found_at = found.formula or (lambda _: _exact(found.value))
     value = value_at(found_at(case), case.values)
     if mpmath.isinf(value) or mpmath.isinf(stated):
@@ -136,9 +138,10 @@ def compare(
     is_close = 0 < abs(gap) < 1e-4 * abs(value) and not found.error
     summary = f"{what} is {short(value)}" + (f" ± {short(found.error, 2)}" if found.error else "")
     summary += f" by {_BY.get(found.route, found.route)}" + (f" ({found.remark})" if found.remark else "")
-    summary += (
-        ", as claimed" if is_tie and relation == "=" else f", and the claim is {_RELATIONS[relation]}{short(stated)}"
-    )
+    if is_tie and relation == "=":
+        summary += ", as claimed"
+    else:
+        summary += f", {'but' if verdict == REFUTED else 'and'} is claimed to be {_RELATIONS[relation]}{short(stated)}"
     if is_close or (verdict == REFUTED and short(value) == short(stated) and gap):
         summary += f"; they differ by {short(abs(gap), 2)}"
     if rounding and abs(gap) <= beyond:
@@ -178,7 +181,9 @@ def _weighed(weigh: Callable[[Case, Trial], Evidence | None], case: Case, trial:
     except Undecided as error:
         evidence = Evidence("identity", INCONCLUSIVE, str(error) or "exact algebra cannot tell the two sides apart")
     point = {name: plain(x) for name, x in case.point.items() if not x.is_Matrix}
-    return evidence and replace(evidence, scope=evidence.scope or str(case), point=evidence.point or point)
+    if evidence is None or evidence.scope:
+        return evidence
+    return replace(evidence, scope=str(case), reading=case.reading(), point=point)
 
 
 def _proof(kind: Kind) -> Evidence | None:
@@ -225,7 +230,9 @@ def _off_grid(kind: Kind, cases: list[Case], route: Route, trial: Trial) -> Iter
                         break
     yield from misses
     if held and not misses:
-        summary = f"there is no proof for other values, but it also holds at {held} point(s) off the grid"
+        summary = (
+            f"there is no proof for other values, but it also holds at each point that was tried off the grid ({held})"
+        )
         yield Evidence("off the grid", CONFIRMED, summary, tests=tests, supporting=True, route=route)
 
 

@@ -79,7 +79,8 @@ def closed_forms(case: Case) -> list[sp.Expr | None]:
 
 
 def _closed_difference(case: Case) -> sp.Expr | None:
-    first, *rival = losses = closed_forms(case)
+    losses: list[Any] = closed_forms(case)
+    first, *rival = losses
     if not rival or sp.oo not in losses:
         return None if None in losses else first - sum(rival)
     if first == rival[0]:

@@ -58,17 +58,24 @@ class Checked:
         return "; but ".join([self.outcome.headline, *(x for x in self.outcome.warnings if x != self.outcome.headline)])
 
     @property
+    def refutation(self) -> Reading:
+        """Where a claim that is not confirmed fails or stays open, and the slip that would explain it."""
+        outcome, found = self.outcome, self.headline
+        hint = f" However, {outcome.hint}." if outcome.hint else ""
+        if outcome.scope in found:  # as an empty one is
+            return (f"{found[:1].upper()}{found[1:]}.{hint}",)
+        return "At ", *(outcome.deciding[0].reading or [outcome.scope]), f", {found}.{hint}"
+
+    @property
     def finding(self) -> Reading:
         """The evidence in whole sentences, as a referee would give it."""
-        outcome, found = self.outcome, self.headline
-        if outcome.verdict == CONFIRMED:
-            return (f"{'Proved for' if outcome.proved else 'Tested on'} {self.scope}: {found}.",)
-        reading: Reading = (f"At {outcome.scope}, {found}." if outcome.scope else f"{found[:1].upper()}{found[1:]}.",)
-        if outcome.hint:
-            reading = (*reading, f" But {outcome.hint}.")
-        if right := outcome.correction:
-            reading = (*reading, " Correction: ", *right.reading, f" ({right.scope})." if right.scope else ".")
-        return reading
+        if self.outcome.proved:
+            return (f"Proved for {self.scope}: {next(x.summary for x in self.outcome.evidence if x.covers)}.",)
+        if self.outcome.verdict == CONFIRMED:
+            return (f"Tested on {self.scope}: {self.headline}.",)
+        if (right := self.outcome.correction) is None:
+            return self.refutation
+        return *self.refutation, " Correction: ", *right.reading, f" ({right.scope})." if right.scope else "."
 
     def as_dict(self) -> dict[str, Any]:
         record = {name: getattr(self.claim, name) for name in ("expected", "source", "flaw", "note", "by_hand")}
@@ -80,8 +87,9 @@ def counts(results: Iterable[Checked]) -> str:
     """Count the verdicts, as in "3 claims: 2 confirmed (1 proved), 1 refuted, 0 inconclusive"."""
     outcomes = [each.outcome for each in results]
     tally, proved = Counter(x.verdict for x in outcomes), sum(x.proved for x in outcomes)
-    parts = [f"{tally[verdict]} {verdict}" + f" ({proved} proved)" * (verdict == CONFIRMED) for verdict in VERDICTS]
-    return f"{len(outcomes)} claim{'s' * (len(outcomes) != 1)}: {', '.join(parts)}"
+    parts = [f"{tally[verdict]} {verdict}" for verdict in VERDICTS]
+    parts[0] += f" ({proved} proved)"
+    return f"{len(outcomes)} claim{'' if len(outcomes) == 1 else 's'}: {', '.join(parts)}"
 
 
 def _line(text: str, indent: int = 0) -> str:
@@ -94,15 +102,14 @@ def summary(judged: Sequence[tuple[Paper, Sequence[Checked]]]) -> Iterator[str]:
         yield _line(f"{paper.name}: {counts(results)}")
         for each in results:
             claim, head = each.claim, f"{each.claim.id}: {each.outcome.label}"
-            if each.problem:
-                yield _line(f"UNEXPECTED {head}, where the record says {claim.expected}", 2)
-            if claim.change and each.outcome.verdict == REFUTED:
+            if claim.change and each.outcome.verdict == REFUTED and not each.problem:
                 yield _line(f"{head}, {claim.flaw}: {claim.change[0]}", 2)
                 yield _line(f"should be: {claim.change[1]}", 4)
             elif each.problem or each.outcome.verdict != CONFIRMED:
-                yield from () if each.problem else [_line(head, 2)]
-                text = sentence(each.finding) if each.problem or claim.wording is not None else claim.note
-                yield from textwrap.wrap(text, _COLUMNS, initial_indent="    ", subsequent_indent="    ", max_lines=6)
+                # A user's claim is on record only if the file names a verdict that is not the default.
+                is_on_record = claim.wording is None or claim.expected != CONFIRMED
+                yield _line(f"UNEXPECTED {head}" if each.problem and is_on_record else head, 2)
+                yield from (f"    {line}" for line in textwrap.wrap(sentence(each.finding), _COLUMNS - 4))
     every = [each for _, results in judged for each in results]
     seeds = ", ".join(map(str, sorted({each.outcome.seed for each in every})))
     expected = sum(not each.problem for each in every)

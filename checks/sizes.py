@@ -6,7 +6,7 @@ import sympy as sp
 
 from theory import symbols
 from theory.models import AnyTask, Predictor, values
-from theory.models.description import symbols_of
+from theory.models.description import named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.mixture import components
 
@@ -38,6 +38,12 @@ def usual_growing(task: AnyTask) -> sp.Symbol | None:
     sizes = _of_each(task, "D")
     found = {x for size in sizes if size is not None for x in size.free_symbols}
     return found.pop() if None not in sizes and len(found) == 1 and found <= set(sizes) else None
+
+
+def open_length(task: AnyTask, grid: object) -> sp.Symbol | None:
+    """Return the task's D if it has no value. A comparison or an optimum is then about large D."""
+    D = usual_growing(task)
+    return None if D is None or D.name in named({} if grid is None else grid, "grid") else D
 
 
 def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) -> tuple[AnyTask, sp.Symbol]:

@@ -64,7 +64,7 @@ def power_of(course: Course, *, side: int = 1, overall: bool = False) -> Figure:
     step, since a figure that rises and then levels off is still bounded.
     """
     ends = np.array([[x.value - x.error, x.value + x.error] for x in course.values()])
-    if len(course) < 2 or not 0 < ends.min() <= ends.max() < math.inf:
+    if len(course) < 3 or not 0 < ends.min() <= ends.max() < math.inf:
         return _summary(course, math.nan, math.inf, doubt="it is not positive and clear of its error at enough sizes")
     (low, high), distance = side * np.log(ends).T[::side], np.abs(np.diff(np.log(list(course))))
     least, most = min((low[1:] - high[:-1]) / distance), max((high[1:] - low[:-1]) / distance)

@@ -76,7 +76,7 @@ class Evidence:
     found: float | None = None
     point: dict[str, float] = field(default_factory=dict)
     covers: bool = False
-    reading: Reading = ()  # of a correction: the summary in words and formulas
+    reading: Reading = ()  # in words and formulas: the point, or of a correction the summary
 
     @staticmethod
     def of_correction(reading: Reading, scope: str) -> "Evidence":

@@ -1,6 +1,6 @@
 """Numbers, conditions and claims in words."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias
 
 import mpmath
@@ -51,9 +51,22 @@ def _prior(task: AnyTask) -> Reading:
     mean, spread = sp.S.Zero if task.prior_mean is None else task.prior_mean, prior_covariance(task)
     mean = "the given mean" if isinstance(mean, sp.MatrixBase) else mean if mean.is_Matrix else mean * sp.Symbol("e_1")
     spread = "the given covariance" if isinstance(spread, sp.MatrixBase) else spread
-    return "θ ~ N(", mean, ", ", spread if isinstance(spread, str) or spread.is_Matrix else spread * sp.Symbol("I"), ")"
+    return "θ ∼ N(", mean, ", ", spread if isinstance(spread, str) or spread.is_Matrix else spread * sp.Symbol("I"), ")"
+
+
+def equations(point: Mapping[Any, Any], sign: str = " = ") -> Reading:
+    """Write a point as "d = 2, v = 4"."""
+    return tuple(part for x, value in point.items() for part in (", ", x, sign, value))[1:]
+
+
+def _plain(part: Any) -> str:
+    if isinstance(part, sp.MatrixBase):
+        part = list(part) if part.cols == 1 else part.tolist()
+    if isinstance(part, sp.Rel | sp.And | sp.Or):
+        return condition_text(part)
+    return sp.sstr(part, full_prec=False) if isinstance(part, list | sp.Float) else str(part)
 
 
 def sentence(reading: Iterable[object]) -> str:
     """Write words and formulas as plain text."""
-    return "".join(condition_text(x) if isinstance(x, sp.Rel | sp.And | sp.Or) else str(x) for x in reading)
+    return "".join(map(_plain, reading))

@@ -1,4 +1,4 @@
-"""`check` and `verify`."""
+"""The commands `check` and `verify`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -15,7 +15,7 @@ Evidence = Annotated[bool, typer.Option("--evidence", help="Print all the eviden
 
 
 def status(results: "list[Checked]", *, quiet: bool = False) -> int:
-    """Prints each failure. A check that failed outranks one that could not tell."""
+    """Print each failure, and return the exit status. A check that failed outranks one that could not tell."""
     for each in results if not quiet else ():
         say(*each.problem.splitlines(), error=True)
     return min({STATUS[each.status] for each in results} - {0}, default=0)
@@ -85,4 +85,4 @@ def verify(
         _show([(source.paper, results)], evidence=evidence)
     else:
         _show_evidence(results[0])
-    return status(results, quiet=not source.is_list)
+    return status(results, quiet=not (source.is_list and (as_json or kind)))

@@ -104,4 +104,6 @@ def cell(content: Cell, numeric: bool = False) -> Markup:
 
 def reading(parts: Iterable[str | sp.Basic | Formula]) -> Markup:
     """Typeset words and formulas, such as a user's claim as it was read."""
-    return Markup().join(text(x) if isinstance(x, str) else _formula(formula_cell(x).math) for x in parts)
+    return Markup().join(
+        text(prose.with_raised_powers(x)) if isinstance(x, str) else _formula(formula_cell(x).math) for x in parts
+    )

@@ -101,7 +101,7 @@ def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: o
         lstrip_blocks=True,
     )
     templates.filters |= {"typeset": markup.typeset, "cell": markup.cell, "powers": prose.with_raised_powers}
-    templates.filters |= {"budget": training.budget, "topic": _topic}
+    templates.filters |= {"budget": training.budget, "topic": _topic, "reading": markup.reading}
     results = [each for _, own in judged for each in own]
     page = templates.get_template("page.html").render(
         {"sections": {}, "experiments": []} | parts,

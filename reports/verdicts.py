@@ -6,6 +6,7 @@ import pandas as pd
 
 from checks.claim import Paper
 from checks.results import Checked, counts
+from checks.verdicts import REFUTED
 from checks.words import Reading, sentence
 from reports import formats, prose
 from reports.cells import Cell, formula_cell
@@ -102,24 +103,61 @@ def total(judged: Judged) -> str:
     return f"{counts(each for _, results in judged for each in results)}."
 
 
+def _ours(text: str) -> str:
+    """Typeset a sentence of ours for Markdown."""
+    return "".join(
+        f"${x.latex.strip()}$" if x.latex else f"`{x.text}`" if x.is_code else markdown_text(x.text)
+        for x in prose.parts(prose.with_raised_powers(text))
+    )
+
+
+def _correction(paper: Paper, each: Checked, right: Checked | None) -> str:
+    claim = each.claim
+    lines = [f"### {markdown_text(paper.name)}, {claim.source}", f"**Printed.** {_ours(claim.statement)}"]
+    if right is not None and right.outcome:
+        lines.append(f"**Corrected.** {_ours(f'{right.claim.statement} {right.claim.note}'.strip())}")
+        lines[-1] += f" This is {right.outcome.label}, for: {_ours(right.scope)}."
+    lines.append(f"{_ours(claim.note)} `{claim.id}` is {each.outcome.label}. {_ours(sentence(each.finding))}")
+    return "\n\n".join(lines)
+
+
+def _findings(judged: Judged) -> list[str]:
+    """Give each correction of a paper a section, and each other claim a line."""
+    corrections, others = ["## Corrections"], ["## The other claims"]
+    for paper, results in judged:
+        rest = {each.claim.id: each for each in results}
+        for each in (each for each in results if each.outcome.verdict == REFUTED):
+            corrections.append(
+                _correction(paper, rest.pop(each.claim.id), rest.pop(f"{each.claim.id}/corrected", None))
+            )
+        lines = (
+            f"- `{name}`, {x.claim.source}: {_ours(x.claim.statement)} *{x.outcome.label}*" for name, x in rest.items()
+        )
+        others += [_heading(paper, results), "\n".join(lines)]
+    return [f"{part}\n" for part in (*corrections, *others)]
+
+
+def _heading(paper: Paper, results: Sequence[Checked]) -> str:
+    return f"### {markdown_text(citation(paper))}\n\n{markdown_text(f'{paper.version} {counts(results)}.'.strip())}"
+
+
 def render(
     judged: Judged, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """LaTeX and Markdown have a table for each paper, and end with the counts. The caption is LaTeX."""
+    """Write a table for each paper, and the counts. In Markdown our own suite is prose. The caption is LaTeX."""
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
         return formats.render(frame(judged), kind)
+    if kind == "markdown":
+        if all(each.claim.wording is None for _, results in judged for each in results):
+            parts = _findings(judged)
+        else:
+            parts = [f"{_heading(*x)}\n\n{formats.to_markdown(_compact(x[1]), style)}" for x in judged]
+        return "\n".join([*parts, f"In all, {total(judged)}\n"])
     parts = []
     for k, (paper, results) in enumerate(judged, 1):
         about = f"{paper.version} {counts(results)}.".strip()
-        if kind == "markdown":
-            heading = f"### {markdown_text(citation(paper))}\n\n{markdown_text(about)}"
-            parts.append(f"{heading}\n\n{formats.to_markdown(_compact(results), style)}")
-        else:
-            last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
-            text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
-            parts.append(
-                floats(
-                    _printed_claims(results, style), text, label if k == 1 or label is None else f"{label}-{k}", style
-                )
-            )
-    return "\n".join([*parts, f"In all, {total(judged)}\n"]) if kind == "markdown" else with_packages("\n".join(parts))
+        last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
+        text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
+        own_label = label if k == 1 or label is None else f"{label}-{k}"
+        parts.append(floats(_printed_claims(results, style), text, own_label, style))
+    return with_packages("\n".join(parts))

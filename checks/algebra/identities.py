@@ -62,7 +62,10 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
 
     expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), _as_powers)
     form = expression.replace(lambda x: x.is_Pow and not x.exp.is_Integer, rewritten)
-    return form, {name: abs(factor) ** (unit / _ROOTS) for (factor, unit), name in names.items()}
+    meanings: dict[sp.Expr, sp.Expr] = {}
+    for (factor, unit), name in names.items():  # a root may lie within another, and then comes first
+        meanings[name] = (abs(factor) ** (unit / _ROOTS)).xreplace(meanings)
+    return form, meanings
 
 
 def _cancels(expression: sp.Expr) -> bool:

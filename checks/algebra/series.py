@@ -70,9 +70,14 @@ def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, s
 def _without_zero(power: sp.Expr, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     """Leading terms may cancel, as in (n + 1)² − n²."""
     if body.is_polynomial(_SMALL) and body.has(_SMALL) and body.xreplace({_SMALL: 0}) == 0:
-        terms = sp.Poly(body, _SMALL).terms()
+        # Roots and denominators stay whole, since multiplying them out is slow.
+        whole = {
+            x: sp.Dummy() for x in body.atoms(sp.Pow) if not x.has(_SMALL) and not (x.exp.is_Integer and x.exp > 0)
+        }
+        terms = sp.Poly(body.xreplace(whole), _SMALL, domain=sp.EXRAW).terms()
         lowest = terms[-1][0][0]
-        return power + lowest, sp.Add(*(factor * _SMALL ** (k - lowest) for (k,), factor in terms))
+        rest = sp.Add(*(factor * _SMALL ** (k - lowest) for (k,), factor in terms))
+        return power + lowest, rest.xreplace({name: x for x, name in whole.items()})
     return power, body
 
 

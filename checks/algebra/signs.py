@@ -93,7 +93,8 @@ class _Enclosure:
     def _exp(self, box: Any) -> Any:
         if abs(box).b > _LARGEST_EXPONENT:
             raise Undecided
-        return self.iv.exp(box)
+        # A wide interval gains nothing from more bits, with which mpmath takes seconds for a huge exponent.
+        return self.iv.convert((_context(_BITS[0]) if box.delta > 1 else self.iv).exp(box))
 
     def _sign(self, node: sp.Expr) -> int:
         box = self(node)

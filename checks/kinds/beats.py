@@ -13,12 +13,12 @@ from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.judge import Kind, compare, first_decisive
 from checks.measure import FIRST_PROMPTS, exactly, general_closed_forms, measure
-from checks.sizes import usual_growing
+from checks.sizes import open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
 from checks.words import Reading, setting_words
 from theory.models import OLS, AnyTask, Attention, Predictor, Ridge, Unsupported
 from theory.models.attention import merged_heads
-from theory.models.description import holds_own_code, named
+from theory.models.description import holds_own_code
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 
@@ -79,20 +79,19 @@ class Beats(Kind):
     @cached_property
     def family(self) -> Family:  # type: ignore[override]
         models = [check_pair(self.model, self.task), check_pair(self.rival, self.task, "rival")]
-        D = usual_growing(self.task)
-        growing = None if D is None or D.name in named({} if self.grid is None else self.grid, "grid") else D
-        return cases.family([*models, self.task], self.grid, self.where, growing=growing)
+        family = cases.family([*models, self.task], self.grid, self.where, growing=open_length(self.task, self.grid))
+        family.grid  # noqa: B018
+        return family
 
     @property
     def _relation(self) -> str:
         return "<" if self.strict else "≤"
 
     def reading(self) -> Reading:
-        model, rival, task = self.family.grid and self.family.descriptions
+        model, rival, task = self.family.descriptions
         large = f" for large {self.family.growing}" if self.family.growing else ""
-        return f"{model} has {'a smaller' if self.strict else 'no larger'} loss than {rival}{large}", *setting_words(
-            task
-        )
+        claim = f"{model} has {'a smaller' if self.strict else 'no larger'} loss than {rival}{large}"
+        return claim, *setting_words(task)
 
     def at(self, case: Case, trial: Trial) -> Evidence:
         first, second = case.models

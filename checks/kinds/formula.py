@@ -13,7 +13,6 @@ from sympy.core.function import AppliedUndef
 from checks import cases, corrections, proofs
 from checks.algebra.domains import Domain
 from checks.algebra.limits import is_finally_true
-from checks.algebra.signs import value_at
 from checks.asymptotes import (
     MOST_ORDERS,
     Asymptote,
@@ -28,7 +27,7 @@ from checks.budget import RESOLUTION, TWO_PERCENT_OFF, Trial, two_percent_off
 from checks.cases import Case, Family
 from checks.growth import by_trend
 from checks.judge import Kind, compare, first_decisive, holds_on, judge
-from checks.measure import FIRST_PROMPTS, Figure, general_closed_forms, measure, simulated
+from checks.measure import FIRST_PROMPTS, Figure, general_closed_forms, integrated, measure, simulated
 from checks.routes import expand
 from checks.sizes import example_counts, growing_symbol, shared_sizes
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
@@ -141,9 +140,9 @@ class Formula(Kind):
         excess, task = self._read.excess, self.family.task
         return sp.S.Zero if excess is None else noise_in_loss(task) - (0 if excess else label_noise(task))
 
-    @property
-    def _claimed(self) -> sp.Expr:
-        return self._read.expr + self._shift
+    def _own(self, truth: Asymptote, case: Case | None = None) -> Asymptote:
+        """Return the task's loss in the formula's convention for the noise."""
+        return replace(truth, expr=truth.expr - (self._shift if case is None else case.put(self._shift)))
 
     @property
     def _name(self) -> str:
@@ -151,14 +150,14 @@ class Formula(Kind):
         return "excess risk" if includes_noise is False else "loss"
 
     def _bounds(self) -> list[tuple[str, sp.Expr]]:
-        """List the relations in which the task's own loss is claimed to stand."""
+        """List the relations in which the loss is claimed to stand."""
         if self.rtol is None:
-            return [(_RELATIONS[str(self.kind)], self._claimed)]
+            return [(_RELATIONS[str(self.kind)], self._read.expr)]
         rtol = values.scalar("rtol", values.between("rtol", self.rtol, 0, 1))
-        return [(sign, self._read.expr / (1 + side * rtol) + self._shift) for sign, side in (("≤", -1), ("≥", 1))]
+        return [(sign, self._read.expr / (1 + side * rtol)) for sign, side in (("≤", -1), ("≥", 1))]
 
     def reading(self) -> Reading:
-        read, n = self._read, self.family.growing
+        read, n = replace(self._read, expr=self.family.with_decimals(self._read.expr)), self.family.growing
         if read.remainder is not None:
             claim: Reading = (" = ", read.expr, " + ", read.remainder.term(n), " as ", n, " → ∞")
             claim = (*claim, " with the other symbols fixed")
@@ -193,37 +192,55 @@ class Formula(Kind):
                 return replace(self, rival_reading=next(judge(exact, trial.briefly())))
         return self
 
-    def _resolution(self, case: Case, figure: Figure, claimed: float, trial: Trial) -> float:
+    def _resolution(self, case: Case, figure: Figure, trial: Trial) -> float:
         """Return how finely a number has to be measured to confirm an equality.
 
-        A limit or an expansion is easily mistaken for the loss, so the test has to tell those from the claim. Where
-        none is derived, the loss with half the examples shows how far it still is from its limit.
+        A limit or an expansion is easily mistaken for the loss, so the test has to tell those from the claim, unless
+        the claim holds with one example too. Where none is derived, the loss with half the examples shows how far it
+        still is from its limit.
         """
-        share = RESOLUTION if figure.route == Route.SIMULATION else _QUADRATURE_RESOLUTION
+        claimed, shift = case.number(self._read.expr), case.number(self._shift)
+        usual = abs(claimed) * (RESOLUTION if figure.route == Route.SIMULATION else _QUADRATURE_RESOLUTION)
+        name, length = next(((x, size) for x, size in shared_sizes(case.task).items() if x in ("D", "n")), ("D", 1))
+
+        def miss(examples: int) -> float:
+            """Return by how much the claim surely misses the loss with fewer examples, or NaN if that is unknown."""
+            with contextlib.suppress(BadInput):  # a function may take only one length
+                task = case.task._replace({}, **{name: examples})
+                is_simulated = figure.route == Route.SIMULATION
+                other = (
+                    simulated(case.models, task, trial, 10 * FIRST_PROMPTS)
+                    if is_simulated
+                    else integrated(case.models, task)
+                )
+                return math.nan if other.doubt else max(abs(other.value - shift - claimed) - other.error, 0)
+            return math.nan
+
+        if length == 1 or miss(1) == 0:
+            return usual
         with contextlib.suppress(Unsupported):
             loss = expand(case.models[0], case.task)
-            near = [float(loss._up_to(k)) for k in range(loss._known + 1)]
-            return min(share * abs(claimed), RESOLUTION * abs(claimed - near[0]), abs(claimed - near[-1]) / 2)
-        for name in {"D", "n"} & {name for name, size in shared_sizes(case.task).items() if size > 1}:
-            with contextlib.suppress(BadInput):  # a function may take only one length
-                shorter = case.task._replace({}, **{name: shared_sizes(case.task)[name] // 2})
-                other = simulated(case.models, shorter, trial, 10 * FIRST_PROMPTS)
-                if not other.doubt:
-                    return min(share * abs(claimed), max(abs(other.value - claimed) - other.error, 0) / 2)
-        return share * abs(claimed)
+            near = [float(loss._up_to(k)) - shift for k in range(loss._known + 1)]
+            return min(usual, RESOLUTION * abs(claimed - near[0]), abs(claimed - near[-1]) / 2)
+        return usual if math.isnan(half := miss(length // 2)) else min(usual, half / 2)
 
     def _against(self, case: Case, figure: Figure, trial: Trial) -> Evidence:
-        resolution = math.inf
-        if figure.formula is None and self._bounds()[0][0] == "=":
-            resolution = self._resolution(case, figure, float(value_at(case.put(self._claimed), case.values)), trial)
-        what = "the loss" if self._shift == 0 else "in the task's own convention for the noise, the loss"
-        return worst(compare(what, figure, sign, bound, case, resolution) for sign, bound in self._bounds())
+        own = figure.scaled(1, case.number(self._shift))
+        if loss := figure.formula:
+            own = replace(figure, formula=lambda at: loss(at) - at.put(self._shift))
+        evidence = worst(compare(f"the {self._name}", own, sign, bound, case) for sign, bound in self._bounds())
+        if loss or evidence.verdict != CONFIRMED or self._bounds()[0][0] != "=":
+            return evidence
+        return compare(f"the {self._name}", own, "=", self._read.expr, case, self._resolution(case, figure, trial))
 
     def _for_large_size(self, case: Case, remainder: Remainder) -> Evidence | None:
-        n, claimed, diverges = self.family.growing, self._claimed, False
+        n, claimed, diverges = self.family.growing, self._read.expr, False
+
+        def truth_at(at: Case) -> Asymptote:
+            return self._own(asymptote_at(at, remainder.order), at)
+
         try:
-            truth = asymptote_at(case, remainder.order)
-            found = list(by_orders(case, lambda at: asymptote_at(at, remainder.order), claimed, remainder))
+            truth, found = truth_at(case), list(by_orders(case, truth_at, claimed, remainder))
             if found and (found[-1].verdict != CONFIRMED or len(found) > remainder.order):
                 return found[-1]
             if self.family.drawn and not case.satisfies(self._conditions):
@@ -236,14 +253,14 @@ class Formula(Kind):
         except Unsupported as error:
             reason = str(error)
         try:
-            return by_trend(case, claimed, remainder, may_diverge=diverges)
+            return by_trend(case, claimed, self._shift, remainder, may_diverge=diverges)
         except Unsupported as error:
             summary = f"{reason}, and the exact loss cannot be extrapolated: {error}"
             return Evidence("identity", INCONCLUSIVE, summary, route=Route.EXACT_LOSS)
 
     def at(self, case: Case, trial: Trial) -> Evidence | None:
         if (remainder := self._read.remainder) is None:
-            aim = RESOLUTION * abs(float(value_at(case.put(self._claimed), case.values)))
+            aim = RESOLUTION * abs(case.number(self._read.expr))
             figures = measure(case, trial, resolution=aim if self._bounds()[0][0] == "=" else None)
             return first_decisive(self._against(case, figure, trial) for figure in figures)
         evidence, other = self._for_large_size(case, remainder), self.rival_reading
@@ -259,9 +276,10 @@ class Formula(Kind):
     def _truth(self) -> Asymptote | None:
         """The loss for all values of the symbols."""
         if (remainder := self._read.remainder) is not None:
-            return general_asymptote(self.family, remainder.order)
+            truth = general_asymptote(self.family, remainder.order)
+            return truth and self._own(truth)
         loss = general_closed_forms(self.family.descriptions)[0]
-        return None if loss is None else Asymptote(loss)
+        return None if loss is None else self._own(Asymptote(loss))
 
     @property
     def _conditions(self) -> sp.Basic:
@@ -269,10 +287,14 @@ class Formula(Kind):
 
     def is_about(self, names: set[str], case: Case) -> bool:
         """A point counts if it varies a symbol of the formula, and lies in a regime of the loss that the grid has."""
-        edges = [self._conditions, *(self._truth.expr.atoms(sp.Rel) if self._truth else ())]
-        if not names & {x.name for x in self._read.expr.free_symbols}:
-            return False
-        return any(all(case.satisfies(x) == other.satisfies(x) for x in edges) for other in self.family.grid)
+        distinctions = self._truth.expr.atoms(sp.Piecewise) if self._truth else ()
+
+        def regime(at: Case) -> list[object]:
+            branches = [next((x.cond for x in each.args if at.satisfies(x.cond)), None) for each in distinctions]
+            return [at.satisfies(self._conditions), *branches]
+
+        is_varied = names & {x.name for x in self._read.expr.free_symbols}
+        return bool(is_varied) and regime(case) in map(regime, self.family.grid)
 
     def proof(self) -> Evidence | None:
         truth, remainder, n = self._truth, self._read.remainder, self.family.growing
@@ -287,7 +309,7 @@ class Formula(Kind):
             summary = "the formula is exact" if signs == ("=",) else "it follows from the derived closed form"
             return proofs.prove(self.family, bounds, [truth.expr], follows, summary)
         return (
-            proof_of_remainder(self.family, self._claimed, truth, remainder)
+            proof_of_remainder(self.family, self._read.expr, truth, remainder)
             if truth.reaches(n, remainder.order)
             else None
         )
@@ -295,7 +317,7 @@ class Formula(Kind):
     def second_route(self, case: Case, trial: Trial) -> Evidence | None:
         if (remainder := self._read.remainder) is not None:
             is_derived = asymptote_at(case, 0).remainder != 0 and remainder.order < 2
-            return by_trend(case, self._claimed, remainder) if is_derived else None
+            return by_trend(case, self._read.expr, self._shift, remainder) if is_derived else None
         first = self.at(case, trial)
         if (
             not first
@@ -311,18 +333,15 @@ class Formula(Kind):
     def variants(self) -> Iterator[tuple[str, Kind]]:
         with contextlib.suppress(Unsupported):
             if (noise := label_noise(self.family.task)) != 0:
-                yield (
-                    f"with the label noise, {noise}, added: it gives the excess risk",
-                    self._with(expr=self._read.expr + noise),
-                )
-                yield f"with the label noise, {noise}, taken away", self._with(expr=self._read.expr - noise)
+                yield "with the label noise added, as it is the excess risk", self._with(expr=self._read.expr + noise)
+                yield "with the label noise taken away", self._with(expr=self._read.expr - noise)
         for remedy, expression, family in corrections.slips(self._read.expr, self.family):
             yield remedy, self._with(expr=expression, family=family)
 
     def correction(self, case: Case) -> tuple[Reading, str] | None:
         if (truth := self._truth) is None:
             return None
-        right = corrections.derived(self.family, replace(truth, expr=truth.expr - self._shift), self._read.remainder)
+        right = corrections.derived(case, truth, self._read.remainder)
         return right and ((self._name, " = ", *right[0]), right[1])
 
     def control(self) -> "Formula":

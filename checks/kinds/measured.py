@@ -17,6 +17,7 @@ from checks.judge import Kind, compare, first_decisive
 from checks.measure import Figure
 from checks.routes import exact_loss, expand, setting
 from checks.verdicts import INCONCLUSIVE, Evidence, Route, worst
+from theory.models import values
 from theory.models.errors import BadInput
 from theory.models.values import Array
 
@@ -26,7 +27,7 @@ Bounds: TypeAlias = Mapping[str, float]  # by the relation in which the figure s
 DECADES = tuple(10**k for k in range(4, 10))
 DELTA = 0.1  # bounds on a quantile hold with probability 1 − δ
 _MOST_PROMPTS = 30_000_000
-_FLAT = 0.02  # a power of a size that counts as none: 5% in a decade
+_FLAT, _FAINT = 0.03, 0.02  # a power of a size is none below their difference, and is one above their sum
 _SLACK = 0.15  # the power with which a bound's constant may grow, and still count as level
 
 
@@ -227,12 +228,12 @@ def scales(
     """
 
     def figures(_: Trial) -> list[Figure]:
-        return [trend.power_of(trend.clear_of_rounding(lambda size: _figure(at(size)), sizes, 3))]
+        return [replace(trend.power_of(trend.clear_of_rounding(lambda x: _figure(at(x)), sizes, 3)), margin=_FAINT)]
 
     power = 0.0 if isinstance(claimed, str) else claimed
     level = within(f"the power of {variable} in {what}", figures, power, _FLAT, scope)
-    if claimed in ("falls", "grows"):
-        moving = {"<": -2 * _FLAT} if claimed == "falls" else {">": 2 * _FLAT}
+    if isinstance(claimed, str) and values.choice("claimed", claimed, ("falls", "settles", "grows")) != "settles":
+        moving = {"<": -_FLAT} if claimed == "falls" else {">": _FLAT}
         return replace(level, bounds=lambda: moving, wrong=level.bounds)
     return level
 
@@ -277,7 +278,9 @@ def rate(
 
     def figures(trial: Trial) -> list[Figure]:
         ratios = {x: quantile(draws(x, trial.seed), level, trial).scaled(1 / bound) for x, bound in bounds.items()}
-        return [trend.power_of(ratios, side=side, overall=True)]
+        power, last = trend.power_of(ratios, side=side, overall=True), ratios[list(bounds)[-1]]
+        is_loose = power.value > _SLACK and side * (last.value - 1) <= last.error
+        return [replace(power, doubt="the bound still holds with the constant 1") if is_loose else power]
 
     name = f"the power of {over} in the constant that the {level:.0%} quantile of {what} needs"
     return Measured(name, figures, lambda: {"≤": _SLACK}, lambda: {"≤": _SLACK - tighter}, scope)

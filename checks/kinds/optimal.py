@@ -19,15 +19,16 @@ from checks.judge import Kind, compare
 from checks.kinds.beats import for_large_size
 from checks.measure import Figure, closed_forms, exactly, general_closed_forms, integrated
 from checks.routes import remembered
-from checks.sizes import example_counts, growing_symbol, usual_growing
+from checks.sizes import growing_symbol, open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
-from checks.words import Reading, setting_words
+from checks.words import Reading, equations, sentence, setting_words, short
 from theory import Optimum, optimize
 from theory.algebra import calculus
 from theory.inputs import formulas
-from theory.models import AnyTask, Attention, LinearStack, Predictor, Unsupported, values
+from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
 from theory.models.description import bind, named, symbols_of
 from theory.models.errors import BadInput
+from theory.models.mixture import components
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 
@@ -43,15 +44,12 @@ def _searched(model: Predictor, task: AnyTask, exact: bool) -> Optimum:
     return optimize(model, task, exact=exact, digits=_DIGITS)
 
 
-def _text(point: Mapping[Any, sp.Expr]) -> str:
-    def shown(x: Any) -> str:
-        return (
-            str([[shown(y) for y in row] for row in x.tolist()]).replace("'", "") if x.is_Matrix else f"{float(x):.8g}"
-        )
+def _decimals(point: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {name: sp.N(x, 6) if not sp.S(x).is_Integer else x for name, x in point.items()}
 
-    return ", ".join(
-        f"{name} = {shown(sp.S(x)) if sp.S(x).is_number or sp.S(x).is_Matrix else x}" for name, x in point.items()
-    )
+
+def _text(point: Mapping[Any, Any]) -> str:
+    return sentence(equations(_decimals(point)))
 
 
 def _entries(value: Any) -> list[sp.Expr]:
@@ -90,16 +88,7 @@ class Optimal(Kind):
             raise BadInput("growing claims an optimum in a limit, and exact=True one at fixed sizes; drop one")
         if self.growing is not None:
             return growing_symbol([model], self.task, self.growing)
-        if self.exact or not isinstance(model, Attention | LinearStack):
-            return self.task, None
-        if (n := usual_growing(self.task)) is None and any(x.free_symbols for x in example_counts(self.task)):
-            raise BadInput("the task's number of examples is no plain symbol D; use exact=True, or name it in growing")
-        if n is None or n.name in named({} if self.grid is None else self.grid, "grid"):
-            raise BadInput(
-                "D has a value, but without exact=True the claim is about large D; "
-                "use exact=True for the best parameters at that D, or leave D a symbol without values"
-            )
-        return self.task, n
+        return self.task, None if self.exact else open_length(self.task, self.grid)
 
     @cached_property
     def _read(self) -> tuple[Family, dict[Any, sp.Expr]]:
@@ -129,7 +118,8 @@ class Optimal(Kind):
             if n is not None and self.growing is None and value.has(n):
                 raise BadInput(f"the best {name} depends on {n}, so it needs exact=True and values for it, or growing")
             family = family.with_floats(raw, value)
-        return family.grid and family, claimed
+        family.grid  # noqa: B018
+        return family, claimed
 
     @property
     def family(self) -> Family:  # type: ignore[override]
@@ -139,14 +129,20 @@ class Optimal(Kind):
     def _claimed(self) -> dict[Any, sp.Expr]:
         return self._read[1]
 
+    @property
+    def _is_for_large_D(self) -> bool:
+        return self.family.growing is not None and self.growing is None
+
     def _says(self, point: Mapping[Any, sp.Expr]) -> Reading:
-        equations, n = [part for x, value in point.items() for part in (", ", x, " = ", value)], self.family.growing
+        n = self.family.growing
         goal = "the loss" if self.growing is None else f"the limit of the loss as {n} → ∞"
-        large = (" for large ", n) if n is not None and self.growing is None else ()
-        return f"{goal} is {'stationary' if self.stationary else 'least'} at ", *equations[1:], *large
+        large = (" for large ", n) if self._is_for_large_D else ()
+        return f"{goal} is {'stationary' if self.stationary else 'least'} at ", *equations(point), *large
 
     def reading(self) -> Reading:
-        return *self._says(self._claimed), *setting_words(self.family.task)
+        return *self._says({x: self.family.shown(value) for x, value in self._claimed.items()}), *setting_words(
+            self.family.task
+        )
 
     def _point(self, case: Case) -> dict[str, Any]:
         """Return the claimed values at a case. It raises if one is not real."""
@@ -158,13 +154,22 @@ class Optimal(Kind):
         return point
 
     @cached_property
-    def _goal(self) -> sp.Expr | None:
-        """What is to be least first, for all values of the symbols."""
+    def _objective(self) -> tuple[sp.Expr | None, sp.Basic]:
+        """What is to be least first, for all values of the symbols, and what that needs of the claimed point."""
         if (n := self.family.growing) is None:
-            return general_closed_forms(self.family.descriptions)[0]
-        if (truth := general_asymptote(self.family, 0)) is None or not truth.reaches(n, 0):
-            return None
-        return proofs.limit_for_all(truth.expr, n)
+            return general_closed_forms(self.family.descriptions)[0], sp.true
+        truth = general_asymptote(self.family, 0)
+        limit = proofs.limit_for_all(truth.expr, n) if truth and truth.reaches(n, 0) else None
+        if limit is None or not self.stationary or self.growing is not None or sp.expand(limit).has(*self._claimed):
+            return limit, sp.true
+        # A limit that lacks the symbols is level everywhere, so the claim is about the next order.
+        if (truth := general_asymptote(self.family, 1)) is None or not truth.reaches(n, 1):
+            return None, sp.true
+        return proofs.limit_for_all((truth.expr - limit) * n, n), truth.conditions.xreplace(self._claimed)
+
+    @property
+    def _goal(self) -> Any:
+        return self._objective[0]
 
     def _slopes(self) -> dict[Any, sp.Expr] | None:
         """Return the goal's derivative in each claimed symbol, if it is smooth in them."""
@@ -193,11 +198,11 @@ class Optimal(Kind):
                 .xreplace({x: point[x.name] for x in self._claimed if not x.is_Matrix})
             )
 
-        if not all(sign_at(there(x, case), case.values) for x in edges):
+        if not (case.satisfies(self._objective[1]) and all(sign_at(there(x, case), case.values) for x in edges)):
             return None
         found = (
             compare(
-                f"at {_text(self._point(case))}, the slope in {x}",
+                f"the slope in {x} at {_text(self._point(case))}",
                 exactly(lambda at, slope=slope, k=k: _entries(there(slope, at))[k]),  # type: ignore[misc]
                 "=",
                 0,
@@ -216,7 +221,7 @@ class Optimal(Kind):
     def _against_witness(self, pair: Case, tolerance: float) -> Evidence:
         """Weigh whether the claimed point does as well as the search's, in each thing that is to be least."""
         n = self.family.growing
-        for order in range(2 if n is not None and self.growing is None else 1):
+        for order in range(2 if self._is_for_large_D else 1):
             what = "the loss" if n is None else order_name(n, order)
             if n is None and None in closed_forms(pair):
                 ours, least = (integrated([model], pair.task) for model in pair.models)
@@ -229,7 +234,7 @@ class Optimal(Kind):
                     return Evidence("search", INCONCLUSIVE, f"at one of the two points {what} is not known")
                 value = value_at(sides[0] - sides[1], {})
                 gap = Figure(float(value), tolerance * (1 + float(abs(value_at(sides[1], {})))))
-            evidence = compare(f"{what} there less that at the best point", replace(gap, route=Route.SEARCH), "=", 0)
+            evidence = compare(what, replace(gap, route=Route.SEARCH), "=", 0)
             if evidence.verdict != CONFIRMED:  # a claim that beats the search shows that the search failed
                 return evidence if gap.value > 0 else replace(evidence, verdict=INCONCLUSIVE)
         return evidence
@@ -243,14 +248,12 @@ class Optimal(Kind):
     def _witness(self, case: Case) -> Optimum:
         n = self.family.growing
         if self.growing is None:
-            return _searched(case.models[0], case.task, n is None)
+            # On one task, ridge's best penalty in the limit is the best at every size.
+            is_ridge = isinstance(case.models[0], Ridge) and len(components(case.task)) == 1
+            return _searched(case.models[0], case.task, n is None and not is_ridge)
         with contextlib.suppress(Unsupported):
             return _searched(case.models[0], case.task, True)
         return _searched(bind(case.models[0], {str(n): _FAR}), bind(case.task, {str(n): _FAR}), True)
-
-    def _neighbours(self, point: dict[str, Any]) -> Iterator[dict[str, Any]]:
-        for name in (x.name for x in self._claimed if not (x.is_Matrix or x.is_integer)):
-            yield from (point | {name: point[name] + side * _STEP * (point[name] or 1)} for side in (-1, 1))
 
     def _by_search(self, case: Case) -> Evidence:
         point, best = self._point(case), self._witness(case)
@@ -265,19 +268,25 @@ class Optimal(Kind):
                 compare(f"the best {x}", exactly(lambda _, x=x: sp.S(best.at[x.name])), "=", value, case)  # type: ignore[misc]
                 for x, value in self._claimed.items()
             )
-        summary = (
-            f"the claim is {_text(point)}, a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
-        )
-        evidence = replace(evidence, summary=f"{summary}, and {evidence.summary}", route=Route.SEARCH)
-        if evidence.verdict != CONFIRMED:
-            return evidence
-        if self.family.growing is not None and self.growing is None:
-            # Where the first two orders are level in some direction, a later one decides.
-            for other in self._neighbours(point):
+        found = f"a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
+        if evidence.found is None:
+            summary = f"{found}, but {evidence.summary}"
+        elif evidence.verdict == CONFIRMED:
+            summary = f"{found}, which does no better than the claimed {_text(point)}"
+        else:
+            change = f"{'smaller' if evidence.found > 0 else 'larger'} by {short(abs(evidence.found), 3)}"
+            summary = f"{found}, where {evidence.quantity} is {change} than at the claimed {_text(point)}"
+        evidence = replace(evidence, summary=summary, route=Route.SEARCH)
+        return evidence if best.attained or evidence.verdict == REFUTED else replace(evidence, verdict=INCONCLUSIVE)
+
+    def _by_neighbours(self, case: Case) -> Iterator[Evidence]:
+        """For large D, where the first two orders are level in some direction, a later one decides."""
+        point = self._point(case)
+        for name in (x.name for x in self._claimed if not (x.is_Matrix or x.is_integer)):
+            for other in (point | {name: point[name] + side * _STEP * (point[name] or 1)} for side in (-1, 1)):
                 with contextlib.suppress(BadInput):
-                    if (found := for_large_size(self._pair(case, point, other), "≤")).verdict != CONFIRMED:
-                        return replace(found, summary=f"with the rival at {_text(other)}, {found.summary}")
-        return evidence if best.attained else replace(evidence, verdict=INCONCLUSIVE)
+                    found = for_large_size(self._pair(case, point, other), "≤")
+                    yield replace(found, summary=f"against a rival with {_text(other)}, {found.summary}")
 
     def at(self, case: Case, trial: Trial) -> Evidence:
         slope = self._by_slope(case)
@@ -287,8 +296,12 @@ class Optimal(Kind):
             found = self._by_search(case)
         except Unsupported as error:
             found = Evidence("search", INCONCLUSIVE, f"no search is possible: {error}", route=Route.SEARCH)
+        if self._is_for_large_D and found.verdict != REFUTED:
+            found = worst([found, *self._by_neighbours(case)])
         if slope and slope.verdict == REFUTED:
-            return replace(slope, summary=f"{found.summary}; {slope.summary}") if found.verdict == REFUTED else slope
+            return (
+                replace(slope, summary=f"{found.summary}; and {slope.summary}") if found.verdict == REFUTED else slope
+            )
         # Where the goal has one least point, nothing is left to decide.
         if slope and slope.verdict == CONFIRMED and found.verdict == INCONCLUSIVE:
             variables = {
@@ -307,7 +320,9 @@ class Optimal(Kind):
         family, claimed, n = self.family, self._claimed, self.family.growing
         if (slopes := self._slopes()) is None or any(x.has(n) for x in claimed.values()):
             return None
-        summary = "every slope vanishes there" if self.stationary else "the goal is convex, and level there"
+        summary = (
+            "every slope vanishes there" if self.stationary else "what is to be least is convex, and has no slope there"
+        )
         level = [proofs.as_number(calculus.substituted(x, claimed)) for x in slopes.values()]
         inside = [
             (value, POSITIVE if x.is_positive else NONNEGATIVE) for x, value in claimed.items() if x.is_nonnegative
@@ -326,29 +341,25 @@ class Optimal(Kind):
 
         if any(x.is_nonpositive for x in claimed) or (is_matrix and n is not None and not self._is_only_optimum()):
             return None
-        return proofs.prove(family, level, [self._goal], follows, summary)
+        return proofs.prove(family, level, [self._goal], follows, summary, self._objective[1])
 
     def _is_only_optimum(self) -> bool:
         """Say whether the limit alone settles the best matrices, so that no later order has a say."""
-        return (
-            self.stationary
-            or optimize(*self.family.descriptions, list(self._claimed), exact=False).method == "closed form"
-        )
+        return self.stationary or self._general_optimum().method == "closed form"
+
+    def _general_optimum(self) -> Optimum:
+        model, task = self.family.descriptions
+        return optimize(model, task, list(self._claimed), exact=not self._is_for_large_D)
 
     def correction(self, case: Case) -> tuple[Reading, str] | None:
         if self.stationary:
             return None
         with contextlib.suppress(Unsupported):
-            exact = self.family.growing is None or self.growing is not None
-            best = (
-                optimize(*self.family.descriptions, list(self._claimed), exact=exact)
-                if case.point
-                else self._witness(case)
-            )
+            best = self._general_optimum() if case.point else self._witness(case)
             if best.attained and best.method == "closed form":
                 return self._says(best.solution), proofs.scope_of(self.family)[1]
         best = self._witness(case)
-        point = {self.family.symbols[name]: sp.N(x, 6) for name, x in best.at.items()}
+        point = {self.family.symbols[name]: x for name, x in _decimals(best.at).items()}
         return (self._says(point), str(case)) if best.attained else None
 
     def control(self) -> "Optimal":

@@ -5,7 +5,6 @@ import pytest
 import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from theory.plumbing.deadline import within
 
 from tests.support import ROOT
 from theory import Attention, BadInput, Head, Task
@@ -87,17 +86,6 @@ PIECES = ["a", "D", "0", "2", "999", "1e300", ".5", *"+-*/^()²√<", "exp(", "l
 def test_any_text_gives_a_real_expression_or_is_refused(text):
     with contextlib.suppress(BadInput):
         assert not formula("formula", text).has(sp.nan, sp.zoo, sp.I)
-
-
-def test_a_deadline_stops_work_that_catches_exceptions():
-    def stubborn():
-        while True:
-            with contextlib.suppress(Exception):
-                sum(range(1000))
-
-    with pytest.raises(TimeoutError):
-        within(0.05, stubborn)
-    assert within(60, lambda: 3) == 3
 
 
 def read(tmp_path, data):

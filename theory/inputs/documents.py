@@ -94,7 +94,8 @@ def _option(key: str, given: object) -> Any:
     """Words may be in any case, and numbers and truth values may be in quotes."""
     if key in ("kind", "expected", "method") and isinstance(given, str):
         return given.lower()
-    return read_formulas(key, given) if key in ("prompts", "seed", "order", "rtol", "exact") else given
+    is_value = key in ("prompts", "seed", "order", "rtol", "exact", "excess", "stationary")
+    return read_formulas(key, given) if is_value else given
 
 
 def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:

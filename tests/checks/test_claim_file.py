@@ -4,6 +4,7 @@ import pytest
 
 from checks import load
 from iclverify.main import main
+from tests.checks.support import LINEAR_LOSS
 from tests.support import ROOT
 
 PAPER = (ROOT / "examples" / "paper.toml").read_text()
@@ -75,3 +76,28 @@ def test_a_bad_claim_is_refused_before_any_is_judged(saved, old, new, message):
     assert old in PAPER
     with pytest.raises(ValueError, match=message):
         load(saved(PAPER.replace(old, new)))
+
+
+def test_a_file_declares_its_matrices(tmp_path):
+    lines = [
+        "kind = 'exact'",
+        f"formula = '{LINEAR_LOSS}'",
+        "grid = { D = 7 }",
+        "[matrices]",
+        "A = 'matrix'",
+        "[model]",
+    ]
+    (tmp_path / "a.toml").write_text("\n".join([*lines, "heads = [{ A = 'A', v = 1 }]", "activation = 'linear'"]))
+    assert load(tmp_path / "a.toml")[0].judge().proved
+
+
+@pytest.mark.parametrize(("word", "verdict"), [("true", "confirmed"), ("'true'", "confirmed"), ("'False'", "refuted")])
+def test_a_truth_value_may_be_in_quotes(saved, word, verdict):
+    risk = f"formula = '1/2'\nexcess = {word}\nkind = 'exact'\nmodel = 'ols'\ntask = {{ d = 3, D = 10, noise_std = 1 }}"
+    assert load(saved(risk))[0].judge().verdict == verdict
+    (best,) = load(
+        saved(
+            f"at = {{ a = 1 }}\nstationary = {word}\nmodel = {{ heads = [{{ A = 'a', v = 1 }}] }}\ngrid = {{ d = 2 }}"
+        )
+    )
+    assert ("stationary" in best.statement) == (verdict == "confirmed")

@@ -1,0 +1,25 @@
+import pytest
+import sympy as sp
+
+from checks.algebra.identities import vanishes
+from theory.symbols import d, v
+
+x = sp.Symbol("x", positive=True)
+
+
+@pytest.mark.parametrize(
+    ("expression", "zero"),
+    [
+        ((v**2 / (v**2 - 2)) ** (d / 2 + 1) - (1 - 2 / v**2) ** (-d / 2) * v**2 / (v**2 - 2), True),
+        ((4 - 4 * x) ** (d / 2) - 2**d * (1 - x) ** (d / 2), True),
+        ((1 + sp.sqrt(x + 1)) ** 2 - x - 2 - 2 * sp.sqrt(x + 1), True),
+        ((1 - x) ** (d / 2) - (1 + x) ** (d / 2), False),
+        ((1 - x) ** (d / 2) - (1 - x) ** (d / 2 + 1), False),
+        (sp.sqrt(v**2) - v, False),
+        (sp.sqrt(v**2 * (1 + x)) - v * sp.sqrt(1 + x), False),
+        (sp.exp(x) - sp.exp(2 * x), False),
+        (x / 10**40, False),
+    ],
+)
+def test_only_what_is_zero_vanishes(expression, zero):
+    assert vanishes(expression) == zero

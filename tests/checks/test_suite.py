@@ -1,0 +1,40 @@
+import pytest
+
+from checks import suite
+from checks.results import summary
+from tests.support import ROOT
+
+RELEASED = dict(line.split(" ", 1) for line in (ROOT / "tests/checks/released_verdicts.txt").read_text().splitlines())
+CHANGED = {
+    "cui/eq10": "confirmed",  # the paper divides by a₁, so the counterexample at a₁ = 0 was none
+    "cui/eq10/corrected": None,
+}
+
+
+@pytest.fixture(scope="module")
+def results():
+    return suite.run(suite.CLAIMS, 0)
+
+
+@pytest.mark.slow
+def test_every_released_verdict_stays_but_for_the_named_changes(results):
+    now = {x.claim.id: f"{x.outcome.verdict} proved" if x.outcome.proved else x.outcome.verdict for x in results}
+    assert len(RELEASED) == 97
+    assert {name: now.get(name) for name, verdict in RELEASED.items() if now.get(name) != verdict} == CHANGED
+
+
+@pytest.mark.slow
+def test_the_summary_fits_one_screen_with_what_pytest_adds(results):
+    lines = list(summary(suite.by_paper(results)))
+    assert len(lines) <= 40
+    assert max(map(len, lines)) <= 120
+    assert sum("should be:" in line for line in lines) == sum(x.outcome.verdict == "refuted" for x in results)
+
+
+def test_every_refuted_claim_has_a_correction():
+    by_id = {claim.id: claim for claim in suite.CLAIMS}
+    assert len(by_id) == len(suite.CLAIMS)
+    for claim in (claim for claim in suite.CLAIMS if claim.expected == "refuted"):
+        assert by_id[f"{claim.id}/corrected"].expected == "confirmed"
+        assert claim.flaw in ("slip", "error")
+        assert "survives" in claim.note
