@@ -4,6 +4,7 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import sympy as sp
 from sympy.matrices.exceptions import ShapeError
 from sympy.matrices.expressions.matexpr import MatrixElement
@@ -12,11 +13,14 @@ from theory import symbols as prompt
 from theory.models import abstract, nodes, values
 from theory.models.description import by_name
 from theory.models.errors import BadInput
+from theory.models.numeric import Evaluation
 from theory.models.predictor import Predictor
+from theory.models.values import Array
 
 # A row and its label, which sums over examples run over with the index i or any other.
 ROW, LABEL = sp.MatrixSymbol("x_i", prompt.d, 1), sp.Symbol("y_i", real=True)
 INDEX = sp.Symbol("i", positive=True, integer=True)
+_CHUNK = 2**18  # numbers in the largest array of a batch, which then stays in the cache
 
 
 def _with_members(node: sp.Basic) -> sp.Basic:
@@ -92,3 +96,21 @@ class Model(Predictor):
             raise BadInput(
                 f"the matrices of this model do not fit a prompt with D = {X.rows} and d = {X.cols}"
             ) from None
+
+    def _evaluated(self, x: Array, y: Array, query: Array, D: int) -> Evaluation:
+        rows, d = x.shape[1:]
+        given = {"X": x, "y": y[..., None], "x_q": query[..., None], "x_": x[..., None], "y_": y[..., None, None]}
+        return Evaluation(self.prediction, given | {"D": D, "d": d}, {"D": rows})
+
+    def _predict(self, x: Array, y: Array, query: Array, D: int | None = None) -> Array:
+        """Predict a few prompts at a time. If D is given, their rows have the Gram matrix of that many examples."""
+        shape, (rows, d) = y.shape[:-1], x.shape[-2:]
+        x, y, query = x.reshape(-1, rows, d), y.reshape(-1, rows), query.reshape(-1, d)
+        out, start, count = np.empty(len(x)), 0, 1
+        while start < len(x):
+            part = slice(start, start + count)
+            found = self._evaluated(x[part], y[part], query[part], D or rows)
+            out[part], start, count = found.value[:, 0, 0], part.stop, max(_CHUNK * count // found.numbers, 1)
+        if missing := np.isnan(out).sum():
+            raise BadInput(f"{self} is not a real number for {missing:,} of {len(out):,} prompts")
+        return out.reshape(shape)
