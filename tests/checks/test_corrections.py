@@ -81,8 +81,7 @@ def test_a_slip_that_fits_only_by_chance_is_no_hint():
 
 def test_an_exact_correction_is_that_of_the_regime_in_which_the_claim_failed():
     many, square = (verify("7", OLS(), NOISY, {d: 3, D: x, "sigma": 1}, kind="exact", excess=True) for x in (9, 3))
-    assert (many.correction.summary, many.correction.scope) == (
-        "excess risk = d*sigma**2/(D - d - 1)",
-        "all values with D ≥ d + 2",
-    )
+    name, _, formula = many.correction.reading
+    assert (name, many.correction.scope) == ("excess risk", "all values with D ≥ d + 2")
+    assert formula.restored().subs({d: 3, D: 9}).as_coeff_Mul()[0] == sp.Rational(3, 5)
     assert square.correction.summary == "excess risk = oo"

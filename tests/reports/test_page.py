@@ -23,8 +23,8 @@ def test_a_correction_that_holds_only_at_the_tasks_sizes_says_so_on_the_first_sc
     claim = 'kind = "exact"\nformula = "d/D"\nmodel = "ols"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
     (tmp_path / "p.toml").write_text(claim)
     opening, _, rest = page.write_for_file(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")
-    assert "Scope: all values, at d = 3." in opening
-    assert "Scope: all values, at d = 3." in rest
+    assert "Scope: all values with D ≥ 5, at d = 3." in opening
+    assert "Scope: all values with D ≥ 5, at d = 3." in rest
 
 
 def test_our_correction_stands_beside_its_misprint_only_once_it_is_confirmed():
