@@ -5,6 +5,7 @@ A claim whose right verdict is inconclusive, such as one that holds on its grid 
 Run: python -m benchmarks.soundness [count] [first seed]
 """
 
+import contextlib
 import sys
 import time
 from collections import Counter, defaultdict
@@ -24,17 +25,20 @@ COLUMNS = (
 )
 
 
+def tally_of(claim: known_truth.Known) -> Counter[str]:
+    start, outcome = time.process_time(), claim.judge()
+    right = "rightly inconclusive" if claim.right == "inconclusive" else claim.right
+    if fault := claim.fault(outcome):
+        print(f"seed {claim.seed}, {fault}, and should be {claim.right}: {claim.kind}\n{outcome}\n", flush=True)
+    milliseconds = round(1000 * (time.process_time() - start))
+    return Counter({"claims": 1, fault or right: 1, "proved": int(outcome.proved), "milliseconds": milliseconds})
+
+
 def main(count: int = 1000, first: int = 0) -> None:
     tallies: dict[str, Counter[str]] = defaultdict(Counter)
-    for seed in range(first, first + count):
-        start, claim = time.process_time(), known_truth.claim(seed)
-        outcome = claim.judge()
-        fault, tally = claim.fault(outcome), tallies[claim.family]
-        right = "rightly inconclusive" if claim.right == "inconclusive" else claim.right
-        tally.update({"claims": 1, fault or right: 1, "proved": outcome.proved})
-        tally["milliseconds"] += round(1000 * (time.process_time() - start))
-        if fault:
-            print(f"seed {seed}, {fault}, and should be {claim.right}: {claim.kind}\n{outcome}\n", flush=True)
+    with contextlib.suppress(KeyboardInterrupt):  # Ctrl-C reports the claims so far
+        for claim in map(known_truth.claim, range(first, first + count)):
+            tallies[claim.family] += tally_of(claim)
     total = sum(tallies.values(), Counter[str]())
     rows = [
         [name.replace("_", " "), *(str(tally[x]) for x in COLUMNS), f"{tally['milliseconds'] / 1000:.0f}"]
@@ -42,7 +46,8 @@ def main(count: int = 1000, first: int = 0) -> None:
     ]
     print(machine())
     table(["family", *COLUMNS, "CPU seconds"], rows)
-    raise SystemExit(bool(total["wrong verdict"] or total["false proof"] or total["inconclusive"] >= 0.05 * count))
+    is_sound = total["claims"] == count and not total["wrong verdict"] and not total["false proof"]
+    raise SystemExit(not is_sound or total["inconclusive"] >= 0.05 * count)
 
 
 if __name__ == "__main__":

@@ -107,8 +107,9 @@ def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     monkeypatch.setattr(suite, "CLAIMS", suite.PAPERS[0].claims)
     status, out, err = run("check --seed 9")
     assert status == 1
-    assert "FAILED" in out
-    assert all(part in err for part in ("seed 9", "claimed 0.4998, derived 0.49", "sigma_x=0.7"))
+    assert "UNEXPECTED cui/thm5.4/rate: refuted" in out
+    assert all(part in err for part in ("is 0.49 by exact algebra, but is claimed to be 0.4998", "sigma_x=0.7"))
+    assert "(seed 9)" in out
 
 
 def test_loss_warns_only_where_the_formula_is_far_off(run):
