@@ -200,10 +200,14 @@ class Outcome:
     def __bool__(self) -> bool:
         return self.verdict == CONFIRMED
 
+    @property
+    def title(self) -> str:
+        """The name and the label, with the seed if anything was random."""
+        return f"{self.id}: {self.label}" + (f", seed {self.seed}" if any(x.tests for x in self.evidence) else "")
+
     def __repr__(self) -> str:
-        seed = f", seed {self.seed}" if any(x.tests for x in self.evidence) else ""
         read = [f"read as: {self.statement}"] if self.reading else []
-        return "\n  ".join([f"{self.id}: {self.label}{seed}", *read, *map(str, self.evidence)])
+        return "\n  ".join([self.title, *read, *map(str, self.evidence)])
 
     def as_dict(self) -> dict[str, Any]:
         shown = [x.name for x in fields(Evidence) if x.name not in ("tests", "supporting", "reading")]

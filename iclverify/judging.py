@@ -22,9 +22,8 @@ def status(results: "list[Checked]", *, quiet: bool = False) -> int:
 
 
 def _show_evidence(each: "Checked") -> None:
-    head, _, *evidence = repr(each.outcome).splitlines()
     said = f"{each.statement} {each.claim.note}".strip()
-    say(head, f"  {each.claim.source or 'read as'}: {said}", *evidence)
+    say(each.outcome.title, f"  {each.claim.source or 'read as'}: {said}", *(f"  {x}" for x in each.outcome.evidence))
 
 
 def _show(judged: "Judged", *, evidence: bool) -> None:

@@ -19,6 +19,7 @@ def saved(tmp_path):
     return save
 
 
+@pytest.mark.slow
 def test_a_file_of_claims_as_a_table_a_list_and_markup(saved, capsys):
     path = saved(PAPER.replace("one linear head", "100% of <b>one</b> head_"))
     assert main(["verify", path, "--json"]) == 0

@@ -10,6 +10,11 @@ from theory.symbols import D, c, d, v
 alpha, sigma = sp.symbols("alpha sigma", positive=True)
 
 
+@pytest.fixture
+def hints():
+    """Hints are sought here, as they are for users."""
+
+
 def correction(*arguments, **options):
     claim = Formula("7", *arguments, **options)
     return claim.correction(claim.family.grid[0])

@@ -92,6 +92,7 @@ def test_rounding_never_refutes_but_forgives_nothing_else():
 
 
 @pytest.mark.parametrize("kind", ["limit", "asymptotic", "exact"])
+@pytest.mark.slow
 def test_the_rounding_of_an_irrational_root_never_refutes(kind):
     task, grid = Task(d, D, covariance=H), {H: [[2, 0.5], [0.5, 1]], D: 10}
     formula = r"\|H^{1/2}(A^\top H - I)\|_F^2/d"

@@ -9,6 +9,7 @@ from theory import OLS, CustomTask, Lasso, Mixture, Ridge, SparseTask, Task, sin
 from theory.symbols import D, d
 
 
+@pytest.mark.slow
 def test_a_sample_without_spread():
     idle = Lasso(1000), SparseTask(4, 3, 8, weights="sign")
     verdicts = [verify(x, *idle, kind="exact").verdict for x in ("1", "1.0001", "1.02")]

@@ -1,3 +1,4 @@
+import pytest
 import sympy as sp
 
 from checks import verify
@@ -15,6 +16,7 @@ def test_a_formula_in_traces_is_proved_for_every_size():
     assert verify(limit, labels, Task(d, D), {v: 4}, kind="limit").proved
 
 
+@pytest.mark.slow
 def test_softmax_heads_in_determinants():
     model, task = Attention([Head(A, v)]), Task(d, D)
     derived = expand(model, task).expr

@@ -75,6 +75,7 @@ def test_a_users_page_opens_with_the_findings_and_keeps_their_text_as_text(tmp_p
     assert {x["href"] for _, x in tags if "href" in x} <= targets
 
 
+@pytest.mark.slow
 def test_a_hint_and_a_correction_show_in_every_format_under_one_label(tmp_path, capsys):
     file = tmp_path / "p.toml"
     file.write_text(

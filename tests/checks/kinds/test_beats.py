@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 
 from checks import beats, verify
 from tests.checks.support import linear
@@ -6,6 +7,7 @@ from theory import OLS, Bayes, GradientDescent, Ridge, SparseTask, Task, single_
 from theory.symbols import D, c, d, v
 
 
+@pytest.mark.slow
 def test_one_model_beats_another():
     two, one = two_head(c, v), single_head(v)
     assert beats(two, one, Task(5, D), {"c": [0.3, 0.9], "v": 3})
@@ -47,6 +49,7 @@ def test_estimators_against_attention_on_either_task():
     ).proved
 
 
+@pytest.mark.slow
 def test_a_function_whose_mean_loss_is_infinite_beats_nothing():
     def by_pinv(x, y, query):
         return np.einsum("pji,pi,pj->p", np.linalg.pinv(x), y, query)

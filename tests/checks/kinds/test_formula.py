@@ -79,6 +79,7 @@ def test_limits():
     assert verify("32*c^2 + 1/D", model, task, grid).verdict == "inconclusive"
 
 
+@pytest.mark.slow
 def test_exact_claims_by_quadrature_closed_form_and_simulation():
     local = Attention([Head(0, 1)]), Task(3, D, local_std=2), {"D": [1, 50]}
     assert verify("(1 + 4*D)/(D + 1)^2", *local, kind="exact")
@@ -117,6 +118,7 @@ def test_a_written_remainder_is_what_is_judged():
         one_head("K/D + o(1/D)", {d: 2, v: 4, D: 10}, kind="exact")
 
 
+@pytest.mark.slow
 def test_the_second_order_is_judged_when_it_is_claimed():
     second = expand(single_head(v), Task(d, D), order=2).expr
     assert one_head(second, order=2).proved
@@ -126,6 +128,7 @@ def test_the_second_order_is_judged_when_it_is_claimed():
         one_head("K/D + o(1/D)", order=2)
 
 
+@pytest.mark.slow
 def test_a_remainder_of_the_next_order_is_a_stronger_claim():
     assert one_head("K/D + O(1/D^2)", {d: 5, v: 5}).proved
     assert one_head("K/D + D^(-3/2) + O(1/D^2)").verdict == "refuted"

@@ -108,6 +108,7 @@ def test_one_number_is_below_another_only_beyond_their_errors():
 
 
 @pytest.mark.parametrize("method", ["direct", "reduced"])
+@pytest.mark.slow
 def test_simulation_shows_an_error_of_two_percent_either_way(method):
     model, task = single_head(3), Task(5, 20)
     exact = float(exact_loss(model, task))

@@ -7,6 +7,7 @@ from theory import GradientDescent, Lasso, Layer, LinearStack, Ridge, SparseTask
 from theory.symbols import D, c, d, v
 
 
+@pytest.mark.slow
 def test_best_parameters():
     grid = {d: [2, 5], D: [10, 40], sigma: [0, 0.5]}
     assert optimal({"a": "D/(D + d*(1 + sigma^2) + 1)"}, linear(a), NOISY, grid, exact=True).proved
@@ -63,6 +64,7 @@ def test_an_optimum_may_be_claimed_only_in_a_joint_limit():
     assert optimal({a: 1}, *setting, growing="d").verdict == "refuted"
 
 
+@pytest.mark.slow
 def test_a_limit_that_lacks_the_parameter_does_not_make_every_point_stationary():
     root = "sqrt((9 + sqrt(53))/2)"
     verdicts = [optimal({v: x}, single_head(v), Task(5, D), stationary=True).verdict for x in (root, 7, 1)]
