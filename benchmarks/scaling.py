@@ -24,7 +24,7 @@ def job(method, name, **changed):
 
 
 def megabytes(run):
-    """Numba's arrays count too: it allocates through Python."""
+    """The kernels allocate nothing, so all memory is NumPy's, and is traced."""
     tracemalloc.start()
     run()
     peak = tracemalloc.get_traced_memory()[1]

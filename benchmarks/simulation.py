@@ -1,6 +1,6 @@
 """Prompts per second, and precision per second, against batched PyTorch and NumPy.
 
-All simulate single_head(3) at d=5, D=1000 on all cores. Run: python -m benchmarks.simulation [--cpu]
+All simulate single_head(3) at d=5, D=1000 on all cores. Run: python -m benchmarks.simulation [--cpu] (about a minute)
 """
 
 import os
@@ -76,12 +76,12 @@ def main() -> None:
         "direct": partial(simulate, model, task, 10 * PROMPTS, method="direct"),
         "reduced": partial(simulate, model, task, 10 * PROMPTS, method="reduced"),
     }
-    rates = {name: PROMPTS * (10 if name in ("direct", "reduced") else 1) / t for name, t in seconds(jobs, 7).items()}
+    rates = {name: PROMPTS * (10 if name in ("direct", "reduced") else 1) / t for name, t in seconds(jobs, 5).items()}
 
     # The baselines and the direct method compute one statistic, so they share its variance. That is
     # heavy-tailed: only the direct method is quick enough to measure it on enough prompts.
-    variances = dict.fromkeys(jobs, mean_and_variance(model, task, "direct", 12 * 10**6)[1])
-    variances["reduced"] = mean_and_variance(model, task, "reduced", 2 * 10**6)[1]
+    variances = dict.fromkeys(jobs, mean_and_variance(model, task, "direct", 4 * 10**6)[1])
+    variances["reduced"] = mean_and_variance(model, task, "reduced", 10**6)[1]
     print(machine(), "\n")
     usual_name, pooled_name = list(jobs)[:2]
     rows = [

@@ -49,7 +49,7 @@ def tilted(rng: np.random.Generator, z: Array, D: int) -> tuple[Array, Array, np
     (count, size), gap = singular.shape, abs(D - z.shape[2])
     shrinks = _SHRINKS if gap <= NEAR_SQUARE else _SHRINKS[:0]
     moves = len(_LIFTS) + len(shrinks)
-    picks: np.ndarray = rng.integers(2 * moves, size=count)
+    picks = rng.integers(2 * moves, size=len(z))
     singular[np.arange(count), rng.integers(size, size=count)] += np.pad(_LIFTS, (0, 2 * moves))[picks]
     singular[:, -1] *= np.r_[np.ones_like(_LIFTS), shrinks, np.ones(moves)][picks]
     ordered = np.sort(singular)

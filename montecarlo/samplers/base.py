@@ -1,7 +1,7 @@
 """A sampler turns a random generator into the losses of one block of prompts, and knows when to doubt their mean."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,5 +58,12 @@ def difference(pair: Sampler, *, are_equal: bool) -> Sampler:
     both = summed(pair.cautions, (1, 1))
     sides = [replace(x, floor=0.0, rounding=0.0, unseen=0.0) for x in pair.cautions]  # `both` judges these
     cautions = [replace(both, floor=0.0) if are_equal else both, *sides]  # equal models lose the same to rounding
-    shared = {field.name: getattr(pair, field.name) for field in fields(Sampler)}
-    return _Difference(**shared | {"cautions": cautions, "diverged_above": None}, pair=pair)
+    return _Difference(
+        method=pair.method,
+        cautions=cautions,
+        block=pair.block,
+        group=pair.group,
+        own_predictor=pair.own_predictor,
+        own_task=pair.own_task,
+        pair=pair,
+    )
