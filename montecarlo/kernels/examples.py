@@ -14,10 +14,10 @@ from numpy import uint64 as u64
 from montecarlo.kernels.compiler import interleave, kernel, leaf
 from montecarlo.kernels.elementary import LOG2_E, exp2, largest
 from montecarlo.kernels.generator import GAUSSIAN, fill, padded
-from montecarlo.kernels.xoshiro import LANES
 from theory.models.values import Array
 
 _CACHED_NUMBERS = 6144
+_LINE = 16  # the numbers in a cache line, and in the widest vector
 _TOP, _MASS, _POWER, _MOMENTS = range(4)  # places in a head's row of sums; its pairs follow its moments
 
 
@@ -36,7 +36,7 @@ class Examples(NamedTuple):
     @property
     def piece(self) -> int:
         """A piece has room for this many examples, in whole vectors. The last may hold fewer."""
-        return -(-self.D // (self.pieces * LANES)) * LANES
+        return -(-self.D // (self.pieces * _LINE)) * _LINE
 
 
 class Sums(NamedTuple):
@@ -119,8 +119,8 @@ def _add_up(
 
 def _aligned(count: int) -> np.ndarray:
     """Make float32 ones that start on a cache line, so that no vector lies across two."""
-    room = np.ones(count + LANES, f32)
-    return room[-room.ctypes.data // 4 % LANES :][:count]
+    room = np.ones(count + _LINE, f32)
+    return room[-room.ctypes.data // 4 % _LINE :][:count]
 
 
 def add_up(

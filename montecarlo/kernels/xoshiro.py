@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-LANES = 16
+LANES = 32  # two vectors, so that one's step hides the other's latency
 _ROW = ir.VectorType(ir.IntType(32), LANES)
 
 

@@ -40,21 +40,21 @@ def _merged(first: Array, second: Array) -> Array:
     return total
 
 
-def _largest(x: Array) -> Array:
-    return np.partition(x, -_LARGEST)[:, -_LARGEST:] if x.shape[1] > _LARGEST else x
+def _largest(x: Array, count: int) -> Array:
+    return np.partition(np.hstack([x, np.zeros((len(x), count))]), -count)[:, -count:]
 
 
 @dataclass
 class Summary:
     """A sample that passes a test of its own tails tends to be one that missed them, and so is too low.
 
-    The strict test therefore looks at a quarter as many other prompts. In a long run, and in the plain simulator,
-    they would cost too much, and every fourth prompt of the sample stands in for them.
+    The strict test therefore looks at a quarter as many other prompts. In a long run they would cost too much,
+    and every fourth prompt of the sample stands in for them.
     """
 
     moments: Array  # (5, outputs): those of the groups' means
     quarter: Array  # (5, outputs): those of the prompts for the strict test
-    largest: Array  # (outputs, a few): the losses that are largest in size
+    largest: Array  # (outputs, a few): the losses that are largest in size; only one, unless they are a user's
     within: Array  # (outputs,): the part of M₂ that lies within the blocks
     blocks: int = 1
     diverged: np.ndarray | None = None  # (outputs,)
@@ -69,7 +69,7 @@ class Summary:
     def add(self, block: "Summary") -> None:
         """Take in the summary of one more block."""
         self.moments, self.quarter = _merged(self.moments, block.moments), _merged(self.quarter, block.quarter)
-        self.largest = _largest(np.hstack([self.largest, block.largest]))
+        self.largest = _largest(np.hstack([self.largest, block.largest]), self.largest.shape[1])
         self.within = self.within + block.within
         self.blocks += 1
         if self.diverged is not None:
@@ -99,13 +99,13 @@ def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = 
     with np.errstate(over="ignore", invalid="ignore"):
         losses, errors = sampler.losses_and_errors(drawn or draw(sampler, seed, start, count))
         quarter = losses[:, ::4] if is_screened else losses[:, :1]
-        if is_screened and start < _TESTED_APART and sampler.method != "plain":
+        if is_screened and start < _TESTED_APART:
             quarter = sampler.losses(generator(seed, index, 1), quarter.shape[1])
     losses, quarter = np.clip(losses, -CEILING, CEILING), np.clip(quarter, -CEILING, CEILING)
     firsts = np.arange(0, count, sampler.group)
     sizes = np.minimum(count - firsts, float(sampler.group))
     moments = _moments(np.add.reduceat(losses, firsts, axis=1) / sizes if sampler.group > 1 else losses, sizes)
-    largest = _largest(np.abs(losses)) if sampler.serial else np.abs(losses).max(axis=1, keepdims=True)
+    largest = _largest(np.abs(losses), _LARGEST if sampler.serial else 1)
     summary = Summary(moments, _moments(quarter, np.ones(quarter.shape[1])), largest, moments[2])
     if sampler.diverged_above is not None:
         errors = errors[:, ~np.isnan(errors[0])]  # the others were tilted

@@ -13,7 +13,8 @@ from theory.models.values import Array
 _FLOAT64 = 1e-15
 _FALSE_ALARM = 1e-9  # of the test that prompts are independent
 HIDDEN = 1 / 3  # of the error bar: a bias this large lowers its coverage from 95% to 93.7%
-_WIDENING = 4  # over the observations that share in the variance; benchmarks/coverage.py calibrates it
+_WIDENING = 5  # over the observations that share in the variance; benchmarks/coverage.py calibrates it
+_WIDEST = 1 / 6
 _LEAST_EXPONENT = 1.8  # of the tail; below 2 the variance is infinite
 DEPENDENT = "the losses of one batch are not independent; draw anew for each prompt, and predict each on its own"
 TOO_SMALL = "the risk is so small beside the labels that it cannot be told from rounding; use exact_loss if it applies"
@@ -53,15 +54,13 @@ def _is_dependent(summary: Summary, output: int) -> bool:
 
 
 def _has_power_tail(largest: Array) -> bool:
-    """Whether Hill's estimate of the tail's exponent points to an infinite variance."""
+    """Whether Hill's estimate of the tail's exponent points to an infinite variance. One loss alone never does."""
     return bool(largest.min() > 0 and np.log(largest / largest.min()).mean() > 1 / _LEAST_EXPONENT)
 
 
-def _sample_doubt(sampler: Sampler, summary: Summary, output: int) -> str:
-    caution = sampler.cautions[output]
-    effective, screened = _sharing(summary.moments[:, output], sampler.group), _sharing(summary.quarter[:, output])
+def _sample_doubt(caution: Caution, effective: float, screened: float, largest: Array) -> str:
     shortfall = max(caution.effective / effective, caution.screened / screened)
-    if shortfall > 1 or (sampler.serial and _has_power_tail(summary.largest[output])):
+    if shortfall > 1 or _has_power_tail(largest):
         more = max(2, math.ceil(2 * shortfall))
         return f"a few prompts decide the variance (heavy tails); use at least {more} times as many{caution.remedy}"
     return ""
@@ -71,11 +70,14 @@ def estimate(sampler: Sampler, summary: Summary, output: int = 0) -> Estimate:
     caution, (count, mean, squares) = sampler.cautions[output], map(float, summary.moments[:3, output])
     prompts = round(count)
     stderr = math.sqrt(squares / prompts / (math.ceil(prompts / sampler.group) - 1))
-    if caution.screened:  # a skewed sample tends to understate its error when it understates its mean
-        stderr *= 1 + _WIDENING / max(_sharing(summary.quarter[:, output]), caution.screened)
+    effective, screened = _sharing(summary.moments[:, output], sampler.group), _sharing(summary.quarter[:, output])
+    # A skewed sample tends to understate its error when it understates its mean.
+    stderr *= 1 + min(_WIDEST, _WIDENING / (screened if caution.screened else 2 * effective))
     if stderr:  # a loss may vary by rounding alone
         stderr = max(stderr, _FLOAT64 * abs(mean))
-    note = known_doubt(caution, mean, stderr, prompts) or _sample_doubt(sampler, summary, output)
+    note = known_doubt(caution, mean, stderr, prompts) or _sample_doubt(
+        caution, effective, screened, summary.largest[output]
+    )
     if sampler.serial and _is_dependent(summary, output):
         note = DEPENDENT
     if summary.largest[output].max() >= CEILING:

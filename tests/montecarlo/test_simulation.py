@@ -53,7 +53,7 @@ def test_the_kernel_and_predict_against_the_equations_on_the_same_draws(options,
     assert np.sqrt(losses) == pytest.approx(np.abs(wanted - target), abs=2e-5)
     estimate = simulate(model, task, 30, 5, "direct")
     assert estimate.mean == pytest.approx(losses.mean())
-    assert estimate.stderr == pytest.approx(losses.std(ddof=1) / np.sqrt(30) * (1 + 4 / 30))  # widened for its skew
+    assert estimate.stderr == pytest.approx(losses.std(ddof=1) / np.sqrt(30) * (1 + 5 / 30))  # widened for its skew
 
 
 @pytest.mark.parametrize("size", [1, 4, 5, 7, 13])
