@@ -147,7 +147,7 @@ def sweep(
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
     points = [_point(values, model, task, seed) for values in each(table, "points", "checking")]
     # Limits are on sizes, so the grid's corners show before any work whether a point is past one.
-    for corner in dict.fromkeys(end(points, key=lambda point: list(point.values.values())) for end in (min, max)):
+    for corner in [end(points, key=lambda point: list(point.values.values())) for end in (min, max)]:
         corner.sampler(method, prompts)
     unique, rows = {point.stream: point for point in points}, {}
     with (

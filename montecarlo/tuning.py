@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, Literal
 
 from montecarlo import limits
 from montecarlo.estimate import Estimate, columns
-from montecarlo.reliability.cautions import INFINITE_MEAN
+from montecarlo.reliability.cautions import DIVERGED, INFINITE_MEAN
 from montecarlo.reliability.verdict import estimate
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.samplers import choice
 from montecarlo.simulation import PROMPTS
+from montecarlo.source import source
 from theory.models import AnyTask, GradientDescent, Predictor, values
 from theory.models import grid as grids
 from theory.models.description import plain, require_numbers
@@ -62,10 +63,11 @@ def _estimates(
     start: int = 0,
 ) -> list[Estimate]:
     prompts, seed = limits.prompts(prompts), limits.seed(seed)
-    if quantiles:
-        sampler = choice.sampler_with_quantiles(models, task, prompts)
-    else:
-        sampler = choice.sampler(models, task, "auto", prompts)
+    sampler = choice.sampler(models, task, "auto", prompts)
+    if quantiles and sampler.diverged_above is None:  # a reduced method has the task's mean loss, but not its quantiles
+        sampler = replace(
+            choice.sampler(models, task, "direct", prompts), diverged_above=DIVERGED * source(task).labels
+        )
     with local_threads(threads) as workers, progress(prompts, "prompts") as bar:
         ((_, summary),) = run([Job(sampler, seed, start + prompts, start)], workers, bar.update)
     return [estimate(sampler, summary, k) for k in range(len(models))]

@@ -46,8 +46,7 @@ def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scrat
         for k in range(size):
             direction[k] = signs[active[k]]
         _solve(factor, size, direction)
-        for j in range(d):
-            drift[j] = 0
+        drift[:] = 0
         for k in range(size):
             row, speed = gram[active[k]], direction[k]
             for j in range(d):

@@ -95,12 +95,11 @@ def draw(sampler: Sampler, seed: int, start: int, count: int) -> Any:
 
 def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = None) -> Summary:
     """Sum that block up. It may have been drawn already."""
-    index, is_screened = start // sampler.block, any(x.screened for x in sampler.cautions)
     with np.errstate(over="ignore", invalid="ignore"):
         losses, errors = sampler.losses_and_errors(drawn or draw(sampler, seed, start, count))
-        quarter = losses[:, ::4] if is_screened else losses[:, :1]
-        if is_screened and start < _TESTED_APART:
-            quarter = sampler.losses(generator(seed, index, 1), quarter.shape[1])
+        quarter = losses[:, ::4]
+        if start < _TESTED_APART and any(x.screened for x in sampler.cautions):
+            quarter = sampler.losses(generator(seed, start // sampler.block, 1), quarter.shape[1])
     losses, quarter = np.clip(losses, -CEILING, CEILING), np.clip(quarter, -CEILING, CEILING)
     firsts = np.arange(0, count, sampler.group)
     sizes = np.minimum(count - firsts, float(sampler.group))

@@ -36,11 +36,6 @@ class _Tail(NamedTuple):
 
     values: Array
     chances: Array  # the log of the chance of exceeding each
-    widths: Array  # the share of that chance that lies at the value itself
-
-
-def _tail(values: Array, chances: Array) -> _Tail:
-    return _Tail(values, chances, np.abs(np.gradient(chances)))
 
 
 def _largest_eigenvalue(n: int, d: int, scale: float) -> _Tail:
@@ -48,14 +43,14 @@ def _largest_eigenvalue(n: int, d: int, scale: float) -> _Tail:
     x, power = (math.sqrt(n) + math.sqrt(d) + _REACH) ** 2, (n + d - 3) / 2
     constant = math.log(math.pi) / 2 - (power + 1) * math.log(2) - math.lgamma(n / 2) - math.lgamma(d / 2)
     edelman = constant + power * np.log(x) - x / 2 - np.log(0.5 - power / x)
-    return _tail(scale * x / n, np.minimum(edelman, -(_REACH**2) / 2))
+    return _Tail(scale * x / n, np.minimum(edelman, -(_REACH**2) / 2))
 
 
 def _spread_curvature(law: Law) -> _Tail:
     """Bound it by the concentration of X's norm, which allows for unequal variances and for local examples."""
     own, shared = law.s * deviations(law.root), law.m * deviations(law.query_root)
     centre = np.linalg.norm(shared) + own.max() + np.linalg.norm(own) / math.sqrt(law.D)
-    return _tail((centre + _REACH * math.hypot(shared.max(), own.max() / math.sqrt(law.D))) ** 2, -(_REACH**2) / 2)
+    return _Tail((centre + _REACH * math.hypot(shared.max(), own.max() / math.sqrt(law.D))) ** 2, -(_REACH**2) / 2)
 
 
 def _preprocessed(law: Law, scale: float) -> _Tail:
@@ -69,7 +64,7 @@ def _preprocessed(law: Law, scale: float) -> _Tail:
     z, q = _REACH[::2, None], 1 + np.concatenate([[0], _REACH[::4]]) * math.sqrt(2 / n)
     correlation = fixed * scale * q + z * np.sqrt((weight * scale * q) ** 2 + law.labels * scale * q / n)
     chances = math.log(s) - z**2 / 2 - np.log(z) - n / 2 * (q - 1 - np.log(q))
-    return _Tail(correlation**2 * scale * q, chances, np.abs(np.prod(np.gradient(chances), axis=0)))
+    return _Tail(correlation**2 * scale * q, chances)
 
 
 def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
@@ -112,7 +107,9 @@ def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: floa
         else:
             growth = _stack_growth(model, law, tail.values)
         rare = (growth > 0) & (tail.chances < -log_prompts)
-        return float(np.exp(np.minimum(tail.chances + 2 * growth, 600))[rare] @ tail.widths[rare])
+        # The share of each chance that lies at the value itself.
+        widths = np.abs(math.prod(np.gradient(tail.chances, axis=k) for k in range(tail.chances.ndim)))
+        return float(np.sum(np.exp(np.minimum(tail.chances + 2 * growth, 600)) * widths, where=rare))
 
     return law.labels / share * min(map(integral, bounds))
 

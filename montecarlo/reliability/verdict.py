@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from montecarlo.estimate import LEVELS, Estimate, RiskEstimate
-from montecarlo.reliability.cautions import CEILING, Caution
+from montecarlo.reliability.cautions import CEILING, INFINITE_MEAN, Caution
 from montecarlo.reliability.summary import Summary
 from montecarlo.samplers.base import Sampler
 from theory.models.values import Array
@@ -25,6 +25,8 @@ def known_doubt(caution: Caution, mean: float, stderr: float, prompts: int) -> s
     """Say why an error bar cannot be trusted, if the setting gives a reason whatever the sample looks like."""
     if caution.caveat:
         return caution.caveat
+    if caution.unseen == math.inf:
+        return f"the loss keeps growing as the examples come closer to collinear, which points to {INFINITE_MEAN}"
     if caution.unseen > max(HIDDEN * stderr, caution.floor) and (caution.floor or mean):
         return TOO_RARE
     # One loss below the floor alone gives a stderr of about mean/prompts, so a larger mean with a smaller one had none.

@@ -57,10 +57,9 @@ def difference(pair: Sampler, *, are_equal: bool) -> Sampler:
     """Give the first output less the second, and then each of them, since the tail of either can decide the mean."""
     both = summed(pair.cautions, (1, 1))
     sides = [replace(x, floor=0.0, rounding=0.0, unseen=0.0) for x in pair.cautions]  # `both` judges these
-    cautions = [replace(both, floor=0.0) if are_equal else both, *sides]  # equal models lose the same to rounding
     return _Difference(
         method=pair.method,
-        cautions=cautions,
+        cautions=[replace(both, floor=0.0) if are_equal else both, *sides],  # equal models lose the same to rounding
         block=pair.block,
         group=pair.group,
         own_predictor=pair.own_predictor,

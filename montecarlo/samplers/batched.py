@@ -43,9 +43,8 @@ def _is_fit(model: Predictor) -> bool:
 
 
 def sees_only_gram(model: Predictor) -> bool:
-    """Whether the model predicts the same from a short prompt as from the whole one."""
-    is_known = isinstance(model, Estimator) or getattr(model, "activation", None) == "linear"
-    return is_known and not holds_own_code(model)
+    """Whether a built-in model predicts the same from a short prompt as from the whole one."""
+    return isinstance(model, Estimator) or getattr(model, "activation", None) == "linear"
 
 
 def _own_result(model: Predictor, x: Array, y: Array, query: Array, *, fits: bool) -> Array:

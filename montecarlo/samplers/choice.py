@@ -2,14 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Literal, TypeAlias, get_args
 
-from montecarlo.reliability.cautions import DIVERGED
 from montecarlo.samplers import batched, direct, linear, mixtures, reduced
 from montecarlo.samplers.base import Sampler
-from montecarlo.source import GAUSSIAN, TASK_OPTIONS, source
+from montecarlo.source import GAUSSIAN, TASK_OPTIONS
 from theory.models import (
     OLS,
     AnyTask,
@@ -103,12 +101,3 @@ def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts:
     if chosen is None and method == "reduced":
         raise Unsupported(_NOT_REDUCIBLE)
     return chosen or batched.sampler(models, task, prompts)
-
-
-def sampler_with_quantiles(models: Sequence[PredictorLike], task: AnyTask, prompts: int) -> Sampler:
-    chosen = sampler(models, task, "auto", prompts)
-    if chosen.diverged_above is not None:
-        return chosen
-    if chosen.method == "reduced":  # only the mean of its losses is the task's
-        chosen = sampler(models, task, "direct", prompts)
-    return replace(chosen, diverged_above=DIVERGED * source(task).labels)

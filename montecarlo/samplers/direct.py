@@ -56,13 +56,9 @@ class Direct(Sampler):
         return np.square(out - target)
 
 
-def _law(task: Task) -> Law:
-    limits.at_most("d", int(task.d), limits.DIMENSION, _WHERE)
-    return laws.regression([task])
-
-
 def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
-    law = _law(task)
+    limits.at_most("d", int(task.d), limits.DIMENSION, _WHERE)
+    law = laws.regression([task])
     layers, d, D = [heads_of(model, law.d) for model in models], law.d, law.D
     works = [(D + 32) * (d + 1 + len(x.v) * (d + 4) / 8) + x.A.size / 4 for x in layers]
     limits.prompt_work(max(works), f"D={D:,}, d={d:,} and {max(len(x.v) for x in layers)} head(s)", _WHERE)
@@ -81,8 +77,8 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
 
 def whole_blocks(task: Task, prompts: int, seed: int) -> Iterator[Block]:
     """Yield the prompts that the direct method sees."""
-    law = _law(task)
-    limits.sampled(prompts, law.D, law.d)
+    limits.sampled(prompts, int(task.D), int(task.d))
+    law = laws.regression([task])
     for rng, count in blocks(seed, prompts, _block(law)):
         queries = law.queries(rng, count)
         numbers = drawn(_examples(law), new_stream(rng), count).astype(float)

@@ -213,7 +213,7 @@ def test_a_subclass_gets_its_own_result_or_is_refused():
         (LinearStack([Layer(9, 9)] * 9), TASK, "diverged"),
         (single_head(3), Task(5, 300, features="uniform"), "too few prompts"),
         (single_head(1.5), Task(8, 200, covariance=np.diag([1] + [0] * 7)), "too few prompts"),
-        (OLS().predict, Task(2, 2, noise_std=1), "too rare"),
+        (OLS().predict, Task(2, 2, noise_std=1), "infinite mean"),
     ],
 )
 def test_known_caveats_hold_on_every_task(model, task, cause):
