@@ -133,7 +133,7 @@ class Part(NamedTuple):
 
 PARTS = {
     "isotropic": Part(ISOTROPIC, "reduced", (1024, 4096), 2000),
-    "heads": Part(HEADS, "reduced", (1024, 4096), 2000),
+    "heads": Part(HEADS, "reduced", (2048, 4096), 2000),
     "gram": Part(GRAM, "reduced", (2048, 8192), 1000),
     "tilted": Part(TILTED, "reduced", (8192, 32768), 500),
     "direct": Part(DIRECT, "direct", (4096, 16384), 1000),

@@ -31,7 +31,7 @@ from theory.models.values import Array
 
 _LASSO_CONDITION = 1e4  # of the features, up to which the lasso's kernel keeps its digits
 _PILOT = 64  # prompts, for a first guess at the error bar
-_NEGLIGIBLE = 1 / 30  # of that error bar
+_NEGLIGIBLE = 1 / 300  # of that error bar; so little, since both it and what hides are rough guesses
 
 
 def _is_fit(model: Predictor) -> bool:

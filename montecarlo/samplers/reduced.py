@@ -7,7 +7,7 @@ only the query's length, so they are the case d = 1, with all other directions a
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -30,7 +30,8 @@ from theory.models.values import Array
 _WHERE = "the reduced method"
 _MAX_DIMENSION = 10**8
 _GROUPS = 128  # a run has at least so many, since the spread between them gives its error bar
-_EFFECTIVE, _SCREENED = 12, 8  # see `Caution`
+_ISOTROPIC = Caution(effective=12, screened=0)
+_GENERAL = Caution(fewest=2000, effective=12, screened=8)  # the query's direction can leave a heavy tail
 _FEW_HEADS = 8  # for more, sums over their pairs cost more than a second pass
 _SHIFTED = 0.5  # the share of prompts with one shifted example; no weight exceeds 1/(1 − this)
 _NEW_DIRECTION = 1e-9  # a key that leaves the span by a smaller share of its length lies in it, as float32 goes
@@ -212,8 +213,7 @@ def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -
     rank, pairs = min(count, d + draws_theta), count if any(map(_is_paired, models)) else 4
     work = (D + 100) * (rank + count * (rank + pairs) / 8) + models[0].A.size + count * rank * d
     limits.prompt_work(work, f"D={D:,}, d={int(task.d):,} and {count} head(s)", _WHERE)
-    screened = 0 if is_isotropic else _SCREENED  # only there do the proposals leave no heavy tail
-    cautions = [Caution(rounding=rounding(heads, law), effective=_EFFECTIVE, screened=screened) for heads in models]
+    cautions = [replace(_ISOTROPIC if is_isotropic else _GENERAL, rounding=rounding(heads, law)) for heads in models]
 
     variances, axes = _score_variances(models, law), law.query_root
     if variances.ndim == 2:

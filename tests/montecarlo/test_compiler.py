@@ -36,7 +36,9 @@ def test_the_interleave_hint_takes_effect():
 
 
 def test_the_hot_loops_are_vectorised_and_interleaved():
-    normals = optimised(compiler.kernel(generator.fill.py_func), 0, SINGLES, 0, 1, np.ones(192, np.int32))
+    normals = optimised(
+        compiler.kernel(generator.fill.py_func), 0, SINGLES, 0, 1, generator.new_stream(np.random.default_rng(0))
+    )
     assert vector_calls(normals, "sqrt") >= 4, "the loop that makes normals no longer works on four vectors at once"
     weigh = optimised(compiler.kernel(examples._weigh.py_func), SINGLES, SINGLES, 1, np.float32(1), np.float32(0))
     assert vector_calls(weigh, "rint") >= 4, "the loop of exponentials no longer works on four vectors at once"
