@@ -13,7 +13,7 @@ from pathlib import Path
 
 from benchmarks.common import machine, table
 
-COMMAND = [sys.executable, "-c", "from iclverify.main import main; main()", "loss", "-v", "3"]
+COMMAND = [sys.executable, "-c", "from iclverify.main import main; exit(main())", "loss", "-v", "3"]
 
 
 def seconds(folder, cache, interrupt_after=None):
