@@ -1,6 +1,7 @@
 """The sizes of any task, by their letters."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import sympy as sp
 
@@ -40,7 +41,7 @@ def usual_growing(task: AnyTask) -> sp.Symbol | None:
     return found.pop() if None not in sizes and len(found) == 1 and found <= set(sizes) else None
 
 
-def open_length(task: AnyTask, grid: object) -> sp.Symbol | None:
+def open_length(task: AnyTask, grid: Mapping[Any, object] | None) -> sp.Symbol | None:
     """Return the task's D if it has no value. A comparison or an optimum is then about large D."""
     D = usual_growing(task)
     return None if D is None or D.name in named({} if grid is None else grid, "grid") else D
