@@ -162,9 +162,9 @@ class Family:
         rest = [part for part in parts if part not in mirrored.values()]
         return replace(self, where=sp.And(self.where, *rest), symmetric={*self.symmetric, *mirrored})
 
-    def with_floats(self, given: object, *read: sp.Basic, rounding: float = 0.0) -> "Family":
+    def with_floats(self, given: object, *read: sp.Basic) -> "Family":
         """Remember which numbers of what was `read` stand for floats in what was `given`."""
-        if not (rounding := rounding or values.rounding_of(given)):
+        if not (rounding := values.rounding_of(given)):
             return self
         numbers = {abs(x) for each in read for x in each.atoms(sp.Rational) if x.q > 1 or abs(x.p) > 2**53}
         long = {x: rounding for x in sorted(numbers) if x.p * x.q * sp.Float(rounding) > _CHANCE}

@@ -1,5 +1,6 @@
 """The routes of `theory`, with a memory: a claim and its control ask the same questions."""
 
+import re
 import textwrap
 from collections.abc import Callable
 from functools import lru_cache
@@ -10,7 +11,7 @@ import sympy as sp
 import theory
 from theory.losses import exact
 from theory.models import AnyTask, Predictor, Unsupported
-from theory.models.description import Description, fields_of, holds_own_code
+from theory.models.description import Description, holds_own_code
 
 Answer = TypeVar("Answer")
 _LONGEST = 300
@@ -39,22 +40,7 @@ def closed_form(model: Predictor, task: AnyTask) -> sp.Expr | None:
         return None
 
 
-def _short(value: object, without: str) -> str:
-    if isinstance(value, Description):
-        pairs = [
-            f"{field.name}={_short(x, without)}"
-            for field in fields_of(value)
-            if (x := getattr(value, field.name)) != field.default and field.name not in (without, str(x))
-        ]
-        return repr(value) if holds_own_code(value) else f"{type(value).__name__}({', '.join(pairs)})"
-    if isinstance(value, tuple):
-        return f"[{', '.join(_short(x, without) for x in value)}]"
-    if isinstance(value, sp.MatrixBase):
-        rows = value.T.tolist() if value.cols == 1 else value.tolist()
-        return f"[{'; '.join(' '.join(_short(x, without) for x in row) for row in rows)}]"
-    return f"{float(value):.6g}" if isinstance(value, sp.Expr) and value.is_number else str(value)
-
-
-def setting(model: Predictor, task: AnyTask, *, without: str = "") -> str:
-    """A model and a task in one line, with numbers in decimals."""
-    return textwrap.shorten(f"{_short(model, without)} on {_short(task, without)}", _LONGEST, placeholder=" …")
+def setting(model: Predictor, task: AnyTask) -> str:
+    """Write a model and a task in one line, with decimals for long fractions."""
+    text = re.sub(r"\b(\d+)/(\d{4,})\b(?!\*\*)", lambda x: f"{int(x[1]) / int(x[2]):.6g}", f"{model!r} on {task!r}")
+    return textwrap.shorten(text, _LONGEST, placeholder=" …")

@@ -157,7 +157,7 @@ def converges(
 
 def exact_loss_tends_to(model: Any, task: Any, limit: Given, coefficient: Given = None) -> Measured:
     """Claim that the loss of a numeric model tends to `limit`, or D·(loss − limit) to `coefficient`."""
-    scope = setting(model, task, without="D")
+    scope = setting(model, task)
     if coefficient is None:
         return converges("the loss", partial(at_size, model, task), limit, scope)
     return converges(
@@ -192,7 +192,7 @@ def simulated_limit(model: Any, task: Any, limit: Given, prompts: int = 200_000)
     def at(D: int, trial: Trial) -> Figure:
         return measure.simulated([model], replace(task, D=D), trial, prompts, "direct")
 
-    return extrapolates("the loss", at, limit, setting(model, task, without="D"), least_scale=1)
+    return extrapolates("the loss", at, limit, setting(model, task), least_scale=1)
 
 
 def simulated_coefficient(
@@ -211,7 +211,7 @@ def simulated_coefficient(
 
     what = "D·(loss − limit)" if rival is None else "D·(loss − the rival's)"
     claimed = (lambda: expand(model, task).coefficient) if coefficient is None else coefficient
-    return extrapolates(what, at, claimed, setting(model, task, without="D"), [first * 2**k for k in range(4)])
+    return extrapolates(what, at, claimed, setting(model, task), [first * 2**k for k in range(4)])
 
 
 def scales(

@@ -302,15 +302,6 @@ class Optimal(Kind):
             return (
                 replace(slope, summary=f"{found.summary}; and {slope.summary}") if found.verdict == REFUTED else slope
             )
-        # Where the goal has one least point, nothing is left to decide.
-        if slope and slope.verdict == CONFIRMED and found.verdict == INCONCLUSIVE:
-            variables = {
-                x.name: sp.ImmutableMatrix(*value.shape, lambda *_: sp.Dummy(real=True)) if x.is_Matrix else x
-                for x, value in zip(self._claimed, self._point(case).values(), strict=True)
-            }
-            goal = Case(self.family, case.point | variables).put(self._goal).xreplace(case.values)
-            if _is_convex(goal, [y for x in variables.values() for y in _entries(x)], Domain([]), strictly=True):
-                return Evidence("identity", CONFIRMED, "it is the one least point of a convex quadratic", proved=True)
         return found
 
     def is_about(self, names: set[str], case: Case) -> bool:
@@ -339,13 +330,13 @@ class Optimal(Kind):
             )
             return is_convex and domain.meets(inside) and all(map(domain.is_zero, sides[:-1]))
 
-        if any(x.is_nonpositive for x in claimed) or (is_matrix and n is not None and not self._is_only_optimum()):
+        # The limit alone has to settle the best matrices, so that no later order has a say.
+        is_open = (
+            is_matrix and n is not None and not self.stationary and self._general_optimum().method != "closed form"
+        )
+        if is_open or any(x.is_nonpositive for x in claimed):
             return None
         return proofs.prove(family, level, [self._goal], follows, summary, self._objective[1])
-
-    def _is_only_optimum(self) -> bool:
-        """Say whether the limit alone settles the best matrices, so that no later order has a say."""
-        return self.stationary or self._general_optimum().method == "closed form"
 
     def _general_optimum(self) -> Optimum:
         model, task = self.family.descriptions

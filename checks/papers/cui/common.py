@@ -82,16 +82,14 @@ def reaches_floor(model: Attention, task: Task) -> Kind:
         return at_size(model, task, size).scaled(1, floor)
 
     what = "the exact loss less σ²" if floor else "the exact loss"
-    return scales(what, excess, "falls", setting(model, task, without="D"), sizes=(10**4, 10**5, 10**6))
+    return scales(what, excess, "falls", setting(model, task), sizes=(10**4, 10**5, 10**6))
 
 
 def scaled_loss(model: Attention, claimed: str) -> Kind:
     def scaled(size: int) -> float:
         return size * at_size(model, Task(5, D), size).value
 
-    return scales(
-        "D times the exact loss", scaled, claimed, setting(model, Task(5, D), without="D"), sizes=(10**7, 10**8, 10**9)
-    )
+    return scales("D times the exact loss", scaled, claimed, setting(model, Task(5, D)), sizes=(10**7, 10**8, 10**9))
 
 
 def loss_at_gain(gain: float, task: Task, size: int) -> float:

@@ -40,7 +40,7 @@ def _remainder_falls(model: Attention, task: Task) -> Kind:
         rests = {D: simulated([model], replace(task, D=D), trial, 100_000).scaled(1, limit) for D in (32, 512)}
         return [power_of({D: replace(x, value=abs(x.value)) for D, x in rests.items()})]
 
-    return within("the power of D in the distance from the limit", power, -1, 0.25, setting(model, task, without="D"))
+    return within("the power of D in the distance from the limit", power, -1, 0.25, setting(model, task))
 
 
 def _loss(A: published.Matrix, twice: published.Matrix | None = None) -> sp.Expr:

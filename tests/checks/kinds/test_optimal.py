@@ -66,8 +66,8 @@ def test_an_optimum_may_be_claimed_only_in_a_joint_limit():
 
 @pytest.mark.slow
 def test_a_limit_that_lacks_the_parameter_does_not_make_every_point_stationary():
-    root = "sqrt((9 + sqrt(53))/2)"
-    verdicts = [optimal({v: x}, single_head(v), Task(5, D), stationary=True).verdict for x in (root, 7, 1)]
+    root = "sqrt(3 + sqrt(5))"
+    verdicts = [optimal({v: x}, single_head(v), Task(2, D), stationary=True).verdict for x in (root, 7, 1)]
     assert verdicts == ["confirmed", "refuted", "inconclusive"]
 
 
