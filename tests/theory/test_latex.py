@@ -3,6 +3,7 @@
 import contextlib
 import random
 import re
+from dataclasses import replace
 
 import pytest
 import sympy as sp
@@ -66,13 +67,13 @@ def as_read(expr, **renamed):
 )
 def test_theorems_read_as_printed(text, printed):
     wanted = Reading(as_read(printed.expr, sigma="sigma_epsilon"), Remainder(False, 1 / D))
-    assert read_claim("formula", text) == wanted
+    assert replace(read_claim("formula", text), left_side="") == wanted
     right_side = text.partition("=")[2].replace(r"\end{aligned}", "").replace("$", "")
     assert read_claim("formula", right_side, ["v", "c", "d", "D", "sigma_epsilon"]) == wanted
 
 
 def test_other_printed_statements():
-    assert read_claim("formula", THEOREM_5_4) == Reading(0, Remainder(True, formula("rate", "sigma_x^2/D")))
+    assert read_claim("formula", THEOREM_5_4) == Reading(0, Remainder(True, formula("rate", "sigma_x^2/D")), left_side="L(A^*, b^*, v)")
     with pytest.raises(ValueError, match=r"L_\{noprior\}\(A_1, A_2, b_1, b_2, v\) names another formula"):
         read_claim("formula", THEOREM_5_1)
     where = condition("where", r"$v^2 > \max\{2c^2, 2(2c - 1)^2\}$,")
@@ -109,7 +110,7 @@ def test_layout_is_no_part_of_the_formula(layout):
 @pytest.mark.parametrize(
     ("latex", "plain"),
     [
-        (r"\sigma_\epsilon^2 + \sigma^2_{\varepsilon} + {σ_ε}² + σ_{ε}²", "4*σ_ε²"),
+        (r"\sigma_\epsilon^2 + \sigma^2_{\epsilon} + {σ_ε}² + σ_{ε}²", "4*σ_ε²"),
         (r"\|\theta_0\|^2 + \lVert \theta_{0} \rVert_2 + {θ₀}", "theta_0^2 + abs(theta_0) + theta_0"),
         (r"\sigma_{\text{max}} + \sigma_{\rm max} + \sigma_{\max} + \mathit{lr}", "3*sigma_max + lr"),
         (r"$2c(2c-1) + d(d+1) + vmD$", "2*c*(2*c - 1) + d*(d + 1) + v*m*D"),
@@ -128,6 +129,12 @@ def test_layout_is_no_part_of_the_formula(layout):
         (r"\tanh x + \operatorname{arsinh}(x) + \min(a, b, 1)^2", "tanh(x) + asinh(x) + min(a, b, 1)^2"),
         (r"L ={}& d{+}1 \\ &{} + \frac{d + 1}{dD}", "d + 1 + (d + 1)/(d*D)"),
         (r"1.5 \times 10^{-3}", "1.5e-3"),
+        (r"\sigma^2/\varsigma + \epsilon - \varepsilon", "sigma^2/varsigma + epsilon - varepsilon"),
+        (r"\varrho + \varphi", "rho + phi"),
+        (r"\mathrm{erf}(v + 1) + [a]_+", "erf(v + 1) + relu(a)"),
+        (r"\frac v \sqrt{d}", "v/sqrt(d)"),
+        (r"\underbrace{a b}_{\text{bias}} + \overbrace{c}^{=1}", "a*b + c"),
+        (r"v^* + w_\star^2 + \hat v + \widehat{\sigma}_0", "v_star + w_star^2 + vhat + sigmahat_0"),
         ("\\frac{a}{b} +\nu +\n\tv", "a/b + u + v"),
     ],
 )
@@ -200,8 +207,6 @@ def test_remainders(text, big, rate):
         ("$f(x)$", "a function f or a product"),
         ("$g(x + 1)$", "a function g"),
         ("$c(D) + c$", "a function c"),
-        ("$v^*$", "its best value"),
-        (r"v^{\star}", "its best value"),
         ("$|2|x| - 1|$", "bars"),
         ("$|a|b|c|$", "bars within bars"),
         ("2{a + b}", "as it prints"),
@@ -233,7 +238,15 @@ def test_remainders(text, big, rate):
         (r"\text{tr}((vA - I_d)^2)", "only scalars"),
         (r"x^\top y", "the transpose"),
         (r"\|A\|_F", "only scalars"),
-        (r"\begin{bmatrix} a \end{bmatrix}", "give the matrix a name"),
+        (r"-2\frac12", "may mean"),
+        (r"\mathrm{Phi}(v + 1)", "a function"),
+        (r"\mathcal{L} \approx a", "states no exact relation"),
+        (r"\mathrm{Var}[x^T A x] = a", "more than a name"),
+        (r"\mathrm{Bias}(\hat w) = a", "more than a name"),
+        (r"L_{\mathrm{train}} = a", "more than a name"),
+        (r"\hat R = a", "more than a name"),
+        (r"\mathbb{E}(\theta^\top x - \hat y)^2 = a", "more than a name"),
+        ("ε - ϵ", "would be one symbol"),
         ("det(A)", "only scalars"),
         (r"\Theta(1/D)", "a remainder is"),
         ("a*(1 + o(1))", "added to the whole formula"),
@@ -304,3 +317,32 @@ def reads_back(expr):
 
 def test_what_sympy_prints_reads_back():
     assert [expr for expr in random_formulas(0, 150) if not reads_back(expr)] == []
+
+
+@pytest.mark.parametrize(("left", "is_excess"), [("R", False), (r"R_{\mathrm{excess}}", True), ("E[R_{excess}]", True)])
+def test_the_left_side_says_whether_the_noise_is_left_out(left, is_excess):
+    assert read_claim("formula", left + r" = \frac{d}{D}").is_excess == is_excess
+
+
+@pytest.mark.parametrize(
+    ("text", "where"), [("(a-1)^3/(a-1)", "a - 1 != 0"), ("sqrt(a)^2", "a >= 0"), ("exp(log(a))", "a > 0")]
+)
+def test_what_cancels_leaves_its_condition(text, where):
+    assert read_claim("formula", text).conditions == condition("where", where)
+    assert read_claim("formula", "1/(a - 1) + sqrt(a)").conditions == sp.true
+
+
+def test_a_transpose_after_a_power_belongs_to_the_matrix():
+    A = sp.MatrixSymbol("A", d, d)
+    for text in ("tr(A^-1^T*A)", "tr(A^-1'*A)", "tr(A^(-1)^T*A)"):
+        assert formula("formula", text, {"A": A}) == sp.Trace((A**-1).T * A)
+
+
+def test_a_preamble_gives_its_macros():
+    preamble = r"""\newcommand{\ratio}[2][D]{\frac{#2}{#1}} % a comment
+        \def\s{\sigma}\let\noise\s \DeclarePairedDelimiter\abs{\lvert}{\rvert}
+        \NewDocumentCommand{\pow}{m o}{\IfNoValueTF{#2}{#1^2}{#1^{#2}}}"""
+    text = r"\ratio{d} + \ratio[v]{1} + \pow{\noise} + \pow{c}[3] + \abs*{c}"
+    assert read_claim("formula", text, preamble=preamble).expr == formula("formula", "d/D + 1/v + sigma^2 + c^3 + abs(c)")
+    with pytest.raises(BadInput, match="without end"):
+        read_claim("formula", r"\a", preamble=r"\def\a{\a\a}")

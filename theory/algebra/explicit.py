@@ -21,7 +21,7 @@ from theory.algebra.words import Given, GivenSymmetric
 from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
-from theory.models.nodes import SmallestEigenvalue
+from theory.models.nodes import Selector, SmallestEigenvalue
 
 DIGITS = 60  # of results that are rounded
 _CARRIED_BITS = 1000
@@ -164,7 +164,7 @@ class _Evaluator:
 
     def is_explicit(self, node: sp.Basic) -> bool:
         """Say whether every matrix in a formula has entries at this point."""
-        sizes = (x for matrix in node.atoms(sp.Identity, sp.ZeroMatrix) for x in matrix.shape)
+        sizes = (x for matrix in node.atoms(sp.Identity, sp.ZeroMatrix, sp.OneMatrix, Selector) for x in matrix.shape)
         return all(isinstance(self.given.get(x.name), sp.MatrixBase) for x in node.atoms(sp.MatrixSymbol)) and all(
             abstract.replaced(sp.S(x), self.given).is_Integer for x in sizes
         )

@@ -10,7 +10,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 from theory.algebra import powers
 from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
 from theory.models import Unsupported
-from theory.models.nodes import SmallestEigenvalue
+from theory.models.nodes import Selector, SmallestEigenvalue
 
 FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 
@@ -36,7 +36,7 @@ def read_matrix(matrix: sp.MatrixExpr) -> Sum:
         return read_matrix(sp.OneMatrix(matrix.rows, 1)) * read_matrix(sp.OneMatrix(matrix.cols, 1)).T
     if isinstance(matrix, sp.OneMatrix) and matrix.rows == 1:
         return Sum.identity(1)
-    if isinstance(matrix, sp.MatrixSymbol | sp.OneMatrix):
+    if isinstance(matrix, sp.MatrixSymbol | sp.OneMatrix | Selector):
         return as_sum(Letter(matrix))
     if isinstance(matrix, sp.MatrixBase):
         return as_sum(Letter(sp.ImmutableMatrix(matrix).applyfunc(read_scalar)))

@@ -13,6 +13,7 @@ from typing import TypeAlias
 import sympy as sp
 
 from theory.models import Unsupported
+from theory.models.nodes import Selector
 
 MAX_WORDS = 1000
 
@@ -264,6 +265,10 @@ def as_sum(*word: Letter) -> Sum:
     return spell(word, alone(word).shape)
 
 
+def are_blocks_of_one(first: object, second: object) -> bool:
+    return isinstance(first, Selector) and isinstance(second, Selector) and first.args[1:] == second.args[1:]
+
+
 def _place(letter: Letter) -> str:
     """Among letters that commute: the symbol first."""
     return letter.base.name if isinstance(letter.base, Sum) else ""
@@ -286,6 +291,8 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
             return spell(before + after, shape) * x.explicit[0, 0]
         if after and x.is_explicit and after[0].is_explicit:
             return spell((*before, Letter(x.base * after[0].base), *after[1:]), shape)
+        if after and x.is_transposed and not after[0].is_transposed and are_blocks_of_one(x.base, after[0].base):
+            return spell(before + after[1:], shape) if x.base == after[0].base else Sum((), shape)
         if after and x.has_base_of(after[0]):
             return spell((*before, x.to_the(x.power + after[0].power), *after[1:]), shape)
         if after and x.variable and x.variable == after[0].variable and _place(x) > _place(after[0]):

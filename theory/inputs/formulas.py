@@ -1,41 +1,127 @@
-"""Read formulas and conditions, plain or in LaTeX, without `eval`."""
+"""Read formulas, conditions and chains of relations, plain or in LaTeX, without `eval`."""
 
-from collections.abc import Callable, Collection
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TypeVar
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory.inputs import plain, remainders
-from theory.inputs.arithmetic import Node, operand, truth, value
-from theory.inputs.latex import macros, parser
-from theory.inputs.matrices import Matrices, Scope
-from theory.inputs.remainders import Reading, Remainder
+from theory import symbols
+from theory.inputs.reader import equations, latex, macros, marks, parser, plain, remainders, vocabulary
+from theory.inputs.reader.arithmetic import Node, operand, truth, value
+from theory.inputs.reader.latex import Token
+from theory.inputs.reader.remainders import Reading, Remainder
+from theory.inputs.reader.scope import Notes, Scope
 from theory.models.errors import BadInput
 from theory.plumbing.steps import TooManySteps, within
 
-__all__ = ["Reading", "Remainder", "condition", "formula", "operator", "read_claim"]
+__all__ = ["Reading", "Remainder", "Text", "condition", "formula", "operator", "prediction", "read_claim"]
 
 Result = TypeVar("Result")
+Matrices = Mapping[str, sp.Expr]
 
 MAX_LENGTH = 10_000
-NO_MATRICES: Matrices = MappingProxyType({})
 MAX_STEPS = 10**7  # function calls, which take a few seconds
+MAX_READINGS = 8  # of one ambiguous formula in a manuscript
+NO_MATRICES: Matrices = MappingProxyType({})
 
 
-def _parse(text: str, scope: Scope, *, is_condition: bool = False) -> Node:
-    if len(text) > MAX_LENGTH:
-        raise BadInput(f"it has {len(text):,} characters, and the limit is {MAX_LENGTH:,}")
-    if any(sign in text for sign in "\\{$"):
-        return parser.parse(text, scope, is_condition=is_condition)
+@dataclass(frozen=True)
+class Text:
+    """A formula, or a part of one, that has been cut into tokens."""
+
+    source: str
+    tokens: list[Token]
+    is_plain: bool = False
+
+    @staticmethod
+    def of(source: str, scope: Scope, preamble: str = "") -> "Text":
+        if len(source) > MAX_LENGTH:
+            raise BadInput(f"it has {len(source):,} characters, and the limit is {MAX_LENGTH:,}")
+        if not (scope.is_lenient or any(sign in source for sign in "\\{$")):
+            return Text(source, plain.tokens(source, scope), is_plain=True)
+        if not scope.is_lenient:
+            vocabulary.check_backslashes(source, "latex")
+            source = macros.expanded(source, macros.definitions(preamble))
+        found = marks.joined(latex.tokens(source), source, scope)
+        return Text(source, equations.without_numbers(found, {*scope.known, *scope.values}))
+
+    def part(self, tokens: list[Token]) -> "Text":
+        return replace(self, tokens=tokens)
+
+    def sides(self) -> tuple[list["Text"], list[Token]]:
+        """Split a chain at the relation signs that stand inside no bracket."""
+        places = [at for at in latex.outermost(self.tokens) if self.tokens[at].sign in vocabulary.RELATIONS]
+        ends = zip([-1, *places], [*places, len(self.tokens)], strict=True)
+        return [self.part(self.tokens[start + 1 : stop]) for start, stop in ends], [self.tokens[at] for at in places]
+
+    def parsed(self, scope: Scope) -> Node:
+        return parser.parse(self.source, self.tokens, scope, is_plain=self.is_plain)
+
+    def read(self, scope: Scope) -> Reading:
+        """Read a number or a matrix that may end in a remainder."""
+        node = operand(self.parsed(scope))
+        return replace(remainders.split(node), conditions=_cancelled(node, scope.notes))
+
+    def readings(self, scope: Scope) -> Iterator[tuple[Reading, Notes]]:
+        """Yield each way to read it. Only a lenient scope allows more than one, and it raises if none makes sense."""
+        pending, error, found = [list[int]()], None, False
+        for _ in range(MAX_READINGS):
+            notes = Notes(choices := pending.pop(0))
+            try:
+                yield bounded(lambda notes=notes: self.read(replace(scope, notes=notes))), notes  # type: ignore[misc]
+                found = True
+            except BadInput as cause:
+                error = error or cause
+                scope.notes.spellings.update(notes.spellings)
+            pending += [[*choices, *[0] * (k - len(choices)), 1] for k in range(len(choices), notes.ambiguous)]
+            if not pending:
+                break
+        if pending or not found:
+            raise BadInput("it can be read in too many ways") if pending else error  # type: ignore[misc]
+
+    def __str__(self) -> str:
+        return " ".join(self.source[self.tokens[0].start : self.tokens[-1].end].split()) if self.tokens else ""
+
+
+def _cancelled(node: sp.Expr, notes: Notes) -> Boolean:
+    """Return the condition under which the quotients, roots and logarithms are defined that have cancelled."""
+
+    def need(x: sp.Expr) -> Boolean:
+        return x.args[0] > 0 if not x.is_Pow else sp.Ne(x.base, 0) if x.exp.is_Integer else x.base >= 0
+
+    left = {x.args[0] for x in node.atoms(sp.Pow, sp.log) if not (x.is_Pow and x.exp.is_Integer and x.exp > 0)}
+    return sp.And(*(need(x) for x in notes.partial if x.args[0] not in left and not x.has(sp.MatrixExpr)))
+
+
+def bounded(job: Callable[[], Result]) -> Result:
+    """Run a reading within its limit of steps."""
     try:
-        node = plain.parse(text, scope)
-    except BadInput:
-        macros.check_backslashes(text, "bad plain")
-        raise
-    macros.check_backslashes(text, "good plain")
-    return node
+        return within(MAX_STEPS, job)
+    except TooManySteps as error:
+        raise BadInput(str(error)) from None
+    except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
+        raise BadInput("a value in it is not a real number of usable size") from None
+
+
+def read_with(name: str, source: str, scope: Scope, read: Callable[[Text], Result], preamble: str = "") -> Result:
+    """Return what `read` makes of a text. Every refusal names it."""
+    is_plain = not re.search(r"[\\{$]", source)
+    try:
+        try:
+            result = bounded(lambda: read(Text.of(source, scope, preamble)))
+        except BadInput:
+            if is_plain:
+                vocabulary.check_backslashes(source, "bad plain")
+            raise
+        if is_plain:
+            vocabulary.check_backslashes(source, "good plain")
+        return result
+    except BadInput as error:
+        raise BadInput(f"cannot read {name}: {error}") from None
 
 
 def _without_remainder(node: Node) -> Node:
@@ -44,36 +130,58 @@ def _without_remainder(node: Node) -> Node:
     return node
 
 
-def _read(name: str, job: Callable[[], Result]) -> Result:
-    try:
-        return within(MAX_STEPS, job)
-    except (BadInput, TooManySteps) as error:
-        raise BadInput(f"cannot read {name}: {error}") from None
-    except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
-        raise BadInput(f"cannot read {name}: a value in it is not a real number of usable size") from None
+def _right_side(text: Text, scope: Scope) -> Node:
+    return _without_remainder(equations.split_off_name(text, scope, is_loss=False)[0].parsed(scope))
 
 
 def formula(name: str, text: str, matrices: Matrices = NO_MATRICES) -> sp.Expr:
-    """Every name but pi, the functions and those of `matrices` is a real symbol. `name` is for messages.
-
-    The value is a number, in which matrices stand only inside `sp.Trace` and `sp.Determinant`.
-    """
-    return _read(name, lambda: value(_without_remainder(_parse(text, Scope((), matrices)))))
+    """Read a number. Every name but pi, the functions and those of `matrices` is a real symbol."""
+    scope = Scope((), matrices)
+    return read_with(name, text, scope, lambda x: value(_right_side(x, scope)))
 
 
 def operator(name: str, text: str, matrices: Matrices) -> sp.Expr:
-    """A formula whose value may also be a vector or a matrix."""
-    return _read(name, lambda: operand(_without_remainder(_parse(text, Scope((), matrices)))))
+    """Read a formula whose value may also be a vector or a matrix."""
+    scope = Scope((), matrices)
+    return read_with(name, text, scope, lambda x: operand(_right_side(x, scope)))
 
 
 def condition(name: str, text: str, matrices: Matrices = NO_MATRICES) -> Boolean:
-    return _read(name, lambda: truth(_without_remainder(_parse(text, Scope((), matrices), is_condition=True))))
+    scope = Scope((), matrices)
+    return read_with(name, text, scope, lambda x: truth(_without_remainder(x.parsed(scope))))
 
 
-def read_claim(name: str, text: str, known: Collection[str] = (), matrices: Matrices = NO_MATRICES) -> Reading:
-    """A formula that may end in a remainder, such as + o(1/D).
+def prediction(text: str, listed: Matrices) -> sp.Expr:
+    """Read a formula in the prompt X, y and x_q, and in sums over the examples x_i and their labels y_i."""
+    families = {"x": sp.MatrixSymbol("x_i", symbols.d, 1), "y": sp.Symbol("y_i", real=True)}
+    prompt = {"x_q": symbols.x_q, "X": symbols.X, "y": symbols.y}
+    if taken := [name for name in listed if name in prompt and listed[name] != prompt[name]]:
+        raise BadInput(f"{taken[0]} is the name of a part of the prompt; rename that symbol")
+    scope = Scope(
+        [name for name, x in listed.items() if not x.is_Matrix], prompt | dict(listed), families, count=symbols.D
+    )
+
+    def read(text: Text) -> sp.Expr:
+        sides, signs = text.sides()
+        is_named = [x.text for x in signs] in (["=="], [":="]) and sides[0].tokens[0].text in ("yhat", "f", "y_hat")
+        return value(_without_remainder((sides[1] if is_named else text).parsed(scope)))
+
+    return read_with("the prediction", text, scope, read)
+
+
+def read_claim(
+    name: str, text: str, known: Collection[str] = (), matrices: Matrices = NO_MATRICES, preamble: str = ""
+) -> Reading:
+    """Read a formula for a loss, which may have the loss's name on its left, and end in a remainder such as o(1/D).
 
     `known` holds the symbols of the model and task. In LaTeX they settle what `e` is, and that `a(2b)` is a product.
     Beside `matrices`, they also settle whether `I` is the identity and `^T` a transpose.
     """
-    return _read(name, lambda: remainders.split(value(_parse(text, Scope(known, matrices)))))
+    scope = Scope([x for x in known if x not in matrices], matrices)
+
+    def read(whole: Text) -> Reading:
+        right, left_side, is_excess = equations.split_off_name(whole, scope)
+        reading = right.read(scope)
+        return replace(reading, expr=value(reading.expr), left_side=left_side, is_excess=is_excess)
+
+    return read_with(name, text, scope, read, preamble)

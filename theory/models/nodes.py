@@ -3,7 +3,7 @@
 A name with a subscript, such as x_i, is a member of a family. Members are independent, and have one law.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import sympy as sp
@@ -202,6 +202,28 @@ def members_in(expression: sp.Basic, index: object) -> set[Any]:
 def reindexed(expression: sp.Basic, was: object, index: object) -> Any:
     """Return a formula with another index in each member that has the index `was`."""
     return expression.xreplace({x: member(x, index, str(was)) for x in members_in(expression, was)})
+
+
+class Selector(sp.MatrixExpr):
+    """The columns of the identity that belong to one block. The arguments are its number, and the sizes of all."""
+
+    @property
+    def shape(self) -> tuple[sp.Expr, sp.Expr]:
+        return sp.Add(*self.args[1:]), self.args[1 + self.args[0]]
+
+    def _entry(self, i: sp.Expr, j: sp.Expr, **options: object) -> sp.Expr:
+        return sp.KroneckerDelta(i, j + sp.Add(*self.args[1 : 1 + self.args[0]]))
+
+    def _sympystr(self, printer: Printer) -> str:
+        return f"block_{self.args[0] + 1}({', '.join(map(printer._print, self.args[1:]))})"
+
+    def _latex(self, printer: Printer) -> str:
+        blocks = ("I" if k == self.args[0] else "0" for k in range(len(self.args) - 1))
+        return r"\begin{bmatrix}" + r" \\ ".join(blocks) + r"\end{bmatrix}"
+
+
+def selector(sizes: Sequence[sp.Expr], number: int) -> sp.MatrixExpr:
+    return sp.Identity(sizes[0]) if len(sizes) == 1 else Selector(number, *sizes)
 
 
 class SmallestEigenvalue(sp.Expr):

@@ -4,14 +4,16 @@ import difflib
 import re
 from typing import Literal
 
-from theory.inputs import arithmetic
+from theory.inputs.reader import arithmetic
 from theory.models import values
 from theory.models.errors import BadInput
 
 _GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
 psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"""
 LETTERS = {name: name for name in _GREEK.split()}
-LETTERS |= {"var" + name: name for name in ("epsilon", "theta", "phi", "rho", "kappa", "sigma")}
+VARIANTS = tuple(f"var{name}" for name in ("epsilon", "theta", "phi", "rho", "kappa", "sigma"))
+LETTERS |= {name: name for name in VARIANTS}
+RELATIONS = ("==", "<", "<=", ">", ">=", "!=", ":=", "=:", "≈", "→", "∼", "∈", "⪯", "⪰", "≺", "≻")
 OPERATORS = {
     macro: operator
     for operator, names in {
@@ -22,7 +24,21 @@ OPERATORS = {
         "<=": "le leq leqslant",
         ">=": "ge geq geqslant",
         "!=": "ne neq",
-        "==": "coloneqq triangleq",
+        ":=": "coloneqq triangleq coloneq doteq",
+        "=:": "eqqcolon",
+        "==": "equiv",
+        "≈": "approx simeq asymp propto lesssim gtrsim ll gg cong",
+        "→": "to rightarrow longrightarrow",
+        "∼": "sim",
+        "∈": "in",
+        "⪯": "preceq",
+        "⪰": "succeq",
+        "≺": "prec",
+        "≻": "succ",
+        "⟨": "langle",
+        "⟩": "rangle",
+        "mid": "mid",
+        "sum": "sum",
         "and": "land wedge",
         "or": "lor vee",
         "frac": "frac dfrac tfrac cfrac nicefrac",
@@ -41,17 +57,24 @@ OPERATORS = {
     for macro in names.split()
 }
 TRANSPOSES = ("top", "intercal")
-BOLD = ("mathbf", "boldsymbol", "bm", "pmb", "vec", "bf")
-_MATRICES = (*TRANSPOSES, "tr", "Tr", "trace", "det", "mathbf", "boldsymbol", "bm", "vec", "langle")
+DECORATIONS = dict.fromkeys(("mathbf", "boldsymbol", "bm", "pmb", "vec", "bf", "mathbold", "textbf"), "bold")
+DECORATIONS |= {name: name.removeprefix("wide") for name in ("hat", "widehat", "tilde", "widetilde", "bar", "check")}
+DECORATIONS |= {
+    "overline": "bar",
+    "mathcal": "cal",
+    "mathscr": "cal",
+    "cal": "cal",
+    "mathbb": "bb",
+    "mathsf": "sf",
+    "sf": "sf",
+}
+_MATRICES = (*TRANSPOSES, "tr", "Tr", "trace", "det")
 _REASONS = {
     macro: reason
     for names, reason in {
         "pm mp": "gives two formulas, one with + and one with -; write each by itself",
-        "approx sim simeq asymp propto lesssim gtrsim ll gg to rightarrow": "states no exact relation; "
-        "give one side alone, or compare with <, \\le or =",
-        "hat widehat tilde widetilde bar overline dot": "makes a new symbol; name it with a subscript, as in v_1",
-        "sum prod int lim partial nabla mathbb dots cdots ldots": "is not worked out; give the closed form",
-        "in": "is not read; write an interval as 0 < c < 1",
+        " ".join(DECORATIONS): "must hold one letter",
+        "prod int lim partial nabla dot dots cdots ldots": "is not worked out; give the closed form",
         "diag otimes odot dagger": "is not read; of matrices there are sums, products, powers, transposes, tr and det",
         "infty": "is not a real number",
         "over": "is not read; write \\frac{a}{b}",
@@ -60,19 +83,19 @@ _REASONS = {
     for macro in names.split()
 }
 _LAYOUT = "right rvert big bigl bigr bigg biggl biggr begin text textstyle textrm tag nonumber notag rm boxed tan"
-_ALL = {*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS, *_MATRICES, *_REASONS, *_LAYOUT.split()}
+ALL = {*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS, *_MATRICES, *_REASONS, *DECORATIONS, *_LAYOUT.split()}
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 
 
 def refusal(macro: str, place: int) -> BadInput:
-    """For a macro that is not read, given without its backslash."""
+    """Return the error for a macro that is not read, given without its backslash."""
     what = f"\\{macro[:40]} at character {place}"
     if macro in _MATRICES:
         return arithmetic.needs_matrices(what)
     if macro in _REASONS:
         return BadInput(f"{what} {_REASONS[macro]}")
     close = difflib.get_close_matches(macro, [*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS], n=1, cutoff=0.75)
-    hint = f"did you mean \\{close[0]}?" if close else "write out what it stands for"
+    hint = f"did you mean \\{close[0]}?" if close else "write out what it stands for, or give a preamble"
     return BadInput(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
 
 
@@ -87,7 +110,7 @@ def check_backslashes(text: str, read_as: Literal["latex", "bad plain", "good pl
         if read_as == "good plain":
             swallowed = (macro in LETTERS or macro == "frac") and not one_letter
         else:  # a line may well start with u or e
-            swallowed = match[1] in "\a\b\f\v" or (macro in _ALL and not (one_letter and breaks_are_real))
+            swallowed = match[1] in "\a\b\f\v" or (macro in ALL and not (one_letter and breaks_are_real))
         if swallowed:
             space = f", or put a space before {match[2]} if it starts a line" if one_letter else ""
             raise BadInput(

@@ -1,11 +1,14 @@
-"""A place in a LaTeX formula, and the messages that point to it."""
+"""A place in a formula, and the messages that point to it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
+from typing import Any
 
-from theory.inputs.latex import macros
-from theory.inputs.latex.tokens import CLOSING, Token, closing, excerpt
-from theory.inputs.matrices import Scope
+import sympy as sp
+
+from theory.inputs.reader import vocabulary
+from theory.inputs.reader.latex import CLOSING, Token, closing, excerpt
+from theory.inputs.reader.scope import Scope
 from theory.models.errors import BadInput
 
 
@@ -14,6 +17,8 @@ class Cursor:
     text: str
     tokens: list[Token]  # the last is of kind "end"
     scope: Scope
+    is_plain: bool = False
+    indices: Collection[str] = ()  # of the sums round this place
     at: int = 0
     depth: int = 0
     open_bar: str = ""  # the unsized bar, if any, that closes the innermost bracket
@@ -24,7 +29,7 @@ class Cursor:
     @property
     def known(self) -> Collection[str]:
         """The symbols of the model and task, with its vectors, its matrices and their identity."""
-        return {*self.scope.known, *self.scope.matrices, *("I" if self.scope.matrices else "")}
+        return {*self.scope.known, *self.scope.values, *self.scope.families, *("I" if self.scope.has_matrices else "")}
 
     def peek(self, ahead: int = 0) -> Token:
         at = self.at + ahead
@@ -41,7 +46,9 @@ class Cursor:
 
     def expect(self, sign: str) -> None:
         if not self.skip(sign):
-            raise self.unexpected(f"an operator or the closing bracket {sign.removeprefix('right')}")
+            raise self.unexpected(
+                f"an operator{' such as *' if self.is_plain else ''} or the closing bracket {sign.removeprefix('right')}"
+            )
 
     def split_digit(self) -> None:
         """Without braces, TeX takes one character as an argument: \\frac12 is a half."""
@@ -51,13 +58,13 @@ class Cursor:
             self.tokens[self.at : self.at + 1] = [first, replace(token, text=token.text[1:], start=first.end)]
 
     def inside(self) -> list[Token]:
-        """What the next bracket holds, or else the next token."""
+        """Return what the next bracket holds, or else the next token."""
         if self.peek().sign not in CLOSING:
             return [self.peek()]
         return self.tokens[self.at + 1 : closing(self.tokens, self.at)]
 
     def source(self, start: int, stop: int | None = None) -> str:
-        """The text of the tokens from `start`, by default up to the cursor."""
+        """Return the text of the tokens from `start`, by default up to the cursor."""
         last = self.tokens[min(self.at if stop is None else stop, len(self.tokens)) - 1]
         return excerpt(self.text, self.tokens[start].start, last.end)
 
@@ -65,23 +72,34 @@ class Cursor:
         place = self.tokens[start].start + 1
         return BadInput(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
 
+    def either(self, start: int, first: str, second: str, remedy: str = "write one of these") -> int:
+        """Return 0 or 1 for the reading to take of an ambiguous form. Unless the scope is lenient, refuse it."""
+        if not self.scope.is_lenient:
+            raise self.ambiguous(start, first, second, remedy)
+        notes = self.scope.notes
+        notes.ambiguous += 1
+        return notes.choices[notes.ambiguous - 1] if notes.ambiguous <= len(notes.choices) else 0
+
+    def note(self, node: Any) -> Any:
+        """Note the factors of a node that are not always defined, since they may cancel later."""
+        for x in sp.Mul.make_args(node) if isinstance(node, sp.Expr) and node.free_symbols else ():
+            if isinstance(x, sp.log) or (x.is_Pow and x.exp.is_Rational and not (x.exp.is_Integer and x.exp > 0)):
+                self.scope.notes.partial.add(x)
+        return node
+
     def unexpected(self, wanted: str) -> BadInput:
         token = self.peek()
-        if token.kind == "macro" and token.text == "mathbb" and "E" in (self.peek(1).text, self.peek(2).text):
-            place = token.start + 1
-            return BadInput(f"the expectation \\mathbb{{E}} at character {place} is not worked out; write its value")
-        if token.kind == "macro" and token.text in macros.BOLD and self.scope.matrices:
-            return BadInput(f"\\{token.text} at character {token.start + 1} must hold one letter")
-        if token.kind == "macro" and token.text in macros.TRANSPOSES and self.scope.matrices:
+        if token.kind == "macro" and token.text in vocabulary.TRANSPOSES and self.scope.has_matrices:
             return BadInput(f"\\{token.text} at character {token.start + 1} must be a superscript by itself")
         if token.kind == "macro":
-            return macros.refusal(token.text, token.start + 1)
+            return vocabulary.refusal(token.text, token.start + 1)
         if token.kind == "end":
             return BadInput(f"expected {wanted}, but found the end")
         found = f"{self.source(self.at, self.at + 1)} at character {token.start + 1}"
         if token.kind == "text":
             return BadInput(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
         hints = {",": "; decimals take a point, and conditions are joined by \\land", "'": "; primes are not read"}
+        hints |= dict.fromkeys("≈→∼", "; it states no exact relation") | {"∈": "; write an interval as 0 < c < 1"}
         hint = (
             "; \\left| and \\right| make nested bars clear" if token.sign in ("|", "‖") else hints.get(token.sign, "")
         )

@@ -41,6 +41,10 @@ def term(big: bool, rate: sp.Expr, place: int) -> sp.Expr:
     return _Term(int(big), rate, place)
 
 
+def is_term(node: sp.Basic) -> bool:
+    return not node.is_Matrix and node.as_coeff_Mul()[1].func == _Term
+
+
 def occurs_in(node: sp.Basic) -> bool:
     return node.has(_Term)
 
@@ -72,12 +76,16 @@ def _weaker(first: Remainder, second: Remainder) -> Remainder:
 
 def split(expr: sp.Expr) -> Reading:
     kept, found = [], []
-    for part in sp.Add.make_args(expr):
-        unscaled = part.as_coeff_Mul()[1]
-        if unscaled.func == _Term:
+    for part in expr.args if expr.is_Add else [expr]:
+        scalar = part.as_coeff_matrices()[0] if part.is_Matrix and part.has(sp.OneMatrix) and part.is_Mul else part
+        if is_term(scalar):
+            unscaled = scalar.as_coeff_Mul()[1]
             found.append(Remainder(bool(unscaled.args[0]), unscaled.args[1]))
         elif part.has(_Term):
             raise BadInput("a remainder must be added to the whole formula, as in a/D + o(1/D); move it to the end")
         else:
             kept.append(part)
-    return Reading(sp.Add(*kept), reduce(_weaker, found) if found else None)
+    return Reading(
+        sp.MatAdd(*kept).doit(deep=False) if expr.is_Matrix and kept else sp.Add(*kept),
+        reduce(_weaker, found) if found else None,
+    )

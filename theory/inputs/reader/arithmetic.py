@@ -7,7 +7,6 @@ from typing import TypeAlias
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory import symbols
 from theory.models.errors import BadInput, comparing
 
 Node: TypeAlias = sp.Expr | Boolean
@@ -21,12 +20,14 @@ _MAX_BITS = 4000
 _EXPONENTIAL = (sp.sinh, sp.cosh, sp.sech, sp.csch)
 _INVERSES = {"sinh": sp.asinh, "cosh": sp.acosh, "tanh": sp.atanh}
 EXTREMES = {"min": sp.Min, "max": sp.Max}
-FUNCTIONS = {"sqrt": sp.sqrt, "exp": sp.exp, "log": sp.log, "ln": sp.log, "abs": sp.Abs, **EXTREMES}
-FUNCTIONS |= {function.__name__: function for function in (*_EXPONENTIAL, sp.tanh, sp.coth)}
+FUNCTIONS = {"exp": sp.exp, "log": sp.log, "ln": sp.log, "abs": sp.Abs, **EXTREMES}
+FUNCTIONS |= {
+    function.__name__: function for function in (*_EXPONENTIAL, sp.tanh, sp.coth, sp.erf, sp.sin, sp.cos, sp.sign)
+}
+FUNCTIONS |= {"relu": lambda x: sp.Max(x, 0), "sgn": sp.sign}
 FUNCTIONS |= {prefix + name: inverse for name, inverse in _INVERSES.items() for prefix in ("a", "ar", "arc")}
 MATRIX_FUNCTIONS = ("tr", "Tr", "trace", "det", "diag")
 RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
-_NAMES = {"pi": sp.pi, "d": symbols.d, "D": symbols.D}
 
 
 def _bits(x: sp.Rational) -> int:
@@ -58,7 +59,7 @@ def number(text: str) -> sp.Rational:
 
 
 def operand(node: Node) -> sp.Expr:
-    """A number, a vector or a matrix."""
+    """Check that a node is a number, a vector or a matrix."""
     if not isinstance(node, sp.Expr):
         raise BadInput("a comparison stands where a number belongs")
     if node.has(sp.zoo, sp.nan, sp.oo, -sp.oo, sp.I) or (node.is_number and node.is_real is False):
@@ -75,7 +76,7 @@ def shape_in_words(node: Node) -> str:
 
 
 def value(node: Node) -> sp.Expr:
-    """A number, which may hold symbols."""
+    """Return a node as a number, which may hold symbols."""
     if not isinstance(node, sp.MatrixExpr):
         return operand(node)
     if node.shape == (1, 1):  # as all are when d is 1
@@ -90,10 +91,6 @@ def truth(node: Node) -> Boolean:
     if isinstance(node, sp.Expr):
         raise BadInput("a condition needs a comparison, such as v^2 > 2")
     return node
-
-
-def symbol(name: str) -> sp.Expr:
-    return _NAMES.get(name, sp.Symbol(name, real=True))
 
 
 def divide(top: Node, bottom: Node) -> sp.Expr:

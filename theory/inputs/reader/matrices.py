@@ -1,44 +1,23 @@
 """The operations of formulas on values that may be vectors or matrices. Products keep their order."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import sympy as sp
 
-from theory.inputs import arithmetic
-from theory.inputs.arithmetic import Node, operand, shape_in_words, value
+from theory.inputs.reader import arithmetic, remainders
+from theory.inputs.reader.arithmetic import Node, operand, shape_in_words, value
+from theory.inputs.reader.scope import ANY_SIZE
+from theory.models import nodes
 from theory.models.errors import BadInput
 
-Matrices = Mapping[str, sp.MatrixExpr]
-
-FUNCTIONS = ("tr", "Tr", "trace", "Trace", "det", "Determinant", "transpose", "inv", "inverse", "norm")
+FUNCTIONS = ("tr", "Tr", "trace", "Trace", "det", "Determinant", "transpose", "inv", "inverse", "norm", "sqrt")
+FUNCTIONS += ("lambda_min", "lambda_max")
 FROBENIUS = ("F", "Fro", "fro", "HS")
-_NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F of a matrix"
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What the names of one formula stand for."""
-
-    known: Collection[str]  # the scalar symbols of the model and task
-    matrices: Matrices
-
-    def matrix(self, name: str) -> sp.MatrixExpr | None:
-        """The declared vector or matrix of that name, or the identity."""
-        if name in self.matrices:
-            return self.matrices[name]
-        if not self.matrices or name in self.known:
-            return None
-        size = next(iter(self.matrices.values())).rows
-        return sp.Identity(size) if name in ("I", "I_d", f"I_{size}") else None
-
-    def lookup(self, name: str) -> sp.Expr:
-        matrix = self.matrix(name)
-        return arithmetic.symbol(name) if matrix is None else matrix
+_NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F and ‖A‖_2 of a matrix"
 
 
 def is_matrix(node: Node) -> bool:
-    """Vectors count as matrices."""
+    """Say whether a node is a matrix or a vector."""
     return isinstance(node, sp.MatrixExpr)
 
 
@@ -55,8 +34,56 @@ def holds_inner_product(node: Node) -> bool:
     return not is_matrix(node) and any(x.arg.shape == (1, 1) for x in node.atoms(sp.Trace))
 
 
+def fitted(node: Node, size: sp.Expr) -> Node:
+    """Give each identity that has no size yet this one."""
+    return node.xreplace({ANY_SIZE: sp.S(size)})
+
+
+def shaped_like(argument: sp.Expr, parameter: sp.Expr) -> sp.Expr:
+    """Check the argument of a defined function. A 0 may stand for a vector or a matrix."""
+    if is_matrix(parameter) and argument == 0:
+        return sp.ZeroMatrix(*parameter.shape)
+    argument = fitted(argument, parameter.rows) if is_matrix(parameter) else argument
+    if shape_in_words(argument) != shape_in_words(parameter):
+        raise BadInput(
+            f"a function gets {shape_in_words(argument)}, where its {parameter} is {shape_in_words(parameter)}"
+        )
+    return argument
+
+
+def blocks(rows: list[list[sp.Expr]], size: sp.Expr) -> sp.Expr:
+    """Return a block matrix, as the sum of its blocks between columns of the identity. A 0 fits any block."""
+    if len({len(row) for row in rows}) > 1:
+        raise BadInput("the rows of a matrix differ in length")
+
+    def extent(line: Sequence[sp.Expr], axis: int) -> sp.Expr:
+        found = {sp.S(x.shape[axis]) if is_matrix(x) else sp.S.One for x in line if x != 0}
+        if len(found - {ANY_SIZE}) > 1:
+            raise BadInput("the blocks of a matrix do not fit together")
+        return next(iter(found - {ANY_SIZE}), size if found else sp.S.Zero)
+
+    heights, widths = [extent(row, 0) for row in rows], [extent(column, 1) for column in zip(*rows, strict=True)]
+    if len(heights) == len(widths):  # a line of zeros takes its size from the diagonal
+        heights, widths = (
+            [x or y for x, y in zip(*pair, strict=True)] for pair in ((heights, widths), (widths, heights))
+        )
+    heights, widths = ([x or sp.S.One for x in line] for line in (heights, widths))
+    parts = [
+        nodes.selector(heights, i) * (fitted(x, heights[i]) if is_matrix(x) else x) * nodes.selector(widths, j).T
+        for i, row in enumerate(rows)
+        for j, x in enumerate(row)
+        if x != 0
+    ]
+    return sp.MatAdd(*parts).doit(deep=False) if parts else sp.ZeroMatrix(sum(heights), sum(widths))
+
+
 def add(*terms: Node) -> sp.Expr:
-    parts = [operand(x) for x in terms]
+    parts = [operand(x) for x in terms if x != 0] or [sp.S.Zero]
+    if size := next((x.rows for x in parts if is_matrix(x) and x.rows != ANY_SIZE), None):
+        parts = [fitted(x, size) for x in parts]
+    if any(map(is_matrix, parts)):  # a remainder stands for a matrix as well as for a number
+        shape = next(x.shape for x in parts if is_matrix(x))
+        parts = [x * sp.OneMatrix(*shape) if remainders.is_term(x) else x for x in parts]
     shapes = {x.shape if is_matrix(x) else None for x in parts}
     if shapes <= {None, (1, 1)} and None in shapes:
         return sp.Add(*map(value, parts))
@@ -72,6 +99,7 @@ def multiply(left: Node, right: Node) -> sp.Expr:
     left, right = operand(left), operand(right)
     if not (is_matrix(left) and is_matrix(right)):
         return left * right
+    left, right = fitted(left, right.rows), fitted(right, left.cols)
     if left.cols != right.rows:
         raise BadInput(
             f"it multiplies {shape_in_words(left)} by {shape_in_words(right)}, whose shapes do not fit; "
@@ -108,14 +136,10 @@ def power(base: Node, exponent: Node) -> sp.Expr:
 
 
 def transpose(node: Node, *, inverted: bool = False) -> sp.Expr:
-    if not (is_matrix(node) or holds_inner_product(node)):
+    if not (is_matrix(node) or holds_inner_product(node) or node.has(*nodes.RANDOM)):
         raise arithmetic.needs_matrices("the transpose")
     result = node.T if is_matrix(node) else node
     return power(result, sp.S.NegativeOne) if inverted else result
-
-
-def ambiguous_t() -> BadInput:
-    return BadInput("T is a symbol, so ^T on a matrix may mean its transpose or a power; write A' or A^\\top")
 
 
 def _trace(matrix: sp.MatrixExpr) -> sp.Expr:
@@ -129,6 +153,7 @@ def inner_product(left: Node, right: Node) -> sp.Expr:
     """Of two matrices, it is tr(AᵀB)."""
     if not (is_matrix(left) and is_matrix(right)):
         raise arithmetic.needs_matrices("an inner product")
+    left, right = fitted(left, right.rows), fitted(right, left.rows)
     if left.shape != right.shape:
         raise BadInput(f"it has an inner product of {shape_in_words(left)} and {shape_in_words(right)}")
     return _trace(left * right.T if left.rows == 1 else left.T * right)
@@ -147,15 +172,18 @@ def norm(node: Node, subscript: str | sp.Expr = "") -> sp.Expr:
         return sp.sqrt(inner_product(node, node))
     if not subscript:
         raise BadInput(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
-    name = "spectral norm" if subscript in ("2", "op") and not is_vector(node) else f"norm with subscript {subscript}"
-    raise BadInput(f"the {name} of {shape_in_words(node)} is not read; {_NORMS}")
+    if subscript in ("2", "op"):
+        return nodes.operator_norm(node)
+    raise BadInput(f"the norm with subscript {subscript} of {shape_in_words(node)} is not read; {_NORMS}")
 
 
 def call(name: str, argument: Node) -> sp.Expr:
-    """One of FUNCTIONS."""
+    """Apply one of FUNCTIONS."""
     argument = operand(argument)
     if name == "norm":
         return norm(argument)
+    if name == "sqrt":
+        return power(argument, sp.S.Half)
     if name == "transpose":
         return transpose(argument)
     if not is_matrix(argument):
@@ -167,4 +195,6 @@ def call(name: str, argument: Node) -> sp.Expr:
         return power(argument, sp.S.NegativeOne)
     if not is_matrix(argument):
         return argument
+    if name.startswith("lambda"):
+        return nodes.SmallestEigenvalue(argument) if name == "lambda_min" else -nodes.SmallestEigenvalue(-argument)
     return sp.Determinant(argument) if name in ("det", "Determinant") else _trace(argument)

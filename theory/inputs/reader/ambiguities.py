@@ -2,13 +2,12 @@
 
 import re
 
-from theory.inputs import arithmetic
-from theory.inputs.latex import macros
-from theory.inputs.latex.cursor import Cursor
-from theory.inputs.latex.tokens import Token, closing, excerpt, outermost
+from theory.inputs.reader import arithmetic, vocabulary
+from theory.inputs.reader.cursor import Cursor
+from theory.inputs.reader.latex import Token, closing, excerpt, outermost
 from theory.models.errors import BadInput
 
-_WORDS = (*macros.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "cdot", "sin", "cos", "tan")
+_WORDS = (*vocabulary.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "sqrt", "cdot", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
 _NUMBERS = {
     r"(?<![\^_0-9])[0-9.]*[0-9][eE][-+−]?[0-9]+": "a power of ten or a product with e; "
@@ -26,15 +25,15 @@ def check_numbers(cursor: Cursor) -> None:
 
 
 def adjoining_letters(cursor: Cursor) -> str:
-    """The Latin letters that follow without a space."""
+    """Return the Latin letters that follow without a space."""
     match = re.compile("[A-Za-z]*").match(cursor.text, cursor.peek().start)
     return match[0] if match and cursor.peek().kind == "name" else ""
 
 
 def take_name(cursor: Cursor) -> str:
-    """One letter, as adjoining letters are a product, unless the model has a symbol that they spell."""
+    """Take one letter, as adjoining letters are a product, unless the model has a symbol that they spell."""
     start, word = cursor.at, adjoining_letters(cursor)
-    if len(word) < 2:
+    if len(word) < 2 or (cursor.scope.is_lenient and all(map(cursor.scope.holds, word[:-1]))):
         return cursor.take().text
     is_symbol = any(name.partition("_")[0] == word for name in cursor.known)
     is_product = all(letter in {"d", "D", *cursor.known} for letter in word)
@@ -44,7 +43,7 @@ def take_name(cursor: Cursor) -> str:
     cursor.at += len(word)
     if is_symbol and not is_product:
         return word
-    if macro in arithmetic.MATRIX_FUNCTIONS and not cursor.scope.matrices:
+    if macro in arithmetic.MATRIX_FUNCTIONS and not cursor.scope.has_matrices:
         raise arithmetic.needs_matrices(macro)
     meant = f"\\{macro}, which needs its backslash," if macro else f"the one symbol \\mathit{{{word[:40]}}}"
     raise cursor.ambiguous(start, meant, f"the product {' '.join(word[:20])}")
@@ -65,16 +64,16 @@ def check_superscript(cursor: Cursor) -> None:
     check_script(cursor)
     start, inside = cursor.at - 1, cursor.inside()
     spelt = "".join(x.text for x in inside)
-    if spelt in macros.TRANSPOSES or (spelt == "T" and "T" not in cursor.known):
+    if spelt in vocabulary.TRANSPOSES or (spelt == "T" and "T" not in cursor.known):
         raise arithmetic.needs_matrices(f"the transpose at character {cursor.peek(-1).start + 1}")
-    if spelt in ("*", "star", "prime") or (len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")"):
+    if spelt == "prime" or (len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")"):
         cursor.at = closing(cursor.tokens, cursor.at) + 1
-        label = ("a power", "an index") if "(" in spelt else ("the symbol itself", "another, such as its best value")
+        label = ("a power", "an index") if "(" in spelt else ("a derivative", "another symbol")
         raise cursor.ambiguous(start, *label, "write a power as v^{2}, and another symbol with a subscript")
 
 
 def _is_used_as_value(cursor: Cursor, letter: str) -> bool:
-    """Whether the letter stands somewhere with no bracket after it and its scripts."""
+    """Say whether the letter stands somewhere with no bracket after it and its scripts."""
     for at, token in enumerate(cursor.tokens):
         if token.kind == "name" and token.text == letter and cursor.tokens[at - 1].sign != "_":
             after = at + 1
@@ -99,7 +98,10 @@ def check_call(cursor: Cursor, start: int, name: str) -> None:
     is_value = name in {"d", "D", "pi", *cursor.known} or _is_used_as_value(cursor, letter)
     is_lone = len(inside) == 1 or (len(inside) > 2 and inside[1].sign == "_" and closing(inside, 2) == len(inside) - 1)
     needs_bracket = any(x.sign in ("+", "-") for x in inside[1:]) or cursor.peek(stop - cursor.at).sign == "^"
-    if is_lone or not (is_value or (needs_bracket and letter not in _FUNCTION_LETTERS)):
+    is_word = cursor.tokens[start].kind == "word" and len(letter) > 1 and name not in cursor.known
+    if cursor.scope.is_lenient and name in cursor.known and name not in cursor.scope.functions:
+        return
+    if is_lone or is_word or not (is_value or (needs_bracket and letter not in _FUNCTION_LETTERS)):
         cursor.at = stop
         remedy = f"write the function out, or the product as {head} \\cdot (…)"
         raise cursor.ambiguous(start, f"a function {head}", "a product", remedy)
@@ -117,14 +119,37 @@ def _is_whole(factor: list[Token]) -> bool:
     return len(factor) == 1 and factor[0].text.isdigit()
 
 
+def denominator_ends(cursor: Cursor, left: int, right: int) -> bool:
+    """Say whether a factor that follows a denominator, as in 1/2c, stands above the line again."""
+    one, two = cursor.source(left, right), cursor.source(right)
+    return bool(cursor.either(left - 1, f"/({one} {two})", f"/{one} \\cdot {two}", "write one of these, or use \\frac"))
+
+
+def power_is_inside(cursor: Cursor, start: int, bracket: int) -> bool:
+    """Say whether the ^ after a function's bracket raises its argument. Some write tr(A − I)² for tr((A − I)²)."""
+    name, inside = cursor.tokens[start].text, cursor.tokens[bracket + 1 : cursor.at - 1]
+    written, head = cursor.text[cursor.tokens[start].start : cursor.peek(-1).end], cursor.source(start, bracket)
+    if name not in arithmetic.MATRIX_FUNCTIONS:
+        as_sympy_prints = cursor.tokens[bracket].sign == "{" and inside[0].sign == "("  # \log{\left(x \right)}^{2}
+        remedy = f"write it as {head}^2(x) or as {head}(x^2)"
+        return not as_sympy_prints and bool(
+            cursor.either(start, "a power of the function", "a power of its argument", remedy)
+        )
+    as_sympy_prints = written.startswith("\\operatorname{tr}\\left(") and written.endswith(" \\right)")
+    is_sum = any(at and inside[at].sign in ("+", "-") for at in outermost(inside))
+    if name == "det" or not (cursor.scope.is_lenient or (is_sum and not as_sympy_prints)):
+        return False
+    remedy = "write it as \\mathrm{tr}^2(A + B) or as \\mathrm{tr}((A + B)^2)"
+    return bool(cursor.either(start, "a trace that is then raised to the power", "the trace of the power", remedy))
+
+
 def check_product(cursor: Cursor, left: int, right: int) -> None:
     """The cursor is after two factors, starting at `left` and `right`, with no operator between them."""
     first, second = cursor.tokens[left:right], cursor.tokens[right : cursor.at]
     one, two = cursor.source(left, right), cursor.source(right)
     product = f"{one} \\cdot {two}"
-    if cursor.tokens[left - 1].sign == "/":
-        raise cursor.ambiguous(left - 1, f"/({one} {two})", f"/{product}", "write one of these, or use \\frac")
-    if len(second) == 3 and second[0].sign in ("(", "[") and second[1].kind == "number":
+    first = first[1:] if first[0].sign in ("+", "-") else first
+    if len(second) == 3 and second[0].sign in ("(", "[") and second[1].kind == "number" and not cursor.scope.is_lenient:
         raise cursor.ambiguous(right, "a factor", "an equation number", "put \\cdot before it, or remove it")
     if second[0].apart:
         raise cursor.ambiguous(left, product, "two separate things", "put an operator between them, or remove one")

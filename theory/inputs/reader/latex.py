@@ -3,37 +3,40 @@
 import re
 from dataclasses import dataclass
 
-from theory.inputs import arithmetic
-from theory.inputs.latex import macros
-from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, plain_name
+from theory.inputs.reader import arithmetic, vocabulary
+from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, check_glyphs, plain_name
 from theory.models import values
 from theory.models.errors import BadInput
 
 CLOSING = {"(": ")", "[": "]", "{": "}", "\\{": "\\}", "left|": "right|", "left‖": "right‖", "⟨": "⟩"}
+CLOSING |= {"matrix": "end of matrix"}
+NAMES = ("name", "symbol", "word")  # the kinds of token that are names
 
-_SAME_AS = {key: x for key, x in SAME_AS.items() if key not in "|[]"} | {":=": "==", "∥": "‖", "√": "sqrt"}
+_SAME_AS = {key: x for key, x in SAME_AS.items() if key not in "|[]"} | {"∑": "sum", "∥": "‖", "√": "sqrt"}
 _SAME_AS |= {"{+}": "+", "{-}": "-", "{=}": "=="}
 _ENVIRONMENTS = "equation|align|aligned|split|gather|gathered|multline|multlined|eqnarray|flalign|displaymath|math"
+_ENVIRONMENTS += "|alignat|alignedat"
 _TOKEN = re.compile(
     r"""(?P<gap>\\\\\*?(?:\[[-\d.\s]+[a-z]{2}\])?|\$|\\[][()]
         |\\(?:q?quad|hfill|eqno)(?![A-Za-z])|\\hspace\*?\{[^{}]*\}|\\(?:begin|end)\s*\{(?:"""
     + _ENVIRONMENTS
-    + r""")\*?\})
+    + r""")\*?\}(?:\{\d\})?)
+    |(?P<matrix>\\begin\s*\{[bp]?(?:small)?matrix\}|\\begin\s*\{array\}\s*\{[lcr|\s]*\})|(?P<closed>\\end\s*\{(?:[bp]?(?:small)?matrix|array)\})
     |(?P<space>[\s\u200b\ufeff~&]+|\\[\s,;:!>]|(?<![0-9])%[^\n]*\n|(?<![0-9])%\s*$
         |(?<=[-+=&])\{\}|\{\}(?=\s*[-+=&])
-        |\\(?:label|tag\*?|[hv]?phantom)\s*\{(?:[^{}]|\{[^{}]*\})*\}
-        |\\(?:nonumber|notag|displaystyle|textstyle|thinspace|enspace|allowbreak|boxed)(?![A-Za-z])
+        |\\(?:label|tag\*?|[hv]?phantom|color|textcolor)\s*\{(?:[^{}]|\{[^{}]*\})*\}
+        |\\(?:nonumber|notag|displaystyle|textstyle|thinspace|enspace|allowbreak|boxed|limits|nolimits|ensuremath|xspace|middle|mathstrut|relax|qedhere)(?![A-Za-z])
         |\\(?:left|right|[bB]igg?[lr]?)\s*\.)
     |(?P<size>\\(?:left|right|[bB]igg?[lr]?)(?![A-Za-z]))
     |(?P<order>\\(?:mathcal|mathscr|mathrm|cal)(?:\s*\{\s*O\s*\}|\s+O)|\{\\cal\s+O\}|𝒪)
     |(?P<word>\\mathop\s*\{\s*\\(?:mathrm\s*\{(?P<named>[A-Za-z]+)\}|rm\s+(?P<old>[A-Za-z]+))\s*\}
-        |\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|mathsf|operatorname|begin|end)\s*\{(?P<set>[^{}]*)\}
+        |\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|operatorname\*?|begin|end)\s*\{(?P<set>[^{}]*)\}
         |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
     |(?P<macro>\\(?:[A-Za-z]+|.))
     |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+|⁻?ᵀ)
     |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
-    |(?P<operator>[<>!=:]=|\{[-+=]\}|.)""",
+    |(?P<operator>[<>!=:]=|=:|\{[-+=]\}|.)""",
     re.VERBOSE | re.DOTALL,
 )
 
@@ -41,12 +44,11 @@ _TOKEN = re.compile(
 @dataclass(frozen=True)
 class Token:
     # "name" is a letter, "symbol" is from \mathit, "word" from \mathrm and "text" from \text. A "macro" is not read.
-    kind: str  # or "number", "function", "order", "operator", "end"
+    kind: str  # or "number", "function", "statistic", "order", "operator", "end"
     text: str
     start: int
     end: int
     apart: bool = False  # a line break or a wide space comes before it
-    bold: bool = False
 
     @property
     def sign(self) -> str:
@@ -58,25 +60,23 @@ def _word(match: re.Match[str]) -> tuple[str, str]:
     word = next(filter(None, match.group("set", "named", "old", "roman", "logic")), "").strip()
     font = match["font"] or "mathrm"
     if font in ("begin", "end"):
-        if "matrix" in word:
-            raise BadInput(f"the environment {values.shown(word)} is not read; give the matrix a name, and declare it")
         raise BadInput(f"the environment {values.shown(word)} is not read; give a single formula")
     if word in ("and", "or"):
         return "operator", word
-    if word in arithmetic.FUNCTIONS:
-        return "function", word
+    if word.lower() in arithmetic.FUNCTIONS:
+        return "function", word.lower()
     if word in arithmetic.MATRIX_FUNCTIONS:
         return "macro", word
-    if re.fullmatch("[A-Za-z][A-Za-z0-9]*", word) and font in ("mathrm", "mathit"):
+    if re.fullmatch("[A-Za-z][A-Za-z0-9]*", word) and font in ("mathrm", "mathit", "operatorname"):
         return ("symbol" if font == "mathit" else "word"), word
     return ("operator", word) if word in (".", ",") else ("text", word)
 
 
 def _macro(name: str) -> tuple[str, str]:
-    if name in macros.LETTERS:
-        return "name", macros.LETTERS[name]
-    if name in macros.OPERATORS:
-        return "operator", macros.OPERATORS[name]
+    if name in vocabulary.LETTERS:
+        return "name", vocabulary.LETTERS[name]
+    if name in vocabulary.OPERATORS:
+        return "operator", vocabulary.OPERATORS[name]
     return ("function" if name in arithmetic.FUNCTIONS else "macro"), name
 
 
@@ -98,21 +98,28 @@ def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:
 
 
 def tokens(text: str) -> list[Token]:
-    found, apart, side = [], False, ""
+    check_glyphs(text)
+    found, apart, side, matrices = [], False, "", 0
     for match in _TOKEN.finditer(text):
-        if match.lastgroup == "gap":
+        kind, word = match.lastgroup, match[0]
+        if kind in ("matrix", "closed"):
+            matrices += 1 if kind == "matrix" else -1
+            found.append(Token("operator", "matrix" if kind == "matrix" else "end of matrix", *match.span(), apart))
+        elif matrices > 0 and (word.startswith("\\\\") or (kind == "space" and "&" in word)):
+            found.append(Token("operator", "&" if kind == "space" else "row", *match.span()))
+        elif kind == "gap":
             apart = True
-        elif match.lastgroup == "size":  # only a bar needs to be told its side
-            side = "left" if match[0].endswith(("left", "l")) else "right" if match[0].endswith(("right", "r")) else ""
-        elif match.lastgroup != "space":
-            for kind, word in _pieces(match):
-                found.append(Token(kind, side + word if word in ("|", "‖") else word, *match.span(), apart))
+        elif kind == "size":  # only a bar needs to be told its side
+            side = "left" if word.endswith(("left", "l")) else "right" if word.endswith(("right", "r")) else ""
+        elif kind != "space":
+            for sort, piece in _pieces(match):
+                found.append(Token(sort, side + piece if piece in ("|", "‖") else piece, *match.span(), apart))
                 apart, side = False, ""
     return found
 
 
 def closing(found: list[Token], opening: int) -> int:
-    """Where the bracket at `opening` closes, or the last place if it does not."""
+    """Return where the bracket at `opening` closes, or the last place if it does not."""
     depth = 0
     for at in range(opening, len(found)):
         depth += (found[at].sign in CLOSING) - (found[at].sign in CLOSING.values())
@@ -122,7 +129,7 @@ def closing(found: list[Token], opening: int) -> int:
 
 
 def outermost(found: list[Token]) -> list[int]:
-    """The places that are inside no bracket. A bracket counts by its opening."""
+    """List the places that are inside no bracket. A bracket counts by its opening."""
     places, at = [], 0
     while at < len(found):
         places.append(at)
@@ -131,6 +138,6 @@ def outermost(found: list[Token]) -> list[int]:
 
 
 def excerpt(text: str, start: int, end: int) -> str:
-    """A short, printable part of the text, for messages."""
+    """Return a short, printable part of the text, for messages."""
     part = "".join(x if x.isprintable() else "?" for x in " ".join(text[start:end].split()))
     return part if len(part) <= 60 else f"{part[:35]}…{part[-20:]}"

@@ -1,0 +1,111 @@
+"""Take the formula out of a displayed equation: drop its number, its punctuation and its left side."""
+
+import re
+from collections.abc import Collection
+from itertools import pairwise
+from typing import Any
+
+from theory.inputs.reader.arithmetic import RELATIONS
+from theory.inputs.reader.latex import CLOSING, NAMES, Token, closing, excerpt, outermost
+from theory.inputs.reader.scope import Scope
+from theory.models.errors import BadInput
+
+_STOPS = (".", ",", ";")
+_NUMBER = re.compile(r"\((?:[A-Z]\.?)?[0-9]+(?:\.[0-9]+)*(?P<letter>[a-z])?\)")
+_LOSS = re.compile(r"(?:(?:L|R|ell)(?:cal)?|[Ll]oss|[Rr]isk|MSE|[Ee]rr|[Ee]rror)(?:_star)?")
+# The words that may label the loss. Any other, such as bias or train, may make it another quantity.
+_LABELS = re.compile(
+    r"\w|\d+|one|two|single|multi|test|pop|icl|gen|lin|linear|softmax|ols|ridge|gd|noprior|star|\*|excess",
+    re.IGNORECASE,
+)
+
+
+def _ends_operand(token: Token) -> bool:
+    return token.kind != "operator" or token.text in (*CLOSING.values(), "|", "‖", *_STOPS)
+
+
+def _is_number(found: list[Token], start: int, stop: int, known: Collection[str]) -> bool:
+    """An equation number ends its line, and is set off by a wide space or by punctuation."""
+    before, after = found[start - 1], [x for x in found[stop:] if x.sign not in _STOPS]
+    match = _NUMBER.fullmatch("".join(x.text for x in found[start:stop]))
+    if match is None or not _ends_operand(before):
+        return False
+    if before.sign in _STOPS:
+        return not after
+    in_use = {"d", "D", *known, *(x.text for x in (*found[:start], *after))}  # (5a) is a number, but (2d) need not be
+    return found[start].apart and match["letter"] not in in_use and (not after or after[0].apart)
+
+
+def without_numbers(found: list[Token], known: Collection[str]) -> list[Token]:
+    kept: list[Token] = []
+    at = 0
+    while at < len(found):
+        is_set_off = at and found[at].sign == "(" and (found[at].apart or found[at - 1].sign in _STOPS)
+        if is_set_off and _is_number(found, at, stop := closing(found, at) + 1, known):
+            at = stop
+        else:
+            kept.append(found[at])
+            at += 1
+    while kept and kept[-1].sign in _STOPS:
+        if len(kept) > 1 and kept[-1].sign == kept[-2].sign == ".":
+            raise BadInput("it ends in dots, as if terms were left out; write them, or a remainder such as o(1/D)")
+        kept.pop()
+    return kept
+
+
+def _is_mean_square(tokens: list[Token]) -> bool:
+    """Say whether tokens spell (y − …)², with the query's label as one side of the difference."""
+    inside = tokens[1 : closing(tokens, 0)]
+    minus = [at for at in outermost(inside) if inside[at].sign in ("+", "-")]
+    sides = [inside[: minus[0]], inside[minus[0] + 1 :]] if len(minus) == 1 else []
+    is_squared = [x.text for x in tokens[closing(tokens, 0) + 1 :] if x.sign not in ("{", "}")] == ["^", "2"]
+    return is_squared and any(re.fullmatch(r"y(_\{?[\w+]+\}?)?", "".join(x.text for x in side)) for side in sides)
+
+
+def _names_loss(tokens: list[Token], known: Collection[str]) -> bool:
+    """Say whether tokens are a name such as L(A, b, v), R_excess or E(y − ŷ)²."""
+    if tokens and (tokens[0].kind == "statistic" or len(tokens) > 1) and tokens[0].text == "E":
+        rest = tokens[closing(tokens, 2) + 1 :] if len(tokens) > 2 and tokens[1].sign == "_" else tokens[1:]
+        is_wrapped = bool(rest) and rest[0].sign in CLOSING and closing(rest, 0) == len(rest) - 1
+        rest = rest[1:-1] if is_wrapped else rest
+        return bool(rest) and (_is_mean_square(rest) or _names_loss(rest, known))
+    places = outermost(tokens)
+    shape = "".join({"[": "(", "right|": "|"}.get(tokens[at].sign, tokens[at].sign[:1] or "n") for at in places)
+    if not (re.fullmatch(r"n(?:_.|\^.)*(?:\((?:\|_.)?)?", shape) and _LOSS.fullmatch(tokens[0].text)):
+        return False
+    scripts = [
+        at
+        for before, at in pairwise(places)
+        if tokens[before].sign in ("_", "^") and "|" not in shape[: places.index(at)]
+    ]
+    labels = {at: "".join(x.text for x in tokens[at : closing(tokens, at) + 1]).strip("{}") for at in scripts}
+    is_product = shape == "n(" and tokens[0].text in known and not any(x.sign == "," for x in tokens)
+    return not is_product and all(
+        label in ("*", "star") if tokens[at - 1].sign == "^" else _LABELS.fullmatch(label) or label in known
+        for at, label in labels.items()
+    )
+
+
+def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[Any, str, bool]:
+    """Return a formula without its left side, that side, and whether it names the excess risk.
+
+    Only a name of the loss is dropped: to drop 2L, L − σ² or a variance would change what is claimed.
+    """
+    sides, signs = text.sides()
+    for sign in (x for x in signs if x.text not in ("==", ":=") or text.is_plain):
+        if sign.text not in RELATIONS:
+            raise BadInput(
+                f"{text.source[sign.start : sign.end]} at character {sign.start + 1} states no exact relation; give one side alone"
+            )
+        raise BadInput(f"it has a comparison at character {sign.start + 1}; give only the side that you mean")
+    if len(signs) > 1:
+        places = " and ".join(str(x.start + 1) for x in signs[:2])
+        raise BadInput(f"it is a chain of equations, with = at characters {places}; give one side, or use holds")
+    left = sides[0].tokens if signs else []
+    name = excerpt(text.source, left[0].start, left[-1].end) if left else ""
+    is_one_name = not is_loss and len(left) == 1 and left[0].kind in NAMES
+    if left and not is_one_name and not _names_loss(left, {"d", "D", *scope.known, *scope.values}):
+        raise BadInput(
+            f"the left side, {name}, is more than a name of the loss, such as L(A, b, v); give the right side alone, or use holds"
+        )
+    return sides[-1], name, "excess" in "".join(x.text for x in left).lower()

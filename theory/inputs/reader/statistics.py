@@ -1,0 +1,95 @@
+"""Sums over examples, expectations, variances and covariances. They are read here, and worked out elsewhere."""
+
+import re
+from collections.abc import Callable, Collection
+
+import sympy as sp
+
+from theory.inputs.reader import matrices, scripts
+from theory.inputs.reader.cursor import Cursor
+from theory.inputs.reader.latex import NAMES, Token, closing
+from theory.inputs.reader.scope import Scope
+from theory.models import nodes
+from theory.models.errors import BadInput
+
+_RANGE = re.compile(r"(?P<indices>[a-z](?:,[a-z])*)(?:==1|∈\[(?P<count>\w+)\]|!=(?P<other>[a-z]))?")
+
+
+def summation(cursor: Cursor, start: int, lower: str, upper: sp.Expr | None) -> Callable[[sp.Expr], sp.Expr]:
+    """Return what a sum with these limits does to its term. It runs from 1, or over all pairs i ≠ j."""
+    scope, match = cursor.scope, _RANGE.fullmatch(lower or "i")
+    if match is None:
+        raise BadInput(f"the sum {cursor.source(start)} is not read; a sum runs from i = 1 to n, or over i ≠ j")
+    count = scope.number(match["count"]) if match["count"] else scope.count if upper is None else upper
+    if count is None:
+        raise BadInput(f"the sum {cursor.source(start)} needs an upper limit, as in \\sum_{{i=1}}^n")
+    indices, other = [sp.Symbol(x, real=True) for x in match["indices"].split(",")], match["other"]
+
+    def summed(term: sp.Expr, over: list[sp.Symbol]) -> sp.Expr:
+        for index in over:
+            term = nodes.total(term, index, count)
+        return term
+
+    def apply(term: sp.Expr) -> sp.Expr:
+        if not other:
+            return summed(term, indices)
+        rest = [] if other in cursor.indices else [sp.Symbol(other, real=True)]  # or an outer sum runs over it
+        diagonal = summed(nodes.reindexed(term, indices[-1], other), [*indices[:-1], *rest])
+        return matrices.add(summed(term, [*indices, *rest]), -diagonal)
+
+    cursor.indices = {*cursor.indices, *map(str, indices)}
+    return apply
+
+
+def named_gaussians(tokens: list[Token], scope: Scope, *, derived: bool = False) -> set[sp.Expr] | None:
+    """Return the Gaussians that a list such as x_1, …, x_n, w names, or None if something else is in it.
+
+    With `derived`, a name such as y_i counts for the members of other families that make it up.
+    """
+    words, at, found = [], 0, set[sp.Expr]()
+    is_range = any(x.text.endswith("dots") or x.text == ":" for x in tokens)
+    while at < len(tokens) and tokens[at].sign != "∼":
+        is_script = tokens[at].sign in ("_", "^") and at + 1 < len(tokens)
+        stop = closing(tokens, at + 1) + 1 if is_script else at + 1
+        if tokens[at].kind in NAMES:
+            words.append(tokens[at].text)
+        elif is_script and tokens[at - 1].kind in NAMES:
+            words[-1] += "_" + scripts.spelt(tokens[at + 1 : stop]).replace("*", "star")
+        at = stop
+    for name in words:
+        stem = name.partition("_")[0]
+        is_family = stem in scope.families and name not in scope.values and (is_range or name == stem)
+        value = (
+            scope.families[stem] if is_family else scope.value(name if scope.holds(name) else name.replace("bold", ""))
+        )
+        if isinstance(value, nodes.RANDOM):
+            found.add(value)
+        elif derived and value is not None and stem in scope.families:
+            found |= nodes.members_in(value, "i" if is_family else name.partition("_")[2])
+        else:
+            return None
+    return found
+
+
+def is_among(z: sp.Expr, listed: Collection[sp.Expr]) -> bool:
+    """Say whether a Gaussian is listed. A member with the index i stands for its whole family."""
+    stem, _, index = z.name.rpartition("_")
+    is_example = index.isdigit() or index in ("i", "j", "k", "l", "n", ":") or bool(re.fullmatch(r"i\d+", index))
+    return any(z.name == x.name or (is_example and x.name in (f"{stem}_i", f"{stem}_j")) for x in listed)
+
+
+def statistic(name: str, arguments: list[sp.Expr], given: Collection[sp.Expr]) -> sp.Expr:
+    """Return E, Var or Cov of some formulas, with some Gaussians held fixed."""
+
+    def mean(body: sp.Expr) -> sp.Expr:
+        return nodes.mean_of(body, *sorted(given, key=str))
+
+    first, last = arguments[0], arguments[-1]
+    if len(arguments) > (2 if name == "Cov" else 1):
+        raise BadInput(f"{name} has {len(arguments)} arguments")
+    if name == "E":
+        return mean(first)
+    if any(matrices.is_matrix(x) and x.cols != 1 for x in arguments):
+        raise BadInput(f"{name} takes numbers or column vectors")
+    turned = last.T if matrices.is_matrix(last) else last
+    return matrices.add(mean(matrices.multiply(first, turned)), -matrices.multiply(mean(first), mean(turned)))
