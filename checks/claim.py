@@ -73,7 +73,11 @@ class Claim:
         provable = all(any(x.covers for x in part) for part in parts)
         others = [replace(x, covers=False) for kind in self.cross_checks for x in judge(kind, trial)]
         evidence = (*(x for part in parts for x in part), *others)
-        reading = (self.statement,) if self.wording is None else kinds[0].reading()
+        reading = (
+            (self.statement,)
+            if self.wording is None
+            else tuple(x for k, kind in enumerate(kinds) for x in ("; " if k else "", *kind.reading()))
+        )
         return Outcome(self.id, evidence, trial.seed, provable, reading, bool(self.by_hand))
 
     def controls(self, trial: Trial) -> list[Outcome]:

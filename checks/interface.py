@@ -1,6 +1,6 @@
 """`verify`, `beats` and `optimal`: one claim of your own, judged as the papers' claims are."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import sympy as sp
 
@@ -9,6 +9,7 @@ from checks.claim import Claim
 from checks.judge import Kind
 from checks.kinds.beats import Beats
 from checks.kinds.formula import Formula
+from checks.kinds.holds import steps_of
 from checks.kinds.optimal import Optimal
 from checks.verdicts import Outcome
 from checks.words import sentence
@@ -169,3 +170,52 @@ def optimal(
     return _judged(
         name, Optimal(at, model, task, grid, exact=exact, where=where, growing=growing, stationary=stationary), seed
     )
+
+
+def holds(
+    statement: str | sp.Rel,
+    symbols: Sequence[sp.Basic] = (),
+    where: Condition = None,
+    grid: Grid = None,
+    *,
+    growing: str | sp.Symbol | None = None,
+    preamble: str = "",
+    name: str = "statement",
+    seed: int | None = None,
+) -> Outcome:
+    r"""Judge an equality, an inequality or a chain of them, with no model or task.
+
+    Each step is judged against the side before it, and a refutation names the first one that fails.
+
+    Parameters
+    ----------
+    statement : str or SymPy relation
+        A text may hold \mathbb{E}, \mathrm{Var}, conditioning, sums over examples, \to, and remainders such as O(1/n).
+    symbols : list
+        Its Gaussians, vectors and matrices. Those in the Gaussians' laws need not be listed, and other names are real
+        numbers. For a Gaussian x, the x_i are independent copies.
+    where : str or SymPy condition, optional
+        The hypothesis, such as "n > 2 and A = A^T".
+    grid : dict, optional
+        Values for some symbols. The others get trial values of many sizes and scales.
+    growing : str or Symbol, optional
+        The symbol that tends to infinity, by default the one in the remainder.
+    preamble : str
+        LaTeX with the definitions of its macros.
+    name, seed
+        As in `verify`.
+
+    Returns
+    -------
+    Outcome
+
+    Examples
+    --------
+    >>> from theory import Gaussian
+    >>> from theory.symbols import d
+    >>> A, H = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("H", d, d)
+    >>> holds(r"\mathbb{E}[x^\top A x] = \mathrm{tr}(AH)", [Gaussian("x", d, covariance=H), A]).proved
+    True
+    """
+    steps = steps_of(statement, symbols, preamble, where=[where], grid=grid, growing=growing and str(growing))
+    return Claim(str(name), "", "", steps, wording="").judge(seed)

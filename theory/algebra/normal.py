@@ -12,7 +12,7 @@ from itertools import groupby
 import sympy as sp
 
 from theory.algebra import powers
-from theory.algebra.reading import marked, read_scalar, tidied, written
+from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.algebra.words import (
     Definite,
     Invariant,
@@ -264,12 +264,22 @@ def normal_scalar(expression: sp.Basic) -> sp.Basic:
         raise Unsupported("these inverses are nested too deeply for the normal form; give explicit matrices") from None
 
 
+def normal_form(
+    formula: sp.Expr, definite: Collection[sp.MatrixSymbol] = (), symmetric: Collection[sp.MatrixSymbol] = ()
+) -> sp.Expr:
+    """Return a number or a matrix in its normal form, with each coefficient factored."""
+    known = marked(formula, definite, symmetric)
+    if not known.is_Matrix:
+        return written(tidied(normal_scalar(read_scalar(known))))
+    matrix = normal_matrix(read_matrix(known))
+    return written(Sum(tuple((word, tidied(x)) for word, x in matrix.terms), matrix.shape).written)
+
+
 def shortened(expression: sp.Expr, symmetric: Collection[sp.MatrixSymbol]) -> sp.Expr:
     """Its normal form, if that is shorter."""
     if not expression.has(sp.MatrixSymbol):
         return expression
-    normal = written(tidied(normal_scalar(read_scalar(marked(expression, symmetric)))))
-    return min(expression, normal, key=lambda x: len(str(x)))
+    return min(expression, normal_form(expression, symmetric), key=lambda x: len(str(x)))
 
 
 def _is_root_of_reciprocal(x: sp.Basic) -> bool:

@@ -7,7 +7,6 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from theory.models.errors import BadInput
-from theory.symbols import D, d
 
 _Term = sp.Function("remainder", real=True)
 
@@ -49,10 +48,10 @@ def occurs_in(node: sp.Basic) -> bool:
     return node.has(_Term)
 
 
-def _covers(first: Remainder, second: Remainder) -> bool:
-    """Whether the second is within the first as the sizes grow, with other symbols as constants."""
+def covers(first: Remainder, second: Remainder) -> bool:
+    """Say whether the second is within the first as the sizes grow, with other symbols as constants."""
     names = first.rate.free_symbols | second.rate.free_symbols
-    sizes = names & {d, D} or (names if len(names) == 1 else set())
+    sizes = {x for x in names if x.name in ("d", "D", "n", "N")} or (names if len(names) == 1 else set())
     ratio, exponents = second.rate / first.rate, []
     for size in sizes:
         ratio, exponent = ratio.as_coeff_exponent(size)
@@ -65,13 +64,17 @@ def _covers(first: Remainder, second: Remainder) -> bool:
 
 
 def _weaker(first: Remainder, second: Remainder) -> Remainder:
-    if _covers(first, second):
+    if covers(first, second):
         return first
-    if _covers(second, first):
+    if covers(second, first):
         return second
     if first.big == second.big:
         return Remainder(first.big, abs(first.rate) + abs(second.rate))
     raise BadInput(f"which of {first} and {second} is weaker depends on what grows; keep one of them")
+
+
+def weakest(found: list[Remainder]) -> Remainder | None:
+    return reduce(_weaker, found) if found else None
 
 
 def split(expr: sp.Expr) -> Reading:
@@ -87,5 +90,5 @@ def split(expr: sp.Expr) -> Reading:
             kept.append(part)
     return Reading(
         sp.MatAdd(*kept).doit(deep=False) if expr.is_Matrix and kept else sp.Add(*kept),
-        reduce(_weaker, found) if found else None,
+        weakest(found),
     )

@@ -32,6 +32,7 @@ class Scope:
     functions: Mapping[str, Sequence[sp.Basic]] = field(default_factory=dict)  # the arguments of some of the values
     count: sp.Expr | None = None  # of the examples, for a sum without limits
     is_lenient: bool = False  # whether an ambiguous form is read in each way in turn, and not refused
+    default_size: sp.Expr | None = None  # of an identity that meets no matrix
     notes: Notes = field(default_factory=Notes)
 
     @property
@@ -46,7 +47,7 @@ class Scope:
     def size(self) -> sp.Expr:
         """The size of an identity that meets no matrix."""
         matrices = [x for x in (*self.values.values(), *self.families.values()) if x.is_Matrix]
-        return next((x.rows for x in matrices if x.is_square or x.cols == 1), symbols.d)
+        return self.default_size or next((x.rows for x in matrices if x.is_square or x.cols == 1), symbols.d)
 
     def value(self, name: str) -> sp.Expr | None:
         """Return what a name stands for, if it is no plain number."""

@@ -1,0 +1,399 @@
+"""One step of a calculation: an equality or an inequality between formulas that may hold expectations and sums."""
+
+import contextlib
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
+from itertools import count, pairwise
+from typing import Any
+
+import sympy as sp
+from sympy.logic.boolalg import Boolean
+
+import montecarlo
+from checks import cases, corrections, proofs
+from checks.algebra.domains import Domain
+from checks.asymptotes import Asymptote, Remainder, by_orders, proof_of_remainder
+from checks.budget import RESOLUTION, Trial, two_percent_off
+from checks.cases import Case, Family
+from checks.judge import Kind, compare, first_decisive
+from checks.measure import Figure, exactly
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, worst
+from checks.words import Reading
+from theory.algebra import sums
+from theory.algebra.expectation import definite_symbols, expectation, without_sums
+from theory.algebra.normal import normal_form
+from theory.inputs import formulas
+from theory.inputs.reader import remainders, statistics
+from theory.inputs.reader.scope import Scope
+from theory.models import Unsupported, nodes, values
+from theory.models.abstract import symbols_in
+from theory.models.errors import BadInput
+from theory.models.nodes import MEANS, RANDOM, TOTALS
+
+SIGNS = {"==": "=", "<": "<", "<=": "≤", ">": ">", ">=": "≥", "→": "→", "⪯": "⪯", "⪰": "⪰", "≺": "≺", "≻": "≻"}
+_OF_FORMS = {"⪯": "≤", "⪰": "≥", "≺": "<", "≻": ">"}  # what the quadratic forms of two matrices then satisfy
+_REVERSED = {"<": "≥", "≤": ">", ">": "≤", "≥": "<"}
+_COUNTS = ("n", "N", "D")  # the letters of which one grows, unless another is named
+_DRAWS = (20_000, 200_000, 1_000_000)
+
+
+def worked_out(node: sp.Expr, conditions: list[Boolean]) -> sp.Expr:
+    """Work out every expectation that has a closed form, and add to the conditions."""
+    if not node.has(*MEANS):
+        return node
+    if isinstance(node, TOTALS):
+        body, index, size = node.args
+        outside = _outside_means(body)
+        if not any(nodes.members_in(x, index) for x in outside) and index not in body.free_symbols:
+            # A term is the same for every example, but for those that it meets under other names.
+            met = sorted(sums.fixed_indices(body, {size}))
+            fresh = next(str(k) for k in count(1) if str(k) not in met)
+            term, *others = (worked_out(nodes.reindexed(body, index, k), conditions) for k in (fresh, *met))
+            return sum(others, (size - len(met)) * term)
+    node = node.func(*(worked_out(x, conditions) for x in node.args))
+    if isinstance(node, MEANS):
+        with contextlib.suppress(Unsupported):
+            found, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
+            if condition != sp.false:
+                conditions.append(condition)
+                return found if found.is_Matrix or not node.is_Matrix else found * sp.Identity(1)
+    return node
+
+
+def _outside_means(node: sp.Basic) -> Iterator[sp.Basic]:
+    """Yield the symbols of a formula that no expectation averages over."""
+    if isinstance(node, MEANS):
+        yield from node.args[1:]
+    elif isinstance(node, (sp.Symbol, sp.MatrixSymbol, *RANDOM)):
+        yield node
+    else:
+        yield from (x for part in node.args for x in _outside_means(part))
+
+
+def _plain(symbol: Any) -> sp.Expr:
+    return sp.MatrixSymbol(symbol.name, *symbol.shape) if symbol.is_Matrix else sp.Symbol(symbol.name, real=True)
+
+
+def _unified(formula: sp.Basic, positive: bool) -> Any:
+    """Give all scalars of one name the same assumptions. Sizes and counts are whole numbers."""
+    sizes = [*(x.args[2] for x in formula.atoms(*TOTALS)), *(y for x in formula.atoms(sp.MatrixExpr) for y in x.shape)]
+    whole, best = {x.name for x in sp.Tuple(*sizes).free_symbols}, dict[str, sp.Symbol]()
+    indices = {x.args[1] for x in formula.atoms(*TOTALS)}
+    found = sorted(formula.atoms(sp.Symbol) - indices, key=lambda x: len(x.assumptions0))
+    for x in found:
+        declared = (
+            {"positive": True, "integer": True}
+            if x.name in (*whole, *_COUNTS)
+            else {"positive": True}
+            if positive
+            else {}
+        )
+        best[x.name] = sp.Symbol(x.name, **declared) if declared and not x.is_integer else x
+    return formula.xreplace({x: best[x.name] for x in found})
+
+
+@dataclass(frozen=True)
+class _Prepared:
+    """The two sides, with the expectations worked out and the Gaussians that are left as free symbols."""
+
+    left: sp.Expr
+    right: sp.Expr
+    family: Family
+    remainder: Remainder | None  # of the difference, once that is divided by `rate`
+    rate: sp.Expr
+    hidden: dict[sp.Expr, sp.Expr]  # the symbols that stand for sums and expectations without a closed form
+    has_free_gaussians: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Step(Kind):
+    """The claim of `checks.holds`, for one relation sign. A Gaussian outside an expectation stands for any value."""
+
+    left: formulas.Reading
+    sign: str
+    right: formulas.Reading
+    _: KW_ONLY
+    where: Iterable[cases.Condition] = ()
+    grid: cases.Grid = None
+    growing: str | None = None
+    symbols: Collection[sp.Basic] = ()  # that the hypotheses and the grid may use beside those of the sides
+    definite: Collection[str] = ()  # matrices that are positive definite, beside the covariances
+    positive: bool = False  # whether every scalar is taken to be positive
+    name: str = ""
+    prepared: _Prepared | None = field(default=None, repr=False)  # of a variant
+
+    def _sides(self, left: sp.Expr, right: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
+        left, right = nodes.as_number(left), nodes.as_number(right)
+        left, right = (
+            sp.ZeroMatrix(*y.shape) if x == 0 and y.is_Matrix else x for x, y in ((left, right), (right, left))
+        )
+        if getattr(left, "shape", None) != getattr(right, "shape", None):
+            raise BadInput("its two sides differ in shape")
+        if not left.is_Matrix or self.sign in "=→":
+            return left, right
+        if self.sign not in _OF_FORMS or not left.is_square:
+            raise BadInput(f"{self.sign} compares numbers, but its sides are matrices; \\preceq compares those")
+        direction = sp.MatrixSymbol("any_vector", left.rows, 1)
+        return sp.Trace(direction.T * left * direction), sp.Trace(direction.T * right * direction)
+
+    def _growing(self, formula: sp.Basic, rate: sp.Expr) -> sp.Symbol:
+        known = {x.name: x for x in formula.atoms(sp.Symbol)}
+        named = [x.name for x in rate.free_symbols if x.name in _COUNTS] or [x.name for x in rate.free_symbols]
+        options = [self.growing] if self.growing else named or [x for x in _COUNTS if x in known]
+        if len(options) != 1:
+            raise BadInput("it is not clear which symbol tends to infinity; name it, as in growing='n'")
+        return known.get(options[0], sp.Symbol(options[0], positive=True, integer=True))
+
+    @cached_property
+    def _prepared(self) -> _Prepared:
+        if self.prepared is not None:
+            return self.prepared
+        written = [x.remainder for x in (self.left, self.right) if x.remainder]
+        claimed = remainders.weakest([*written, *([formulas.Remainder(False, sp.S.One)] if self.sign == "→" else [])])
+        parts = (
+            self.left.expr,
+            self.right.expr,
+            claimed.rate if claimed else 1,
+            self.left.conditions & self.right.conditions,
+        )
+        left, right, rate, defined = whole = _unified(sp.Tuple(*parts), self.positive)
+        conditions, n = [defined], self._growing(whole, rate) if claimed else None
+        sides = without_sums(sp.Tuple(*self._sides(*(worked_out(x, conditions) for x in (left, right)))))
+        hidden = {
+            x: _plain(sp.MatrixSymbol(f"#{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"#{k}"))
+            for k, x in enumerate(sorted(sides.atoms(*TOTALS, *MEANS), key=str))
+        }
+        free = {x: _plain(x) for x in _outside_means(sides) if isinstance(x, RANDOM)}
+        sides, condition = sides.xreplace(hidden), sp.And(*conditions).xreplace(hidden)
+        plain = {x: _plain(x) for x in sp.Tuple(sides, condition).atoms(*RANDOM)}
+        (left, right), condition = sides.xreplace(plain), condition.xreplace(plain)
+        inside = (x for node in hidden for x in node.atoms(sp.Symbol, sp.MatrixSymbol) if not isinstance(x, RANDOM))
+        indices = {x.args[1] for x in whole.atoms(*TOTALS)}
+        used = {*symbols_in(sp.Tuple(left, right, condition, rate)), *inside, *([] if n is None else [n])} - indices
+        listed = {y.name: y for x in self.symbols if not isinstance(x, RANDOM) for y in symbols_in(x)}
+        named = {y for x in [*self.where, *(self.grid or ())] for y in listed if y in str(x)}
+        drawn = {name: listed[name] for name in named} | {x.name: x for x in used}
+        family = cases.family([], self.grid, None, growing=n, drawn=[drawn[name] for name in sorted(drawn)])
+        gaussians = sp.Tuple(whole, *self.symbols).atoms(*RANDOM)
+        definite = {x.name for x in definite_symbols(z.covariance for z in gaussians)} | set(self.definite)
+        family = replace(
+            family, definite={x for name, x in family.matrices.items() if name in definite and x.is_square}
+        )
+        for hypothesis in (*self.where, condition):
+            family = family.assuming(hypothesis)
+        factor, shape = (1, 1) if n is None else sp.factor(rate).as_independent(n, as_Add=False)
+        remainder = claimed and Remainder(0, claimed.big, sp.S(factor))
+        return _Prepared(left, right, family, remainder, sp.S(shape), {y: x for x, y in hidden.items()}, bool(free))
+
+    @property
+    def family(self) -> Family:  # type: ignore[override]
+        return self._prepared.family
+
+    @property
+    def _relation(self) -> str:
+        return "=" if self._prepared.remainder else _OF_FORMS.get(self.sign, self.sign)
+
+    @property
+    def is_closed(self) -> bool:
+        """Whether every expectation and sum in it was worked out."""
+        return not self._prepared.hidden
+
+    def reading(self) -> Reading:
+        def side(x: formulas.Reading) -> Reading:
+            return (x.expr, *([" + ", sp.Function("O" if r.big else "o")(r.rate)] if (r := x.remainder) else []))
+
+        large = () if self.family.growing is None else (" as ", self.family.growing, " → ∞")
+        where = () if self.family.where == sp.true else (", where ", self.family.where)
+        return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where
+
+    def _scaled_gap(self, case: Case | None = None) -> sp.Expr:
+        """Return the difference of the sides over the remainder's rate. Of matrices it is one entry, or a trace."""
+        gap = self._prepared.left - self._prepared.right
+        if case is None or not gap.is_Matrix:
+            return (proofs.as_number(gap) if case is None else case.put(gap)) / self._prepared.rate
+        return sp.Add(*(x * (k + 1) ** 2 for k, x in enumerate(case.put(gap)))) / self._prepared.rate
+
+    def _in_the_limit(self, case: Case) -> Evidence:
+        remainder, rate = self._prepared.remainder, self._prepared.rate
+        what = "the difference of the sides" + ("" if rate == 1 else f", divided by {rate},")
+        assert remainder is not None
+        *_, found = by_orders(case, lambda at: Asymptote(self._scaled_gap(at)), sp.S.Zero, remainder)
+        if found.found is not None:
+            found = replace(found, summary=f"{what} tends to {found.found:.6g}".replace("inf", "∞"))
+        if self.sign not in "=→" and found.verdict != CONFIRMED:
+            return replace(found, verdict=INCONCLUSIVE, summary=f"{found.summary}, which says nothing of an inequality")
+        if found.verdict == CONFIRMED and self._loses_remainder:
+            return replace(
+                found, verdict=INCONCLUSIVE, summary=f"it holds only up to the left side's {self.left.remainder}"
+            )
+        return found
+
+    @property
+    def _loses_remainder(self) -> bool:
+        """Whether the right side claims a finer remainder than the left side has."""
+        ours, theirs = (
+            self.left.remainder,
+            self.right.remainder or (self.sign == "→" and formulas.Remainder(False, sp.S.One)),
+        )
+        return bool(ours and not (theirs and remainders.covers(theirs, ours)))
+
+    def _exactly(self, case: Case) -> Evidence:
+        left, right = self._prepared.left, self._prepared.right
+        if not left.is_Matrix:
+            return compare("the left side", exactly(lambda at: at.put(left)), self._relation, right, case)
+        ours, theirs = case.put(left), case.put(right)
+        places = [(i, j) for i in range(ours.rows) for j in range(ours.cols)]
+        return worst(
+            compare(
+                f"entry ({i + 1}, {j + 1}) of the left side",
+                exactly(lambda at, i=i, j=j: at.put(left)[i, j]),  # type: ignore[misc]
+                "=",
+                lambda at, i=i, j=j: at.put(right)[i, j],
+                case,
+            )
+            for i, j in [x for x in places if ours[x] != theirs[x]] or places[:1]
+        )
+
+    def _by_simulation(self, case: Case, trial: Trial) -> Evidence:
+        """An expectation is linear, so where the sides are linear in those left, one average gives their difference."""
+        prepared, scale = self._prepared, sp.Dummy(real=True)
+        sides = [proofs.as_number(x) for x in (prepared.left, prepared.right)]
+        scaled = normal_form((sides[0] - sides[1]).xreplace({x: scale * x for x in prepared.hidden}))
+        means = [prepared.hidden[x] for x in sp.Tuple(*sides).free_symbols & prepared.hidden.keys()]
+        is_linear = scaled.is_polynomial(scale) and sp.degree(scaled, scale) <= 1
+        is_plain = all(isinstance(x, MEANS) and len(x.args) == 1 and not x.body.has(*MEANS) for x in means)
+        if prepared.remainder or prepared.has_free_gaussians or not (is_linear and is_plain):
+            return Evidence(
+                "identity",
+                INCONCLUSIVE,
+                "a sum or an expectation in it has no closed form, and cannot be simulated here",
+            )
+        left, right = (
+            x.xreplace({y: prepared.hidden[y].body for y in x.free_symbols & prepared.hidden.keys()}) for x in sides
+        )
+        point = dict(case.point)
+        if prepared.left.is_Matrix:
+            rows, cols = (int(sp.S(x).xreplace(case.values)) for x in prepared.left.shape)
+            point["any_matrix"] = sp.ImmutableMatrix(cols, rows, lambda i, j: 2 + i - j % 2 if i != j else 3)
+
+        def average(formula: sp.Expr, draws: int) -> Any:
+            used = {x.name for x in formula.atoms(sp.Symbol, sp.MatrixSymbol)}
+            return montecarlo.average(
+                formula, {k: x for k, x in point.items() if k in used}, draws=draws, seed=trial.seed
+            )
+
+        def figures() -> Iterator[Figure]:
+            for draws in _DRAWS:
+                gap = average(left - right, draws)
+                error, doubt = trial.threshold(len(_DRAWS)) * float(gap.stderr), "" if gap.reliable else gap.note
+                yield Figure(
+                    float(gap.mean),
+                    error + 1e-12 * size,
+                    route=Route.SIMULATION,
+                    doubt=doubt,
+                    remark=f"{draws:,} draws",
+                    tests=1,
+                )
+
+        size = max(abs(float(average(x, _DRAWS[0]).mean)) for x in (left, right))
+        return first_decisive(
+            compare("the left side less the right", x, self._relation, 0, resolution=RESOLUTION * size)
+            for x in figures()
+        )
+
+    def at(self, case: Case, trial: Trial) -> Evidence:
+        if self.is_closed:
+            found = self._in_the_limit(case) if self._prepared.remainder else self._exactly(case)
+        elif self.proof():
+            found = Evidence(
+                "identity", CONFIRMED, "it holds whatever the values of its sums and expectations", proved=True
+            )
+        else:
+            found = self._by_simulation(case, trial)
+        return replace(found, summary=f"{self.name}: {found.summary}") if self.name else found
+
+    @cached_property
+    def _proof(self) -> Evidence | None:
+        prepared = self._prepared
+        if prepared.remainder:
+            found = proof_of_remainder(self.family, sp.S.Zero, Asymptote(self._scaled_gap()), prepared.remainder)
+            return (
+                None
+                if self._loses_remainder
+                else found and replace(found, summary="the difference is within the remainder")
+            )
+
+        def follows(domain: Domain, left: sp.Expr, right: sp.Expr) -> bool:
+            return proofs.has_relation(domain, left, self._relation, right)
+
+        sides = [proofs.as_number(x) for x in (prepared.left, prepared.right)]
+        return proofs.prove(self.family, [], sides, follows, "it holds wherever both sides are defined")
+
+    def proof(self) -> Evidence | None:
+        return self._proof and replace(self._proof, summary=": ".join(filter(None, [self.name, self._proof.summary])))
+
+    def is_about(self, names: set[str], case: Case) -> bool:
+        return self.is_closed
+
+    def _with(self, **changes: Any) -> "Step":
+        return replace(self, prepared=replace(self._prepared, **changes))
+
+    def variants(self) -> Iterator[tuple[str, Kind]]:
+        if self.is_closed and self.sign == "=":
+            for remedy, right, family in corrections.slips(self._prepared.right, self.family):
+                yield remedy, self._with(right=right, family=family)
+
+    def in_normal_form(self) -> tuple[sp.Expr, sp.Expr]:
+        """Return the left side, and the left side less the right, as plainly as they can be written."""
+        left, right, family = self._prepared.left, self._prepared.right, self.family
+        return normal_form(left, family.definite, family.symmetric), normal_form(
+            left - right, family.definite, family.symmetric
+        )
+
+    def correction(self, case: Case) -> tuple[Reading, str] | None:
+        if not self.is_closed or self.sign not in "=→":
+            return None
+        return ("the left side is ", self.in_normal_form()[0]), proofs.scope_of(self.family)[1]
+
+    def control(self) -> "Step":
+        if self._relation in _REVERSED:
+            return replace(self._with(), sign=_REVERSED[self._relation])
+        return self._with(right=two_percent_off(self._prepared.right))
+
+
+def scope_of(symbols: Iterable[Any]) -> Scope:
+    """Return the names that a text may use: the listed symbols, those in their laws, and members such as x_i."""
+    listed = values.several("symbols", symbols, sp.Basic, 1000, "symbols or Gaussians") if symbols else ()
+    found = {y.name: y for x in listed for y in x.atoms(sp.Symbol, sp.MatrixSymbol, *RANDOM)}
+    families = {x.name: nodes.member(x, "i") for x in found.values() if isinstance(x, RANDOM) and "_" not in x.name}
+    families |= {name[:-2]: x for name, x in found.items() if isinstance(x, RANDOM) and name.endswith("_i")}
+    return Scope([name for name, x in found.items() if not x.is_Matrix], found, families)
+
+
+def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **options: Any) -> list[Step]:
+    """Read a chain of relations, or take one of SymPy's."""
+    if isinstance(statement, sp.Rel) and statement.rel_op in SIGNS:
+        sides, signs = [formulas.Reading(x, None) for x in statement.args], [statement.rel_op]
+    elif isinstance(statement, str):
+        scope = scope_of(symbols)
+
+        def read(text: formulas.Text) -> tuple[list[formulas.Reading], list[str]]:
+            parts, found = text.sides()
+            counts = {x.text for x in text.tokens if x.text in _COUNTS}
+            counted = replace(scope, count=scope.number(*counts)) if len(counts) == 1 else scope
+            return [x.read(counted) for x in parts], [x.text for x in found]
+
+        sides, signs = formulas.read_with("the statement", statement, scope, read, preamble)
+    else:
+        raise BadInput(
+            f"the statement must be text, or a relation such as sp.Eq(a, b, evaluate=False), got {values.shown(statement)}"
+        )
+    if not signs or not set(signs) <= SIGNS.keys():
+        raise BadInput("the statement needs a relation such as =, \\le or \\to, and no other")
+    names = [f"step {k}" if len(signs) > 1 else "" for k in range(1, len(sides))]
+    steps = zip(pairwise(sides), signs, names, strict=True)
+    return [
+        Step(left, SIGNS[sign], right, name=name, symbols=list(scope_of(symbols).values.values()), **options)
+        for (left, right), sign, name in steps
+    ]
