@@ -68,7 +68,7 @@ class Prompts:
                 x, y, query, target = drawn.x, drawn.y, drawn.query[:, None], drawn.target[:, None]
                 if self.queries:
                     (x, query), (y, target) = (np.split(part, [-self.queries], 1) for part in (x, y))
-                signal = target if drawn.weights is None else (query * drawn.weights[:, None]).sum(2)
+                signal = target if drawn.weights is None else law.label(query, drawn.weights)
                 by_length[law.D].append((x, y, query, target, signal))
         return [
             Batch(*(torch.from_numpy(np.concatenate(arrays)).to(self.like) for arrays in zip(*parts, strict=True)))
