@@ -10,6 +10,7 @@ from checks.asymptotes import Asymptote, Remainder
 from checks.cases import Case, Family
 from checks.proofs import scope_of
 from checks.words import Reading
+from theory.losses.series import by_power, for_large
 from theory.printing.behaviour import noise_symbols
 from theory.printing.formula import Formula, Group, write
 
@@ -35,31 +36,6 @@ def slips(formula: sp.Expr, family: Family) -> Iterator[tuple[str, sp.Expr, Fami
             yield f"with a further factor of {factor}{where}", formula + (factor - 1) * part, family
 
 
-def _for_large(loss: sp.Expr, n: sp.Symbol) -> sp.Expr:
-    """Drop the cases that large n rules out, whatever the other symbols are."""
-    gaps = {x: (x.lhs - x.rhs).as_poly(n) for x in loss.atoms(sp.Rel) if x.has(n)}
-    return loss.xreplace({x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap is not None and gap.LC().is_number})
-
-
-def _powers(part: sp.Expr, n: sp.Symbol, order: int) -> list[tuple[sp.Expr, int]]:
-    """List the factors and exponents of its series. It stays whole if no series holds for all values."""
-    if part.is_rational_function(n):
-        above, below = (sp.Poly(x, n) for x in part.as_numer_denom())
-        if below.LC().is_number:
-            return [(factor, k - order) for (k,), factor in sp.quo(above * n**order, below).terms() if factor != 0]
-    return [(part, 0)]
-
-
-def _by_power(loss: sp.Expr, n: sp.Symbol, order: int) -> dict[sp.Expr, sp.Expr]:
-    """Return each power of n with its coefficient, from the largest down to 1/n^order."""
-    found: dict[int, sp.Expr] = {}
-    for term in sp.Add.make_args(_for_large(loss, n)):
-        rest, own = term.as_independent(n, as_Add=False)
-        for factor, k in _powers(own, n, order):
-            found[k] = found.get(k, sp.S.Zero) + rest * factor
-    return {n**k: found[k] for k in sorted(found, reverse=True)} or {sp.S.One: sp.S.Zero}
-
-
 def _in_regime(loss: sp.Expr, case: Case) -> tuple[sp.Expr, Boolean]:
     """Keep of each distinction the branch that holds at a point, or else the first, and say where that is right."""
     conditions = []
@@ -82,7 +58,8 @@ def derived(case: Case, truth: Asymptote, claimed: Remainder | None) -> tuple[Re
         order = next((k for k in range(claimed.order, -1, -1) if truth.reaches(n, k)), None)
         if order is None:
             return None
-        terms, conditions = _by_power(truth.expr, n, order), sp.true
+        found, conditions = by_power(for_large(truth.expr, n), n, order), sp.true
+        terms = {n**k: x for k, x in found.items() if x != 0} or {sp.S.One: sp.S.Zero}
         ending = (" + ", Remainder(order).term(n), " as ", n, " → ∞")
     formulas = write(list(terms.values()), noise_symbols(family.task) if family.task else (), family.symbols)
     pairs = zip(terms, formulas, strict=True)
