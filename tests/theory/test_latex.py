@@ -73,7 +73,9 @@ def test_theorems_read_as_printed(text, printed):
 
 
 def test_other_printed_statements():
-    assert read_claim("formula", THEOREM_5_4) == Reading(0, Remainder(True, formula("rate", "sigma_x^2/D")), left_side="L(A^*, b^*, v)")
+    assert read_claim("formula", THEOREM_5_4) == Reading(
+        0, Remainder(True, formula("rate", "sigma_x^2/D")), left_side="L(A^*, b^*, v)"
+    )
     with pytest.raises(ValueError, match=r"L_\{noprior\}\(A_1, A_2, b_1, b_2, v\) names another formula"):
         read_claim("formula", THEOREM_5_1)
     where = condition("where", r"$v^2 > \max\{2c^2, 2(2c - 1)^2\}$,")
@@ -343,6 +345,8 @@ def test_a_preamble_gives_its_macros():
         \def\s{\sigma}\let\noise\s \DeclarePairedDelimiter\abs{\lvert}{\rvert}
         \NewDocumentCommand{\pow}{m o}{\IfNoValueTF{#2}{#1^2}{#1^{#2}}}"""
     text = r"\ratio{d} + \ratio[v]{1} + \pow{\noise} + \pow{c}[3] + \abs*{c}"
-    assert read_claim("formula", text, preamble=preamble).expr == formula("formula", "d/D + 1/v + sigma^2 + c^3 + abs(c)")
+    assert read_claim("formula", text, preamble=preamble).expr == formula(
+        "formula", "d/D + 1/v + sigma^2 + c^3 + abs(c)"
+    )
     with pytest.raises(BadInput, match="without end"):
         read_claim("formula", r"\a", preamble=r"\def\a{\a\a}")

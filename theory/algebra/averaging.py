@@ -11,13 +11,12 @@ import sympy as sp
 
 from theory.algebra import powers, stein
 from theory.algebra.normal import normal_scalar
-from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment
+from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment, is_tame
 from theory.algebra.polynomials import degree, in_letters, letters_of, opened, terms_of, with_letters
 from theory.algebra.stein import Law
 from theory.algebra.tilting import tilt
 from theory.algebra.words import Invariant, Letter, Sum, as_sum
 from theory.models import Unsupported
-from theory.models.nodes import Gaussian
 
 Laws = Mapping[sp.MatrixSymbol, Law]
 _STEP = sp.Dummy("t", real=True)
@@ -42,14 +41,51 @@ def _polynomial(expression: sp.Expr, laws: Laws) -> sp.Expr:
     return stein.averaged(in_letters(expression, laws), laws)
 
 
+def _is_tilt(factor: sp.Expr, z: sp.MatrixSymbol) -> bool:
+    return isinstance(factor, sp.exp) and all(degree(x, [z]) in (0, 1, 2) for x in in_letters(factor.exp, [z]))
+
+
+def _may_diverge(product: sp.Expr, laws: Laws) -> bool:
+    """Say whether a product without exponentials holds a pole or an inverse, or one of its letters' laws may."""
+    inner = (x for z in letters_of(product) & set(laws) for x in vars(laws[z]).values() if x.symbols & set(laws))
+    if any(_hard_letters((x * x.T).trace(), list(laws)) for x in inner):
+        return True
+    hard = _split(product, list(laws))[0]
+    calls = (x for x in hard.atoms(sp.Function, sp.Pow) if letters_of(x) & set(laws))
+    traces = (x for x in hard.atoms(Invariant) if x.letters & set(laws))
+    return not all(map(is_tame, calls)) or any(degree(x, list(laws)) is None for x in traces)
+
+
 @dataclass
 class Averaging:
     """Averages formulas, and collects what has to be positive for the results to hold."""
 
     margins: list[sp.Expr] = field(default_factory=list)
+    variances: list[sp.Expr] = field(default_factory=list)  # that must not be 0
 
     def of(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
-        """Average over these letters, each before those that its law mentions."""
+        """Average over these letters, and find where that mean exists.
+
+        One letter can average a term to 0 and so hide that it diverges in another, as in z/w. So each exponential is
+        also averaged alone, and where the rest of a term may diverge and has left no trace, its square is.
+        """
+        terms, tags, exponentials = in_letters(expression, laws), {}, set()
+        for product in terms:
+            growing, rest = sp.sift(sp.Mul.make_args(product), lambda x: isinstance(x, sp.exp), binary=True)
+            exponentials.add(sp.Mul(*growing))
+            if _may_diverge(sp.Mul(*rest), laws):
+                tags[product] = sp.Dummy(positive=True), sp.Mul(*rest)
+        if tags:
+            expression = sp.Add(*(x * product * tags.get(product, [1])[0] for product, x in terms.items()))
+        result = self._in_turn(expression, laws)
+        for witness in (*exponentials, *(rest**2 for tag, rest in tags.values() if not result.has(tag))):
+            self._in_turn(witness, laws)
+        while self.variances:  # a random one is 0 with the chance 0, unless its mean is
+            self.margins.append(self._in_turn(self.variances.pop(), laws))
+        return result.xreplace({tag: sp.S.One for tag, _ in tags.values()}) if tags else result
+
+    def _in_turn(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
+        """Average over each letter before those that its law mentions."""
         while present := [z for z in laws if z in letters_of(expression)]:
             waiting = set()
             for z in present:
@@ -82,12 +118,13 @@ class Averaging:
                 refusal = refusal or error
                 continue
             self.margins += attempt.margins
+            self.variances += attempt.variances
             return result
         raise refusal or Unsupported("the laws of these Gaussians mention each other")
 
     def _times(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, laws: Laws) -> sp.Expr:
         """Average a polynomial times factors that are none."""
-        exponentials, others = sp.sift(sp.Mul.make_args(hard), lambda x: isinstance(x, sp.exp), binary=True)
+        exponentials, others = sp.sift(sp.Mul.make_args(hard), lambda x: _is_tilt(x, z), binary=True)
         tilted, hard = tilt(sp.Add(*(x.exp for x in exponentials)), z, laws[z]), sp.Mul(*others)
         self.margins.append(tilted.margin)
         laws = {**laws, z: tilted.law} if not exponentials else {z: tilted.law}
@@ -132,11 +169,8 @@ class Averaging:
         result = sp.S.Zero
         for power, coefficient in terms_of(shifted, lambda x: x == _STEP).items():
             result += hermite_moment(function, int(sp.degree(power, _STEP)), mean) * coefficient
-        # A variance that is itself random is 0 with the chance 0.
-        if not any(isinstance(x, Gaussian) for x in letters_of(variance)):
-            has_jump = function.has(sp.sign, sp.Heaviside, sp.Piecewise)
-            if has_jump or result.xreplace({DEVIATION: 0}).has(sp.zoo, sp.nan):
-                self.margins.append(variance)
+        if function.has(sp.sign, sp.Heaviside, sp.Piecewise) or result.xreplace({DEVIATION: 0}).has(sp.zoo, sp.nan):
+            self.variances.append(variance)
         return result.xreplace({DEVIATION: sp.sqrt(sp.factor_terms(variance))})
 
     def _with_length(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, law: Law) -> sp.Expr:

@@ -1,16 +1,19 @@
-"""Numbers from formulas: float64 where its rounding is provably small, adaptive precision elsewhere."""
+"""Numbers from formulas: the balls of `balls`, and as their fast rule float64 where its rounding is provably small."""
 
+import contextlib
 import functools
+import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import mpmath
 import numpy as np
 import sympy as sp
-from sympy.core.evalf import PrecisionExhausted
 from sympy.core.relational import Relational
 from sympy.logic.boolalg import Boolean
 
+from theory.algebra import balls
+from theory.algebra.balls import Enclosure, NotReal, Point, Undecided
 from theory.models import values
 from theory.models.description import by_name
 from theory.models.errors import BadInput
@@ -18,9 +21,13 @@ from theory.plumbing.progress import each
 
 MAX_DIGITS = 1000
 MAX_POINTS = 10**7
+_INTEGRAL_DIGITS = balls.INTEGRAL_BITS // 4
 _EPS = np.finfo(float).eps
 _TINY = np.finfo(float).tiny
 _RTOL = 1e-11
+_NIL = 10.0**-_INTEGRAL_DIGITS
+_LONG_FLOAT = 100  # bits
+_PIECE = 2**15  # points, whose intermediate values stay in the cache
 
 Bounded = tuple[Any, Any]  # values, and a bound on their absolute error
 
@@ -40,7 +47,7 @@ def _times(a: Bounded, b: Bounded) -> Bounded:
 
 
 def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
-    """Running error analysis. A node that it does not know gets an infinite bound."""
+    """Carry a bound on the error through a formula. A node that is not known here gets an infinite one."""
     result: Bounded
     if node not in known:
         if node.is_Number or node.is_NumberSymbol:
@@ -70,7 +77,7 @@ def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
 
 
 def _decided(condition: Boolean, known: dict[sp.Expr, Bounded]) -> tuple[Any, Any]:
-    """Where float64 shows that a condition holds, and where that it fails."""
+    """Return where float64 shows that a condition holds, and where it shows that it fails."""
     if condition in (sp.true, sp.false):
         return np.bool_(condition == sp.true), np.bool_(condition == sp.false)
     if isinstance(condition, sp.And):
@@ -86,60 +93,52 @@ def _decided(condition: Boolean, known: dict[sp.Expr, Bounded]) -> tuple[Any, An
     return sure & holds, sure & ~holds
 
 
-def precise(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> sp.Expr | None:
-    """The value at an exact point, with the working precision raised until `digits` are right.
+def _enclosed(
+    ask: Callable[[Enclosure], Any], point: Point, digits: int, good_bits: Callable[[sp.Float], int | None]
+) -> Any:
+    """Ask with ever more bits until there is an answer. With the most, a tiny ball that still holds 0 counts as 0."""
+    least, most = (mpmath.libmp.dps_to_prec(x) for x in (digits + 20, 4 * digits + 1000))
 
-    None where the expression is not a finite real number.
+    def is_zero(node: sp.Expr) -> bool:
+        return bits == most and bool(abs(enclosure(node)) < _NIL or node.doit(deep=False).xreplace(point) == 0)
+
+    for bits in (least, 3 * least, most):
+        with balls.precision(bits), contextlib.suppress(Undecided):
+            return ask(enclosure := Enclosure(point, is_zero, good_bits))
+    return None
+
+
+def _good_bits(number: sp.Float) -> int | None:
+    """A long float in a derived formula was rounded, and its last bits are in doubt."""
+    return number._prec - 8 if number._prec > _LONG_FLOAT else None
+
+
+def precise(expression: sp.Expr, point: Point, digits: int, *, is_rounded: bool = False) -> sp.Expr | None:
+    """Return the value at an exact point to that many digits, or None if it is not a finite real number.
+
+    With `is_rounded`, the formula's long floats are inexact, and it is None too where they cancel those digits away.
     """
-    most = 4 * digits + 1000
-    for power in expression.atoms(sp.Pow):
-        if power.exp.is_negative and precise(power.base, point, 2) in (0, None):
+    bits, is_rounded = mpmath.libmp.dps_to_prec(digits), is_rounded and any(map(_good_bits, expression.atoms(sp.Float)))
+
+    def value(enclosure: Enclosure) -> sp.Expr | None:
+        try:
+            ball = enclosure(expression)
+        except NotReal:
             return None
-    try:
-        value = expression.evalf(digits, subs=dict(point), maxn=most, strict=True)
-    except PrecisionExhausted:  # a sum in it is exactly zero, which only exact arithmetic can tell
-        value = expression.xreplace(point).evalf(digits, maxn=most)
-        value = sp.S.Zero if value.is_Float and value._prec < 4 else value
-    except (ZeroDivisionError, OverflowError):
-        return None
-    if not (value.is_Number and value.is_finite):
-        return None
-    return sp.S.Zero if value.is_zero else value
+        if ball.rel_accuracy_bits() >= bits or (not is_rounded and enclosure.sign(expression) == 0):
+            return balls.middle(ball, bits)
+        raise Undecided
+
+    return _enclosed(value, point, digits, _good_bits if is_rounded else lambda _: None)
 
 
-@functools.lru_cache(maxsize=8)
-def _compiled(expression: sp.Expr, symbols: tuple[sp.Symbol, ...]) -> list[Callable[..., mpmath.mpf]]:
-    """The formula, and the same with the last bits of its decimals dropped."""
-    coarser = {x: sp.Float(sp.Float(x, precision=x._prec - 8), precision=x._prec) for x in expression.atoms(sp.Float)}
-    return [sp.lambdify(symbols, x, "mpmath", dummify=True) for x in (expression, expression.xreplace(coarser))]
-
-
-def _with_decimals(expression: sp.Expr, point: Mapping[sp.Symbol, sp.Expr], digits: int) -> sp.Expr | None:
-    """As `precise`, for a formula that holds rounded numbers. Also None where they cancel those digits away."""
-    found = []
-    for f, spare in zip(_compiled(expression, tuple(point)), (300, 200), strict=True):
-        with mpmath.workdps(digits + spare):
-            try:
-                found.append(+mpmath.mpmathify(f(*(mpmath.mpf(x.evalf(digits + spare)) for x in point.values()))))
-            except (ArithmeticError, ValueError):
-                return None
-    value, other = found
-    is_sure = isinstance(value, mpmath.mpf) and abs(other - value) * 10 ** (digits - 1) <= abs(value) < mpmath.inf
-    return sp.Float(value, digits + 2) if is_sure else None
-
-
-def holds(condition: Boolean, point: Mapping[sp.Symbol, sp.Expr]) -> bool:
-    """Whether a condition is true at an exact point."""
-    if isinstance(condition, sp.And | sp.Or):
-        return (all if isinstance(condition, sp.And) else any)(holds(x, point) for x in condition.args)
-    if isinstance(condition, Relational):
-        gap = precise(sp.Add(condition.lhs, -condition.rhs, evaluate=False), point, 5)
-        return gap is not None and bool(condition.func(gap, sp.S.Zero))
-    return bool(condition.xreplace(point) == sp.true)
+def holds(condition: Boolean, point: Point) -> bool:
+    """Say whether a condition is true at an exact point."""
+    return bool(_enclosed(lambda enclosure: enclosure.holds(condition), point, 5, lambda _: None))
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:
-    """An array of floats or, where floats would lose something, of exact SymPy numbers."""
+    """Return an array of floats or, where floats would lose something, of exact SymPy numbers."""
     if not values.is_array(value):
         number = values.scalar(name, value)
         if not number.is_number:
@@ -164,11 +163,24 @@ def _rounded(array: np.ndarray) -> Bounded:
     return value, np.where(exact, 0.0, 4 * _EPS * abs(value) + _TINY)
 
 
+def _in_floats(expression: sp.Expr, conditions: Boolean, arrays: Mapping[sp.Symbol, np.ndarray]) -> tuple[Any, ...]:
+    """Return the values, where they are accurate, and where the points are surely inside and outside the conditions."""
+    with np.errstate(all="ignore"):
+        known = {symbol: _rounded(array) for symbol, array in arrays.items()}
+        finite = functools.reduce(np.logical_and, (np.isfinite(x) for x, _ in known.values()), np.True_)
+        inside, outside = _decided(conditions, known)
+        value, error = _bounded(expression, known)
+        accurate = inside & np.isfinite(value) & (error <= _RTOL * abs(value))
+    return np.where(accurate, value, 0.0), accurate, inside, outside | ~finite
+
+
 def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any], digits: int | None = None) -> Any:
-    """A float, an mpf or a masked array; see `Expansion.evaluate`."""
+    """Return a formula's value as a float or an mpf, or its values as a masked array."""
     if digits is not None:
         known_digits = [mpmath.libmp.prec_to_dps(x._prec) - 10 for x in expression.atoms(sp.Float)]
-        digits = values.whole("digits", digits, 1, min([MAX_DIGITS, *known_digits]))
+        digits = values.whole(
+            "digits", digits, 1, min([_INTEGRAL_DIGITS if expression.has(sp.Integral) else MAX_DIGITS, *known_digits])
+        )
     symbols = by_name(expression.free_symbols | conditions.free_symbols)
     if missing := [name for name in symbols if name not in point]:
         raise BadInput(f"give a value for {', '.join(missing)}")
@@ -181,25 +193,26 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
     if np.prod(shape, dtype=float) > MAX_POINTS:
         raise BadInput(f"evaluate takes up to {MAX_POINTS:,} points at once, got the shape {shape}")
 
-    with np.errstate(all="ignore"):
-        known = {symbol: _rounded(arrays[name]) for name, symbol in symbols.items()}
-        finite = functools.reduce(np.logical_and, (np.isfinite(x) for x, _ in known.values()), np.True_)
-        inside, outside = _decided(conditions, known)
-        value, error = _bounded(expression, known)
-        accurate = inside & np.isfinite(value) & (error <= _RTOL * abs(value)) & (digits is None)
-    mask = np.broadcast_to(outside | ~finite, shape).copy()
-    result = np.where(np.broadcast_to(accurate, shape), value, 0.0).astype(float if digits is None else object)
-    inside = np.broadcast_to(inside, shape)
+    result = np.zeros(math.prod(shape), float if digits is None else object)
+    accurate, inside, mask = np.zeros((3, len(result)), bool)
 
-    value_at, no_value = precise, "the formula is not a finite real number"
-    if any(x._prec > 100 for x in expression.atoms(sp.Float)):
-        value_at, no_value = _with_decimals, f"{no_value}, or its decimals cancel; put the values in with .subs"
-    problem = ""
-    for index in map(tuple, each(np.argwhere(~mask & ~accurate), "points", "evaluate")):
-        exact = {x: values.scalar(name, np.broadcast_to(arrays[name], shape)[index]) for name, x in symbols.items()}
+    def part(name: str, where: slice | int) -> Any:
+        return np.broadcast_to(arrays[name], shape).flat[where] if arrays[name].shape else arrays[name]
+
+    for piece in (slice(start, start + _PIECE) for start in range(0, len(result), _PIECE)):
+        found = _in_floats(expression, conditions, {x: part(name, piece) for name, x in symbols.items()})
+        result[piece], accurate[piece], inside[piece], mask[piece] = found
+
+    problem, no_value = "", "the formula is not a finite real number"
+    if any(map(_good_bits, expression.atoms(sp.Float))):
+        no_value += ", or its decimals cancel; put the values in with .subs"
+    if expression.has(sp.Integral):
+        no_value += ", or its integral does not settle"
+    for index in each(np.flatnonzero(~mask & ~(accurate & (digits is None))), "points", "evaluate"):
+        exact = {x: values.scalar(name, np.asarray(part(name, index))[()]) for name, x in symbols.items()}
         if not (inside[index] or holds(conditions, exact)):
             mask[index] = True
-        elif (number := value_at(expression, exact, digits or 17)) is None:
+        elif (number := precise(expression, exact, (digits or 16) + 1, is_rounded=True)) is None:
             mask[index], problem = True, no_value
         elif digits is not None:
             result[index] = mpmath.mp.make_mpf(sp.Float(number, digits + 2)._mpf_)
@@ -208,8 +221,8 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
         else:
             mask[index], problem = True, "the value is too large for a float; pass digits="
     if shape:
-        return np.ma.MaskedArray(result, mask, shrink=False)
-    if mask:
+        return np.ma.MaskedArray(result.reshape(shape), mask.reshape(shape), shrink=False)
+    if mask[0]:
         problem = problem or f"the conditions do not hold: {conditions}"
         raise BadInput(f"at {', '.join(f'{name}={x}' for name, x in point.items())} {problem}")
-    return result[()] if digits else float(result)
+    return result[0] if digits else float(result[0])

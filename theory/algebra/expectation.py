@@ -14,9 +14,9 @@ from theory.algebra.averaging import Averaging
 from theory.algebra.conditions import all_positive
 from theory.algebra.polynomials import letters_of, opened
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
-from theory.algebra.stein import Law
+from theory.algebra.stein import MAX_POWER, Law
 from theory.algebra.tidy import readable
-from theory.algebra.words import Letter, Sum, transposed
+from theory.algebra.words import Letter, Sum, spelt_out, transposed
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.nodes import MEANS, RANDOM, TOTALS, Gaussian, GaussianNumber, SmallestEigenvalue, as_number
@@ -78,6 +78,9 @@ class Derivation:
         def as_matrix(z: GaussianNumber) -> sp.Expr:
             return sp.Trace(Gaussian.of(z.name, 1, 1, z.covariance, z.mean))
 
+        powers = (x for x in expression.atoms(sp.Pow, sp.MatPow) if x.exp.is_Rational and abs(x.exp) > MAX_POWER)
+        if any(x.has(*RANDOM) for x in powers):
+            raise Unsupported(f"something random has an exponent above {MAX_POWER}, the limit")
         expression = marked(explicit.lettered(expression, self.given), self.definite)
         return expression.replace(lambda x: isinstance(x, GaussianNumber), as_matrix)
 
@@ -99,12 +102,9 @@ class Derivation:
 
     def put(self, expression: sp.Basic) -> Any:
         """Return a formula in SymPy's own traces, with the explicit matrices put back in."""
-        shown = written(expression)
-        return (
-            explicit.put(shown, self.given)
-            if any(x.name in self.given for x in shown.atoms(sp.MatrixSymbol))
-            else shown
-        )
+        if all(x.name not in self.given for x in letters_of(expression) | expression.atoms(sp.MatrixSymbol)):
+            return written(expression)
+        return written(explicit.put(spelt_out(expression), self.given))
 
     def finished(self, result: sp.Expr | Sum) -> Any:
         """Return a number or a matrix as users see it."""

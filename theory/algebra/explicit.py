@@ -7,7 +7,6 @@ fractions would grow too long, as those of large matrices of floats do. Then it 
 import contextlib
 import math
 import operator
-import threading
 from collections.abc import Mapping
 from functools import cache, reduce
 from typing import Any
@@ -17,18 +16,19 @@ import mpmath
 import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
+from theory.algebra import balls
 from theory.algebra.words import Given, GivenSymmetric
 from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
 from theory.models.nodes import Selector, SmallestEigenvalue
 
-DIGITS = 60  # of results that are rounded
+DIGITS = abstract.DIGITS
+MAX_PRODUCTS = 200_000  # of terms in the symbols of explicit matrices, which take some seconds
 _CARRIED_BITS = 1000
 _CANCELLED = sp.Float("1e-200")  # what is left of a sum that is 0, at that precision
 _EXACT_BITS = 4000  # of a matrix's size times its common denominator
 _SYMBOLIC_INVERSE = {1: 100, 2: 100, 3: 12, 4: 4, 5: 2}  # by size, how many symbols a full matrix may hold
-_PRECISION = threading.RLock()  # FLINT's is global
 
 Scaled = tuple[sp.Expr, Any]  # a scalar, and a DomainMatrix or an arb_mat
 
@@ -49,16 +49,17 @@ def _is_long(matrix: sp.MatrixBase) -> bool:
 def _ball(number: sp.Expr) -> Any:
     if not number.is_number:
         raise _OtherArithmetic
-    exact = number if number.is_Rational else sp.Rational(number.evalf(_CARRIED_BITS // 3))
-    ball = flint.arb(flint.fmpq(exact.p, exact.q))
-    return ball * flint.arb(1, 2.0**-number._prec) if number.is_Float and number._prec < _CARRIED_BITS else ball
+    if number.is_Float:
+        return balls.ball_of(number, number._prec if number._prec < _CARRIED_BITS else None)
+    return balls.ball_of(number if number.is_Rational else number.evalf(_CARRIED_BITS // 3))
 
 
 def _as_float(ball: Any) -> sp.Expr:
-    if ball.contains(0):
-        return sp.S.Zero
-    mantissa, exponent = map(int, ball.mid().man_exp())
-    return sp.Float(mpmath.libmp.from_man_exp(mantissa, exponent), precision=_CARRIED_BITS)
+    return balls.middle(ball, _CARRIED_BITS)
+
+
+def _term_count(array: DomainMatrix) -> int:
+    return sum(len(x) if array.domain.is_PolynomialRing else 1 for x in array.iter_values())
 
 
 def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
@@ -75,6 +76,7 @@ class _Evaluator:
     def __init__(self, given: Mapping[str, sp.Expr], in_balls: bool, has_symbols: bool) -> None:
         self.given, self.in_balls, self.has_symbols = given, in_balls, has_symbols
         self.matrix, self.product, self.scalar = cache(self._matrix), cache(self._product), cache(self._scalar)
+        self.flat, self.work = cache(self._flat), 0
 
     def _held(self, matrix: sp.MatrixBase) -> Scaled:
         if self.in_balls:
@@ -92,7 +94,17 @@ class _Evaluator:
     def _product(self, factors: tuple[sp.MatrixExpr, ...]) -> Scaled:
         if len(factors) == 1:
             return self.matrix(factors[0])
-        (a, left), (b, right) = self.product(factors[:-1]), self.matrix(factors[-1])
+        return self._times(self.product(factors[:-1]), self.matrix(factors[-1]))
+
+    def _times(self, first: Scaled, second: Scaled) -> Scaled:
+        (a, left), (b, right) = first, second
+        if not self.in_balls and (left.domain.is_Composite or right.domain.is_Composite):
+            self.work += _term_count(left) * _term_count(right) // left.shape[1]
+        if self.work > MAX_PRODUCTS:
+            raise Unsupported(
+                f"these matrices hold too many symbols: they need more than {MAX_PRODUCTS:,} products of terms, the "
+                "limit; give numbers with .subs, write a matrix as sp.MatrixSymbol, or use simulate"
+            )
         return a * b, left * right
 
     def _inverse(self, node: sp.MatrixExpr) -> Scaled:
@@ -142,9 +154,29 @@ class _Evaluator:
         scale, array = self.matrix(node.base) if exponent > 0 else self._inverse(node.base)
         return scale ** abs(exponent), array ** int(abs(exponent))
 
+    def _flat(self, factors: tuple[sp.MatrixExpr, ...], is_row: bool) -> Scaled:
+        """Lay out the entries of a product in a row, or those of its transpose in a column."""
+        scale, array = self.product(factors)
+        array = array if is_row else array.transpose()
+        if self.in_balls:
+            row = flint.arb_mat([array.entries()])
+        else:
+            rows, cols = array.shape
+            entries = {(0, i * cols + j): x for (i, j), x in array.to_dok().items()}
+            row = DomainMatrix.from_dok(entries, (1, rows * cols), array.domain)
+        return scale, row if is_row else row.transpose()
+
     def _trace(self, node: sp.MatrixExpr) -> sp.Expr:
-        scale, array = self.matrix(node)
-        return scale * (_as_float(array.trace()) if self.in_balls else array.domain.to_sympy(sum(array.diagonal())))
+        """The trace of a product is the inner product of its halves, which many words share."""
+        if node.is_MatMul and (half := len(node.args) // 2) and all(x.is_Matrix for x in node.args):
+            scale, array = self._times(self.flat(node.args[:half], True), self.flat(node.args[half:], False))
+        else:
+            scale, array = self.matrix(node)
+        return scale * (
+            _as_float(array.trace())
+            if self.in_balls
+            else array.domain.to_sympy(sum(array.diagonal(), array.domain.zero))
+        )
 
     def _least_eigenvalue(self, node: sp.MatrixExpr) -> sp.Expr:
         if (matrix := self.explicit(node)).is_diagonal():
@@ -164,10 +196,11 @@ class _Evaluator:
 
     def is_explicit(self, node: sp.Basic) -> bool:
         """Say whether every matrix in a formula has entries at this point."""
-        sizes = (x for matrix in node.atoms(sp.Identity, sp.ZeroMatrix, sp.OneMatrix, Selector) for x in matrix.shape)
-        return all(isinstance(self.given.get(x.name), sp.MatrixBase) for x in node.atoms(sp.MatrixSymbol)) and all(
-            abstract.replaced(sp.S(x), self.given).is_Integer for x in sizes
-        )
+        if isinstance(node, sp.MatrixSymbol):
+            return isinstance(self.given.get(node.name), sp.MatrixBase)
+        if isinstance(node, sp.Identity | sp.ZeroMatrix | sp.OneMatrix | Selector):
+            return all(abstract.replaced(sp.S(x), self.given).is_Integer for x in node.shape)
+        return all(map(self.is_explicit, node.args))
 
     def _scalar(self, node: sp.Basic) -> sp.Basic:
         is_definite = (
@@ -192,7 +225,7 @@ def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
     """Put checked values in by name. Where they had to be rounded, the result has 60 digits."""
     matrices = [x for x in given.values() if isinstance(x, sp.MatrixBase)]
     attempts = [(False, False), (True, False), (False, True)][any(map(_is_long, matrices)) :]
-    with _PRECISION, flint.ctx.workprec(_CARRIED_BITS):
+    with balls.precision(_CARRIED_BITS):
         for attempt in attempts:
             with contextlib.suppress(_OtherArithmetic):
                 result = _Evaluator(given, *attempt).scalar(expression)
@@ -219,8 +252,9 @@ def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:
         given[name] = matrix
         return scale * (GivenSymmetric if matrix == matrix.T else Given)(name, *matrix.shape)
 
-    matrices = sorted(expression.atoms(sp.ImmutableMatrix), key=lambda x: (x.shape, str(x[:2])))
-    return expression.xreplace({x: letter(x) for x in matrices})
+    whole = sp.Tuple(expression)  # an explicit matrix itself would look only at its entries
+    matrices = sorted(whole.atoms(sp.ImmutableMatrix), key=lambda x: (x.shape, str(x[:2])))
+    return whole.xreplace({x: letter(x) for x in matrices})[0]
 
 
 def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> Any:

@@ -160,7 +160,7 @@ def _absorbed(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
     assert isinstance(letter.base, Sum)
     lead, x = letter.base.terms[-1]
     found, end = word[k + 1 : k + 1 + len(lead)], k + 1 + len(lead)
-    if len(letter.base.terms) == 1 or len(found) < len(lead) or not _starts_with(found, lead):
+    if len(found) < len(lead) or not _starts_with(found, lead):
         return None
     rest = Sum(letter.base.terms[:-1], letter.shape)
     surplus = found[-1].to_the(found[-1].power - lead[-1].power)
@@ -172,7 +172,7 @@ def _absorbed_before(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
     assert isinstance(letter.base, Sum)
     lead, x = letter.base.terms[-1]
     start = k - len(lead)
-    if len(letter.base.terms) == 1 or start < 0 or not _starts_with(word[start:k][::-1], lead[::-1]):
+    if start < 0 or not _starts_with(word[start:k][::-1], lead[::-1]):
         return None
     rest = Sum(letter.base.terms[:-1], letter.shape)
     surplus = word[start].to_the(word[start].power - lead[0].power)

@@ -12,7 +12,7 @@ VALUE = sp.Dummy("u", real=True)
 DEVIATION = sp.Dummy("s", positive=True)
 _STANDARD = sp.Symbol("zeta", real=True)
 _SIZE = sp.Dummy("size", positive=True)
-_TAME = (sp.tanh, sp.erf, sp.atan, sp.sin, sp.cos, sp.Abs, sp.sign, sp.Heaviside, sp.Piecewise, sp.exp, sp.log)
+_TAME = (sp.tanh, sp.erf, sp.atan, sp.sin, sp.cos, sp.Abs, sp.sign, sp.Heaviside, sp.Piecewise)
 
 
 def _density(z: sp.Expr) -> sp.Expr:
@@ -37,30 +37,42 @@ def _closed(function: sp.Expr, mean: sp.Expr) -> sp.Expr | None:
     for side in (1, -1):
         for term in sp.Add.make_args(sp.expand(function.subs(VALUE, side * _SIZE))):
             coefficient, power = term.as_coeff_exponent(_SIZE)
-            if coefficient.has(_SIZE) or (moment := _half_moment(power, side * mean)) is None:
+            is_complex = coefficient.has(sp.I) or any(x.base.is_negative for x in coefficient.atoms(sp.Pow))
+            if is_complex or coefficient.has(_SIZE) or (moment := _half_moment(power, side * mean)) is None:
                 return None
             parts.append(coefficient * moment)
     return sp.Add(*parts)
 
 
+def is_tame(part: sp.Expr) -> bool:
+    """Say whether a power or a call surely has no pole, and grows at most like an exponential."""
+    if not (part.is_Pow or isinstance(part, sp.log)):
+        return isinstance(part, _TAME)
+    if part.is_Pow and part.exp.is_positive and (part.exp.is_integer or part.base.is_nonnegative):
+        return True
+    floor = part.args[0].xreplace({x: 0 for x in part.args[0].atoms(sp.exp) if not _is_linear(x.exp)})
+    return bool(part.args[0].is_positive and sp.S(floor).is_positive)
+
+
+def _is_linear(form: sp.Expr) -> bool:
+    return not form.diff(VALUE).has(VALUE)
+
+
 def _check_growth(function: sp.Expr) -> None:
     """Refuse a function that may have a pole, or outgrow the density."""
-    for part in (x for x in function.atoms(sp.Function, sp.Pow) if x.has(VALUE)):
-        if part.is_Pow:
-            is_whole = part.exp.is_Integer and part.exp > 0
-            is_safe = not part.exp.has(VALUE) and (
-                is_whole or part.base.is_positive or (part.base.is_nonnegative and part.exp.is_positive)
-            )
-        elif isinstance(part, sp.exp):
-            is_safe = not part.exp.diff(VALUE).has(VALUE) or part.exp.is_nonpositive
+    for part in (x for x in function.atoms(sp.Function, sp.Pow, sp.Integral) if x.has(VALUE)):
+        if isinstance(part, sp.exp):
+            is_safe = _is_linear(part.exp) or part.exp.is_nonpositive
         else:
-            is_safe = isinstance(part, _TAME) and (not isinstance(part, sp.log) or part.args[0].is_positive)
+            is_safe = is_tame(part) and not (part.is_Pow and part.exp.has(VALUE))
         if not is_safe:
             raise Unsupported(f"the mean of {part.xreplace({VALUE: sp.Symbol('u')})} over a normal u may not exist")
 
 
 def hermite_moment(function: sp.Expr, order: int, mean: sp.Expr) -> sp.Expr:
     """Return E f⁽ᵏ⁾(u) = E f(u)·He_k((u − mean)/s)/sᵏ, for a function of VALUE ~ N(mean, DEVIATION²)."""
+    if order and _closed(function, mean) is None:  # a zero of He must not hide a pole
+        _check_growth(function)
     closed = _closed(function * sp.hermite_prob(order, (VALUE - mean) / DEVIATION), mean)
     if closed is not None:
         return sp.expand(closed / DEVIATION**order, power_exp=False)

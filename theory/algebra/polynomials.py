@@ -1,5 +1,6 @@
 """A scalar formula as a polynomial in some of its traces."""
 
+import math
 from collections.abc import Callable, Collection
 from functools import cache, reduce
 
@@ -20,6 +21,11 @@ def _added(pairs: list[tuple[sp.Expr, sp.Expr]]) -> Terms:
     return {product: x for product, parts in like.items() if (x := sp.Add(*parts)) != 0}
 
 
+def _check_count(count: int) -> None:
+    if count > MAX_PRODUCTS:
+        raise Unsupported(f"multiplied out, this formula has more than {MAX_PRODUCTS:,} terms, the limit")
+
+
 def terms_of(expression: sp.Expr, varies: Callable[[sp.Basic], bool]) -> Terms:
     """Multiply out as far as it concerns the symbols that vary. A function of those stays one factor."""
 
@@ -28,8 +34,7 @@ def terms_of(expression: sp.Expr, varies: Callable[[sp.Basic], bool]) -> Terms:
         return varies(node) if node.is_Symbol else any(map(depends, node.args))
 
     def times(left: Terms, right: Terms) -> Terms:
-        if len(left) * len(right) > 2 * MAX_PRODUCTS:
-            raise Unsupported(f"multiplied out, this formula has more than {MAX_PRODUCTS:,} terms, the limit")
+        _check_count(len(left) * len(right) // 2)
         pairs = ((terms(p * q), a * b) for p, a in left.items() for q, b in right.items())  # a root may square
         return _added([(product, x * y) for inner, x in pairs for product, y in inner.items()])
 
@@ -43,6 +48,7 @@ def terms_of(expression: sp.Expr, varies: Callable[[sp.Basic], bool]) -> Terms:
         if node.is_Add:
             return _added([pair for x in node.args for pair in terms(x).items()])
         if is_sum(node):
+            _check_count(math.comb(len(terms(node.base)) + int(node.exp) - 1, int(node.exp)))
             return reduce(times, [terms(node.base)] * int(node.exp))
         varying, fixed = sp.sift(sp.Mul.make_args(node), depends, binary=True)
         sums, plain = sp.sift(varying, is_sum, binary=True)

@@ -9,16 +9,17 @@ Here a word is a string with one character for each letter, since strings are qu
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 
 import sympy as sp
 
-from theory.algebra.words import Invariant, Letter, Sum, Word, as_sum
+from theory.algebra.words import Invariant, Letter, Sum, Word, alone
 from theory.models import Unsupported
 
 MAX_DEGREE = 24  # in one Gaussian matrix
+MAX_POWER = 200  # in one Gaussian number or vector
 MAX_TERMS = 1_500_000  # that one average may add up, which takes a few seconds
 
 Product = tuple[str, ...]  # of traces, each as its first word in sort order, and of scalars, each as one character
@@ -37,7 +38,8 @@ class Law:
 class _Alphabet:
     """Spells letters and scalars as characters, and reads products back."""
 
-    def __init__(self) -> None:
+    def __init__(self, random: Collection[sp.MatrixSymbol]) -> None:
+        self.random = random
         self.characters: dict[Letter | sp.Expr, str] = {}
         self.meanings: dict[str, Letter | sp.Expr] = {}
         self.mirror: dict[int, int] = {}
@@ -52,8 +54,8 @@ class _Alphabet:
         return self.characters[item]
 
     def spelt(self, word: Word) -> str:
-        """A positive power is written out, so that each occurrence of a letter can be paired."""
-        parts = ((x.to_the(1), int(x.power)) if x.power.is_Integer and x.power > 0 else (x, 1) for x in word)
+        """A power of a random letter is written out, so that each occurrence can be paired."""
+        parts = ((x.to_the(1), int(x.power)) if x.base in self.random else (x, 1) for x in word)
         return "".join(self.character(x) * times for x, times in parts)
 
     def terms(self, matrix: Sum) -> list[tuple[Product, str]]:
@@ -66,15 +68,15 @@ class _Alphabet:
         return min(x[k:] + x[:k] for x in (word, self.transposed(word)) for k in range(len(x)))
 
     def _value(self, word: str) -> sp.Expr:
-        letters = [self.meanings[x] for x in word]
-        return as_sum(*letters).trace() if isinstance(letters[0], Letter) else letters[0]
+        letters = tuple(self.meanings[x] for x in word)
+        return alone(letters).trace() if isinstance(letters[0], Letter) else letters[0]
 
 
 class _Moments:
     """The means of products of traces, under independent laws. A letter comes before those in its law."""
 
     def __init__(self, laws: Mapping[sp.MatrixSymbol, Law]) -> None:
-        self.alphabet = alphabet = _Alphabet()
+        self.alphabet = alphabet = _Alphabet(laws)
         self.laws = {
             alphabet.character(Letter(z)): (
                 alphabet.character(Letter(z).T),
@@ -136,11 +138,9 @@ class _Moments:
             words += [self.alphabet.first(self.alphabet.spelt(invariant.word))] * int(times)
         joined = "".join(words)
         for z, (mirrored, _, _, (_, columns)) in self.laws.items():
-            if (
-                self.alphabet.meanings[columns] != 1
-                and (degree := joined.count(z) + joined.count(mirrored)) > MAX_DEGREE
-            ):
-                raise Unsupported(f"this average has the degree {degree} in one matrix, and the limit is {MAX_DEGREE}")
+            degree, is_vector = joined.count(z) + joined.count(mirrored), self.alphabet.meanings[columns] == 1
+            if degree > (limit := MAX_POWER if is_vector else MAX_DEGREE):
+                raise Unsupported(f"this average has the degree {degree} in one Gaussian, and the limit is {limit}")
         return tuple(sorted(words))
 
 

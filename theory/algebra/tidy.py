@@ -46,6 +46,8 @@ def compact(expression: sp.Expr) -> sp.Expr:
         abs(x.p) > _FACTOR_DEGREE for power in expression.atoms(sp.exp, sp.Pow) for x in power.exp.atoms(sp.Rational)
     ):
         return expression  # SymPy takes exp(7.7317) for a polynomial of degree 77317
+    if any(x.q.bit_length() > 4 * DIGITS for x in expression.atoms(sp.Rational)):
+        return expression  # SymPy would first look for a prime of thousands of digits
     if len({x.base for x in expression.atoms(sp.Pow) if x.base.is_Add and x.exp.is_negative}) > _FACTOR_DENOMINATORS:
         return expression
     factored = sp.factor(_multiplied_out(expression) if node_count(expression) > _NESTED else expression)

@@ -62,7 +62,7 @@ def squeezed(Q: Sum, covariance: Sum, *, as_ratio: bool = True) -> tuple[sp.Expr
     identity, size = Sum.identity(Q.rows), Q.rows
     precision = identity - covariance * Q * 2
     if precision.multiple is not None:
-        margin = sp.factor(precision.multiple)
+        margin = 1 - sp.factor(1 - precision.multiple)
         numerator, denominator = sp.fraction(sp.together(margin))
         ratio = denominator / numerator
         is_long = ratio.is_number and size.is_number and size > _EXACT_DIMENSION and ratio != 1

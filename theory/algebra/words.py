@@ -6,6 +6,7 @@ them. Here a trace or a determinant is an `Invariant`, which SymPy takes for a p
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
 from operator import mul
 from typing import TypeAlias
@@ -75,7 +76,7 @@ class Letter:
     power: sp.Rational = sp.S.One
     is_transposed: bool = False
 
-    @property
+    @cached_property
     def is_explicit(self) -> bool:
         return isinstance(self.base, sp.MatrixBase)
 
@@ -94,6 +95,10 @@ class Letter:
         if isinstance(self.base, Sum):
             return self.base.symbols
         return frozenset([self.base] if isinstance(self.base, sp.MatrixSymbol) else [])
+
+    @cached_property
+    def size(self) -> int | Fraction:
+        return abs(self.power.p if self.power.q == 1 else Fraction(self.power.p, self.power.q))
 
     def __hash__(self) -> int:
         return hash(self.name)
@@ -124,8 +129,7 @@ class Letter:
         return Letter(self.base, sp.Rational(power), self.is_transposed)
 
     def has_base_of(self, other: "Letter") -> bool:
-        is_square = self.shape[0] == self.shape[1]
-        return is_square and self.is_transposed == other.is_transposed and self.base == other.base
+        return self.is_transposed == other.is_transposed and self.base == other.base and self.shape[0] == self.shape[1]
 
     @cached_property
     def written(self) -> sp.MatrixExpr:
@@ -134,9 +138,9 @@ class Letter:
         return base if self.power == 1 else sp.Inverse(base) if self.power == -1 else sp.MatPow(base, self.power)
 
 
-def rank_of(word: Word) -> tuple[sp.Rational, int, tuple[str, ...]]:
+def rank_of(word: Word) -> tuple[int | Fraction, int, tuple[str, ...]]:
     """Sorts the simplest words first."""
-    return sum(abs(x.power) for x in word), sum(x.name.count("!") for x in word), tuple(x.name for x in word)
+    return sum(x.size for x in word), sum(x.name.count("!") for x in word), tuple(x.name for x in word)
 
 
 def transposed(word: Word) -> Word:
@@ -309,17 +313,27 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
     return Sum(((word, sp.S.One),), shape)
 
 
+@lru_cache(maxsize=2**12)
+def _stay_apart(x: Letter, y: Letter) -> bool:
+    """Say whether two matrices in a row neither join nor change places."""
+    return 1 not in x.shape and as_sum(x, y) == alone((x, y))
+
+
 @lru_cache(maxsize=2**14)
 def _trace(word: Word, size: sp.Expr) -> sp.Expr:
     """The same for each rotation of the word, and of its transpose."""
     if not word:
         return size
     forms = []
-    for turned in (*rotations(word), *rotations(transposed(word))):
-        joined = as_sum(*turned)
-        if len(joined.terms) != 1 or len(joined.terms[0][0]) != len(word) or joined.terms[0][1] != 1:
-            return joined.trace()
-        forms.append(joined.terms[0][0])
+    for way in (word, transposed(word)):
+        if all(map(_stay_apart, way, (*way[1:], way[0]))):  # then no rotation has to be spelt
+            forms.append(min(rotations(way), key=lambda turned: [x.name for x in turned]))
+            continue
+        for turned in rotations(way):
+            joined = as_sum(*turned)
+            if len(joined.terms) != 1 or len(joined.terms[0][0]) != len(word) or joined.terms[0][1] != 1:
+                return joined.trace()
+            forms.append(joined.terms[0][0])
     if len(word) == 1 and word[0].is_explicit:
         return word[0].base.trace()
     return Invariant(sp.Trace, alone(min(forms, key=rank_of)))

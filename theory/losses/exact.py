@@ -12,6 +12,7 @@ from theory.losses.estimators import risks
 from theory.losses.exact_result import ExactLoss, from_closed_form
 from theory.losses.quadrature import close_heads
 from theory.losses.quadrature import integral as quadrature
+from theory.losses.typed_heads import as_heads
 from theory.models import (
     OLS,
     AnyTask,
@@ -73,7 +74,7 @@ def _closed_parts(model: Predictor, task: AnyTask) -> list[tuple[sp.Expr, AnyTas
     parts, refusal = [], None
     for weight, part in each(components(task), "tasks", "exact_loss"):
         try:
-            excess = first_answer("exact_loss", "use simulate", RULES, [model], part)
+            excess = first_answer("exact_loss", "use simulate", RULES, [as_heads(model, part.d)], part)
         except Unsupported as error:
             refusal = refusal or error
             continue
@@ -95,7 +96,7 @@ def closed_form(model: PredictorLike, task: AnyTask) -> sp.Expr | None:
 
 def quadrature_pair(model: Predictor, task: Task | SparseTask) -> tuple[Attention, Task]:
     """The `isotropic_pair`. Its heads have b = 0, so the second moments of a sparse prior are all that counts."""
-    pair = isotropic_pair(model, with_gaussian_prior(task))
+    pair = isotropic_pair(as_heads(model, task.d), with_gaussian_prior(task))
     if pair is None:
         raise Unsupported(
             f"exact_loss needs {ISOTROPIC}, and a query whose covariance is a multiple of the examples'; "

@@ -6,16 +6,17 @@ import operator
 import sys
 import warnings
 from dataclasses import dataclass
-from itertools import product
 from typing import Any
 
 import numpy as np
 import sympy as sp
+from flint import arb
 from numpy.typing import DTypeLike
 from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
+from theory.algebra import balls
 from theory.algebra.normal import shortened
 from theory.losses.series import where_defined
 from theory.losses.setting import covariance_symbols
@@ -108,10 +109,9 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         value = operation(a._value, b._value)
         if not math.isfinite(value):
             return ExactLoss(value, 0.0)
-        # Each operation is monotone in each operand here, so the ends of the two intervals bound the rest.
-        ends = product(*((sp.Rational(x) - sp.Rational(e), sp.Rational(x) + sp.Rational(e)) for x, e in _pairs(a, b)))
-        error = max(abs(operation(*(sp.Float(x, 40) for x in end)) - value) for end in ends)
-        return ExactLoss(value, math.nextafter(float(error), math.inf) if error else 0.0)
+        with balls.precision(128):
+            error = (operation(a._ball, b._ball) - value).abs_upper()
+        return ExactLoss(value, 0.0 if error.is_zero() else math.nextafter(float(error), math.inf))
 
     def _compared(self, operation: Operation, other: object) -> bool | Boolean:
         if (operand := _as_loss(other)) is None:
@@ -158,6 +158,10 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         """Whether the float is the value itself."""
         return self.error == 0 or bool(self.expr is not None and self.expr.is_Integer and abs(self.expr) < 2**53)
 
+    @property
+    def _ball(self) -> balls.Ball:
+        return arb(min(float(self), sys.float_info.max), 0 if self._is_sharp else self.error)  # x/∞ is finite
+
     def _formula(self) -> Formula:
         return write([self._sympy_()], self._noise)[0]
 
@@ -188,10 +192,6 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
     def _repr_latex_(self) -> str | None:
         return rf"$\displaystyle {sp.latex(self)}$" if self._value is None else None
-
-
-def _pairs(*losses: ExactLoss) -> list[tuple[float, float]]:
-    return [(min(float(x), sys.float_info.max), 0.0 if x._is_sharp else x.error) for x in losses]  # x/∞ is finite
 
 
 def _as_loss(x: Any) -> ExactLoss | None:

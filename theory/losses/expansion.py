@@ -9,6 +9,7 @@ from theory.algebra.tidy import readable
 from theory.losses import exact, ratio_of_sums, scalar_layers, softmax
 from theory.losses.expansion_result import Expansion
 from theory.losses.series import Series, by_power, for_large, weighted_sum, where_defined
+from theory.losses.typed_heads import as_heads
 from theory.models import (
     AnyTask,
     Attention,
@@ -31,7 +32,7 @@ MAX_ORDER = 6
 
 def _softmax(model: Attention, task: Task | SparseTask, order: int) -> Series:
     if model.activation == "linear":
-        raise Unsupported("linear heads have a closed form")
+        raise NotForThisRule("linear heads have a closed form")
     return softmax.series(model, task, order)
 
 
@@ -124,6 +125,8 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
-    series = [first_answer("expand", "use simulate", RULES, [model], part, order) for _, part in parts]
+    series = [
+        first_answer("expand", "use simulate", RULES, [as_heads(model, part.d)], part, order) for _, part in parts
+    ]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
     return Expansion(model, task, total, size, order)

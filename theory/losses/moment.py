@@ -1,5 +1,6 @@
 """`expect`, and its result."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +74,11 @@ class Moment(LikeExpression[sp.Expr]):
         return rf"$\displaystyle {sp.latex(self)}$"
 
 
+def _family(z: Any) -> str:
+    """Return a Gaussian's name, less the index if a sum runs over it, under any of the names that it takes there."""
+    return re.sub(r"_(i\d*|'\d+|:)$", "_", z.name)
+
+
 def expect(expression: sp.Expr, over: Any = None) -> Moment:
     """Work out the expectation of a formula in Gaussians, in traces and determinants, for every dimension.
 
@@ -106,19 +112,11 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
     """
     if isinstance(expression, LikeExpression):
         expression = sp.sympify(expression)
-    expression = (
-        sp.S(expression)
-        if isinstance(expression, sp.MatrixExpr | sp.MatrixBase)
-        else values.scalar("expression", expression)
-    )
-    gaussians = expression.atoms(*RANDOM)
-    chosen = (
-        gaussians
-        if over is None
-        else set(over)
-        if isinstance(over, Iterable) and not isinstance(over, sp.Basic)
-        else {over}
-    )
+    is_matrix = isinstance(expression, sp.MatrixExpr | sp.MatrixBase)
+    expression = sp.S(expression) if is_matrix else values.scalar("expression", expression)
+    gaussians = chosen = expression.atoms(*RANDOM)
+    if over is not None:
+        chosen = set(over if isinstance(over, Iterable) and not isinstance(over, sp.Basic) else [over])
     if strangers := [x for x in chosen if not isinstance(x, RANDOM)]:
         raise BadInput(f"over must be a Gaussian or a list of them, got {values.shown(strangers[0])}")
     if held := [z for z in gaussians - chosen if sp.Tuple(z.mean, z.covariance).has(*chosen)]:
@@ -126,10 +124,10 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
             f"{held[0]} is held fixed, though its law depends on what is averaged; that needs a posterior"
         )
     try:
-        found, conditions = expectation(expression, lambda z: z.name not in {x.name for x in chosen})
+        found, conditions = expectation(expression, lambda z: _family(z) not in set(map(_family, chosen)))
     except Unsupported as error:
         raise Unsupported(f"expect has no closed form for this: {error}. montecarlo.average estimates it") from None
     if conditions == sp.false:
-        raise Unsupported("an integral in this expectation diverges")
+        raise Unsupported("an integral that this expectation needs diverges")
     symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians
     return Moment(found, conditions, frozenset(definite_symbols(z.covariance for z in gaussians)), frozenset(symbols))

@@ -2,7 +2,8 @@
 
 import functools
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import mpmath
 import sympy as sp
@@ -13,11 +14,11 @@ from theory.models import values
 from theory.models.errors import BadInput
 from theory.models.nodes import TOTALS, GaussianNumber
 
-_DIGITS = 60
+DIGITS = 60  # of results that are rounded
 
 
 def symbols_in(value: sp.Basic) -> set[sp.Symbol | sp.MatrixSymbol]:
-    """Its free symbols, and those in the sizes of its matrices, which SymPy leaves out."""
+    """Return a formula's free symbols, and those in the sizes of its matrices, which SymPy leaves out."""
     symbols = set(value.free_symbols)
     matrices = [value] if values.is_abstract(value) else []
     matrices += [x for x in symbols if x.is_Matrix]
@@ -25,7 +26,7 @@ def symbols_in(value: sp.Basic) -> set[sp.Symbol | sp.MatrixSymbol]:
 
 
 def checked_values(symbols: Mapping[str, sp.Basic], given: Mapping[str, object]) -> dict[str, sp.Expr]:
-    """Values that suit the symbols of their names. An explicit matrix also settles a size that is a plain symbol."""
+    """Check values against the symbols of their names. An explicit matrix also settles a size that is a symbol."""
     result = {name: values.scalar(name, x) for name, x in given.items() if not symbols[name].is_Matrix}
     matrices = {name: _matrix_for(symbols[name], x) for name, x in given.items() if symbols[name].is_Matrix}
     for name, x in matrices.items():
@@ -55,7 +56,7 @@ def _matrix_for(symbol: sp.MatrixSymbol, value: object) -> sp.Expr:
 
 
 def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
-    """With symbols replaced by name, and whatever has only explicit matrices in it worked out."""
+    """Replace symbols by name, and work out whatever then has only explicit matrices in it."""
     if isinstance(node, sp.Symbol | sp.MatrixSymbol | GaussianNumber) and node.name in given:
         return _worked_out(given[node.name])
     if isinstance(node, sp.MatrixBase):
@@ -108,16 +109,25 @@ def explicit_power(matrix: sp.MatrixBase, exponent: sp.Expr) -> sp.ImmutableMatr
         raise BadInput(f"the matrix {values.shown(matrix.tolist())} is singular, so it has no inverse") from None
 
 
+def of_spectrum(matrix: sp.MatrixBase, function: Callable[[Any, int], Any], digits: int) -> sp.ImmutableMatrix:
+    """Map each eigenvalue of a symmetric matrix, with its place from the least. The work has that many digits."""
+    context = mpmath.mp.clone()  # the shared one belongs to the user
+    context.dps = digits
+    variances, axes = context.eigsy(context.matrix(matrix.evalf(digits).tolist()))
+    result = axes * context.diag([function(x, k) for k, x in enumerate(variances)]) * axes.T
+    return sp.ImmutableMatrix([[sp.Float(x._mpf_, DIGITS) for x in row] for row in result.tolist()])
+
+
 def _root(matrix: sp.MatrixBase, degree: int) -> sp.MatrixBase:
     matrix = values.covariance("a matrix under a root", matrix)
     if matrix.is_diagonal():
         return matrix.applyfunc(lambda x: sp.root(x, degree))
+    if matrix.free_symbols and matrix.rows == degree == 2:  # by Cayley–Hamilton
+        root = sp.sqrt(matrix.det())
+        return (matrix + root * sp.eye(2)) / sp.sqrt(matrix.trace() + 2 * root)
     if matrix.free_symbols:
-        raise values.Unsupported("the root of a matrix needs numbers, or a diagonal matrix")
-    with mpmath.workdps(degree * _DIGITS + 10):
-        variances, axes = mpmath.eigsy(mpmath.matrix(matrix.evalf(mpmath.mp.dps).tolist()))
-        root = axes * mpmath.diag([mpmath.root(max(x, 0), degree) for x in variances]) * axes.T
-        rounded = sp.ImmutableMatrix([[sp.Float(x, _DIGITS) for x in row] for row in root.tolist()])
-    exact = rounded.applyfunc(lambda x: sp.Rational(x).limit_denominator(10 ** (_DIGITS // 3)))
+        raise values.Unsupported("the root of a matrix with symbols needs a diagonal one, or a 2×2 one; give numbers")
+    rounded = of_spectrum(matrix, lambda x, _: x.context.root(max(x, 0), degree), degree * DIGITS + 10)
+    exact = rounded.applyfunc(lambda x: sp.Rational(x).limit_denominator(10 ** (DIGITS // 3)))
     first_row = functools.reduce(operator.mul, [exact] * (degree - 1), exact[0, :])  # far quicker than the whole power
     return exact if first_row == matrix[0, :] and exact**degree == matrix else rounded

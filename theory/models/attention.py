@@ -108,11 +108,11 @@ class Attention(Written, Predictor):
         heads = []
         for head in self.heads:
             if head.A.is_Matrix:
-                root = whitening.inverse_root(covariance)
+                root = whitening.power(covariance, -sp.S.Half)
                 A = root * head.A * root
             else:
-                A = head.A * whitening.inverse(covariance)
-            b, u = (None if x is None else whitening.inverse_root(covariance) * x for x in (head.b, head.u))
+                A = head.A * whitening.power(covariance, -sp.S.One)
+            b, u = (None if x is None else whitening.power(covariance, -sp.S.Half) * x for x in (head.b, head.u))
             heads.append(Head(A, head.v, b=b, u=u))
         return replace(self, heads=heads)._made_from(self, given)
 

@@ -73,5 +73,6 @@ def first_answer(
         try:
             return rule.compute(*models, task, *more)
         except Unsupported as error:
-            declined = declined if declined and isinstance(error, NotForThisRule) else error
+            is_weaker = isinstance(error, NotForThisRule) and declined and not isinstance(declined, NotForThisRule)
+            declined = declined if is_weaker else error
     raise declined or unclaimed

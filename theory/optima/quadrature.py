@@ -15,6 +15,7 @@ import sympy as sp
 
 from theory.losses.exact import merged_problems, quadrature_pair
 from theory.losses.quadrature import integral as quadrature
+from theory.losses.typed_heads import as_heads
 from theory.models import AnyTask, Attention, Head, Unsupported
 from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
@@ -175,7 +176,7 @@ def minimise(
     model: Any, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
 ) -> tuple[Solution, list[sp.Matrix], list[float], str]:
     """The settled solution, and at its first point the gradient and the Hessian, the variables' errors, and a note."""
-    land, variables, units = Landscape(model, task, bounds), list(bounds), feature_units(task)
+    land, variables, units = Landscape(as_heads(model, task.d), task, bounds), list(bounds), feature_units(task)
     box = np.array(list(bounds.values()), float)[land.searched].T
     surface = partial(_surface, land.best_at, box=box, small=min(units) / 20)
 

@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeAlias, TypeVar
 
 import numpy as np
 import sympy as sp
+from sympy.printing.numpy import NumPyPrinter
 from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
@@ -23,6 +24,16 @@ from theory.models.moments import plain_components
 Operation = Callable[[Any, Any], Any]
 Result = TypeVar("Result")
 Substitution: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]] | sp.Basic | str
+
+
+def _numpy_call(function: str) -> Callable[[Any, sp.Basic], str]:
+    return lambda printer, x: f"{printer._module_format(f'{printer._module}.{function}')}({printer._print(x.args[0])})"
+
+
+# `lambdify` sees only a result's expression, so its printer has to learn what it would otherwise refuse.
+NumPyPrinter._print_Trace = _numpy_call("trace")
+NumPyPrinter._print_Determinant = _numpy_call("linalg.det")
+NumPyPrinter._print_Identity = _numpy_call("eye")
 
 
 def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[LikeExpression[Result], Any], Result]":
@@ -112,7 +123,9 @@ class LikeExpression(Generic[Result]):
             return evaluate(expression, conditions, point, digits)
         if values.is_abstract(expression):
             raise BadInput(f"give a value for the sizes of this {expression.rows}×{expression.cols} matrix")
-        return np.array([[evaluate(x, conditions, point, digits) for x in row] for row in expression.tolist()])
+        entries = [evaluate(x, conditions, point, digits) for x in expression]
+        joined = np.ma.stack(entries) if np.shape(entries[0]) else np.array(entries)
+        return joined.reshape(expression.shape + joined.shape[1:])
 
     def simplify(self) -> sp.Expr:
         """Simplify as `sp.simplify` does, which itself fails on traces and determinants."""

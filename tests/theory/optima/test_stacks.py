@@ -72,9 +72,11 @@ def test_three_layers_of_gd_plus_plus_whose_terms_cancel():
 
 
 @pytest.mark.parametrize("options", [{"local_std": 1}, {"features": "uniform"}])
-def test_no_steps_are_found_for_a_task_without_a_formula(options):
-    with pytest.raises(Unsupported, match="use tune"):
-        optimize(stack(a, b), Task(5, 20, **options), exact=True)
+def test_the_best_steps_on_any_task_with_a_formula(options):
+    task = Task(5, 20, **options)
+    best = optimize(stack(a, b), task)
+    assert float(best.loss) == pytest.approx(float(exact_loss(best.model, task)))
+    assert best.loss < optimize(stack(a, a), task).loss
 
 
 def test_matrix_layers_are_searched_too():

@@ -2,11 +2,10 @@
 
 from typing import NamedTuple
 
-import mpmath
 import sympy as sp
 
-from theory.algebra.explicit import DIGITS
-from theory.models import Task, Unsupported, values, whitening
+from theory.algebra import explicit
+from theory.models import Task, Unsupported, abstract, values
 from theory.models.moments import rank, ratio_of, signal, trace
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
 from theory.models.values import MatrixLike
@@ -55,19 +54,18 @@ def sphere_of(task: Task) -> Sphere | None:
 
 
 def pseudo_inverse(covariance: MatrixLike, size: sp.Expr, d: sp.Expr) -> MatrixLike:
-    """Of a covariance of rank `size`: exact where that is cheap."""
-    if not covariance.is_Matrix or (size == d and covariance.rows <= _EXACT_SIZE):
-        return whitening.inverse(covariance)
+    """Invert a covariance of the rank `size` on its range."""
+    if not covariance.is_Matrix or values.is_abstract(covariance):
+        return covariance**-1
     if covariance.is_diagonal():
         return covariance.applyfunc(lambda x: x if x == 0 else 1 / x)
-    if covariance.rows <= _EXACT_SIZE and covariance.rank() == size:
-        return covariance.pinv()
+    if covariance.rows <= _EXACT_SIZE and (covariance.free_symbols or size < d) and covariance.rank() == size:
+        return covariance.inv() if size == d else covariance.pinv()
+    if size == d:
+        return explicit.put(sp.MatrixSymbol("H", d, d) ** -1, {"H": covariance})
     if covariance.rows > 32:
-        raise Unsupported("this closed form inverts full covariances up to 32×32; use simulate")
-    with mpmath.workdps(DIGITS + 10):
-        variances, axes = mpmath.eigsy(mpmath.matrix(covariance.evalf(DIGITS + 10).tolist()))
-        inverse = axes * mpmath.diag([1 / x if k >= d - size else 0 for k, x in enumerate(variances)]) * axes.T
-        return sp.ImmutableMatrix([[sp.Float(x, DIGITS) for x in row] for row in inverse.tolist()])
+        raise Unsupported("this closed form inverts full singular covariances up to 32×32; use simulate")
+    return abstract.of_spectrum(covariance, lambda x, k: 1 / x if k >= d - size else 0, abstract.DIGITS + 10)
 
 
 def has_isotropic_prior(task: Task) -> bool:

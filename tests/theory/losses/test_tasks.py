@@ -242,7 +242,7 @@ class Clipped(Task):
         (Lasso(0.1), Task(2, 9)),
         (OLS(), Task(2, 9, features="rademacher")),
         (OLS(), Task(2, 9, **NOISY, local_std=1)),
-        (GradientDescent(0.1, 2), Task(3, 9, **SHIFTED)),
+        (GradientDescent(0.1, 6), Task(3, 9, **SHIFTED)),
         (GradientDescent(0.1, 1, preprocess=True), Task(2, 9, prior_covariance=PRIOR)),
         (Bayes(Task(2, 9, **NOISY)), Task(2, 9)),
     ],

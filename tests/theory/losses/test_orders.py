@@ -7,7 +7,6 @@ import pytest
 import sympy as sp
 
 from theory import (
-    OLS,
     Attention,
     Head,
     Lasso,
@@ -167,5 +166,3 @@ def test_limits_on_the_order():
 def test_the_remedy_names_exact_loss_only_where_it_has_a_rule():
     with pytest.raises(Unsupported, match=r"; use simulate$"):
         expand(Lasso(0.1), Task(5, 20))
-    with pytest.raises(Unsupported, match="exact_loss"):
-        expand(OLS(), Task(5, 20))

@@ -20,7 +20,7 @@ from theory import (
 )
 from theory.symbols import D, d
 
-a, b, c, g = sp.symbols("a b c g")
+a, b, c = sp.symbols("a b c")
 H, QUERY, PRIOR = [[2, 0.5], [0.5, 1]], [[1, 0], [0, 3]], [[1, -0.25], [-0.25, 0.5]]
 SKEWED = {"noise_std": 0.5, "covariance": H, "query_covariance": QUERY, "prior_covariance": PRIOR}
 STEPS = [[0.4, 0.1], [-0.2, 0.6]], [[0.1, -0.3], [0.2, 0.3]], [[0.2, 0.25], [0, 0.1]]
@@ -63,18 +63,13 @@ def test_one_layer_is_linear_attention():
     assert sp.expand(exact_loss(stack(STEPS[0]), task).expr - exact_loss(layer, task).expr) == 0
 
 
-def test_words_agree_with_the_recursion_of_trace_moments():
-    layers, identity = [(a, g), (b, sp.S.Zero)], sp.ImmutableMatrix.eye(3)
-    total = risk_in_traces(Operators(layers, identity, identity, identity / 3, c**2, 3), [D**-k for k in range(9)])
-    assert sp.expand(total.evaluate() + c**2 - exact_loss(stack(*layers), Task(3, D, noise_std=c)).expr) == 0
-
-
 @pytest.mark.parametrize(
     ("model", "task"),
     [
         (stack(*STEPS), Task(2, 6, prior_mean=[0.5, -1], **SKEWED)),
         (stack(STEPS[0], 0.3, STEPS[1]), SparseTask(2, 1, 12, noise_std=0.5, covariance=[2, 0.5])),
-        (stack((0.3, 0.3), 0.4), Task(2, 12, **SKEWED)),
+        (stack((0.3, STEPS[1]), 0.4), Task(2, 12, **SKEWED)),
+        (stack(0.2, 0.3), Task(2, 5, local_std=0.5, features="uniform")),
     ],
 )
 def test_against_simulation(model, task):
@@ -100,14 +95,10 @@ def test_floats_keep_their_digits_where_the_terms_cancel():
 
 
 def test_matrix_symbols_give_traces():
-    first, second, covariance = (sp.MatrixSymbol(name, 2, 2) for name in "ABH")
-    layers = [(first, sp.S.Zero), (second, sp.S.Zero)]
-    operators = Operators(layers, covariance, sp.S.One, sp.S.Half, sp.S.One, sp.Integer(2))
-    formula = risk_in_traces(operators, [sp.Rational(1, 5) ** k for k in range(5)]).evaluate()
-    model, task = stack(*STEPS[:2]), Task(2, 5, noise_std=1, covariance=H, query_covariance=1)
-    given = {first: model.layers[0].A, second: model.layers[1].A, covariance: task.covariance}
-    traces = {x: x.arg.xreplace(given).doit().trace() for x in formula.atoms(sp.Trace)}
-    assert 1 + formula.xreplace(traces) == exact_loss(model, task).expr
+    first, second, covariance = (sp.MatrixSymbol(name, d, d) for name in "ABH")
+    loss = exact_loss(stack(first, second), Task(d, 5, noise_std=1, covariance=covariance))
+    explicit = exact_loss(stack(*STEPS[:2]), Task(2, 5, noise_std=1, covariance=H))
+    assert loss.subs(A=STEPS[0], B=STEPS[1], H=H) == explicit.expr
 
 
 @pytest.mark.parametrize(
@@ -128,14 +119,9 @@ def test_the_expansion_is_the_start_of_the_exact_loss(model, task):
 @pytest.mark.parametrize(
     ("model", "task", "cause"),
     [
-        (stack(1, 1), Task(2, 5, local_std=1), "local_std"),
-        (stack(1, 1), Task(2, 5, features="uniform"), "Gaussian features"),
-        (stack((1, H), 1), Task(2, 5), "B = 0"),
-        (stack((H, 1), 1), Task(2, 5), "B = 0"),
-        (stack(H, H, H, H), Task(2, 5), "up to 3 layers"),
-        (stack((1, 1), (1, 1), 1), Task(2, 5, covariance=H), "up to 5 in XᵀX, got 13"),
-        (stack(*[(1, 1)] * 200), Task(2, 5), "up to 128"),
-        (stack(*sp.symbols("a:9")), Task(2, 5), "300 terms"),
+        (stack((1, 1), (1, 1), 1), Task(2, 5, covariance=H), "degree 13 in XᵀX.*limit is 5"),
+        (stack(*[(1, 1)] * 200), Task(2, 5), "it is 512"),
+        (stack(*sp.symbols("a:10")), Task(2, 5), "513 terms"),
     ],
 )
 def test_what_is_not_derived_is_declined(route, model, task, cause):
@@ -144,5 +130,5 @@ def test_what_is_not_derived_is_declined(route, model, task, cause):
 
 
 def test_too_many_symbols_in_matrices_are_refused():
-    with pytest.raises(Unsupported, match="multiplications"):
-        exact_loss(stack(*(sp.Matrix(3, 3, sp.symbols(f"{x}:9")) for x in "abc")), Task(3, 5))
+    with pytest.raises(Unsupported, match="too many symbols"):
+        exact_loss(stack(*(sp.Matrix(8, 8, sp.symbols(f"{x}:64")) for x in "ab")), Task(8, 5))

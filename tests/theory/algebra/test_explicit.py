@@ -108,9 +108,12 @@ def test_a_matrix_of_nine_symbols():
     ("model", "task", "limit"),
     [
         (Attention([Head(symbols(4), 3)]), Task(4, D), "too long to write out"),
-        (single_head(v), Task(6, D, covariance=random_covariance(6)), "up to 5×5"),
-        (single_head(9), Task(33, D, covariance=random_covariance(33)), "up to 32×32"),
-        (Attention([Head(symbols(8), 1)], activation="linear"), Task(8, D, covariance=random_covariance(8)), "many"),
+        (single_head(v), Task(6, D, covariance=random_covariance(6)), "full 6×6 matrix"),
+        (
+            Attention([Head(symbols(24), 1)], activation="linear"),
+            Task(24, D, covariance=sp.ones(24) + sp.eye(24)),
+            "many",
+        ),
     ],
 )
 def test_refusals_name_the_limit_and_the_way_round(model, task, limit):
