@@ -53,7 +53,7 @@ def _partitions(places: Sequence[Place], owners: dict[Place, sp.MatrixSymbol]) -
 
 
 def _sum_over_indices(factors: Sequence[tuple[str, sp.Expr]], d: sp.Expr) -> sp.Expr:
-    """Add up a product of matrices and vectors with these indices. A scalar is a multiple of I, or of the first axis."""
+    """Add up a product of matrices and vectors over its indices. A scalar is a multiple of I, or of the first axis."""
     same = {k: k for indices, _ in factors for k in indices}
     for indices, x in factors:
         if len(indices) == 2 and (not x.is_Matrix or x.is_diagonal()):

@@ -47,7 +47,7 @@ def compact(expression: sp.Expr) -> sp.Expr:
     ):
         return expression  # SymPy takes exp(7.7317) for a polynomial of degree 77317
     if any(x.q.bit_length() > 4 * DIGITS for x in expression.atoms(sp.Rational)):
-        return expression  # SymPy would first look for a prime of thousands of digits
+        return min(expression, sp.cancel(expression), key=node_count)  # factoring would look for a huge prime
     if len({x.base for x in expression.atoms(sp.Pow) if x.base.is_Add and x.exp.is_negative}) > _FACTOR_DENOMINATORS:
         return expression
     factored = sp.factor(_multiplied_out(expression) if node_count(expression) > _NESTED else expression)

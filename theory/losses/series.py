@@ -89,7 +89,7 @@ def for_large(formula: sp.Expr, n: sp.Symbol) -> sp.Expr:
 
 
 def by_power(formula: sp.Expr, n: sp.Symbol, order: int) -> dict[int, sp.Expr]:
-    """Return the coefficient of each power of n, down to 1/n^order. A part with no series for all values stays whole."""
+    """Return the coefficient of each power of n, down to 1/n^order. A part with no general series stays whole."""
 
     @cache
     def powers(part: sp.Expr) -> list[tuple[sp.Expr, int]]:

@@ -175,8 +175,8 @@ def _matters(heads: _Heads, h: int) -> bool:
 def series(original: Attention, given_task: Task | SparseTask, order: int) -> Series:
     if len(original.heads) > MAX_HEADS[order]:
         raise Unsupported(
-            f"at order {order} the number of softmax heads is limited to {MAX_HEADS[order]}, got {len(original.heads)}; "
-            "use a lower order, exact_loss or simulate"
+            f"at order {order} the number of softmax heads is limited to {MAX_HEADS[order]}, "
+            f"got {len(original.heads)}; use a lower order, exact_loss or simulate"
         )
     if isinstance(given_task, SparseTask) and any(present(head.b) for head in original.heads):
         raise Unsupported("with b ≠ 0 the loss on a SparseTask needs more than the second moments of w; use simulate")

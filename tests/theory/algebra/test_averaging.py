@@ -119,7 +119,8 @@ def test_the_first_two_inverse_moments(rows, cols):
 def test_the_risk_of_least_squares():
     noise, query = Gaussian("noise", D), Gaussian("q", d, covariance=H)
     moment = expect(Trace(query.T * (Z.T * Z) ** -1 * Z.T * noise) ** 2)
-    assert (sp.factor(moment.expr), moment.conditions) == (d / (D - d - 1), D > d + 1)
+    assert sp.cancel(moment.expr - d / (D - d - 1)) == 0
+    assert str(moment.conditions) == "D > d + 1"
 
 
 @pytest.mark.parametrize(

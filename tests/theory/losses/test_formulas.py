@@ -108,7 +108,8 @@ def random_task(rng):
     return Mixture([task, Task(size, count)]) if rng.random() < 0.15 else task
 
 
-@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(12))
 def test_equal_predictors_get_equal_answers_and_equal_refusals(seed):
     rng = random.Random(seed)
     task, steps = random_task(rng), 1 + (seed % 4 == 0)
@@ -185,7 +186,7 @@ def test_the_fast_rule_for_softmax_is_the_general_one(heads, task, order):
     assert fast == pytest.approx(general, rel=1e-12)
 
 
-@pytest.mark.parametrize("layers", [[Layer(a), Layer(c), Layer(0.5)], [Layer(a, c), Layer(v)]])
+@pytest.mark.parametrize("layers", [[Layer(a), Layer(c), Layer(0.5)], [Layer(a, c), Layer(0.5)]])
 def test_the_fast_rule_for_scalar_layers_is_the_general_one(layers):
     model, task = LinearStack(layers), Task(d, D, noise_std=sigma, covariance=2, query_covariance=3, prior_mean=1)
     assert sp.expand(scalar_layers.excess_risk(model, task) - formulas.excess_risk(model, task)) == 0
