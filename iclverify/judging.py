@@ -1,5 +1,7 @@
-"""The commands `check` and `verify`."""
+"""The commands `check`, `verify` and `audit`."""
 
+from collections.abc import Iterable
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,11 +16,16 @@ if TYPE_CHECKING:
 Evidence = Annotated[bool, typer.Option("--evidence", help="Print all the evidence.")]
 
 
+def _worst(verdicts: Iterable[str]) -> int:
+    """Return the exit status. A check that failed outranks one that could not tell."""
+    return min({STATUS[x] for x in verdicts} - {0}, default=0)
+
+
 def status(results: "list[Checked]", *, quiet: bool = False) -> int:
-    """Print each failure, and return the exit status. A check that failed outranks one that could not tell."""
+    """Print each failure, and return the exit status."""
     for each in results if not quiet else ():
         say(*each.problem.splitlines(), error=True)
-    return min({STATUS[each.status] for each in results} - {0}, default=0)
+    return _worst(each.status for each in results)
 
 
 def _show_evidence(each: "Checked") -> None:
@@ -85,3 +92,24 @@ def verify(
     else:
         _show_evidence(results[0])
     return status(results, quiet=not (source.is_list and (as_json or kind)))
+
+
+def audit(
+    file: Annotated[Path, typer.Argument(help="The main LaTeX file, or Markdown with mathematics.")],
+    notes: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Declarations that the source gives only in words.")
+    ] = None,
+    everything: Annotated[bool, typer.Option("--all", help="List the confirmed and skipped steps too.")] = False,
+    seed: Seed = None,
+    as_json: Json = False,
+) -> int:
+    """Check each step of a manuscript's mathematics."""
+    import checks
+    from reports import audits
+
+    findings = checks.audit(file, notes, seed=seed)
+    if as_json:
+        show_json([asdict(x) for x in findings])
+    else:
+        say(*audits.lines(findings, everything))
+    return _worst([x.verdict for x in findings if x.verdict in STATUS] or ["inconclusive"])

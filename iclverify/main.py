@@ -32,6 +32,7 @@ for command in (
     outputs.figure,
     outputs.report,
     judging.verify,
+    judging.audit,
     work.sweep,
     work.train,
     work.shell,
