@@ -44,7 +44,7 @@ def worked_out(node: sp.Expr, conditions: list[Boolean]) -> sp.Expr:
         return node
     if isinstance(node, TOTALS):
         body, index, size = node.args
-        outside = _outside_means(body)
+        outside = outside_means(body)
         if not any(nodes.members_in(x, index) for x in outside) and index not in body.free_symbols:
             # A term is the same for every example, but for those that it meets under other names.
             met = sorted(sums.fixed_indices(body, {size}))
@@ -61,35 +61,29 @@ def worked_out(node: sp.Expr, conditions: list[Boolean]) -> sp.Expr:
     return node
 
 
-def _outside_means(node: sp.Basic) -> Iterator[sp.Basic]:
+def outside_means(node: sp.Basic) -> Iterator[sp.Basic]:
     """Yield the symbols of a formula that no expectation averages over."""
     if isinstance(node, MEANS):
         yield from node.args[1:]
     elif isinstance(node, (sp.Symbol, sp.MatrixSymbol, *RANDOM)):
         yield node
     else:
-        yield from (x for part in node.args for x in _outside_means(part))
+        yield from (x for part in node.args for x in outside_means(part))
 
 
 def _plain(symbol: Any) -> sp.Expr:
     return sp.MatrixSymbol(symbol.name, *symbol.shape) if symbol.is_Matrix else sp.Symbol(symbol.name, real=True)
 
 
-def _unified(formula: sp.Basic, positive: bool) -> Any:
+def _unified(formula: sp.Basic) -> Any:
     """Give all scalars of one name the same assumptions. Sizes and counts are whole numbers."""
     sizes = [*(x.args[2] for x in formula.atoms(*TOTALS)), *(y for x in formula.atoms(sp.MatrixExpr) for y in x.shape)]
     whole, best = {x.name for x in sp.Tuple(*sizes).free_symbols}, dict[str, sp.Symbol]()
     indices = {x.args[1] for x in formula.atoms(*TOTALS)}
     found = sorted(formula.atoms(sp.Symbol) - indices, key=lambda x: len(x.assumptions0))
     for x in found:
-        declared = (
-            {"positive": True, "integer": True}
-            if x.name in (*whole, *_COUNTS)
-            else {"positive": True}
-            if positive
-            else {}
-        )
-        best[x.name] = sp.Symbol(x.name, **declared) if declared and not x.is_integer else x
+        is_count = x.name in (*whole, *_COUNTS) and not x.is_integer
+        best[x.name] = sp.Symbol(x.name, positive=True, integer=True) if is_count else x
     return formula.xreplace({x: best[x.name] for x in found})
 
 
@@ -119,7 +113,6 @@ class Step(Kind):
     growing: str | None = None
     symbols: Collection[sp.Basic] = ()  # that the hypotheses and the grid may use beside those of the sides
     definite: Collection[str] = ()  # matrices that are positive definite, beside the covariances
-    positive: bool = False  # whether every scalar is taken to be positive
     name: str = ""
     prepared: _Prepared | None = field(default=None, repr=False)  # of a variant
 
@@ -157,14 +150,14 @@ class Step(Kind):
             claimed.rate if claimed else 1,
             self.left.conditions & self.right.conditions,
         )
-        left, right, rate, defined = whole = _unified(sp.Tuple(*parts), self.positive)
+        left, right, rate, defined = whole = _unified(sp.Tuple(*parts))
         conditions, n = [defined], self._growing(whole, rate) if claimed else None
         sides = without_sums(sp.Tuple(*self._sides(*(worked_out(x, conditions) for x in (left, right)))))
         hidden = {
             x: _plain(sp.MatrixSymbol(f"#{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"#{k}"))
             for k, x in enumerate(sorted(sides.atoms(*TOTALS, *MEANS), key=str))
         }
-        free = {x: _plain(x) for x in _outside_means(sides) if isinstance(x, RANDOM)}
+        free = {x: _plain(x) for x in outside_means(sides) if isinstance(x, RANDOM)}
         sides, condition = sides.xreplace(hidden), sp.And(*conditions).xreplace(hidden)
         plain = {x: _plain(x) for x in sp.Tuple(sides, condition).atoms(*RANDOM)}
         (left, right), condition = sides.xreplace(plain), condition.xreplace(plain)
@@ -178,7 +171,9 @@ class Step(Kind):
         gaussians = sp.Tuple(whole, *self.symbols).atoms(*RANDOM)
         definite = {x.name for x in definite_symbols(z.covariance for z in gaussians)} | set(self.definite)
         family = replace(
-            family, definite={x for name, x in family.matrices.items() if name in definite and x.is_square}
+            family,
+            definite={x for name, x in family.matrices.items() if name in definite and x.is_square},
+            drawn=[name for name in family.drawn if name[0] != "#"],
         )
         for hypothesis in (*self.where, condition):
             family = family.assuming(hypothesis)

@@ -1,38 +1,49 @@
-"""Why a step that fails may be no mistake. An author is refuted only on what cannot be meant in another way."""
+"""What the words of a sentence say about its formulas, and why a relation may be no claim at all."""
 
 import re
 from collections.abc import Iterator
 
 import sympy as sp
 
-from checks.manuscript.notation import SIZES, Hypothesis, Notation
+from checks.manuscript.notation import COUNTS
 from checks.manuscript.statements import Statement
 from theory.models import nodes
 
-PROPERTIES = re.compile(
-    r"positive[\s-]+(?:semi[\s-]*)?definite|\bpsd\b|symmetric|hermitian|covariance|diagonal|orthogonal|orthonormal|unitary|commut"
-    r"|\bunit\b|normali[sz]ed|projection|projector|idempotent|eigen|singular value|rank[\s-]|isotropic|minimi[sz]er|optimal|stationary"
-    r"|solution|correlated|jointly|dependent on|bounded|sparse|permutation|triangular"
+_PROPERTIES = re.compile(
+    r"(?P<definite>positive[\s-]+(?:semi[\s-]*)?definite|\bpsd\b|covariance)|(?P<symmetric>symmetric|hermitian)"
+    r"|diagonal|ortho(?:gonal|normal)|unitary|commut|\bunit\b|normali[sz]ed|project(?:ion|or)|idempotent|eigen"
+    r"|singular value|rank[\s-]|isotropic|m(?:in|ax)imi[sz]er|optimal|stationary|solution|correlated|jointly"
+    r"|\bdependent|bounded|sparse|permutation|triangular"
 )
-_SUPPOSES = r"if|suppose|supposing|assume|assuming|assumption|let|letting|set|setting|take|taking|choose|choosing|define|denote|write|put|where|when|whenever|provided|unless|such that|so that|subject to|satisf\w+|solv\w+|requir\w+|need|needs|want|condition|iff|constraint|ensure|normali[sz]\w+|implies|rightarrow|longrightarrow|not|false|fail\w*|wrong|claim\w*"
-_CONCLUDES = r"then|hence|thus|therefore|have|get|obtain|gives|yields|follows|becomes|find|see|shows|clearly"
+_SUPPOSES = (
+    r"if|suppos\w+|assum\w+|let|letting|set|setting|take|taking|choose|choosing|define|denote|write|put|where|when"
+    r"|whenever|provided|unless|such that|so that|subject to|satisf\w+|solv\w+|requir\w+|needs?|want|condition|iff"
+    r"|constraint|ensure|normali[sz]\w+|implies|(?:long)?rightarrow|not|false|fail\w*|wrong|claim\w*"
+)
+_CONCLUDES = "then|hence|thus|therefore|have|get|obtain|gives|yields|follows|becomes|find|see|shows|clearly"
 _CUES = re.compile(rf"\b(?:(?P<supposes>{_SUPPOSES})|(?P<concludes>{_CONCLUDES}))\b")
-_ONLY_SOMETIMES = re.compile(
-    r"probability|w\.h\.p|large enough|small enough|sufficiently|for (?:large|small|some)|eventually|there (?:is|exists)"
-)
 _ROUGHLY = re.compile(r"leading order|first order|asymptotic|in th\w+ limit|approximat|ignor|neglect|up to|large|infty")
+ONLY_SOMETIMES = re.compile(
+    r"probability|w\.h\.p|(?:large|small) enough|sufficiently|for (?:large|small|some)|eventually|there (?:is|exists)"
+)
+
+
+def properties(words: str) -> set[str]:
+    """Return the properties that some words may give to a name. Those that can be put to use get one spelling."""
+    usable = {"definite": "positive definite", "symmetric": "symmetric"}
+    return {usable.get(x.lastgroup or "", x[0]) for x in _PROPERTIES.finditer(words)}
 
 
 def is_supposed(statement: Statement) -> bool:
     """Say whether the last cue before a statement makes it a hypothesis, a definition or an equation to solve."""
     cues = list(_CUES.finditer(statement.before))
+    if statement.math.is_directive:
+        return True
     if not cues or cues[-1]["concludes"]:
         return bool(re.search(r"\b(?:for|with|at)\s*$", statement.before))
     # After "If …, " or "Setting …, " comes the conclusion, though "and" would add to the hypothesis.
-    return not (
-        re.search(r",\s*$", statement.before)
-        and (statement.math.is_display or statement.sides[0].tokens[0].kind == "statistic")
-    )
+    is_statistic = any(x.kind == "statistic" for side in statement.sides[:1] for x in side.tokens[:1])
+    return not (re.search(r",\s*$", statement.before) and (statement.math.is_display or is_statistic))
 
 
 def is_rough(statement: Statement) -> bool:
@@ -40,38 +51,26 @@ def is_rough(statement: Statement) -> bool:
     return bool(_ROUGHLY.search(statement.words))
 
 
-def _names(formula: sp.Basic) -> set[str]:
-    return {x.name for x in formula.atoms(sp.Symbol, sp.MatrixSymbol, *nodes.RANDOM)}
+def is_general(statement: Statement) -> bool:
+    """Say whether its sentence claims it for all values."""
+    return bool(re.search(r"\b(every|any|all|always|identity)\b", statement.words))
 
 
-def of_step(statement: Statement, k: int, sides: tuple[sp.Expr, sp.Expr], notation: Notation) -> Iterator[str]:
+def of_step(statement: Statement, k: int, sides: sp.Tuple) -> Iterator[str]:
     """Yield the reasons for which step k may be no claim at all."""
-    left, right = sides
-    both = sp.Tuple(left, right)
     if k == 0 and is_supposed(statement):
         yield "its sentence makes it a hypothesis, a definition or an equation to solve"
-    laws = {name for z in both.atoms(*nodes.RANDOM) for name in _names(z)}
-    indices = {x.args[1].name for x in both.atoms(*nodes.TOTALS)}
-    is_worked = both.has(*nodes.MEANS, *nodes.TOTALS)
-    lonely = (_names(left) ^ _names(right)) - indices - {*SIZES, *(laws if is_worked else ())}
-    lonely -= {x.name for y in both.atoms(sp.MatrixExpr) for x in sp.Tuple(*y.shape).free_symbols}
-    if lonely:
+    left, right = map(nodes.names_in, sides)
+    is_worked = sides.has(*nodes.MEANS, *nodes.TOTALS)
+    laws = nodes.names_in(sp.Tuple(*sides.atoms(*nodes.RANDOM))) if is_worked else set()
+    sizes = {x.name for y in sides.atoms(sp.MatrixExpr) for x in sp.Tuple(*y.shape).free_symbols}
+    indices = {x.args[1].name for x in sides.atoms(*nodes.TOTALS)}
+    if lonely := (left ^ right) - {*laws, *sizes, *indices, *COUNTS}:
         yield f"only one side has {', '.join(sorted(lonely))}, so it may be a hypothesis or an equation to solve"
-    if not is_worked and any(x.is_Atom or isinstance(x, sp.MatrixSymbol | sp.Identity) or not _names(x) for x in sides):
+    if is_worked:
+        return
+    if not (left and right) or any(x.is_Atom or isinstance(x, sp.MatrixSymbol | sp.Identity) for x in sides):
         yield "it may give a symbol a value, or be a condition on it"
-    if (
-        not is_worked
-        and len(statement.signs) == 1
-        and not (
-            statement.math.is_display or re.search(rf"\b({_CONCLUDES}|every|any|all|identity)\b", statement.before)
-        )
-    ):
+    is_concluded = statement.math.is_display or is_general(statement) or re.search(_CONCLUDES, statement.before)
+    if len(statement.signs) == 1 and not is_concluded:
         yield "it may be a hypothesis or an equation to solve"
-
-
-def of_refutation(statement: Statement, sign: str, open_hypotheses: list[Hypothesis]) -> Iterator[str]:
-    """Yield the reasons for which a claim that fails may still hold as it is meant."""
-    if sign not in "=→" and (found := _ONLY_SOMETIMES.search(statement.words)):
-        yield f"the text says '{found[0]}', so it need not hold everywhere"
-    for hypothesis in open_hypotheses:
-        yield f"it may rest on what the text says nearby: {hypothesis.text}"

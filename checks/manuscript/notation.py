@@ -2,22 +2,22 @@
 
 import contextlib
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import sympy as sp
 
-from theory import symbols
 from theory.inputs.formulas import Reading, Text
-from theory.inputs.reader import parser, scripts
+from theory.inputs.reader import parser
 from theory.inputs.reader.latex import Token, closing, outermost
 from theory.inputs.reader.scope import Scope
-from theory.models import Gaussian, nodes
+from theory.models import nodes
 from theory.models.errors import BadInput
 
-_INDICES = ("i", "j", "k", "l", "t")
-SIZES = ("d", "D", "n", "N")
+INDICES = ("i", "j", "k", "l", "t")
+_MAPS = ("values", "families", "functions", "spellings", "unread")
+COUNTS = ("d", "D", "n", "N")
 
 
 @dataclass(frozen=True)
@@ -25,12 +25,27 @@ class Hypothesis:
     """Something that the text may assume: a condition, a value for a name, a property in words, or what is unread."""
 
     text: str
-    names: frozenset[str]  # that it speaks of; none means all
+    names: frozenset[str]  # that it speaks of
     condition: Any = None
     value: tuple[str, sp.Expr] | None = None
     word: str = ""
     is_certain: bool = False  # an `iclverify:` comment says it
     is_near: bool = True  # it stands in this paragraph, or in the result that is being proved
+
+    @staticmethod
+    def of(text: str, left: sp.Expr, right: sp.Expr, sign: str, is_certain: bool) -> "Hypothesis":
+        """Return what a relation supposes, in a form that can be put to use if there is one."""
+        sides = sp.Tuple(left, right)
+        found = Hypothesis(text, frozenset(x.name for x in sides.free_symbols), is_certain=is_certain)
+        is_symbol = isinstance(left, (sp.Symbol, sp.MatrixSymbol, *nodes.RANDOM))
+        if is_symbol and left.is_Matrix and (right == left.T or (sign in ("⪰", "≻") and right == 0)):
+            return replace(found, word="symmetric" if sign == "==" else "positive definite")
+        if is_symbol and sign == "==" and not right.has(left) and (left.is_Matrix == right.is_Matrix or right == 0):
+            value = sp.ZeroMatrix(*left.shape) if left.is_Matrix and right == 0 else right
+            return replace(found, names=frozenset([left.name]), value=(left.name, value))
+        if sign in ("<", "<=", ">", ">=") and not (left.is_Matrix or right.is_Matrix or sides.has(*nodes.RANDOM)):
+            return replace(found, condition=sp.Rel(left, right, sign))
+        return found
 
 
 @dataclass(frozen=True)
@@ -43,6 +58,8 @@ class Notation:
     spellings: Mapping[str, str] = field(default_factory=dict)
     unread: Mapping[str, str] = field(default_factory=dict)  # names whose meaning is not known, with the reason
     fresh: frozenset[str] = frozenset()  # the names that this section has defined
+    declared: frozenset[str] = frozenset()  # those whose set the text has given
+    growing: str | None = None
 
     @property
     def scope(self) -> Scope:
@@ -55,14 +72,48 @@ class Notation:
     def is_free(self, name: str) -> bool:
         """Say whether a name is a symbol of its own, and not defined by others."""
         found = self.value(name)
-        return getattr(found, "name", None) == name if found is not None else name in SIZES
+        return getattr(found, "name", None) == name if found is not None else name in COUNTS
+
+    @property
+    def gaussians(self) -> list[sp.Expr]:
+        return [x for x in (*self.values.values(), *self.families.values()) if isinstance(x, nodes.RANDOM)]
+
+    def names_in(self, *sides: Text) -> frozenset[str]:
+        """Return the names in some sides, whether or not these can be read as a whole."""
+        parts = (
+            side.part(side.tokens[at:])
+            for side in sides
+            for at in range(len(side.tokens))
+            if not at or side.tokens[at - 1].sign not in ("_", "^")
+        )
+        return frozenset(x[0] for part in parts if (x := name_in(part, self, any_power=True)))
+
+    def about(self, formula: sp.Basic) -> list[Hypothesis]:
+        """List the hypotheses that speak of a name in a formula. One that cannot be used needs more than a size."""
+        names = nodes.names_in(formula)
+        names |= {f"{name.rpartition('_')[0]}_i" for name in names}
+        return [
+            x
+            for x in dict.fromkeys(self.hypotheses)
+            if (x.names if x.value or x.names <= set(COUNTS) else x.names - set(COUNTS)) & names
+        ]
+
+    def farther(self, *, is_new_section: bool) -> "Notation":
+        """Return the notation after the end of a paragraph."""
+        hypotheses = tuple(dict.fromkeys(replace(x, is_near=False) for x in self.hypotheses))
+        return replace(self, hypotheses=hypotheses, fresh=frozenset() if is_new_section else self.fresh)
+
+    def with_all_of(self, other: "Notation") -> "Notation":
+        """Return the notation of a result, with what the text has added since."""
+        maps = {key: {**getattr(self, key), **getattr(other, key)} for key in _MAPS}
+        return replace(other, **maps, hypotheses=(*self.hypotheses, *other.hypotheses), count=other.count or self.count)
 
     def assuming(self, *hypotheses: Hypothesis) -> "Notation":
         return replace(self, hypotheses=(*self.hypotheses, *hypotheses))
 
     def forgetting(self, name: str, reason: str) -> "Notation":
         """Note that a name now means something that is not known, and so does whatever it defines."""
-        stem = name.rpartition("_")[0] if name.endswith(tuple(f"_{x}" for x in _INDICES)) else name
+        stem = name.rpartition("_")[0] if name.endswith(tuple(f"_{x}" for x in INDICES)) else name
 
         def uses(x: sp.Expr) -> bool:
             return any(
@@ -88,7 +139,7 @@ class Notation:
     ) -> "Notation":
         """Give a name a meaning. A symbol that gets a new law or shape gets it in the definitions that use it, too."""
         stem, _, index = name.rpartition("_")
-        is_family = is_family or (index in _INDICES and bool(nodes.members_in(value, index)) and not parameters)
+        is_family = is_family or (index in INDICES and bool(nodes.members_in(value, index)) and not parameters)
         old, now = self.families.get(stem) if is_family else self.values.get(name), self
         value = nodes.reindexed(value, index, "i") if is_family else value
         if old is not None and old != value and getattr(old, "name", "") == (f"{stem}_i" if is_family else name):
@@ -134,10 +185,11 @@ def split(text: Text, sign: str = ",") -> list[Text]:
     return [text.part(text.tokens[a + 1 : b]) for a, b in zip([-1, *places], [*places, len(text.tokens)], strict=True)]
 
 
-def name_in(text: Text, notation: Notation) -> tuple[str, list[Token]] | None:
+def name_in(text: Text, notation: Notation, *, any_power: bool = False) -> tuple[str, list[Token]] | None:
     """Return the name with which a side starts, and the tokens after it."""
     with contextlib.suppress(BadInput):
-        return parser.name_of(text.source, text.tokens, notation.scope)
+        name, exponent, rest = parser.name_of(text.source, text.tokens, notation.scope)
+        return (name, rest) if any_power or exponent is None else None
     return None
 
 
@@ -146,129 +198,58 @@ def only_name(text: Text, notation: Notation) -> str | None:
     return found[0] if found and not found[1] else None
 
 
-def read(text: Text, notation: Notation) -> Reading:
-    """Read a side of a declaration, which has to have one meaning."""
-    first, *others = (reading for reading, _ in text.readings(notation.scope))
-    if any(x != first for x in others) and not first.expr.has(*nodes.MEANS):
-        raise BadInput("it can be read in several ways")
-    return first
+def read(text: Text, notation: Notation, *default: None) -> Any:
+    """Return the likeliest reading of a side. If it has none, return the default, or else raise."""
+    try:
+        return next(text.readings(notation.scope))[0]
+    except BadInput:
+        if not default:
+            raise
+    return None
 
 
-def _declared(text: Text, notation: Notation) -> tuple[list[tuple[str, bool]], Notation]:
-    """List the names in x_1, …, x_n, x_q, and whether each is a family. The index after the dots is the count."""
-    items, found = split(text), []
-    dots = next((k for k, x in enumerate(items) if re.fullmatch(r"\\\w*dots\w?|\.\.\.|…", str(x))), None)
-    for k, item in list(enumerate(items))[0 if dots is None else dots + 1 :]:
-        if item.tokens and item.tokens[0].sign == "\\{":  # {x_i}_{i=1}^n
-            item = item.part(item.tokens[1 : closing(item.tokens, 0)])
-        if (name := only_name(item, notation)) is None:
-            raise BadInput(f"{item} is no name")
-        stem, _, index = name.rpartition("_")
-        if k - 1 == dots and stem and index.isalpha():
-            notation = replace(notation, count=notation.scope.number(index))
-        is_family = bool(stem) and (k - 1 == dots or index in _INDICES)
-        found.append((f"{stem}_i" if is_family else name, is_family))
-        notation = replace(notation, spellings={**notation.spellings, name: str(item)})
-    return found, notation
+class Undeclared(BadInput):
+    """A side uses names that the text has not declared. `lines` guess at their declarations."""
+
+    def __init__(self, spellings: Sequence[str]) -> None:
+        super().__init__(f"{', '.join(spellings)} {'is' if len(spellings) == 1 else 'are'} not declared")
+        letters = {x: re.sub(r"\\(math\w+|boldsymbol|bm|(wide)?(hat|tilde)|bar)|[\\{} ]", "", x) for x in spellings}
+        sizes = {x: r"{d \times d}" if letter[:1].isupper() else "d" for x, letter in letters.items()}
+        self.lines = tuple(rf"% iclverify: {x} \in \mathbb{{R}}^{size}" for x, size in sizes.items())
 
 
-def _size(text: Text, notation: Notation) -> sp.Expr:
-    size = read(text, notation).expr
-    return size.xreplace({x: sp.Symbol(x.name, positive=True, integer=True) for x in size.free_symbols})
+@dataclass(frozen=True)
+class Readings:
+    found: list[Reading]
+    spellings: dict[str, str]
+    is_complete: bool
 
 
-def with_set(left: Text, right: Text, notation: Notation) -> Notation:
-    """Learn from `A ∈ ℝ^{d×d}` and its like."""
-    tokens = right.tokens
-    if not tokens or not re.fullmatch("[RS](bb|bold|cal)?|Re|Nbb", tokens[0].text):
-        raise BadInput(f"the set {right} is not read")
-    start = next((at + 1 for at in outermost(tokens)[:-1] if tokens[at].sign == "^"), None)
-    exponent = (
-        []
-        if start is None
-        else tokens[start + 1 : closing(tokens, start)]
-        if tokens[start].sign == "{"
-        else [tokens[start]]
-    )
-    is_signed, is_symmetric = (
-        "+" in scripts.spelt([x for x in tokens if x not in exponent or len(exponent) == 1]),
-        tokens[0].text[0] == "S",
-    )
-    sizes = (
-        [_size(x, notation) for x in split(right.part(exponent), "*")]
-        if exponent and scripts.spelt(exponent) != "+"
-        else []
-    )
-    if len(sizes) > 2 or (is_symmetric and not (sizes and sizes[0].is_Symbol)):
-        raise BadInput(f"the set {right} is not read")
-    shape = (sizes * 2)[:2] if is_symmetric else [*sizes, 1][:2]
-    names, notation = _declared(left, notation)
-    for name, is_family in names:
-        old, whole = (
-            notation.value(name),
-            {"integer": True, "positive": True} if tokens[0].text == "Nbb" else {"real": True},
-        )
-        value = sp.MatrixSymbol(name, *shape) if sizes else sp.Symbol(name, **whole)
-        if old is None or not (
-            isinstance(old, nodes.RANDOM) and getattr(old, "shape", None) == getattr(value, "shape", None)
+def readings(side: Text, notation: Notation) -> Readings:
+    """Return the ways to read a side. Only a small Latin or Greek letter may be new, and is then a number."""
+    scope, found, problem = notation.scope, list[Reading](), None
+    try:
+        for reading, notes in side.readings(scope):
+            scope.notes.spellings.update(notes.spellings)
+            found.append(reading)
+    except BadInput as error:
+        problem = error
+    spellings = scope.notes.spellings
+    for name, spelling in spellings.items():
+        if not scope.holds(name) and (
+            reason := notation.unread.get(name, notation.unread.get(name.rpartition("_")[0]))
         ):
-            notation = notation.with_name(name, value, is_family=is_family)
-        notation = replace(
-            notation,
-            hypotheses=tuple(x for x in notation.hypotheses if name not in x.names or x.is_certain or x.is_near),
-        )
-        if is_symmetric or (is_signed and sizes):
-            word = "positive definite" if is_signed and is_symmetric else "symmetric" if is_symmetric else "nonnegative"
-            notation = notation.assuming(
-                Hypothesis(f"{name} is {word}", frozenset([name]), word=word, is_certain=is_symmetric)
-            )
-    return notation
-
-
-def with_law(left: Text, right: Text, notation: Notation) -> Notation:
-    """Learn from `x_i ∼ N(0, Σ)`. A name with any other law is no longer known."""
-    tokens = right.tokens
-    is_normal = (
-        len(tokens) > 2 and re.fullmatch("N(cal|bb|sf)?|Normal", tokens[0].text) and tokens[1].sign in ("(", "[")
-    )
-    parts = (
-        split(right.part(tokens[2 : closing(tokens, 1)])) if is_normal and closing(tokens, 1) == len(tokens) - 1 else []
-    )
-    names, notation = _declared(left, notation)
-    for name, is_family in names:
-        stem, _, index = name.rpartition("_")
-        is_entry = index.replace(",", "") in ("ij", "jk") and getattr(notation.value(stem), "is_Matrix", False)
-        name, old = (stem, notation.value(stem)) if is_entry else (name, notation.value(name))
-        try:
-            if len(parts) != 2:
-                raise BadInput(f"the law {right} is not Gaussian")
-            size = old.shape[old.cols != 1] if old is not None and old.is_Matrix else symbols.d
-            if (letter := only_name(parts[1], notation)) and notation.value(letter) is None and letter[0].isupper():
-                notation = notation.with_name(letter, sp.MatrixSymbol(letter, size, size))
-                notation = replace(notation, spellings={**notation.spellings, letter: str(parts[1])})
-            covariance = parts[1].parsed(replace(notation.scope, default_size=size))
-            if (letter := only_name(parts[0], notation)) and notation.value(letter) is None and covariance.is_Matrix:
-                notation = notation.with_name(letter, sp.MatrixSymbol(letter, covariance.rows, 1))
-            shape = (
-                old.shape
-                if old is not None and old.is_Matrix and old.cols != 1
-                else covariance.rows
-                if covariance.is_Matrix
-                else size
-                if getattr(old, "is_Matrix", False)
-                else None
-            )
-            mean = (
-                sp.S.Zero
-                if re.fullmatch(r"(\\\w+|\W)*0\W*(_\W*\w\W*)?", str(parts[0]))
-                else read(parts[0], notation).expr
-            )
-            notation = notation.with_name(
-                name, Gaussian(name, shape, covariance=covariance, mean=mean), is_family=is_family
-            )
-        except BadInput as error:
-            notation = notation.forgetting(name, str(error))
-    return notation
+            raise BadInput(f"{spelling} is not known, as {reason}")
+    new = [name for name in spellings if not scope.holds(name) and name not in (*COUNTS, "pi")]
+    doubtful = [name for name in new if name[0].isupper() or re.search("bold|_[ijkl]$|hat|bar|tilde", name)]
+    if doubtful or (new and not found and re.search("matri|vector", str(problem))):
+        raise Undeclared([spellings[x] for x in doubtful or new])
+    if problem and not found:
+        raise problem
+    for mean in (x for x in found[0].expr.atoms(*nodes.MEANS) if not x.body.has(*nodes.RANDOM)):
+        name = min((spellings[x.name] for x in mean.body.free_symbols if x.name in spellings), default="x")
+        raise BadInput(rf"nothing in an expectation has a law; add one, as in % iclverify: {name} \sim N(0, I_d)")
+    return Readings(list(dict.fromkeys(found)), spellings, problem is None)
 
 
 def head_of(text: Text, notation: Notation) -> tuple[str, tuple[str, ...]] | None:
@@ -281,15 +262,6 @@ def head_of(text: Text, notation: Notation) -> tuple[str, tuple[str, ...]] | Non
     is_call = rest[0].sign == "(" and closing(rest, 0) == len(rest) - 1
     parameters = [only_name(x, notation) for x in split(text.part(rest[1:-1]))] if is_call else [None]
     return None if None in parameters else (name, tuple(map(str, parameters)))
-
-
-def with_definition(head: Text, value: sp.Expr, notation: Notation) -> Notation:
-    name, parameters = head_of(head, notation) or ("", ())
-    arguments = tuple(notation.scope.number(x) for x in parameters)
-    if not all(hasattr(x, "name") for x in arguments):
-        return notation.forgetting(name, f"a parameter of {name} has a definition of its own")
-    notation = notation.with_name(name, value, arguments)
-    return replace(notation, spellings={**notation.spellings, name: str(head).partition("(")[0]})
 
 
 def substituted(formula: Any, name: str, value: sp.Expr) -> Any:

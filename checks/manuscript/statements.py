@@ -16,6 +16,8 @@ _LENIENT = Scope(is_lenient=True)
 _END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bi\.i\.d)(?<!\bEq)(?<!\bw\.r\.t)(?<!\bcf)[.?!](?=\s|$)")
 _CONTINUES = (*vocabulary.RELATIONS, "+", "-", "*", "/")
 _ABOVE = re.compile(r"\\(?:overset|stackrel)\s*")
+_LATEX = {"==": "=", "<=": r"\le", ">=": r"\ge", "!=": r"\ne", "→": r"\to", "≈": r"\approx", "∈": r"\in"}
+_LATEX |= {"∼": r"\sim", "⪯": r"\preceq", "⪰": r"\succeq", "≺": r"\prec", "≻": r"\succ"}
 _WORDS = re.compile(r"\\(?:text|textrm|textit|mbox|intertext|shortintertext)\s*(?=\{)")
 
 
@@ -43,6 +45,14 @@ class Statement:
     @property
     def words(self) -> str:
         return " ".join(self.sentence).lower()
+
+    def shown(self, k: int) -> str:
+        """Return step k in LaTeX."""
+        return f"{self.sides[k]} {_LATEX.get(self.signs[k].text, self.signs[k].text)} {self.sides[k + 1]}"
+
+    def is_limit(self, k: int) -> bool:
+        """Say whether step k only tells what tends to infinity."""
+        return not self.problem and "infty" in [x.text for x in self.sides[k + 1].tokens[:2]]
 
 
 def _blanked(text: str, start: int, end: int, keep: str = "") -> str:

@@ -26,6 +26,7 @@ Matrices = Mapping[str, sp.Expr]
 MAX_LENGTH = 10_000
 MAX_STEPS = 10**7  # function calls, which take a few seconds
 MAX_READINGS = 8  # of one ambiguous formula in a manuscript
+_LAYOUT = re.compile(r"\\\\|&|\\(nonumber|notag)\b|\\(label|tag)\{[^}]*\}")
 NO_MATRICES: Matrices = MappingProxyType({})
 
 
@@ -84,7 +85,13 @@ class Text:
             raise BadInput("it can be read in too many ways") if pending else error  # type: ignore[misc]
 
     def __str__(self) -> str:
-        return " ".join(self.source[self.tokens[0].start : self.tokens[-1].end].split()) if self.tokens else ""
+        if not self.tokens:
+            return ""
+        start = self.tokens[0].start
+        opening = re.search(r"(\\(left|[bB]igg?l?|underbrace|overbrace)\s*)?$", self.source[max(start - 20, 0) : start])
+        text = (opening[0] if opening else "") + self.source[start : self.tokens[-1].end]
+        text = text if "\\begin" in text else _LAYOUT.sub(" ", text)
+        return re.sub(r"(?<=[}(]) (?=[(^_)])|(?<=\() | (?=[)^_])", "", " ".join(text.split()))
 
 
 def _cancelled(node: sp.Expr, notes: Notes) -> Boolean:

@@ -195,6 +195,11 @@ def member(symbol: Any, index: object, was: str = "") -> Any:
     return sp.MatrixSymbol(name, *symbol.shape) if symbol.is_Matrix else sp.Symbol(name, **symbol.assumptions0)
 
 
+def names_in(expression: sp.Basic) -> set[str]:
+    """Return the names of all symbols and Gaussians, those in their laws and shapes too."""
+    return {x.name for x in expression.atoms(sp.Symbol, sp.MatrixSymbol, GaussianNumber)}
+
+
 def members_in(expression: sp.Basic, index: object) -> set[Any]:
     return {x for x in expression.atoms(sp.Symbol, sp.MatrixSymbol, GaussianNumber) if x.name.endswith(f"_{index}")}
 

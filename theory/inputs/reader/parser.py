@@ -201,13 +201,13 @@ def _name(cursor: Cursor) -> tuple[str, sp.Expr | None, int]:
     return name + (f"_{label}" if label else "") + subscript, exponent, stop
 
 
-def name_of(text: str, tokens: list[Token], scope: Scope) -> tuple[str, list[Token]] | None:
-    """Return the name with which some tokens start, and the tokens after it. It is None if they start otherwise."""
+def name_of(text: str, tokens: list[Token], scope: Scope) -> tuple[str, sp.Expr | None, list[Token]]:
+    """Return the name with which some tokens start, its power, and the tokens after them."""
     cursor = Cursor(text, [*tokens, Token("end", "", len(text), len(text))], scope)
     if cursor.peek().kind not in NAMES:
-        return None
+        raise cursor.unexpected("a name")
     name, exponent, _ = _name(cursor)
-    return (name, cursor.tokens[cursor.at : -1]) if exponent is None else None
+    return name, exponent, cursor.tokens[cursor.at : -1]
 
 
 def _call(cursor: Cursor, start: int, name: str) -> sp.Expr:

@@ -71,11 +71,15 @@ def named_gaussians(tokens: list[Token], scope: Scope, *, derived: bool = False)
     return found
 
 
+def is_example(z: sp.Expr) -> bool:
+    """Say whether a Gaussian has an index such as 1 or i, which the query has not."""
+    return bool(re.search(r"_(i?\d+|[ijkln:])$", z.name))
+
+
 def is_among(z: sp.Expr, listed: Collection[sp.Expr]) -> bool:
     """Say whether a Gaussian is listed. A member with the index i stands for its whole family."""
-    stem, _, index = z.name.rpartition("_")
-    is_example = index.isdigit() or index in ("i", "j", "k", "l", "n", ":") or bool(re.fullmatch(r"i\d+", index))
-    return any(z.name == x.name or (is_example and x.name in (f"{stem}_i", f"{stem}_j")) for x in listed)
+    stem = z.name.rpartition("_")[0]
+    return any(z.name == x.name or (is_example(z) and x.name in (f"{stem}_i", f"{stem}_j")) for x in listed)
 
 
 def statistic(name: str, arguments: list[sp.Expr], given: Collection[sp.Expr]) -> sp.Expr:

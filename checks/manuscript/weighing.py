@@ -1,0 +1,275 @@
+"""Give one step of a manuscript its verdict, under each reading of it and each hypothesis that may be meant."""
+
+import contextlib
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice, product
+
+import sympy as sp
+
+from checks.budget import Trial
+from checks.claim import Claim
+from checks.kinds.holds import SIGNS, Step, outside_means
+from checks.manuscript import doubts
+from checks.manuscript.notation import COUNTS, Hypothesis, Notation, read, readings, split, substituted
+from checks.manuscript.statements import Statement
+from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Outcome
+from theory.inputs.formulas import MAX_READINGS, Remainder
+from theory.inputs.reader import statistics
+from theory.models import nodes
+from theory.models.errors import BadInput
+from theory.plumbing.steps import TooManySteps, within
+from theory.printing import printers
+
+SKIPPED = "skipped"
+MAX_STEPS = 2 * 10**7  # function calls for one step of a manuscript, which take about ten seconds
+_POSITIVE = re.compile(r"(sigma|eta|lambda|tau|gamma|delta|(var)?epsilon|kappa)(_.*)?")  # by custom
+_WHOLE = "jklmprstKLMT"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The verdict on one step of a manuscript. `audit` gives a list of them.
+
+    Attributes
+    ----------
+    file, line
+        Where its relation sign stands. The file is relative to the manuscript's folder.
+    verdict : {"confirmed", "refuted", "inconclusive", "skipped"}
+    reason : str
+        The proof, the counterexample, or what stood in the way.
+    step : str
+        The step in LaTeX, with its macros written out.
+    assumptions : tuple of str
+        What the verdict rests on.
+    difference, correction : str
+        Of a refuted equality, in LaTeX: the left side less the right, and what the right side should be.
+    missing : tuple of str
+        Of a skipped step: the lines that would let it be judged.
+
+    Examples
+    --------
+    >>> from checks import audit
+    >>> step = next(x for x in audit("examples/draft/main.tex") if x.verdict == "refuted")
+    >>> step.file, step.line
+    ('main.tex', 21)
+    """
+
+    file: str
+    line: int
+    verdict: str
+    reason: str
+    step: str = ""
+    assumptions: tuple[str, ...] = ()
+    difference: str = ""
+    correction: str = ""
+    missing: tuple[str, ...] = ()
+
+
+def _sides(step: Step) -> sp.Tuple:
+    return sp.Tuple(step.left.expr, step.right.expr)
+
+
+def _with_sides(step: Step, sides: sp.Tuple) -> Step:
+    return replace(step, left=replace(step.left, expr=sides[0]), right=replace(step.right, expr=sides[1]))
+
+
+def _conditioned(step: Step, around: Sequence[sp.Expr]) -> Step:
+    """Read each bare expectation as one that holds fixed the Gaussians which its chain leaves outside."""
+    fixed = {
+        z for x in around for z in outside_means(x) if isinstance(z, nodes.RANDOM) and not statistics.is_example(z)
+    }
+
+    def holding(mean: sp.Expr) -> sp.Expr:
+        random = mean.body.atoms(*nodes.RANDOM)
+        return mean if random <= fixed else nodes.mean_of(mean.body, *sorted(random & fixed, key=str))
+
+    return _with_sides(step, _sides(step).replace(lambda x: isinstance(x, nodes.MEANS) and not x.args[1:], holding))
+
+
+def _is_usable(hypothesis: Hypothesis, step: Step) -> bool:
+    is_condition = hypothesis.condition is not None and hypothesis.names <= nodes.names_in(_sides(step))
+    return bool(hypothesis.value or is_condition or hypothesis.word in ("symmetric", "positive definite"))
+
+
+def _under(step: Step, hypotheses: Sequence[Hypothesis]) -> Step:
+    """Return a step with these hypotheses in force, as far as they can be put to use."""
+    sides, where, definite = _sides(step), [], []
+    for name, value in dict(x.value for x in hypotheses if x.value).items():
+        sides = substituted(sides, name, value)
+    squares = [x for x in sides.atoms(sp.MatrixSymbol) if x.is_square and not isinstance(x, nodes.Gaussian)]
+    for each in hypotheses:
+        meant = [x for x in squares if x.name in each.names]
+        definite += [x.name for x in meant if each.word == "positive definite"]
+        where += [sp.Eq(x, x.T, evaluate=False) for x in meant if each.word == "symmetric"]
+        if each.condition is not None and each.names <= nodes.names_in(sides):
+            where.append(each.condition)
+    symbols = [*step.symbols, *sides.atoms(sp.Symbol, sp.MatrixSymbol)]
+    return replace(_with_sides(step, sides), where=where, definite=definite, symbols=symbols)
+
+
+@dataclass(frozen=True)
+class _Weighing:
+    statement: Statement
+    notation: Notation
+    trial: Trial
+    steps: list[Step]  # one for each reading, the likeliest first
+    is_complete: bool  # whether these are all the readings
+    found: Finding
+
+    def _outcome(self, step: Step, *, helps: bool = False) -> Outcome:
+        return Claim("", "", "", [step], wording="").outcome(replace(self.trial, seeks_help=helps))
+
+    def _latex(self, formula: sp.Expr) -> str:
+        spelt = self.notation.spellings
+        return printers.latex(formula, {x: spelt[x.name] for x in formula.free_symbols if x.name in spelt})
+
+    def _says(self, verdict: str, reason: str, assumptions: Sequence[str] = ()) -> Finding:
+        def spelt(text: str) -> str:
+            return re.sub(r"\w+(bold|hat|bar|tilde)\w*", lambda x: self.notation.spellings.get(x[0], x[0]), text)
+
+        return replace(self.found, verdict=verdict, reason=spelt(reason), assumptions=tuple(map(spelt, assumptions)))
+
+    def _undeclared(self, step: Step) -> list[sp.Symbol]:
+        scalars = (x for x in _sides(step).atoms(sp.Symbol) if not (x.name in COUNTS or re.fullmatch(r"i\d+", x.name)))
+        return sorted((x for x in scalars if x.name not in self.notation.declared and not x.is_integer), key=str)
+
+    def _signed(self, step: Step, *, is_generous: bool) -> Step:
+        """Take undeclared numbers to be positive where that is the custom, or else all, with counts as whole."""
+        meant = {
+            x: sp.Symbol(x.name, positive=True, integer=True if x.name in _WHOLE else None)
+            for x in self._undeclared(step)
+            if is_generous or _POSITIVE.fullmatch(x.name)
+        }
+        return _with_sides(step, _sides(step).xreplace(meant))
+
+    def _attempts(
+        self, hypotheses: Sequence[Hypothesis], *, is_generous: bool = False
+    ) -> Iterator[tuple[Step, Outcome]]:
+        """Judge each reading that makes sense. It raises if none does."""
+        errors = []
+        for step in self.steps:
+            try:
+                step = self._signed(_under(step, hypotheses), is_generous=is_generous)
+                yield step, self._outcome(step)
+            except BadInput as error:
+                errors.append(error)
+        if len(errors) == len(self.steps):
+            raise errors[0]
+
+    def _confirmed(self, step: Step, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
+        assumptions = [x.text for x in hypotheses]
+        if (
+            len(self.steps) > 1
+            and not hypotheses
+            and step.left.expr != self._signed(self.steps[0], is_generous=False).left.expr
+        ):
+            assumptions.append(f"its left side is read as {self._latex(step.left.expr)}")
+        return self._says(CONFIRMED, f"proved for {outcome.scope}" if outcome.proved else outcome.headline, assumptions)
+
+    def verdict(self, doubt: str | None) -> Finding:
+        """Confirm a step that holds in some reading. Refute it only if all fail, whatever the text may assume."""
+        hypotheses = self.notation.about(_sides(self.steps[0]))
+        certain = [x for x in hypotheses if x.is_certain]
+        usable = [x for x in hypotheses if not x.is_certain and _is_usable(x, self.steps[0])]
+        near, failures = [x for x in usable if x.is_near], list[tuple[Step, Outcome]]()
+        is_claim = doubt is None or _sides(self.steps[0]).has(*nodes.MEANS)  # no hypothesis may confirm itself
+        options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
+        for extra in dict.fromkeys(map(tuple, options)):
+            with contextlib.suppress(*([BadInput] if extra or doubt else [])):
+                for step, outcome in self._attempts([*certain, *extra]):
+                    if outcome and all(x.is_near for x in extra) and (outcome.proved or doubt is None):
+                        return self._confirmed(step, outcome, [*certain, *extra])
+                    if outcome and doubt is None:
+                        said = " and ".join(x.text for x in extra)
+                        return self._says(INCONCLUSIVE, f"it holds if {said}, which the text says only elsewhere")
+                    failures.append((step, outcome))
+            if undecided := next((x for _, x in failures if x.verdict != REFUTED), None):
+                return self._says(*((SKIPPED, doubt) if doubt else (INCONCLUSIVE, undecided.headline)))
+        if doubt:
+            return self._says(SKIPPED, doubt)
+        for step, outcome in self._attempts([*certain, *near] if near else certain, is_generous=True):
+            if outcome.verdict != REFUTED:
+                names = ", ".join(map(str, self._undeclared(self.steps[0])))
+                return self._says(INCONCLUSIVE, f"it may hold if {names} are positive; say so in a comment")
+        step, outcome = next(self._attempts(certain, is_generous=True))
+        unusable = [x for x in hypotheses if not _is_usable(x, step)]
+        if excuse := next(self._excuses(step, unusable), None):
+            return self._says(INCONCLUSIVE, f"as it stands it fails, at {outcome.scope}, but {excuse}")
+        return self._refuted(step, certain)
+
+    def _excuses(self, step: Step, unusable: Sequence[Hypothesis]) -> Iterator[str]:
+        """Yield the reasons for which a claim that fails may still hold as it is meant."""
+
+        def survives(other: Step) -> bool:
+            with contextlib.suppress(BadInput):
+                return self._outcome(other).verdict != REFUTED
+            return False
+
+        if not self.is_complete:
+            yield "it can be read in more ways than were tried"
+        yield from (f"it may rest on what the text says: {x.text}" for x in unusable)
+        if step.sign in "=→":
+            written = (split(side, "+")[-1] for side in self.statement.sides)
+            remainders = [x.remainder for text in written if (x := read(text, self.notation, None)) and x.remainder]
+            if doubts.is_rough(self.statement):
+                remainders.append(Remainder(False, sp.S.One))
+            for remainder in () if step.right.remainder else dict.fromkeys(remainders):
+                if survives(replace(step, right=replace(step.right, remainder=remainder))):
+                    yield f"it may be meant up to {remainder}"
+            return
+        if cue := doubts.ONLY_SOMETIMES.search(self.statement.words):
+            yield f"the text says '{cue[0]}', so it need not hold everywhere"
+        if not survives(step.control()):  # it holds at some values
+            if (loose := self._undeclared(step)) and not doubts.is_general(self.statement):
+                yield f"the text may restrict {', '.join(map(str, loose))} in words"
+            for count in sorted(nodes.names_in(_sides(step)) & {"n", "N", "D"}):
+                if not doubts.is_general(self.statement) and survives(replace(step, grid={count: [10**6]})):
+                    yield f"it holds once {count} is large"
+
+    def _refuted(self, step: Step, certain: Sequence[Hypothesis]) -> Finding:
+        outcome = self._outcome(step, helps=True)
+        reason = f"at {outcome.scope}, {outcome.headline}" if outcome.scope else outcome.headline
+        laws = {
+            f"{re.sub(r'_i[0-9]+$', '_i', z.name)} ~ N({z.mean}, {'I' if z.is_Matrix and z.covariance == 1 else z.covariance})"
+            for z in _sides(step).atoms(*nodes.RANDOM)
+        }
+        assumptions = [*sorted(laws), *(x.text for x in certain)]
+        found = self._says(REFUTED, "; ".join(filter(None, [reason, outcome.hint])), assumptions)
+        if not step.is_closed:
+            return found
+        left, difference = map(self._latex, step.in_normal_form())
+        return replace(found, difference=difference, correction=left if step.sign in "=→" else "")
+
+
+def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> tuple[Finding, Hypothesis | None]:
+    """Return the verdict on step k of a statement, and what it would suppose if it is no claim."""
+    sign, texts = statement.signs[k], statement.sides[k : k + 2]
+    found = Finding(sign.file, sign.line, SKIPPED, "", statement.shown(k))
+    try:
+        if sign.text not in SIGNS:
+            raise BadInput("its sign states no exact relation")
+        left, right = (readings(x, notation) for x in texts)
+    except BadInput as error:
+        is_supposed = k == 0 and doubts.is_supposed(statement)
+        unread = Hypothesis(found.step, notation.names_in(*texts)) if is_supposed else None
+        return replace(found, reason=str(error), missing=getattr(error, "lines", ())), unread
+    chain = [x.expr for text in statement.sides if (x := read(text, notation, None))]
+    options = {"growing": notation.growing, "symbols": notation.gaussians}
+    steps = [Step(a, SIGNS[sign.text], b, **options) for a, b in product(left.found, right.found)]  # type: ignore[arg-type]
+    variants = {_sides(x): x for step in steps for x in (step, _conditioned(step, [*chain, *_sides(step)]))}
+    is_complete = left.is_complete and right.is_complete and len(variants) <= MAX_READINGS
+    notation = replace(notation, spellings={**left.spellings, **right.spellings, **notation.spellings})
+    weighing = _Weighing(statement, notation, trial, list(islice(variants.values(), MAX_READINGS)), is_complete, found)
+    doubt = next(doubts.of_step(statement, k, _sides(steps[0])), None)
+    try:
+        found = within(MAX_STEPS, lambda: weighing.verdict(doubt))
+    except BadInput as error:
+        found = replace(found, reason=str(error))
+    except TooManySteps:
+        found = replace(found, verdict=SKIPPED if doubt else INCONCLUSIVE, reason=doubt or "it is too large to judge")
+    is_open = doubt is not None and found.verdict == SKIPPED
+    return found, Hypothesis.of(
+        found.step, *_sides(steps[0]), sign.text, statement.math.is_directive
+    ) if is_open else None
