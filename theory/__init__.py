@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from theory.losses.expansion_result import Expansion
     from theory.losses.moment import Moment, expect
     from theory.losses.validity import examples_needed
+    from theory.optima.flow import Flow, gradient_flow
     from theory.optima.optimization import optimize
     from theory.optima.result import Optimum
     from theory.optima.stationary import slopes
@@ -46,6 +47,8 @@ else:
             "expand": "losses.expansion",
             "expect": "losses.moment",
             "Moment": "losses.moment",
+            "Flow": "optima.flow",
+            "gradient_flow": "optima.flow",
             "optimize": "optima.optimization",
             "Optimum": "optima.result",
             "slopes": "optima.stationary",
@@ -63,6 +66,7 @@ __all__ = [
     "CustomTask",
     "ExactLoss",
     "Expansion",
+    "Flow",
     "Gaussian",
     "GradientDescent",
     "Head",
@@ -82,6 +86,7 @@ __all__ = [
     "examples_needed",
     "expand",
     "expect",
+    "gradient_flow",
     "optimize",
     "single_head",
     "slopes",

@@ -83,6 +83,22 @@ def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
     return decimal.localcontext(decimal.Context(3 * max(digits, 12) + 70 + 2 * degree, traps=[]))
 
 
+def may_cancel(expression: sp.Expr) -> bool:
+    """Say whether a formula in scalars has so high a power that floats may lose its digits."""
+    return not expression.has(sp.MatrixSymbol) and any(_degree(x) > _HIGH for x in expression.atoms(sp.Pow))
+
+
+def without_cancelling(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
+    """Make a function from floats to floats that works with as many digits as the powers need."""
+    f, degree = compiled(expressions, variables), max(map(_degree, sp.Tuple(*expressions).atoms(sp.Pow)))
+
+    def values(x: Points) -> np.ndarray:
+        with _precision(0, degree):
+            return f(x.astype(object)).astype(float)
+
+    return values
+
+
 @lru_cache(maxsize=4)
 def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int) -> dict[tuple[int, ...], sp.Expr]:
     """A polynomial's coefficients, by their powers. Irrational numbers are rounded. It is far quicker than `Poly`."""

@@ -49,7 +49,7 @@ class Rule(NamedTuple):
 
 _ROUGH = Rule(11.0, 12, 2e-5, 100, 2)
 # The later ones run only where heads cancel. The long steps of the last see a valley that rounding hides from others.
-_USUAL, _DEEP, _WIDE = Rule(23.0, 40), Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)
+USUAL, _DEEP, _WIDE = Rule(23.0, 40), Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)
 
 
 class Place(NamedTuple):
@@ -70,7 +70,7 @@ def _linear_variables(model: Attention, bounds: Bounds) -> list[sp.Symbol]:
     return chosen if len(chosen) < len(bounds) else []
 
 
-def _problems(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> list[tuple[Attention, Isotropic]]:
+def problems_of(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> list[tuple[Attention, Isotropic]]:
     require_numbers("optimize of softmax heads at their own D", task)
     weighted = []
     for weight, part in plain_components(task):
@@ -91,7 +91,7 @@ def _problems(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -
     return merged_problems(weighted)
 
 
-def _form(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, Array]:
+def form_of(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, Array]:
     """The loss as a quadratic form in (w, G − 1), and the matrix that takes (w, 1) to that vector."""
     if max(map(abs, a)) * max(base.s, 0.1) * (base.query_scale or 1) * (math.sqrt(base.d) + 1) > _SHARPEST:
         raise OverflowError
@@ -105,7 +105,7 @@ class Landscape:
 
     def __init__(self, model: Attention, task: AnyTask, bounds: Bounds) -> None:
         variables = list(bounds)
-        problems, linear = _problems(model, task, variables), _linear_variables(model, bounds)
+        problems, linear = problems_of(model, task, variables), _linear_variables(model, bounds)
         self.solved = [variables.index(x) for x in linear]
         self.searched = [k for k in range(len(variables)) if k not in self.solved]
         self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for _, base in problems)) + 1)
@@ -116,7 +116,9 @@ class Landscape:
         self.entries = function(list(scalar_entries(model)))
         self._values = function([head.v for head in model.heads] + [1])
         self._slopes = function([[head.v.diff(x) for x in linear] for head in model.heads] + [[0] * len(linear)])
-        self._parts = [(function([x.A for x in heads.heads]), cache(partial(_form, base))) for heads, base in problems]
+        self._parts = [
+            (function([x.A for x in heads.heads]), cache(partial(form_of, base))) for heads, base in problems
+        ]
 
     def _forms(self, x: Sequence[float], rule: Rule) -> list[tuple[Array, Array]]:
         return [form(tuple(map(float, scores(*x))), rule) for scores, form in self._parts]
@@ -181,7 +183,7 @@ def minimise(
     surface = partial(_surface, land.best_at, box=box, small=min(units) / 20)
 
     def rules(x: np.ndarray) -> list[Rule]:
-        return [_DEEP, _WIDE] if land.best_at(x.tolist(), _ROUGH).cancelling >= _CANCELLING else [_USUAL]
+        return [_DEEP, _WIDE] if land.best_at(x.tolist(), _ROUGH).cancelling >= _CANCELLING else [USUAL]
 
     def entries(points: search.Points) -> Array:
         try:
@@ -212,4 +214,4 @@ def minimise(
     rough, fine = (_surface(land.at, y, box, min(units) / 20).derivatives(x) for y in (rule, rule.finer()))
     doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
     derivatives = [_rounded(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)]
-    return solution, derivatives, errors.tolist(), doubt if rule != _USUAL and not attained else ""
+    return solution, derivatives, errors.tolist(), doubt if rule != USUAL and not attained else ""

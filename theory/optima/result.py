@@ -16,7 +16,7 @@ from theory.printing import layout, printers
 from theory.printing.formula import where_text, write
 
 
-class _ByName(dict[str, sp.Expr]):
+class ByName(dict[str, Any]):
     """A dictionary keyed by names, which a symbol may stand for."""
 
     def __missing__(self, key: object) -> sp.Expr:
@@ -79,8 +79,8 @@ class Optimum:
     _noise: frozenset[sp.Symbol] = field(default=frozenset(), compare=False)
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "at", _ByName(self.at))
-        object.__setattr__(self, "equivalents", tuple(map(_ByName, self.equivalents)))
+        object.__setattr__(self, "at", ByName(self.at))
+        object.__setattr__(self, "equivalents", tuple(map(ByName, self.equivalents)))
 
     @property
     def solution(self) -> dict[sp.Expr, sp.Expr]:

@@ -1,0 +1,306 @@
+"""Gradient flow on the exact loss.
+
+On a plateau the loss changes by less than its rounding, so a closed form is differentiated exactly, and the solver's
+errors are measured against the starting weights. Plateaus are long and drops are short, which makes the flow stiff.
+"""
+
+import contextlib
+import itertools
+import math
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import sympy as sp
+from numpy.typing import ArrayLike
+from sympy.printing.numpy import SciPyPrinter
+
+from theory.algebra import calculus
+from theory.losses.exact import closed_form
+from theory.models import AnyTask, Attention, Unsupported, abstract, values
+from theory.models.description import named, require_numbers, symbols_of
+from theory.models.errors import BadInput
+from theory.models.isotropy import ISOTROPIC, Isotropic
+from theory.models.moments import example_count, noise_in_loss, plain_components
+from theory.models.nodes import SmallestEigenvalue
+from theory.models.pairs import check_pair
+from theory.models.predictor import PredictorLike
+from theory.models.values import Array
+from theory.optima import arguments, formulas, quadrature, search
+from theory.optima.result import ByName
+from theory.plumbing.progress import each
+
+MAX_ENTRIES = 1100
+MAX_STEPS = 50_000
+_NUDGE = 1e-5  # the share of its size by which an entry moves in a difference
+_CANCELLING = 1e4  # heads' terms over the labels' variance, at which the quadrature still has six digits
+_ROUNDING = 1e-14  # of a gradient, as a share of its terms
+_LATE = np.geomspace(0.01, 1, 9)  # the shares of the last time at which a flow is watched for running off
+# From one such time to the next, the growth of t^p is multiplied by 10^(p/4). That is 1 for log t. Nothing outruns
+# √t for long, as the loss pays for the speed; a parameter that does is only leaving a plateau.
+_RUNNING_OFF = (0.9, 10 ** (1 / 8))
+_OF_A_MATRIX = {
+    sp.Trace: lambda x: x if x.shape[-1] == 1 else x.trace(0, -2, -1),
+    sp.Determinant: np.linalg.det,
+    SmallestEigenvalue: lambda x: np.linalg.eigvals(x).real.min(-1),
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Flow:
+    """The path that `gradient_flow` finds.
+
+    Attributes
+    ----------
+    times, loss : array
+    at : dict
+        By symbol or name, its values. Time is the first axis, and a matrix keeps its two.
+    running_off : bool
+        Whether a parameter has grown like log t or a power of t ever since a hundredth of the last time.
+        The flow then diverges, or settles only much later.
+
+    Examples
+    --------
+    >>> from theory import GradientDescent, Task
+    >>> from theory.symbols import v
+    >>> gradient_flow(GradientDescent(v, 1), Task(4, 20), {v: 0}, [0, 10])
+    Flow(the loss goes from 1 to 0.2 at t = 10)
+    """
+
+    times: Array
+    loss: Array
+    at: Mapping[sp.Symbol | str, Array]
+    running_off: bool
+
+    def __repr__(self) -> str:
+        ending = ", and a parameter is running off" if self.running_off else ""
+        return f"Flow(the loss goes from {self.loss[0]:.6g} to {self.loss[-1]:.6g} at t = {self.times[-1]:g}{ending})"
+
+
+class _Field(NamedTuple):
+    """The functions take points, each a row of all the entries."""
+
+    loss: search.Function
+    gradient: search.Function
+    rtol: float  # of a step, well above the gradient's own error
+
+
+class _ForManyPoints(SciPyPrinter):
+    """In this code every value is a stack of matrices, and a number is 1×1."""
+
+    def _print_MatMul(self, product: sp.MatMul) -> str:
+        scale, factors = product.as_coeff_matrices()
+        text = " @ ".join(f"({self._print(x)})" for x in factors)
+        return f"({text})" if scale == 1 else f"(({self._print(scale)})*({text}))"
+
+    def _print_Transpose(self, matrix: sp.Transpose) -> str:
+        return f"({self._print(matrix.arg)}).swapaxes(-1, -2)"
+
+    def _print_ImmutableDenseMatrix(self, matrix: sp.ImmutableMatrix) -> str:
+        return f"block({[[f'one*({self._print(x)})' for x in row] for row in matrix.tolist()]})".replace("'", "")
+
+
+def _numbers(stack: Array) -> Array | float:
+    return stack.flat[0] if stack.size == 1 else stack.reshape(-1, 1, 1)  # a plain number is far quicker
+
+
+def _places(symbols: Sequence[sp.Symbol]) -> list[np.ndarray]:
+    """List where each symbol's entries stand in a point, in that symbol's shape."""
+    shapes, count = [tuple(map(int, x.shape)) if x.is_Matrix else () for x in symbols], itertools.count()
+    return [np.fromiter(count, int, math.prod(shape)).reshape(shape) for shape in shapes]
+
+
+def _compiled(expressions: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> search.Function:
+    """Make a function that gives the entries of formulas. Matrices stay whole, and each trace is worked out once."""
+    from scipy.integrate import quad_vec
+
+    whole = sp.Tuple(*expressions)
+    explicit = [x for x in whole.atoms(sp.ImmutableMatrix) if not x.free_symbols]
+    traces = sorted(whole.atoms(*_OF_A_MATRIX), key=lambda x: len(x.atoms(*_OF_A_MATRIX)))  # the inner ones first
+    names = {
+        x: sp.MatrixSymbol(f"x{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"x{k}")
+        for k, x in enumerate([*explicit, *symbols, *traces])
+    }
+    steps = [(names[x], sp.Function(x.func.__name__)(x.args[0].xreplace(names))) for x in traces]
+    known = {kind.__name__: lambda x, f=f: _numbers(f(x)) for kind, f in _OF_A_MATRIX.items()}
+    function = sp.lambdify(
+        [sp.Symbol("one"), *(names[x] for x in (*explicit, *symbols))],
+        [x.xreplace(names) for x in expressions],
+        [known, {"quad": quad_vec}, "scipy"],
+        _ForManyPoints({"fully_qualified_modules": False, "allow_unknown_functions": True, "order": "none"}),
+        cse=lambda rest: (steps, rest),
+        docstring_limit=0,
+    )
+    constants, places = list(map(values.floats, explicit)), _places(symbols)
+
+    def entries(points: Array) -> Array:
+        one = np.ones((len(points), 1, 1))
+        found = function(one, *constants, *(points[:, x] if x.ndim else _numbers(points[:, x]) for x in places))
+        return np.hstack([(one * x).reshape(len(one), -1) for x in found])
+
+    return entries
+
+
+def _changes(f: search.Function, x: Array, moves: Array) -> Array:
+    """Give half of each central difference at one point. The first axis is that of the entry that moves."""
+    ahead, behind = np.split(f(np.vstack([x + np.diag(moves), x - np.diag(moves)])), 2)
+    return (ahead - behind) / 2
+
+
+def _of_heads(model: Attention, base: Isotropic, symbols: Sequence[sp.Symbol]) -> _Field:
+    """Differences give the slopes in the heads' scores and values. Taken term by term, they keep small weights."""
+    weights, count = [*(x.A for x in model.heads), *(x.v for x in model.heads)], len(model.heads)
+    at, jacobian = _compiled(weights, symbols), _compiled([x.diff(y) for y in symbols for x in weights], symbols)
+    form_at = lru_cache(maxsize=256)(lambda scores: quadrature.form_of(base, scores, quadrature.USUAL))
+    # With no scores, heads know nothing of an ordinary query. What the rule finds there would drown tiny scores.
+    bias = np.zeros((count + 1, count + 1))
+    if not base.m:
+        bias[:-1, -1] = bias[-1, :-1] = form_at((0.0,) * count)[0][-1, :-1]
+
+    @partial(np.vectorize, signature="(m)->(n)")
+    def terms(point: Array) -> Array:
+        with contextlib.suppress(ArithmeticError, ValueError):  # too sharp a head, or no number
+            (form, change), w = form_at(tuple(point[:count].tolist())), np.append(point[count:], 1)
+            found = change.T @ (form - bias) @ change * np.outer(w, w)
+            if abs(found).sum() <= _CANCELLING * (base.signal + base.noise):
+                return found.ravel()
+        return np.full((count + 1) ** 2, np.nan)
+
+    @partial(np.vectorize, signature="(n)->(n)")
+    def gradient(x: Array) -> Array:
+        moves = _NUDGE * np.maximum(abs(point := at(x[None])[0]), 1)
+        return jacobian(x[None]).reshape(len(x), -1) @ (_changes(terms, point, moves).sum(1) / moves)
+
+    return _Field(lambda x: terms(at(x)).sum(1), gradient, 1e-5)
+
+
+@lru_cache(maxsize=8)  # for further starts
+def _field(model: Any, task: AnyTask, symbols: tuple[sp.Symbol, ...]) -> _Field:
+    if (formula := closed_form(model, task)) is not None:
+        slopes = [calculus.derivative(formula, x, set()) for x in symbols]
+        make = formulas.without_cancelling if formulas.may_cancel(formula) else _compiled
+        return _Field(make([formula], symbols), make(slopes, symbols), 1e-8)
+    try:
+        parts = [_of_heads(*problem, symbols) for problem in quadrature.problems_of(model, task, symbols)]
+    except BadInput:
+        raise Unsupported(f"gradient_flow needs {ISOTROPIC}, at all values of their symbols") from None
+    return _Field(
+        lambda x: float(noise_in_loss(task)) + np.sum([part.loss(x) for part in parts], 0),
+        lambda x: np.sum([part.gradient(x) for part in parts], 0),
+        parts[0].rtol,
+    )
+
+
+def _path(field: _Field, start: Sequence[Array], box: Array, times: Array) -> Array:
+    """Find the point at each time. `start` has each symbol's value, and `box` each entry's range."""
+    from scipy.integrate import LSODA
+
+    first, ends = np.concatenate(start, axis=None), np.cumsum([x.size for x in start])[:-1]
+    small = min((abs(x).max() for x in start if x.any()), default=1.0)  # below this, errors count as absolute
+
+    def slope(_: float, x: Array) -> Array:
+        return -field.gradient(x[None])[0]
+
+    def jacobian(_: float, x: Array) -> Array:
+        moves = _NUDGE * np.concatenate([np.full(len(part), abs(part).max() + small) for part in np.split(x, ends)])
+        changes = _changes(field.gradient, x, moves)
+        return -(changes + changes.T) / (moves + moves[:, None])  # of two mirrored entries, the longer move decides
+
+    def is_at_rest(x: Array) -> bool:
+        """Say whether the gradient is all rounding, which would only keep the steps short."""
+        return bool((abs(slope(0, x)) <= _ROUNDING * abs(jacobian(0, x)) @ (abs(x) + small)).all())
+
+    def is_allowed(x: Array) -> bool:
+        return bool(((box[0] <= x) & (x <= box[1])).all())
+
+    if not (is_allowed(first) and np.isfinite([*field.loss(first[None]).flat, *slope(0, first)]).all()):
+        raise Unsupported("at this start the exact loss or its gradient is infinite, not known, or not defined")
+    solver = LSODA(slope, 0, first, times.max(), rtol=field.rtol, atol=field.rtol * small, jac=jacobian)
+    path = np.tile(first, (len(times), 1))
+    for step in each(range(1, MAX_STEPS + 1), "steps at most", "gradient_flow"):
+        before = solver.t
+        solver.step()
+        if solver.status == "failed" or not is_allowed(solver.y):
+            raise Unsupported(
+                f"the flow diverges at t = {before:.6g}: it meets a pole, leaves the values that the model allows, or "
+                "comes to where the exact loss is not known; end the times before that"
+            )
+        passed = (before < times) & (times <= solver.t)
+        path[passed] = solver.dense_output()(times[passed]).T
+        if solver.status == "finished" or (step % 100 == 0 and is_at_rest(solver.y)):
+            path[times > solver.t] = solver.y
+            return path
+    raise Unsupported(f"the limit of {MAX_STEPS:,} steps takes this flow only to t = {solver.t:.6g}")
+
+
+def _runs_off(late: Array) -> bool:
+    growth = np.diff(abs(late), axis=0)
+    ratios = growth[1:] / growth[:-1]
+    is_steady = (_RUNNING_OFF[0] < ratios) & (ratios < _RUNNING_OFF[1]) & (growth[1:] > _NUDGE * abs(late[-1]))
+    return bool(is_steady.all(0).any())
+
+
+@np.errstate(all="ignore")
+def gradient_flow(
+    model: PredictorLike, task: AnyTask, start: Mapping[sp.Symbol | str, ArrayLike], times: ArrayLike
+) -> Flow:
+    """Follow θ′ = −∇(exact loss) in all of a model's symbols, from θ(0) = start.
+
+    It is gradient descent on fresh prompts as the rate tends to 0, with t the rate times the number of steps.
+
+    Parameters
+    ----------
+    model : predictor
+        Any that has an `exact_loss`. Its symbols may be `sympy.MatrixSymbol`s.
+    task : Task, SparseTask or Mixture
+        It has to be all numbers.
+    start : dict
+        A value for each symbol. For a square matrix, a number stands for that multiple of I.
+    times : array
+        They rise, from 0 or later.
+
+    Returns
+    -------
+    Flow
+        If a parameter is running off, there is a warning too.
+
+    Raises
+    ------
+    Unsupported
+        Where there is no exact loss, at the start or on the way.
+
+    Examples
+    --------
+    >>> from theory import Attention, Head, Task
+    >>> from theory.symbols import c, v
+    >>> flow = gradient_flow(Attention([Head(c, v)], activation="linear"), Task(4, 20), {c: 1e-6, v: 1e-6}, [5, 7, 10])
+    >>> flow.loss.round(3).tolist(), round(float(flow.at[c][-1] * flow.at[v][-1]), 3)
+    ([0.999, 0.301, 0.2], 0.8)
+    """
+    model, given, times = check_pair(model, task), named(start, "start"), values.finite_array("times", times)
+    if times.ndim != 1 or not times.size or times[0] < 0 or (np.diff(times) < 0).any():
+        raise BadInput(f"times must be a list of numbers that rise from 0 or later, got {values.shown(times)}")
+    require_numbers("gradient_flow", task)
+    own = symbols_of(model)
+    if not own or own.keys() != given.keys():
+        raise BadInput(f"start must give a value to each symbol of the model, and it has {', '.join(own) or 'none'}")
+    sizes = {"d": task.d, "D": example_count(plain_components(task)[0][1])}
+    symbols = tuple(abstract.replaced(x, sizes) if x.is_Matrix else x for x in own.values())
+    places, given = _places(symbols), abstract.checked_values(dict(zip(own, symbols, strict=True)), given)
+    if sum(x.size for x in places) > MAX_ENTRIES:
+        raise Unsupported(f"gradient_flow takes a model whose symbols have up to {MAX_ENTRIES:,} entries")
+    if any(x.free_symbols for x in given.values()):
+        raise BadInput(f"start must hold numbers, got {values.shown(start)}")
+    ranges, field = arguments.domain(model, own, None), _field(model, task, symbols)
+    ends = [ranges[x].args[:2] if x in ranges else (-sp.oo, sp.oo) for x in symbols]
+    box = np.repeat(np.array(ends, float), [x.size for x in places], axis=0).T
+    first = [values.floats(sp.Matrix([given[name]])) for name in own]
+    path = _path(field, first, box, np.append(times, times[-1] * _LATE))
+    path, running_off = path[: len(times)], _runs_off(path[len(times) :])
+    if running_off:
+        warnings.warn("the flow may diverge: at the last time a parameter is still growing steadily", stacklevel=3)
+    at = ByName({name: path[:, place] for name, place in zip(own, places, strict=True)})
+    return Flow(times, field.loss(path).ravel(), at, running_off)
