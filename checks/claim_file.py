@@ -2,6 +2,8 @@
 
 import os
 from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +13,13 @@ from checks.claim import Claim, Paper
 from checks.judge import Kind
 from checks.kinds.beats import Beats
 from checks.kinds.formula import KINDS, Formula
+from checks.kinds.holds import steps_of
 from checks.kinds.optimal import Optimal
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, VERDICTS
 from checks.words import sentence
 from theory.inputs import documents
+from theory.inputs.matrix_tables import declared_symbols
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
@@ -23,12 +27,13 @@ from theory.models.errors import BadInput
 from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
-_INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors")
-_FORMULA_KEYS = ("formula", "rtol", "growing", "order", "excess")
+_INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors", "preamble", "symbols")
+_SETTING = ("model", "task")
 _KEYS_OF = {
-    "beats": ("rival",),
-    "optimal": ("at", "exact", "growing", "stationary"),
-    **dict.fromkeys(KINDS, _FORMULA_KEYS),
+    "beats": ("rival", *_SETTING),
+    "optimal": ("at", "exact", "growing", "stationary", *_SETTING),
+    "holds": ("statement", "symbols", "growing", "preamble"),
+    **dict.fromkeys(KINDS, ("formula", "rtol", "growing", "order", "excess", "preamble", *_SETTING)),
 }  # the first is needed
 
 
@@ -44,37 +49,52 @@ def _text(table: dict[str, Any], key: str, default: str = "") -> str:
     return text
 
 
-def _assertion(document: documents.Document) -> Kind:
-    options = document.options
-    usual = "beats" if "rival" in options else "optimal" if "at" in options else KINDS[0]
-    kind = values.choice("kind", options.get("kind", usual), _KEYS_OF)
-    needed, *optional = _KEYS_OF[kind]
-    foreign = [key for keys in _KEYS_OF.values() for key in keys if key in options and key not in _KEYS_OF[kind]]
-    problems = [f"takes no {key}" for key in foreign[:1]]
-    if needed not in options or problems:
-        problems = problems if needed in options else [f"needs the key {needed}", *problems]
+def _kind(table: dict[str, Any]) -> str:
+    usual = "beats" if "rival" in table else "optimal" if "at" in table else KINDS[0]
+    return values.choice("kind", str(table.get("kind", usual)).lower(), _KEYS_OF)
+
+
+def _foreign(kind: str) -> list[str]:
+    """Return the keys that only other kinds take. Any claim may have a statement in its author's words."""
+    return [key for keys in _KEYS_OF.values() for key in keys if key not in (*_KEYS_OF[kind], "statement")]
+
+
+def _document(table: dict[str, Any], taken: Collection[str] = ()) -> documents.Tables:
+    kind, keys = _kind(table), documents.CLAIM_KEYS
+    document = documents.tables(table, keys) if kind == "holds" else documents.document(table, keys, taken=taken)
+    needed, problems = _KEYS_OF[kind][0], [f"takes no {key}" for key in _foreign(kind) if key in table][:1]
+    if needed not in table or problems:
+        problems = problems if needed in table else [f"needs the key {needed}", *problems]
         raise BadInput(f"a claim of kind {kind!r} {', and '.join(problems)}")
-    given = {key: options[key] for key in (*optional, "where") if key in options}
+    return document
+
+
+def _assertions(document: documents.Tables) -> Sequence[Kind]:
+    options, kind = document.options, _kind(document.options)
+    given = {key: options[key] for key in (*_KEYS_OF[kind][1:], "where") if key in options}
     if "growing" in given:
         given["growing"] = plain_name(_text(options, "growing"))
+    if not isinstance(document, documents.Document):
+        symbols, where = declared_symbols(given.pop("symbols", {}), document.matrices), [given.pop("where", None)]
+        return steps_of(_text(options, "statement"), symbols, where=where, grid=document.grid, **given)
     setting = document.model, document.task, document.grid
     if kind == "beats":
-        return Beats(document.model, options["rival"], document.task, document.grid, **given)
+        return [Beats(document.model, options["rival"], document.task, document.grid, **given)]
     if kind == "optimal":
         at = {plain_name(name): x for name, x in documents.checked_table("at", options["at"]).items()}
-        return Optimal(at, *setting, **given)
-    return Formula(options["formula"], *setting, kind=options.get("kind") and kind, **given)
+        return [Optimal(at, *setting, **given)]
+    return [Formula(options["formula"], *setting, kind=options.get("kind") and kind, **given)]
 
 
-def _claim(document: documents.Document, name: str) -> Claim:
-    options, assertion = document.options, _assertion(document)
-    read = sentence(assertion.reading())  # which checks the whole claim, before any is judged
-    said = _text(options, "statement")
+def _claim(document: documents.Tables, name: str) -> Claim:
+    options, assertions = document.options, _assertions(document)
+    read = "; ".join(sentence(x.reading()) for x in assertions)  # which checks the whole claim, before any is judged
+    said = "" if _kind(options) == "holds" else _text(options, "statement")
     return Claim(
         _text(options, "id", options.get("name", name)),
         _text(options, "source"),
         f"{said} ({read})" if said else read,
-        [assertion],
+        assertions,
         expected=values.choice("expected", options.get("expected", CONFIRMED), VERDICTS),
         note=_text(options, "note"),
         wording=said,
@@ -82,9 +102,20 @@ def _claim(document: documents.Document, name: str) -> Claim:
     )
 
 
-def _names(document: documents.Document) -> set[str]:
+def _names(document: documents.Tables) -> set[str]:
+    if not isinstance(document, documents.Document):
+        return {name for step in _assertions(replace(document, grid={})) for name in step.family.symbols}
     rivals = [document.options["rival"]] if "rival" in document.options else []
     return set(symbols_of(document.model, document.task, *rivals))
+
+
+@contextmanager
+def _in_claim(number: int, table: object) -> Iterator[None]:
+    try:
+        yield
+    except BadInput as error:
+        name = table.get("id") if isinstance(table, dict) else None
+        raise type(error)(f"in claim {number if name is None else values.shown(name)}: {error}") from None
 
 
 def _listed(data: dict[str, Any]) -> list[Claim]:
@@ -92,36 +123,25 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
     if not isinstance(tables, list) or not 1 <= len(tables) <= MAX_CLAIMS:
         raise BadInput(f"claims must be a list of 1 to {MAX_CLAIMS:,} tables, each headed [[claims]]")
     taken = documents.symbols_in(shared, *tables)
-    found, used = [], _names(documents.document(shared, ["seed"], taken=taken)) if "model" in shared else set()
-
-    def in_claim(k: int, error: BadInput) -> BadInput:
-        name = tables[k].get("id") if isinstance(tables[k], dict) else None
-        return type(error)(f"in claim {k + 1 if name is None else values.shown(name)}: {error}")
-
-    for k, table in enumerate(tables):
-        try:
-            keys = documents.CLAIM_KEYS
+    used = _names(documents.document(shared, _INHERITED, taken=taken)) if "model" in shared else set()
+    found, claims = [], []
+    for k, table in enumerate(tables, 1):
+        with _in_claim(k, table):
+            own = documents.checked_table("it", table, [*documents.CLAIM_KEYS, *_INHERITED[1:]])
             found.append(
-                documents.document(
-                    shared | documents.checked_table("it", table, [*keys, *_INHERITED[1:]]), keys, taken=taken
-                )
+                _document({key: x for key, x in shared.items() if key not in _foreign(_kind(own))} | own, taken)
             )
-        except BadInput as error:
-            raise in_claim(k, error) from None
-    used, claims = used.union(*map(_names, found)), []
-    for k, document in enumerate(found):
-        try:
-            if "grid" not in tables[k]:
-                document = _with_needed_grid(document, used)
-            claims.append(_claim(document, f"claim-{k + 1}"))
-        except BadInput as error:
-            raise in_claim(k, error) from None
+            used |= _names(found[-1]) if "grid" in shared else set()
+    for k, (table, document) in enumerate(zip(tables, found, strict=True), 1):
+        with _in_claim(k, table):
+            is_inherited = document.grid and "grid" not in table
+            claims.append(_claim(_with_needed_grid(document, used) if is_inherited else document, f"claim-{k}"))
     if twice := [name for name, count in Counter(claim.id for claim in claims).items() if count > 1]:
         raise BadInput(f"two claims have the id {values.shown(twice[0])}")
     return claims
 
 
-def _with_needed_grid(document: documents.Document, used: set[str]) -> documents.Document:
+def _with_needed_grid(document: documents.Tables, used: set[str]) -> documents.Tables:
     """Of the file's grid, a claim leaves out other claims' symbols, and those that it lets vary itself."""
     options = document.options
     unneeded = used - _names(document)
@@ -133,7 +153,7 @@ def _with_needed_grid(document: documents.Document, used: set[str]) -> documents
 def read(path: Path) -> ClaimFile:
     def build(data: dict[str, Any]) -> ClaimFile:
         if "claims" not in data:
-            claim = _claim(documents.document(data, documents.CLAIM_KEYS), path.stem)
+            claim = _claim(_document(data), path.stem)
             return ClaimFile(Paper(claim.id, [claim]), is_list=False)
         documents.checked_table("a file with [[claims]]", data, [*_INHERITED, "paper", "claims"])
         about = documents.checked_table("[paper]", data.get("paper", {}), ["title", "authors", "version"])

@@ -33,6 +33,7 @@ def verify(
     rtol: float | None = None,
     growing: str | sp.Symbol | None = None,
     where: Condition = None,
+    preamble: str = "",
     name: str = "formula",
     seed: int | None = None,
 ) -> Outcome:
@@ -61,6 +62,8 @@ def verify(
         The symbol that tends to infinity, by default the task's D. The sizes and parameters may depend on it.
     where : str or SymPy condition, optional
         The claim's hypothesis. Points that fail it are skipped, and a proof may use it.
+    preamble : str
+        LaTeX with the definitions of the formula's macros.
     name : str
         The outcome's id.
     seed : int, optional
@@ -81,7 +84,17 @@ def verify(
     ('confirmed', True, 'all values with v**2 > 2')
     """
     claim = Formula(
-        formula, model, task, grid, kind=kind, order=order, where=where, rtol=rtol, growing=growing, excess=excess
+        formula,
+        model,
+        task,
+        grid,
+        kind=kind,
+        order=order,
+        where=where,
+        rtol=rtol,
+        growing=growing,
+        excess=excess,
+        preamble=preamble,
     )
     return _judged(name, claim, seed)
 

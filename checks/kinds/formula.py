@@ -104,7 +104,7 @@ class Formula(Kind):
         family = cases.family([model, task], self.grid, self.where, growing=n)
         given = sp.sympify(self.formula) if isinstance(self.formula, LikeExpression) else self.formula
         if isinstance(given, str):
-            read = formulas.read_claim("formula", given, list(family.names), family.matrices)
+            read = formulas.read_claim("formula", given, list(family.names), family.matrices, self.preamble)
         else:
             read = _from_sympy(given)
         if unknown := read.expr.atoms(AppliedUndef, sp.Order, sp.Derivative, sp.Integral, sp.Sum, sp.Limit):

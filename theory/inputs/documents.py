@@ -8,6 +8,9 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
+import sympy as sp
+
+from theory import symbols
 from theory.inputs.descriptions import TASKS, field_types, model_table, named_kind, read_model, read_task
 from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
 from theory.inputs.keys import checked_table as checked_table
@@ -40,6 +43,8 @@ CLAIM_KEYS = (
     "source",
     "statement",
     "note",
+    "preamble",
+    "symbols",
 )
 SWEEP_KEYS = ("name", "prompts", "seed", "method")
 _SHARED_KEYS = ("format", "model", "task", "grid", "matrices", "vectors")
@@ -51,17 +56,21 @@ Built = TypeVar("Built")
 
 
 @dataclass(frozen=True)
-class Document:
-    model: Predictor
-    task: AnyTask
+class Tables:
     grid: Table
     options: Table  # the other keys that the file has
     matrices: Matrices  # those that it declares, by name
 
 
-def symbols_in(*tables: object) -> set[str]:
+@dataclass(frozen=True)
+class Document(Tables):
+    model: Predictor
+    task: AnyTask
+
+
+def symbols_in(*files: object) -> set[str]:
     """Return the names in the formulas of the models and tasks of these files or claims."""
-    return symbol_names([x.get(key) for x in tables if isinstance(x, dict) for key in ("model", "rival", "task")])
+    return symbol_names([x.get(key) for x in files if isinstance(x, dict) for key in ("model", "rival", "task")])
 
 
 def _dimension(descriptions: list[object]) -> object:
@@ -80,13 +89,13 @@ def _kind_and_length(task: Table, valued: set[str], own: set[str]) -> tuple[type
 
     `valued` are the names to which the grid or a flag gives values, and `own` those that are no sizes.
     """
-    tables = tables_in(task)
-    sizes = (valued - own).union(*tables)
+    parts = tables_in(task)
+    sizes = (valued - own).union(*parts)
     length = "n" if "n" in sizes and "D" not in sizes else "D"
     # An s from outside the table is the sparsity, unless the file shows that it means something else by it.
-    is_other = sizes & _ONLY_DENSE or any("s" in x.values() for x in tables) or ("s" in own and length != "n")
-    has_s = any("s" in x for x in tables) or ("s" in valued and not is_other)
-    kinds = {named_kind("[task]", x, TASKS) for x in tables}
+    is_other = sizes & _ONLY_DENSE or any("s" in x.values() for x in parts) or ("s" in own and length != "n")
+    has_s = any("s" in x for x in parts) or ("s" in valued and not is_other)
+    kinds = {named_kind("[task]", x, TASKS) for x in parts}
     return (SparseTask, "n") if SparseTask in kinds or (has_s and Task not in kinds) else (Task, length)
 
 
@@ -98,25 +107,29 @@ def _option(key: str, given: object) -> Any:
     return read_formulas(key, given) if is_value else given
 
 
-def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
-    """Read a file's tables. `flags` are names that get values from outside it, and `taken` are symbols in use there."""
+def tables(data: Table, keys: Iterable[str], d: sp.Expr = symbols.d) -> Tables:
+    """Read all of a file but its models and its task."""
     if (version := data.get("format", FORMAT)) != FORMAT:
         raise BadInput(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
     data = checked_table("the file", data, [*_SHARED_KEYS, *keys])
-    if "model" not in data:
-        raise BadInput("the file needs a [model]")
     if not isinstance(data.get("name", ""), str):
         raise BadInput(f"name must be text in quotes, got {values.shown(data['name'])}")
-    table = checked_table("[task]", data.get("task", {}))
-    models = {key: data[key] for key in ("model", "rival") if key in data}
-    d = values.count("d", read_formulas("d", _dimension([table, *models.values()])))
-    matrices = declared_matrices(data, d)
-
-    axes = checked_table("[grid]", data.get("grid", {}))
+    matrices, axes = declared_matrices(data, d), checked_table("[grid]", data.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
         raise BadInput("[grid] names one symbol twice, by its Greek letter and by its name")
     grid |= {name: matrix_axis(matrix, grid[name]) for name, matrix in matrices.items() if name in grid}
+    return Tables(grid, {key: _option(key, x) for key, x in data.items() if key not in _SHARED_KEYS}, matrices)
+
+
+def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
+    """Read a file's tables. `flags` are names that get values from outside it, and `taken` are symbols in use there."""
+    models = {key: data[key] for key in ("model", "rival") if key in data}
+    d = values.count("d", read_formulas("d", _dimension([data.get("task"), *models.values()])))
+    rest = tables(data, keys, d)
+    if "model" not in data:
+        raise BadInput("the file needs a [model]")
+    table, grid, matrices = checked_table("[task]", data.get("task", {})), rest.grid, rest.matrices
 
     # Beside attention, formulas often have an n or an s of their own. A penalty or a step such as s/n uses the sizes.
     is_classical = all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items())
@@ -126,9 +139,9 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
         grid = {"n": table.pop("n")} | grid
     task = read_task("[task]", table, kind, {"d": d, "D" if kind is Task else "n": length}, matrices)
 
-    options = {key: _option(key, x) for key, x in data.items() if key not in _SHARED_KEYS}
-    options |= {key: read_model(f"[{key}]", x, task, matrices) for key, x in models.items()}
-    return Document(options.pop("model"), task, grid, options, matrices)
+    options = rest.options | {key: read_model(f"[{key}]", x, task, matrices) for key, x in models.items()}
+    model = options.pop("model")
+    return Document(grid, options, matrices, model, task)
 
 
 def _parse(text: str) -> Table:

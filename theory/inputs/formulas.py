@@ -116,6 +116,8 @@ def bounded(job: Callable[[], Result]) -> Result:
 
 def read_with(name: str, source: str, scope: Scope, read: Callable[[Text], Result], preamble: str = "") -> Result:
     """Return what `read` makes of a text. Every refusal names it."""
+    if not isinstance(preamble, str):
+        raise BadInput("the preamble must be text, such as the content of your file of macros")
     is_plain = not re.search(r"[\\{$]", source)
     try:
         try:

@@ -1,21 +1,26 @@
-"""The vectors and matrices that a TOML file declares, and their values in its grid."""
+"""The vectors, matrices and Gaussians that a TOML file declares, and their values in its grid."""
 
 import re
+from collections.abc import Collection
 
 import sympy as sp
 
-from theory.inputs.keys import Table, checked_table
+from theory.inputs.keys import Matrices, Table, checked_table, read_formulas
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.errors import BadInput
+from theory.models.nodes import Gaussian
 
 _IS_VECTOR = {"matrix": False, "Matrix": False, "d d": False, "vector": True, "Vector": True, "d": True, "d 1": True}
 
 
-def _is_vector(name: str, shape: object) -> bool:
+def _spelt(shape: object) -> str:
     text = " ".join(map(str, shape)) if isinstance(shape, list) else str(shape)
-    spelt = " ".join(re.sub(r"x(?=\s*[d1])|\\times|by|[×*,()\[\]]", " ", text).split())
-    if spelt not in _IS_VECTOR:
+    return " ".join(re.sub(r"x(?=\s*[d1])|\\times|by|[×*,()\[\]]", " ", text).split())
+
+
+def _is_vector(name: str, shape: object) -> bool:
+    if (spelt := _spelt(shape)) not in _IS_VECTOR:
         raise BadInput(
             f'in [matrices], {name} must be "matrix" (d×d) or "vector" (d×1), got {values.shown(shape)}; '
             "a number for d belongs in [task] or [grid]"
@@ -29,6 +34,15 @@ def _listed(key: str, names: object) -> list[str]:
     return names
 
 
+def _new_name(written: str, taken: Collection[str]) -> str:
+    name = plain_name(written)
+    if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in ("d", "D", "pi", "and", "or"):
+        raise BadInput(f"{values.shown(written)} cannot name a vector or a matrix; use a name such as A or w_1")
+    if name in taken:
+        raise BadInput(f"{name} is declared twice; keep one declaration")
+    return name
+
+
 def declared_matrices(data: Table, d: sp.Expr) -> dict[str, sp.MatrixSymbol]:
     """Read the table [matrices], or the lists `matrices` and `vectors`."""
     given = data.get("matrices", {})
@@ -37,15 +51,50 @@ def declared_matrices(data: Table, d: sp.Expr) -> dict[str, sp.MatrixSymbol]:
     else:
         shapes = [(name, _is_vector(name, x)) for name, x in checked_table("[matrices]", given).items()]
     shapes += [(name, True) for name in _listed("vectors", data.get("vectors", []))]
-    found = {}
+    found: dict[str, sp.MatrixSymbol] = {}
     for written, is_vector in shapes:
-        name = plain_name(written)
-        if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in ("d", "D", "pi", "and", "or"):
-            raise BadInput(f"{values.shown(written)} cannot name a vector or a matrix; use a name such as A or w_1")
-        if name in found:
-            raise BadInput(f"{name} is declared twice; keep one declaration")
+        name = _new_name(written, found)
         found[name] = sp.MatrixSymbol(name, d, 1 if is_vector else d)
     return found
+
+
+def _sizes(shape: object) -> list[sp.Expr]:
+    """Read one size or two, as in "d", ["n", "d"] and "n×d"."""
+    if (is_vector := _IS_VECTOR.get(_spelt(shape))) is not None:
+        shape = ["d"] if is_vector else ["d", "d"]
+    elif not isinstance(shape, list):
+        shape = re.split(r"×|\\times| by |(?<=[\w ])x(?=[\w ])|,", shape) if isinstance(shape, str) else [shape]
+    if not 1 <= len(shape) <= 2:
+        raise BadInput(f'a shape is one size or two, as in ["n", "d"], got {values.shown(shape)}')
+    return [values.count("a size", read_formulas("a size", x)) for x in shape]
+
+
+def _gaussian(name: str, given: Table, known: Matrices, listed: Collection[str]) -> sp.Expr:
+    table = checked_table("its table", given, ["shape", "covariance", "mean"])
+    if "covariance" not in table:
+        raise BadInput("a Gaussian needs a covariance, such as 1; a matrix that is not random is just its shape")
+    sizes = _sizes(table.pop("shape")) if "shape" in table else None
+    law = {key: read_formulas(key, x, known) for key, x in table.items()}
+    # Any other name is a number, and a forgotten matrix would silently become a multiple of I.
+    names = {y.name for x in law.values() for y in getattr(x, "free_symbols", ())} - {*known, "D", "N"}
+    if unknown := sorted(x for x in names if x in listed or (sizes and x[0].isupper())):
+        raise BadInput(f"its law uses {unknown[0]}, so declare that first")
+    return Gaussian(name, sizes, **law)
+
+
+def declared_symbols(given: object, matrices: Matrices) -> list[sp.Expr]:
+    """Add the table [symbols] to the `matrices`. In it a shape declares a matrix, and a table a Gaussian."""
+    table, found = checked_table("[symbols]", given), dict(matrices)
+    for written, entry in sorted(table.items(), key=lambda pair: isinstance(pair[1], dict)):
+        name = _new_name(written, found)
+        try:
+            if isinstance(entry, dict):
+                found[name] = _gaussian(name, entry, found, [*map(plain_name, table)])
+            else:
+                found[name] = sp.MatrixSymbol(name, *[*_sizes(entry), 1][:2])
+        except BadInput as error:
+            raise BadInput(f"in [symbols], {name}: {error}") from None
+    return list(found.values())
 
 
 def matrix_axis(matrix: sp.MatrixSymbol, given: object) -> list[list[sp.Expr | list[sp.Expr]]]:
