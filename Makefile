@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet -c constraints.txt
 
-.PHONY: check test test-verdicts test-rest lint findings
+.PHONY: check test test-verdicts test-rest lint site findings
 
 check: .venv/.core
 	$(BIN)/python -m pytest checks/
@@ -24,6 +24,9 @@ lint: .venv/.lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+site: .venv/.site
+	$(BIN)/mkdocs build
+
 # The verdicts are the end of each page.
 findings: .venv/.core
 	{ sed '/^## Corrections/,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
@@ -38,6 +41,6 @@ $(BIN)/python:
 	$(INSTALL) -e .
 	touch $@
 
-.venv/.test .venv/.lint: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
+.venv/.test .venv/.lint .venv/.site: .venv/.%: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[$*]"
 	touch $@

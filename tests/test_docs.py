@@ -17,6 +17,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -32,11 +33,21 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch):
         assert (page.parent / link).exists(), link
 
 
+@pytest.mark.slow
+def test_the_audit_in_the_readme_is_an_excerpt_of_what_it_prints(capsys, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    ((command, *shown),) = map(str.splitlines, blocks(ROOT / "README.md", "console"))
+    assert main(shlex.split(command)[2:]) == 1
+    assert doctest.OutputChecker().check_output("...".join(shown) + "\n", capsys.readouterr().out, doctest.ELLIPSIS)
+
+
+@pytest.mark.slow
 def test_the_table_of_verdicts_is_current():
     table = verdicts.render(suite.by_paper(suite.run(suite.CLAIMS, 0)), "markdown")
     assert (ROOT / "docs" / "findings.md").read_text().endswith(table), "run `make findings`"
 
 
+@pytest.mark.slow
 def test_the_tour_notebook_runs(tmp_path, monkeypatch):
     nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
