@@ -17,11 +17,12 @@ import sympy as sp
 from benchmarks.audit import DRAFT
 from benchmarks.manuscripts import STYLES, manuscript, typeset
 from benchmarks.textbook import chains, tree
-from checks import audit, holds
+from checks import audit
+from checks.kinds.holds import steps_of
 from theory import BadInput, Gaussian
 from theory.symbols import d
 
-HANG = 10  # seconds of CPU; an undamaged input takes about one
+HANG = 5  # seconds of CPU; an undamaged input takes under one
 TOKEN = re.compile(r"\\[A-Za-z]+|\\.|\s+|.", re.DOTALL)
 FORMULA = r"""
     x x_i x_1 A H a n d t i 0 1 2 -1 0.5 1e999 = = = + - - / ^ ^ _ { } ( ) [ ] | \| , ; ! ' & \\ < > := \le \to \sim
@@ -136,7 +137,7 @@ def formula_failure(seed: int) -> str:
     A, B, S, H = (sp.MatrixSymbol(name, d, d) for name in "ABSH")
     a, b, m = (sp.MatrixSymbol(name, d, 1) for name in "abm")
     symbols = [A, B, S, a, b, Gaussian("x", d, covariance=H), Gaussian("z", d, covariance=H, mean=m), Gaussian("w", d)]
-    found = failure(lambda: holds(text, symbols, preamble=preamble))
+    found = failure(lambda: steps_of(text, symbols, preamble))
     return found and f"{found}\n    {text!r:.300}"
 
 
