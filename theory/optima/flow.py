@@ -24,7 +24,7 @@ from theory.models import AnyTask, Attention, Unsupported, abstract, values
 from theory.models.description import named, require_numbers, symbols_of
 from theory.models.errors import BadInput
 from theory.models.isotropy import ISOTROPIC, Isotropic
-from theory.models.moments import example_count, noise_in_loss, plain_components
+from theory.models.moments import noise_in_loss
 from theory.models.nodes import SmallestEigenvalue
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
@@ -287,9 +287,8 @@ def gradient_flow(
     own = symbols_of(model)
     if not own or own.keys() != given.keys():
         raise BadInput(f"start must give a value to each symbol of the model, and it has {', '.join(own) or 'none'}")
-    sizes = {"d": task.d, "D": example_count(plain_components(task)[0][1])}
-    symbols = tuple(abstract.replaced(x, sizes) if x.is_Matrix else x for x in own.values())
-    places, given = _places(symbols), abstract.checked_values(dict(zip(own, symbols, strict=True)), given)
+    symbols, given = tuple(own.values()), abstract.checked_values(own, given)
+    places = _places(symbols)
     if sum(x.size for x in places) > MAX_ENTRIES:
         raise Unsupported(f"gradient_flow takes a model whose symbols have up to {MAX_ENTRIES:,} entries")
     if any(x.free_symbols for x in given.values()):

@@ -11,6 +11,7 @@ from theory import (
     Layer,
     LinearStack,
     Mixture,
+    Model,
     SparseTask,
     Task,
     Unsupported,
@@ -19,6 +20,7 @@ from theory import (
     optimize,
     single_head,
     slopes,
+    symbols,
 )
 from theory.models.description import bind
 from theory.symbols import D, d, v
@@ -172,3 +174,11 @@ def test_symbols_that_stand_in_for_each_other(heads):
     assert "a whole set" in best.note
     assert evaluated(best.loss, POINT) == evaluated(plain.loss, POINT)
     assert exact_loss(bind(best.model, POINT), bind(task, POINT)).expr == evaluated(plain.loss, POINT)
+
+
+def test_a_formulas_symbols_of_any_size_take_the_tasks():
+    G, W, X, y, x_q = sp.MatrixSymbol("G", d, d), sp.MatrixSymbol("W", D, D), symbols.X, symbols.y, symbols.x_q
+    best = optimize(Model(x_q.T * G * X.T * y / D), Task(2, 9))
+    assert (sp.Matrix(best.at[G]), best.loss) == (sp.eye(2) * 3 / 4, sp.Rational(1, 4))
+    (slope,) = slopes(Model(x_q.T * X.T * W * y / D), Task(2, 3), {W: 0}).values()
+    assert slope == -sp.eye(3) * 2 / 3
