@@ -100,16 +100,27 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Declarations that the source gives only in words.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List the confirmed and skipped steps too.")] = False,
+    output: Annotated[
+        str | None, typer.Option("--output", "-o", metavar="PATH", help="Write a referee's note: .html or .tex.")
+    ] = None,
     seed: Seed = None,
     as_json: Json = False,
 ) -> int:
     """Check each step of a manuscript's mathematics."""
     import checks
     from reports import audits
+    from theory.plumbing.destinations import file_path
 
+    if path := None if output is None else file_path("--output", output):
+        from reports import referee
+
+        leave = referee.note_permit(path, [file, notes])
     findings = checks.audit(file, notes, seed=seed)
     if as_json:
         show_json([asdict(x) for x in findings])
     else:
         say(*audits.lines(findings, everything))
+    if path:
+        leave.write(path, referee.note(path, file, findings, everything, seed))
+        say(f"wrote {path}", error=True)
     return _worst([x.verdict for x in findings if x.verdict in STATUS] or ["inconclusive"])

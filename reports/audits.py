@@ -18,7 +18,7 @@ def place(finding: Finding) -> str:
 
 
 def details(finding: Finding) -> list[tuple[str, str]]:
-    """Return the label and the text of each line under a finding. The label `assuming` marks what may hold words."""
+    """Return the label and the text of each line under a finding. All but the assumptions are LaTeX."""
     rows = [
         ("step", finding.step),
         *(("assuming", x) for x in finding.assumptions),

@@ -3,11 +3,12 @@
 import base64
 import html
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Mapping
 from difflib import SequenceMatcher
 from functools import cache
 from xml.etree import ElementTree
 
+import jinja2
 import sympy as sp
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup, escape
@@ -27,6 +28,24 @@ def text(value: object) -> Markup:
     return escape(printable(value))
 
 
+def words(part: prose.Part) -> Markup:
+    return Markup("<code>{}</code>").format(text(part.text)) if part.is_code else text(part.text)
+
+
+def page(template: str, filters: Mapping[str, Callable[..., object]], **content: object) -> str:
+    """Fill in one of our templates. Whatever is not `Markup` is escaped."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("reports", "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda x: x if isinstance(x, Markup) else printable(x),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= filters
+    return templates.get_template(template).render(content)
+
+
 def picture(svg: bytes) -> str:
     return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
@@ -36,6 +55,7 @@ def mathml(latex: str) -> Markup:
     for long, short in _SHORTER.items():
         latex = latex.replace(long, short)
     latex = re.sub(r"\\mathrm\{([A-Za-z]{2,})\}", r"\\text{\1}", latex)
+    latex = re.sub(r"\\[bB]igg?[lr]?(?=\\)", "", latex)  # the library would print the next command's name
     root = convert_to_element(latex)
     # The library leaves entities in its text, and its own way to a string would unescape users' text with them.
     for element in root.iter():
@@ -67,7 +87,7 @@ def _atoms(sentence: str) -> list[Markup]:
             found[-1] = _UNBROKEN.format(found[-1], part.text[0])
             found.append(text(part.text[1:]))
         else:
-            found.append(Markup("<code>{}</code>").format(part.text) if part.is_code else text(part.text))
+            found.append(words(part))
     return found
 
 
@@ -96,6 +116,10 @@ def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
 
 def _formula(pieces: Iterable[str]) -> Markup:
     return _BREAK.join(mathml(rf"\displaystyle {{}}{x}" if k else rf"\displaystyle {x}") for k, x in enumerate(pieces))
+
+
+def formula(latex: str) -> Markup:
+    return _formula(lines.terms(latex, brackets=False))
 
 
 def cell(content: Cell, numeric: bool = False) -> Markup:

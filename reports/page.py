@@ -1,12 +1,9 @@
 """Everything on one offline page, beside the LaTeX tables and the PDF figures."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
-
-import jinja2
-from markupsafe import Markup
 
 from checks import claim_file, suite
 from checks.results import Checked
@@ -20,7 +17,6 @@ from theory.models.description import package_version
 from theory.plumbing.destinations import Permit, permit
 from theory.plumbing.progress import progress
 from theory.plumbing.results import Result
-from theory.plumbing.text import printable
 
 _SPARSE = ("chen", "regimes", "sparse")
 
@@ -91,20 +87,22 @@ def _reproductions(judged: Sequence[Judged]) -> dict[str, dict[Verdict, list[Fin
     return found
 
 
+_FILTERS: dict[str, Callable[..., object]] = {
+    "typeset": markup.typeset,
+    "cell": markup.cell,
+    "reading": markup.reading,
+    "powers": prose.with_raised_powers,
+    "budget": training.budget,
+    "topic": _topic,
+}
+
+
 def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: object) -> Path:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("reports", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda x: x if isinstance(x, Markup) else printable(x),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"typeset": markup.typeset, "cell": markup.cell, "powers": prose.with_raised_powers}
-    templates.filters |= {"budget": training.budget, "topic": _topic, "reading": markup.reading}
     results = [each for _, own in judged for each in own]
-    page = templates.get_template("page.html").render(
-        {"sections": {}, "experiments": []} | parts,
+    page = markup.page(
+        "page.html",
+        _FILTERS,
+        **{"sections": {}, "experiments": []} | parts,
         papers=findings.summaries(judged),
         total=verdicts.total(judged),
         seeds=sorted({each.outcome.seed for each in results}),
