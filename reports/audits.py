@@ -21,7 +21,7 @@ def details(finding: Finding) -> list[tuple[str, str]]:
     """Return the label and the text of each line under a finding. All but the assumptions are LaTeX."""
     rows = [
         ("step", finding.step),
-        *(("assuming", x) for x in finding.assumptions),
+        ("assuming", "; ".join(finding.assumptions)),
         ("left − right", finding.difference),
         ("should be", finding.correction),
     ]

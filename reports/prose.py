@@ -124,7 +124,11 @@ def parts(text: str) -> list[Part]:
 
 def with_raised_powers(text: str) -> str:
     """Write what SymPy printed, "v**2 > 2*c**2", as "v² > 2·c²"."""
-    raised = re.sub(r"\*\*([0-9])(?![0-9.])", lambda found: _UP[int(found[1])], text)
+    raised = re.sub(
+        r"\*\*(?:([0-9])(?![0-9.])|\((-[0-9])\))",
+        lambda found: (found[1] or found[2]).translate(str.maketrans("0123456789-T", _UP)),
+        text,
+    )
     return re.sub(r"(?<=[\w)])\*(?=[\w(])", "·", raised)
 
 

@@ -53,7 +53,9 @@ def _parts(text: str, *, has_words: bool = True) -> list[Part]:
     for piece in _WORD.split(text):
         core = piece.rstrip(" ,;:")
         found += (
-            [_formula(core), Part(piece[len(core) :])] if "\\" in piece else [Part(prose.with_raised_powers(piece))]
+            [_formula(core), Part(piece[len(core) :])]
+            if "\\" in piece
+            else [Part(prose.with_raised_powers(piece).replace("~", "∼"))]
         )
     return found
 

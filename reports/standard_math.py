@@ -17,7 +17,7 @@ _SYMBOLS = """
     sum prod int cdot times pm mp circ odot otimes oplus wedge vee cup cap setminus mid perp colon quad qquad
     le leq leqslant ge geq geqslant ne neq ll gg sim simeq approx asymp equiv propto triangleq lesssim gtrsim
     prec preceq succ succeq in notin subset subseteq to rightarrow longrightarrow mapsto
-    log ln exp det dim max min sup inf lim limsup liminf arg sin cos tan sinh cosh tanh Pr , : ; !
+    log ln exp det dim max min sup inf lim limsup liminf sin cos tan sinh cosh tanh Pr , : ; !
 """
 _BRACKETS = "{ } | langle rangle lvert rvert lVert rVert vert Vert lfloor rfloor lceil rceil lbrace rbrace"
 _OF_ONE = """
@@ -69,13 +69,13 @@ def _atom(token: str, tokens: deque[str], depth: int) -> str:
         return "" if bracket == "." else f"{token}{bracket} "
     if token == "{":
         tokens.appendleft(token)
-        return f"{{{_argument(tokens, depth)}{{}}}}"  # TeX drops the braces round a lone accent, scripts and all
+        return f"{{{_argument(tokens, depth)}}}"
     if words := re.fullmatch(_TEXT, token):
         return rf"\text{{{words[1]}}}"
     if re.fullmatch(r"\\begin\{[pb]?matrix\}", token):
         _require(depth < _DEEPEST)
         end = token.replace("begin", "end")
-        return token + _until(end, tokens, depth + 1) + end
+        return f"{token}{{}}{_until(end, tokens, depth + 1)}{end}"
     _require(re.fullmatch(r"[A-Za-z0-9+\-=<>*.,:;!]", token))
     return token
 
@@ -94,7 +94,7 @@ def _until(end: str, tokens: deque[str], depth: int) -> str:
         elif end.startswith(r"\end"):  # elsewhere they only lay out a chain
             _require((column := column + 1 if token == "&" else 1) <= _MOST_COLUMNS)
             source, scripts = source + ("&" if token == "&" else r"\\{}"), ""
-    return source
+    return source + "{}" if scripts and depth else source  # TeX drops the braces round an accent with its scripts
 
 
 def standard(source: str) -> str | None:

@@ -2,10 +2,13 @@ import json
 
 import pytest
 
-from checks import load
+from checks import load, verify
 from iclverify.main import main
 from tests.checks.support import LINEAR_LOSS
 from tests.support import ROOT
+from theory import OLS, Task
+from theory.models.errors import BadInput
+from theory.symbols import D, d
 
 PAPER = (ROOT / "examples" / "paper.toml").read_text()
 
@@ -102,3 +105,78 @@ def test_a_truth_value_may_be_in_quotes(saved, word, verdict):
         )
     )
     assert ("stationary" in best.statement) == (verdict == "confirmed")
+
+
+def verdicts(path):
+    return [claim.judge().verdict for claim in load(path)]
+
+
+@pytest.mark.slow
+def test_the_example_of_lemmas_is_reported_like_any_claims(tmp_path):
+    assert main(["report", str(ROOT / "examples" / "lemmas.toml"), "-o", str(tmp_path)]) == 0
+    assert "3 claims: 2 confirmed (2 proved), 1 refuted" in (tmp_path / "index.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("statement", "rest", "verdict"),
+    [
+        (r"\mathbb{E}[z^2] = s^2 + 4", "symbols.z = { covariance = 's^2', mean = 2 }", "confirmed"),
+        (r"\mathbb{E}[z^2] = s^2", "symbols.z = { covariance = 's^2', mean = 2 }", "refuted"),
+        (
+            r"\mathbb{E}[Z^\top Z] = n H",
+            "matrices = ['H']\nsymbols.Z = { shape = 'n×d', covariance = 'H' }",
+            "confirmed",
+        ),
+        (r"\mathbb{E}[x^\top x] = 1", "symbols.x = { shape = 'd', covariance = 'I/d' }", "confirmed"),
+        (r"\mathbb{E}[x^\top x] = 3", "symbols.x = { shape = 2, covariance = [[1, 0], [0, 2]] }", "confirmed"),
+        (r"\mathbb{E}[y^2] = 3", "symbols = { z.covariance = 1, y = { covariance = 2, mean = 'z' } }", "confirmed"),
+        (r"\mathrm{tr}(A B) = \mathrm{tr}(B A)", "symbols = { A = ['n', 'd'], B = 'd x n' }", "confirmed"),
+        ("A = A^T", "symbols.A = 'matrix'", "refuted"),
+        ("a^2 >= a", "", "refuted"),
+        ("a^2 >= a", "where = 'a > 1'\ngrid.a = [2, 3]", "confirmed"),
+        (r"k/(k + 1) \to 1", "growing = 'k'", "confirmed"),
+    ],
+)
+def test_a_claim_without_a_model(saved, statement, rest, verdict):
+    assert verdicts(saved(f"kind = 'holds'\nstatement = '{statement}'\n{rest}")) == [verdict]
+
+
+@pytest.mark.parametrize(
+    ("rest", "message"),
+    [
+        ("symbols.x = { shape = 'd', covariance = 'H' }", "x: its law uses H, so declare that first"),
+        ("symbols = { y = { covariance = 1, mean = 'z' }, z.covariance = 1 }", "uses z, so declare that first"),
+        ("symbols.x = { shape = 'd' }", "needs a covariance"),
+        ("symbols.x = { shape = 'd', cov = 1 }", "cov"),
+        ("symbols.A = [1, 2, 3]", "one size or two"),
+        ("symbols = ['A']", "must be a table"),
+        ("matrices = ['A']\nsymbols.A = 'd'", "declared twice"),
+        ("model = 'ols'", "takes no model"),
+        ("formula = '1'", "takes no formula"),
+        ("preamble = 1", "preamble must be text"),
+        ("grid.b = 1", "symbol in the grid"),
+    ],
+)
+def test_a_bad_claim_without_a_model_is_refused(saved, rest, message):
+    with pytest.raises(BadInput, match=message):
+        load(saved(f"kind = 'holds'\nstatement = 'a = a'\n{rest}"))
+
+
+def test_each_claim_inherits_only_the_keys_and_values_that_it_can_use(saved):
+    path = saved(r"""
+        model = "ols"
+        task = { noise_std = 1 }
+        grid = { d = 3, D = 10, k = 2 }
+        preamble = '\newcommand{\spare}{(D - d - 1)}'
+        symbols.z = { covariance = "k" }
+        claims = [
+            { formula = '1 + \frac{d}{\spare}', kind = "exact", where = "D > d + 1" },
+            { rival = { estimator = "descent", step = 0, steps = 1 } },
+            { kind = "holds", statement = '\mathbb{E}[z^2] + \spare = k + D - d - 1' },
+        ]""")
+    assert verdicts(path) == ["confirmed"] * 3
+
+
+def test_verify_takes_a_preamble():
+    macros, task = r"\def\spare{(D - d - 1)}", Task(d, D, noise_std=1)
+    assert verify(r"1 + \frac{d}{\spare}", OLS(), task, {d: 3, D: 10}, kind="exact", preamble=macros)

@@ -17,19 +17,29 @@ def claims(monkeypatch):
 
 
 @pytest.fixture
-def misfits(tmp_path):
-    """TeX's complaints about some tables, with no packages but those of their first lines."""
+def complaints(tmp_path):
+    """What TeX finds too wide or too long in a document, which has to compile."""
 
-    def compile_tables(tables, opening=r"\documentclass{article}"):
+    def compile_document(source):
         if not shutil.which("pdflatex"):
             pytest.skip("needs TeX")
-        packages = {x for table in tables for x in re.findall(r"\\usepackage\{\w+\}", table.splitlines()[0])}
-        lines = [opening, *sorted(packages), r"\begin{document}", r"\clearpage".join(tables), r"\end{document}"]
-        (tmp_path / "m.tex").write_text("\n".join(lines), "ascii")
+        (tmp_path / "m.tex").write_text(source, "ascii")
         command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=batchmode", "m"]
         status = subprocess.run(command, cwd=tmp_path, capture_output=True).returncode
         log = (tmp_path / "m.log").read_text("latin-1")
         assert status == 0, log[-1500:]
         return re.findall(r"Overfull.*\n.*|Float too large.*", log)
+
+    return compile_document
+
+
+@pytest.fixture
+def misfits(complaints):
+    """TeX's complaints about some tables, with no packages but those of their first lines."""
+
+    def compile_tables(tables, opening=r"\documentclass{article}"):
+        packages = {x for table in tables for x in re.findall(r"\\usepackage\{\w+\}", table.splitlines()[0])}
+        lines = [opening, *sorted(packages), r"\begin{document}", r"\clearpage".join(tables), r"\end{document}"]
+        return complaints("\n".join(lines))
 
     return compile_tables

@@ -74,6 +74,8 @@ def _gaussian(name: str, given: Table, known: Matrices, listed: Collection[str])
     if "covariance" not in table:
         raise BadInput("a Gaussian needs a covariance, such as 1; a matrix that is not random is just its shape")
     sizes = _sizes(table.pop("shape")) if "shape" in table else None
+    if sizes:
+        known = {**dict.fromkeys(["I", f"I_{sizes[-1]}"], sp.Identity(sizes[-1])), **known}
     law = {key: read_formulas(key, x, known) for key, x in table.items()}
     # Any other name is a number, and a forgotten matrix would silently become a multiple of I.
     names = {y.name for x in law.values() for y in getattr(x, "free_symbols", ())} - {*known, "D", "N"}
