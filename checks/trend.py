@@ -53,8 +53,9 @@ def limit_of(course: Course) -> Figure:
     # By Aitken's method. A slow approach can pause at a hump, so a refutation has to clear what is still to come.
     ends = [x + step * r / (1 - r) for x, step, r in zip(values[2:], steps[1:], ratios, strict=True)]
     cruder, limit = [values[-1], *ends][-2:]
-    error = 4 * abs(limit - cruder) + 100 * error
-    return _summary(course, float(limit), float(error), float(4 * error + abs(limit - values[-1]) / 2))
+    drift, gain = 4 * abs(limit - cruder), ((1 + ratios[-1]) / (1 - ratios[-1])) ** 2  # by which it magnifies errors
+    margin = 4 * drift + abs(limit - values[-1]) / 2 + 10 * gain * error
+    return _summary(course, float(limit), float(drift + 100 * error), float(margin))
 
 
 def power_of(course: Course, *, side: int = 1, overall: bool = False) -> Figure:
