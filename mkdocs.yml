@@ -9,7 +9,7 @@ exclude_docs: |
 extra_css: [site.css]
 
 nav:
-  - iclverify: README.md
+  - Start: README.md
   - Worked pages:
       - Reproduce a paper: tour.md
       - I have a new model: new-model.md
@@ -64,11 +64,13 @@ plugins:
             docstring_style: numpy
             docstring_options: { warnings: false }  # the signature has the types, and a plain name needs no gloss
             docstring_section_style: list
+            filters: ["!^_", "!^(fit|fit_rotated|trial|controls|is_warning)$"]  # these methods are not public
             heading_level: 3
-            inherited_members: false
-            members_order: source
+            line_length: 110
+            members_order: alphabetical
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_toc_entry: false
             show_source: false
