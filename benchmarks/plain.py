@@ -29,11 +29,11 @@ def softmax_head(x, y, query):
     return 3 * (weights * y).sum(axis=1) / (weights.sum(axis=1) + np.exp((query * query).sum(axis=1) / 3))
 
 
-def draw(d, D, rng, count, pool=None):
+def draw(d, D, rng, count, pool=None, noise=NOISE):
     theta = rng.standard_normal((count, d)) / d**0.5 if pool is None else pool[rng.integers(len(pool), size=count)]
     x, query = rng.standard_normal((count, D, d)), rng.standard_normal((count, d))
-    y = (x @ theta[:, :, None])[:, :, 0] + NOISE * rng.standard_normal((count, D))
-    return x, y, query, (theta * query).sum(axis=1) + NOISE * rng.standard_normal(count)
+    y = (x @ theta[:, :, None])[:, :, 0] + noise * rng.standard_normal((count, D))
+    return x, y, query, (theta * query).sum(axis=1) + noise * rng.standard_normal(count)
 
 
 def by_hand(predict, source, prompts, batch):

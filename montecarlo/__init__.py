@@ -2,6 +2,7 @@
 
 from montecarlo.averages import Average, average
 from montecarlo.estimate import Estimate, RiskEstimate
+from montecarlo.pretraining import pretrained
 from montecarlo.sampling import Prompts, SparsePrompts, sample
 from montecarlo.simulation import compare, simulate
 from montecarlo.sweeps import sweep
@@ -16,6 +17,7 @@ __all__ = [
     "Tuned",
     "average",
     "compare",
+    "pretrained",
     "risk_curve",
     "sample",
     "simulate",

@@ -128,14 +128,11 @@ def _sampler(formula: sp.Expr, given: dict[str, Any]) -> _Draws:
         shapes[family] = (max([*sizes.values(), *places.values()]), *shape)
     normals = sum(map(math.prod, shapes.values()))
     limits.at_most("the normals of one draw", normals, limits.PLAIN_NUMBERS, "average")
-    # Like a user's function, a formula may have any tail, and gets the strictest test.
-    draws = _Draws(
-        method="plain", cautions=(), block=1, own_predictor=True, formula=formula, given=given, shapes=shapes,
-        members=members,
-    )  # fmt: skip
+    draws = _Draws(method="plain", cautions=(), block=1, formula=formula, given=given, shapes=shapes, members=members)
     trial = draws.evaluated(draws.draw(np.random.default_rng(0), 1)[1])
     limits.at_most("the number of entries", trial.value.size, _MAX_ENTRIES, "average")
-    return replace(draws, cautions=[Caution()] * trial.value.size, block=block_size(max(normals, trial.numbers)))
+    cautions = [Caution(any_tail=True)] * trial.value.size
+    return replace(draws, cautions=cautions, block=block_size(max(normals, trial.numbers)))
 
 
 def average(

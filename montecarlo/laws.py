@@ -6,18 +6,20 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import sympy as sp
 
 from montecarlo import limits, operators, wishart
 from montecarlo.kernels.generator import entries
 from montecarlo.operators import Heads, product, root_of
 from montecarlo.own_code import Draw, checked_draw
-from theory.models import CustomTask, SparseTask, Task, values
+from theory.models import CustomTask, SparseTask, Task, numeric, values
 from theory.models.errors import BadInput
 from theory.models.sparse import variances
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector, query_covariance
 from theory.models.values import Array
 
 _PROBED_NUMBERS = 2**16
+_PILOT = 256  # queries, for the size of a link's labels
 _RANK = 1e-7  # a deviation below this share of the largest is rounding, in a measured covariance
 
 
@@ -42,12 +44,14 @@ class Law:
     m: int = 0
     s: float = 1.0
     features: str = "gaussian"  # or "unknown"
+    link: sp.Lambda | None = None
     noise_std: float | None  # None if unknown
     target_std: float = 0.0  # of the noise in the query's label
     labels: float  # their mean square
     excess: bool = False  # the loss is the risk of a fit, without the query's noise
     short: bool = False  # draw a few examples with the XᵀX/D, Xᵀy/D and yᵀy/D of all
     tilted: bool = False  # draw extreme ones more often: see `wishart.tilted`
+    pool: Array | None = None  # (any, d): weight vectors that take the prior's place
 
     @property
     def d(self) -> int:
@@ -64,20 +68,29 @@ class Law:
         return float(found.max() / found.min()) if self.rank == self.d and self.s else math.inf
 
     @property
+    def is_noisy(self) -> bool:
+        """Whether the labels may hold a part that no weights explain."""
+        return self.noise_std != 0 or self.link is not None
+
+    @property
     def rows(self) -> int:
         """A drawn prompt has this many examples."""
         return wishart.row_count(self.D, self.d + 1, with_mean=bool(self.m)) if self.short else self.D
 
-    def _weights(self, rng: np.random.Generator, count: int) -> Array:
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
         raise NotImplementedError
 
     def label(self, x: Array, weights: Array) -> Array:
         """Give the labels (prompts, rows) of x (prompts, rows, d), before their noise."""
-        return np.einsum("pij,pj->pi", x, weights)
+        scores = np.einsum("pij,pj->pi", x, weights)
+        labels = scores if self.link is None else numeric.applied(self.link, scores)
+        if self.link is not None and not np.isfinite(labels).all():
+            raise BadInput(f"the link {self.link.expr} is no finite number at z = {scores[~np.isfinite(labels)][0]:g}")
+        return labels
 
     def queries(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
         """Draw the queries, their labels and the weights."""
-        weights = self._weights(rng, count)
+        weights = self.weights(rng, count) if self.pool is None else self.pool[rng.integers(len(self.pool), size=count)]
         query = product(entries(rng, (count, self.d), self.features), self.query_root)
         target = self.label(query[:, None], weights)[:, 0] + self.target_std * entries(rng, (count,))
         return query, target, weights
@@ -116,7 +129,7 @@ class Regression(Law):
     chances: Array  # (tasks,), which add up to 1
     prior_root: Array
 
-    def _weights(self, rng: np.random.Generator, count: int) -> Array:
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
         means = rng.choice(self.means, count, p=self.chances) if len(self.means) > 1 else self.means
         return means + product(entries(rng, (count, self.d)), self.prior_root)
 
@@ -133,13 +146,14 @@ def regression(tasks: Sequence[Task], chances: Sequence[float] = (1.0,)) -> Regr
         shifts = np.square(product(means, root)).sum(axis=1)
         return float(np.average(shifts, weights=chances) + np.square(product(prior_root, root)).sum())
 
-    return Regression(
+    law = Regression(
         D=int(task.D),
         root=root,
         query_root=query_root,
         m=m,
         s=float(s),
         features=task.features,
+        link=task.link,
         noise_std=noise_std,
         target_std=noise_std,
         labels=max(m * signal(query_root) + float(s) ** 2 * signal(root), signal(query_root)) + noise_std**2,
@@ -147,6 +161,10 @@ def regression(tasks: Sequence[Task], chances: Sequence[float] = (1.0,)) -> Regr
         chances=np.divide(chances, sum(chances)),
         prior_root=prior_root,
     )
+    if law.link is None:
+        return law
+    _, targets, _ = law.queries(np.random.default_rng(0), _PILOT)
+    return replace(law, labels=min(np.abs(targets).mean(), limits.MAGNITUDE**2) ** 2 or law.labels)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -154,7 +172,7 @@ class Sparse(Law):
     support: int
     signs: bool
 
-    def _weights(self, rng: np.random.Generator, count: int) -> Array:
+    def weights(self, rng: np.random.Generator, count: int) -> Array:
         normals, weights = entries(rng, (count, self.support)), np.zeros((count, self.d))
         weights[:, : self.support] = np.copysign(self.support**-0.5, normals) if self.signs else normals
         return rng.permuted(weights, axis=1)

@@ -25,7 +25,7 @@ TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance que
 # The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
 GAUSSIAN = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std weights"
 _LAWS: list[Rule[Law]] = [
-    Rule((), (Task,), TASK_OPTIONS, laws.regression),
+    Rule((), (Task,), f"{TASK_OPTIONS} link", laws.regression),
     Rule((), (SparseTask,), "noise_std weights covariance", laws.sparse),
     Rule((), (CustomTask,), "", laws.custom),
 ]

@@ -12,7 +12,7 @@ from montecarlo.operators import deviations, heads_of, product, root_of
 from montecarlo.reliability import skew
 from montecarlo.source import Source
 from montecarlo.wishart import NEAR_SQUARE
-from theory.models import OLS, AnyTask, Attention, Bayes, Predictor, Task
+from theory.models import OLS, AnyTask, Attention, Bayes, Model, Predictor, Task
 from theory.models.description import holds_own_code
 from theory.models.isotropy import isotropic_problem
 from theory.models.mixture import components
@@ -34,6 +34,7 @@ class Caution:
     fewest: int = 1000  # prompts
     effective: int = 5  # observations that have to share in the sample's variance
     screened: int = 30  # the same among a quarter as many other prompts: see `Summary`
+    any_tail: bool = False  # the losses come from a user's formula, so the largest are tested for a power's tail
     remedy: str = ""  # for heavy tails, besides more prompts
     floor: float = 0.0  # a smaller loss is lost, as 0
     rounding: float = 0.0  # what float32 may add to a loss
@@ -54,15 +55,14 @@ def _unpenalised(model: Predictor) -> bool:
 
 def _inverted_ranks(model: Predictor, task: AnyTask, law: Law) -> set[int]:
     """List the ranks of the XᵀX that the model inverts without a penalty, for labels that it cannot explain."""
-    noisy = law.noise_std != 0
     if _unpenalised(model):
-        return {law.rank} if noisy else set()
+        return {law.rank} if law.is_noisy else set()
     if not isinstance(model, Bayes) or model.task == task:
         return set()
     noiseless = (x for _, x in components(model.task) if isinstance(x, Task) and x.noise_std == 0)
     roots = [root_of(covariance, law.d) for covariance in set(map(prior_covariance, noiseless))]
     # Where the prior is singular, the part of θ that it rules out acts as noise.
-    return {operators.rank(product(law.root, x)) for x in roots if noisy or operators.rank(x) < law.d} - {0}
+    return {operators.rank(product(law.root, x)) for x in roots if law.is_noisy or operators.rank(x) < law.d} - {0}
 
 
 def _caveat(model: Predictor, task: AnyTask, law: Law) -> str:
@@ -89,26 +89,27 @@ def _caveat(model: Predictor, task: AnyTask, law: Law) -> str:
 def _fits_exactly(model: Predictor, task: AnyTask, law: Law) -> bool:
     """Whether a loss at the level of rounding is truly 0. Features that are ±1 can be collinear, however rarely."""
     interpolates = _unpenalised(model) or (isinstance(model, Bayes) and model.task == task)
-    return interpolates and law.noise_std == 0 and law.features in ("gaussian", "uniform")
+    return interpolates and not law.is_noisy and law.features in ("gaussian", "uniform")
 
 
 def _for_softmax(found: Caution, model: Attention, task: AnyTask, source: Source) -> Caution:
     heads, parts = heads_of(model, source.laws[0].d), zip(source.chances, source.laws, strict=True)
     skewed = max(skew.fewest_for_heads(heads, law) / max(chance, 1e-30) for chance, law in parts)
     # The better that estimate applies, the less is left to the sample, whose tests tend to pass the low runs.
-    applies = [law.features for law in source.laws] == ["gaussian"] and not heads.b.any()
+    applies = [(law.features, law.link) for law in source.laws] == [("gaussian", None)] and not heads.b.any()
     return replace(
         found,
         fewest=max(found.fewest, int(float(f"{skewed:.1e}"))),
         screened=0 if applies else found.screened,
-        effective=0 if isotropic_problem(model, task) else found.effective,
+        effective=0 if not found.any_tail and isotropic_problem(model, task) else found.effective,
     )
 
 
 def caution(model: Predictor, task: AnyTask, source: Source) -> Caution:
     """Say what the error bar of a model on these prompts needs. `tails` adds what may hide in rare ones."""
     fewest = max(Caution.fewest, math.ceil(EACH_TASK / max(source.rarest, 1e-30) - 1e-6))
-    found = Caution(fewest=fewest, floor=EXACT_FIT * source.labels)
+    any_tail = isinstance(model, Model) or any(law.link is not None for law in source.laws)
+    found = Caution(fewest=fewest, any_tail=any_tail, floor=EXACT_FIT * source.labels)
     if holds_own_code(model):
         return found
     if isinstance(model, Attention) and model.activation == "softmax":

@@ -104,7 +104,7 @@ def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = 
     firsts = np.arange(0, count, sampler.group)
     sizes = np.minimum(count - firsts, float(sampler.group))
     moments = _moments(np.add.reduceat(losses, firsts, axis=1) / sizes if sampler.group > 1 else losses, sizes)
-    largest = _largest(np.abs(losses), _LARGEST if sampler.serial else 1)
+    largest = _largest(np.abs(losses), _LARGEST if sampler.serial or any(x.any_tail for x in sampler.cautions) else 1)
     summary = Summary(moments, _moments(quarter, np.ones(quarter.shape[1])), largest, moments[2])
     if sampler.diverged_above is not None:
         errors = errors[:, ~np.isnan(errors[0])]  # the others were tilted

@@ -9,7 +9,8 @@ import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +19,14 @@ from montecarlo.laws import Batch, Law
 from montecarlo.operators import deviations, full
 from montecarlo.reliability.cautions import EACH_TASK
 from montecarlo.source import generator
-from theory.models import Bayes, GradientDescent, LinearStack, Predictor, values
+from theory.models import Bayes, GradientDescent, LinearStack, Model, Predictor, values
 from theory.models.description import holds_own_code
 from theory.models.errors import BadInput
 from theory.models.moments import plain_components
 from theory.models.predictor import Estimator
 from theory.models.values import Array, MatrixLike
+
+Scored = Callable[[Law, Batch], Array]
 
 _REACH = np.geomspace(0.5, 2000, 200)  # standard deviations
 _SHRINKS = 10.0 ** -np.arange(8)  # factors of a prompt's smallest singular value
@@ -90,7 +93,20 @@ def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
     return growth
 
 
-def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: float) -> float:
+def _tried(law: Law, scored: Scored, block: int, place: int, sizes: Callable[[Array], Array]) -> dict[int, Array]:
+    """Give the predictors' mean losses on prompts whose singular value at a place has other `sizes`, by their index."""
+    batch, losses = law.draw(generator(0), min(_PROBES, block)), {}
+    assert batch.weights is not None
+    left, singular, right = np.linalg.svd(batch.x, full_matrices=False)
+    for k, size in enumerate(sizes(singular[:, place])):
+        x = batch.x + np.einsum("p,pi,pj->pij", size - singular[:, place], left[:, :, place], right[:, place])
+        with suppress(BadInput):  # a user's function may refuse such prompts
+            y = batch.y + law.label(x, batch.weights) - law.label(batch.x, batch.weights)
+            losses[k] = scored(law, replace(batch, x=x, y=y))[0].mean(axis=1)
+    return losses
+
+
+def _diverging(model: Predictor, law: Law, log_prompts: float, tried: Any = None) -> float:
     """Estimate the mean loss from curvatures rarer than one in so many prompts, as if the features were Gaussian."""
     scale = float((law.s * deviations(law.root).max()) ** 2 + law.m * deviations(law.query_root).max() ** 2)
     if not scale:
@@ -104,8 +120,10 @@ def _diverging(model: GradientDescent | LinearStack, law: Law, log_prompts: floa
     def integral(tail: _Tail) -> float:
         if isinstance(model, GradientDescent):
             growth = int(model.steps) * np.log(np.maximum(float(model.step) * tail.values - 1, 1))
-        else:
+        elif isinstance(model, LinearStack):
             growth = _stack_growth(model, law, tail.values)
+        else:
+            growth = tried(tail.values) + math.log(share / law.labels) / 2
         rare = (growth > 0) & (tail.chances < -log_prompts)
         # The share of each chance that lies at the value itself.
         widths = np.abs(math.prod(np.gradient(tail.chances, axis=k) for k in range(tail.chances.ndim)))
@@ -123,7 +141,7 @@ def _misses(model: Predictor, law: Law, prompts: float) -> float:
     return collinear * law.labels / law.d if isinstance(model, Estimator) and collinear * prompts < EACH_TASK else 0.0
 
 
-def _nearly_collinear(law: Law, prompts: float, scored: Callable[[Law, Batch], Array], block: int) -> Array | float:
+def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> Array | float:
     """Try the predictors, be they a user's, on prompts whose smallest singular value is made ever smaller.
 
     A factor t is about as rare as t^(|D − rank| + 1), which gives the mean loss from those too rare to be drawn.
@@ -132,34 +150,36 @@ def _nearly_collinear(law: Law, prompts: float, scored: Callable[[Law, Batch], A
     power = abs(law.D - rank) + 1
     if power > wishart.NEAR_SQUARE + 1 or law.features not in ("gaussian", "uniform") or not law.s:
         return 0.0
-    batch = law.draw(generator(0), min(_PROBES, block))
-    assert batch.weights is not None
-    left, singular, right = np.linalg.svd(batch.x, full_matrices=False)
-    last, losses = min(law.D, rank) - 1, []
-    for shrink in _SHRINKS:
-        change = shrink * np.median(singular[:, last]) - singular[:, last]
-        x = batch.x + np.einsum("p,pi,pj->pij", change, left[:, :, last], right[:, last])
-        y = batch.y + law.label(x, batch.weights) - law.label(batch.x, batch.weights)
-        with suppress(BadInput):  # a user's function may refuse such prompts
-            losses.append((shrink**power, scored(law, replace(batch, x=x, y=y))[0].mean(axis=1)))
+    losses = _tried(law, scored, block, min(law.D, rank) - 1, lambda singular: _SHRINKS * np.median(singular))
     if len(losses) < 2:
         return 0.0
-    chances, means = map(np.array, zip(*losses, strict=True))
+    chances, means = _SHRINKS[list(losses)] ** power, np.array(list(losses.values()))
     excess = np.nan_to_num(np.maximum(means - means[0], 0), posinf=0)
-    is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & bool(power <= 2 and law.noise_std)
+    is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & (power <= 2 and law.is_noisy)
     # Each tenfold step spans power·log(10) of its chance, and half of all prompts lie below the median.
     return np.where(is_endless, np.inf, power * math.log(10) / 2 * (chances * (chances * prompts < 1)) @ excess)
 
 
-def hidden(
-    models: Sequence[Predictor], law: Law, prompts: float, scored: Callable[[Law, Batch], Array], block: int
-) -> Array:
+def _measured_growth(law: Law, scored: Scored, block: int) -> Callable[[int, Array], Array]:
+    """Try the predictors on prompts of ever larger curvature. The result gives the log of one's error at any."""
+    ends = _spread_curvature(law).values[[0, _REACH.searchsorted(math.sqrt(2 * wishart.LOG_REACH))]]
+    curvatures = np.geomspace(ends[0] / 2, ends[1], _PROBES)
+    losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures))
+    logs = np.log(np.clip(list(losses.values()), 1e-300, 1e300)) / 2
+    return lambda k, x: np.interp(np.log(x), np.log(curvatures[list(losses)]), logs[:, k]) if losses else 0 * x
+
+
+def hidden(models: Sequence[Predictor], law: Law, prompts: float, scored: Scored, block: int) -> Array:
     """Estimate what hides from so many prompts, as an array (2, models): where a tilted law reaches, and elsewhere."""
     found = np.zeros((2, len(models)))
-    for column, model in zip(found.T, models, strict=True):
+    is_probed = any(isinstance(x, Model) for x in models) and law.features != "unknown" and law.s and law.labels
+    growth = _measured_growth(law, scored, block) if is_probed else None
+    for k, (column, model) in enumerate(zip(found.T, models, strict=True)):
         if isinstance(model, GradientDescent | LinearStack) and not holds_own_code(model):
             column[int(getattr(model, "preprocess", False))] = _diverging(model, law, math.log(_RARER * prompts))
             column[1] += _diverging(model, law, wishart.LOG_REACH)
+        elif isinstance(model, Model) and growth:
+            column[1] = _diverging(model, law, math.log(_RARER * prompts), partial(growth, k))
         else:
             column[1] = _misses(model, law, prompts)
     found[0] += _nearly_collinear(law, prompts, scored, block)

@@ -5,11 +5,13 @@ be given short prompts with that matrix instead, so that D costs nothing. The qu
 out, and so is the query if all the predictors fit weights and the examples are not local.
 """
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import sympy as sp
 
 from montecarlo import limits, wishart
 from montecarlo.kernels.lasso import lasso
@@ -20,10 +22,11 @@ from montecarlo.reliability import tails
 from montecarlo.reliability.cautions import DIVERGED, EXACT_FIT, caution
 from montecarlo.samplers.base import Sampler
 from montecarlo.source import GAUSSIAN, Block, Source, generator, source
-from theory.models import AnyTask, GradientDescent, Lasso, Predictor, Unsupported
+from theory.models import AnyTask, GradientDescent, Lasso, Model, Predictor, Unsupported, structure
 from theory.models.description import holds_own_code
 from theory.models.errors import BadInput
 from theory.models.estimators import second_moments
+from theory.models.formula import on_prompts
 from theory.models.mixture import components
 from theory.models.predictor import Estimator, Function
 from theory.models.rules import unknown_parts
@@ -35,7 +38,9 @@ _NEGLIGIBLE = 1 / 300  # of that error bar; so little, since both it and what hi
 
 
 def _is_fit(model: Predictor) -> bool:
-    """Whether the model predicts with the weights that its `fit` gives."""
+    """Whether the model predicts with the weights that `result`, or its own `fit`, gives."""
+    if isinstance(model, Model):
+        return not holds_own_code(model) and structure.weights(model.prediction) is not None
     methods = ("predict", "_predict")
     return isinstance(model, Estimator) and all(
         getattr(getattr(model, name), "__func__", None) is getattr(Estimator, name) for name in methods
@@ -44,6 +49,8 @@ def _is_fit(model: Predictor) -> bool:
 
 def sees_only_gram(model: Predictor) -> bool:
     """Whether a built-in model predicts the same from a short prompt as from the whole one."""
+    if isinstance(model, Model):
+        return structure.sees_only_gram(model.prediction)
     return isinstance(model, Estimator) or getattr(model, "activation", None) == "linear"
 
 
@@ -55,11 +62,20 @@ def _own_result(model: Predictor, x: Array, y: Array, query: Array, *, fits: boo
     return checked_result(name, function, (x, y, query.copy()), "predictions", query.shape[:1])
 
 
+def rotated(batch: Batch, D: int) -> tuple[Array, Array]:
+    """Give examples and labels with the Gram matrix of the D that the batch stands for."""
+    scale = math.sqrt(D / batch.y.shape[1])
+    return (batch.x, batch.y) if scale == 1 else (scale * batch.x, scale * batch.y)
+
+
 def result(model: Predictor, batch: Batch, D: int) -> Array:
     """Give a built-in model's weights if it fits some, and else its predictions. The batch stands for D examples."""
+    if isinstance(model, Model):
+        weights = structure.weights(model.prediction)
+        found = on_prompts(model.prediction if weights is None else weights, *rotated(batch, D), batch.query, D)
+        return found[:, 0] if weights is None else found
     if hasattr(model, "fit_rotated"):  # the number of examples means something to it
-        scale = math.sqrt(D / batch.y.shape[1])
-        return model.fit_rotated(scale * batch.x, scale * batch.y, D)
+        return model.fit_rotated(*rotated(batch, D), D)
     return (
         model.fit(batch.x, batch.y) if isinstance(model, Estimator) else model._predict(batch.x, batch.y, batch.query)
     )
@@ -138,6 +154,9 @@ def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched
     for model in models:  # a CustomTask's d is only known now
         if model._size not in (None, d := drawn.laws[0].d):
             raise BadInput(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
+    for model, law in itertools.product(models, drawn.laws):
+        if isinstance(model, Model):
+            model._check_sizes(sp.S(law.D), sp.S(law.d))
     return Batched(
         method=method,
         cautions=(),
@@ -154,6 +173,8 @@ def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched
 
 def _is_worth_tilting(plain: Batched, law: Law, prompts: float, reached: Array, beyond: Array) -> bool:
     """Whether rare prompts can matter to a mean, and yet do not make any so large that only quantiles are of use."""
+    if any(isinstance(x, Model) for x in plain.models):  # an inverse in it would refuse the most collinear prompts
+        return False
     if not (law.short and not law.m and law.rank == law.d and 0 < (reached + beyond).max() < DIVERGED * law.labels):
         return False
     spread = plain.scored(law, law.draw(generator(0), min(_PILOT, plain.block)))[0].std(axis=1)
@@ -178,9 +199,14 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: st
     return replace(plain, source=drawn, cautions=cautions, own_predictor=any(plain.own), own_task=holds_own_code(task))
 
 
+def has_gram_law(task: AnyTask) -> bool:
+    """Whether the task's Gram matrices can be drawn without their examples."""
+    return not any(part.d is None or any(unknown_parts(part, GAUSSIAN.split())) for _, part in components(task))
+
+
 def from_gram(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler:
     if not all(map(sees_only_gram, models)):
         raise Unsupported("these predictors see more than the Gram matrix")
-    if any(part.d is None or any(unknown_parts(part, GAUSSIAN.split())) for _, part in components(task)):
+    if not has_gram_law(task):
         raise Unsupported("only Gaussian features with linear labels have a Gram matrix that can be drawn at once")
     return sampler(models, task, prompts, "reduced")

@@ -52,12 +52,13 @@ _RULES: _Rules = [
     *_REDUCED_ATTENTION,
     ("reduced", Rule((Attention,), (Mixture,), f"{_HEADS} weights", _mixed_attention)),
     ("direct", DIRECT),
-    ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess {GAUSSIAN}", batched.from_gram)),
+    ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess abstract {GAUSSIAN}", batched.from_gram)),
     ("direct", Rule(_FITS, (SparseTask,), f"preprocess {GAUSSIAN}", partial(batched.sampler, method="direct"))),
 ]
 _NOT_REDUCIBLE = (
-    "the reduced method needs Gaussian features, and either softmax heads alone (without b on a SparseTask, and on "
-    f"a Mixture of at most {mixtures.MAX_TASKS} tasks), or linear layers and built-in estimators; use method='direct'"
+    "the reduced method needs Gaussian features without a link, and either softmax heads alone (without b on a "
+    f"SparseTask, and on a Mixture of at most {mixtures.MAX_TASKS} tasks), or predictors that see only the Gram "
+    "matrix, such as linear layers and built-in estimators; use method='direct'"
 )
 
 

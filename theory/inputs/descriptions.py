@@ -28,6 +28,7 @@ from theory.models import (
     Lasso,
     LinearStack,
     Mixture,
+    Model,
     Predictor,
     Ridge,
     SparseTask,
@@ -48,6 +49,7 @@ PREDICTORS: dict[str, type] = {
     "bayes": Bayes,
     "attention": Attention,
     "stack": LinearStack,
+    "formula": Model,
 }
 TASKS: dict[str, type] = {"dense": Task, "sparse": SparseTask, "mixture": Mixture}
 _NAME_KEYS = ("estimator", "kind", "type")

@@ -231,6 +231,8 @@ def record(value: Any) -> Any:
         return [record(item) for item in value]
     if isinstance(value, sp.MatrixBase):
         return record(value.tolist())
+    if isinstance(value, sp.Basic) and value.has(sp.MatrixExpr):  # as text, an identity would not show its size
+        return [type(value).__name__, *map(record, value.args)]
     return str(value) if isinstance(value, sp.Basic) else value
 
 

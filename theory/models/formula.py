@@ -1,19 +1,19 @@
 """A predictor that is written as a formula."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 import sympy as sp
-from sympy.matrices.exceptions import ShapeError
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory import symbols as prompt
-from theory.models import abstract, nodes, values
+from theory.models import abstract, nodes, structure, values
 from theory.models.description import by_name
 from theory.models.errors import BadInput
-from theory.models.numeric import Evaluation
+from theory.models.numeric import Evaluation, depth
 from theory.models.predictor import Predictor
 from theory.models.values import Array
 
@@ -90,27 +90,43 @@ class Model(Predictor):
         return None
 
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
-        try:
-            return abstract.replaced(self.prediction, {"X": X, "y": y, "x_q": query, "D": X.rows, "d": X.cols})
-        except ShapeError:
-            raise BadInput(
-                f"the matrices of this model do not fit a prompt with D = {X.rows} and d = {X.cols}"
-            ) from None
+        return abstract.replaced(self.prediction, {"X": X, "y": y, "x_q": query, "D": X.rows, "d": X.cols})
 
-    def _evaluated(self, x: Array, y: Array, query: Array, D: int) -> Evaluation:
-        rows, d = x.shape[1:]
-        given = {"X": x, "y": y[..., None], "x_q": query[..., None], "x_": x[..., None], "y_": y[..., None, None]}
-        return Evaluation(self.prediction, given | {"D": D, "d": d}, {"D": rows})
+    def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
+        """A task's symbols are not the prompt. D stays a symbol, unless a matrix of parameters needs its value."""
+        own = {x.name for x in abstract.symbols_in(sp.Tuple(*self.free_symbols))} | {"d"}
+        return super()._replace({name: x for name, x in given.items() if name in own}, **fields)
 
-    def _predict(self, x: Array, y: Array, query: Array, D: int | None = None) -> Array:
-        """Predict a few prompts at a time. If D is given, their rows have the Gram matrix of that many examples."""
-        shape, (rows, d) = y.shape[:-1], x.shape[-2:]
-        x, y, query = x.reshape(-1, rows, d), y.reshape(-1, rows), query.reshape(-1, d)
-        out, start, count = np.empty(len(x)), 0, 1
-        while start < len(x):
-            part = slice(start, start + count)
-            found = self._evaluated(x[part], y[part], query[part], D or rows)
-            out[part], start, count = found.value[:, 0, 0], part.stop, max(_CHUNK * count // found.numbers, 1)
-        if missing := np.isnan(out).sum():
-            raise BadInput(f"{self} is not a real number for {missing:,} of {len(out):,} prompts")
-        return out.reshape(shape)
+    def _check_sizes(self, D: sp.Expr, d: sp.Expr) -> None:
+        """Refuse a prompt of this size if it does not fit. A size that is a parameter may still come to fit."""
+        for pair in sorted(structure.equal_sizes(self.prediction), key=str):
+            first, second = found = abstract.replaced(pair, {"D": D, "d": d})
+            if first != second and found.free_symbols <= sp.Tuple(D, d).free_symbols:
+                raise BadInput(
+                    f"the matrices of this model do not fit a prompt with D = {D} and d = {d}: "
+                    f"they need {pair[0]} = {pair[1]}"
+                )
+
+    def _predict(self, x: Array, y: Array, query: Array) -> Array:
+        self._check_sizes(*map(sp.S, x.shape[-2:]))
+        prompts = x.reshape(-1, *x.shape[-2:]), y.reshape(-1, y.shape[-1]), query.reshape(-1, x.shape[-1])
+        return on_prompts(self.prediction, *prompts, y.shape[-1]).reshape(y.shape[:-1])
+
+
+def on_prompts(
+    formula: sp.Expr, x: Array, y: Array, query: Array, D: int, parameters: dict[str, Array] | None = None
+) -> Array:
+    """Give a formula's entries (prompts, entries). The examples may be fewer than D, if they have their Gram matrix."""
+    parts, start, (rows, d) = [], 0, x.shape[1:]
+    count = max(_CHUNK // max(rows, d) ** (2 + depth(formula)), 1)  # the first part shows how many really fit
+    while start < len(x):
+        at = slice(start, start := min(start + count, len(x)))
+        given = {"X": x[at], "y": y[at, :, None], "x_": x[at, :, :, None], "y_": y[at, :, None, None]}
+        given |= {"x_q": query[at, :, None]} | (parameters or {})
+        found = Evaluation(formula, given | {"D": D, "d": d}, {"D": rows})
+        parts.append(np.broadcast_to(found.value, (len(x[at]), *found.value.shape[1:])))
+        count = max(_CHUNK * count // found.numbers, 1)
+    result = np.concatenate(parts).reshape(len(x), -1) if parts else np.empty((0, 1))
+    if missing := np.isnan(result).any(axis=1).sum():
+        raise BadInput(f"{values.shown(formula)} is not a real number for {missing:,} of {len(x):,} prompts")
+    return result

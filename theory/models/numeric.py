@@ -4,6 +4,7 @@ Every value has the axes (batch, one for each index of a sum, rows, columns), an
 length 1. An exponential is kept as its exponent for as long as possible, so that a ratio of them does not overflow.
 """
 
+import math
 from collections.abc import Callable, Mapping
 from functools import lru_cache, reduce
 from typing import Any, NamedTuple
@@ -37,6 +38,10 @@ class _Scaled(NamedTuple):
         return self.array if self.shift is None else self.array * np.exp(self.shift)
 
 
+def _broadcast(*shapes: tuple[int, ...]) -> tuple[int, ...]:
+    return tuple(map(max, zip(*shapes, strict=True)))
+
+
 def _times(left: Array, right: Array) -> Array:
     """Multiply two stacks of matrices. NumPy's own product is slow on many small ones."""
     if left.shape[-1] == 1:
@@ -48,14 +53,14 @@ def _times(left: Array, right: Array) -> Array:
     return np.einsum("...ij,...jk->...ik", left, right) if 1 in (left.shape[-2], right.shape[-1]) else left @ right
 
 
-def _factors(node: sp.Expr) -> list[sp.Expr]:
+def factors(node: sp.Expr) -> list[sp.Expr]:
     """List the numbers and matrices of a product, in order."""
     if isinstance(node, sp.Mul):
-        return [y for x in node.args for y in _factors(x)]
+        return [y for x in node.args for y in factors(x)]
     if isinstance(node, sp.MatPow) and node.exp in range(1, _UNROLLED + 1):
-        return _factors(node.base) * int(node.exp)
+        return factors(node.base) * int(node.exp)
     if isinstance(node, sp.Transpose) and isinstance(node.arg, sp.MatMul):
-        return [sp.Transpose(x) if x.is_Matrix else x for x in reversed(_factors(node.arg))]
+        return [sp.Transpose(x) if x.is_Matrix else x for x in reversed(factors(node.arg))]
     return [node]
 
 
@@ -89,7 +94,8 @@ _at_entry = lru_cache(maxsize=256)(lambda function: function(_ENTRY))
 
 
 @lru_cache(maxsize=256)
-def _depth(formula: sp.Basic) -> int:
+def depth(formula: sp.Basic) -> int:
+    """Count how deeply sums nest in a formula."""
     return max((int(x.args[1].name[1:]) for x in formula.atoms(*TOTALS)), default=0)
 
 
@@ -102,7 +108,7 @@ class Evaluation:
     """
 
     def __init__(self, formula: sp.Expr, given: Mapping[str, Any], sizes: Mapping[str, int] | None = None) -> None:
-        self.given, self.sizes, self.depth = given, {**given, **(sizes or {})}, _depth(formula)
+        self.given, self.sizes, self.depth = given, {**given, **(sizes or {})}, depth(formula)
         self.counts: dict[str, int] = {}  # of the sums that are being worked out, by index
         self.known: dict[tuple[Any, ...], _Scaled] = {}
         try:
@@ -139,7 +145,7 @@ class Evaluation:
 
     def _room(self, *shapes: tuple[int, ...]) -> None:
         """Refuse to broadcast these shapes together, if one item of the batch would be too large."""
-        if (numbers := np.prod(np.broadcast_shapes(*shapes)[1:], dtype=float)) > MAX_NUMBERS:
+        if (numbers := math.prod(_broadcast(*shapes)[1:])) > MAX_NUMBERS:
             raise BadInput(f"one value of this formula needs {numbers:.2g} numbers, and the limit is {MAX_NUMBERS:,}")
 
     def _square(self, node: sp.Expr) -> Array:
@@ -149,16 +155,16 @@ class Evaluation:
 
     def _product(self, node: sp.Expr, *, traced: bool = False) -> _Scaled:
         """Multiply the neighbours with the smallest product first. In a trace, the last factor is next to the first."""
-        parts = [(x.is_Matrix, self._scaled(x)) for x in _factors(node)]
+        parts = [(x.is_Matrix, self._scaled(x)) for x in factors(node)]
         chain = [x.array for is_matrix, x in parts if is_matrix]
         for left, right in zip(chain, chain[1:] + chain[:traced], strict=False):
             self._fit(node, right.shape[-2], left.shape[-1])
 
         def shape(k: int) -> tuple[int, ...]:
-            return np.broadcast_shapes((*chain[k - 1].shape[:-1], 1), (*chain[k].shape[:-2], 1, chain[k].shape[-1]))
+            return _broadcast((*chain[k - 1].shape[:-1], 1), (*chain[k].shape[:-2], 1, chain[k].shape[-1]))
 
         while len(chain) > 1 + traced:
-            k = min(range(not traced, len(chain)), key=lambda k: np.prod(shape(k)))
+            k = min(range(not traced, len(chain)), key=lambda k: math.prod(shape(k)))
             self._room(shape(k))
             chain[k - 1] = _times(chain[k - 1], chain[k])
             self.known[node, len(chain)] = _Scaled(chain[k - 1])
@@ -285,10 +291,15 @@ def _is_exponential(node: sp.Expr) -> bool:
     return not node.is_Matrix or node.function.expr == sp.exp(*node.function.variables)
 
 
+@lru_cache(maxsize=1024)
+def _size_at(size: sp.Expr, *known: tuple[sp.Symbol, float]) -> int:
+    found = size.xreplace({symbol: values.scalar(symbol.name, x) for symbol, x in known})
+    return values.whole(f"the size {size}", found, 1, MAX_NUMBERS)
+
+
 def whole_size(size: sp.Expr, given: Mapping[str, Any]) -> int:
     """Work out a size or a count, from the values of its names."""
-    known = {x: values.scalar(x.name, given[x.name]) for x in size.free_symbols if x.name in given}
-    return values.whole(f"the size {size}", size.xreplace(known), 1, MAX_NUMBERS)
+    return _size_at(size, *((x, given[x.name]) for x in size.free_symbols if x.name in given))
 
 
 def shape_of(node: sp.Expr, given: Mapping[str, Any]) -> tuple[int, ...]:
@@ -299,4 +310,4 @@ def applied(function: sp.Lambda, array: Array, given: Mapping[str, Any] | None =
     """Apply a function of one number to each entry of an array. Its other names have to be numbers."""
     constants = {name: x for name, x in (given or {}).items() if np.size(x) == 1 and np.ndim(x) < 3}
     found = Evaluation(_at_entry(function), constants | {_ENTRY.name: array.reshape(-1, 1, 1)}).value
-    return np.broadcast_to(found, (array.size, 1, 1)).reshape(array.shape)
+    return np.resize(found, array.shape)  # a constant is repeated

@@ -36,4 +36,8 @@ def check_pair(model: object, task: object, name: str = "model") -> Predictor:
     symbols_of(predictor, check_task(task))
     if d is not None and predictor._size not in (None, d):
         raise BadInput(f"the {name} has size {predictor._size}, so the task's d must be {predictor._size}, not {d}")
+    if isinstance(predictor, Model):
+        parts = (x for _, x in components(check_task(task)) if isinstance(x, Task | SparseTask))
+        for D in dict.fromkeys(map(example_count, parts)):
+            predictor._check_sizes(D, d)
     return predictor

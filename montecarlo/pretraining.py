@@ -1,0 +1,235 @@
+"""A model that is linear in its parameters is fitted to finitely many prompts, by least squares on their coefficients.
+
+Each run draws its own prompts to fit and its own to test on. So the runs are independent, and their spread holds the
+error of the test too.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import sympy as sp
+
+from montecarlo import limits
+from montecarlo.estimate import Estimate
+from montecarlo.laws import Batch, Law
+from montecarlo.operators import product
+from montecarlo.reliability.cautions import EXACT_FIT, INFINITE_MEAN, Caution
+from montecarlo.reliability.verdict import estimate
+from montecarlo.runner import Job, local_threads, run
+from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.batched import has_gram_law, rotated
+from montecarlo.source import Source, generator, source
+from montecarlo.wishart import NEAR_SQUARE
+from theory.models import AnyTask, Model, Predictor, Unsupported, numeric, structure, values
+from theory.models.description import by_name, holds_own_code, require_numbers
+from theory.models.errors import BadInput
+from theory.models.formula import on_prompts
+from theory.models.pairs import check_pair
+from theory.models.predictor import Written
+from theory.models.values import Array
+from theory.plumbing.progress import progress
+
+_MAX_NUMBERS = 2**26  # prompts·parameters: 512 MiB on each thread
+_TESTS = 256  # prompts of a run at least; 8 times as many where the query cannot be integrated out
+_OWN_PART = 1e-9  # of a coefficient's square that the others leave unexplained, down to which Cholesky's method is used
+_FEWEST_RUNS = 30
+
+
+def _batches(drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[Law, Batch]]:
+    for start in range(0, prompts, drawn.block):
+        yield from ((law, batch) for _, law, batch in drawn.batches(rng, min(drawn.block, prompts - start)))
+
+
+def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
+    """Draw so many weight vectors. In a mixture, each keeps the task that it came from."""
+    counts = rng.multinomial(pool, drawn.chances / drawn.chances.sum())
+    laws = [replace(law, pool=law.weights(rng, k)) for law, k in zip(drawn.laws, counts, strict=True) if k]
+    return replace(drawn, laws=tuple(laws), chances=counts[counts > 0] / pool)
+
+
+def _least_squares(design: Array, targets: Array, penalty: float) -> Array:
+    """Minimise |design·p − targets|² + penalty·|p|², and among ties |p|, by a Gram matrix where that is safe."""
+    from scipy import linalg  # slow to import
+
+    is_tall = len(design) >= design.shape[1]
+    gram = design.T @ design if is_tall else design @ design.T
+    gram[np.diag_indices_from(gram)] += penalty
+    root, failed = linalg.lapack.dpotrf(gram.T, clean=False)
+    if not failed and (root.diagonal() ** 2 > _OWN_PART * gram.diagonal()).all():
+        solved = linalg.cho_solve((root, False), targets @ design if is_tall else targets, check_finite=False)
+        return solved if is_tall else solved @ design
+    left, singular, right, sizes = _decomposed(design)
+    basis, triangle = np.linalg.qr(right.T * singular * sizes[:, None])  # the fit lies in the span of the prompts
+    stacked = np.vstack([triangle.T, np.sqrt(penalty) * np.eye(len(singular))])
+    q, r = np.linalg.qr(stacked)
+    return basis @ linalg.solve_triangular(r, (targets @ left) @ q[: len(singular)])
+
+
+def _decomposed(design: Array) -> tuple[Array, Array, Array, Array]:
+    """Take the SVD of columns scaled to one size, so that a small coefficient is not lost as rounding."""
+    sizes = np.linalg.norm(design, axis=0)
+    left, singular, right = np.linalg.svd(design / np.where(sizes, sizes, 1), full_matrices=False)
+    kept = singular > 1e-12 * singular[0]
+    return left[:, kept], singular[kept], right[kept], sizes
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Runs(Sampler):
+    prediction: sp.Expr
+    shapes: dict[str, tuple[int, ...]]  # of the parameters
+    training: Source
+    testing: Source
+    prompts: int
+    pool: int | None
+    penalty: float
+
+    def design(self, rng: np.random.Generator, prompts: int) -> tuple[Array, Array]:
+        """Draw prompts, and give the coefficient of each parameter in each, and what is left to be fitted."""
+        terms, rows, targets = structure.coefficients(self.prediction, tuple(self.shapes)), [], []
+        drawn = self.training if self.pool is None else _pooled(self.training, rng, self.pool)
+        for law, batch in _batches(drawn, rng, prompts):
+            arrays = *rotated(batch, law.D), batch.query, law.D
+            found = {name: on_prompts(term, *arrays) for name, term in terms.items()}
+            rows.append([found[name] for name in self.shapes])
+            targets.append(batch.target - found[""][:, 0] if "" in found else batch.target)
+        if not np.isfinite(np.sum(design := np.block(rows)) + np.sum(left := np.concatenate(targets))):
+            raise BadInput("the model is not finite on some prompts")
+        return design, left
+
+    def _tested(self, rng: np.random.Generator, fitted: dict[str, Array]) -> float:
+        """Estimate a fit's loss, with the query's noise integrated out, and where it can be the query too."""
+        weights, total = structure.weights(self.prediction), 0.0
+        integrates = weights is not None and all(
+            law.features != "unknown" and not (law.m or law.link) for law in self.testing.laws
+        )
+        prompts = max(_TESTS if integrates else 8 * _TESTS, self.prompts // 8)
+        for law, batch in _batches(self.testing, rng, prompts):
+            formula = weights if integrates else self.prediction
+            found = on_prompts(formula, *rotated(batch, law.D), batch.query, law.D, fitted)
+            if batch.weights is None:
+                misses = found[:, 0] - batch.target
+            elif integrates:
+                misses = product(found - batch.weights, law.query_root)
+            else:
+                misses = found - law.label(batch.query[:, None], batch.weights)
+            total += np.vdot(misses, misses) + len(misses) * law.target_std**2
+        return total / prompts
+
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        """Make the one run of a block."""
+        flat = _least_squares(*self.design(rng, self.prompts), self.prompts * self.penalty)
+        parts = np.split(flat, np.cumsum([rows * cols for rows, cols in self.shapes.values()]))
+        fitted = {name: x.reshape(shape) for (name, shape), x in zip(self.shapes.items(), parts, strict=False)}
+        return np.array([[self._tested(rng, fitted)]])
+
+
+def _caveat(runs: _Runs, parameters: int) -> str:
+    """Without a penalty the fit inverts a matrix whose inverse has few moments if it is nearly square."""
+    if runs.penalty or runs.prompts > parameters + NEAR_SQUARE:
+        return ""
+    design, targets = runs.design(generator(0), runs.prompts + 4 * NEAR_SQUARE)
+    left, singular, _, _ = _decomposed(design)
+    is_exact = len(singular) < len(design) and np.allclose(left @ (targets @ left), targets, 0, 1e-9 * targets.std())
+    if (gap := abs(runs.prompts - len(singular))) > NEAR_SQUARE or is_exact or (design == design[0]).all():
+        return ""
+    return (
+        f"with no penalty, and about as many prompts as the {len(singular):,} independent parameters, expect "
+        f"{INFINITE_MEAN if gap <= 1 else 'an infinite variance'}; add a penalty, or take more prompts or fewer"
+    )
+
+
+def _as_formula(model: object, task: AnyTask) -> Model:
+    predictor = check_pair(model, task)
+    if holds_own_code(predictor) or not isinstance(predictor, Model | Written):
+        raise Unsupported(f"pretrained needs a predictor that is a formula, such as a Model, but got {predictor}")
+    require_numbers("pretrained", task)
+    return predictor if isinstance(predictor, Model) else Model(predictor.prediction)
+
+
+def _source(model: Model, task: AnyTask) -> Source:
+    drawn = source(task, short=structure.sees_only_gram(model.prediction) and has_gram_law(task))
+    for law in drawn.laws:
+        model._check_sizes(sp.S(law.D), sp.S(law.d))
+    return drawn
+
+
+def pretrained(
+    model: Predictor,
+    task: AnyTask,
+    prompts: int = 200,
+    pool: int | None = None,
+    penalty: float = 0,
+    test: AnyTask | None = None,
+    runs: int = 100,
+    seed: int = 0,
+) -> Estimate:
+    """Estimate the mean loss of a model whose free symbols are fitted on finitely many prompts.
+
+    The fit minimises the mean of (prediction − target)² over the prompts, plus penalty·‖parameters‖². Of several
+    minimisers it takes the one with the least norm.
+
+    Parameters
+    ----------
+    model : Model, or a built-in predictor that is a formula
+        It has to be linear in its free symbols, which may be numbers, vectors and matrices.
+    task : Task, SparseTask, Mixture or CustomTask
+    prompts : int
+        For each fit.
+    pool : int, optional
+        Each run first draws so many weight vectors from the prior, and each of its prompts picks one of them.
+    penalty : float
+    test : task, optional
+        Where the loss is measured, always on fresh weights. By default it is `task`.
+    runs, seed : int
+
+    Returns
+    -------
+    Estimate
+        Its `prompts` are those of one fit.
+
+    Examples
+    --------
+    >>> from theory import Model, Task
+    >>> from theory.symbols import D, X, d, x_q, y
+    >>> G = sp.MatrixSymbol("G", d, d)
+    >>> pretrained(Model(x_q.T * G * X.T * y / D), Task(8, 16, noise_std=0.1**0.5), 192, pool=16)
+    0.9... ± 0.0... (192 prompts, 100 runs)
+    """
+    test = task if test is None else test
+    formula, _ = _as_formula(model, task), _as_formula(model, test)
+    if not (symbols := by_name(formula.free_symbols)):
+        raise BadInput(f"{formula} has no free symbols to fit; use simulate")
+    try:
+        structure.coefficients(formula.prediction, tuple(symbols))
+    except Unsupported as error:
+        raise Unsupported(f"pretrained needs a model that is linear in {', '.join(symbols)}, but {error}") from None
+    training, testing = _source(formula, task), _source(formula, test)
+    sizes = [{"D": law.D, "d": law.d} for law in training.laws + testing.laws]
+    shapes, *others = ({name: numeric.shape_of(x, size) for name, x in symbols.items()} for size in sizes)
+    if any(x != shapes for x in others):
+        raise BadInput("the model's parameters must have the same sizes in every task that it is fitted or tested on")
+    if pool is not None and holds_own_code(task):
+        raise Unsupported("a pool needs the task's weight vectors, which only a CustomTask's own code knows")
+    prompts, parameters = values.whole("prompts", prompts, 1, _MAX_NUMBERS), sum(map(np.prod, shapes.values()))
+    limits.at_most("prompts·parameters", prompts * parameters, _MAX_NUMBERS, "pretrained")
+    sampler = _Runs(
+        method="plain",
+        cautions=(),
+        block=1,
+        own_task=holds_own_code(task) or holds_own_code(test),
+        prediction=formula.prediction,
+        shapes=shapes,
+        training=training,
+        testing=testing,
+        prompts=prompts,
+        pool=None if pool is None else values.whole("pool", pool, 1, _MAX_NUMBERS // training.laws[0].d),
+        penalty=0.0 if penalty == 0 else values.between("penalty", penalty, 0, values.MAX_MAGNITUDE),
+    )
+    caution = Caution(_caveat(sampler, parameters), _FEWEST_RUNS, screened=0, floor=EXACT_FIT * testing.labels)
+    sampler, runs = replace(sampler, cautions=[caution]), values.whole("runs", runs, 2, limits.PROMPTS)
+    with local_threads(None) as workers, progress(runs, "runs") as bar:
+        ((_, summary),) = run([Job(sampler, limits.seed(seed), runs)], workers, bar.update)
+    found = estimate(replace(sampler, own_task=False), summary)  # runs are independent, whatever a user's code does
+    note = caution.caveat or found.note.replace("prompts", "runs")
+    return replace(found, prompts=prompts, method=f"{runs:,} runs", note=note)
