@@ -119,7 +119,8 @@ def _sampler(formula: sp.Expr, given: dict[str, Any]) -> _Draws:
         for z in members_in(body, index):
             counts.setdefault(z.name.removesuffix(index.name), {})[str(size)] = numeric.whole_size(size, given)
     shapes = {z.name: numeric.shape_of(z, given) for z in sorted(formula.atoms(*RANDOM), key=str)}
-    members, summed = {}, [x.args[1].name for x in formula.atoms(*TOTALS)]
+    members: dict[str, tuple[str, int]] = {}
+    summed = [x.args[1].name for x in formula.atoms(*TOTALS)]
     for family, sizes in sorted(counts.items()):
         indices = [name.removeprefix(family) for name in shapes if name.startswith(family)]
         places = _places(indices, sizes)
@@ -173,4 +174,6 @@ def average(
     if sampler.shapes and formula.has(Application) and not all(x.stderr for x in found):  # as for Max(z − 9, 0)
         note = note or _CONSTANT
     mean, stderr = np.array([(x.mean, x.stderr) for x in found]).T.reshape(2, *numeric.shape_of(formula, given))
-    return Average(*(x if formula.is_Matrix else x.item() for x in (mean, stderr)), draws, not note, note)
+    if not formula.is_Matrix:
+        mean, stderr = mean.item(), stderr.item()
+    return Average(mean, stderr, draws, not note, note)

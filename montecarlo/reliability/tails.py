@@ -166,7 +166,8 @@ def _measured_growth(law: Law, scored: Scored, block: int) -> Callable[[int, Arr
     curvatures = np.geomspace(ends[0] / 2, ends[1], _PROBES)
     losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures))
     logs = np.log(np.clip(list(losses.values()), 1e-300, 1e300)) / 2
-    return lambda k, x: np.interp(np.log(x), np.log(curvatures[list(losses)]), logs[:, k]) if losses else 0 * x
+    places = np.log([curvatures[k] for k in losses])
+    return lambda k, x: np.interp(np.log(x), places, logs[:, k]) if losses else 0 * x
 
 
 def hidden(models: Sequence[Predictor], law: Law, prompts: float, scored: Scored, block: int) -> Array:

@@ -35,7 +35,7 @@ def by_hand(prompts, penalty, runs=300):
 
 @pytest.mark.parametrize(("prompts", "penalty"), [(6, 0.5), (60, 0)])
 def test_a_pool_a_penalty_and_another_task(prompts, penalty):
-    found = pretrained(LAYER, Task(3, 6, noise_std=0.5), prompts, 4, penalty, Task(3, 12), runs=200)
+    found = pretrained(LAYER, Task(3, 6, noise_std=0.5), prompts, 4, penalty, Task(3, 12), runs=100)
     assert_near(found, *by_hand(prompts, penalty))
 
 

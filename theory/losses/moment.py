@@ -13,7 +13,7 @@ from sympy.printing.printer import Printer
 from theory.algebra.expectation import definite_symbols, expectation
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
-from theory.models.nodes import RANDOM
+from theory.models.nodes import RANDOM, TOTALS
 from theory.printing import layout, lines, printers
 from theory.printing.behaviour import LikeExpression, Operation
 from theory.printing.formula import write
@@ -129,5 +129,5 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
         raise Unsupported(f"expect has no closed form for this: {error}. montecarlo.average estimates it") from None
     if conditions == sp.false:
         raise Unsupported("an integral that this expectation needs diverges")
-    symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians
+    symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians - {x.args[1] for x in expression.atoms(*TOTALS)}
     return Moment(found, conditions, frozenset(definite_symbols(z.covariance for z in gaussians)), frozenset(symbols))

@@ -79,7 +79,7 @@ class Model(Predictor):
             raise BadInput(f"{loose[0]} stands outside any sum over i")
 
     @functools.cached_property
-    def free_symbols(self) -> set[sp.Symbol]:  # type: ignore[override]
+    def free_symbols(self) -> set[sp.Symbol]:
         """Its parameters. The prompt and its sizes are none, as they come from the task."""
         formula = sp.S(self.prediction)
         bound = {f"{stem}{x.args[1]}" for x in formula.atoms(*nodes.TOTALS) for stem in ("x_", "y_", "")}
@@ -127,6 +127,7 @@ def on_prompts(
         parts.append(np.broadcast_to(found.value, (len(x[at]), *found.value.shape[1:])))
         count = max(_CHUNK * count // found.numbers, 1)
     result = np.concatenate(parts).reshape(len(x), -1) if parts else np.empty((0, 1))
-    if missing := np.isnan(result).any(axis=1).sum():
+    if np.isnan(result).any():
+        missing = np.isnan(result).any(axis=1).sum()
         raise BadInput(f"{values.shown(formula)} is not a real number for {missing:,} of {len(x):,} prompts")
     return result

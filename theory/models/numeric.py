@@ -76,7 +76,7 @@ def _power(matrix: Array, exponent: float) -> Array:
         matrix = (axes * np.maximum(spectrum, 0)[..., None, :] ** abs(exponent)) @ axes.swapaxes(-1, -2)
         exponent = np.sign(exponent)
     if exponent < 0:
-        inverse = np.linalg.inv(matrix)
+        inverse: Any = np.linalg.inv(matrix)
         if (np.abs(matrix * inverse.swapaxes(-1, -2)) > _SINGULAR).any():  # this does not depend on the units
             raise np.linalg.LinAlgError("Singular matrix")
         matrix = inverse
@@ -257,7 +257,7 @@ class Evaluation:
                 return entries.reshape(*entries.shape[:-2], *node.shape)
             case sp.Identity() | sp.ZeroMatrix() | sp.OneMatrix():
                 self._room((1, *(shape := shape_of(node, self.sizes))))
-                return self._lifted(np.eye(*shape) if node.is_Identity else np.full(shape, not node.is_ZeroMatrix))
+                return self._lifted(np.eye(shape[0]) if node.is_Identity else np.full(shape, not node.is_ZeroMatrix))
             case sp.Determinant():
                 return np.linalg.det(self._square(node.arg))[..., None, None]
             case SmallestEigenvalue():
