@@ -250,23 +250,24 @@ class Step(Kind):
             for i, j in [x for x in places if ours[x] != theirs[x]] or places[:1]
         )
 
-    def _by_simulation(self, case: Case, trial: Trial) -> Evidence:
-        """An expectation is linear, so where the sides are linear in those left, one average gives their difference."""
+    @cached_property
+    def _averaged(self) -> tuple[sp.Expr, ...] | None:
+        """What to average for each side. That needs sides that are linear in the expectations which are left."""
         prepared, scale = self._prepared, sp.Dummy(real=True)
         sides = [proofs.as_number(x) for x in (prepared.left, prepared.right)]
-        scaled = normal_form((sides[0] - sides[1]).xreplace({x: scale * x for x in prepared.hidden}))
-        means = [prepared.hidden[x] for x in sp.Tuple(*sides).free_symbols & prepared.hidden.keys()]
+        means = {x: prepared.hidden[x] for x in sp.Tuple(*sides).free_symbols & prepared.hidden.keys()}
+        is_plain = all(isinstance(x, MEANS) and len(x.args) == 1 and not x.body.has(*MEANS) for x in means.values())
+        if prepared.remainder or prepared.has_free_gaussians or not is_plain:
+            return None
+        scaled = normal_form((sides[0] - sides[1]).xreplace({x: scale * x for x in means}))
         is_linear = scaled.is_polynomial(scale) and sp.degree(scaled, scale) <= 1
-        is_plain = all(isinstance(x, MEANS) and len(x.args) == 1 and not x.body.has(*MEANS) for x in means)
-        if prepared.remainder or prepared.has_free_gaussians or not (is_linear and is_plain):
-            return Evidence(
-                "identity",
-                INCONCLUSIVE,
-                "a sum or an expectation in it has no closed form, and cannot be simulated here",
-            )
-        left, right = (
-            x.xreplace({y: prepared.hidden[y].body for y in x.free_symbols & prepared.hidden.keys()}) for x in sides
-        )
+        return tuple(x.xreplace({y: mean.body for y, mean in means.items()}) for x in sides) if is_linear else None
+
+    def _by_simulation(self, case: Case, trial: Trial) -> Evidence:
+        if self._averaged is None:
+            summary = "a sum or an expectation in it has no closed form, and cannot be simulated here"
+            return Evidence("identity", INCONCLUSIVE, summary, route=Route.SIMULATION)
+        prepared, (left, right) = self._prepared, self._averaged
         point = dict(case.point)
         if prepared.left.is_Matrix:
             rows, cols = (int(sp.S(x).xreplace(case.values)) for x in prepared.left.shape)
@@ -382,7 +383,7 @@ def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **optio
         sides, signs = formulas.read_with("the statement", statement, scope, read, preamble)
     else:
         raise BadInput(
-            f"the statement must be text, or a relation such as sp.Eq(a, b, evaluate=False), got {values.shown(statement)}"
+            f"the statement must be text, or a relation such as sp.Eq(a, b, evaluate=False): {values.shown(statement)}"
         )
     if not signs or not set(signs) <= SIGNS.keys():
         raise BadInput("the statement needs a relation such as =, \\le or \\to, and no other")

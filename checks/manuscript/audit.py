@@ -51,12 +51,7 @@ class _Walk:
         """Return the notation with the definitions that follow a "where", and note the hypotheses that follow."""
         found = self.notation
         for other in later:
-            if (
-                other.signs
-                and not other.problem
-                and other.signs[0].text not in _DECLARING
-                and doubts.is_supposed(other)
-            ):
+            if other.signs and not other.problem and other.signs[0].text not in _DECLARING and doubts.is_premise(other):
                 if declarations.defined_side(other, 0, found) == 0:
                     found = declarations.with_definition(other.sides[0], other.sides[1], found)
                 elif not other.is_limit(0) and (supposed := weighed(other, 0, found, self.trial)[1]):

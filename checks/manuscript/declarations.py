@@ -7,7 +7,18 @@ from pathlib import Path
 import sympy as sp
 
 from checks.manuscript import doubts
-from checks.manuscript.notation import COUNTS, INDICES, Hypothesis, Notation, head_of, only_name, read, readings, split
+from checks.manuscript.notation import (
+    COUNTS,
+    INDICES,
+    Hypothesis,
+    Notation,
+    head_of,
+    likeliest,
+    only_name,
+    read,
+    readings,
+    split,
+)
 from checks.manuscript.statements import Statement
 from theory import expand, symbols
 from theory.inputs import documents
@@ -153,7 +164,10 @@ def defined_side(statement: Statement, k: int, notation: Notation) -> int | None
         if not notation.is_free(name):
             is_again = len(parameters) == len(notation.functions.get(name, ())) and doubts.is_supposed(statement)
             return 0 if is_again else None
-        is_set = name.endswith("_i") or statement.math.is_directive
+        is_random = any(
+            x.expr.has(*nodes.RANDOM) and not x.expr.has(*nodes.MEANS) for x in likeliest(sides[1:], notation)
+        )
+        is_set = name.endswith("_i") or statement.math.is_directive or (is_random and not notation.is_random(name))
         return 0 if is_set and not parameters and name not in notation.names_in(sides[1]) else None
     # In "… = c", a new small letter is more often given a value than a meaning.
     is_new = right and right[0] not in COUNTS and notation.value(right[0]) is None

@@ -46,6 +46,11 @@ def is_supposed(statement: Statement) -> bool:
     return not (re.search(r",\s*$", statement.before) and (statement.math.is_display or is_statistic))
 
 
+def is_premise(statement: Statement) -> bool:
+    """Say whether the formulas before it in its sentence may rest on a statement."""
+    return is_supposed(statement) or bool(re.search(r"\b(since|because|as|using|used?|by)\W*$", statement.before))
+
+
 def is_rough(statement: Statement) -> bool:
     """Say whether its sentence speaks of a limit or an approximation."""
     return bool(_ROUGHLY.search(statement.words))

@@ -2,20 +2,23 @@
 
 import contextlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import sympy as sp
 
-from theory.inputs.formulas import Reading, Text
+from theory.inputs.formulas import Reading, Text, bounded
 from theory.inputs.reader import parser
 from theory.inputs.reader.latex import Token, closing, outermost
-from theory.inputs.reader.scope import Scope
+from theory.inputs.reader.scope import Notes, Scope
 from theory.models import nodes
 from theory.models.errors import BadInput
 
 INDICES = ("i", "j", "k", "l", "t")
+MAX_READINGS = 8  # of one side, and of one step
 _MAPS = ("values", "families", "functions", "spellings", "unread")
 COUNTS = ("d", "D", "n", "N")
 
@@ -60,6 +63,7 @@ class Notation:
     fresh: frozenset[str] = frozenset()  # the names that this section has defined
     declared: frozenset[str] = frozenset()  # those whose set the text has given
     growing: str | None = None
+    memory: dict[Any, Any] = field(default_factory=dict, compare=False)  # of readings, until a name changes
 
     @property
     def scope(self) -> Scope:
@@ -73,6 +77,9 @@ class Notation:
         """Say whether a name is a symbol of its own, and not defined by others."""
         found = self.value(name)
         return getattr(found, "name", None) == name if found is not None else name in COUNTS
+
+    def is_random(self, name: str) -> bool:
+        return isinstance(self.value(name), nodes.RANDOM)
 
     @property
     def gaussians(self) -> list[sp.Expr]:
@@ -106,7 +113,8 @@ class Notation:
     def with_all_of(self, other: "Notation") -> "Notation":
         """Return the notation of a result, with what the text has added since."""
         maps = {key: {**getattr(self, key), **getattr(other, key)} for key in _MAPS}
-        return replace(other, **maps, hypotheses=(*self.hypotheses, *other.hypotheses), count=other.count or self.count)
+        hypotheses = (*self.hypotheses, *other.hypotheses)
+        return replace(other, **maps, hypotheses=hypotheses, count=other.count or self.count, memory={})
 
     def assuming(self, *hypotheses: Hypothesis) -> "Notation":
         return replace(self, hypotheses=(*self.hypotheses, *hypotheses))
@@ -131,6 +139,7 @@ class Notation:
             values=values,
             families=families,
             functions=functions,
+            memory={},
             unread={**self.unread, **dict.fromkeys(lost, reason)},
         )
 
@@ -169,6 +178,7 @@ class Notation:
             functions=functions,
             unread={k: x for k, x in now.unread.items() if k not in (name, key)},
             fresh=now.fresh | {name},
+            memory={},
         )
         inside = {
             x.name: x
@@ -198,14 +208,9 @@ def only_name(text: Text, notation: Notation) -> str | None:
     return found[0] if found and not found[1] else None
 
 
-def read(text: Text, notation: Notation, *default: None) -> Any:
-    """Return the likeliest reading of a side. If it has none, return the default, or else raise."""
-    try:
-        return next(text.readings(notation.scope))[0]
-    except BadInput:
-        if not default:
-            raise
-    return None
+def read(text: Text, notation: Notation) -> Reading:
+    """Return the likeliest reading of a side."""
+    return bounded(lambda: text.read(notation.scope))
 
 
 class Undeclared(BadInput):
@@ -225,31 +230,46 @@ class Readings:
     is_complete: bool
 
 
+def _all_readings(side: Text, scope: Scope) -> tuple[Readings, BadInput | None]:
+    """Read a side with each choice at its ambiguous forms, those with the fewest second choices first."""
+    choices, found, spellings, problem = [frozenset[str]()], list[Reading](), dict[str, str](), None
+    for chosen in islice(choices, MAX_READINGS):
+        notes = Notes(chosen, spellings=spellings)
+        try:
+            found.append(bounded(partial(side.read, replace(scope, notes=notes))))
+        except BadInput as error:
+            problem = problem or error
+        choices += [x for form in notes.ambiguous if (x := chosen | {form}) not in choices]
+    return Readings(list(dict.fromkeys(found)), spellings, len(choices) <= MAX_READINGS), problem
+
+
 def readings(side: Text, notation: Notation) -> Readings:
     """Return the ways to read a side. Only a small Latin or Greek letter may be new, and is then a number."""
-    scope, found, problem = notation.scope, list[Reading](), None
-    try:
-        for reading, notes in side.readings(scope):
-            scope.notes.spellings.update(notes.spellings)
-            found.append(reading)
-    except BadInput as error:
-        problem = error
-    spellings = scope.notes.spellings
+    scope, key = notation.scope, (side.source, *(x.start for x in side.tokens), notation.count)
+    if key not in notation.memory:
+        notation.memory[key] = _all_readings(side, scope)
+    result, problem = notation.memory[key]
+    spellings, unread = result.spellings, notation.unread
     for name, spelling in spellings.items():
-        if not scope.holds(name) and (
-            reason := notation.unread.get(name, notation.unread.get(name.rpartition("_")[0]))
-        ):
+        if not scope.holds(name) and (reason := unread.get(name, unread.get(name.rpartition("_")[0]))):
             raise BadInput(f"{spelling} is not known, as {reason}")
     new = [name for name in spellings if not scope.holds(name) and name not in (*COUNTS, "pi")]
     doubtful = [name for name in new if name[0].isupper() or re.search("bold|_[ijkl]$|hat|bar|tilde", name)]
-    if doubtful or (new and not found and re.search("matri|vector", str(problem))):
+    if doubtful or (new and not result.found and re.search("matri|vector", str(problem))):
         raise Undeclared([spellings[x] for x in doubtful or new])
-    if problem and not found:
+    if problem and not result.found:
         raise problem
-    for mean in (x for x in found[0].expr.atoms(*nodes.MEANS) if not x.body.has(*nodes.RANDOM)):
+    for mean in (x for x in result.found[0].expr.atoms(*nodes.MEANS) if not x.body.has(*nodes.RANDOM)):
         name = min((spellings[x.name] for x in mean.body.free_symbols if x.name in spellings), default="x")
         raise BadInput(rf"nothing in an expectation has a law; add one, as in % iclverify: {name} \sim N(0, I_d)")
-    return Readings(list(dict.fromkeys(found)), spellings, problem is None)
+    return result
+
+
+def likeliest(sides: Iterable[Text], notation: Notation) -> Iterator[Reading]:
+    """Yield the likeliest reading of each side that has one."""
+    for side in sides:
+        with contextlib.suppress(BadInput):
+            yield readings(side, notation).found[0]
 
 
 def head_of(text: Text, notation: Notation) -> tuple[str, tuple[str, ...]] | None:

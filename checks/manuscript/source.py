@@ -1,4 +1,4 @@
-"""Read a manuscript's files into paragraphs of words and formulas. TeX is never run, and no file outside its folder is read."""
+"""Read a manuscript into words and formulas. TeX is never run, and no file outside its folder is read."""
 
 import re
 from collections.abc import Iterator
@@ -23,7 +23,8 @@ _NEXT = re.compile(
     |(?P<math>\$\$?|\\[(\[]|\\begin\s*\{{(?P<display>{_DISPLAYS})\}})
     |\\(?P<side>begin|end)\s*\{{(?P<environment>[\w*-]+)\}}(?:\s*\[(?P<title>[^\]]*)\])?
     |\\(?P<load>input|include|subfile|usepackage|RequirePackage|documentclass|LoadClass)(?![A-Za-z])\s*(?:\[[^\]]*\])?\s*(?:\{{(?P<files>[^}}]*)\}}|(?P<file>[\w./-]+))
-    |\\label\s*\{{(?P<label>[^}}]*)\}}|(?P<section>\\(?:chapter|section)\b|^\#{{1,2}}\s)|(?P<blank>\n[ \t]*\n)|(?P<definition>{macros.DEFINITION.pattern})
+    |\\label\s*\{{(?P<label>[^}}]*)\}}|(?P<section>\\(?:chapter|section)\b|^\#{{1,2}}\s)
+    |(?P<blank>\n[ \t]*\n)|(?P<definition>{macros.DEFINITION.pattern})
     |\\(?P<call>[A-Za-z]+)""",
     re.VERBOSE | re.MULTILINE,
 )

@@ -1,8 +1,10 @@
 """Cut a manuscript's formulas into statements: chains of relations, each with the words of its sentence."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from checks.manuscript.source import Mark, Math, Piece
 from theory.inputs.formulas import Text
@@ -14,7 +16,8 @@ from theory.models.errors import BadInput
 
 _LENIENT = Scope(is_lenient=True)
 _END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bi\.i\.d)(?<!\bEq)(?<!\bw\.r\.t)(?<!\bcf)[.?!](?=\s|$)")
-_CONTINUES = (*vocabulary.RELATIONS, "+", "-", "*", "/")
+_CONTINUES = {*vocabulary.RELATIONS, "+", "-", "*", "/"}
+_LOGIC = ("and", "or", "forall", "implies", "Rightarrow", "iff", "Longrightarrow")
 _ABOVE = re.compile(r"\\(?:overset|stackrel)\s*")
 _LATEX = {"==": "=", "<=": r"\le", ">=": r"\ge", "!=": r"\ne", "→": r"\to", "≈": r"\approx", "∈": r"\in"}
 _LATEX |= {"∼": r"\sim", "⪯": r"\preceq", "⪰": r"\succeq", "≺": r"\prec", "≻": r"\succ"}
@@ -97,38 +100,41 @@ def _labels(text: Text, raw: list[Token]) -> Iterator[tuple[Text, Text]]:
             )
 
 
-def _runs(text: Text) -> Iterator[tuple[list[Token], str]]:
+def _columns(text: Text) -> Iterator[list[Token]]:
+    """Yield the tokens of each column of an alignment. A row's second & starts a column, unless a formula goes on."""
+    tokens, columns, column, tabs = text.tokens, defaultdict[int, list[Token]](list), 0, 0
+    for at, stop in pairwise([*latex.outermost(tokens), len(tokens)]):
+        _, new_row, gap = text.source[tokens[at - 1].end if at else 0 : tokens[at].start].rpartition("\\\\")
+        column, tabs = (0, 0) if new_row else (column, tabs)
+        tabs += gap.count("&")
+        goes_on = tokens[at].sign in _CONTINUES or (at and tokens[at - 1].sign in _CONTINUES)
+        if "&" in gap and (not goes_on or tabs // 2 in columns):
+            column = tabs // 2
+        columns[column] += tokens[at:stop]
+    for run in columns.values():  # a remark may stand in brackets
+        is_bracketed = run[0].sign == "(" and latex.closing(run, 0) == len(run) - 1 and run[1].kind == "text"
+        yield run[1:-1] if is_bracketed else run
+
+
+def _runs(tokens: list[Token], source: str) -> Iterator[tuple[list[Token], str]]:
     """Yield each run of tokens that is one statement, with the words before it."""
-    tokens, start, words, is_remark = text.tokens, 0, "", False
-    places = latex.outermost(tokens)
-    for k, at in enumerate(places):
-        token, between = tokens[at], text.source[tokens[at - 1].end : tokens[at].start] if at else ""
-        has_sign = any(tokens[x].sign in vocabulary.RELATIONS for x in places[:k] if x >= start)
-        is_new_row = "\\\\" in between or "$" in between
-        is_words = (
-            token.kind == "text"
-            or token.sign in ("and", "or")
-            or token.text in ("forall", "implies", "Rightarrow", "iff", "Longrightarrow")
-        ) and tokens[at - 1].sign not in ("_", "^")
+    places, start, words, has_sign = latex.outermost(tokens), 0, "", False
+    rows = [at for at in places[1:] if re.search(r"\\\\|\$", source[tokens[at - 1].end : tokens[at].start])]
+    signs = [at for at in places if tokens[at].sign in vocabulary.RELATIONS]
+    for at in places:
+        token, previous = tokens[at], tokens[at - 1].sign if at else ""
+        is_words = (token.kind == "text" or token.text in _LOGIC) and previous not in ("_", "^")
         is_stop = token.sign in (",", ";", ".") and has_sign
-        starts_anew = (
-            (is_new_row or ((token.apart or "&&" in between) and has_sign))
-            and token.sign not in _CONTINUES
-            and tokens[at - 1].sign not in _CONTINUES
-        )
-        if starts_anew and not is_words:  # unless the row only goes on with a product
-            row = next(
-                (x for x in places[k + 1 :] if "\\\\" in text.source[tokens[x - 1].end : tokens[x].start]), len(tokens)
-            )
-            starts_anew = not is_new_row or (
-                has_sign and any(tokens[x].sign in vocabulary.RELATIONS for x in places[k:] if x < row)
-            )
-        if is_words or is_stop or starts_anew or (is_remark and is_new_row):
+        # A new row, or a wide space, starts a statement only if a relation follows in the row. Else a product goes on.
+        is_apart = (at in rows or token.apart) and has_sign and _CONTINUES.isdisjoint([token.sign, previous])
+        end = next((x for x in rows if x > at), len(tokens)) if is_apart else at
+        if is_words or is_stop or any(at <= x < end for x in signs):
             if at > start:
                 yield tokens[start:at], words
                 words = ""
-            start, is_remark = at + (is_words or is_stop), (is_remark or is_words or starts_anew) and not is_new_row
+            start, has_sign = at + (is_words or is_stop), False
             words += f" {token.text}" if is_words else ""
+        has_sign |= token.sign in vocabulary.RELATIONS
     yield tokens[start:], words
 
 
@@ -144,7 +150,7 @@ def _of_math(math: Math) -> Iterator[Statement]:
         yield Statement([], [Sign("==", math.file, line) for line in lines], math, problem=str(error))
         return
     labels = list(_labels(text, raw))
-    for tokens, words in _runs(text):
+    for tokens, words in (run for column in _columns(text) for run in _runs(column, source)):
         sides, signs = text.part(tokens).sides()
         found = [Sign(x.text, math.file, math.line + source.count("\n", 0, x.start)) for x in signs]
         own = [

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, product
+from typing import Any
 
 import sympy as sp
 
@@ -12,10 +13,19 @@ from checks.budget import Trial
 from checks.claim import Claim
 from checks.kinds.holds import SIGNS, Step, outside_means
 from checks.manuscript import doubts
-from checks.manuscript.notation import COUNTS, Hypothesis, Notation, read, readings, split, substituted
+from checks.manuscript.notation import (
+    COUNTS,
+    MAX_READINGS,
+    Hypothesis,
+    Notation,
+    likeliest,
+    readings,
+    split,
+    substituted,
+)
 from checks.manuscript.statements import Statement
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Outcome
-from theory.inputs.formulas import MAX_READINGS, Remainder
+from theory.inputs.formulas import Remainder
 from theory.inputs.reader import statistics
 from theory.models import nodes
 from theory.models.errors import BadInput
@@ -86,6 +96,11 @@ def _conditioned(step: Step, around: Sequence[sp.Expr]) -> Step:
         return mean if random <= fixed else nodes.mean_of(mean.body, *sorted(random & fixed, key=str))
 
     return _with_sides(step, _sides(step).replace(lambda x: isinstance(x, nodes.MEANS) and not x.args[1:], holding))
+
+
+def _law(z: Any) -> str:
+    covariance = z.covariance * sp.Identity(1) if z.is_Matrix and not z.covariance.is_Matrix else z.covariance
+    return f"{re.sub(r'_i[0-9]+$', '_i', z.name)} ~ N({z.mean}, {covariance})"
 
 
 def _is_usable(hypothesis: Hypothesis, step: Step) -> bool:
@@ -160,12 +175,9 @@ class _Weighing:
 
     def _confirmed(self, step: Step, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
         assumptions = [x.text for x in hypotheses]
-        if (
-            len(self.steps) > 1
-            and not hypotheses
-            and step.left.expr != self._signed(self.steps[0], is_generous=False).left.expr
-        ):
-            assumptions.append(f"its left side is read as {self._latex(step.left.expr)}")
+        if len(self.steps) > 1:
+            left, right = map(self._latex, _sides(step))
+            assumptions.append(f"it is read as {left} {step.sign} {right}")
         return self._says(CONFIRMED, f"proved for {outcome.scope}" if outcome.proved else outcome.headline, assumptions)
 
     def verdict(self, doubt: str | None) -> Finding:
@@ -173,7 +185,7 @@ class _Weighing:
         hypotheses = self.notation.about(_sides(self.steps[0]))
         certain = [x for x in hypotheses if x.is_certain]
         usable = [x for x in hypotheses if not x.is_certain and _is_usable(x, self.steps[0])]
-        near, failures = [x for x in usable if x.is_near], list[tuple[Step, Outcome]]()
+        near, undecided = [x for x in usable if x.is_near], list[str]()
         is_claim = doubt is None or _sides(self.steps[0]).has(*nodes.MEANS)  # no hypothesis may confirm itself
         options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
         for extra in dict.fromkeys(map(tuple, options)):
@@ -184,16 +196,17 @@ class _Weighing:
                     if outcome and doubt is None:
                         said = " and ".join(x.text for x in extra)
                         return self._says(INCONCLUSIVE, f"it holds if {said}, which the text says only elsewhere")
-                    failures.append((step, outcome))
-            if undecided := next((x for _, x in failures if x.verdict != REFUTED), None):
-                return self._says(*((SKIPPED, doubt) if doubt else (INCONCLUSIVE, undecided.headline)))
+                    undecided += [outcome.headline] if outcome.verdict == INCONCLUSIVE else []
+            if undecided and doubt is None:
+                return self._says(INCONCLUSIVE, undecided[0])
         if doubt:
             return self._says(SKIPPED, doubt)
-        for step, outcome in self._attempts([*certain, *near] if near else certain, is_generous=True):
-            if outcome.verdict != REFUTED:
-                names = ", ".join(map(str, self._undeclared(self.steps[0])))
-                return self._says(INCONCLUSIVE, f"it may hold if {names} are positive; say so in a comment")
+        names = " and ".join(f"{x} > 0" for x in self._undeclared(self.steps[0]))
+        if names and any(x.verdict != REFUTED for _, x in self._attempts([*certain, *near], is_generous=True)):
+            return self._says(INCONCLUSIVE, f"it may hold if {names}; if that is meant, say so")
         step, outcome = next(self._attempts(certain, is_generous=True))
+        if outcome.verdict != REFUTED:
+            return self._says(INCONCLUSIVE, outcome.headline)
         unusable = [x for x in hypotheses if not _is_usable(x, step)]
         if excuse := next(self._excuses(step, unusable), None):
             return self._says(INCONCLUSIVE, f"as it stands it fails, at {outcome.scope}, but {excuse}")
@@ -212,7 +225,7 @@ class _Weighing:
         yield from (f"it may rest on what the text says: {x.text}" for x in unusable)
         if step.sign in "=→":
             written = (split(side, "+")[-1] for side in self.statement.sides)
-            remainders = [x.remainder for text in written if (x := read(text, self.notation, None)) and x.remainder]
+            remainders = [x.remainder for x in likeliest(written, self.notation) if x.remainder]
             if doubts.is_rough(self.statement):
                 remainders.append(Remainder(False, sp.S.One))
             for remainder in () if step.right.remainder else dict.fromkeys(remainders):
@@ -231,10 +244,7 @@ class _Weighing:
     def _refuted(self, step: Step, certain: Sequence[Hypothesis]) -> Finding:
         outcome = self._outcome(step, helps=True)
         reason = f"at {outcome.scope}, {outcome.headline}" if outcome.scope else outcome.headline
-        laws = {
-            f"{re.sub(r'_i[0-9]+$', '_i', z.name)} ~ N({z.mean}, {'I' if z.is_Matrix and z.covariance == 1 else z.covariance})"
-            for z in _sides(step).atoms(*nodes.RANDOM)
-        }
+        laws = {_law(z) for z in _sides(step).atoms(*nodes.RANDOM)}
         assumptions = [*sorted(laws), *(x.text for x in certain)]
         found = self._says(REFUTED, "; ".join(filter(None, [reason, outcome.hint])), assumptions)
         if not step.is_closed:
@@ -255,10 +265,10 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
         is_supposed = k == 0 and doubts.is_supposed(statement)
         unread = Hypothesis(found.step, notation.names_in(*texts)) if is_supposed else None
         return replace(found, reason=str(error), missing=getattr(error, "lines", ())), unread
-    chain = [x.expr for text in statement.sides if (x := read(text, notation, None))]
-    options = {"growing": notation.growing, "symbols": notation.gaussians}
-    steps = [Step(a, SIGNS[sign.text], b, **options) for a, b in product(left.found, right.found)]  # type: ignore[arg-type]
-    variants = {_sides(x): x for step in steps for x in (step, _conditioned(step, [*chain, *_sides(step)]))}
+    chain = [x.expr for x in likeliest(statement.sides, notation)]
+    pairs = product(left.found, right.found)
+    steps = [Step(a, SIGNS[sign.text], b, growing=notation.growing, symbols=notation.gaussians) for a, b in pairs]
+    variants = {_sides(x): x for step in steps for x in (_conditioned(step, [*chain, *_sides(step)]), step)}
     is_complete = left.is_complete and right.is_complete and len(variants) <= MAX_READINGS
     notation = replace(notation, spellings={**left.spellings, **right.spellings, **notation.spellings})
     weighing = _Weighing(statement, notation, trial, list(islice(variants.values(), MAX_READINGS)), is_complete, found)

@@ -1,7 +1,7 @@
 """Read formulas, conditions and chains of relations, plain or in LaTeX, without `eval`."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import TypeVar
@@ -25,7 +25,6 @@ Matrices = Mapping[str, sp.Expr]
 
 MAX_LENGTH = 10_000
 MAX_STEPS = 10**7  # function calls, which take a few seconds
-MAX_READINGS = 8  # of one ambiguous formula in a manuscript
 _LAYOUT = re.compile(r"\\\\|&|\\(nonumber|notag)\b|\\(label|tag)\{[^}]*\}")
 NO_MATRICES: Matrices = MappingProxyType({})
 
@@ -66,23 +65,6 @@ class Text:
         """Read a number or a matrix that may end in a remainder."""
         node = operand(self.parsed(scope))
         return replace(remainders.split(node), conditions=_cancelled(node, scope.notes))
-
-    def readings(self, scope: Scope) -> Iterator[tuple[Reading, Notes]]:
-        """Yield each way to read it. Only a lenient scope allows more than one, and it raises if none makes sense."""
-        pending, error, found = [list[int]()], None, False
-        for _ in range(MAX_READINGS):
-            notes = Notes(choices := pending.pop(0))
-            try:
-                yield bounded(lambda notes=notes: self.read(replace(scope, notes=notes))), notes  # type: ignore[misc]
-                found = True
-            except BadInput as cause:
-                error = error or cause
-                scope.notes.spellings.update(notes.spellings)
-            pending += [[*choices, *[0] * (k - len(choices)), 1] for k in range(len(choices), notes.ambiguous)]
-            if not pending:
-                break
-        if pending or not found:
-            raise BadInput("it can be read in too many ways") if pending else error  # type: ignore[misc]
 
     def __str__(self) -> str:
         if not self.tokens:

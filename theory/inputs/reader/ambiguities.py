@@ -122,7 +122,7 @@ def _is_whole(factor: list[Token]) -> bool:
 def denominator_ends(cursor: Cursor, left: int, right: int) -> bool:
     """Say whether a factor that follows a denominator, as in 1/2c, stands above the line again."""
     one, two = cursor.source(left, right), cursor.source(right)
-    return bool(cursor.either(left - 1, f"/({one} {two})", f"/{one} \\cdot {two}", "write one of these, or use \\frac"))
+    return cursor.either(left - 1, f"/({one} {two})", f"/{one} \\cdot {two}", "write one of these, or use \\frac")
 
 
 def power_is_inside(cursor: Cursor, start: int, bracket: int) -> bool:
@@ -140,7 +140,7 @@ def power_is_inside(cursor: Cursor, start: int, bracket: int) -> bool:
     if name == "det" or not (cursor.scope.is_lenient or (is_sum and not as_sympy_prints)):
         return False
     remedy = "write it as \\mathrm{tr}^2(A + B) or as \\mathrm{tr}((A + B)^2)"
-    return bool(cursor.either(start, "a trace that is then raised to the power", "the trace of the power", remedy))
+    return cursor.either(start, "a trace that is then raised to the power", "the trace of the power", remedy)
 
 
 def check_product(cursor: Cursor, left: int, right: int) -> None:

@@ -47,7 +47,8 @@ class Cursor:
     def expect(self, sign: str) -> None:
         if not self.skip(sign):
             raise self.unexpected(
-                f"an operator{' such as *' if self.is_plain else ''} or the closing bracket {sign.removeprefix('right')}"
+                f"an operator{' such as *' if self.is_plain else ''} or the closing bracket "
+                + sign.removeprefix("right")
             )
 
     def split_digit(self) -> None:
@@ -72,13 +73,16 @@ class Cursor:
         place = self.tokens[start].start + 1
         return BadInput(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
 
-    def either(self, start: int, first: str, second: str, remedy: str = "write one of these") -> int:
-        """Return 0 or 1 for the reading to take of an ambiguous form. Unless the scope is lenient, refuse it."""
+    def either(self, start: int | None, first: str, second: str, remedy: str = "write one of these") -> bool:
+        """Say whether to take the second reading of an ambiguous form. Unless the scope is lenient, refuse it.
+
+        Equal text is read alike throughout a formula. Without `start`, all forms of this kind are.
+        """
         if not self.scope.is_lenient:
-            raise self.ambiguous(start, first, second, remedy)
-        notes = self.scope.notes
-        notes.ambiguous += 1
-        return notes.choices[notes.ambiguous - 1] if notes.ambiguous <= len(notes.choices) else 0
+            raise self.ambiguous(start or 0, first, second, remedy)
+        form = second if start is None else f"{self.source(start)}: {second}"
+        self.scope.notes.ambiguous[form] = None
+        return form in self.scope.notes.choices
 
     def note(self, node: Any) -> Any:
         """Note the factors of a node that are not always defined, since they may cancel later."""

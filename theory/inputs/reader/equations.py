@@ -95,7 +95,8 @@ def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[An
     for sign in (x for x in signs if x.text not in ("==", ":=") or text.is_plain):
         if sign.text not in RELATIONS:
             raise BadInput(
-                f"{text.source[sign.start : sign.end]} at character {sign.start + 1} states no exact relation; give one side alone"
+                f"{text.source[sign.start : sign.end]} at character {sign.start + 1} states no exact relation; "
+                "give one side alone"
             )
         raise BadInput(f"it has a comparison at character {sign.start + 1}; give only the side that you mean")
     if len(signs) > 1:
@@ -106,6 +107,7 @@ def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[An
     is_one_name = not is_loss and len(left) == 1 and left[0].kind in NAMES
     if left and not is_one_name and not _names_loss(left, {"d", "D", *scope.known, *scope.values}):
         raise BadInput(
-            f"the left side, {name}, is more than a name of the loss, such as L(A, b, v); give the right side alone, or use holds"
+            f"the left side, {name}, is more than a name of the loss, such as L(A, b, v); "
+            "give the right side alone, or use holds"
         )
     return sides[-1], name, "excess" in "".join(x.text for x in left).lower()

@@ -1,4 +1,4 @@
-"""Turn tokens into SymPy by recursive descent. In plain text every product has its *, and every function its brackets."""
+"""Turn tokens into SymPy by recursive descent. In plain text a product has its *, and a function its brackets."""
 
 from collections.abc import Callable
 
@@ -283,7 +283,8 @@ def _statistic(cursor: Cursor) -> sp.Expr:
     start, name, scope = cursor.at, cursor.take().text, cursor.scope
     if not scope.has_gaussians:
         raise BadInput(
-            f"the expectation {cursor.source(start)} at character {cursor.tokens[start].start + 1} is not worked out here; write its value, or use holds"
+            f"the expectation {cursor.source(start)} at character {cursor.tokens[start].start + 1} is not worked "
+            "out here; write its value, or use holds"
         )
     over = statistics.named_gaussians(_take_script(cursor), scope, derived=True) if cursor.skip("_") else None
     exponent, given = _exponent(cursor) if cursor.skip("^") else None, set[sp.Expr]()
@@ -308,7 +309,8 @@ def _statistic(cursor: Cursor) -> sp.Expr:
         arguments = [operand(_term(cursor))]
     arguments = [matrices.fitted(x, scope.size) for x in arguments]
     others = {z for x in arguments for z in x.atoms(*nodes.RANDOM) if over and not statistics.is_among(z, over)}
-    if others and not (scope.is_lenient and cursor.either(start, "the mean over those named", "that over all")):
+    is_named = others and any(x.atoms(*nodes.RANDOM) - others for x in arguments)
+    if others and not (scope.is_lenient and (not is_named or cursor.either(None, "", "the mean over all"))):
         given |= others
     result = power(statistics.statistic(name, arguments, given), exponent)
     return _raised(cursor, result) if is_enclosed else result

@@ -16,8 +16,8 @@ _FIXED = {"pi": sp.pi, "d": symbols.d, "D": symbols.D}
 class Notes:
     """What one reading has met."""
 
-    choices: Sequence[int] = ()  # the reading to take at each ambiguous place; past these it is the first
-    ambiguous: int = 0  # such places so far
+    choices: Collection[str] = ()  # the ambiguous forms that get their second reading
+    ambiguous: dict[str, None] = field(default_factory=dict)  # all such forms so far
     partial: set[sp.Expr] = field(default_factory=set)  # quotients, roots and logarithms, which are not always defined
     spellings: dict[str, str] = field(default_factory=dict)  # every name that it used, with its source
 
