@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, pairwise
 from typing import Any
 
@@ -38,27 +38,27 @@ _COUNTS = ("n", "N", "D")  # the letters of which one grows, unless another is n
 _DRAWS = (20_000, 200_000, 1_000_000)
 
 
-def worked_out(node: sp.Expr, conditions: list[Boolean]) -> sp.Expr:
-    """Work out every expectation that has a closed form, and add to the conditions."""
+@lru_cache(maxsize=4096)  # a side of a chain stands in two steps, and its readings share most parts
+def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
+    """Work out every expectation that has a closed form. Return also the condition under which they are finite."""
     if not node.has(*MEANS):
-        return node
+        return node, sp.true
     if isinstance(node, TOTALS):
         body, index, size = node.args
-        outside = outside_means(body)
-        if not any(nodes.members_in(x, index) for x in outside) and index not in body.free_symbols:
+        if not any(nodes.members_in(x, index) for x in outside_means(body)) and index not in body.free_symbols:
             # A term is the same for every example, but for those that it meets under other names.
             met = sorted(sums.fixed_indices(body, {size}))
             fresh = next(str(k) for k in count(1) if str(k) not in met)
-            term, *others = (worked_out(nodes.reindexed(body, index, k), conditions) for k in (fresh, *met))
-            return sum(others, (size - len(met)) * term)
-    node = node.func(*(worked_out(x, conditions) for x in node.args))
+            found = [worked_out(nodes.reindexed(body, index, k)) for k in (fresh, *met)]
+            return sum((x for x, _ in found[1:]), (size - len(met)) * found[0][0]), sp.And(*(x for _, x in found))
+    parts, conditions = zip(*map(worked_out, node.args), strict=True)
+    node = node.func(*parts)
     if isinstance(node, MEANS):
         with contextlib.suppress(Unsupported):
-            found, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
+            mean, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
             if condition != sp.false:
-                conditions.append(condition)
-                return found if found.is_Matrix or not node.is_Matrix else found * sp.Identity(1)
-    return node
+                return mean, sp.And(condition, *conditions)
+    return node, sp.And(*conditions)
 
 
 def outside_means(node: sp.Basic) -> Iterator[sp.Basic]:
@@ -151,14 +151,16 @@ class Step(Kind):
             self.left.conditions & self.right.conditions,
         )
         left, right, rate, defined = whole = _unified(sp.Tuple(*parts))
-        conditions, n = [defined], self._growing(whole, rate) if claimed else None
-        sides = without_sums(sp.Tuple(*self._sides(*(worked_out(x, conditions) for x in (left, right)))))
+        (sides, finite), n = worked_out(sp.Tuple(left, right)), self._growing(whole, rate) if claimed else None
+        sides = without_sums(sp.Tuple(*self._sides(*sides)))
         hidden = {
             x: _plain(sp.MatrixSymbol(f"#{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"#{k}"))
-            for k, x in enumerate(sorted(sides.atoms(*TOTALS, *MEANS), key=str))
+            for k, x in enumerate(
+                dict.fromkeys(x for x in sp.preorder_traversal(sides) if isinstance(x, (*TOTALS, *MEANS)))
+            )
         }
         free = {x: _plain(x) for x in outside_means(sides) if isinstance(x, RANDOM)}
-        sides, condition = sides.xreplace(hidden), sp.And(*conditions).xreplace(hidden)
+        sides, condition = sides.xreplace(hidden), (defined & finite).xreplace(hidden)
         plain = {x: _plain(x) for x in sp.Tuple(sides, condition).atoms(*RANDOM)}
         (left, right), condition = sides.xreplace(plain), condition.xreplace(plain)
         inside = (x for node in hidden for x in node.atoms(sp.Symbol, sp.MatrixSymbol) if not isinstance(x, RANDOM))

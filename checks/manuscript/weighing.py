@@ -173,11 +173,10 @@ class _Weighing:
         if len(errors) == len(self.steps):
             raise errors[0]
 
-    def _confirmed(self, step: Step, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
+    def _confirmed(self, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
         assumptions = [x.text for x in hypotheses]
         if len(self.steps) > 1:
-            left, right = map(self._latex, _sides(step))
-            assumptions.append(f"it is read as {left} {step.sign} {right}")
+            assumptions.append("of its several readings, the one that holds is meant")
         return self._says(CONFIRMED, f"proved for {outcome.scope}" if outcome.proved else outcome.headline, assumptions)
 
     def verdict(self, doubt: str | None) -> Finding:
@@ -190,9 +189,9 @@ class _Weighing:
         options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
         for extra in dict.fromkeys(map(tuple, options)):
             with contextlib.suppress(*([BadInput] if extra or doubt else [])):
-                for step, outcome in self._attempts([*certain, *extra]):
+                for _, outcome in self._attempts([*certain, *extra]):
                     if outcome and all(x.is_near for x in extra) and (outcome.proved or doubt is None):
-                        return self._confirmed(step, outcome, [*certain, *extra])
+                        return self._confirmed(outcome, [*certain, *extra])
                     if outcome and doubt is None:
                         said = " and ".join(x.text for x in extra)
                         return self._says(INCONCLUSIVE, f"it holds if {said}, which the text says only elsewhere")

@@ -98,7 +98,8 @@ class _Latex(LatexPrinter):
         return str(self._do_exponent(rf"\exp\left({self._print(expr.exp)}\right)", exp))
 
     def _print_Trace(self, expr: sp.Trace) -> str:
-        return rf"\mathop{{\mathrm{{tr}}}}\left({self._print(expr.arg)}\right)"
+        name = "" if expr.arg.shape == (1, 1) else r"\mathop{\mathrm{tr}}"
+        return rf"{name}\left({self._print(expr.arg)}\right)"
 
     def _print_Determinant(self, expr: sp.Determinant) -> str:
         return rf"\det\left({self._print(expr.arg)}\right)"
