@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 from pathlib import Path
 
 from checks.budget import Trial, chosen_seed
-from checks.manuscript import declarations, doubts, source
-from checks.manuscript.notation import Hypothesis, Notation, head_of, name_in, only_name
+from checks.manuscript import declarations, doubts, prose, source
+from checks.manuscript.notation import Hypothesis, Notation, head_of, only_name
 from checks.manuscript.source import Mark
 from checks.manuscript.statements import Statement, paragraphs
 from checks.manuscript.weighing import SKIPPED, Finding, weighed
@@ -18,6 +18,7 @@ from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import progress
 
+_LOOK_AHEAD = 12  # statements
 _DECLARING = {"∈": declarations.with_set, "∼": declarations.with_law}  # shapes first, as laws use them
 
 
@@ -39,13 +40,7 @@ class _Walk:
                     except BadInput:
                         unread = Hypothesis(statement.shown(k), self.notation.names_in(left))
                         self.notation = self.notation.assuming(unread)
-        for statement in (x for x in sentence if x.sides):
-            first, is_directive = statement.sides[0], statement.math.is_directive
-            named = name_in(first, self.notation) if is_directive else None
-            names = frozenset(named[:1] if named else self.notation.names_in(first))
-            for word in sorted(doubts.properties(statement.math.text if is_directive else statement.words)):
-                said = f"{', '.join(sorted(names))}: {word}"
-                self.notation = self.notation.assuming(Hypothesis(said, names, word=word, is_certain=is_directive))
+        self.notation = prose.learnt(sentence, self.notation)
 
     def _with_later(self, later: list[Statement]) -> Notation:
         """Return the notation with the definitions that follow a "where", and note the hypotheses that follow."""
@@ -59,9 +54,11 @@ class _Walk:
         return found
 
     def _judged(self, statement: Statement, k: int, later: Notation) -> Finding:
-        found, supposed = weighed(statement, k, self.notation, self.trial)
-        if found.verdict == SKIPPED and later.values != self.notation.values:
-            found = min(found, weighed(statement, k, later, self.trial)[0], key=lambda x: x.verdict == SKIPPED)
+        known = {
+            x for x in later.values if self.notation.value(x) is None
+        } | later.unread.keys() - self.notation.unread.keys()
+        is_used = known & self.notation.names_in(*statement.sides[k : k + 2])
+        found, supposed = weighed(statement, k, later if is_used else self.notation, self.trial)
         left, right = statement.sides[k : k + 2]
         head = head_of(left, self.notation) if k == 0 and statement.signs[0].text == "==" else None
         if found.verdict == REFUTED and head and head[0] not in self.notation.fresh:
@@ -91,8 +88,10 @@ class _Walk:
                 yield from () if is_directive else [found]
 
     def paragraph(self, statements: list[Statement]) -> Iterator[Finding]:
-        for _, group in groupby(statements, lambda x: id(x.sentence)):
-            self._declare(sentence := list(group))
+        sentences = [list(group) for _, group in groupby(statements, lambda x: id(x.sentence))]
+        for sentence, following in zip_longest(sentences, sentences[1:], fillvalue=[]):
+            self._declare(sentence)
+            here = [x for x in following if re.match(r"\W*here\b", x.before)]
             for limit in (x for x in sentence if len(x.signs) == 1 and x.is_limit(0)):
                 self.notation = replace(self.notation, growing=only_name(limit.sides[0], self.notation))
             for k, statement in enumerate(sentence):
@@ -102,7 +101,7 @@ class _Walk:
                     self.skips = any(x.math is statement.math for x in sentence[k + 1 :])
                     yield from (Finding(x.file, x.line, SKIPPED, "a comment says to skip it") for x in statement.signs)
                 else:
-                    yield from self._steps(statement, self._with_later(sentence[k + 1 :]))
+                    yield from self._steps(statement, self._with_later([*sentence[k + 1 :], *here][:_LOOK_AHEAD]))
 
 
 def _findings(items: list[list[Statement] | Mark], walk: _Walk) -> Iterator[Finding]:

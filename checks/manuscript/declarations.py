@@ -95,7 +95,9 @@ def with_set(left: Text, right: Text, notation: Notation) -> Notation:
             notation = notation.with_name(name, value, is_family=is_family)
         notation = replace(
             notation,
-            hypotheses=tuple(x for x in notation.hypotheses if name not in x.names or x.is_certain or x.is_near),
+            hypotheses=tuple(
+                x for x in notation.hypotheses if name not in x.names or x.is_certain or x.is_near > x.lasts
+            ),
         )
         if is_symmetric or (is_signed and sizes):
             word = "positive definite" if is_signed and is_symmetric else "symmetric" if is_symmetric else "nonnegative"
@@ -146,6 +148,8 @@ def with_law(left: Text, right: Text, notation: Notation) -> Notation:
             notation = notation.with_name(
                 name, Gaussian(name, shape, covariance=covariance, mean=mean), is_family=is_family
             )
+            if covariance.is_Symbol and covariance.name.startswith("sigma"):
+                notation = notation.assuming(Hypothesis(f"{parts[1]} may be a standard deviation", frozenset([name])))
         except BadInput as error:
             notation = notation.forgetting(name, str(error))
     return notation

@@ -5,33 +5,29 @@ from collections.abc import Iterator
 
 import sympy as sp
 
-from checks.manuscript.notation import COUNTS
+from checks.kinds.holds import Step
+from checks.manuscript.notation import COUNTS, Notation
 from checks.manuscript.statements import Statement
 from theory.models import nodes
 
-_PROPERTIES = re.compile(
-    r"(?P<definite>positive[\s-]+(?:semi[\s-]*)?definite|\bpsd\b|covariance)|(?P<symmetric>symmetric|hermitian)"
-    r"|diagonal|ortho(?:gonal|normal)|unitary|commut|\bunit\b|normali[sz]ed|project(?:ion|or)|idempotent|eigen"
-    r"|singular value|rank[\s-]|isotropic|m(?:in|ax)imi[sz]er|optimal|stationary|solution|correlated|jointly"
-    r"|\bdependent|bounded|sparse|permutation|triangular"
-)
 _SUPPOSES = (
-    r"if|suppos\w+|assum\w+|let|letting|set|setting|take|taking|choose|choosing|define|denote|write|put|where|when"
+    r"if|suppos\w+|assum\w+|let|letting|set|setting|take|taking|choose|choosing|define|denote|write|put|where|here|when"
     r"|whenever|provided|unless|such that|so that|subject to|satisf\w+|solv\w+|requir\w+|needs?|want|condition|iff"
     r"|constraint|ensure|normali[sz]\w+|implies|(?:long)?rightarrow|not|false|fail\w*|wrong|claim\w*"
 )
-_CONCLUDES = "then|hence|thus|therefore|have|get|obtain|gives|yields|follows|becomes|find|see|shows|clearly"
+_CONCLUDES = (
+    "then|hence|thus|therefore|have|get|obtain|gives|yields|follows|becomes|find|see|shows|clearly|note|observe|recall"
+    "|checks?|verif\\w+"
+)
 _CUES = re.compile(rf"\b(?:(?P<supposes>{_SUPPOSES})|(?P<concludes>{_CONCLUDES}))\b")
-_ROUGHLY = re.compile(r"leading order|first order|asymptotic|in th\w+ limit|approximat|ignor|neglect|up to|large|infty")
+_ROUGHLY = re.compile(r"asymptotic|in th\w+ limit|large|infty")
+QUALIFIES = re.compile(
+    r"(?:leading|first|second|lower|higher)[\s-]+(?:order|term)|approximat|roughly|ignor|negl[ei]|up to|plus\b|wrong"
+    r"|incorrect|false|naive|might|in (?:one|two|three) dimension|in the plane|(?:this|that|special|scalar) case"
+)
 ONLY_SOMETIMES = re.compile(
     r"probability|w\.h\.p|(?:large|small) enough|sufficiently|for (?:large|small|some)|eventually|there (?:is|exists)"
 )
-
-
-def properties(words: str) -> set[str]:
-    """Return the properties that some words may give to a name. Those that can be put to use get one spelling."""
-    usable = {"definite": "positive definite", "symmetric": "symmetric"}
-    return {usable.get(x.lastgroup or "", x[0]) for x in _PROPERTIES.finditer(words)}
 
 
 def is_supposed(statement: Statement) -> bool:
@@ -52,7 +48,7 @@ def is_premise(statement: Statement) -> bool:
 
 
 def is_rough(statement: Statement) -> bool:
-    """Say whether its sentence speaks of a limit or an approximation."""
+    """Say whether its sentence speaks of a limit."""
     return bool(_ROUGHLY.search(statement.words))
 
 
@@ -61,20 +57,26 @@ def is_general(statement: Statement) -> bool:
     return bool(re.search(r"\b(every|any|all|always|identity)\b", statement.words))
 
 
-def of_step(statement: Statement, k: int, sides: sp.Tuple) -> Iterator[str]:
+def of_step(statement: Statement, k: int, step: Step, notation: Notation) -> Iterator[str]:
     """Yield the reasons for which step k may be no claim at all."""
     if k == 0 and is_supposed(statement):
         yield "its sentence makes it a hypothesis, a definition or an equation to solve"
+    sides = sp.Tuple(step.left.expr, step.right.expr)
     left, right = map(nodes.names_in, sides)
     is_worked = sides.has(*nodes.MEANS, *nodes.TOTALS)
-    laws = nodes.names_in(sp.Tuple(*sides.atoms(*nodes.RANDOM))) if is_worked else set()
-    sizes = {x.name for y in sides.atoms(sp.MatrixExpr) for x in sp.Tuple(*y.shape).free_symbols}
-    indices = {x.args[1].name for x in sides.atoms(*nodes.TOTALS)}
-    if lonely := (left ^ right) - {*laws, *sizes, *indices, *COUNTS}:
+    is_limit = step.sign == "→" or step.right.remainder is not None
+    # These may vanish from one side: sizes, laws that are averaged over, and what the text declares to be arbitrary.
+    natural = {x.name for y in sides.atoms(sp.MatrixExpr) for x in sp.Tuple(*y.shape).free_symbols}
+    natural |= {*COUNTS, *(x.args[1].name for x in sides.atoms(*nodes.TOTALS))}
+    natural |= nodes.names_in(sp.Tuple(*sides.atoms(*nodes.RANDOM))) if is_worked else set()
+    natural |= notation.declared if is_general(statement) or is_limit else set()
+    natural |= notation.declared & nodes.names_in(sp.Tuple(*sides.atoms(*nodes.MEANS))) if left and right else set()
+    if lonely := (left ^ right) - natural:
         yield f"only one side has {', '.join(sorted(lonely))}, so it may be a hypothesis or an equation to solve"
-    if is_worked:
+    if is_worked or is_limit:
         return
-    if not (left and right) or any(x.is_Atom or isinstance(x, sp.MatrixSymbol | sp.Identity) for x in sides):
+    ends = sides if k == 0 else sides[1:]
+    if any(x.is_Atom or isinstance(x, sp.MatrixSymbol | sp.Identity) or not nodes.names_in(x) for x in ends):
         yield "it may give a symbol a value, or be a condition on it"
     is_concluded = statement.math.is_display or is_general(statement) or re.search(_CONCLUDES, statement.before)
     if len(statement.signs) == 1 and not is_concluded:

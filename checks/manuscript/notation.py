@@ -19,6 +19,7 @@ from theory.models.errors import BadInput
 
 INDICES = ("i", "j", "k", "l", "t")
 MAX_READINGS = 8  # of one side, and of one step
+MAX_TOKENS = 2000
 _MAPS = ("values", "families", "functions", "spellings", "unread")
 COUNTS = ("d", "D", "n", "N")
 
@@ -34,6 +35,7 @@ class Hypothesis:
     word: str = ""
     is_certain: bool = False  # an `iclverify:` comment says it
     is_near: bool = True  # it stands in this paragraph, or in the result that is being proved
+    lasts: bool = False  # it is part of a declaration, and so stays near
 
     @staticmethod
     def of(text: str, left: sp.Expr, right: sp.Expr, sign: str, is_certain: bool) -> "Hypothesis":
@@ -107,7 +109,7 @@ class Notation:
 
     def farther(self, *, is_new_section: bool) -> "Notation":
         """Return the notation after the end of a paragraph."""
-        hypotheses = tuple(dict.fromkeys(replace(x, is_near=False) for x in self.hypotheses))
+        hypotheses = tuple(dict.fromkeys(replace(x, is_near=x.lasts) for x in self.hypotheses))
         return replace(self, hypotheses=hypotheses, fresh=frozenset() if is_new_section else self.fresh)
 
     def with_all_of(self, other: "Notation") -> "Notation":
@@ -216,11 +218,13 @@ def read(text: Text, notation: Notation) -> Reading:
 class Undeclared(BadInput):
     """A side uses names that the text has not declared. `lines` guess at their declarations."""
 
-    def __init__(self, spellings: Sequence[str]) -> None:
+    def __init__(self, spellings: Sequence[str], *, is_number: bool = False) -> None:
         super().__init__(f"{', '.join(spellings)} {'is' if len(spellings) == 1 else 'are'} not declared")
         letters = {x: re.sub(r"\\(math\w+|boldsymbol|bm|(wide)?(hat|tilde)|bar)|[\\{} ]", "", x) for x in spellings}
-        sizes = {x: r"{d \times d}" if letter[:1].isupper() else "d" for x, letter in letters.items()}
-        self.lines = tuple(rf"% iclverify: {x} \in \mathbb{{R}}^{size}" for x, size in sizes.items())
+        sizes = {
+            x: "" if is_number else r"^{d \times d}" if letter[:1].isupper() else "^d" for x, letter in letters.items()
+        }
+        self.lines = tuple(rf"% iclverify: {x} \in \mathbb{{R}}{size}" for x, size in sizes.items())
 
 
 @dataclass(frozen=True)
@@ -246,6 +250,8 @@ def _all_readings(side: Text, scope: Scope) -> tuple[Readings, BadInput | None]:
 def readings(side: Text, notation: Notation) -> Readings:
     """Return the ways to read a side. Only a small Latin or Greek letter may be new, and is then a number."""
     scope, key = notation.scope, (side.source, *(x.start for x in side.tokens), notation.count)
+    if len(side.tokens) > MAX_TOKENS:
+        raise BadInput(f"a side may have up to {MAX_TOKENS:,} symbols")
     if key not in notation.memory:
         notation.memory[key] = _all_readings(side, scope)
     result, problem = notation.memory[key]
@@ -257,11 +263,12 @@ def readings(side: Text, notation: Notation) -> Readings:
     doubtful = [name for name in new if name[0].isupper() or re.search("bold|_[ijkl]$|hat|bar|tilde", name)]
     if doubtful or (new and not result.found and re.search("matri|vector", str(problem))):
         raise Undeclared([spellings[x] for x in doubtful or new])
+    if called := not result.found and re.search(r"may mean a function ([^fgh\s]\S*) or a product", str(problem)):
+        raise Undeclared([called[1]], is_number=True)
     if problem and not result.found:
         raise problem
-    for mean in (x for x in result.found[0].expr.atoms(*nodes.MEANS) if not x.body.has(*nodes.RANDOM)):
-        name = min((spellings[x.name] for x in mean.body.free_symbols if x.name in spellings), default="x")
-        raise BadInput(rf"nothing in an expectation has a law; add one, as in % iclverify: {name} \sim N(0, I_d)")
+    if not all(x.body.has(*nodes.RANDOM) for x in result.found[0].expr.atoms(*nodes.MEANS)):
+        raise BadInput(r"nothing in an expectation has a law; add one, as in % iclverify: x \sim N(0, I_d)")
     return result
 
 

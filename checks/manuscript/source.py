@@ -172,7 +172,7 @@ class _Reader:
 
 def _is_balanced(text: str) -> bool:
     """Say whether a $ would end this formula, and not start one inside a \\text of it."""
-    return len(re.findall(r"(?<!\\)\{", text)) <= len(re.findall(r"(?<!\\)\}", text))
+    return text.count("{") - text.count("\\{") <= text.count("}") - text.count("\\}")
 
 
 def _marks(match: re.Match[str]) -> Iterator[Piece]:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from checks.manuscript.source import Mark, Math, Piece
 from theory.inputs.formulas import Text
@@ -14,10 +14,14 @@ from theory.inputs.reader.macros import argument
 from theory.inputs.reader.scope import Scope
 from theory.models.errors import BadInput
 
+MAX_LENGTH = 30_000  # characters of one formula
+MAX_DEPTH = 100  # of its braces
 _LENIENT = Scope(is_lenient=True)
 _END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bi\.i\.d)(?<!\bEq)(?<!\bw\.r\.t)(?<!\bcf)[.?!](?=\s|$)")
 _CONTINUES = {*vocabulary.RELATIONS, "+", "-", "*", "/"}
 _LOGIC = ("and", "or", "forall", "implies", "Rightarrow", "iff", "Longrightarrow")
+_GOES_ON = re.compile(r"(\s|\\begin\{\w+\*?\}|\\q?quad)*([-+=<>&(]|\\(times|cdot|[lg]eq?|to|approx|left)\b)")
+_FULL_STOP = re.compile(r"(?<!\\right)\.\W*(\\(end|tag|label)\{[^}]*\}\W*)*$")
 _ABOVE = re.compile(r"\\(?:overset|stackrel)\s*")
 _LATEX = {"==": "=", "<=": r"\le", ">=": r"\ge", "!=": r"\ne", "→": r"\to", "≈": r"\approx", "∈": r"\in"}
 _LATEX |= {"∼": r"\sim", "⪯": r"\preceq", "⪰": r"\succeq", "≺": r"\prec", "≻": r"\succ"}
@@ -48,6 +52,11 @@ class Statement:
     @property
     def words(self) -> str:
         return " ".join(self.sentence).lower()
+
+    @property
+    def is_ambiguous(self) -> bool:
+        """Whether a row starts with a sign and has a relation of its own, so that it may or may not go on."""
+        return bool(self.sides and re.search(r"\\\\\s*[-+][^&]*?(=|\\[lg]e)", self.sides[0].source))
 
     def shown(self, k: int) -> str:
         """Return step k in LaTeX."""
@@ -116,6 +125,13 @@ def _columns(text: Text) -> Iterator[list[Token]]:
         yield run[1:-1] if is_bracketed else run
 
 
+def _is_left_of_tab(tokens: list[Token], at: int, signs: list[int], source: str) -> bool:
+    """Say whether a row starts before its &, and so with a left side of its own."""
+    stop = next((tokens[x].start for x in signs if x > at), tokens[at].start)
+    gap, _, rest = source[tokens[at - 1].end : stop + 4].rpartition("\\\\")[2].partition("&")
+    return bool(rest and gap.strip())
+
+
 def _runs(tokens: list[Token], source: str) -> Iterator[tuple[list[Token], str]]:
     """Yield each run of tokens that is one statement, with the words before it."""
     places, start, words, has_sign = latex.outermost(tokens), 0, "", False
@@ -126,7 +142,10 @@ def _runs(tokens: list[Token], source: str) -> Iterator[tuple[list[Token], str]]
         is_words = (token.kind == "text" or token.text in _LOGIC) and previous not in ("_", "^")
         is_stop = token.sign in (",", ";", ".") and has_sign
         # A new row, or a wide space, starts a statement only if a relation follows in the row. Else a product goes on.
-        is_apart = (at in rows or token.apart) and has_sign and _CONTINUES.isdisjoint([token.sign, previous])
+        is_left = token.sign in ("+", "-") and at in rows and _is_left_of_tab(tokens, at, signs, source)
+        is_apart = (
+            (at in rows or token.apart) and has_sign and (is_left or _CONTINUES.isdisjoint([token.sign, previous]))
+        )
         end = next((x for x in rows if x > at), len(tokens)) if is_apart else at
         if is_words or is_stop or any(at <= x < end for x in signs):
             if at > start:
@@ -140,8 +159,9 @@ def _runs(tokens: list[Token], source: str) -> Iterator[tuple[list[Token], str]]
 
 def _of_math(math: Math) -> Iterator[Statement]:
     try:
-        if math.problem or len(math.text) > 10 * 10_000:
-            raise BadInput(math.problem or "it is too long")
+        depth = max(accumulate({"{": 1, "}": -1}.get(x, 0) for x in math.text), default=0)
+        if math.problem or len(math.text) > MAX_LENGTH or depth > MAX_DEPTH:
+            raise BadInput(math.problem or "it is too long, or nested too deeply")
         source = _without_layout(math.text)
         raw = latex.tokens(source)
         text = Text(source, marks.joined(raw, source, _LENIENT))
@@ -159,39 +179,52 @@ def _of_math(math: Math) -> Iterator[Statement]:
         yield Statement(sides, found, math, words, labels=own)
 
 
+def _joined(pieces: Sequence[Piece]) -> list[Piece]:
+    """Join formulas with nothing between them, as one may go on in the next. A blank line there ends no paragraph."""
+    found: list[Piece] = []
+    last = None  # the place of a formula that may go on
+    for piece in pieces:
+        first = None if last is None else found[last]
+        if not isinstance(piece, Math):
+            is_blank = not piece.strip() if isinstance(piece, str) else piece.kind in ("paragraph", "label")
+            last = last if is_blank else None
+        elif piece.is_directive or piece.problem:
+            last = None
+        elif last is not None and isinstance(first, Math) and _may_go_on(first, piece):
+            breaks = "\n" * (piece.line - first.line - first.text.count("\n"))
+            found[last:] = [replace(first, text=f"{first.text} \\\\{breaks} {piece.text}")]
+            continue
+        else:
+            last = len(found)
+        found.append(piece)
+    return found
+
+
+def _may_go_on(first: Math, second: Math) -> bool:
+    is_open = re.search(r"(?:[-+=]|\\times|\\cdot)\s*(\\end\{\w+\*?\}\s*)?$", first.text[-200:])
+    is_short = len(first.text) + len(second.text) <= MAX_LENGTH
+    is_going = is_open or (_GOES_ON.match(second.text) and not _FULL_STOP.search(first.text[-200:]))
+    return first.file == second.file and is_short and bool(is_going)
+
+
 def paragraphs(pieces: Sequence[Piece]) -> Iterator[list[Statement] | Mark]:
-    """Yield each paragraph's statements, and the marks between them. A chain may go on in the next display."""
-    found, sentence, chain = list[Statement](), list[str](), None
-    for piece in [*pieces, Mark("paragraph")]:
+    """Yield each paragraph's statements, and the marks between them."""
+    found, sentence = list[Statement](), list[str]()
+    for piece in _joined(pieces):
         if isinstance(piece, str):
             first, *later = _END.split(piece)
             sentence.append(first)
             sentence = [later[-1]] if later else sentence
-            chain = None if re.search("[A-Za-z]{2}", piece) else chain
         elif isinstance(piece, Math):
             for statement in _of_math(piece):
                 sentence.append(statement.before)
-                if chain and statement.signs and statement.sides and not statement.sides[0].tokens:
-                    chain.sides += statement.sides[1:]
-                    chain.signs += statement.signs
-                    chain.labels += statement.labels
-                elif statement.problem or any(x.tokens for x in statement.sides):
+                if statement.problem or any(x.tokens for x in statement.sides):
                     found.append(replace(statement, before=" ".join(sentence).lower(), sentence=sentence))
-                    chain = (
-                        found[-1]
-                        if piece.is_display and not statement.problem and not (chain and statement.before)
-                        else chain
-                    )
-            sentence = (
-                [] if re.search(r"\.\W*(\\end\{\w+\*?\}\W*)?$", piece.text) and not piece.is_directive else sentence
-            )
-        elif piece.kind == "label" or (
-            piece.kind == "paragraph"
-            and (chain or "".join(sentence).strip().endswith(tuple("abcdefghijklmnopqrstuvwxyz,:")))
-        ):
-            yield from [piece] if piece.kind == "label" else []  # a blank line round a display ends no paragraph
-        else:
-            yield from [found] if found else []
+            sentence = [] if _FULL_STOP.search(piece.text[-200:]) and not piece.is_directive else sentence
+        elif piece.kind == "label":
             yield piece
-            found, sentence, chain = [], [], None
+        elif piece.kind != "paragraph" or not re.search(r"[a-z,:]$", "".join(sentence[-3:]).strip()):
+            yield from [found] if found else []  # a blank line within a sentence, as round a display, ends nothing
+            yield piece
+            found, sentence = [], []
     yield from [found] if found else []

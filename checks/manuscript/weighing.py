@@ -1,10 +1,11 @@
 """Give one step of a manuscript its verdict, under each reading of it and each hypothesis that may be meant."""
 
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, product
+from itertools import combinations, islice, product
 from typing import Any
 
 import sympy as sp
@@ -179,6 +180,19 @@ class _Weighing:
             assumptions.append("of its several readings, the one that holds is meant")
         return self._says(CONFIRMED, f"proved for {outcome.scope}" if outcome.proved else outcome.headline, assumptions)
 
+    def _must_differ(self, step: Step) -> str:
+        """Say which two free indices must differ, as x_i and x_j were taken to be independent."""
+        free = sorted(
+            {x[-1] for x in nodes.names_in(sp.Tuple(*_sides(step).atoms(*nodes.RANDOM))) if re.search("_[ijkl]$", x)}
+        )
+        said = (x.text for x in self.notation.hypotheses if x.is_near)
+        if re.search(r"\\ne|\b[ijkl] ?[<>]|distinct|different", " ".join([*said, self.statement.words])):
+            return ""
+        for one, other in combinations(free, 2):
+            if not self._outcome(_with_sides(step, nodes.reindexed(_sides(step), other, one))):
+                return f"{one} ≠ {other}"
+        return ""
+
     def verdict(self, doubt: str | None) -> Finding:
         """Confirm a step that holds in some reading. Refute it only if all fail, whatever the text may assume."""
         hypotheses = self.notation.about(_sides(self.steps[0]))
@@ -189,7 +203,9 @@ class _Weighing:
         options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
         for extra in dict.fromkeys(map(tuple, options)):
             with contextlib.suppress(*([BadInput] if extra or doubt else [])):
-                for _, outcome in self._attempts([*certain, *extra]):
+                for step, outcome in self._attempts([*certain, *extra]):
+                    if outcome and (pair := self._must_differ(step)):
+                        return self._says(INCONCLUSIVE, f"it holds only if {pair}, which its sentence does not say")
                     if outcome and all(x.is_near for x in extra) and (outcome.proved or doubt is None):
                         return self._confirmed(outcome, [*certain, *extra])
                     if outcome and doubt is None:
@@ -206,12 +222,14 @@ class _Weighing:
         step, outcome = next(self._attempts(certain, is_generous=True))
         if outcome.verdict != REFUTED:
             return self._says(INCONCLUSIVE, outcome.headline)
-        unusable = [x for x in hypotheses if not _is_usable(x, step)]
-        if excuse := next(self._excuses(step, unusable), None):
-            return self._says(INCONCLUSIVE, f"as it stands it fails, at {outcome.scope}, but {excuse}")
+        # An identity that fails is not saved by an inequality between other symbols.
+        unusable = [x for x in hypotheses if not _is_usable(x, step) and (x.condition is None or step.sign != "=")]
+        if excuse := next(self._excuses(step, outcome, unusable), None):
+            point = f", at {outcome.scope}" if outcome.scope else ""
+            return self._says(INCONCLUSIVE, f"as it stands it fails{point}, but {excuse}")
         return self._refuted(step, certain)
 
-    def _excuses(self, step: Step, unusable: Sequence[Hypothesis]) -> Iterator[str]:
+    def _excuses(self, step: Step, outcome: Outcome, unusable: Sequence[Hypothesis]) -> Iterator[str]:
         """Yield the reasons for which a claim that fails may still hold as it is meant."""
 
         def survives(other: Step) -> bool:
@@ -222,7 +240,15 @@ class _Weighing:
         if not self.is_complete:
             yield "it can be read in more ways than were tried"
         yield from (f"it may rest on what the text says: {x.text}" for x in unusable)
+        if cue := doubts.QUALIFIES.search(self.statement.words):
+            yield f"the text says '{cue[0]}'"
+        if self.statement.is_ambiguous:
+            yield "its rows may be separate formulas"
         if step.sign in "=→":
+            decimals, miss = re.findall(r"\d\.(\d+)", self.found.step), outcome.evidence[0]
+            last = max((0.1 ** len(x) for x in decimals), default=0)
+            if last and math.isclose(miss.found or 0, miss.claimed or 0, rel_tol=last, abs_tol=last):
+                yield "its decimals may be rounded"
             written = (split(side, "+")[-1] for side in self.statement.sides)
             remainders = [x.remainder for x in likeliest(written, self.notation) if x.remainder]
             if doubts.is_rough(self.statement):
@@ -271,7 +297,7 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
     is_complete = left.is_complete and right.is_complete and len(variants) <= MAX_READINGS
     notation = replace(notation, spellings={**left.spellings, **right.spellings, **notation.spellings})
     weighing = _Weighing(statement, notation, trial, list(islice(variants.values(), MAX_READINGS)), is_complete, found)
-    doubt = next(doubts.of_step(statement, k, _sides(steps[0])), None)
+    doubt = next(doubts.of_step(statement, k, steps[0], notation), None)
     try:
         found = within(MAX_STEPS, lambda: weighing.verdict(doubt))
     except BadInput as error:

@@ -11,6 +11,11 @@ u, z = Gaussian("u", d, covariance=H, mean=m), Gaussian("z")
 SYMBOLS = [x, w, u, z, Z, A]
 
 
+@pytest.fixture
+def hints():
+    """Hints are sought here."""
+
+
 @pytest.mark.parametrize(
     ("true", "false"),
     [
@@ -20,7 +25,7 @@ SYMBOLS = [x, w, u, z, Z, A]
         (r"\mathbb{E}\|\frac1n \sum_i x_i\|^4 = O(1/n^2)", r"\mathbb{E}\|\frac1n \sum_i x_i\|^4 = o(1/n^2)"),
         ("E[tr((Z^T*Z)^-1)] = d/(D - d - 1)", "E[tr((Z^T*Z)^-1)] = d/(D - d)"),
         (r"\mathbb{E} e^{t z} = e^{t^2/2}", r"\mathbb{E} e^{t z} = e^{t^2}"),
-        (r"a^2 + b^2 \ge 2ab", r"a^2 + b^2 > 2ab - (a - b)^2 + 1"),
+        (r"a^2 + b^2 \ge 2ab", r"a^2 + b^2 \ge 3ab"),
         (r"\frac{n + 1}{n} \to 1", r"\frac{2n + 1}{n} \to 1"),
         (r"\mathrm{tr}(A^\top A) = \|A\|_F^2", r"\mathrm{tr}(A^2) = \|A\|_F^2"),
     ],

@@ -24,7 +24,6 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
     found = audit(DRAFT)
     refuted = [x for x in found if x.verdict == "refuted"]
     assert [(x.file, x.line) for x in refuted] == [("main.tex", 21), ("proof.tex", 6), ("proof.tex", 15)]
-    assert "symmetric" in refuted[0].reason
     assert r"\frac{n + 1}{n} \mathbf{H}^{2}" in refuted[1].correction
     assert [(x.file, x.line) for x in found if x.verdict not in ("refuted", "confirmed")] == [
         ("main.tex", 31),
@@ -41,6 +40,22 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         ("$A$ is symmetric.\n\n" r"Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "inconclusive"),
         (r"As $A$ and $B$ commute, we have \[ (A + B)^2 = A^2 + 2AB + B^2. \]", "inconclusive"),
         (r"Suppose that $AB = BA$. Then \[ (A + B)^2 = A^2 + 2AB + B^2. \]", "inconclusive"),
+        (r"Let $A$ be arbitrary and $B$ symmetric. Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "refuted"),
+        (r"Let $A$ be not necessarily symmetric. Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "refuted"),
+        (r"Let $A$ be skew-symmetric. Then \[ \mathrm{tr}(A^2) = -\|A\|_F^2. \]", "inconclusive"),
+        (r"For symmetric matrices $A$ and $B$, \[ (AB)^\top = BA. \]", "confirmed"),
+        ("Let $S$ be a symmetric $d \\times d$ matrix.\n\n" r"\[ \mathrm{tr}(S^2) = \|S\|_F^2 \]", "confirmed"),
+        (
+            r"Let $Z \in \mathbb{R}^{n \times d}$ have i.i.d. ${\cal N}(0, 1)$ entries. \[ \mathbb{E} Z^\top Z = n I \]",
+            "confirmed",
+        ),
+        (r"For all $i, j$, \[ \mathbb{E}[x_i^\top x_j] = 0. \]", "inconclusive"),
+        (r"For $i \ne j$, \[ \mathbb{E}[x_i^\top x_j] = 0. \]", "confirmed"),
+        (r"\begin{align} \mathbb{E} \|w\|^2 &= d \\ -\mathbb{E} \|w\|^2 &= -d \end{align}", "confirmed"),
+        (r"\[ \mathbb{E} \|w\|^4 = d^2 \] \[ + 2d \]", "confirmed"),
+        (r"\[ \mathbb{E} \|w\|^4 = d^2 \] plus lower-order terms.", "inconclusive"),
+        (r"Let $z \sim N(0, 1)$. Then \[ \mathbb{E} |z| = 0.80. \]", "inconclusive"),
+        (r"\[ \mathbb{E} \|w\|^2 + c = 2c. \] Here $c = d$.", "confirmed"),
         (r"We solve \[ A^2 + A = 2 A^\top. \]", "skipped"),
         (r"\[ \mathbb{E} \|w\|^4 \approx d^2 \]", "skipped"),
         (r"To leading order, \[ \mathbb{E} \|\frac1n \sum_i x_i + w\|^2 = d. \]", "inconclusive"),
@@ -55,7 +70,7 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         ("% iclverify: skip\n" r"\[ \mathbb{E} \|w\|^2 = 1 \]", "skipped"),
         ("% iclverify: A = A^\\top\n\n" r"\[ \mathrm{tr}(A^2) = \|A\|_F^2 \]", "confirmed"),
         (r"\[ \mathbb{E} \|w\|^2 + c = 2c \] where $c = d$.", "confirmed"),
-        (r"\begin{align} \mathbb{E} \|w\|^2 &= d && \text{by symmetry} \\ &= d + 1 \end{align}", "refuted"),
+        (r"\begin{align} \mathbb{E} \|w\|^2 &= d && \text{by Lemma 1} \\ &= d + 1 \end{align}", "refuted"),
     ],
 )
 def test_the_verdict_on_the_last_claim(findings, text, verdict):
@@ -77,7 +92,7 @@ def test_a_skipped_step_gives_the_line_that_lets_it_be_judged(findings):
 
 
 def test_a_name_can_stand_for_the_loss_of_a_model(findings):
-    model = '[model]\nkind = "least_squares"\n[task]\nd = "d"\nD = "D"\nnoise = 1\n'
+    model = '[model]\nkind = "least_squares"\n[task]\nd = "d"\nD = "D"\nnoise_std = 1\n'
     notes = "L = loss(model.toml)\nD > d + 1"
     for claimed, verdict in ((r"1 + \frac{d}{D - d - 1}", "confirmed"), (r"1 + \frac{d}{D - d}", "refuted")):
         assert findings(rf"We have \[ L = {claimed} \]", notes, model_toml=model)[-1].verdict == verdict

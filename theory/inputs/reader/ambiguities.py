@@ -87,7 +87,7 @@ def _is_used_as_value(cursor: Cursor, letter: str) -> bool:
 def check_call(cursor: Cursor, start: int, name: str) -> None:
     """The cursor is after a symbol. d(d + 1) is a product, but f(x) need not be."""
     bracket = cursor.at + (cursor.peek().sign == "{")  # SymPy prints f{\left(x \right)}
-    if cursor.tokens[bracket].sign not in ("(", "["):
+    if cursor.peek(bracket - cursor.at).sign not in ("(", "["):
         return
     stop = closing(cursor.tokens, bracket) + 1
     inside, head, letter = cursor.tokens[bracket + 1 : stop - 1], cursor.source(start), name.partition("_")[0]

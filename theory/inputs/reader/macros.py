@@ -11,12 +11,14 @@ MAX_EXPANSIONS = 5000  # in one formula
 MAX_LENGTH = 100_000  # characters of one formula, written out
 COMMENT = re.compile(r"(?<!\\)((?:\\\\)*)%.*")
 DEFINITION = re.compile(
-    r"\\(?P<command>(?:(?:re)?new|provide)command|DeclareRobustCommand|[gex]?def|let|DeclareMathOperator|DeclarePairedDelimiter"
-    r"|(?:New|Renew|Provide|Declare)DocumentCommand)(?![A-Za-z])\*?\s*(?P<brace>\{\s*)?\\(?P<name>[A-Za-z@]+|.)(?(brace)\s*\})"
+    r"\\(?P<command>(?:(?:re)?new|provide)command|DeclareRobustCommand|[gex]?def|let|DeclareMathOperator"
+    r"|DeclarePairedDelimiterX?|(?:New|Renew|Provide|Declare)DocumentCommand)(?![A-Za-z])"
+    r"\*?\s*(?P<brace>\{\s*)?\\(?P<name>[A-Za-z@]+|.)(?(brace)\s*\})"
 )
 _CALL = re.compile(r"\\([A-Za-z@]+|.)", re.DOTALL)
 _ONE_TOKEN = re.compile(r"\s*(\\[A-Za-z@]+|\\.|[^{}\s])", re.DOTALL)
 _BRACKETS = re.compile(r"\\.|[][{}]", re.DOTALL)
+_OLD_FONT = re.compile(r"(?<![_^])\{ *\\(cal|rm|bf|sf|it)(?![A-Za-z]) *([A-Za-z]+) *\}")
 _ABSENT = "-NoValue-"
 
 
@@ -84,9 +86,11 @@ def definition(match: re.Match[str], macros: Macros) -> tuple[dict[str, Macro], 
     body, at = argument(text, at)
     if command == "DeclareMathOperator":
         body = body if "\\" in body.replace("\\,", "") else rf"\operatorname{{{body}}}"
-    elif command == "DeclarePairedDelimiter":
+    elif command.startswith("DeclarePairedDelimiter"):
         right, at = argument(text, at)
-        kinds, defaults, body = "som", ("",), rf"\left{body} #3 \right{right} "
+        inside, at = argument(text, at) if command.endswith("X") else ("#1", at)
+        inside = re.sub(r"#(\d)", lambda x: f"#{int(x[1]) + 2}", inside.replace("\\delimsize", ""))
+        kinds, defaults, body = "so" + (kinds or "m"), ("",), rf"\left{body} {inside} \right{right} "
     is_kept = command.lower().startswith("provide") and (name in macros or name in vocabulary.ALL)
     return {} if is_kept else {name: Macro(body, kinds, defaults)}, at
 
@@ -152,7 +156,7 @@ def expanded(text: str, macros: Macros) -> str:
         text, at, count = text[: match.start()] + body + "\n" * lost + text[end:], match.start(), count + 1
         if count > MAX_EXPANSIONS or len(text) > MAX_LENGTH:
             raise MacroLoop(f"the macro \\{name} expands without end")
-    return text.replace("\\@", "\\")
+    return _OLD_FONT.sub(r"\\math\1{\2}", text.replace("\\@", "\\"))
 
 
 class MacroLoop(BadInput):
