@@ -107,7 +107,7 @@ def value_at(expression: sp.Expr, point: Point) -> mpmath.mpf:
 
 
 def is_true(condition: Boolean, point: Point) -> bool:
-    """A comparison of something that is not a real number is false."""
+    """Decide a condition at a point. A comparison of something that is not a real number is false."""
     if isinstance(condition, sp.And | sp.Or):
         return (all if isinstance(condition, sp.And) else any)(is_true(x, point) for x in condition.args)
     if isinstance(condition, sp.Rel):

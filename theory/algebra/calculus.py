@@ -15,7 +15,7 @@ Variable: TypeAlias = sp.Symbol | sp.MatrixSymbol
 
 
 def _direction(x: sp.MatrixSymbol) -> sp.MatrixSymbol:
-    """The change of a matrix symbol, under a name that no formula has."""
+    """Return the change of a matrix symbol, under a name that no formula has."""
     return sp.MatrixSymbol("#change", *x.shape)
 
 
@@ -63,7 +63,7 @@ def _gradient(scalar: sp.Expr, x: sp.MatrixSymbol) -> Sum:
 
 
 def derivative(expression: sp.Expr, x: Variable, symmetric: Set[sp.MatrixSymbol]) -> sp.Expr:
-    """In a matrix symbol it is the matrix of the derivatives in its entries."""
+    """Differentiate a formula. In a matrix symbol that gives the matrix of the derivatives in its entries."""
     if expression.is_Matrix:
         raise Unsupported("a derivative in a matrix has to be the last one")
     sizes = {size for matrix in expression.atoms(sp.MatrixSymbol) for size in abstract.symbols_in(matrix) - {matrix}}

@@ -43,7 +43,7 @@ def _as_matrix(polynomial: sp.Poly, variable: Letter) -> Sum:
 
 
 def _scaled(matrix: Sum) -> tuple[sp.Expr, Sum]:
-    """The coefficient of its simplest word, and the sum divided by that."""
+    """Return the coefficient of its simplest word, and the sum divided by that."""
     scale = matrix.terms[0][1]
     return scale, Sum(tuple((word, sp.expand_mul(sp.cancel(x / scale))) for word, x in matrix.terms), matrix.shape)
 
@@ -63,7 +63,7 @@ def _irreducible(matrix: Sum, variable: Letter) -> tuple[sp.Expr, list[Sum]]:
 
 
 def _two_linear_factors(matrix: Sum) -> list[Sum] | None:
-    """I + ax + by + ab·xy as (I + ax)(I + by). The query's own token gives (I − Aᵀ)(I − A)."""
+    """Write I + ax + by + ab·xy as (I + ax)(I + by). The query's own token gives (I − Aᵀ)(I − A)."""
     terms, (last, x) = dict(matrix.terms), matrix.terms[-1]
     if len(terms) != 4 or len(last) != 2 or terms.get(()) != 1 or not all((y,) in terms for y in last):
         return None
@@ -88,7 +88,7 @@ def _factors(matrix: Sum) -> tuple[sp.Expr, list[Sum]]:
 
 
 def _turned(matrix: Sum) -> tuple[Sum, Sum] | None:
-    """U and V of I + UV, if VU is a simpler word."""
+    """Return U and V of I + UV, if VU is a simpler word."""
     if len(matrix.terms) != 2 or matrix.terms[0] != ((), 1):
         return None
     word, x = matrix.terms[1]
@@ -134,7 +134,7 @@ def _determinant(matrix: Sum) -> sp.Expr:
 
 @lru_cache(maxsize=4096)
 def _partial_fractions(run: Word, variable: Letter) -> Sum:
-    """Of a product of powers of one symbol and of inverses of its irreducible polynomials."""
+    """Return the partial fractions of a product of powers of one symbol and of inverses of its irreducible polynomials."""
     power = sum((x.power for x in run if not isinstance(x.base, Sum)), sp.S.Zero)
     whole = sp.floor(power)
     counts = {as_sum(variable): -whole} if whole < 0 else {}
@@ -155,7 +155,7 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
 
 
 def _absorbed(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
-    """P·P⁻¹ = I, solved for the last word of P, where that follows the inverse at place k."""
+    """Solve P·P⁻¹ = I for the last word of P, where that follows the inverse at place k."""
     letter = word[k]
     assert isinstance(letter.base, Sum)
     lead, x = letter.base.terms[-1]
@@ -181,13 +181,13 @@ def _absorbed_before(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
 
 
 def _starts_with(word: Word, start: Word) -> bool:
-    """Of words of one length. The last letter may have a higher power."""
+    """Say whether two words of one length agree. The last letter may have a higher power."""
     x, y = word[-1], start[-1]
     return word[:-1] == start[:-1] and (x == y or (x.has_base_of(y) and x.power / y.power > 1))
 
 
 def _steps(word: Word) -> Iterator[tuple[Word, Sum, Word] | None]:
-    """Ways to rewrite a part of the word: what comes before it, what it equals, and what comes after."""
+    """Yield ways to rewrite a part of the word: what comes before it, what it equals, and what comes after."""
     sums = [(k, x, x.base) for k, x in enumerate(word) if isinstance(x.base, Sum)]
     for k, x, base in sums:
         if x.power.is_Integer and _inverse(base) != alone((x.to_the(-1),)):
@@ -206,7 +206,7 @@ def _steps(word: Word) -> Iterator[tuple[Word, Sum, Word] | None]:
 
 
 def _rewritten(word: Word) -> Sum | None:
-    """After the first step that applies, if any does."""
+    """Return a word after the first step that applies, if any does."""
     step = next(filter(None, _steps(word)), None)
     if step is None:
         return None
@@ -231,7 +231,7 @@ def _cyclic(matrix: Sum) -> sp.Expr:
 
 @lru_cache(maxsize=2**14)
 def _cyclic_word(word: Word) -> sp.Expr:
-    """The trace of a word in normal form, which may be rewritten across its ends."""
+    """Return the trace of a word in normal form, which may be rewritten across its ends."""
     commutes = word[0].variable and len({x.variable for x in word}) == 1
     for turned in () if commutes else rotations(word):
         if (joined := as_sum(*turned)) != alone(turned) or _rewritten(turned) is not None:
@@ -276,7 +276,7 @@ def normal_form(
 
 
 def shortened(expression: sp.Expr, symmetric: Collection[sp.MatrixSymbol]) -> sp.Expr:
-    """Its normal form, if that is shorter."""
+    """Return a formula's normal form, if that is shorter."""
     if not expression.has(sp.MatrixSymbol):
         return expression
     return min(expression, normal_form(expression, symmetric), key=lambda x: len(str(x)))
@@ -311,7 +311,7 @@ def as_scalars(
     symmetric: Collection[sp.MatrixSymbol] = (),
     definite: Collection[sp.MatrixSymbol] = (),
 ) -> tuple[list[sp.Basic], dict[sp.Symbol, sp.Expr]]:
-    """The expressions with a new real symbol for each distinct trace or determinant, and what those symbols mean.
+    """Return the expressions with a new real symbol for each distinct trace or determinant, and what those symbols mean.
 
     A difference that is 0 in those symbols is 0 for all matrices of every size, wherever the inverses in it exist and
     its roots are real. `symmetric` are the symbols that equal their transposes, and

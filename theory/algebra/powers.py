@@ -14,7 +14,10 @@ def _is_square(letter: Letter) -> bool:
 
 
 def _common_start(words: list[Word], *, invertible: bool) -> Letter | None:
-    """The power of one base that every word starts with. With `invertible`, a symbol's inverse in any of them too."""
+    """Return the power of one base that every word starts with.
+
+    With `invertible`, a symbol's inverse in any of them too.
+    """
     for first in (word[0] for word in words if word and not word[0].is_explicit):
         least = min(word[0].power if word and word[0].has_base_of(first) else 0 for word in words)
         if least > 0 or (least < 0 and invertible and first.variable and not isinstance(first.base, Sum)):
@@ -27,7 +30,7 @@ def _without_start(matrix: Sum, start: Letter) -> Sum:
 
 
 def split(matrix: Sum, *, fully: bool = False) -> tuple[sp.Expr, list[Sum]]:
-    """A scalar and square factors, by taking out what all words share at either end."""
+    """Return a scalar and square factors, by taking out what all words share at either end."""
     if matrix.multiple is not None:
         return matrix.multiple, []
     if len(matrix.terms) == 1:
@@ -65,7 +68,7 @@ def inverse(matrix: Sum) -> Sum:
 
 
 def power(matrix: Sum, exponent: sp.Expr) -> Sum:
-    """A root is the principal one. √(A²) is left as it is, since it need not be A."""
+    """Raise a matrix to a power, with the principal root. √(A²) stays, since it need not be A."""
     if not exponent.is_Rational:
         raise Unsupported(f"a power of a matrix must be a whole number or a fraction, got {exponent}")
     letter = only_letter(matrix)

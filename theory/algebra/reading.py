@@ -24,7 +24,7 @@ def marked(
 
 
 def written(expression: sp.Basic) -> sp.Basic:
-    """As users see it: with SymPy's own symbols, traces and determinants."""
+    """Return a formula as users see it: with SymPy's own symbols, traces and determinants."""
     expression = spelt_out(expression)
     return expression.xreplace({x: sp.MatrixSymbol(x.name, *x.shape) for x in expression.atoms(Symmetric)})
 
@@ -60,7 +60,7 @@ def read_matrix(matrix: sp.MatrixExpr) -> Sum:
 
 
 def read_scalar(expression: sp.Basic) -> sp.Basic:
-    """A scalar or a condition, with an `Invariant` for each number that comes from a matrix."""
+    """Return a scalar or a condition, with an `Invariant` for each number that comes from a matrix."""
     if isinstance(expression, sp.Trace):
         return read_matrix(expression.arg).trace()
     if isinstance(expression, sp.Determinant):
@@ -84,7 +84,7 @@ def holds_traces(expression: sp.Basic) -> bool:
 
 
 def tidied(expression: sp.Expr) -> sp.Expr:
-    """With each product of traces once, and its coefficient factored. They are invariants, or SymPy's."""
+    """Collect each product of traces once, and factor its coefficient. They are invariants, or SymPy's."""
     masks = {x: sp.Dummy() for x in expression.atoms(sp.Trace, sp.Determinant)}
     result = _collected(expression.xreplace(masks), expression.atoms(Invariant) | set(masks.values()))
     return result.xreplace({dummy: x for x, dummy in masks.items()})

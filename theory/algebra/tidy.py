@@ -14,7 +14,7 @@ _LONGEST_BITS = 2000  # of a fraction in a formula
 
 
 def node_count(expression: sp.Basic) -> int:
-    """Of the tree as it is printed, though parts that recur are visited once."""
+    """Count the nodes of a tree as it is printed, though parts that recur are visited once."""
     counts: dict[sp.Basic, int] = {}
 
     def count(node: sp.Basic) -> int:
@@ -26,7 +26,7 @@ def node_count(expression: sp.Basic) -> int:
 
 
 def _multiplied_out(expression: sp.Expr) -> sp.Expr:
-    """In a ring in which the reciprocal of each denominator is one more letter."""
+    """Multiply out in a ring in which the reciprocal of each denominator is one more letter."""
     powers = [x for x in expression.atoms(sp.Pow) if x.exp.is_Integer and x.exp < 0]
     letters = {x.base: sp.Dummy() for x in powers}
     polynomial = expression.xreplace({x: letters[x.base] ** -x.exp for x in powers})
@@ -37,7 +37,7 @@ def _multiplied_out(expression: sp.Expr) -> sp.Expr:
 
 
 def compact(expression: sp.Expr) -> sp.Expr:
-    """A rational expression in factored form, where that is affordable."""
+    """Return a rational expression in factored form, where that is affordable."""
     if holds_traces(expression):
         return tidied(expression)
     if not expression.free_symbols or len(expression.free_symbols) > FACTOR_SYMBOLS or expression.has(sp.Float):
@@ -65,7 +65,7 @@ def readable(expression: sp.Expr) -> sp.Expr:
 
 
 def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:
-    """d log(product)/dx, without the powers that would cancel."""
+    """Return d log(product)/dx, without the powers that would cancel."""
     result = sp.S.Zero
     for factor in sp.Mul.make_args(product):
         base, exponent = factor.as_base_exp()

@@ -55,7 +55,7 @@ class Invariant(sp.Symbol):
 
     @property
     def word(self) -> Word:
-        """Of a trace."""
+        """Return the word within a trace."""
         return self.matrix.terms[0][0]
 
     @property
@@ -64,7 +64,7 @@ class Invariant(sp.Symbol):
 
 
 def spelt_out(expression: sp.Basic) -> sp.Basic:
-    """With SymPy's traces and determinants for the invariants."""
+    """Put SymPy's traces and determinants in place of the invariants."""
     return expression.xreplace({x: x.meaning for x in expression.atoms(Invariant)})
 
 
@@ -119,13 +119,13 @@ class Letter:
 
     @cached_property
     def variable(self) -> "Letter | None":
-        """The symbol that it is a power or a rational function of. Letters with the same one commute."""
+        """Return the symbol that it is a power or a rational function of. Letters with the same one commute."""
         if isinstance(self.base, Sum):
             return self.base.variable if self.power.is_Integer else None
         return None if self.is_explicit or self.shape[0] != self.shape[1] else self.to_the(1)
 
     def to_the(self, power: sp.Rational | int) -> "Letter":
-        """Another power of the same base."""
+        """Return another power of the same base."""
         return Letter(self.base, sp.Rational(power), self.is_transposed)
 
     def has_base_of(self, other: "Letter") -> bool:
@@ -139,7 +139,7 @@ class Letter:
 
 
 def rank_of(word: Word) -> tuple[int | Fraction, int, tuple[str, ...]]:
-    """Sorts the simplest words first."""
+    """Return a key that sorts the simplest words first."""
     return sum(x.size for x in word), sum(x.name.count("!") for x in word), tuple(x.name for x in word)
 
 
@@ -180,7 +180,7 @@ class Sum:
 
     @cached_property
     def symbols(self) -> frozenset[sp.MatrixSymbol]:
-        """The matrix symbols in its words, and in the traces in its coefficients."""
+        """Return the matrix symbols in its words, and in the traces in its coefficients."""
         inside = (y.letters for _, x in self.terms for y in x.atoms(Invariant))
         return frozenset().union(*inside, *(x.symbols for word, _ in self.terms for x in word))
 
@@ -194,7 +194,7 @@ class Sum:
 
     @property
     def multiple(self) -> sp.Expr | None:
-        """c, if it is c·I."""
+        """Return c, if the matrix is c·I."""
         return None if any(word for word, _ in self.terms) else sp.Add(*(x for _, x in self.terms))
 
     @cached_property
@@ -203,7 +203,7 @@ class Sum:
 
     @cached_property
     def variable(self) -> Letter | None:
-        """The one symbol, or transposed symbol, whose whole powers it adds up."""
+        """Return the one symbol, or transposed symbol, whose whole powers it adds up."""
         words = [word for word, _ in self.terms if word]
         if any(len(word) > 1 or not word[0].power.is_Integer or isinstance(word[0].base, Sum) for word in words):
             return None
@@ -261,7 +261,7 @@ def total(parts: Iterable[Sum], shape: tuple[sp.Expr, sp.Expr]) -> Sum:
 
 
 def alone(word: Word) -> Sum:
-    """A word that is not empty, just as it stands."""
+    """Return a word that is not empty, just as it stands."""
     return Sum(((word, sp.S.One),), (word[0].shape[0], word[-1].shape[1]))
 
 
@@ -274,13 +274,13 @@ def are_blocks_of_one(first: object, second: object) -> bool:
 
 
 def _place(letter: Letter) -> str:
-    """Among letters that commute: the symbol first."""
+    """Return a key that puts the symbol first among letters that commute."""
     return letter.base.name if isinstance(letter.base, Sum) else ""
 
 
 @lru_cache(maxsize=2**14)
 def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
-    """The product of letters: powers of one base are joined, and an inner product within it becomes a scalar."""
+    """Return the product of letters: powers of one base are joined, and an inner product within it becomes a scalar."""
     row = None
     for k, x in enumerate(word):
         before, after = word[:k], word[k + 1 :]
@@ -321,7 +321,7 @@ def _stay_apart(x: Letter, y: Letter) -> bool:
 
 @lru_cache(maxsize=2**14)
 def _trace(word: Word, size: sp.Expr) -> sp.Expr:
-    """The same for each rotation of the word, and of its transpose."""
+    """Return a word's trace, which is the same for each rotation of the word, and of its transpose."""
     if not word:
         return size
     forms = []

@@ -14,7 +14,7 @@ Requirement = tuple[type[Relational], sp.Expr, sp.Expr | int]
 
 
 def _semidefinite(covariance: MatrixLike) -> list[sp.Expr]:
-    """Expressions that are all 0 or more exactly when it is. A column stands for a diagonal."""
+    """List what is all 0 or more exactly when a covariance is semidefinite. A column stands for a diagonal."""
     if not covariance.is_Matrix:
         return [covariance]
     if covariance.cols == 1:
@@ -49,6 +49,6 @@ def _requirements(task: AnyTask) -> Iterator[Requirement]:
 
 
 def task_domain(task: AnyTask) -> Boolean:
-    """The values of its symbols for which a task exists."""
+    """Return the values of its symbols for which a task exists."""
     # Unevaluated, as a symbol's assumptions say nothing about the number that it is given later.
     return sp.And(*(is_(left, right, evaluate=False) for is_, left, right in _requirements(task) if left.free_symbols))

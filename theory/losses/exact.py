@@ -70,7 +70,7 @@ RULES: list[Rule[sp.Expr | None]] = [
 
 
 def _closed_parts(model: Predictor, task: AnyTask) -> list[tuple[sp.Expr, AnyTask, sp.Expr | None]]:
-    """Each component's weight, task and loss. One infinite loss settles the sum, whatever the others are."""
+    """List each component's weight, task and loss. One infinite loss settles the sum, whatever the others are."""
     parts, refusal = [], None
     for weight, part in each(components(task), "tasks", "exact_loss"):
         try:
@@ -87,7 +87,7 @@ def _closed_parts(model: Predictor, task: AnyTask) -> list[tuple[sp.Expr, AnyTas
 
 
 def closed_form(model: PredictorLike, task: AnyTask) -> sp.Expr | None:
-    """The exact loss as a formula, or None for softmax heads: if anything gives their loss, it is quadrature."""
+    """Return the exact loss as a formula, or None for softmax heads: if anything gives their loss, it is quadrature."""
     parts = _closed_parts(check_pair(model, task), task)
     if any(loss is None for _, _, loss in parts):
         return None
@@ -95,7 +95,10 @@ def closed_form(model: PredictorLike, task: AnyTask) -> sp.Expr | None:
 
 
 def quadrature_pair(model: Predictor, task: Task | SparseTask) -> tuple[Attention, Task]:
-    """The `isotropic_pair`. Its heads have b = 0, so the second moments of a sparse prior are all that counts."""
+    """Return the `isotropic_pair`.
+
+    Its heads have b = 0, so the second moments of a sparse prior are all that counts.
+    """
     pair = isotropic_pair(as_heads(model, task.d), with_gaussian_prior(task))
     if pair is None:
         raise Unsupported(
@@ -108,7 +111,7 @@ def quadrature_pair(model: Predictor, task: Task | SparseTask) -> tuple[Attentio
 def merged_problems(
     parts: Sequence[tuple[float, Attention, Isotropic]],
 ) -> list[tuple[Attention, Isotropic]]:
-    """Problems whose losses add up to the weighted sum. A loss is linear in the signal and the noise together."""
+    """List problems whose losses add up to the weighted sum. A loss is linear in the signal and the noise together."""
     sums: dict[tuple[Attention, Isotropic], np.ndarray] = {}
     for weight, model, problem in parts:
         key = model, replace(problem, signal=0.0, noise=0.0)
@@ -139,7 +142,7 @@ def _by_quadrature(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | Spars
 
 
 def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
-    """The loss at the task's own D: by quadrature for isotropic softmax heads, else in closed form.
+    """Derive the loss at the task's own D: by quadrature for isotropic softmax heads, else in closed form.
 
     Parameters
     ----------

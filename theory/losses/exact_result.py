@@ -62,7 +62,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
     @property
     def conditions(self) -> Boolean:  # type: ignore[override]
-        """Where the closed form holds."""
+        """Say where the closed form holds."""
         return where_defined(self._sympy_())[1]
 
     def __float__(self) -> float:
@@ -83,7 +83,10 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         return sp.Float(self._value) if self.expr is None else self.expr
 
     def subs(self, *arguments: Substitution | object, **keywords: object) -> sp.Expr:
-        """The closed form with symbols replaced, as for `Expansion.subs`. It does not know where the form holds."""
+        """Return the closed form with symbols replaced, as for `Expansion.subs`.
+
+        It does not know where the form holds.
+        """
         result = self._sympy_()
         for point in substitutions(arguments, keywords, map(str, self.free_symbols)):
             result = evaluated(result, dict(point.items()))
@@ -155,7 +158,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
     @property
     def _is_sharp(self) -> bool:
-        """Whether the float is the value itself."""
+        """Say whether the float is the value itself."""
         return self.error == 0 or bool(self.expr is not None and self.expr.is_Integer and abs(self.expr) < 2**53)
 
     @property
@@ -175,7 +178,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         return f"{self._value:.10g} (closed form)"
 
     def _as_data(self) -> tuple[float, float]:
-        """The value and its error, for JSON and tables. A rough value is cut to the digits that hold."""
+        """Return the value and its error, for JSON and tables. A rough value is cut to the digits that hold."""
         value = float(self)
         kept = value if self.error <= _ROUGH * abs(value) else float(digits.supported(value, self.error, 17))
         return kept, self.error + (0.0 if kept == value else abs(kept - value))
@@ -195,7 +198,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
 
 def _as_loss(x: Any) -> ExactLoss | None:
-    """The other operand. A float counts as the number that it is, but is no closed form."""
+    """Return the other operand. A float counts as the number that it is, but is no closed form."""
     if isinstance(x, ExactLoss):
         return x
     if isinstance(x, numbers.Rational) or (isinstance(x, sp.Expr) and not x.is_Matrix and not x.is_Float):

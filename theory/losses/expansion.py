@@ -65,7 +65,7 @@ def check_order(order: int) -> int:
 
 
 def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
-    """The one number of examples, or else the one symbol that all are multiples of."""
+    """Return the one number of examples, or else the one symbol that all are multiples of."""
     if len(set(sizes)) == 1:
         return sizes[0]
     (symbol, *others) = {size.as_coeff_Mul()[1] for size in sizes}
@@ -89,7 +89,7 @@ def check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task
 
 
 def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
-    """The loss as Σ coefficients[k]/D^k + o(1/D^order). For linear attention the first order is the exact loss.
+    """Derive the loss as Σ coefficients[k]/D^k + o(1/D^order). For linear attention the first order is the exact loss.
 
     Parameters
     ----------

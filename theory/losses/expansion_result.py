@@ -84,31 +84,34 @@ class Expansion(LikeExpression[sp.Expr]):
 
     @property
     def _known(self) -> int:
-        """The highest order that exists, up to `order`."""
+        """Return the highest order that exists, up to `order`."""
         return len(self._series.terms)
 
     @property
     def _missing(self) -> str:
-        """Why the order after `_known` does not exist. Empty if all do, up to `order`."""
+        """Say why the order after `_known` does not exist, or nothing if all do, up to `order`."""
         return self._series.missing
 
     @property
     def _diverges(self) -> bool:
-        """Whether the missing order's integral is certainly infinite. Past the first order it may have either sign."""
+        """Say whether the missing order's integral is certainly infinite.
+
+        Past the first order it may have either sign.
+        """
         return self._series.diverges
 
     @property
     def _unbiased(self) -> bool:
-        """Whether the limit is the label noise alone, so that the loss lies above it."""
+        """Say whether the limit is the label noise alone, so that the loss lies above it."""
         return bool(self._series.bias == 0)
 
     def _up_to(self, order: int) -> "Expansion":
-        """The expansion to a lower order."""
+        """Return the expansion to a lower order."""
         order = values.whole("order", order, 0, self.order)
         return replace(self, _series=self._series.up_to(order), order=order)
 
     def _terms(self, k: int) -> Terms:
-        """Those of 1/D^k, for k ≥ 1."""
+        """Return the terms of 1/D^k, for k ≥ 1."""
         if k > self._known:
             raise Unsupported(self._missing or f"this expansion ends at order {self.order}; give expand order={k}")
         return self._series.terms[k - 1]
@@ -125,11 +128,11 @@ class Expansion(LikeExpression[sp.Expr]):
         return summed(terms)
 
     def derivative(self, *symbols: sp.Symbol | str) -> sp.Expr:
-        """The derivative of `coefficient` in each symbol in turn, with one factored term for each power."""
+        """Return the derivative of `coefficient` in each symbol in turn, with one factored term for each power."""
         return self._first_order(*symbols) if self._size is not None else self.coefficient
 
     def _first_order(self, *symbols: sp.Symbol | str) -> sp.Expr:
-        """The sum of the terms of 1/D, or its derivative."""
+        """Return the sum of the terms of 1/D, or its derivative."""
         known, terms = symbols_of(self.model, self.task), self._terms(1)
         for name in map(str, symbols):
             if name not in known:
@@ -146,7 +149,7 @@ class Expansion(LikeExpression[sp.Expr]):
         return self.task
 
     def subs(self, *arguments: Substitution | object, **keywords: object) -> "Expansion":
-        """The expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.
+        """Return the expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.
 
         It is derived anew, so its conditions follow. Where they fail, it says which order does not exist and why.
         """
@@ -185,7 +188,7 @@ class Expansion(LikeExpression[sp.Expr]):
 
     @cached_property
     def _printout(self) -> Printout:
-        """Of the orders that exist."""
+        """Return the printout of the orders that exist."""
         terms = [self.limit, *(summed(self._terms(k)) for k in range(1, self._known + 1))]
         formulas = write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
         conditions = self._up_to(self._known).conditions if self._known or not self._missing else None

@@ -38,7 +38,7 @@ def _atom(name: str, *heads: int) -> PolyElement:
 
 
 def _splits(powers: Powers) -> Iterator[tuple[int, Powers, Powers]]:
-    """The block of a set partition that holds the first factor, and the rest, after the number of ways to choose it."""
+    """Yield the block of a set partition that holds the first factor, and the rest, after the number of ways to choose it."""
     first = next(i for i, n in enumerate(powers) if n)
     others = [n - (i == first) for i, n in enumerate(powers)]
     for rest in product(*(range(n + 1) for n in others)):
@@ -47,7 +47,7 @@ def _splits(powers: Powers) -> Iterator[tuple[int, Powers, Powers]]:
 
 @cache
 def _example_moment(powers: Powers) -> PolyElement:
-    """Of one example's w·(value − μ) and w. The weights give a mass, and shift the values' means."""
+    """Return a moment of one example's w·(value − μ) and w. The weights give a mass, and shift the values' means."""
     counts = powers[0] + powers[2], powers[1] + powers[3]
     mass = _atom("weights", 0, 1) ** math.prod(counts)
     means = _RING.one
@@ -67,14 +67,17 @@ def _example_cumulant(powers: Powers) -> PolyElement:
 
 
 def _own_token(block: Powers) -> PolyElement:
-    """D times the mean of one X or Y."""
+    """Return D times the mean of one X or Y."""
     head = block.index(1) % 2
     return _atom("own weight", head) * (_atom("own value", head) if block[head] else 1)
 
 
 @cache
 def _moment(powers: Powers, order: int, own_token: bool) -> PolyElement:
-    """The coefficient of 1/D^order in the mean of a product. A cumulant of n ≥ 2 means is an example's over D^(n−1)."""
+    """Return the coefficient of 1/D^order in the mean of a product.
+
+    A cumulant of n ≥ 2 means is an example's over D^(n−1).
+    """
     if not any(powers):
         return _RING(int(order == 0))
     result = _RING.zero
@@ -91,19 +94,19 @@ def _moment(powers: Powers, order: int, own_token: bool) -> PolyElement:
 
 @cache
 def _mean(order: int, own_token: bool) -> PolyElement:
-    """The coefficient of 1/D^order in E X₀/(1 + Y₀)."""
+    """Return the coefficient of 1/D^order in E X₀/(1 + Y₀)."""
     return sum((-1) ** m * _moment((1, 0, m, 0), order, own_token) for m in range(2 * order))
 
 
 @cache
 def _mean_product(order: int, own_token: bool) -> PolyElement:
-    """The coefficient of 1/D^order in E X₀X₁/((1 + Y₀)(1 + Y₁))."""
+    """Return the coefficient of 1/D^order in E X₀X₁/((1 + Y₀)(1 + Y₁))."""
     powers = product(range(2 * order - 1), repeat=2)
     return sum((-1) ** (m + n) * _moment((1, 1, m, n), order, own_token) for m, n in powers)
 
 
 def loss_terms(heads: int, order: int, own_token: bool, biased: bool) -> dict[Weights, Counter[tuple[Atom, ...]]]:
-    """The coefficient of 1/D^order in E(miss + Σ X/(1 + Y))²: for each weight, how often each product occurs."""
+    """Return the coefficient of 1/D^order in E(miss + Σ X/(1 + Y))²: for each weight, how often each product occurs."""
     pairs = combinations_with_replacement(range(heads), 2)
     parts: list[tuple[int, list[Atom], tuple[int, int], PolyElement]] = [
         (1 if h == k else 2, [], (h, k), _mean_product(order, own_token)) for h, k in pairs

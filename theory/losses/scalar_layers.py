@@ -60,7 +60,7 @@ class Residual:
                 spectrum = _short(spectrum * _short((1 - B * A * spectrum) ** 2))
 
     def coefficients(self, polynomial: PolyElement) -> dict[int, sp.Expr]:
-        """Those of its powers of s."""
+        """Return the coefficients of a polynomial's powers of s."""
         terms: dict[int, dict[tuple[int, ...], object]] = {}
         for (power, *rest), x in polynomial.items():
             terms.setdefault(power, {})[0, *rest] = x
@@ -71,7 +71,7 @@ class Residual:
 
 
 def _square(polynomial: PolyElement) -> PolyElement:
-    """In integers, as fractions would be reduced at every term."""
+    """Square a polynomial in integers, as fractions would be reduced at every term."""
     ring = polynomial.ring
     denominator, whole = polynomial.clear_denoms()
     return whole.set_ring(ring.clone(domain=sp.ZZ)).square().set_ring(ring) * sp.QQ(1, denominator**2)
@@ -82,7 +82,7 @@ def _over(total: sp.Expr, d: sp.Expr) -> sp.Expr:
 
 
 def _exact_risk(steps: Sequence[Step], d: sp.Expr, D: sp.Expr, signal: sp.Expr, noise: sp.Expr) -> sp.Expr:
-    """[signal·E tr r(S)² + noise·E tr((1 − r(S))²/S)/D]/d, for features of covariance I."""
+    """Return [signal·E tr r(S)² + noise·E tr((1 − r(S))²/S)/D]/d, for features of covariance I."""
     r = Residual(steps)
     square = _square(r.whole)
     bias, spread = r.coefficients(square), r.coefficients(square - 2 * r.whole + 1) if noise != 0 else {}
@@ -94,7 +94,7 @@ def _exact_risk(steps: Sequence[Step], d: sp.Expr, D: sp.Expr, signal: sp.Expr, 
 
 
 def _central_moments(d: sp.Expr, order: int) -> list[list[sp.Expr]]:
-    """E tr (S − I)^j/d for j ≤ 2·order, each by its powers of 1/D. Later ones are smaller than 1/D^order."""
+    """Return E tr (S − I)^j/d for j ≤ 2·order, each by its powers of 1/D. Later ones are smaller than 1/D^order."""
     ring, _, inverse = sp.ring([sp.Dummy(), sp.Dummy()], sp.QQ)
     raw = []
     for k, moment in enumerate(trace_moments(ring.symbols[1], ring.symbols[0], 2 * order)):
@@ -104,12 +104,12 @@ def _central_moments(d: sp.Expr, order: int) -> list[list[sp.Expr]]:
 
 
 def _times(left: Sequence[sp.Expr], right: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """The product of two Taylor series."""
+    """Return the product of two Taylor series."""
     return [sp.Add(*(left[i] * right[j - i] for i in range(j + 1))) for j in range(len(left))]
 
 
 def _coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.Expr, order: int) -> list[sp.Expr]:
-    """Those of 1/D^k in `_exact_risk`, for k ≤ order, from the Taylor series of r at 1."""
+    """Return the coefficients of 1/D^k in `_exact_risk`, for k ≤ order, from the Taylor series of r at 1."""
     r = Residual(steps)
 
     def at_one(polynomial: PolyElement) -> sp.Expr:

@@ -33,7 +33,7 @@ class Series:
 
     @staticmethod
     def of_polynomial(coefficients: Sequence[sp.Expr], conditions: Boolean = sp.true) -> "Series":
-        """From the first coefficients of a closed form, which begin with the bias."""
+        """Make a series from the first coefficients of a closed form, which begin with the bias."""
         bias, *higher = coefficients
         return Series(bias, (conditions,) * len(coefficients), tuple(((sp.S.One, x),) for x in higher))
 
@@ -50,7 +50,7 @@ def _weighted_terms(parts: Sequence[Terms], weights: Sequence[sp.Expr]) -> Terms
 
 
 def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Sequence[sp.Expr]) -> Series:
-    """`sizes` are the parts' numbers of examples, in units of the sum's D."""
+    """Add up series with weights. `sizes` are the parts' numbers of examples, in units of the sum's D."""
     if list(weights) == list(sizes) == [1]:
         return parts[0]
     known = min(len(part.terms) for part in parts)

@@ -20,7 +20,7 @@ _DECADES = 10
 
 
 def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
-    """The task as a function of the D that its coefficient goes with."""
+    """Return the task as a function of the D that its coefficient goes with."""
     weights, parts = zip(*plain_components(task), strict=True)
     counts = [example_count(part) for part in parts]
     size = common_size(counts)
@@ -35,7 +35,7 @@ def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
 
 
 def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, order: int = 1) -> int:
-    """The smallest D from which the expansion is within rtol·|coefficient|/D of the exact loss.
+    """Return the smallest D from which the expansion is within rtol·|coefficient|/D of the exact loss.
 
     The error changes sign on the way, so the first D that is close enough can be far too small.
     D is scanned down from 10¹⁰, four times to a decade, and every hump is searched for its top.

@@ -98,7 +98,7 @@ def determinant(matrix: sp.MatrixBase) -> sp.Expr:
 
 
 def explicit_power(matrix: sp.MatrixBase, exponent: sp.Expr) -> sp.ImmutableMatrix:
-    """A root is that of a symmetric matrix without negative eigenvalues. If it is irrational it has 60 digits."""
+    """Raise a matrix to a power. A root needs a semidefinite matrix, and if it is irrational it has 60 digits."""
     if not exponent.is_Rational:
         raise values.Unsupported(f"a power of a matrix must be a whole number or a fraction, got {exponent}")
     if not exponent.is_Integer:

@@ -63,7 +63,7 @@ def _sizes(*heads: Head) -> set[int]:
 
 
 def present(vector: sp.MatrixBase | None) -> bool:
-    """Whether a head's b or u can differ from zero."""
+    """Say whether a head's b or u can differ from zero."""
     return vector is not None and not values.is_zero(vector)
 
 
@@ -99,7 +99,7 @@ class Attention(Written, Predictor):
         one_size(_sizes(*self.heads), "heads")
 
     def whitened(self, covariance: MatrixLike) -> "Attention":
-        """The same heads behind the read-in Σ^(−1/2)."""
+        """Return the same heads behind the read-in Σ^(−1/2)."""
         given, covariance = covariance, values.covariance("covariance", covariance)
         if values.is_singular(covariance):
             raise BadInput("whitening needs a covariance that is positive definite, but this one is singular")
@@ -117,7 +117,7 @@ class Attention(Written, Predictor):
         return replace(self, heads=heads)._made_from(self, given)
 
     def isotropic(self) -> tuple["Attention", float]:
-        """The nearest model with A = a·I and b = u = 0, and the residual.
+        """Return the nearest model with A = a·I and b = u = 0, and the residual.
 
         The residual is the norm of all that was dropped from A, b and u, over their whole norm.
         """
@@ -187,7 +187,7 @@ def _softmax_mean(
 
 
 def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, values.Array, values.Array]:
-    """A, v, b and u of a numeric model as floats, stacked over heads."""
+    """Return A, v, b and u of a numeric model as floats, stacked over heads."""
 
     def stacked(vectors: list[Any]) -> values.Array:
         return np.array([np.zeros(d) if x is None else values.floats(x)[:, 0] for x in vectors])
@@ -208,7 +208,7 @@ def _nonzero(name: str, value: Any) -> sp.Expr:
 
 
 def single_head(v: Scalar) -> Attention:
-    """The head of Theorem 4.1 of Cui et al.: A = I/v.
+    """Return the head of Theorem 4.1 of Cui et al.: A = I/v.
 
     Parameters
     ----------
@@ -229,7 +229,7 @@ def single_head(v: Scalar) -> Attention:
 
 
 def two_head(c: Scalar, v: Scalar, *, m: Scalar = 2, n: Scalar = 1) -> Attention:
-    """The heads of Theorem 4.2 of Cui et al.: A = c/v and (mc − 1)/(nv), with values m·v and −n·v.
+    """Return the heads of Theorem 4.2 of Cui et al.: A = c/v and (mc − 1)/(nv), with values m·v and −n·v.
 
     Parameters
     ----------

@@ -18,7 +18,7 @@ _ULPS = 16
 
 
 def plain_components(task: AnyTask) -> list[tuple[sp.Expr, Task | SparseTask]]:
-    """`components`, for a task whose law is known."""
+    """Return the `components`, for a task whose law is known."""
     parts = components(task)
     known = [(weight, part) for weight, part in parts if isinstance(part, Task | SparseTask)]
     if len(known) < len(parts):
@@ -27,7 +27,7 @@ def plain_components(task: AnyTask) -> list[tuple[sp.Expr, Task | SparseTask]]:
 
 
 def with_gaussian_prior(task: Task | SparseTask) -> Task:
-    """The `Task` with the same features, noise and second moments of θ. Its loss includes the label noise."""
+    """Return the `Task` with the same features, noise and second moments of θ. Its loss includes the label noise."""
     if isinstance(task, Task):
         return task
     covariance = task.covariance
@@ -63,7 +63,7 @@ def trace(operator: MatrixLike, d: sp.Expr) -> sp.Expr:
 
 
 def signal(task: Task, operator: MatrixLike) -> sp.Expr:
-    """E θᵀ·operator·θ."""
+    """Return E θᵀ·operator·θ."""
     mean, spread = task.prior_mean, prior_covariance(task)
     if mean is None:
         shift = sp.S.Zero
@@ -79,7 +79,7 @@ def signal(task: Task, operator: MatrixLike) -> sp.Expr:
 
 
 def ratio_of(operator: MatrixLike, covariance: MatrixLike) -> sp.Expr | None:
-    """q, if operator = q·covariance. Numbers may be off by rounding."""
+    """Return q, if operator = q·covariance. Numbers may be off by rounding."""
     if operator == covariance:
         return sp.S.One
     if not (operator.is_Matrix or covariance.is_Matrix):
@@ -103,7 +103,7 @@ def ratio_of(operator: MatrixLike, covariance: MatrixLike) -> sp.Expr | None:
 
 
 def rank(covariance: MatrixLike, d: sp.Expr) -> sp.Expr | None:
-    """With symbols, the rank at all but special values of them. None where that is hard to tell."""
+    """Return the rank at all but special values of the symbols, or None where that is hard to tell."""
     if not covariance.is_Matrix:
         return sp.S.Zero if covariance == 0 else d
     if covariance.is_diagonal():

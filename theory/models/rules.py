@@ -33,14 +33,14 @@ class Rule(Generic[Answer]):
         return all(isinstance(model, self.predictors) for model in models) and isinstance(task, self.tasks)
 
     def unknown(self, *descriptions: Description) -> str:
-        """The first thing in them that this rule would ignore, if there is one."""
+        """Return the first thing in them that this rule would ignore, if there is one."""
         if "abstract" not in self.options.split() and holds_abstract(*descriptions):
             return "matrix symbols"
         return next((x for each in descriptions for x in unknown_parts(each, self.options.split())), "")
 
 
 def unknown_parts(description: Description, options: Sequence[str]) -> Iterator[str]:
-    """Its parts count too, such as heads and layers. Tasks within it are left to whoever takes them out."""
+    """Yield what a description and its heads or layers set beyond these options. Tasks within it do not count."""
     if built_in_kind(description) is None:
         yield f"{_OWN_CLASS} {type(description).__name__}"
         return
@@ -61,7 +61,7 @@ def first_answer(
     task: Description,
     *more: object,
 ) -> Answer:
-    """From the first rule that claims the models and the task. It gets `(*models, task, *more)`."""
+    """Return the answer of the first rule that claims the models and the task. It gets `(*models, task, *more)`."""
     pair = f"{' and '.join(dict.fromkeys(type(x).__name__ for x in models))} on a {type(task).__name__}"
     unclaimed, declined = Unsupported(f"{route} has no rule for {pair}; {remedy}"), None
     for rule in (rule for rule in rules if rule.is_for(models, task)):

@@ -1,4 +1,4 @@
-"""The excess risk of one preprocessed step of descent, which scales single coordinates and so is no formula in traces."""
+"""The excess risk of one preprocessed step of descent. It scales single coordinates, so it is no formula in traces."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ _OWN, _REST, _NOISE, _SIZE = sp.symbols("own rest noise size", cls=sp.Dummy)
 
 
 def _moments(cumulants: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """From order 0, for cumulants from order 1."""
+    """Return the moments from order 0, for cumulants from order 1."""
     moments = [sp.S.One]
     for k in range(1, len(cumulants) + 1):
         moments.append(sp.expand(sum(sp.binomial(k - 1, i) * cumulants[i] * moments[k - 1 - i] for i in range(k))))
@@ -26,7 +26,7 @@ def _moments(cumulants: Sequence[sp.Expr]) -> list[sp.Expr]:
 
 @cache
 def _correlation_moments() -> list[sp.Expr]:
-    """Moments of r̂_j for features of variance 1, given w_j and the squared length of the other weights.
+    """Return the moments of r̂_j for features of variance 1, given w_j and the squared length of the other weights.
 
     x_j·y is a difference of two independent scaled χ² variables, which gives its cumulants.
     """
@@ -38,7 +38,7 @@ def _correlation_moments() -> list[sp.Expr]:
 
 
 def _over_sparse_weights(expression: sp.Expr, task: SparseTask, variance: sp.Expr) -> sp.Expr:
-    """The expectation of the sum over j, for a polynomial that is even in w_j."""
+    """Return the expectation of the sum over j, for a polynomial that is even in w_j."""
     total = sp.S.Zero
     for (own, rest), factor in sp.Poly(expression, _OWN, _REST).terms():
         if task.weights == "sign":
@@ -62,7 +62,7 @@ def preprocessed_on_sparse_task(step: sp.Expr, task: SparseTask) -> sp.Expr:
 
 
 def _coordinates(task: Task) -> dict[tuple[sp.Expr, ...], sp.Expr]:
-    """How many coordinates have each variance of the examples, of the query and of θ, and each mean of θ."""
+    """Count how many coordinates have each variance of the examples, of the query and of θ, and each mean of θ."""
     operators: list[MatrixLike] = [feature_covariance(task), query_covariance(task), prior_covariance(task)]
     mean = sp.S.Zero if task.prior_mean is None else task.prior_mean
     # With a centred θ, flipping a coordinate's sign shows that the query's correlations do not count.
@@ -78,12 +78,12 @@ def _coordinates(task: Task) -> dict[tuple[sp.Expr, ...], sp.Expr]:
 
 
 def preprocessed_on_task(step: sp.Expr, task: Task) -> sp.Expr:
-    """The same, where each w_j² is a scaled noncentral χ², independent of the others."""
+    """Return the risk of one preprocessed step where each w_j² is a scaled noncentral χ², independent of the others."""
     geometry.require_independent_gaussians("the preprocessed step", task)
     counts, moments = _coordinates(task), _correlation_moments()
 
     def cumulants(variance: sp.Expr, spread: sp.Expr, mean: sp.Expr) -> sp.Matrix:
-        """Of variance·θ_j², to order 3."""
+        """Return the cumulants of variance·θ_j², to order 3."""
         terms = [2**k * sp.factorial(k) * spread**k * (spread + (k + 1) * mean**2) for k in range(3)]
         return sp.Matrix([variance ** (k + 1) * term for k, term in enumerate(terms)])
 

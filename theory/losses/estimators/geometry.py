@@ -43,7 +43,7 @@ def rank_of(task: Task) -> sp.Expr:
 
 
 def sphere_of(task: Task) -> Sphere | None:
-    """None unless the examples have one variance in every direction in which they vary."""
+    """Return the examples' sphere, or None unless they have one variance in every direction in which they vary."""
     covariance = feature_covariance(task)
     if (variance := ratio_of(covariance, sp.S.One)) is not None:
         return Sphere(variance, task.d, sp.S.One)
@@ -69,7 +69,7 @@ def pseudo_inverse(covariance: MatrixLike, size: sp.Expr, d: sp.Expr) -> MatrixL
 
 
 def has_isotropic_prior(task: Task) -> bool:
-    """Whether E θθᵀ is a multiple of I."""
+    """Say whether E θθᵀ is a multiple of I."""
     is_centred = task.prior_mean is None or values.is_zero(task.prior_mean)
     return task.d == 1 or (is_centred and ratio_of(prior_covariance(task), sp.S.One) is not None)
 
@@ -83,7 +83,7 @@ class Shares(NamedTuple):
 
 
 def shares_of(task: Task, sphere: Sphere) -> Shares | None:
-    """None where both the prior and the query prefer some directions: more than traces of powers then matter."""
+    """Return the shares, or None where both the prior and the query prefer some directions."""
     query, projector = query_covariance(task), sphere.projector
     if not has_isotropic_prior(task) and all(ratio_of(query, x) is None for x in (sp.S.One, projector)):
         return None

@@ -12,7 +12,7 @@ from theory.models.values import MatrixLike
 
 
 def _missed_by_few_examples(task: Task, sphere: geometry.Sphere) -> sp.Expr:
-    """The bias for n below the rank r. The fit is Πθ, for the projector Π on a random span of n dimensions."""
+    """Return the bias for n below the rank r. The fit is Πθ, for the projector Π on a random span of n dimensions."""
     n, r, P, query = task.D, sphere.rank, sphere.projector, query_covariance(task)
     if shares := geometry.shares_of(task, sphere):
         return shares.unseen + shares.seen * (1 - n / r)
@@ -24,7 +24,7 @@ def _missed_by_few_examples(task: Task, sphere: geometry.Sphere) -> sp.Expr:
 
 
 def _gain_and_unseen(task: Task, r: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """tr(Σ_q·Σ⁺), and the query's signal outside the span of Σ."""
+    """Return tr(Σ_q·Σ⁺), and the query's signal outside the span of Σ."""
     covariance, query = feature_covariance(task), query_covariance(task)
     if (ratio := ratio_of(query, covariance)) is not None:
         return ratio * r, sp.S.Zero
@@ -49,7 +49,7 @@ def _where_rank_holds(task: Task, risk: sp.Expr) -> sp.Expr:
 
 
 def _is_determined(task: Task) -> bool:
-    """Whether the examples surely span all d directions."""
+    """Say whether the examples surely span all d directions."""
     is_spread = task.features in ("gaussian", "uniform") and (task.local_std is None or task.local_std.is_positive)
     return bool(is_spread and (task.D - task.d).is_nonnegative and geometry.rank_of(task) == task.d)
 
@@ -83,7 +83,7 @@ def excess_risk(task: Task) -> sp.Expr:
 
 
 def _difference(first: MatrixLike | None, second: MatrixLike | None) -> MatrixLike:
-    """Of two prior means."""
+    """Return the difference of two prior means."""
     means = [sp.S.Zero if x is None else x for x in (first, second)]
     if size := next((x.rows for x in means if x.is_Matrix), 0):
         means = [x if x.is_Matrix else x * sp.eye(size)[:, 0] for x in means]
@@ -91,7 +91,10 @@ def _difference(first: MatrixLike | None, second: MatrixLike | None) -> MatrixLi
 
 
 def bayes_risk(believed: Task, task: Task) -> sp.Expr:
-    """Of the posterior mean for `believed`. It starts from that prior's mean, and fits what is left of the labels."""
+    """Return the risk of the posterior mean for `believed`.
+
+    It starts from that prior's mean, and fits what is left of the labels.
+    """
     prior = prior_covariance(believed)
     is_own_prior = prior == prior_covariance(task) and believed.prior_mean == task.prior_mean
     task = replace(task, prior_mean=_difference(task.prior_mean, believed.prior_mean))

@@ -42,7 +42,7 @@ _LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance que
 
 
 def weighted_loss(parts: Sequence[tuple[sp.Expr, sp.Expr]]) -> sp.Expr:
-    """Σ weight·loss. An infinite loss counts for nothing where its weight is 0."""
+    """Return Σ weight·loss. An infinite loss counts for nothing where its weight is 0."""
     return sp.Add(
         *(
             sp.Piecewise((weight * loss, sp.Ne(weight, 0)), (0, True)) if loss.has(sp.oo) else weight * loss
@@ -122,7 +122,7 @@ _LIMIT_RULES = [Rule((Ridge,), _TASKS, _LAW, _marchenko_pastur)]
 
 
 def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
-    """Ridge's loss as the dimension and the number of examples grow at the task's ratio, by the Marchenko–Pastur law.
+    """Return Ridge's loss as the dimension and the number of examples grow at the task's ratio, by the Marchenko–Pastur law.
 
     Parameters
     ----------
@@ -148,7 +148,7 @@ def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
 
 
 def _variance_of_a_weight(_: Ridge, task: Task | SparseTask) -> sp.Expr:
-    """The t for which the prior N(0, t·I) gives every ridge the same loss as this task's, but for a constant."""
+    """Return the t for which the prior N(0, t·I) gives every ridge the same loss as this task's, but for a constant."""
     task = with_gaussian_prior(task)
     if geometry.has_isotropic_prior(task):
         return signal(task, sp.S.One) / task.d
@@ -163,7 +163,7 @@ _PENALTY_RULES = [Rule((Ridge,), _TASKS, _LAW, _variance_of_a_weight)]
 
 
 def best_penalty(task: AnyTask) -> sp.Expr:
-    """σ²/(n·t), with which ridge is the posterior mean for the prior N(0, t·I). It is the best at every n."""
+    """Return σ²/(n·t), with which ridge is the posterior mean for the prior N(0, t·I). It is the best at every n."""
     laws: dict[tuple[object, ...], tuple[sp.Expr, sp.Expr]] = {}
     for weight, part in plain_components(task):
         variance = first_answer("best_penalty", "use tune", _PENALTY_RULES, [Ridge(1)], part)
@@ -216,7 +216,7 @@ _FINITE_RULES = [
 
 
 def has_finite_loss(model: PredictorLike, task: AnyTask) -> bool:
-    """True only where that is certain."""
+    """Say whether the mean loss is certainly finite."""
     model = check_pair(model, task)
     try:
         return all(first_answer("has_finite_loss", "", _FINITE_RULES, [model], part) for _, part in components(task))

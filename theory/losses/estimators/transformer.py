@@ -53,7 +53,7 @@ class Transformer:
     read_out: sp.MatrixBase
 
     def states(self, prompt: Any) -> list[Any]:
-        """The hidden state after the embedding and after each layer, for the E of Eq. (2.2)."""
+        """Return the hidden state after the embedding and after each layer, for the E of Eq. (2.2)."""
         if not isinstance(prompt, sp.MatrixBase):
             prompt = values.finite_array("prompt", prompt)
         if len(prompt.shape) != 2 or prompt.shape[0] != self.embedding.cols or prompt.shape[1] <= self.n:
@@ -67,7 +67,7 @@ class Transformer:
         return states
 
     def predict(self, prompt: Any) -> Any:
-        """One row, with a prediction for each query."""
+        """Return one row, with a prediction for each query."""
         state = self.states(prompt)[-1]
         return _like(self.read_out, state) @ state[:, self.n :]
 
@@ -98,7 +98,7 @@ def _descent_step(d: int, n: int, step: sp.Expr) -> Layer:
 
 
 def construction(model: GradientDescent, d: int, n: int) -> Transformer:
-    """A transformer of width 3d that predicts what `model` does after n examples.
+    """Return a transformer of width 3d that predicts what `model` does after n examples.
 
     Parameters
     ----------

@@ -20,7 +20,7 @@ def _complex_moments(n: Any, d: Any, most: int) -> list[Any]:
 
 
 def trace_moments(rows: sp.Expr, columns: sp.Expr, most: int) -> list[sp.Expr]:
-    """For k = 0, …, most."""
+    """Return the Wishart matrix's mean trace of the power k, for k = 0, …, most."""
     ring, n, d = sp.ring([sp.Dummy(), sp.Dummy()], sp.QQ)
     n, d = (ring(size) if size.is_Integer else x for x, size in ((n, rows), (d, columns)))
     inner = _complex_moments(n - 1, d - 1, most)

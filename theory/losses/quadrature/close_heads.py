@@ -30,7 +30,7 @@ def _clusters(heads: Heads, width: sp.Rational) -> list[Heads]:
 
 
 def _spread(cluster: Heads, step: sp.Rational) -> Heads:
-    """Heads at even steps with the same first moments Σ w·aᵏ, by Lagrange's formula."""
+    """Return heads at even steps with the same first moments Σ w·aᵏ, by Lagrange's formula."""
     if len(cluster) == 1:
         return cluster
     centre = sp.Rational(float(cluster[0][0] + cluster[-1][0]) / 2)
@@ -46,7 +46,7 @@ def _size(heads: Heads) -> float:
 
 
 def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
-    """The loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
+    """Return the loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
     size = sum(map(abs, problem.w))
     if size < _LARGE:
         return None

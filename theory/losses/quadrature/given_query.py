@@ -65,7 +65,7 @@ class _Head(NamedTuple):
 
 @lru_cache(maxsize=256)
 def _certain(D: int, depth: int) -> Array:
-    """Rows log k and z: but for a chance of exp(−depth), k of D normals exceed z."""
+    """Return rows log k and z: but for a chance of exp(−depth), k of D normals exceed z."""
     quantile = NormalDist().inv_cdf
     pairs = [(0.0, quantile(math.exp(-depth / D)) if depth > D else -quantile(-math.expm1(-depth / D)))]
     shares = np.geomspace(4 * depth / D, 0.5, 6) if 8 * depth < D else [0.0] * 6
@@ -100,7 +100,7 @@ def _rules(p: Isotropic, lengths: Array, depths: Array) -> _Rules:
 
 
 def _batches(rules: _Rules) -> Iterator[tuple[slice, list[int], int]]:
-    """Runs of lengths, with each head's rows and the columns: the most that one of those lengths needs."""
+    """Give runs of lengths, with each head's rows and the columns: the most that one of those lengths needs."""
     starts, rows, columns = [0], 0.0, 0.0
     for i, (height, width) in enumerate(zip(rules.rows.max(1).tolist(), rules.columns.tolist(), strict=True)):
         rows, columns = max(rows, height), max(columns, width)
@@ -135,14 +135,14 @@ def _head(log_t: Array, score: Array, *, is_steep: bool, is_fine: bool) -> _Head
 
 
 def _powers(p: Isotropic, missing: Array) -> tuple[Array, Array, Array]:
-    """φ^max(D − 2, 0), φ^(D − 1) and φ, from 1 − φ."""
+    """Return φ^max(D − 2, 0), φ^(D − 1) and φ, from 1 − φ."""
     missing = np.minimum(missing, 1 - EPS / 2)
     power, phi = np.exp(max(p.D - 2, 0) * np.log1p(-missing)), 1 - missing
     return power, power * phi if p.D > 1 else power, phi
 
 
 def _scatter(p: Isotropic) -> float:
-    """What multiplies E Σk²: the signal across the query, and the label noise."""
+    """Return what multiplies E Σk²: the signal across the query, and the label noise."""
     return p.s**2 * p.signal * (p.d - 1) / p.d + p.noise
 
 
@@ -151,7 +151,7 @@ def _over_z(cells: Array, weights: Array) -> Array:
 
 
 def _own_terms(p: Isotropic, axes: _Axes, missing: Array, first: Array, second: Array) -> tuple[Array, Array]:
-    """E δ, and each head's own share of the loss, from its sums over z. δ is its output less its target."""
+    """Return E δ, and each head's own share of the loss, from its sums over z. δ is its output less its target."""
     power, rest, phi = _powers(p, missing)
     mean = rest * (p.D * first - axes.own * phi)
     square = p.D * (p.D - 1.0) * first**2 * power + rest * axes.own * (axes.own * phi - 2 * p.D * first)
@@ -159,7 +159,7 @@ def _own_terms(p: Isotropic, axes: _Axes, missing: Array, first: Array, second: 
 
 
 def _cross_terms(p: Isotropic, heads: list[_Head], axes: list[_Axes], density: Array) -> Iterator[Array]:
-    """For each pair of heads in turn, the same integrand over two variables t."""
+    """Give, for each pair of heads in turn, its share of the loss as an integrand over two variables t."""
     scale = p.signal / p.d
     alive, gone, kept = ([np.ascontiguousarray(h[i].swapaxes(1, 2)) for h in heads[1:]] for i in (1, 2, 3))
     valued = [x * (p.D * k.value)[..., None] for x, k in zip(kept, axes[1:], strict=True)]
@@ -177,14 +177,14 @@ def _cross_terms(p: Isotropic, heads: list[_Head], axes: list[_Axes], density: A
 
 
 def gap(p: Isotropic) -> float:
-    """G − 1: by how much the heads miss θᵀx_q in the limit."""
+    """Return G − 1: by how much the heads miss θᵀx_q in the limit."""
     return math.fsum([*(w * (p.m + p.s**2 * a) for a, w in zip(p.a, p.w, strict=True)), -1.0])
 
 
 def _parts(
     p: Isotropic, r: Array, depths: Array, advance: Callable[[int], object] = lambda count: None
 ) -> tuple[Array, Array, Array, Array]:
-    """What the values w multiply: the targets less their limits, E δ, and the heads' and pairs' shares."""
+    """Return what the values w multiply: the targets less their limits, E δ, and the heads' and pairs' shares."""
     np.empty(_SCRATCH)  # once it has freed a block this large, glibc keeps the batches' memory: a third less time
     rules, count = _rules(p, r, depths), len(p.a)
     z = rules.z_start + rules.z_step * np.arange(rules.columns.max())
@@ -210,7 +210,7 @@ def _parts(
 
 
 def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object]) -> tuple[Array, Array]:
-    """The loss less its limit at each length of the standardised query, and the size of the terms that were summed.
+    """Return the loss less its limit at each length of the standardised query, and the size of the terms that were summed.
 
     Lengths in order are quickest. `advance` is told how many more are done.
     """
@@ -224,7 +224,7 @@ def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int],
 
 
 def excess_form(p: Isotropic, lengths: Array, depths: Array, weights: Array) -> Array:
-    """A weighted sum of `excess` for any values w: the symmetric matrix of a quadratic form in (w, G − 1)."""
+    """Return a weighted sum of `excess` for any values w: the symmetric matrix of a quadratic form in (w, G − 1)."""
     r, count, scale = lengths * p.query_scale, len(p.a), p.signal / p.d
     shifts, means, squares, crosses = _parts(p, r, depths)
     half = np.diag([*weights @ squares / 2, 0.0])
@@ -235,7 +235,7 @@ def excess_form(p: Isotropic, lengths: Array, depths: Array, weights: Array) -> 
 
 
 def work(p: Isotropic, length: float, depth: float) -> float:
-    """The floating-point operations at one length."""
+    """Return the floating-point operations at one length."""
     rules = _rules(p, np.array([length * p.query_scale]), np.array([depth]))
     rows = rules.rows[0]
     pairs = (rows.sum() ** 2 - rows @ rows) / 2

@@ -32,7 +32,7 @@ _HALVINGS = 5
 
 
 def _log_density(d: int, r: Array) -> Array:
-    """Of the chi distribution, arranged so that nothing large cancels."""
+    """Return the log density of the chi distribution, arranged so that nothing large cancels."""
     half = d / 2
     if half < 20:
         stirling = math.lgamma(half) - (half - 0.5) * math.log(half) + half - math.log(2 * math.pi) / 2
@@ -48,7 +48,7 @@ def _steepness(p: Isotropic) -> float:
 
 
 def _growth(p: Isotropic, r: Array) -> Array:
-    """The logarithm of a bound on how far the loss at r exceeds a typical one."""
+    """Return the logarithm of a bound on how far the loss at r exceeds a typical one."""
     return np.minimum(math.log(p.D), _steepness(p) * r * r) + 2 * np.log(2 + r * r / p.d)
 
 
@@ -58,14 +58,14 @@ def _node_depths(p: Isotropic, r: Array, log_weights: Array, depth: Array | floa
 
 
 def _extent(p: Isotropic, x: Array, r: Array, log_weights: Array, depth: float) -> tuple[float, float]:
-    """The nodes x just outside those that matter."""
+    """Return the nodes x just outside those that matter."""
     matter = np.flatnonzero(log_weights + _growth(p, r) > -depth - 2)
     return x[max(matter[0] - 1, 0)], x[min(matter[-1] + 1, len(x) - 1)]
 
 
 @lru_cache(maxsize=MAX_PROBLEMS)
 def _work(p: Isotropic) -> float:
-    """About how many floating-point operations the loss takes."""
+    """Estimate how many floating-point operations the loss takes."""
     if p.d > MAX_DIMENSION or p.D > MAX_EXAMPLES:
         raise Unsupported(
             f"exact_loss takes d up to {MAX_DIMENSION:,} and D up to {MAX_EXAMPLES:.0e}; use expand beyond that"
@@ -96,13 +96,16 @@ def _limit(p: Isotropic) -> float:
 
 @cache
 def _legendre(nodes: int) -> tuple[Array, Array]:
-    """The rule on [0, 1]."""
+    """Return the rule on [0, 1]."""
     x, weights = np.polynomial.legendre.leggauss(nodes)
     return (x + 1) / 2, weights / 2
 
 
 def rough_form(p: Isotropic, depth: float, nodes: int) -> Array:
-    """The loss less its floor, as a quadratic form in (w, G − 1). It has a fixed rule and no error, for searches."""
+    """Return the loss less its floor, as a quadratic form in (w, G − 1).
+
+    It has a fixed rule and no error, for searches.
+    """
     r = max(math.sqrt(p.d) - 12, 1e-100) + np.arange(79) / 3
     low, high = _extent(p, r, r, _log_density(p.d, r), depth)
     x, weights = _legendre(nodes)
@@ -115,14 +118,17 @@ def rough_form(p: Isotropic, depth: float, nodes: int) -> Array:
 
 
 def _lengths(p: Isotropic, u: Array) -> tuple[Array, Array]:
-    """r(u), and the logarithm of u's density. Below the lengths at which the weights vary, r falls ever faster."""
+    """Return r(u), and the logarithm of u's density.
+
+    Below the lengths at which the weights vary, r falls ever faster.
+    """
     rush = np.exp(-u - _RUSH) / math.sqrt(1 + _steepness(p))
     r = _BEND * np.logaddexp(0, u - rush)
     return r, _log_density(p.d, r) + np.log(_BEND * (1 + rush)) - np.logaddexp(0, rush - u)
 
 
 def _ripple(terms: Array) -> float:
-    """The error of the trapezoid rule with twice the step, which bounds this one's.
+    """Return the error of the trapezoid rule with twice the step, which bounds this one's.
 
     That is the highest Fourier coefficient of its terms. The next one guards against a lucky phase.
     """
@@ -130,7 +136,7 @@ def _ripple(terms: Array) -> float:
 
 
 def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> tuple[float, float, bool]:
-    """The excess over the limit, its error, and whether that is as small as a deeper rule could make it or need."""
+    """Return the excess over the limit, its error, and whether that is as small as a deeper rule could make it or need."""
     step, root = _STEP / _BEND, math.sqrt(p.d)
     first = (root - 12) / _BEND if root > 13 else -_RUSH - 4 - math.log1p(_steepness(p)) / 2
     u = first + step * np.arange(((root + 14) / _BEND - first) // step)
@@ -160,7 +166,7 @@ def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> t
 
 
 def loss(p: Isotropic) -> tuple[float, float]:
-    """The loss and a bound on its error."""
+    """Return the loss and a bound on its error."""
     check_size(p)
     limit = _limit(p)
     magnified = sum(map(abs, p.w)) ** 2 if min(p.w) < 0 < max(p.w) else 0.0  # a rule's error, by the cancelling
