@@ -86,7 +86,7 @@ class Averaging:
 
     def _in_turn(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
         """Average over each letter before those that its law mentions."""
-        while present := [z for z in laws if z in letters_of(expression)]:
+        while present := list(filter(letters_of(expression).__contains__, laws)):
             waiting = set()
             for z in present:
                 found = _mentioned(laws[z])

@@ -62,6 +62,15 @@ def _term_count(array: DomainMatrix) -> int:
     return sum(len(x) if array.domain.is_PolynomialRing else 1 for x in array.iter_values())
 
 
+def _check_invertible(array: DomainMatrix) -> None:
+    size, count = array.shape[0], len(getattr(array.domain, "symbols", ()))
+    if count > _SYMBOLIC_INVERSE.get(size, 0) and not array.is_diagonal:
+        raise Unsupported(
+            f"the inverse of a full {size}×{size} matrix with {count} symbols is too long to write out; "
+            "give numbers with .subs, write the matrix as sp.MatrixSymbol, or use simulate"
+        )
+
+
 def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
     """List expressions that are all positive exactly when real eigenvalues are: the trace, …, the determinant."""
     if matrix.is_diagonal():
@@ -122,15 +131,10 @@ class _Evaluator:
         scale, array = self.matrix(node)
         if self.in_balls:
             return scale ** array.nrows() * _as_float(array.det())
-        size, count = array.shape[0], len(getattr(array.domain, "symbols", ()))
         if array.is_diagonal:
             return sp.Mul(*(sp.factor(scale * array.domain.to_sympy(x)) for x in array.diagonal()))
-        if count > _SYMBOLIC_INVERSE.get(size, 0):
-            raise Unsupported(
-                f"the inverse of a full {size}×{size} matrix with {count} symbols is too long to write out; "
-                "give numbers with .subs, write the matrix as sp.MatrixSymbol, or use simulate"
-            )
-        return (-scale) ** size * array.domain.to_sympy(array.charpoly()[-1])
+        _check_invertible(array)
+        return (-scale) ** array.shape[0] * array.domain.to_sympy(array.charpoly()[-1])
 
     def _matrix(self, node: sp.MatrixExpr) -> Scaled:
         if node.is_MatMul:
@@ -167,7 +171,7 @@ class _Evaluator:
         return scale, row if is_row else row.transpose()
 
     def _trace(self, node: sp.MatrixExpr) -> sp.Expr:
-        """The trace of a product is the inner product of its halves, which many words share."""
+        """Take a product's trace as the inner product of its halves, which many words share."""
         if node.is_MatMul and (half := len(node.args) // 2) and all(x.is_Matrix for x in node.args):
             scale, array = self._times(self.flat(node.args[:half], True), self.flat(node.args[half:], False))
         else:
@@ -190,6 +194,8 @@ class _Evaluator:
 
     def _is_definite(self, node: sp.MatrixExpr) -> sp.Basic:
         scale, array = self.matrix(node)
+        if not self.in_balls:
+            _check_invertible(array)
         if not (self.in_balls and scale.is_number):
             return sp.And(*(x > 0 for x in eigenvalue_sums(self.explicit(node))))
         return sp.S(all(x * (-1) ** k > 0 for k, x in enumerate((array * _ball(scale)).charpoly().coeffs()[::-1])))

@@ -134,7 +134,7 @@ def _determinant(matrix: Sum) -> sp.Expr:
 
 @lru_cache(maxsize=4096)
 def _partial_fractions(run: Word, variable: Letter) -> Sum:
-    """Return the partial fractions of a product of powers of one symbol and of inverses of its irreducible polynomials."""
+    """Return the partial fractions of powers of one symbol, times inverses of its irreducible polynomials."""
     power = sum((x.power for x in run if not isinstance(x.base, Sum)), sp.S.Zero)
     whole = sp.floor(power)
     counts = {as_sum(variable): -whole} if whole < 0 else {}
@@ -311,7 +311,7 @@ def as_scalars(
     symmetric: Collection[sp.MatrixSymbol] = (),
     definite: Collection[sp.MatrixSymbol] = (),
 ) -> tuple[list[sp.Basic], dict[sp.Symbol, sp.Expr]]:
-    """Return the expressions with a new real symbol for each distinct trace or determinant, and what those symbols mean.
+    """Return the expressions with a new real symbol for each distinct trace or determinant, and what those mean.
 
     A difference that is 0 in those symbols is 0 for all matrices of every size, wherever the inverses in it exist and
     its roots are real. `symmetric` are the symbols that equal their transposes, and

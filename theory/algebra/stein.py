@@ -148,12 +148,15 @@ def averaged(terms: Terms, laws: Mapping[sp.MatrixSymbol, Law]) -> sp.Expr:
     """Average a polynomial in traces over some letters. The scalars in their laws must hold none of these letters."""
     moments = _Moments(dict(sorted(laws.items(), key=lambda pair: pair[0].cols != 1)))  # vectors leave fewer terms
     alphabet, like = moments.alphabet, dict[sp.Expr, list[sp.Expr]]()
+    holds_trace = cache(lambda x: x.has(Invariant))
     products = [(moments.spelt(monomial), coefficient) for monomial, coefficient in terms.items()]
 
     @cache
     def value(words: Product) -> tuple[sp.Expr, sp.Expr]:
         """Split a product into its scalars and its traces."""
-        return sp.Mul(*map(alphabet.value, words)).as_independent(Invariant, as_Add=False)
+        factors = [x for word in words for x in sp.Mul.make_args(alphabet.value(word))]
+        traces, scalars = sp.sift(factors, holds_trace, binary=True)
+        return sp.Mul(*scalars), sp.Mul(*traces)
 
     for product, coefficient in products:
         sums: dict[sp.Expr, list[sp.Expr]] = {}

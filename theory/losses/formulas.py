@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from theory.algebra import cumulants, sums
+from theory.algebra import cumulants, explicit, sums
 from theory.algebra.polynomials import degree, in_letters, letters_of
 from theory.algebra.reading import read_scalar
 from theory.losses import scalar_layers
@@ -73,6 +73,7 @@ def written_for(model: Any, task: Task | SparseTask) -> tuple[Setting, sp.Expr]:
         )
     setting = Setting.of(with_gaussian_prior(task))
     X, y = _data(setting.task.d)
+    model = with_entries(model, lambda x: explicit.lettered(x, setting.given))  # lest SymPy multiply their entries
     return setting, sp.S(model._formula(X, y, setting.query))
 
 

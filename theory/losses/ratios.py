@@ -38,7 +38,7 @@ def _atom(name: str, *heads: int) -> PolyElement:
 
 
 def _splits(powers: Powers) -> Iterator[tuple[int, Powers, Powers]]:
-    """Yield the block of a set partition that holds the first factor, and the rest, after the number of ways to choose it."""
+    """Yield the number of ways to choose a block that holds the first factor, that block, and the rest."""
     first = next(i for i, n in enumerate(powers) if n)
     others = [n - (i == first) for i, n in enumerate(powers)]
     for rest in product(*(range(n + 1) for n in others)):

@@ -122,7 +122,7 @@ _LIMIT_RULES = [Rule((Ridge,), _TASKS, _LAW, _marchenko_pastur)]
 
 
 def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
-    """Return Ridge's loss as the dimension and the number of examples grow at the task's ratio, by the Marchenko–Pastur law.
+    """Return ridge's loss as d and the number of examples grow at the task's ratio, by the Marchenko–Pastur law.
 
     Parameters
     ----------

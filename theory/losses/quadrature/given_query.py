@@ -210,7 +210,7 @@ def _parts(
 
 
 def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object]) -> tuple[Array, Array]:
-    """Return the loss less its limit at each length of the standardised query, and the size of the terms that were summed.
+    """Return the loss less its limit at each length of the standardised query, and the size of the summed terms.
 
     Lengths in order are quickest. `advance` is told how many more are done.
     """

@@ -136,7 +136,7 @@ def _ripple(terms: Array) -> float:
 
 
 def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> tuple[float, float, bool]:
-    """Return the excess over the limit, its error, and whether that is as small as a deeper rule could make it or need."""
+    """Return the excess over the limit, its error, and whether that is as small as it can or need be."""
     step, root = _STEP / _BEND, math.sqrt(p.d)
     first = (root - 12) / _BEND if root > 13 else -_RUSH - 4 - math.log1p(_steepness(p)) / 2
     u = first + step * np.arange(((root + 14) / _BEND - first) // step)
