@@ -24,7 +24,7 @@ from theory.models.errors import BadInput
 from theory.models.nodes import Selector, SmallestEigenvalue
 
 DIGITS = abstract.DIGITS
-MAX_PRODUCTS = 200_000  # of terms in the symbols of explicit matrices, which take some seconds
+MAX_PRODUCTS = 40_000  # of terms in the symbols of explicit matrices, which take some seconds
 _CARRIED_BITS = 1000
 _CANCELLED = sp.Float("1e-200")  # what is left of a sum that is 0, at that precision
 _EXACT_BITS = 4000  # of a matrix's size times its common denominator

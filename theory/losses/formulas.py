@@ -69,7 +69,8 @@ def written_for(model: Any, task: Task | SparseTask) -> tuple[Setting, sp.Expr]:
         raise Unsupported(
             f"the fit has the degree {depth} in XᵀX (a step adds 1, and each B ≠ 0 triples what the later layers add). "
             f"The limit is {MAX_DEPTH}. For scalar layers on isotropic Gaussian examples it is "
-            f"{scalar_layers.MAX_DEGREE}, or {scalar_layers.MAX_SYMBOLIC_DEGREE} with a symbolic d or D"
+            f"{scalar_layers.MAX_DEGREE}, or {scalar_layers.MAX_SYMBOLIC_DEGREE} with a symbolic d or D, "
+            f"with up to {scalar_layers.MAX_TERMS} terms in their symbols"
         )
     setting = Setting.of(with_gaussian_prior(task))
     X, y = _data(setting.task.d)

@@ -68,7 +68,7 @@ def test_one_layer_is_linear_attention():
     [
         (stack(*STEPS), Task(2, 6, prior_mean=[0.5, -1], **SKEWED)),
         (stack(STEPS[0], 0.3, STEPS[1]), SparseTask(2, 1, 12, noise_std=0.5, covariance=[2, 0.5])),
-        (stack((0.3, STEPS[1]), 0.4), Task(2, 12, **SKEWED)),
+        (stack((0.3, STEPS[1]), 0.4), Task(2, 12)),
         (stack(0.2, 0.3), Task(2, 5, local_std=0.5, features="uniform")),
     ],
 )
