@@ -17,6 +17,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 from sympy.printing.printer import Printer
 
 from theory.algebra import balls
+from theory.algebra.evaluation import precise
 from theory.algebra.normal import shortened
 from theory.losses.series import where_defined
 from theory.losses.setting import covariance_symbols
@@ -215,5 +216,6 @@ def from_closed_form(expression: sp.Expr, task: AnyTask | None = None) -> ExactL
         return ExactLoss(None, 0.0, expression, noise_symbols(task), frozenset(covariance_symbols(task)), task)
     if expression.free_symbols:
         return ExactLoss(None, 0.0, expression)
-    value = float(expression.evalf(20, maxn=1000))
+    number = precise(expression, {}, 20)
+    value = float(expression if number is None else number)
     return ExactLoss(value, math.ulp(value) if math.isfinite(value) and expression != 0 else 0.0, expression)

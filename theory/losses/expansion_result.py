@@ -13,6 +13,7 @@ from sympy.printing.printer import Printer
 
 from theory.algebra import calculus
 from theory.algebra.tidy import compact, log_derivative
+from theory.losses.exact_result import from_closed_form
 from theory.losses.series import Series, Terms, summed
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Unsupported, values
@@ -174,7 +175,7 @@ class Expansion(LikeExpression[sp.Expr]):
     def __float__(self) -> float:
         if names := sorted(map(str, self.expr.free_symbols | self.conditions.free_symbols)):
             raise Unsupported(f"this loss still has the symbols {', '.join(names)}; give them values with .subs")
-        return float(self.expr)
+        return float(from_closed_form(self.expr))
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
         if isinstance(other, Expansion):

@@ -43,6 +43,7 @@ class Moment(LikeExpression[sp.Expr]):
     conditions: Boolean = sp.true
     _symmetric: frozenset[sp.MatrixSymbol] = frozenset()
     _symbols: frozenset[sp.Basic] = frozenset()  # of the formula that was averaged
+    _domain: Boolean = sp.true
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -130,4 +131,6 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
     if conditions == sp.false:
         raise Unsupported("an integral that this expectation needs diverges")
     symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians - {x.args[1] for x in expression.atoms(*TOTALS)}
-    return Moment(found, conditions, frozenset(definite_symbols(z.covariance for z in gaussians)), frozenset(symbols))
+    covariances = [z.covariance for z in gaussians]
+    domain = sp.And(*(sp.Ge(x, 0) for x in covariances if not x.has(sp.MatrixExpr, *RANDOM)))
+    return Moment(found, conditions, frozenset(definite_symbols(covariances)), frozenset(symbols), domain)

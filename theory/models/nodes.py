@@ -87,6 +87,7 @@ class Gaussian(_Random, sp.MatrixSymbol):
     def __new__(cls, name: str, shape: Any = None, *, covariance: Any = 1, mean: Any = 0) -> Any:
         if not isinstance(name, str) or not name:
             raise BadInput(f"a Gaussian's name must be text, got {values.shown(name)}")
+        _check_random_variance(name, covariance)
         if shape is None:
             variance = values.nonnegative("covariance", as_number(covariance))
             return GaussianNumber.of(name, variance, values.scalar("mean", as_number(mean)))
@@ -108,6 +109,15 @@ class Gaussian(_Random, sp.MatrixSymbol):
 
 
 RANDOM = (Gaussian, GaussianNumber)
+
+
+def _check_random_variance(name: str, variance: object) -> None:
+    """Refuse one that random numbers may make negative. Other symbols and traces are taken to be positive."""
+    if isinstance(variance, sp.Expr) and not variance.is_Matrix and variance.has(GaussianNumber):
+        numbers = {x: sp.Dummy(real=True, nonzero=True) for x in variance.atoms(GaussianNumber)}
+        others = {x: sp.Dummy(positive=True) for x in variance.atoms(sp.Symbol, sp.Trace)}
+        if variance.xreplace(others | numbers).is_nonnegative is not True:
+            raise BadInput(f"the variance of {name} is random and may be negative; write it as a square")
 
 
 def as_number(value: Any) -> Any:

@@ -54,6 +54,11 @@ class LikeExpression(Generic[Result]):
         """These matrix symbols are covariances."""
         raise NotImplementedError
 
+    @property
+    def _domain(self) -> Any:
+        """Return the condition under which the question makes sense at all."""
+        return task_domain(self._task) if self._task else sp.true
+
     def _sympy_(self) -> sp.Expr:
         raise NotImplementedError
 
@@ -114,7 +119,7 @@ class LikeExpression(Generic[Result]):
         for name in point:
             if name not in known:
                 raise values.unknown("symbol", name, known)
-        expression, conditions = self._sympy_(), self.conditions & (task_domain(self._task) if self._task else True)
+        expression, conditions = self._sympy_(), self.conditions & self._domain
         for symbol in self._symmetric:
             values.covariance(symbol.name, point.get(symbol.name, 1))
         if expression.is_Matrix or any(x.is_Matrix for x in known.values()):

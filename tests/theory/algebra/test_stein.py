@@ -93,6 +93,10 @@ def test_bad_arguments_name_their_cause():
         expect(z, over=A)
     with pytest.raises(BadInput, match="must be a vector of length"):
         Gaussian("x", 2, mean=[1, 2, 3])
+    with pytest.raises(BadInput, match="may be negative"):
+        Gaussian("t", covariance=z)
+    with pytest.raises(BadInput, match="s >= 0"):
+        expect(Gaussian("t", covariance=sp.Symbol("s")) ** 2).evaluate(s=-1)
 
 
 @pytest.mark.parametrize(
