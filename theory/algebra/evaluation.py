@@ -196,7 +196,7 @@ def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any],
     result = np.zeros(math.prod(shape), float if digits is None else object)
     accurate, inside, mask = np.zeros((3, len(result)), bool)
 
-    def part(name: str, where: slice | int) -> Any:
+    def part(name: str, where: slice | np.integer) -> Any:
         return np.broadcast_to(arrays[name], shape).flat[where] if arrays[name].shape else arrays[name]
 
     for piece in (slice(start, start + _PIECE) for start in range(0, len(result), _PIECE)):

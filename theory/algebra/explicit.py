@@ -89,7 +89,7 @@ class _Evaluator:
 
     def _held(self, matrix: sp.MatrixBase) -> Scaled:
         if self.in_balls:
-            return sp.S.One, flint.arb_mat(*matrix.shape, [_ball(x) for x in matrix])
+            return sp.S.One, flint.arb_mat(matrix.rows, matrix.cols, [_ball(x) for x in matrix])
         field = DomainMatrix.from_Matrix(matrix, fmt="sparse" if matrix.is_diagonal() else "dense").to_field()
         scale, whole = field.clear_denoms(convert=True) if field.domain.has_assoc_Ring else (None, field)
         return sp.S.One if scale is None else 1 / scale.to_sympy(), whole

@@ -20,8 +20,9 @@ MAX_INDICES = 6  # in one product of sums, whose partitions are 203
 _FREE_INDICES = ("i", "j", "k", "l")
 
 
-def _contracted(body: sp.Expr, index: sp.Symbol, size: sp.Expr, data: Callable[..., sp.MatrixExpr]) -> sp.Expr:
+def _contracted(total: nodes.Total, data: Callable[..., sp.MatrixExpr]) -> sp.Expr:
     """Member i is Zᵀe for the unit vector e, and the sum of eeᵀ is I. That is Stein's rule for e ~ N(0, I)."""
+    body, index, size = total.args
     e = sp.MatrixSymbol(f"#e{index}", size, 1)
     rows = {x: data(x, size).T * e for x in members_in(body, index)}
     body = body.xreplace({x: row if x.is_Matrix else sp.Trace(row) for x, row in rows.items()})
@@ -39,7 +40,7 @@ def _contracted(body: sp.Expr, index: sp.Symbol, size: sp.Expr, data: Callable[.
 
 def in_data_matrices(expression: sp.Expr, data: Callable[..., sp.MatrixExpr]) -> sp.Expr:
     """Write each sum as a product of the matrices that `data(member, count)` gives, whose rows are the members."""
-    return sp.bottom_up(expression, lambda x: _contracted(*x.args, data) if isinstance(x, TOTALS) else x)
+    return sp.bottom_up(expression, lambda x: _contracted(x, data) if isinstance(x, TOTALS) else x)
 
 
 def in_rows(scalar: sp.Expr, rows: dict[sp.MatrixSymbol, sp.Expr], size: sp.Expr) -> sp.Expr:

@@ -62,7 +62,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     _task: AnyTask | None = None
 
     @property
-    def conditions(self) -> Boolean:  # type: ignore[override]
+    def conditions(self) -> Boolean:
         """Say where the closed form holds."""
         return where_defined(self._sympy_())[1]
 
