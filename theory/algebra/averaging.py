@@ -214,6 +214,6 @@ class Averaging:
                 )
                 plain = (spare - 2) * plain + _polynomial(paired, {K: Law(Sum((), P.shape), P, P)}) / 2
             divisor = {1: spare - 1, 2: spare * (spare - 1) * (spare - 3)}.get(order or 0, 1)
-            self.margins.append(spare + 1 - 2 * order if order else sp.S.One)
+            self.margins.append(spare + 1 - 2 * (order or 0))  # even where it cancels, the inverse has to exist
             result += coefficient * (plain / divisor if order else _polynomial(product, {Z: law}))
         return result
