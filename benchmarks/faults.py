@@ -110,8 +110,8 @@ FAULTS = [
     Fault(
         "theory",
         "margin of an inverse",
-        "spare + 1 - 2 * order if",
-        "spare + 2 - 2 * order if",
+        "spare + 1 - 2 * (order",
+        "spare + 2 - 2 * (order",
         "theory/test_averaging",
     ),
     Fault("theory", "coincidences miscounted", "size - len(met) - k for", "size - k for", "theory/test_sums"),

@@ -125,8 +125,13 @@ def test_equal_predictors_get_equal_answers_and_equal_refusals(seed):
 def test_descent_takes_any_covariance_and_least_squares_has_a_series():
     task = Task(d, D, covariance=H)
     assert exact_loss(GradientDescent(a, 2), task) == exact_loss(LinearStack([Layer(a)] * 2), task)
-    series = expand(OLS(), Task(d, D, noise_std=1), 2).coefficients
-    assert list(map(sp.factor, series)) == [1, d, d * (d + 1)]
+    typed = Model(x_q.T * (X.T * X) ** -1 * X.T * y)
+    for model in (OLS(), typed):
+        assert list(map(sp.factor, expand(model, Task(d, D, noise_std=1), 2).coefficients)) == [1, d, d * (d + 1)]
+    assert exact_loss(typed, Task(3, 3)) == 0
+    for task in (Task(3, 2), Task(3, 4, noise_std=1)):
+        with pytest.raises(Unsupported):
+            exact_loss(typed, task)
 
 
 @pytest.mark.parametrize(

@@ -131,4 +131,4 @@ def test_what_is_not_derived_is_declined(route, model, task, cause):
 
 def test_too_many_symbols_in_matrices_are_refused():
     with pytest.raises(Unsupported, match="too many symbols"):
-        exact_loss(stack(*(sp.Matrix(8, 8, sp.symbols(f"{x}:64")) for x in "ab")), Task(8, 5))
+        exact_loss(stack(*(sp.Matrix(5, 5, sp.symbols(f"{x}:25")) for x in "abc")), Task(5, 5))
