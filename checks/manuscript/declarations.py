@@ -208,7 +208,8 @@ def with_loss(head: Text, folder: Path, file: str, notation: Notation) -> Notati
         raise BadInput(f"{file} lies outside the manuscript's folder")
     document = documents.read(path)
     if (loss := closed_form(document.model, document.task)) is not None:
-        loss, conditions = where_defined(loss)
+        loss, regime = sp.piecewise_fold(loss).args[0] if loss.has(sp.Piecewise) else (loss, sp.true)
+        conditions = regime & where_defined(loss)[1]
     else:
         series = expand(document.model, document.task)
         loss, conditions = series.expr + remainders.term(False, 1 / document.task.D, 0), series.conditions

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, islice, product
+from itertools import combinations, product
 from typing import Any
 
 import sympy as sp
@@ -131,6 +131,7 @@ class _Weighing:
     notation: Notation
     trial: Trial
     steps: list[Step]  # one for each reading, the likeliest first
+    unlikely: list[Step]  # readings that average over a Gaussian which also stands outside; they can only confirm
     is_complete: bool  # whether these are all the readings
     found: Finding
 
@@ -173,6 +174,11 @@ class _Weighing:
                 errors.append(error)
         if len(errors) == len(self.steps):
             raise errors[0]
+        for step in self.unlikely:
+            with contextlib.suppress(BadInput):
+                step = self._signed(_under(step, hypotheses), is_generous=is_generous)
+                if step.is_closed and (outcome := self._outcome(step)):
+                    yield step, outcome
 
     def _confirmed(self, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
         assumptions = [x.text for x in hypotheses]
@@ -202,7 +208,7 @@ class _Weighing:
         is_claim = doubt is None or _sides(self.steps[0]).has(*nodes.MEANS)  # no hypothesis may confirm itself
         options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
         for extra in dict.fromkeys(map(tuple, options)):
-            with contextlib.suppress(*([BadInput] if extra or doubt else [])):
+            try:
                 for step, outcome in self._attempts([*certain, *extra]):
                     if outcome and (pair := self._must_differ(step)):
                         return self._says(INCONCLUSIVE, f"it holds only if {pair}, which its sentence does not say")
@@ -212,6 +218,11 @@ class _Weighing:
                         said = " and ".join(x.text for x in extra)
                         return self._says(INCONCLUSIVE, f"it holds if {said}, which the text says only elsewhere")
                     undecided += [outcome.headline] if outcome.verdict == INCONCLUSIVE else []
+            except BadInput as error:
+                if not (extra or doubt):
+                    raise
+                if all(x.is_near for x in extra):  # those from far apart may well contradict each other
+                    undecided.append(f"it could not be judged under the hypotheses nearby: {error}")
             if undecided and doubt is None:
                 return self._says(INCONCLUSIVE, undecided[0])
         if doubt:
@@ -293,10 +304,12 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
     chain = [x.expr for x in likeliest(statement.sides, notation)]
     pairs = product(left.found, right.found)
     steps = [Step(a, SIGNS[sign.text], b, growing=notation.growing, symbols=notation.gaussians) for a, b in pairs]
-    variants = {_sides(x): x for step in steps for x in (_conditioned(step, [*chain, *_sides(step)]), step)}
+    variants = {_sides(x): x for step in steps for x in [_conditioned(step, [*chain, *_sides(step)])]}
     is_complete = left.is_complete and right.is_complete and len(variants) <= MAX_READINGS
     notation = replace(notation, spellings={**left.spellings, **right.spellings, **notation.spellings})
-    weighing = _Weighing(statement, notation, trial, list(islice(variants.values(), MAX_READINGS)), is_complete, found)
+    unlikely = [x for x in steps if _sides(x) not in variants][:MAX_READINGS]
+    likely = list(variants.values())[:MAX_READINGS]
+    weighing = _Weighing(statement, notation, trial, likely, unlikely, is_complete, found)
     doubt = next(doubts.of_step(statement, k, steps[0], notation), None)
     try:
         found = within(MAX_STEPS, lambda: weighing.verdict(doubt))
