@@ -28,6 +28,7 @@ from theory.plumbing.progress import progress
 
 MAX_CLAIMS = 1000
 _INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors", "preamble", "symbols")
+_IMPLIED = {"rival": "beats", "at": "optimal", "formula": KINDS[0], "symbols": "holds"}  # where no kind is given
 _SETTING = ("model", "task")
 _KEYS_OF = {
     "beats": ("rival", *_SETTING),
@@ -50,7 +51,7 @@ def _text(table: dict[str, Any], key: str, default: str = "") -> str:
 
 
 def _kind(table: dict[str, Any]) -> str:
-    usual = "beats" if "rival" in table else "optimal" if "at" in table else KINDS[0]
+    usual = next((kind for key, kind in _IMPLIED.items() if key in table), KINDS[0])
     return values.choice("kind", str(table.get("kind", usual)).lower(), _KEYS_OF)
 
 

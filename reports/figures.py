@@ -115,10 +115,9 @@ def files(path: Path) -> list[Path]:
     return [path] if is_stream(path) else [path, path.with_suffix(".csv")]
 
 
-def write(plot: Plot, path: Path, leave: Permit | None = None, kind: str | None = None) -> list[Path]:
+def write(plot: Plot, path: Path, leave: Permit, kind: str | None = None) -> list[Path]:
     """Write the figure, by default in the format of the path's suffix, and its data as CSV."""
     paths = files(path)
-    leave = leave or permit(named=paths[:1], unnamed=paths[1:])
     contents: list[bytes | str] = [saved(plot.ax, kind or path.suffix[1:].lower() or "pdf"), to_csv(plot.data)]
     for file, content in zip(paths, contents, strict=False):
         leave.write(file, content)

@@ -177,6 +177,10 @@ def test_each_claim_inherits_only_the_keys_and_values_that_it_can_use(saved):
     assert verdicts(path) == ["confirmed"] * 3
 
 
+def test_symbols_imply_the_kind(saved):
+    assert verdicts(saved("statement = 'tr(A) = tr(A^T)'\nsymbols.A = 'matrix'")) == ["confirmed"]
+
+
 def test_verify_takes_a_preamble():
     macros, task = r"\def\spare{(D - d - 1)}", Task(d, D, noise_std=1)
     assert verify(r"1 + \frac{d}{\spare}", OLS(), task, {d: 3, D: 10}, kind="exact", preamble=macros)

@@ -86,7 +86,7 @@ def test_a_matrix_in_a_grid_is_refused_with_the_way_round():
 
 @pytest.mark.parametrize(("suffix", "start"), [("pdf", b"%PDF"), ("svg", b"<?xml"), ("png", b"\x89PNG")])
 def test_a_figure_is_written_with_its_data(tmp_path, suffix, start):
-    image, data = figures.write(catalogue.figure("train-heads")[0], tmp_path / f"f.{suffix}")
+    image, data = figures.write(catalogue.figure("train-heads")[0], *figures.destination("f", str(tmp_path), suffix))
     assert image.read_bytes().startswith(start)
     assert 0.18983 in pd.read_csv(data).paper.tolist()
 
