@@ -127,8 +127,8 @@ def plot_landscape(
     Examples
     --------
     >>> from theory import OLS, Task
-    >>> plot_landscape(OLS(), Task(3, 10), {"D": [10, 16], "noise_std": [1, 2]}).data.exact.tolist()
-    [1.5, 6.0, 1.25, 5.0]
+    >>> plot_landscape(OLS(), Task(3, 10), {"D": [10, 16], "noise_std": [1, 2]}).data.formula.tolist()
+    [1.3, 5.2, 1.1875, 4.75]
     """
     with canvas(ax) as ax:
         plane = _plane(model, task, grid, order)

@@ -189,9 +189,11 @@ def test_loss_says_why_a_route_declines(run):
 
 
 def test_sweep_and_optimum_on_a_mixture(run):
-    _, out, err = run("sweep f.toml --prompts 2000", f"model = 'ols'\n{MIXTURE}[grid]\nD = 13\nnoise_std = [1, 2]")
-    assert [(float(x["exact"]), x["formula"]) for x in csv.DictReader(io.StringIO(out))] == [(1.2, ""), (4.8, "")]
-    assert err.startswith("formula: none at 2 of 2 points")
+    _, out, _ = run("sweep f.toml --prompts 2000", f"model = 'ols'\n{MIXTURE}[grid]\nD = 13\nnoise_std = [1, 2]")
+    found = [float(x[route]) for x in csv.DictReader(io.StringIO(out)) for route in ("exact", "formula")]
+    assert found == pytest.approx([1.2, 15 / 13, 4.8, 60 / 13])  # σ²(1 + d/(D − d − 1)), and σ²(1 + d/D)
+    lasso = f"model = {{ estimator = 'lasso', penalty = 1 }}\n{MIXTURE}[grid]\nD = 13"
+    assert run("sweep f.toml --prompts 200", lasso)[2].startswith("formula: none at 1 of 1 points")
     linear = "model = { heads = [{ A = 'a', v = 1 }], activation = 'linear' }\n"
     best = json.loads(run("optimum --model f.toml -D 8 --exact --json", linear + MIXTURE)[1])
     assert best["at"]["a"] == pytest.approx(8 / (8 + 3 + 2 * 2.5 / 5))  # D/(D + d + 1 + d·Eσ²/E‖θ‖²)
