@@ -143,10 +143,15 @@ def simulations(
 
 
 def simulated(models: Sequence[Predictor], task: AnyTask, trial: Trial, prompts: int, method: str = "auto") -> Figure:
-    """Measure by one simulation. An extreme prompt can make it unreliable, which a longer run dilutes."""
+    """Measure by one simulation."""
     run = partial(trial.remembering, montecarlo.compare if models[1:] else montecarlo.simulate, *models, task)
+    return until_reliable(lambda count: run(count, trial.seed, method), prompts, trial)
+
+
+def until_reliable(run: Callable[[int], Estimate], count: int, trial: Trial) -> Figure:
+    """Measure by a run of this length. An extreme draw can make it unreliable, which a longer run dilutes."""
     for growth in (1, 2, 4, 16):
-        if (estimate := run(growth * prompts, trial.seed, method)).reliable or math.isinf(estimate.mean):
+        if (estimate := run(growth * count)).reliable or math.isinf(estimate.mean):
             break
     return replace(_from_estimate(estimate, trial.threshold()), tests=1)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reports import sparse_plots
+from reports import pretraining, sparse_plots
 from reports.formats import to_csv
 from reports.maps import plot_error_map, plot_landscape
 from reports.plots import plot_loss
@@ -85,6 +85,11 @@ FIGURES = {
     "chen-1b": Picture(
         sparse_plots.baselines,
         "The baselines of Figure 1b of Chen et al., at d = 16, s = 4 and σ = 0.1.",
+    ),
+    "double-descent": Picture(
+        pretraining.double_descent,
+        "The loss of a linear layer after τd² prompts, beside the limit of Lu et al. Here D = 2d and σ² = 0.1, and "
+        "the pool has 2d weight vectors. A hollow point has no reliable error bar.",
     ),
     "regimes": Picture(
         sparse_plots.regimes,
