@@ -17,8 +17,9 @@ def _positive(margin: sp.Expr) -> Boolean:
 
 
 def all_positive(margins: list[sp.Expr]) -> Boolean:
-    """Say that every margin is positive. Of two that differ by a number, the smaller says it all."""
-    least = [x for x in margins if not any((gap := x - y).is_number and gap > 0 for y in margins)]
+    """Say that every margin is positive. Of two that differ by a number once scaled, the smaller says it all."""
+    scaled = {x: x / (x.as_coeff_Add()[1].primitive()[0] or 1) for x in margins}
+    least = [x for x in margins if not any((gap := scaled[x] - y).is_number and gap > 0 for y in scaled.values())]
     return sp.And(*map(_positive, least))
 
 

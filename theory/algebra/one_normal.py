@@ -10,9 +10,15 @@ from theory.models import Unsupported
 
 VALUE = sp.Dummy("u", real=True)
 DEVIATION = sp.Dummy("s", positive=True)
-_STANDARD = sp.Symbol("zeta", real=True)
+_STANDARD = sp.Dummy("zeta", real=True)
 _SIZE = sp.Dummy("size", positive=True)
 _TAME = (sp.tanh, sp.erf, sp.atan, sp.sin, sp.cos, sp.Abs, sp.sign, sp.Heaviside, sp.Piecewise)
+
+
+class NormalIntegral(sp.Integral):
+    """An integral that SymPy does not take for a number, or it would work it out whenever it wonders about a sign."""
+
+    is_number = False
 
 
 def _density(z: sp.Expr) -> sp.Expr:
@@ -80,4 +86,4 @@ def hermite_moment(function: sp.Expr, order: int, mean: sp.Expr) -> sp.Expr:
     body = function.xreplace({VALUE: mean + DEVIATION * _STANDARD}) * sp.hermite_prob(order, _STANDARD)
     if body.xreplace({_STANDARD: -_STANDARD}) == -body:
         return sp.S.Zero
-    return sp.Integral(body * _density(_STANDARD), (_STANDARD, -sp.oo, sp.oo)) / DEVIATION**order
+    return NormalIntegral(body * _density(_STANDARD), (_STANDARD, -sp.oo, sp.oo)) / DEVIATION**order

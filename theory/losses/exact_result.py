@@ -113,8 +113,8 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         value = operation(a._value, b._value)
         if not math.isfinite(value):
             return ExactLoss(value, 0.0)
-        with balls.precision(128):
-            error = (operation(a._ball, b._ball) - value).abs_upper()
+        with balls.precision(128):  # each operation is monotone in each operand here, so the ends bound the rest
+            error = max((operation(x, y) - value).abs_upper() for x in a._ends for y in b._ends)
         return ExactLoss(value, 0.0 if error.is_zero() else math.nextafter(float(error), math.inf))
 
     def _compared(self, operation: Operation, other: object) -> bool | Boolean:
@@ -163,8 +163,9 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         return self.error == 0 or bool(self.expr is not None and self.expr.is_Integer and abs(self.expr) < 2**53)
 
     @property
-    def _ball(self) -> balls.Ball:
-        return arb(min(float(self), sys.float_info.max), 0 if self._is_sharp else self.error)  # x/∞ is finite
+    def _ends(self) -> list[balls.Ball]:
+        middle = arb(min(float(self), sys.float_info.max))  # x/∞ is finite
+        return [middle] if self._is_sharp else [middle - self.error, middle + self.error]
 
     def _formula(self) -> Formula:
         return write([self._sympy_()], self._noise)[0]

@@ -123,8 +123,9 @@ def excess_risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
     try:
         risk, conditions = loss_and_conditions(model, task)
     except Unsupported as error:
-        raise Unsupported(f"this loss has no closed form here: {error}; use simulate") from None
+        remedy = "" if str(error).endswith("simulate") else "; use simulate"
+        raise Unsupported(f"this loss has no closed form here: {error}{remedy}") from None
     risk, conditions = (x.xreplace({SIZE: with_gaussian_prior(task).D}) for x in (risk, conditions))
     if conditions == sp.false:
-        raise Unsupported("an integral in this loss diverges, so the mean loss is likely infinite")
+        raise Unsupported("an integral in this loss diverges, so the mean loss is likely infinite or undefined")
     return sp.Piecewise((risk, conditions))

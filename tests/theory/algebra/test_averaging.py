@@ -148,6 +148,10 @@ def test_conditions_exclude_where_the_mean_is_missing_or_another(formula, inside
         moment.evaluate(outside)
 
 
+def test_a_parameter_is_not_taken_for_the_variable_of_an_integral():
+    assert expect(sp.cos(sp.Symbol("zeta", real=True) * z)).evaluate(zeta=2) == pytest.approx(np.exp(-2))
+
+
 def test_a_pole_that_can_be_integrated():
     assert float(expect(1 / sp.sqrt(sp.Abs(z)))) == pytest.approx(special.gamma(0.25) / 2**0.25 / np.pi**0.5)
 

@@ -2,8 +2,10 @@
 
 import random
 
+import numpy as np
 import pytest
 import sympy as sp
+from scipy import stats
 from sympy import Trace
 
 from theory import (
@@ -75,6 +77,15 @@ def heavy_ball():
 def test_reference_losses(prediction, task, loss):
     expected = sp.Rational(loss) if isinstance(loss, str) else loss
     assert sp.simplify(exact_loss(Model(prediction), task).expr - expected) == 0
+
+
+def test_a_loss_may_hold_integrals():
+    """With θ = 1 in one dimension, the prediction is x_q times the mean of x·tanh(x) over the examples."""
+    slope, spread, square = (
+        stats.norm.expect(lambda x, k=k: x ** k[0] * np.tanh(x) ** k[1]) for k in [(1, 1), (2, 2), (0, 2)]
+    )
+    loss = exact_loss(linear(1), Task(1, 5, prior_mean=1, prior_scale=0, link=sp.tanh(z)))
+    assert float(loss) == pytest.approx(square - slope**2 + (spread - slope**2) / 5)
 
 
 def outcome(route, model, task):
