@@ -194,7 +194,7 @@ def with_definition(head: Text, body: Text, notation: Notation) -> Notation:
         first, *others = readings(body, notation).found
         if others and not first.expr.has(*nodes.MEANS):
             raise BadInput("it can be read in several ways")
-        if name in nodes.names_in(first.expr) or (first.remainder and first.expr.is_Matrix):
+        if name in nodes.names_in(first.expr) or (first.remainder and (first.expr.is_Matrix or first.expr == 0)):
             raise BadInput("it is defined by itself, or only roughly")
         rest = [remainders.term(first.remainder.big, first.remainder.rate, 0)] if first.remainder else []
         return _named(head, sum(rest, first.expr), notation)

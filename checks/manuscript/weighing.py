@@ -26,7 +26,7 @@ from checks.manuscript.notation import (
 )
 from checks.manuscript.statements import Statement
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Outcome
-from theory.inputs.formulas import Remainder
+from theory.inputs.formulas import Remainder, Text
 from theory.inputs.reader import statistics
 from theory.models import nodes
 from theory.models.errors import BadInput
@@ -99,6 +99,13 @@ def _conditioned(step: Step, around: Sequence[sp.Expr]) -> Step:
     return _with_sides(step, _sides(step).replace(lambda x: isinstance(x, nodes.MEANS) and not x.args[1:], holding))
 
 
+def _may_reach_on(side: sp.Expr) -> bool:
+    """Say whether one term of a sum averages over a Gaussian that another term has outside any expectation."""
+    means = (mean for x in sp.Add.make_args(side) for mean in sp.Mul.make_args(x) if isinstance(mean, nodes.MEANS))
+    averaged = {z for mean in means for z in mean.body.atoms(*nodes.RANDOM) - set(mean.args[1:])}
+    return any(not x.has(*nodes.MEANS) and x.has(*averaged) for x in sp.Add.make_args(side))
+
+
 def _law(z: Any) -> str:
     covariance = z.covariance * sp.Identity(1) if z.is_Matrix and not z.covariance.is_Matrix else z.covariance
     return f"{re.sub(r'_i[0-9]+$', '_i', z.name)} ~ N({z.mean}, {covariance})"
@@ -128,6 +135,7 @@ def _under(step: Step, hypotheses: Sequence[Hypothesis]) -> Step:
 @dataclass(frozen=True)
 class _Weighing:
     statement: Statement
+    texts: list[Text]  # the step's two sides
     notation: Notation
     trial: Trial
     steps: list[Step]  # one for each reading, the likeliest first
@@ -253,6 +261,8 @@ class _Weighing:
         yield from (f"it may rest on what the text says: {x.text}" for x in unusable)
         if cue := doubts.QUALIFIES.search(self.statement.words):
             yield f"the text says '{cue[0]}'"
+        if any(_may_reach_on(x.expr) for x in likeliest(self.texts, self.notation)):
+            yield "an expectation without brackets may reach over the whole sum"
         if self.statement.is_ambiguous:
             yield "its rows may be separate formulas"
         if step.sign in "=→":
@@ -309,7 +319,7 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
     notation = replace(notation, spellings={**left.spellings, **right.spellings, **notation.spellings})
     unlikely = [x for x in steps if _sides(x) not in variants][:MAX_READINGS]
     likely = list(variants.values())[:MAX_READINGS]
-    weighing = _Weighing(statement, notation, trial, likely, unlikely, is_complete, found)
+    weighing = _Weighing(statement, texts, notation, trial, likely, unlikely, is_complete, found)
     doubt = next(doubts.of_step(statement, k, steps[0], notation), None)
     try:
         found = within(MAX_STEPS, lambda: weighing.verdict(doubt))

@@ -56,6 +56,7 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         (r"\[ \mathbb{E} \|w\|^4 = d^2 \] plus lower-order terms.", "inconclusive"),
         (r"Let $z \sim N(0, 1)$. Then \[ \mathbb{E} |z| = 0.80. \]", "inconclusive"),
         (r"\[ \mathbb{E} \|w\|^2 + c = 2c. \] Here $c = d$.", "confirmed"),
+        (r"\[ \mathbb{E} \|w\|^2 + \|w\|^4 = d^2 + 3d \]", "inconclusive"),
         (r"We solve \[ A^2 + A = 2 A^\top. \]", "skipped"),
         (r"\[ \mathbb{E} \|w\|^4 \approx d^2 \]", "skipped"),
         (r"To leading order, \[ \mathbb{E} \|\frac1n \sum_i x_i + w\|^2 = d. \]", "inconclusive"),
