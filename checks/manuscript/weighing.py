@@ -308,7 +308,10 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
             raise BadInput("its sign states no exact relation")
         left, right = (readings(x, notation) for x in texts)
     except BadInput as error:
-        is_supposed = k == 0 and doubts.is_supposed(statement)
+        is_lemma = (
+            re.search(r"where\W*$", statement.before) and texts[0].tokens[:1] and texts[0].tokens[0].kind == "statistic"
+        )
+        is_supposed = k == 0 and doubts.is_supposed(statement) and not is_lemma
         unread = Hypothesis(found.step, notation.names_in(*texts)) if is_supposed else None
         return replace(found, reason=str(error), missing=getattr(error, "lines", ())), unread
     chain = [x.expr for x in likeliest(statement.sides, notation)]
