@@ -21,6 +21,7 @@ nav:
       - Your own claims: claims.md
       - Simulation: simulation.md
       - Sparse regression: sparse.md
+      - Will training find it?: learning.md
       - Training: training.md
       - Tables and figures: output.md
   - Findings:

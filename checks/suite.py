@@ -5,13 +5,13 @@ from fnmatch import fnmatchcase
 from functools import lru_cache
 
 from checks.claim import Claim, Paper
-from checks.papers import chen, cui, he, lu, own, von_oswald, zhang
+from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, zhang
 from checks.results import Checked
 from checks.verdicts import CONFIRMED
 from theory.models import values
 from theory.plumbing.progress import progress
 
-PAPERS = (cui.PAPER, chen.PAPER, zhang.PAPER, von_oswald.PAPER, he.PAPER, lu.PAPER, own.PAPER)
+PAPERS = tuple(x.PAPER for x in (cui, chen, zhang, ahn, yedi_zhang, von_oswald, he, lu, own))
 CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
 
 

@@ -111,7 +111,8 @@ def figure(
     name: Annotated[
         str,
         typer.Argument(
-            help=f"cui-1 to cui-3, cui-10 to cui-14, landscape, error-map, chen-1b, chen-2c or regimes; {_RESULTS}"
+            help="cui-1 to cui-3, cui-10 to cui-14, landscape, error-map, flow-zhang, flow-merged, flow-plateaus, "
+            f"chen-1b, chen-2c or regimes; {_RESULTS}"
         ),
     ],
     kind: Annotated[str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")] = None,

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from theory.plumbing.lazy import on_first_use
 
 if TYPE_CHECKING:
+    from reports.flows import plot_flow
     from reports.latex import to_latex
     from reports.losses import loss_table
     from reports.maps import plot_error_map, plot_landscape
@@ -15,6 +16,7 @@ else:
     __getattr__, __dir__ = on_first_use(
         __name__,
         {
+            "plot_flow": "flows",
             "to_latex": "latex",
             "loss_table": "losses",
             "plot_error_map": "maps",
@@ -25,4 +27,13 @@ else:
         },
     )
 
-__all__ = ["Plot", "loss_table", "optimal_table", "plot_error_map", "plot_landscape", "plot_loss", "to_latex"]
+__all__ = [
+    "Plot",
+    "loss_table",
+    "optimal_table",
+    "plot_error_map",
+    "plot_flow",
+    "plot_landscape",
+    "plot_loss",
+    "to_latex",
+]

@@ -7,7 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from checks.papers import yedi_zhang, zhang
 from reports import pretraining, sparse_plots
+from reports.flows import plot_flow
 from reports.formats import to_csv
 from reports.maps import plot_error_map, plot_landscape
 from reports.plots import plot_loss
@@ -76,6 +78,21 @@ FIGURES = {
             {"v": np.linspace(1.5, 6, 19), "D": np.logspace(1, 7, 13).round()},
         ),
         "Where Eq. (5) of Cui et al. can be trusted, at d = 5.",
+    ),
+    "flow-zhang": Picture(
+        lambda: plot_flow({name: zhang.flow_from(*start) for name, start in zhang.STARTS.items()}),
+        "Theorem 4.1 of Zhang, Frei and Bartlett: a whole layer of linear attention reaches the same loss from three "
+        "starts, at d = 3 and N = 10.",
+    ),
+    "flow-merged": Picture(
+        lambda: plot_flow(yedi_zhang.merged_flow(), levels=yedi_zhang.LEVELS[-1:]),
+        "With key and query merged the loss drops once, as Y. Zhang et al. say. Two heads start from weights of "
+        "size 1e-6, at d = 4 with 31 examples.",
+    ),
+    "flow-plateaus": Picture(
+        lambda: plot_flow(yedi_zhang.separate_flow(), levels=yedi_zhang.LEVELS),
+        "Four heads with keys and queries of rank one learn one eigenvector at a time, at d = 4 with 31 examples. "
+        "The dotted lines are Eq. (19) of Y. Zhang et al.",
     ),
     "chen-2c": Picture(
         sparse_plots.descent,

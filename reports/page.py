@@ -18,7 +18,11 @@ from theory.plumbing.destinations import Permit, permit
 from theory.plumbing.progress import progress
 from theory.plumbing.results import Result
 
-_SPARSE = ("chen", "regimes", "sparse")
+_SECTIONS = {  # by how the names of their tables and figures begin
+    "Softmax attention": ("",),
+    "Sparse regression": ("chen", "regimes", "sparse"),
+    "Learning": ("flow", "double-descent"),
+}
 
 
 @dataclass(frozen=True)
@@ -113,8 +117,8 @@ def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: o
     return folder / "index.html"
 
 
-def _section(tables: Sequence[_Table], plots: Sequence[_Figure], is_sparse: bool) -> list[list[object]]:
-    return [[x for x in group if x.name.startswith(_SPARSE) == is_sparse] for group in (tables, plots)]
+def _section(name: str) -> str:
+    return next(title for title in reversed(_SECTIONS) if name.startswith(_SECTIONS[title]))
 
 
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
@@ -131,7 +135,7 @@ def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
             plots[name] = _figure(folder, leave, name)
             bar.update()
     built_in = [tables[name] for name in own_tables if name != "experiments"], [plots[name] for name in figures.FIGURES]
-    sections = {"Softmax attention": _section(*built_in, False), "Sparse regression": _section(*built_in, True)}
+    sections = {title: [[x for x in group if _section(x.name) == title] for group in built_in] for title in _SECTIONS}
     judged, results = judge(best.values()), suite.run(suite.CLAIMS, seed)
     experiments = [
         _Experiment(

@@ -1,16 +1,19 @@
 """Zhang et al.: the best layer of linear attention, trained on N examples and tested on M."""
 
+from functools import cache
 from itertools import product
 
+import numpy as np
 import sympy as sp
 
 from checks.budget import Share
 from checks.claim import Claim, Paper
 from checks.kinds.formula import Formula
-from checks.kinds.measured import simulates_to
+from checks.kinds.measured import Measured, simulates_to
 from checks.kinds.optimal import Optimal
-from theory import Attention, Head, Mixture, Task
-from theory.symbols import d
+from checks.papers.flows import near
+from theory import Attention, Flow, Head, Mixture, Model, Task, gradient_flow
+from theory.symbols import D, X, d, v, x_q, y
 
 _N, _M = sp.symbols("N M", positive=True, integer=True)
 _c, _kappa, _p = sp.symbols("c kappa p", positive=True)
@@ -56,6 +59,33 @@ def _best_on_mixture(examples: int) -> Optimal:
     return Optimal({"A": best}, _layer(sp.MatrixSymbol("A", 2, 2)), task, exact=True)
 
 
+# Eq. (3.6), in which the query attends to itself too. W^PV ends in the row (uᵀ, v), and W^KQ starts with A above bᵀ.
+_u, _b = sp.MatrixSymbol("u", d, 1), sp.MatrixSymbol("b", d, 1)
+_WHOLE = Model(((_u.T * X.T + v * y.T) * (X * _A + y * _b.T) + _u.T * x_q * x_q.T * _A) * x_q / D)
+_FLOW_TASK = _task(sp.ImmutableMatrix([[2, 1, 0], [1, 2, 1], [0, 1, 1]]) / 2, 10)
+_FLOW_GAMMA = np.array(_gamma(_FLOW_TASK.covariance, _FLOW_TASK.D), float)
+_LARGEST = np.sqrt(2 / (np.linalg.norm(_FLOW_GAMMA, 2) * np.sqrt(3)))  # the theorem's bound on σ
+_FLOW_SETTING = "d = 3, N = 10 and one full Λ"
+STARTS = {"σ at 99% of its bound": (0.99 * _LARGEST, 3), "σ = 0.001": (1e-3, 3), "σ = 0.1, Θ of rank one": (0.1, 1)}
+
+
+@cache
+def flow_from(sigma: float, rank: int) -> Flow:
+    """Start as in Assumption 3.3. The paper halves the loss, which only changes the unit of time."""
+    theta = np.random.default_rng(0).normal(size=(3, rank))
+    start: dict = {_A: sigma * theta @ theta.T / np.linalg.norm(theta @ theta.T), v: sigma, _u: 0, _b: 0}
+    return gradient_flow(_WHOLE, _FLOW_TASK, start, np.geomspace(0.01, 1e4, 300))
+
+
+def _converges(name: str) -> Measured:
+    def distance() -> float:
+        inverse, at = np.linalg.inv(_FLOW_GAMMA), flow_from(*STARTS[name]).at
+        scale = np.trace(inverse @ inverse) ** (1 / 4)
+        return max(abs(at[x][-1] - end).max() for x, end in {_A: inverse / scale, v: scale, _u: 0, _b: 0}.items())
+
+    return near("the largest distance of an entry from Eq. (4.1)", distance, 0, 1e-4, f"{_FLOW_SETTING}; {name}")
+
+
 _GAMMA_TEXT = "Γ = (1 + 1/N)Λ + tr(Λ)/N·I"
 _OPTIMUM = "We judge the optimum, not the gradient flow that reaches it."
 _BLOCKS = "among layers whose scores and values leave out the off-diagonal blocks, as the theorem's do"
@@ -69,8 +99,15 @@ PAPER = Paper(
             "On N examples with x ~ N(0, Λ) and w ~ N(0, I), the best layer of linear attention predicts "
             f"x_qᵀΓ⁻¹Xᵀy/N, where {_GAMMA_TEXT}.",
             [Optimal({"A": f"{_GAMMA}^-1"}, _layer(_A), _task(_LAMBDA, _N), {"d": 2, "N": 10}, exact=True)],
-            note=_OPTIMUM,
             scope=f"all d, N and Λ, {_BLOCKS}",
+        ),
+        Claim(
+            "zhang/thm4.1/flow",
+            "Theorem 4.1",
+            "From W^PV = σ in its last corner and W^KQ = σΘΘᵀ in its first block, where ‖ΘΘᵀ‖_F = 1 and σ²‖Γ‖√d < 2, "
+            "gradient flow takes that corner to tr(Γ⁻²)^(1/4) and that block to Γ⁻¹/tr(Γ⁻²)^(1/4). All else stays 0.",
+            [_converges(name) for name in STARTS],
+            scope=f"{_FLOW_SETTING}; three starts, with σ from 0.001 to near its bound, and Θ of rank 1 or 3",
         ),
         Claim(
             "zhang/thm4.2",

@@ -2,10 +2,10 @@
 
 from checks.budget import Share
 from checks.claim import Paper
-from checks.papers.own import best_heads, expansions, second_order, sparse
+from checks.papers.own import best_heads, expansions, learning, second_order, sparse
 
 PAPER = Paper(
     "This project's own results",
-    [*best_heads.CLAIMS, *expansions.CLAIMS, *second_order.CLAIMS, *sparse.CLAIMS],
+    [*best_heads.CLAIMS, *learning.CLAIMS, *expansions.CLAIMS, *second_order.CLAIMS, *sparse.CLAIMS],
     share=Share(1.5e-4, 60),
 )
