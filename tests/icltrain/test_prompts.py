@@ -41,3 +41,9 @@ def test_seeds_that_share_their_low_bits_are_independent():
     assert not torch.equal(*weights)
     keys = [(seed, use, block) for seed in (0, 1, 2**32) for use in Use for block in (0, 1)]
     assert len({generator(*key).random() for key in keys}) == len(keys)
+
+
+def test_a_link_reaches_the_labels_and_the_signal():
+    (batch,) = Prompts(Task(2, 5, link="relu(z)"), torch.zeros(1)).draw(np.random.default_rng(0), 50)
+    assert batch.y.min() == batch.signal.min() == 0
+    assert torch.equal(batch.signal, batch.target)
