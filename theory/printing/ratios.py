@@ -11,6 +11,7 @@ from theory.printing.printers import is_negative
 
 # Past these, factoring would keep the reader waiting, and the term is printed as it is.
 _MOST_SYMBOLS, _MOST_OPERATIONS, _MOST_TERMS, _HIGHEST_POWER = 10, 1500, 60, 64
+_EXAMPLES = ("D", "n")  # their number is large, so it keeps its plus sign: D − d − 1, not −(d − D + 1)
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def _is_upside_down(polynomial: sp.Expr, lead: sp.Expr) -> bool:
     terms = sp.Add.make_args(polynomial)
     for x in lead.free_symbols & polynomial.free_symbols:
         terms = sp.Add.make_args(sp.LC(polynomial, x))
-    balance = sum(1 if is_negative(term) else -1 for term in terms)
+    examples = [term for term in terms if str(term.as_coeff_Mul()[1]) in _EXAMPLES]
+    balance = sum(1 if is_negative(term) else -1 for term in examples or terms)
     return balance > 0 or (balance == 0 and lead == 1 and bool(polynomial.as_coeff_Add()[0] < 0))
 
 

@@ -242,3 +242,8 @@ def test_an_order_is_named_by_the_tasks_own_size():
         "coefficient of 1/(2*D)^2",
     ]
     assert "o(1/(2 D)^2)" in sp.latex(loss)
+
+
+def test_the_number_of_examples_keeps_its_plus_sign():
+    assert repr(write([d * sigma**2 / (D - d - 1)])[0]) == "d*sigma**2/(D - d - 1)"
+    assert "d - D" not in repr(write([d * (D - 1) / ((D - d) * (D - d - 1) * (D - d - 3))])[0])
