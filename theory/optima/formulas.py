@@ -40,6 +40,10 @@ def _degree(power: sp.Expr) -> int:
     return int(abs(power.exp)) if power.is_Pow and power.exp.is_Rational else 0
 
 
+def _highest_power(expression: sp.Basic) -> int:
+    return max([1, *map(_degree, expression.atoms(sp.Pow))])
+
+
 def compiled(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
     """A function gives the expressions at each point, in its kind of number, and NaN where one is not real."""
 
@@ -75,7 +79,7 @@ def _decimal(number: sp.Expr) -> Decimal:
 
 def _polynomial_degree(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> int:
     """A formula's highest power, or 0 if it is no polynomial."""
-    return max([1, *map(_degree, expression.atoms(sp.Pow))]) if expression.is_polynomial(*variables) else 0
+    return _highest_power(expression) if expression.is_polynomial(*variables) else 0
 
 
 def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
@@ -85,12 +89,12 @@ def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
 
 def may_cancel(expression: sp.Expr) -> bool:
     """Say whether a formula in scalars has so high a power that floats may lose its digits."""
-    return not expression.has(sp.MatrixSymbol) and any(_degree(x) > _HIGH for x in expression.atoms(sp.Pow))
+    return not expression.has(sp.MatrixSymbol) and _highest_power(expression) > _HIGH
 
 
 def without_cancelling(expressions: Sequence[sp.Expr], variables: Sequence[sp.Symbol]) -> Function:
     """Make a function from floats to floats that works with as many digits as the powers need."""
-    f, degree = compiled(expressions, variables), max(map(_degree, sp.Tuple(*expressions).atoms(sp.Pow)))
+    f, degree = compiled(expressions, variables), _highest_power(sp.Tuple(*expressions))
 
     def values(x: Points) -> np.ndarray:
         with _precision(0, degree):

@@ -6,7 +6,6 @@ It is all that the optimiser knows of a model. Each trace and determinant in it 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -19,7 +18,7 @@ from theory.losses.expansion import expand
 from theory.losses.expansion_result import Expansion
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
-from theory.models.description import Description, bind, entries_of, holds_own_code
+from theory.models.description import bind, entries_of, holds_own_code, with_entries
 from theory.models.moments import example_count, noise_in_loss, plain_components
 
 Point = dict[sp.Symbol, sp.Expr]
@@ -39,16 +38,11 @@ class Goal:
         return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
 
 
-def with_fractions(value: Any) -> Any:
-    """A model with fractions for numbers such as exp(0.123456789), which SymPy takes for huge powers of exp(10⁻⁹)."""
-    if isinstance(value, Description):
-        fields = {name: with_fractions(x) for name, x in value._fields().items()}
-        return value if fields == value._fields() else replace(value, **fields)
-    if isinstance(value, tuple):
-        return tuple(map(with_fractions, value))
-    powers = value.atoms(sp.exp, sp.Pow) if isinstance(value, sp.Basic) else ()
-    long = [x for x in powers if x.is_number and x.exp.is_Rational and x.exp.q > _LONG_DENOMINATOR]
-    return value.xreplace({x: sp.Rational(x.evalf(_DIGITS)) for x in long}) if long else value
+def with_fractions(model: Predictor) -> Predictor:
+    """Put fractions for numbers such as exp(0.123456789), which SymPy takes for huge powers of exp(10⁻⁹)."""
+    powers = (x for entry in entries_of(model) for x in entry.atoms(sp.exp, sp.Pow) if x.is_number)
+    long = {x: sp.Rational(x.evalf(_DIGITS)) for x in powers if x.exp.is_Rational and x.exp.q > _LONG_DENOMINATOR}
+    return with_entries(model, lambda entry: entry.xreplace(long)) if long else model
 
 
 def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:

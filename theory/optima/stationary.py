@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import sympy as sp
 
 from theory.algebra import calculus
-from theory.algebra.normal import normal_matrix, normal_scalar
-from theory.algebra.reading import marked, read_matrix, tidied, written
+from theory.algebra.normal import normal_form, normal_scalar
+from theory.algebra.reading import tidied, written
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Unsupported, abstract
 from theory.models.description import named
@@ -77,7 +77,7 @@ def slopes(
         if isinstance(slope, sp.MatrixBase):
             result[x] = slope.applyfunc(zero_if_it_cancels)
         elif x.is_Matrix:
-            result[x] = written(normal_matrix(read_matrix(marked(slope, symmetric))).written)
+            result[x] = normal_form(slope, symmetric)
         else:
             result[x] = written(zero_if_it_cancels(tidied(normal_scalar(objective.read(slope)))))
     return result
