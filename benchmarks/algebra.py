@@ -45,18 +45,14 @@ G, GUESS, WEIGHTS = map(sp.ImmutableMatrix, ([[0.4, 0.1], [-0.2, 0.6]], [0.5, 0]
 SKEWED = {"noise_std": 0.5, "covariance": [[2, 0.5], [0.5, 1]], "prior_covariance": [[1, -0.25], [-0.25, 0.5]]}
 i, z = sp.symbols("i z", real=True)
 
-# It prints the seconds for E tr((ZᵀZA)³), with rows of the covariance H.
+# It prints the seconds for E tr((ZᵀZ)³) at H = I. With A and a covariance it takes minutes.
 TENSORGRAD = """
 import time, sympy, tensorgrad as tg
 n, d = sympy.symbols("n d")
-Z, A = tg.Variable("Z", n=n, i=d), tg.Variable("A", i=d, j=d)
-H = tg.Variable("H", i=d, j=d).with_symmetries("i j")
-start, parts = time.{clock}(), []
-for k in range(3):
-    parts += [Z.rename(n=f"n{{k}}", i=f"a{{k}}"), Z.rename(n=f"n{{k}}", i=f"b{{k}}")]
-    parts.append(A.rename(i=f"b{{k}}", j=f"a{{(k + 1) % 3}}"))
-covariance = tg.Product([tg.Delta(n, "n", "m"), H])
-mean = tg.Expectation(tg.Product(parts), Z, tg.Zero(n=n, i=d), covariance, {{"n": "m", "i": "j"}}).full_simplify()
+Z = tg.Variable("Z", n=n, i=d)
+start = time.{clock}()
+parts = [Z.rename(n=f"n{{k}}", i=f"i{{(k + side) % 3}}") for k in range(3) for side in (0, 1)]
+mean = tg.Expectation(tg.Product(parts), Z).full_simplify()
 assert not mean.depends_on(Z)
 print(time.{clock}() - start)
 """
@@ -175,7 +171,8 @@ FAST_RULES: dict[str, list[Callable[[], object]]] = {
         partial(rule.excess_risk, GradientDescent(v, 5), Task(d, D, noise_std=c)) for rule in (scalar_layers, formulas)
     ],
 }
-ONCE = [lambda: expect(sp.Trace((Z.T * Z * A) ** 3)).expr]
+STANDARD = Gaussian("Z", (D, d))
+ONCE = [lambda: expect(sp.Trace((STANDARD.T * STANDARD) ** 3)).expr]
 ONCE += [call for _, call in FIRST_CALLS.values()] + [call for pair in FAST_RULES.values() for call in pair]
 REPEATED: dict[str, tuple[float, Callable[[], object]]] = {
     "`exact_loss`, one head": (0.02, partial(exact_loss, single_head(3), Task(5, 1000))),
@@ -215,7 +212,7 @@ def main() -> None:
     if "--tensorgrad" in sys.argv:
         python = sys.argv[sys.argv.index("--tensorgrad") + 1]
         theirs = float(subprocess.check_output([python, "-c", TENSORGRAD.format(clock=clock.__name__)]))
-        row = ["E tr((ZᵀZA)³)", f"{third_power:.3g}", f"{theirs:.3g}", f"{theirs / third_power:.0f}×"]
+        row = ["E tr((ZᵀZ)³)", f"{third_power:.3g}", f"{theirs:.3g}", f"{theirs / third_power:.0f}×"]
         table(["call", "seconds", "tensorgrad", "ratio"], [row])
 
 
