@@ -153,7 +153,7 @@ def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> A
     losses = _tried(law, scored, block, min(law.D, rank) - 1, lambda singular: _SHRINKS * np.median(singular))
     if len(losses) < 2:
         return 0.0
-    chances, means = _SHRINKS[list(losses)] ** power, np.array(list(losses.values()))
+    chances, means = np.array([_SHRINKS[k] for k in losses]) ** power, np.array(list(losses.values()))
     excess = np.nan_to_num(np.maximum(means - means[0], 0), posinf=0)
     is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & (power <= 2 and law.is_noisy)
     # Each tenfold step spans power·log(10) of its chance, and half of all prompts lie below the median.
