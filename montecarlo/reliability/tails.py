@@ -153,7 +153,7 @@ def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> A
     losses = _tried(law, scored, block, min(law.D, rank) - 1, lambda singular: _SHRINKS * np.median(singular))
     if len(losses) < 2:
         return 0.0
-    chances, means = np.array([_SHRINKS[k] for k in losses]) ** power, np.array(list(losses.values()))
+    chances, means = _SHRINKS[list(losses)] ** power, np.array(list(losses.values()))
     excess = np.nan_to_num(np.maximum(means - means[0], 0), posinf=0)
     is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & (power <= 2 and law.is_noisy)
     # Each tenfold step spans power·log(10) of its chance, and half of all prompts lie below the median.
@@ -162,7 +162,7 @@ def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> A
 
 def _measured_growth(law: Law, scored: Scored, block: int) -> Callable[[int, Array], Array]:
     """Try the predictors on prompts of ever larger curvature. The result gives the log of one's error at any."""
-    ends = _spread_curvature(law).values[[0, _REACH.searchsorted(math.sqrt(2 * wishart.LOG_REACH))]]
+    ends = _spread_curvature(law).values[[0, int(_REACH.searchsorted(math.sqrt(2 * wishart.LOG_REACH)))]]
     curvatures = np.geomspace(ends[0] / 2, ends[1], _PROBES)
     losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures))
     logs = np.log(np.clip(list(losses.values()), 1e-300, 1e300)) / 2
