@@ -1,4 +1,4 @@
-"""Verdicts on the papers' claims (`pytest checks/`), and on your own."""
+"""Judge the papers' claims (`pytest checks/`), and your own."""
 
 from checks.claim import Claim
 from checks.claim_file import load

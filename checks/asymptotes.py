@@ -1,4 +1,4 @@
-"""What is known of a loss as one symbol grows, and how a claim compares with that, order by order."""
+"""This module says what is known of a loss as one symbol grows, and how a claim compares with that, order by order."""
 
 import contextlib
 import math
@@ -32,7 +32,7 @@ _ENDLESS = (sp.oo, -sp.oo, sp.nan)
 
 @dataclass(frozen=True)
 class Remainder:
-    """A claimed remainder: o(1/n^order), or with `big` O(factor/n^order)."""
+    """A claimed remainder is o(1/n^order), or with `big` O(factor/n^order)."""
 
     order: int
     big: bool = False

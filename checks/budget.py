@@ -1,4 +1,4 @@
-"""The budget of false alarms, from which every random threshold follows."""
+"""This module holds the budget of false alarms, from which every random threshold follows."""
 
 import os
 from collections.abc import Callable, Hashable
@@ -23,7 +23,7 @@ def two_percent_off(formula: sp.Expr) -> sp.Expr:
 
 @dataclass(frozen=True)
 class Share:
-    """A chance of a false alarm, spread evenly over at most `tests` random thresholds."""
+    """This is a chance of a false alarm, spread evenly over at most `tests` random thresholds."""
 
     false_alarms: float = 2.5e-4
     tests: int = 100
@@ -34,7 +34,7 @@ USERS_SHARE = Share()
 
 @dataclass(frozen=True)
 class Trial:
-    """One judging: its seed, the share of the budget that it draws on, and how much it has to find out."""
+    """One judging has a seed, a share of the budget to draw on, and an amount that it has to find out."""
 
     seed: int
     share: Share = USERS_SHARE
@@ -44,7 +44,7 @@ class Trial:
 
     @property
     def chance(self) -> float:
-        """The chance of a false alarm in one test."""
+        """Return the chance of a false alarm in one test."""
         return self.share.false_alarms / self.share.tests
 
     def threshold(self, looks: int = 1) -> float:
@@ -68,7 +68,7 @@ class Trial:
 
 
 def chosen_seed(seed: int | None = None) -> int:
-    """The given seed, else ICLVERIFY_SEED, else 0."""
+    """Return the given seed, else ICLVERIFY_SEED, else 0."""
     if seed is not None:
         return limits.seed(seed)
     text = os.environ.get("ICLVERIFY_SEED", "").strip() or "0"

@@ -1,4 +1,4 @@
-"""The seed option, and the summary that ends a run."""
+"""This module holds the seed option, and the summary that ends a run."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What helps after a refutation: the common slips that may explain it, and the derived formula."""
+"""This module holds what helps after a refutation: the common slips that may explain it, and the derived formula."""
 
 from collections.abc import Iterator
 from dataclasses import replace

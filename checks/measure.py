@@ -1,4 +1,4 @@
-"""The one ladder to a loss: its closed form, else quadrature, else ever longer simulations.
+"""This module gives the one ladder to a loss: its closed form, else quadrature, else ever longer simulations.
 
 With two models, what is measured is the first one's loss less the second's.
 """
@@ -38,7 +38,10 @@ _RARE = 100  # a sample without any spread may have missed this many prompts' wo
 
 @dataclass(frozen=True)
 class Figure:
-    """What a route has found. A value within `error` agrees with it, and one beyond `error + margin` does not."""
+    """A route has found this figure.
+
+    A value within `error` agrees with it, and one beyond `error + margin` does not.
+    """
 
     value: float = math.nan
     error: float = 0.0

@@ -1,4 +1,4 @@
-"""What a proof may reason from, and the range that it then speaks of, in words."""
+"""This module says what a proof may reason from, and the range that it then speaks of, in words."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
@@ -21,7 +21,7 @@ _RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
 
 
 def entries(description: Description) -> Iterator[sp.Expr]:
-    """Every scalar in a description."""
+    """Yield every scalar in a description."""
     for entry in entries_of(description):
         if entry.has(sp.MatrixSymbol):
             yield from (x for x in entry.atoms(sp.Symbol, sp.Pow) if not x.has(sp.MatrixSymbol))

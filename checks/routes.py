@@ -1,4 +1,4 @@
-"""The routes of `theory`, with a memory: a claim and its control ask the same questions."""
+"""This module gives the routes of `theory`, with a memory: a claim and its control ask the same questions."""
 
 import re
 import textwrap

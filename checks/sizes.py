@@ -1,4 +1,4 @@
-"""The sizes of any task, by their letters."""
+"""This module gives the sizes of any task, by their letters."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""What figures at several sizes say of larger ones: their limit, or the power of the size that they follow."""
+"""Figures at several sizes tell of larger ones: their limit, or the power of the size that they follow."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

@@ -1,4 +1,4 @@
-"""Numbers, conditions and claims in words."""
+"""This module gives numbers, conditions and claims in words."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeAlias

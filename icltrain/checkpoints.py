@@ -1,4 +1,4 @@
-"""A run's state in one file, which holds only tensors and plain data."""
+"""A run's state is kept in one file, which holds only tensors and plain data."""
 
 import hashlib
 import io
@@ -25,7 +25,7 @@ _MARK, _CHECKSUM = "iclverify checkpoint", "sha256"
 
 @dataclass
 class State:
-    """How far a run has come. A file of format 1 lacks the witness, and may lack the start and the curve."""
+    """This holds how far a run has come. A file of format 1 lacks the witness, and may lack the start and the curve."""
 
     run: dict[str, Any] = field(default_factory=dict)  # the network, the task and the settings
     start: str | None = None  # names the weights from which it began

@@ -1,4 +1,7 @@
-"""The experiments of Chen et al. Each function gives the rows of one job. The sizes of the probes shrink with d."""
+"""This module holds the experiments of Chen et al. Each function gives the rows of one job.
+
+The sizes of the probes shrink with d.
+"""
 
 import math
 from collections.abc import Iterator

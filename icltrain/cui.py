@@ -1,4 +1,4 @@
-"""The experiments of Cui et al. Each function gives the rows of one job."""
+"""This module holds the experiments of Cui et al. Each function gives the rows of one job."""
 
 from collections.abc import Iterator
 from typing import Any

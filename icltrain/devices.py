@@ -1,4 +1,4 @@
-"""Where a network runs. A run is kept apart from the caller's generators, autocast and mode of autograd."""
+"""This module picks a network's device, and keeps a run apart from the caller's generators, autocast and autograd."""
 
 import platform
 import random

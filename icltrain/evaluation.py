@@ -1,4 +1,4 @@
-"""The loss of a network, and a network as a predictor for the simulator."""
+"""This module computes the loss of a network, and a network as a predictor for the simulator."""
 
 import math
 from collections.abc import Callable, Iterator

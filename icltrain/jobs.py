@@ -1,4 +1,7 @@
-"""An experiment's settings, and its jobs. A checkpoint is named by all that decides it, so experiments share runs."""
+"""This module holds an experiment's settings, and its jobs.
+
+A checkpoint is named by all that decides it, so experiments share runs.
+"""
 
 import hashlib
 import json
@@ -49,7 +52,7 @@ def as_row(loss: Loss) -> Row:
 
 @dataclass(frozen=True)
 class Job:
-    """The part of an experiment that one process runs. No two jobs train the same network."""
+    """This is the part of an experiment that one process runs. No two jobs train the same network."""
 
     settings: Settings
     folder: Path

@@ -1,4 +1,4 @@
-"""What training needs from a network, ours or any other torch module."""
+"""This module says what training needs from a network, ours or any other torch module."""
 
 import math
 from collections.abc import Iterator, Mapping
@@ -22,7 +22,7 @@ WRAPPERS = {"OptimizedModule": "_orig_mod", "DataParallel": "module"}
 
 
 class Network(nn.Module):
-    """One of our networks. It maps x (batch, n, d), y (batch, n) and queries (batch, q, d) to predictions (batch, q).
+    """Our networks map x (batch, n, d), y (batch, n) and queries (batch, q, d) to predictions (batch, q).
 
     The attributes of this class also stand for a user's module.
     """

@@ -1,4 +1,4 @@
-"""Ways to look inside a trained stack."""
+"""This module holds ways to look inside a trained stack."""
 
 import copy
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""The simulator's prompts as tensors. They are drawn on the host, so a seed gives the same ones on every device."""
+"""This module gives the simulator's prompts as tensors.
+
+They are drawn on the host, so a seed gives the same ones on every device.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -47,7 +50,7 @@ def generator(seed: int, use: Use, block: int = 0) -> np.random.Generator:
 
 
 class Prompts:
-    """A task's prompts, on the device of `like` and of its type. Only a SparseTask has more queries than one."""
+    """This draws a task's prompts, on the device of `like` and of its type. Only a SparseTask has several queries."""
 
     def __init__(self, task: AnyTask, like: Tensor, queries: int = 1) -> None:
         require_numbers("training", check_task(task))

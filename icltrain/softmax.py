@@ -1,4 +1,4 @@
-"""One layer of softmax attention, as Cui et al. train it.
+"""This module holds one layer of softmax attention, as Cui et al. train it.
 
 Only the query's output is computed. Every token is a linear function of (x, y, 1), times one scale
 behind a LayerNorm, so the read-in folds into the keys and values and no token is ever `width` wide.
@@ -15,7 +15,7 @@ from theory.models.errors import BadInput
 
 
 class SoftmaxLayer(Network):
-    """One layer of softmax attention: alone, as in Eq. (2)–(3) of Cui et al., or as a GPT-2 block.
+    """This is one layer of softmax attention: alone, as in Eq. (2)–(3) of Cui et al., or as a GPT-2 block.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""The deep networks of Chen et al. Their heads can be masked one by one."""
+"""This module holds the deep networks of Chen et al. Their heads can be masked one by one."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -61,7 +61,7 @@ class _CausalBlock(_Heads):
 
 
 class LinearEncoder(Network):
-    """Layers of linear attention, as in Eq. (2.1) of Chen et al.
+    """This stacks layers of linear attention, as in Eq. (2.1) of Chen et al.
 
     Parameters
     ----------
@@ -123,7 +123,9 @@ class LinearEncoder(Network):
 
 
 class Decoder(Network):
-    """Causal GPT-2 blocks on x₁, y₁, x₂, y₂, …, with learned positions, trained on Eq. (I.1) of Chen et al.
+    """This stacks causal GPT-2 blocks on x₁, y₁, x₂, y₂, …, with learned positions.
+
+    It trains on Eq. (I.1) of Chen et al.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""The training loop."""
+"""This module holds the training loop."""
 
 import math
 import os
@@ -32,7 +32,7 @@ class Diverged(BadInput):
 
 
 class Adam:
-    """Takes steps of PyTorch's Adam on the parameters that are not frozen, with the gradient's norm clipped."""
+    """This takes steps of PyTorch's Adam on the parameters that are not frozen, with the gradient's norm clipped."""
 
     def __init__(self, network: nn.Module, clip: float) -> None:
         self.network, self.clip = network, clip

@@ -1,4 +1,4 @@
-"""Jobs side by side, each in a process with one thread."""
+"""Jobs run side by side, each in a process with one thread."""
 
 import io
 import multiprocessing

@@ -1,4 +1,4 @@
-"""The command line, and every name of `iclverify shell`: `iclverify.Task`, `iclverify.verify`, and so on.
+"""This is the command line. It also gives every name of the shell: `iclverify.Task`, `iclverify.verify`, and so on.
 
 Each name is imported on first use, and each command imports what it needs when it runs, so that help is quick.
 """

@@ -1,4 +1,4 @@
-"""The commands, and what their endings mean as exit statuses."""
+"""This module holds the commands, and what their endings mean as exit statuses."""
 
 import atexit
 import errno

@@ -1,4 +1,4 @@
-"""What the shell and `import iclverify` offer beside the packages' own names."""
+"""This module holds what the shell and `import iclverify` offer beside the packages' own names."""
 
 from collections.abc import Callable
 from typing import Any

@@ -1,4 +1,4 @@
-"""`table`, `figure` and `report`."""
+"""This module holds the commands `table`, `figure` and `report`."""
 
 import re
 from pathlib import Path

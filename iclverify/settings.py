@@ -1,4 +1,4 @@
-"""`loss` and `optimum`: one setting, from flags or a file."""
+"""The commands `loss` and `optimum` take one setting, from flags or a file."""
 
 import sys
 from pathlib import Path

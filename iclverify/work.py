@@ -1,4 +1,4 @@
-"""`sweep`, `train` and `shell`."""
+"""This module holds the commands `sweep`, `train` and `shell`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -32,7 +32,7 @@ _CONSTANT = "every draw gave the same value, so the mean may lie in draws that a
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Average:
-    """A simulated expectation, as `average` gives it. `float(average)` is the mean of a number.
+    """`average` gives this simulated expectation. `float(average)` is the mean of a number.
 
     Attributes
     ----------

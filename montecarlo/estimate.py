@@ -9,7 +9,7 @@ LEVELS = (0.1, 0.5, 0.9, 0.99)
 
 @dataclass(frozen=True, repr=False)
 class Estimate:
-    """A simulated loss, or a difference of two. `float(estimate)` is its mean.
+    """This is a simulated loss, or a difference of two. `float(estimate)` is its mean.
 
     Attributes
     ----------
@@ -46,7 +46,7 @@ class Estimate:
 
 @dataclass(frozen=True, repr=False, kw_only=True)
 class RiskEstimate(Estimate):
-    """An `Estimate` with quantiles, for estimators, whose mean a few prompts can decide. Every prompt is in the mean.
+    """This `Estimate` has quantiles too, as a few prompts can decide an estimator's mean. Every prompt is in the mean.
 
     For an estimator on a `SparseTask`, one prompt's loss is the risk (ŵ − w)ᵀΣ(ŵ − w) of its fit. Everywhere else
     it is the squared error at its query.

@@ -36,7 +36,7 @@ def _checksum(key: bytes, text: bytes) -> str:
 
 
 def _is_well_formed(text: bytes) -> bool:
-    """Whether a row holds an estimate, which is all that can be asked of one without a checksum."""
+    """Tell whether a row holds an estimate, which is all that can be asked of one without a checksum."""
     try:
         found = json.loads(text)
         estimate = (RiskEstimate if "median" in found else Estimate)(**found)

@@ -1,4 +1,4 @@
-"""Tables and figures that join the routes to the loss, for any model."""
+"""Make tables and figures that join the routes to the loss, for any model."""
 
 from typing import TYPE_CHECKING
 

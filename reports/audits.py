@@ -1,4 +1,4 @@
-"""What is said of an audit, in the terminal and in a referee's note alike."""
+"""This module words an audit, for the terminal and a referee's note alike."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A DataFrame as columns of cells, ready for any format.
+"""This module gives a DataFrame as columns of cells, ready for any format.
 
 A column named "group: name" stands under its group. Our own frames say more in their `attrs`:
 

@@ -1,4 +1,4 @@
-"""The built-in figures."""
+"""This module holds the built-in figures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

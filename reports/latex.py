@@ -1,4 +1,4 @@
-"""Tables that can be \\input as they are. Their first comment names the packages that they need."""
+"""These tables can be \\input as they are. Their first comment names the packages that they need."""
 
 import math
 import re

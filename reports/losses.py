@@ -1,4 +1,4 @@
-"""The loss by all routes, side by side."""
+"""This module gives the loss by all routes, side by side."""
 
 import math
 import os

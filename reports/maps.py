@@ -1,4 +1,4 @@
-"""The loss of any model, and the error of its formula, as maps over two symbols."""
+"""This module gives the loss of any model, and the error of its formula, as maps over two symbols."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,7 @@ MAX_POINTS = 10**5
 
 @dataclass(frozen=True)
 class _Plane:
-    """A model and a task over a grid that varies two names."""
+    """This is a model and a task over a grid that varies two names."""
 
     pair: tuple[Predictor, AnyTask]
     family: list[Any]  # the same two, with all but those names put in

@@ -1,4 +1,7 @@
-"""Pieces of HTML that need no network and no script. Mathematics becomes MathML, and all else is escaped."""
+"""This module writes pieces of HTML that need no network and no script.
+
+Mathematics becomes MathML, and all else is escaped.
+"""
 
 import base64
 import html

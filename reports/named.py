@@ -1,4 +1,4 @@
-"""Several models by name, as tables and plots take them."""
+"""This module gives several models by name, as tables and plots take them."""
 
 from collections.abc import Collection, Mapping, Sequence
 from typing import TypeAlias

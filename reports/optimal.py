@@ -1,4 +1,4 @@
-"""The best parameters of any models, over a grid of tasks."""
+"""This module gives the best parameters of any models, over a grid of tasks."""
 
 from collections.abc import Iterator, Mapping
 from itertools import combinations_with_replacement

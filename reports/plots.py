@@ -1,4 +1,4 @@
-"""The loss of any models, as curves over a grid."""
+"""This module gives the loss of any models, as curves over a grid."""
 
 import textwrap
 from collections.abc import Iterator, Mapping

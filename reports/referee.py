@@ -1,4 +1,7 @@
-"""A referee's note on an audit, in LaTeX or HTML. The manuscript's text stays text, or is `standard` mathematics."""
+"""This module writes a referee's note on an audit, in LaTeX or HTML.
+
+The manuscript's text stays text, or is `standard` mathematics.
+"""
 
 import re
 from collections.abc import Sequence

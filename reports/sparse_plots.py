@@ -1,4 +1,4 @@
-"""Plots of sparse estimators. Steps and penalties are tuned on separate prompts."""
+"""This module draws plots of sparse estimators. Steps and penalties are tuned on separate prompts."""
 
 from typing import Any, Literal
 

@@ -1,4 +1,4 @@
-"""One look for all figures: a journal column wide, and safe for colour-blind readers."""
+"""This module holds one look for all figures: a journal column wide, and safe for colour-blind readers."""
 
 import io
 from collections.abc import Iterator

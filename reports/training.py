@@ -1,4 +1,7 @@
-"""Training results as tables and figures. `reports.experiments` gives the verdicts in their captions."""
+"""This module holds training results as tables and figures.
+
+`reports.experiments` gives the verdicts in their captions.
+"""
 
 from collections.abc import Callable
 from functools import partial

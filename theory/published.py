@@ -1,4 +1,6 @@
-"""The papers' formulas as printed, misprints included. They are claims under test: nothing derives from them.
+"""This module holds the papers' formulas as printed, misprints included.
+
+They are claims under test: nothing derives from them.
 
 Formulas with a matrix are functions of it, explicit or a symbol. docs/findings.md says which formulas hold.
 """
@@ -75,7 +77,7 @@ Matrix: TypeAlias = sp.MatrixBase | sp.MatrixExpr
 
 
 def _fourth_moment(size: int | sp.Expr) -> sp.Expr:
-    """E‖θ‖⁴ for θ ~ N(0, I/d)."""
+    """Return E‖θ‖⁴ for θ ~ N(0, I/d)."""
     return 1 + 2 / sp.S(size)
 
 
@@ -96,7 +98,7 @@ def noisy_limit(A: Matrix, b: Matrix, v: sp.Expr) -> Printed:
 
 
 def _parts_of_eq7(M: Matrix, v: sp.Expr, twice_A: Matrix) -> list[tuple[sp.Expr, Matrix]]:
-    """For Σ₁ and for Σ₂: the root of its determinant, and the matrix of the form in θ that this multiplies."""
+    """Return for each of Σ₁ and Σ₂ its determinant's root, and the matrix of the form in θ that this multiplies."""
     eye = M**0
     first, second = (eye - 2 * M.T * M).inv(), (eye + M.T * M - twice_A).inv()
     roots = [
@@ -108,25 +110,25 @@ def _parts_of_eq7(M: Matrix, v: sp.Expr, twice_A: Matrix) -> list[tuple[sp.Expr,
 
 
 def general_term(A: Matrix, v: sp.Expr, twice_A: Matrix | None = None) -> Printed:
-    """The 1/D term at b = 0, averaged over θ. `twice_A` takes the place of the 2A in Σ₂."""
+    """Return the 1/D term at b = 0, averaged over θ. `twice_A` takes the place of the 2A in Σ₂."""
     parts = _parts_of_eq7(A, v, 2 * A if twice_A is None else twice_A)
     return Printed("Cui et al., Eq. (7)", sum(root * sp.trace(form) for root, form in parts) / (A.rows * D))
 
 
 def general_term_given(theta: Matrix, A: Matrix, b: Matrix, v: sp.Expr) -> Printed:
-    """The 1/D term for any b, before its mean over θ is taken."""
+    """Return the 1/D term for any b, before its mean over θ is taken."""
     parts = _parts_of_eq7(A + theta * b.T, v, 2 * A)
     return Printed("Cui et al., Eq. (7)", sum(root * _dot(theta, form * theta) for root, form in parts) / D)
 
 
 def strong_prior_condition(A: Matrix, b: Matrix, u: Matrix, v: sp.Expr, mean: Matrix) -> Matrix:
-    """The left side of Eq. (10) of Cui et al., for θ = θ₀."""
+    """Return the left side of Eq. (10) of Cui et al., for θ = θ₀."""
     gain = _dot(mean, u + v * mean)
     return 2 * gain**2 * b + A.T * (2 * gain * u) + (v * A - A**0).T * (2 * gain * mean)
 
 
 def local_term(a: sp.Expr, v: sp.Expr) -> Printed:
-    """The 1/D term for local examples at A = a·I and b = 0, averaged over θ and the query."""
+    """Return the 1/D term for local examples at A = a·I and b = 0, averaged over θ and the query."""
 
     def mass(exponent: sp.Expr, extra: int = 1) -> sp.Expr:
         return (1 / (1 - 2 * exponent)) ** (d / 2 + extra)

@@ -1,4 +1,4 @@
-"""Sparse regression, as in Chen et al. `exact_loss`, `optimize` and `simulate` take these descriptions."""
+"""These describe the sparse regression of Chen et al. `exact_loss`, `optimize` and `simulate` take them."""
 
 from theory.losses.estimators.risks import ridge_limit
 from theory.losses.estimators.transformer import construction

@@ -1,4 +1,4 @@
-"""The papers' letters as SymPy symbols."""
+"""This module holds the papers' letters as SymPy symbols."""
 
 import sympy as sp
 

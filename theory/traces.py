@@ -1,4 +1,4 @@
-"""Matrices as symbols, for any d: losses in traces and determinants."""
+"""This module holds matrices as symbols, for any d: losses in traces and determinants."""
 
 from theory.algebra.explicit import evaluated
 from theory.algebra.normal import as_scalars

@@ -1,4 +1,4 @@
-"""Signs that hold over a whole range of values."""
+"""This module finds signs that hold over a whole range of values."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ _EVERYWHERE_REAL = (sp.exp, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.floor, s
 
 
 def needs(expression: sp.Expr) -> Iterator[Need]:
-    """What makes a formula a finite real number."""
+    """Yield what a formula needs in order to be a finite real number."""
     for power in expression.atoms(sp.Pow):
         if not power.exp.is_Integer:
             yield power.base, NONNEGATIVE if power.exp.is_Rational and power.exp > 0 else POSITIVE
@@ -36,7 +36,7 @@ def needs(expression: sp.Expr) -> Iterator[Need]:
 
 
 def stated(condition: Boolean) -> Iterator[Need]:
-    """What follows from a condition. An "or" says nothing certain."""
+    """Yield what follows from a condition. An "or" says nothing certain."""
     for part in sp.And.make_args(condition):
         if isinstance(part, sp.Rel):
             part = part.reversed if part.rel_op in ("<", "<=") else part
@@ -73,7 +73,7 @@ def _factored(expression: sp.Expr) -> tuple[int, list[tuple[sp.Expr, int]]]:
 
 
 class Domain:
-    """The real values of the symbols at which some facts hold."""
+    """A domain holds the real values of the symbols at which some facts hold."""
 
     def __init__(self, facts: Iterable[Need]) -> None:
         self._facts: dict[sp.Expr, Signs] = {}
@@ -111,13 +111,13 @@ class Domain:
             self._record(sp.expand(math.prod(x for x in odd if len(odd[x]) > 1)), _product([signs, sure]))
 
     def _plainly(self, expression: sp.Expr) -> Signs:
-        """From each symbol's own range."""
+        """Find a formula's signs from each symbol's own range."""
         real = {x: sp.Dummy(real=True) for x in expression.free_symbols if not x.is_real}
         charted = expression.xreplace(real | self._chart)
         return _assumed(charted) & (_assumed(sp.expand(charted)) if _is_rational(charted) else ANY)
 
     def _by_a_fact(self, polynomial: sp.Expr) -> Signs:
-        """As a multiple of one fact, plus something of the same sign."""
+        """Find a polynomial's signs as those of a multiple of one fact, plus something of the same sign."""
         signs, terms = self._facts.get(polynomial, ANY), polynomial.as_coefficients_dict()
         for fact, known in self._facts.items():
             if (
@@ -132,7 +132,7 @@ class Domain:
         return signs
 
     def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
-        """Of one symbol: no sign changes between the roots of the polynomial and of the facts."""
+        """Find a polynomial's signs in one symbol: none changes between its roots and those of the facts."""
         facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
         everything = sp.prod(sp.Poly(factor, x) for factor in (polynomial, *facts)).sqf_part()
         if everything.degree() > 24:
@@ -152,7 +152,7 @@ class Domain:
         return frozenset(sign(polynomial, z) for z in inside)
 
     def _as_a_parabola(self, polynomial: sp.Expr) -> Signs:
-        """By completing the square in one symbol."""
+        """Find a polynomial's signs by completing the square in one symbol."""
         for x in sorted(polynomial.free_symbols, key=str):
             if sp.degree(polynomial, x) == 2:
                 a, b, c = sp.Poly(polynomial, x).all_coeffs()
@@ -187,7 +187,7 @@ class Domain:
         return signs
 
     def signs(self, expression: sp.Expr) -> Signs:
-        """All the signs that a formula can have where it is a real number, and perhaps more."""
+        """Return all the signs that a formula can have where it is a real number, and perhaps more."""
         if _is_rational(expression) and not (expression.is_Mul or expression.is_Pow):
             return self._of_rational(expression)
         signs = self._facts.get(expression, ANY) & self._plainly(expression)
@@ -220,7 +220,7 @@ class Domain:
         return self.meets(stated(condition)) if isinstance(condition, sp.Rel) else condition == sp.true
 
     def resolved(self, expression: sp.Expr) -> sp.Expr:
-        """With each absolute value and each case distinction that the facts settle written out."""
+        """Write out each absolute value and each case distinction that the facts settle."""
 
         def absolute(inside: sp.Expr) -> sp.Expr:
             signs = self.signs(inside)
@@ -233,5 +233,5 @@ class Domain:
         return expression.replace(sp.Piecewise, case).replace(sp.Abs, absolute)
 
     def is_zero(self, expression: sp.Expr) -> bool:
-        """True is a proof, over the whole domain."""
+        """Tell whether a formula is proved to be 0 over the whole domain."""
         return self.meets(needs(expression)) and vanishes(self.resolved(expression))

@@ -41,7 +41,7 @@ def _as_powers(exponential: sp.exp) -> sp.Expr:
 
 
 def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
-    """With each fractional or symbolic power as a product of new symbols, and what those stand for.
+    """Write each fractional or symbolic power as a product of new symbols, and say what those stand for.
 
     Bases are factored, so that (v²/(v² − 2))^(d/2) and (1 − 2/v²)^(−d/2) get the same symbols.
     """
@@ -69,7 +69,7 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
 
 
 def _cancels(expression: sp.Expr) -> bool:
-    """As a ratio of polynomials. No common divisors are sought, since those are slow to find."""
+    """Tell whether a ratio of polynomials is 0. No common divisors are sought, since those are slow to find."""
     roots = {x for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}
     opaque = {x: sp.Dummy() for x in roots | expression.atoms(sp.Function, sp.Max, sp.Min, sp.NumberSymbol, sp.Float)}
     expression = sp.together(expression.xreplace(opaque))
@@ -97,16 +97,16 @@ def _leftover(expression: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def leftover(expression: sp.Expr) -> sp.Expr:
-    """The same formula without the terms that can be shown to cancel."""
+    """Return the same formula without the terms that can be shown to cancel."""
     found = attempted(lambda: _leftover(expression))
     return expression if found is None else found
 
 
 def vanishes(expression: sp.Expr) -> bool:
-    """True is a proof. False is not a disproof."""
+    """Tell whether a formula is proved to be 0. False is no disproof."""
     return bool(leftover(expression) == 0)
 
 
 def fractional_bases(expression: sp.Expr) -> set[sp.Expr]:
-    """What has to be positive for `leftover` to be right."""
+    """Return what has to be positive for `leftover` to be right."""
     return {x.base for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}

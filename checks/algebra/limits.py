@@ -1,4 +1,4 @@
-"""Exact limits as a whole number n grows, at exact values of the other symbols."""
+"""This module finds exact limits as a whole number n grows, at exact values of the other symbols."""
 
 from functools import lru_cache
 
@@ -59,7 +59,7 @@ def _without_hidden_zeros(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
 
 
 def _for_large(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
-    """What a formula of n alone becomes once n is large: no cases, and nothing that is not real."""
+    """Return what a formula of n alone becomes once n is large: no cases, and nothing that is not real."""
 
     def settled(node: sp.Expr) -> sp.Expr:
         if isinstance(node, sp.Abs):
@@ -113,7 +113,7 @@ def _by_sympy(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
 
 @lru_cache(maxsize=1024)
 def _general_limits(expression: sp.Expr, n: sp.Symbol) -> tuple[sp.Expr, ...]:
-    """Of a formula of n alone. One that alternates has a limit along even n, and one along odd n."""
+    """Find the limits of a formula of n alone. One that alternates has one along even n, and one along odd n."""
     alternating = {x for x in expression.atoms(sp.Pow) if x.exp.has(n) and x.base.is_negative}
     signed = expression.xreplace({x: (-1) ** x.exp * (-x.base) ** x.exp for x in alternating})
     branches = [expression]
@@ -133,7 +133,7 @@ def _general_limits(expression: sp.Expr, n: sp.Symbol) -> tuple[sp.Expr, ...]:
 
 
 def limits_at(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr, ...]:
-    """The limit, or those along even and odd n. Each is ±∞, or a formula to be read at the point.
+    """Return the limit, or those along even and odd n. Each is ±∞, or a formula to be read at the point.
 
     It raises NotReal if the formula is not a real number for large n, and else Undecided if it cannot tell.
     """
@@ -150,7 +150,7 @@ def limits_at(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr,
 
 
 def finally_chosen(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr:
-    """With each case distinction replaced by the case that holds for large n."""
+    """Replace each case distinction by the case that holds for large n."""
 
     def case(*pairs: sp.Tuple) -> sp.Expr:
         return next((value for value, condition in pairs if is_finally_true(condition, n, point)), sp.nan)
@@ -163,7 +163,7 @@ def _sign_of(limit: sp.Expr, point: Point) -> int:
 
 
 def final_sign(expression: sp.Expr, n: sp.Symbol, point: Point) -> int:
-    """The sign that a formula has for all large n."""
+    """Return the sign that a formula has for all large n."""
     if not expression.has(n):
         return sign_at(expression, point)
     signs = {_sign_of(x, point) for x in limits_at(expression, n, point)}
@@ -188,7 +188,7 @@ def is_finally_true(condition: Boolean, n: sp.Symbol, point: Point) -> bool:
 
 
 def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounded: bool = False) -> bool:
-    """Whether a formula tends to 0 at every point of a domain. True is a proof."""
+    """Tell whether a formula tends to 0 at every point of a domain. True is a proof."""
     series = _series(expression, n)
     if series is None or not domain.meets(series.needs):
         return False

@@ -1,4 +1,4 @@
-"""The sign of a formula at an exact point: by balls if it is not zero, and by algebra if it is."""
+"""This module finds the sign of a formula at an exact point: by balls if it is not zero, and by algebra if it is."""
 
 import mpmath
 import sympy as sp

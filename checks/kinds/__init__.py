@@ -1,1 +1,1 @@
-"""The types of assertion. Each is frozen data that yields evidence, and makes its own control."""
+"""Each type of assertion is frozen data that yields evidence, and makes its own control."""

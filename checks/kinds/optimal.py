@@ -71,7 +71,7 @@ def _is_convex(quadratic: sp.Expr, variables: list[sp.Symbol], domain: Domain, *
 
 @dataclass(frozen=True, eq=False)
 class Optimal(Kind):
-    """The claim of `checks.optimal`, which describes the fields."""
+    """This is the claim of `checks.optimal`, which describes the fields."""
 
     best: Mapping[str | sp.Symbol, str | sp.Expr | float]
     model: PredictorLike
@@ -155,7 +155,7 @@ class Optimal(Kind):
 
     @cached_property
     def _objective(self) -> tuple[sp.Expr | None, sp.Basic]:
-        """What is to be least first, for all values of the symbols, and what that needs of the claimed point."""
+        """Return what is to be least first, for all values of the symbols, and what that needs of the claimed point."""
         if (n := self.family.growing) is None:
             return general_closed_forms(self.family.descriptions)[0], sp.true
         truth = general_asymptote(self.family, 0)

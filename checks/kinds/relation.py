@@ -1,4 +1,4 @@
-"""An equality or an inequality between two formulas, with no model or task."""
+"""A relation is an equality or an inequality between two formulas, with no model or task."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace

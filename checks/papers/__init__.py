@@ -1,1 +1,1 @@
-"""One place for each paper: its citation, its share of the false alarms, and its claims."""
+"""Each paper has one place for its citation, its share of the false alarms, and its claims."""

@@ -1,4 +1,4 @@
-"""He et al.: an approximation to the loss of several softmax heads, as their code has it."""
+"""The code of He et al. has an approximation to the loss of several softmax heads."""
 
 import sympy as sp
 
@@ -32,7 +32,7 @@ def _approximation(model: Attention, task: Task) -> sp.Expr:
 
 
 def _opposite(size: int) -> Attention:
-    """ω = ±0.13 and μ = ±3.5 at d = 5. Other sizes keep dω² and μω."""
+    """Make opposite heads, with ω = ±0.13 and μ = ±3.5 at d = 5. Other sizes keep dω² and μω."""
     root = sp.sqrt(sp.Rational(size, 5))
     return _heads((_SCORE / root, _VALUE * root), (-_SCORE / root, -_VALUE * root))
 

@@ -1,4 +1,4 @@
-"""von Oswald et al.: a layer of linear attention is a gradient step, and GD++ does better."""
+"""von Oswald et al. show that a layer of linear attention is a gradient step, and that GD++ does better."""
 
 from typing import Literal
 
@@ -22,7 +22,7 @@ _SMALL = "all tokens, weights, η{}, at d = 2 with three examples"
 
 
 def _after_layer(gamma: sp.Expr | int) -> sp.Matrix:
-    """Every token after the layer of Appendix A.10. Only the examples give keys and values."""
+    """Return every token after the layer of Appendix A.10. Only the examples give keys and values."""
     keys = queries = sp.diag(1, 1, 0)
     values = sp.Matrix([[1, 0, 0], [0, 1, 0], [*_W, -1]])
     projection, context = sp.diag(-gamma, -gamma, _eta / 3), _TOKENS[:, :3]
@@ -36,7 +36,7 @@ def _labels_after_step() -> sp.Matrix:
 
 
 def _task(size: int | sp.Expr, examples: int | sp.Expr, features: Literal["uniform", "gaussian"] = "uniform") -> Task:
-    """Uniform on (−1, 1) has the variance 1/3."""
+    """Make the paper's task. Features that are uniform on (−1, 1) have the variance 1/3."""
     return Task(size, examples, covariance=sp.Rational(1, 3), prior_covariance=1, features=features)
 
 

@@ -1,4 +1,4 @@
-"""Zhang et al.: the best layer of linear attention, trained on N examples and tested on M."""
+"""Zhang et al. find the best layer of linear attention, trained on N examples and tested on M."""
 
 from functools import cache
 from itertools import product

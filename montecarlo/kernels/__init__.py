@@ -1,1 +1,1 @@
-"""Compiled code. Each kernel only computes: its caller validates and allocates."""
+"""Each compiled kernel only computes: its caller validates and allocates."""

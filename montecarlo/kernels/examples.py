@@ -84,7 +84,7 @@ def _dot(x: Any, rows: Any, start: int, n: int) -> f32:
 def _add_up(
     examples: Examples, linear: bool, totals: bool, stream: Any, given: Any, mix: Any, out: Any, room: Any
 ) -> None:
-    """`given` holds each head's slopes and power, and then the lift. `e` has three more rows than there are heads."""
+    """Add up one prompt. `given` holds each head's slopes and power, then the lift. `e` has heads + 3 rows."""
     t, e, flat = room
     heads, size, piece = given.shape[1] - 1, examples.size, e.shape[1]
     ones, scores, spare = e[heads], e[heads + 1], e[heads + 2]

@@ -1,4 +1,4 @@
-"""xoshiro128++ (Blackman and Vigna, "Scrambled Linear Pseudorandom Number Generators") in vector registers.
+"""This runs xoshiro128++ (Blackman and Vigna, "Scrambled Linear Pseudorandom Number Generators") in vector registers.
 
 It is written in LLVM's own terms, since a loop in Numba would store the state after every step.
 """
@@ -15,7 +15,7 @@ _ROW = ir.VectorType(ir.IntType(32), LANES)
 
 
 def _step(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> list[ir.Value]:
-    """The output, then the next state."""
+    """Return the output, then the next state."""
 
     def shifted(x: ir.Value, bits: int) -> ir.Value:
         return builder.shl(x, _ROW([bits] * LANES))
@@ -28,7 +28,7 @@ def _step(builder: ir.IRBuilder, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Va
 
 
 def _advance(_context: Any, rows: types.Array, _steps: types.Integer) -> Any:
-    """`rows` holds rows of LANES int32 words. The first four are the states, and step k writes to row 4 + k."""
+    """Advance the generators. Of the rows of LANES int32 words, four are the states, and step k writes to row 4 + k."""
 
     def generate(context: Any, builder: ir.IRBuilder, _signature: Any, arguments: Any) -> Any:
         data = builder.bitcast(context.make_array(rows)(context, builder, arguments[0]).data, _ROW.as_pointer())

@@ -87,7 +87,10 @@ def _caveat(model: Predictor, task: AnyTask, law: Law) -> str:
 
 
 def _fits_exactly(model: Predictor, task: AnyTask, law: Law) -> bool:
-    """Whether a loss at the level of rounding is truly 0. Features that are ±1 can be collinear, however rarely."""
+    """Tell whether a loss at the level of rounding is truly 0.
+
+    Features that are ±1 can be collinear, however rarely.
+    """
     interpolates = _unpenalised(model) or (isinstance(model, Bayes) and model.task == task)
     return interpolates and not law.is_noisy and law.features in ("gaussian", "uniform")
 

@@ -46,7 +46,7 @@ def _sharing(moments: Array, group: int = 1) -> float:
 
 
 def _is_dependent(summary: Summary, output: int) -> bool:
-    """Whether the blocks' means differ more than chance allows, as when a user's draw gives a whole batch one θ."""
+    """Tell whether the blocks' means differ beyond chance, as when a user's draw gives a whole batch one θ."""
     from scipy import special  # slow to import, and needed only for a user's own code
 
     count, mean, squares = summary.moments[:3, output]
@@ -56,7 +56,7 @@ def _is_dependent(summary: Summary, output: int) -> bool:
 
 
 def _has_power_tail(largest: Array) -> bool:
-    """Whether Hill's estimate of the tail's exponent points to an infinite variance. One loss alone never does."""
+    """Tell whether Hill's estimate of the tail's exponent points to an infinite variance. One loss alone never does."""
     return bool(largest.min() > 0 and np.log(largest / largest.min()).mean() > 1 / _LEAST_EXPONENT)
 
 

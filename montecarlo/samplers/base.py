@@ -23,7 +23,7 @@ class Sampler:
 
     @property
     def serial(self) -> bool:
-        """Whether it calls a user's code, which may not be thread-safe."""
+        """Tell whether it calls a user's code, which may not be thread-safe."""
         return self.own_predictor or self.own_task
 
     def draw(self, rng: np.random.Generator, count: int) -> Any:

@@ -48,7 +48,7 @@ def _is_fit(model: Predictor) -> bool:
 
 
 def sees_only_gram(model: Predictor) -> bool:
-    """Whether a built-in model predicts the same from a short prompt as from the whole one."""
+    """Tell whether a built-in model predicts the same from a short prompt as from the whole one."""
     if isinstance(model, Model):
         return structure.sees_only_gram(model.prediction)
     return isinstance(model, Estimator) or getattr(model, "activation", None) == "linear"
@@ -172,7 +172,7 @@ def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched
 
 
 def _is_worth_tilting(plain: Batched, law: Law, prompts: float, reached: Array, beyond: Array) -> bool:
-    """Whether rare prompts can matter to a mean, and yet do not make any so large that only quantiles are of use."""
+    """Tell whether rare prompts can matter to a mean, yet make none so large that only quantiles are of use."""
     if any(isinstance(x, Model) for x in plain.models):  # an inverse in it would refuse the most collinear prompts
         return False
     if not (law.short and not law.m and law.rank == law.d and 0 < (reached + beyond).max() < DIVERGED * law.labels):

@@ -1,4 +1,4 @@
-"""The experimental findings of Chen et al. A risk is the median over prompts, unless it says otherwise."""
+"""These are the experimental findings of Chen et al. A risk is the median over prompts, unless it says otherwise."""
 
 from functools import partial
 

@@ -1,4 +1,4 @@
-"""The experimental findings of Cui et al."""
+"""This module holds the experimental findings of Cui et al."""
 
 from collections.abc import Callable
 from functools import partial

@@ -1,4 +1,4 @@
-"""A finding of a paper's experiments. A rule says what one seed has to show, and the seeds' votes give the verdict."""
+"""For each finding of a paper's experiments, a rule says what one seed has to show, and the seeds vote."""
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -56,7 +56,7 @@ def verdict(whole: int, part: int, seeds: int) -> Verdict:
 
 @dataclass(frozen=True)
 class Rule:
-    """What one seed has to show: the whole finding, or its stated part."""
+    """A rule says what one seed has to show: the whole finding, or its stated part."""
 
     wording: str
     whole: Callable[[Figures], bool]

@@ -1,4 +1,4 @@
-"""The training results that come with the package: one for each experiment."""
+"""This module holds the training results that come with the package: one for each experiment."""
 
 from pathlib import Path
 

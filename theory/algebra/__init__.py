@@ -1,1 +1,1 @@
-"""Matrices as sums of words, their traces, and their Gaussian averages."""
+"""This package holds matrices as sums of words, their traces, and their Gaussian averages."""

@@ -58,7 +58,7 @@ def _may_diverge(product: sp.Expr, laws: Laws) -> bool:
 
 @dataclass
 class Averaging:
-    """Averages formulas, and collects what has to be positive for the results to hold."""
+    """This averages formulas, and collects what has to be positive for the results to hold."""
 
     margins: list[sp.Expr] = field(default_factory=list)
     variances: list[sp.Expr] = field(default_factory=list)  # that must not be 0

@@ -1,4 +1,4 @@
-"""The one evaluator with an error bound: a formula's value at an exact point, enclosed in one of FLINT's balls.
+"""The one evaluator with an error bound encloses a formula's value at an exact point in one of FLINT's balls.
 
 A ball that is too wide asks for more bits. Whether a number is exactly 0 no ball can tell, so the caller says that.
 """
@@ -54,7 +54,7 @@ def middle(ball: Ball, bits: int) -> sp.Expr:
 
 @dataclass
 class Enclosure:
-    """Gives balls that hold the values of formulas at one point. It is called within `precision`."""
+    """This gives balls that hold the values of formulas at one point. It is called within `precision`."""
 
     point: Point
     is_zero: Callable[[sp.Expr], bool]  # is asked where a ball holds 0

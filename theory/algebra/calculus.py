@@ -1,4 +1,4 @@
-"""Derivatives of traces and determinants. SymPy's own raise, or are silently 0."""
+"""This module gives derivatives of traces and determinants. SymPy's own raise, or are silently 0."""
 
 from collections.abc import Collection, Mapping, Set
 from typing import TypeAlias

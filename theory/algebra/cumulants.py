@@ -1,4 +1,4 @@
-"""Averages over vectors Σ^½·z whose z has independent entries that are symmetric, but not Gaussian.
+"""Average over vectors Σ^½·z whose z has independent entries that are symmetric, but not Gaussian.
 
 A moment is a sum over the ways to put its factors into blocks. Each block gives a cumulant, and one index of z that its
 factors share. Blocks of two alone are Stein's rule. This module adds the rest, which traces cannot express.

@@ -1,4 +1,4 @@
-"""Numbers from formulas: the balls of `balls`, and as their fast rule float64 where its rounding is provably small."""
+"""Formulas become numbers by the balls of `balls`, or faster by float64 where its rounding is provably small."""
 
 import contextlib
 import functools

@@ -1,4 +1,4 @@
-"""The expectation of a formula in Gaussians: from SymPy to words, through the averaging rule, and back."""
+"""The expectation of a formula in Gaussians goes from SymPy to words, through the averaging rule, and back."""
 
 import contextlib
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping

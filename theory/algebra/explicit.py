@@ -80,7 +80,7 @@ def eigenvalue_sums(matrix: sp.MatrixBase) -> list[sp.Expr]:
 
 
 class _Evaluator:
-    """Works out the matrices of a formula at one point, and remembers every product on the way."""
+    """This works out the matrices of a formula at one point, and remembers every product on the way."""
 
     def __init__(self, given: Mapping[str, sp.Expr], in_balls: bool, has_symbols: bool) -> None:
         self.given, self.in_balls, self.has_symbols = given, in_balls, has_symbols

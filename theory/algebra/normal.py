@@ -1,4 +1,4 @@
-"""A normal form of traces and determinants. Each step is an identity of matrices of any size.
+"""Traces and determinants have a normal form here. Each step is an identity of matrices of any size.
 
 Whatever is a rational function of one matrix is written in partial fractions. Any other inverse is brought to one of
 its equal forms, and absorbs the longest word of its sum wherever that stands next to it. Equal expressions can still

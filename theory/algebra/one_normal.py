@@ -1,4 +1,4 @@
-"""The moments of a function of one normal number.
+"""This module derives the moments of a function of one normal number.
 
 They are closed for a function that is a sum of powers on each side of 0, such as ReLU, abs and sign. For any other that
 grows slowly enough they are an integral.

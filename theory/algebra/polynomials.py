@@ -1,4 +1,4 @@
-"""A scalar formula as a polynomial in some of its traces."""
+"""This module gives a scalar formula as a polynomial in some of its traces."""
 
 import math
 from collections.abc import Callable, Collection

@@ -1,4 +1,4 @@
-"""Inverses, roots and determinants of sums of words, in the form that a person would write."""
+"""This module gives inverses, roots and determinants of sums of words, in the form that a person would write."""
 
 import sympy as sp
 

@@ -1,4 +1,4 @@
-"""From SymPy's matrix expressions to sums of words, and back."""
+"""This module turns SymPy's matrix expressions into sums of words, and back."""
 
 from collections.abc import Collection
 from functools import cache, lru_cache

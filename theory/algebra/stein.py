@@ -1,4 +1,4 @@
-"""The one averaging rule: Stein's lemma on products of traces of words.
+"""This module holds the one averaging rule: Stein's lemma on products of traces of words.
 
 For a Gaussian letter Z with Cov(Z_ia, Z_jb) = R_ij·C_ab, its first occurrence is replaced by its mean, or paired with
 each other one:
@@ -28,7 +28,7 @@ Terms = Mapping[sp.Expr, sp.Expr]  # products of invariants, and their coefficie
 
 @dataclass(frozen=True)
 class Law:
-    """A Gaussian matrix's mean, and the covariances R of its rows and C of its columns. A vector has one column."""
+    """A Gaussian matrix has a mean, and the covariances R of its rows and C of its columns. A vector has one column."""
 
     mean: Sum
     rows: Sum
@@ -36,7 +36,7 @@ class Law:
 
 
 class _Alphabet:
-    """Spells letters and scalars as characters, and reads products back."""
+    """This spells letters and scalars as characters, and reads products back."""
 
     def __init__(self, random: Collection[sp.MatrixSymbol]) -> None:
         self.random = random
@@ -73,7 +73,7 @@ class _Alphabet:
 
 
 class _Moments:
-    """The means of products of traces, under independent laws. A letter comes before those in its law."""
+    """This gives the means of products of traces, under independent laws. A letter comes before those in its law."""
 
     def __init__(self, laws: Mapping[sp.MatrixSymbol, Law]) -> None:
         self.alphabet = alphabet = _Alphabet(laws)

@@ -1,4 +1,4 @@
-"""Sums over examples. A sum of degree two is a product of data matrices. Any other splits by which indices coincide."""
+"""A sum over examples of degree two is a product of data matrices. Any other splits by which indices coincide."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, reduce

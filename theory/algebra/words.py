@@ -1,4 +1,4 @@
-"""Matrices as sums of words in letters that do not commute.
+"""This module gives matrices as sums of words in letters that do not commute.
 
 SymPy's own matrix expressions are only read and written: its `doit` and `expand` mistreat traces, and scalars that hold
 them. Here a trace or a determinant is an `Invariant`, which SymPy takes for a plain symbol.
@@ -22,26 +22,26 @@ Word: TypeAlias = tuple["Letter", ...]
 
 
 class Symmetric(sp.MatrixSymbol):
-    """A matrix symbol that is its own transpose."""
+    """This is a matrix symbol that is its own transpose."""
 
     def _eval_transpose(self) -> "Symmetric":
         return self
 
 
 class Definite(Symmetric):
-    """A covariance's symbol, which is positive definite."""
+    """This is a covariance's symbol, which is positive definite."""
 
 
 class Given(sp.MatrixSymbol):
-    """The letter of an explicit matrix."""
+    """This is the letter of an explicit matrix."""
 
 
 class GivenSymmetric(Given, Symmetric):
-    """The letter of an explicit matrix that is its own transpose."""
+    """This is the letter of an explicit matrix that is its own transpose."""
 
 
 class Invariant(sp.Symbol):
-    """A number that a matrix gives, such as its trace."""
+    """This is a number that a matrix gives, such as its trace."""
 
     __slots__ = ("kind", "matrix", "meaning")
 
@@ -70,7 +70,7 @@ def spelt_out(expression: sp.Basic) -> sp.Basic:
 
 @dataclass(frozen=True)
 class Letter:
-    """A power of a symbol, of its transpose, or of a sum. An explicit matrix is a letter too."""
+    """A letter is a power of a symbol, of its transpose, or of a sum. An explicit matrix is a letter too."""
 
     base: "sp.MatrixExpr | Sum"
     power: sp.Rational = sp.S.One
@@ -111,7 +111,7 @@ class Letter:
 
     @cached_property
     def name(self) -> str:
-        """It also sorts the letters: a transpose before its matrix, and sums last."""
+        """Return a name that also sorts the letters: a transpose before its matrix, and sums last."""
         base = (
             f"~({self.base.name})" if isinstance(self.base, Sum) else getattr(self.base, "name", None) or str(self.base)
         )
@@ -153,7 +153,7 @@ def rotations(word: Word) -> Iterator[Word]:
 
 @dataclass(frozen=True)
 class Sum:
-    """A matrix, as words with their scalar coefficients. The empty word is I."""
+    """A matrix is a sum of words with their scalar coefficients. The empty word is I."""
 
     terms: tuple[tuple[Word, sp.Expr], ...]
     shape: tuple[sp.Expr, sp.Expr]

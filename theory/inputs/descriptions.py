@@ -1,4 +1,4 @@
-"""Models and tasks from their TOML tables. A file names one of our classes, and never Python code.
+"""This module reads models and tasks from their TOML tables. A file names one of our classes, and never Python code.
 
 A table's keys are the fields of its class, and each field's type says how it is read:
 

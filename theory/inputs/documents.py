@@ -1,4 +1,4 @@
-"""Models, tasks and grids from TOML: model files, claim files and sweep files."""
+"""This module reads models, tasks and grids from TOML: model files, claim files and sweep files."""
 
 import re
 import tomllib

@@ -31,7 +31,7 @@ NO_MATRICES: Matrices = MappingProxyType({})
 
 @dataclass(frozen=True)
 class Text:
-    """A formula, or a part of one, that has been cut into tokens."""
+    """This is a formula, or a part of one, that has been cut into tokens."""
 
     source: str
     tokens: list[Token]

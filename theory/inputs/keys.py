@@ -1,4 +1,4 @@
-"""The tables of a TOML file, and the formulas in them."""
+"""This module reads the tables of a TOML file, and the formulas in them."""
 
 import contextlib
 from collections.abc import Iterable, Iterator, Mapping

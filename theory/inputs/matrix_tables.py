@@ -1,4 +1,4 @@
-"""The vectors, matrices and Gaussians that a TOML file declares, and their values in its grid."""
+"""This module reads the vectors, matrices and Gaussians that a TOML file declares, and their values in its grid."""
 
 import re
 from collections.abc import Collection

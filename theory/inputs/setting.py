@@ -1,4 +1,4 @@
-"""One model and one task, from a command's flags and an optional file."""
+"""This module reads one model and one task, from a command's flags and an optional file."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Pasted characters, and what they are the same as."""
+"""Pasted characters are mapped to the plain ones that they stand for."""
 
 import re
 import unicodedata

@@ -1,1 +1,1 @@
-"""The loss of a predictor on a task: exactly, or as a series in 1/D."""
+"""This package gives the loss of a predictor on a task: exactly, or as a series in 1/D."""

@@ -1,4 +1,4 @@
-"""The values of its symbols for which a task exists."""
+"""This module gives the values of its symbols for which a task exists."""
 
 from collections.abc import Iterator
 

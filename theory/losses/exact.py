@@ -1,4 +1,4 @@
-"""The loss at finite D."""
+"""This module computes the loss at finite D."""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What `exact_loss` gives: a number with a bound on its error, or a closed form."""
+"""`exact_loss` gives a number with a bound on its error, or a closed form."""
 
 import math
 import numbers
@@ -34,7 +34,9 @@ _ROUGH = 1e-6  # a relative error past which even data are cut to the digits tha
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
-    """The loss at finite D, which `float()` gives. Printing and formatting show only digits that the error supports.
+    """This is the loss at finite D, which `float()` gives.
+
+    Printing and formatting show only digits that the error supports.
 
     Losses compare by value, and arithmetic carries the error through. Closed forms stay exact, and with symbols
     the results are SymPy's. Ordering two losses that differ by less than their errors gives a warning.

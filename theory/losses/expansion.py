@@ -1,4 +1,4 @@
-"""The loss as a series in 1/D: which rule derives it."""
+"""This module chooses the rule that derives the loss as a series in 1/D."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""What `expand` gives: the loss as a series in 1/D, with the conditions under which that holds."""
+"""`expand` gives the loss as a series in 1/D, with the conditions under which that holds."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -26,7 +26,7 @@ from theory.printing.printout import Printout
 
 @dataclass(frozen=True, repr=False)
 class Expansion(LikeExpression[sp.Expr]):
-    """loss = Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds. Made by `expand`.
+    """`expand` gives the loss as Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds.
 
     An order that does not exist raises `Unsupported` with the reason, and so does `expr`. The lower ones remain.
     SymPy's functions take an expansion for its `expr`. So does arithmetic, at the lower order of two.
@@ -210,7 +210,7 @@ class Expansion(LikeExpression[sp.Expr]):
 
 @dataclass(frozen=True, repr=False)
 class _SomeCoefficients(Sequence[sp.Expr]):
-    """The coefficients, where asking for one may raise `Unsupported`."""
+    """These are the coefficients, where asking for one may raise `Unsupported`."""
 
     loss: Expansion
 

@@ -1,4 +1,4 @@
-"""The loss of any predictor that is a formula: E(prediction − label)², by the averaging rule."""
+"""This module derives the loss of any predictor that is a formula: E(prediction − label)², by the averaging rule."""
 
 from dataclasses import replace
 from typing import Any

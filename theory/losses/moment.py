@@ -1,4 +1,4 @@
-"""`expect`, and its result."""
+"""This module holds `expect`, and its result."""
 
 import re
 from collections.abc import Iterable
@@ -21,7 +21,7 @@ from theory.printing.formula import write
 
 @dataclass(frozen=True, repr=False)
 class Moment(LikeExpression[sp.Expr]):
-    """What `expect` gives. SymPy's functions and arithmetic take it for its `expr`.
+    """`expect` gives this. SymPy's functions and arithmetic take it for its `expr`.
 
     Attributes
     ----------

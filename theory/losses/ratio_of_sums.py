@@ -1,4 +1,4 @@
-"""The series in 1/D of a prediction that is a ratio of sums over examples, by the delta method.
+"""This module derives the series in 1/D of a prediction that is a ratio of sums over examples, by the delta method.
 
 Given θ and the query, the means m of the sums' terms have the cumulants K_r/D^(r−1) of one example. So the mean of a
 smooth function G(m) is exp(Σ K_r(∂)/(r!·D^(r−1)))·G at the limit of m, with r from 2.

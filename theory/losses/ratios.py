@@ -1,4 +1,6 @@
-"""The moments of softmax outputs as series in 1/D, for any scores and values. docs/derivation.md has the steps.
+"""This module derives the moments of softmax outputs as series in 1/D, for any scores and values.
+
+docs/derivation.md has the steps.
 
 Scale a head's weights w to mean 1. Its output less its target μ is then X/(1 + Y), with
 

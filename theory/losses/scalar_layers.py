@@ -1,4 +1,4 @@
-"""The fast rule for many scalar layers, or steps of descent, on isotropic examples.
+"""This module derives the fast rule for many scalar layers, or steps of descent, on isotropic examples.
 
 Their fit is θ̂ = p(S)·h, and r(s) = 1 − s·p(s) is the share of θ that they leave. The loss then needs only the moments
 E tr Sᵏ, which have a recursion. The averaging rule takes seconds from the degree 5 on, and this one reaches 512.
@@ -44,7 +44,7 @@ def _short(polynomial: PolyElement) -> PolyElement:
 
 
 class Residual:
-    """r, in a polynomial ring that has a generator for s and for each parameter that is not a fraction."""
+    """This is the residual r, in a ring that has a generator for s and for each parameter that is not a fraction."""
 
     def __init__(self, steps: Sequence[Step]) -> None:
         self._values = list({x.as_coeff_Mul()[1]: None for step in steps for x in step if not x.is_Rational})
@@ -113,7 +113,7 @@ def _coefficients(steps: Sequence[Step], d: sp.Expr, signal: sp.Expr, noise: sp.
     r = Residual(steps)
 
     def at_one(polynomial: PolyElement) -> sp.Expr:
-        """Parameters such as 1/(1 − g)² can cancel, which the ring does not see."""
+        """Evaluate at s = 1, and cancel parameters such as 1/(1 − g)², which the ring does not see."""
         value = r.at_one(polynomial)
         return value if value.is_polynomial() else compact(value)
 

@@ -1,4 +1,4 @@
-"""What a rule of `expand` derives for one task, and how those of a mixture add up."""
+"""This module gives what a rule of `expand` derives for one task, and how those of a mixture add up."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,7 +23,7 @@ def inverse_power(k: int) -> str:
 
 @dataclass(frozen=True)
 class Series:
-    """The loss less the label noise, as bias + Σ summed(terms[k − 1])/D^k."""
+    """This is the loss less the label noise, as bias + Σ summed(terms[k − 1])/D^k."""
 
     bias: sp.Expr
     conditions: tuple[Boolean, ...]  # of the sum up to each order from 0, and last of the missing one

@@ -1,4 +1,4 @@
-"""A task's weights, query and examples as Gaussians, ready for the averaging rule."""
+"""This module gives a task's weights, query and examples as Gaussians, ready for the averaging rule."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,7 +29,7 @@ def covariance_symbols(task: AnyTask) -> set[sp.MatrixSymbol]:
 
 @dataclass
 class Setting(Derivation):
-    """A derivation for one task."""
+    """This is a derivation for one task."""
 
     task: Any = None
 

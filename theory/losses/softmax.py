@@ -1,4 +1,6 @@
-"""The loss of softmax heads as a series in 1/D. It is the fast rule for what `ratio_of_sums` does for any ratio.
+"""This module derives the loss of softmax heads as a series in 1/D.
+
+It is the fast rule for what `ratio_of_sums` does for any ratio.
 
 Given θ and the query, an example z = (x_i, y_i) is Gaussian with mean z̄ and covariance C. A head's score κᵀz and value
 νᵀz are linear in it, and its output is a self-normalised importance-sampling estimate of μ = νᵀ(z̄ + Cκ), which `ratios`
@@ -41,7 +43,7 @@ Integrand = dict[Sum, sp.Expr]  # the sum of exp(x_qᵀQx_q)·factor, by Q
 
 
 class _Linear(NamedTuple):
-    """The linear form featuresᵀx_i + label·y_i."""
+    """This is the linear form featuresᵀx_i + label·y_i."""
 
     features: Sum
     label: sp.Expr
@@ -49,7 +51,7 @@ class _Linear(NamedTuple):
 
 @dataclass(eq=False)
 class _Heads:
-    """The quantities of `ratios` for some heads, as formulas in words of θ and the query."""
+    """These are the quantities of `ratios` for some heads, as formulas in words of θ and the query."""
 
     setting: Setting
     heads: list[Head]

@@ -1,4 +1,4 @@
-"""From which D on an expansion can be trusted."""
+"""This module says from which D on an expansion can be trusted."""
 
 import math
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""Descriptions of predictors and tasks: all that the routes to the loss have in common."""
+"""This package holds descriptions of predictors and tasks: all that the routes to the loss have in common."""
 
 from theory.models.attention import Attention, Head, single_head, two_head
 from theory.models.bayes import Bayes

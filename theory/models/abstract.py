@@ -1,4 +1,4 @@
-"""Matrices as symbols: their sizes, and putting explicit matrices in their place."""
+"""This module finds the sizes of matrix symbols, and puts explicit matrices in their place."""
 
 import functools
 import operator

@@ -1,4 +1,4 @@
-"""One layer of attention, as in Eq. (1)–(3) of Cui et al."""
+"""This module describes one layer of attention, as in Eq. (1)–(3) of Cui et al."""
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
@@ -27,7 +27,7 @@ def _optional_vector(name: str, value: Any) -> sp.ImmutableMatrix | None:
 
 @dataclass(frozen=True, repr=False)
 class Head(Description):
-    """One head. It scores example i with x_iᵀA x_q + y_i·bᵀx_q, and gives it the value uᵀx_i + v·y_i.
+    """A head scores example i with x_iᵀA x_q + y_i·bᵀx_q, and gives it the value uᵀx_i + v·y_i.
 
     Parameters
     ----------
@@ -69,7 +69,7 @@ def present(vector: sp.MatrixBase | None) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class Attention(Written, Predictor):
-    """One layer of attention. It predicts the sum over heads of the softmax-weighted values.
+    """One layer of attention predicts the sum over heads of the softmax-weighted values.
 
     Parameters
     ----------

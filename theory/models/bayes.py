@@ -1,4 +1,4 @@
-"""The best possible predictor for a task with a Gaussian prior, or a mixture of such tasks."""
+"""This module describes the best possible predictor for a task with a Gaussian prior, or a mixture of such tasks."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -30,7 +30,7 @@ _AT_ONCE = 64  # priors, which bounds the memory
 
 
 class _Priors(NamedTuple):
-    """Priors that differ only in their means: θ = mean + root·N(0, I)."""
+    """These priors differ only in their means: θ = mean + root·N(0, I)."""
 
     means: Array  # (priors, d)
     log_chances: Array  # (priors,)
@@ -64,7 +64,7 @@ def _posterior(priors: _Priors, x: Array, y: Array, examples: int) -> tuple[Arra
 
 @dataclass(frozen=True, repr=False)
 class Bayes(Estimator):
-    """The posterior mean of θ for a task, which no predictor beats on that task. It may be tested on any other.
+    """This predicts with a task's posterior mean of θ, which nothing beats there. It may be tested on any other.
 
     Parameters
     ----------
@@ -138,7 +138,10 @@ class Bayes(Estimator):
 
 
 class MatchedBayes(Bayes):
-    """A file's `Bayes` without a task of its own. It follows the file's task when a grid or a flag changes it."""
+    """This is a file's `Bayes` without a task of its own.
+
+    It follows the file's task when a grid or a flag changes it.
+    """
 
     def _on_task(self, task: AnyTask) -> Bayes:
         return Bayes(task)

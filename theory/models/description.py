@@ -1,4 +1,4 @@
-"""What every description shares: symbols matched by name, substitution and printing."""
+"""This module holds what every description shares: symbols matched by name, substitution and printing."""
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -16,7 +16,7 @@ _MAX_EXPONENT = 10**4
 
 
 def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
-    """Symbols by name, in alphabetical order. Two different symbols of one name raise."""
+    """Return symbols by name, in alphabetical order. Two different symbols of one name raise."""
     found: dict[str, sp.Symbol] = {}
     for symbol in symbols:
         if found.setdefault(symbol.name, symbol) != symbol:
@@ -28,7 +28,7 @@ def by_name(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Symbol]:
 
 
 def named(mapping: Mapping[Any, Any], argument: str = "values") -> dict[str, Any]:
-    """A mapping keyed by symbols or names, keyed by names."""
+    """Key by names a mapping that is keyed by symbols or names."""
     if not isinstance(mapping, Mapping) or not all(
         isinstance(key, str | sp.Symbol | sp.MatrixSymbol) for key in mapping
     ):
@@ -50,7 +50,7 @@ def _symbols(value: Any) -> Iterator[sp.Symbol]:
 
 
 def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
-    """An expression, a description or a tuple of them, with symbols replaced by name."""
+    """Replace symbols by name in an expression, a description or a tuple of them."""
     if isinstance(value, tuple):
         return tuple(substitute(item, given) for item in value)
     if isinstance(value, Description):
@@ -76,7 +76,7 @@ def _text(value: Any) -> str:
 
 
 class Description:
-    """Base of the frozen dataclasses that describe a predictor or a task."""
+    """The frozen dataclasses that describe a predictor or a task derive from this."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     _rounding = values.FLOAT64_ROUNDING  # the share by which its long fractions may be off, as they were floats
@@ -97,11 +97,11 @@ class Description:
         return {field.name: getattr(self, field.name) for field in fields_of(self)}
 
     def _settable(self) -> set[str]:
-        """The fields that `subs` and a grid can name."""
+        """Return the fields that `subs` and a grid can name."""
         return set(self._fields())
 
     def _on_task(self, task: "AnyTask") -> "Description":
-        """What it stands for once a grid has settled the task."""
+        """Return what it stands for once a grid has settled the task."""
         return self
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
@@ -122,7 +122,7 @@ class Description:
         return set(_symbols(tuple(self._fields().values())))
 
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **keywords: Any) -> Self:
-        """A copy with symbols replaced by name. A name that no symbol has may name a field."""
+        """Return a copy with symbols replaced by name. A name that no symbol has may name a field."""
         given = {**named({} if mapping is None else mapping), **keywords}
         symbols, fields = by_name(self.free_symbols), self._settable()
         for name in given:
@@ -147,13 +147,13 @@ def fields_of(description: Description) -> tuple[dataclasses.Field[Any], ...]:
 
 
 def parts_of(description: Description) -> Iterator[Description]:
-    """The descriptions directly within one: heads, layers or tasks."""
+    """Yield the descriptions directly within one: heads, layers or tasks."""
     for value in description._fields().values():
         yield from (x for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, Description))
 
 
 def entries_of(description: Description) -> Iterator[sp.Basic]:
-    """Every scalar and matrix in a description, and in its parts."""
+    """Yield every scalar and matrix in a description, and in its parts."""
     for value in description._fields().values():
         for item in value if isinstance(value, tuple) else [value]:
             if isinstance(item, Description):
@@ -172,7 +172,7 @@ def with_entries(value: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
 
 
 def holds_abstract(*descriptions: Description) -> bool:
-    """Whether a matrix without explicit entries is in them, be it inside a trace."""
+    """Tell whether a matrix without explicit entries is in them, be it inside a trace."""
     return any(
         values.is_abstract(x) or any(symbol.is_Matrix for symbol in x.free_symbols)
         for description in descriptions
@@ -181,7 +181,10 @@ def holds_abstract(*descriptions: Description) -> bool:
 
 
 def built_in_kind(description: Description) -> type | None:
-    """Its class, or the one of ours that it inherits from without changing anything. Else None."""
+    """Return a description's class if it is ours, or the one of ours that it inherits from unchanged.
+
+    Else give None.
+    """
     own = type(description)
     kind = next(x for x in own.__mro__ if x.__module__.startswith(f"{__package__}."))
     if kind is own:
@@ -196,7 +199,7 @@ def built_in_kind(description: Description) -> type | None:
 
 
 def holds_own_code(description: Description) -> bool:
-    """Whether a user's function or class is in it. That can change unseen, so no result of it may be kept."""
+    """Tell whether a user's function or class is in it. That can change unseen, so no result of it may be kept."""
     has_function = any(callable(x) and not isinstance(x, sp.Basic) for x in description._fields().values())
     return has_function or built_in_kind(description) is None or any(map(holds_own_code, parts_of(description)))
 
@@ -220,7 +223,7 @@ def require_numbers(route: str, *descriptions: Description) -> None:
 
 
 def record(value: Any) -> Any:
-    """A description as plain JSON data. Stored files hold this, so its form must not change.
+    """Return a description as plain JSON data. Stored files hold this, so its form must not change.
 
     Fields at their defaults are left out: a new option then leaves old records valid.
     """

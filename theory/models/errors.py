@@ -1,11 +1,11 @@
-"""The error that blames the input."""
+"""This module holds the error that blames the input."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 
 class BadInput(ValueError):
-    """Input that cannot be used. The message names the cause. Any other error is a fault of this package.
+    """The input cannot be used, and the message names the cause. Any other error is a fault of this package.
 
     Examples
     --------
@@ -20,7 +20,7 @@ class BadInput(ValueError):
 
 @contextmanager
 def comparing() -> Iterator[None]:
-    """Around SymPy's Min and Max of a user's values, whose refusal is a plain ValueError."""
+    """Turn the plain ValueError of SymPy's Min and Max of a user's values into `BadInput`."""
     try:
         yield
     except ValueError as error:

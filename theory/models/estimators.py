@@ -1,4 +1,7 @@
-"""The classical estimators. Each fits weights w to a prompt's D examples, and predicts wᵀ·query."""
+"""This module describes the classical estimators.
+
+Each fits weights w to a prompt's D examples, and predicts wᵀ·query.
+"""
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
@@ -78,7 +81,7 @@ def _orthogonal_fit(x: Array, y: Array, ridge: float) -> Array:
 
 
 def ridge_weights(x: Array, y: Array, penalty: float) -> Array:
-    """The shortest w that minimises ‖y − Xw‖²/D + penalty·‖w‖²."""
+    """Return the shortest w that minimises ‖y − Xw‖²/D + penalty·‖w‖²."""
     *batch, D, d = x.shape
     x, y = x.reshape(-1, D, d), y.reshape(-1, D)
     if d <= D:
@@ -93,7 +96,7 @@ def ridge_weights(x: Array, y: Array, penalty: float) -> Array:
 
 @dataclass(frozen=True, repr=False)
 class OLS(Estimator):
-    """Least squares: the shortest w that minimises ‖y − Xw‖².
+    """Least squares takes the shortest w that minimises ‖y − Xw‖².
 
     Examples
     --------
@@ -108,7 +111,7 @@ class OLS(Estimator):
 
 @dataclass(frozen=True, repr=False)
 class Ridge(Estimator):
-    """Ridge regression: w minimises ‖y − Xw‖²/(2D) + penalty·‖w‖²/2.
+    """Ridge regression takes the w that minimises ‖y − Xw‖²/(2D) + penalty·‖w‖²/2.
 
     Parameters
     ----------
@@ -132,7 +135,7 @@ class Ridge(Estimator):
 
 @dataclass(frozen=True, repr=False)
 class Lasso(Estimator):
-    """The lasso: w minimises ‖y − Xw‖²/(2D) + penalty·‖w‖₁.
+    """The lasso takes the w that minimises ‖y − Xw‖²/(2D) + penalty·‖w‖₁.
 
     Collinear features allow many such w. Of equal columns, the first then gets all the weight.
 
@@ -160,7 +163,7 @@ class Lasso(Estimator):
 
 @dataclass(frozen=True, repr=False)
 class GradientDescent(Written, Estimator):
-    """Gradient descent on ‖y − Xw‖²/(2D), from w = 0.
+    """Gradient descent takes steps on ‖y − Xw‖²/(2D), from w = 0.
 
     Parameters
     ----------
@@ -212,7 +215,7 @@ class GradientDescent(Written, Estimator):
         return weights
 
     def _step(self, x: Array, y: Array) -> tuple[Array, Array]:
-        """The matrix and the vector with which one step is w ← w − pull·w + push."""
+        """Return the matrix and the vector with which one step is w ← w − pull·w + push."""
         gram, correlations = second_moments(x, y)
         rates = float(self.step) * (correlations**2 if self.preprocess else np.ones_like(correlations))
         return rates[..., None] * gram, rates * correlations

@@ -1,4 +1,4 @@
-"""Grids of values for the symbols of a model and a task."""
+"""This module holds grids of values for the symbols of a model and a task."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -58,7 +58,7 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
 
 
 def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
-    """Every combination, the last name running fastest. A name has one value, a list, or a range
+    """List every combination, the last name running fastest. A name has one value, a list, or a range
     {start, stop, count} with an optional `log`."""
     by_name = {name: _axis(name, given, most) for name, given in named({} if grid is None else grid, "grid").items()}
     if (size := math.prod(map(len, by_name.values()))) > most:
@@ -67,17 +67,17 @@ def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
 
 
 def axes(points: Sequence[Point]) -> dict[str, list[sp.Expr]]:
-    """Each name's values, as a grid that can be read more than once."""
+    """Return each name's values, as a grid that can be read more than once."""
     return {name: list(dict.fromkeys(point[name] for point in points)) for name in points[0]}
 
 
 def settable_names(*descriptions: Description) -> set[str]:
-    """What a grid can give values: their symbols and their fields."""
+    """Return what a grid can give values: their symbols and their fields."""
     return set(symbols_of(*descriptions)).union(*(x._settable() for x in descriptions))
 
 
 def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> list[Any]:
-    """The descriptions at a point. A name that no symbol has may name a field, such as noise_std.
+    """Return the descriptions at a point. A name that no symbol has may name a field, such as noise_std.
 
     A field is set in every task of a `Mixture`, but not in the task that a `Bayes` was made for.
     """
@@ -103,7 +103,7 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
 
 
 def point_text(point: Mapping[Any, Any]) -> str:
-    """Exact, and in decimals where those are."""
+    """Write a point's values exactly, and in decimals where those are exact."""
 
     def text(value: Any) -> str:
         if isinstance(value, str):

@@ -19,7 +19,7 @@ _MAX_SINGULAR = 32  # the size of a full singular covariance whose exact product
 
 
 def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | None:
-    """a, if A = a·Σ⁻¹ but for the rounding of a computed inverse."""
+    """Return a, if A = a·Σ⁻¹ but for the rounding of a computed inverse."""
     if A[0, 0] == 0:
         return None
     number, shape = A[0, 0].as_coeff_Mul()
@@ -36,7 +36,7 @@ def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | 
 
 
 def _multiple(covariance: MatrixLike, A: MatrixLike) -> sp.Expr | None:
-    """a, if ΣA = a·I."""
+    """Return a, if ΣA = a·I."""
     if not A.is_Matrix and A == 0:
         return A
     if A.is_Matrix and covariance.is_Matrix and not covariance.free_symbols and not covariance.is_diagonal():
@@ -50,7 +50,7 @@ def _multiple(covariance: MatrixLike, A: MatrixLike) -> sp.Expr | None:
 
 
 def _multiple_on_range(covariance: sp.MatrixBase, A: MatrixLike) -> sp.Expr | None:
-    """a, if ΣAΣ = a·Σ: the examples and the query never leave the range of a singular Σ."""
+    """Return a, if ΣAΣ = a·Σ: the examples and the query never leave the range of a singular Σ."""
     if covariance.rows > _MAX_SINGULAR and not covariance.is_diagonal():
         return None
     return ratio_of(covariance * A * covariance, covariance)
@@ -91,7 +91,7 @@ _WHITENING = Rule(
 
 
 def isotropic_pair(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:
-    """Scalar heads and a task with Σ = I and the usual prior that have the same loss, if there are any.
+    """Return scalar heads and a task with Σ = I and the usual prior that have the same loss, if there are any.
 
     That task's d is the rank of Σ, and its query's covariance may be any multiple of I.
     """
@@ -100,14 +100,14 @@ def isotropic_pair(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | 
 
 
 def whiten(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:
-    """The `isotropic_pair`, if it keeps d and draws the query like an ordinary example."""
+    """Return the `isotropic_pair`, if it keeps d and draws the query like an ordinary example."""
     pair = isotropic_pair(model, task)
     return pair if pair and pair[1].d == task.d and pair[1].query_covariance is None else None
 
 
 @dataclass(frozen=True)
 class Isotropic:
-    """Softmax heads A = a_h·I with values w_h, on examples from N(m·x_q, s²I), as floats."""
+    """These are softmax heads A = a_h·I with values w_h, on examples from N(m·x_q, s²I), as floats."""
 
     a: tuple[float, ...]
     w: tuple[float, ...]
@@ -123,18 +123,18 @@ class Isotropic:
 
     @property
     def floor(self) -> float:
-        """The part of the loss that is the noise of the query's label."""
+        """Return the part of the loss that is the noise of the query's label."""
         return self.noise if self.includes_noise else 0.0
 
 
 def isotropic_problem(model: Predictor, task: AnyTask) -> Isotropic | None:
-    """The numeric problem of softmax heads that `whiten` takes, or None."""
+    """Return the numeric problem of softmax heads that `whiten` takes, or None."""
     pair = whiten(model, task)
     return as_floats(*pair) if pair and pair[0].activation == "softmax" else None
 
 
 def as_floats(model: Attention, task: Task) -> Isotropic:
-    """A numeric `isotropic_pair`, with heads of equal A merged."""
+    """Return a numeric `isotropic_pair`, with heads of equal A merged."""
     merged: dict[sp.Expr, sp.Expr] = {}
     for head in model.heads:
         merged[head.A] = merged.get(head.A, 0) + head.v

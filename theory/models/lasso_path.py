@@ -1,4 +1,4 @@
-"""The lasso for a batch of prompts, by following each solution as the penalty falls."""
+"""This module computes the lasso for a batch of prompts, by following each solution as the penalty falls."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Tasks made of other tasks, or of a user's own code."""
+"""This module describes tasks made of other tasks, or of a user's own code."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ MAX_TASKS = 2**16
 
 @dataclass(frozen=True, repr=False)
 class CustomTask(AnyTask):
-    """Prompts from your own code. Only simulation can use them. The loss is E(prediction − target)².
+    """Your own code draws these prompts, so only simulation can use them. The loss is E(prediction − target)².
 
     Parameters
     ----------
@@ -111,7 +111,10 @@ class Mixture(AnyTask):
 
 
 def components(task: AnyTask) -> list[tuple[sp.Expr, AnyTask]]:
-    """The tasks that prompts can come from, with their chances. A task that is no mixture is its own component."""
+    """Return the tasks that prompts can come from, with their chances.
+
+    A task that is no mixture is its own component.
+    """
     if not isinstance(task, Mixture):
         return [(sp.S.One, task)]
     if built_in_kind(task) is None:

@@ -1,4 +1,6 @@
-"""Second moments of a task. They are all that the loss needs of θ when a prediction is linear in the labels.
+"""This module gives second moments of a task.
+
+They are all that the loss needs of θ when a prediction is linear in the labels.
 
 An operator is a matrix, or a scalar that stands for that multiple of I.
 """

@@ -1,4 +1,4 @@
-"""What formulas may hold beside SymPy's own objects: Gaussians, sums over examples, means and eigenvalues.
+"""Beside SymPy's own objects, formulas may hold Gaussians, sums over examples, means and eigenvalues.
 
 A name with a subscript, such as x_i, is a member of a family. Members are independent, and have one law.
 """
@@ -40,7 +40,7 @@ class _Random:
 
 
 class GaussianNumber(_Random, sp.AtomicExpr):
-    """A `Gaussian` without a shape."""
+    """This is a `Gaussian` without a shape."""
 
     is_Atom = is_number = False
     is_real = is_commutative = _diff_wrt = True
@@ -63,7 +63,9 @@ class GaussianNumber(_Random, sp.AtomicExpr):
 
 
 class Gaussian(_Random, sp.MatrixSymbol):
-    """A Gaussian number, vector or matrix, which takes part in SymPy's expressions. Distinct ones are independent.
+    """This is a Gaussian number, vector or matrix, which takes part in SymPy's expressions.
+
+    Distinct ones are independent.
 
     Parameters
     ----------
@@ -143,7 +145,7 @@ class _Operator:
 
 
 class Total(_Operator):
-    """The sum of a formula over an index that runs from 1 to a count."""
+    """This is the sum of a formula over an index that runs from 1 to a count."""
 
     def _sympystr(self, printer: Printer) -> str:
         return f"sum({', '.join(map(printer._print, self.args))})"
@@ -154,7 +156,7 @@ class Total(_Operator):
 
 
 class Mean(_Operator):
-    """An expectation that is not yet worked out. The Gaussians after the formula are held fixed."""
+    """This is an expectation that is not yet worked out. The Gaussians after the formula are held fixed."""
 
     def _sympystr(self, printer: Printer) -> str:
         body, *given = map(printer._print, self.args)
@@ -220,7 +222,7 @@ def reindexed(expression: sp.Basic, was: object, index: object) -> Any:
 
 
 class Selector(sp.MatrixExpr):
-    """The columns of the identity that belong to one block. The arguments are its number, and the sizes of all."""
+    """These are the columns of the identity in one block. The arguments are its number, and the sizes of all."""
 
     @property
     def shape(self) -> tuple[sp.Expr, sp.Expr]:
@@ -242,7 +244,7 @@ def selector(sizes: Sequence[sp.Expr], number: int) -> sp.MatrixExpr:
 
 
 class SmallestEigenvalue(sp.Expr):
-    """The least eigenvalue of a matrix whose eigenvalues are real. If it is positive, the matrix counts as definite."""
+    """This is the least of a matrix's real eigenvalues. If it is positive, the matrix counts as definite."""
 
     is_commutative = is_real = True
     is_number = False

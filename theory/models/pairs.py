@@ -31,7 +31,7 @@ def _with_sizes(model: Predictor, task: AnyTask) -> Predictor:
 
 
 def check_pair(model: object, task: object, name: str = "model") -> Predictor:
-    """The model as a `Predictor`. It refuses one that does not belong with the task."""
+    """Return the model as a `Predictor`. It refuses one that does not belong with the task."""
     predictor, d = _with_sizes(as_predictor(model, name), check_task(task)), check_task(task).d
     symbols_of(predictor, check_task(task))
     if d is not None and predictor._size not in (None, d):

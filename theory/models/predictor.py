@@ -24,7 +24,7 @@ def one_size(sizes: Iterable[int], what: str) -> int | None:
 
 
 def prompt_arrays(x: ArrayLike, y: ArrayLike, query: ArrayLike) -> list[Array]:
-    """As finite float arrays whose shapes fit."""
+    """Convert a prompt to finite float arrays, and check that their shapes fit."""
     arrays = list(map(values.finite_array, ("x", "y", "query"), (x, y, query)))
     examples, labels, queries = (array.shape for array in arrays)
     if len(examples) < 2 or 0 in examples[-2:] or labels != examples[:-1] or queries != examples[:-2] + examples[-1:]:
@@ -35,7 +35,7 @@ def prompt_arrays(x: ArrayLike, y: ArrayLike, query: ArrayLike) -> list[Array]:
 
 
 class Predictor(Description):
-    """What all built-in models are. Wherever one is taken, so is a function `f(x, y, query)` of the same arrays.
+    """Every built-in model is one of these. Wherever one is taken, so is a function `f(x, y, query)` of arrays.
 
     Examples
     --------
@@ -46,7 +46,7 @@ class Predictor(Description):
 
     @property
     def _size(self) -> int | None:
-        """The d that its matrices fix, if it has any."""
+        """Return the d that its matrices fix, if it has any."""
         return one_size((x.rows for x in entries_of(self) if x.is_Matrix), "a model's matrices")
 
     def predict(self, x: ArrayLike, y: ArrayLike, query: ArrayLike) -> Array:
@@ -81,14 +81,14 @@ class Predictor(Description):
 
 
 class Written:
-    """A built-in model that is a formula, and needs no derivation of its own."""
+    """This is a built-in model that is a formula, and needs no derivation of its own."""
 
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
         raise NotImplementedError
 
     @property
     def prediction(self) -> sp.Expr:
-        """Its prediction in the X, y and x_q of `theory.symbols`, as `Model` takes it."""
+        """Return its prediction in the X, y and x_q of `theory.symbols`, as `Model` takes it."""
         return self._formula(symbols.X, symbols.y, symbols.x_q)
 
 
@@ -110,10 +110,10 @@ def through_layers(layers: Iterable[tuple[sp.Expr, sp.Expr]], X: sp.Expr, y: sp.
 
 
 class Estimator(Predictor):
-    """A predictor that fits weights w to the examples, and predicts wᵀ·query."""
+    """An estimator fits weights w to the examples, and predicts wᵀ·query."""
 
     def fit(self, x: Array, y: Array) -> Array:
-        """The weights (..., d), for float arrays x (..., D, d) and y (..., D)."""
+        """Return the weights (..., d), for float arrays x (..., D, d) and y (..., D)."""
         raise Unsupported(f"{type(self).__name__} does not say how it predicts; give it a method fit(x, y)")
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
@@ -122,7 +122,7 @@ class Estimator(Predictor):
 
 @dataclass(frozen=True, repr=False)
 class Function(Predictor):
-    """A user's function, as a predictor. A grid can set its arguments after x, y and query."""
+    """This is a user's function, as a predictor. A grid can set its arguments after x, y and query."""
 
     function: Callable[..., ArrayLike]
     arguments: tuple[tuple[str, sp.Expr], ...] = ()

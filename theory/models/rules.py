@@ -1,4 +1,4 @@
-"""How a route chooses its method. What no rule claims whole is `Unsupported`: nothing is assumed."""
+"""This module says how a route chooses its method. What no rule claims whole is `Unsupported`: nothing is assumed."""
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +18,7 @@ class NotForThisRule(Unsupported):
 
 @dataclass(frozen=True)
 class Rule(Generic[Answer]):
-    """When a method applies, and how to compute with it.
+    """A rule says when a method applies, and how to compute with it.
 
     It applies to these kinds of predictor and task, if every optional field that they set is among `options`. So a
     new option is declined by each rule until that rule names it. `compute` may decline too, by raising `Unsupported`.

@@ -1,4 +1,4 @@
-"""Sparse linear regression, as in Chen et al."""
+"""This module describes sparse linear regression, as in Chen et al."""
 
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
@@ -14,7 +14,7 @@ from theory.models.values import MatrixLike, Scalar
 
 @dataclass(frozen=True, repr=False)
 class SparseTask(AnyTask):
-    """Sparse regression: n examples x ~ N(0, covariance), with labels y = wᵀx + noise_std·N(0, 1).
+    """Sparse regression has n examples x ~ N(0, covariance), with labels y = wᵀx + noise_std·N(0, 1).
 
     The loss is the excess risk E(prediction − wᵀ·query)², which leaves out the label noise.
 
@@ -63,7 +63,7 @@ class SparseTask(AnyTask):
 
 
 def _diagonal(covariance: Any) -> Any:
-    """A scalar, or the diagonal as a column."""
+    """Return a scalar, or the diagonal as a column."""
     if values.is_abstract(covariance):
         raise BadInput("the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries")
     if not values.is_array(covariance):
@@ -82,6 +82,6 @@ def _diagonal(covariance: Any) -> Any:
 
 
 def variances(task: SparseTask) -> values.Array:
-    """The diagonal of a numeric task's covariance."""
+    """Return the diagonal of a numeric task's covariance."""
     covariance = sp.S.One if task.covariance is None else task.covariance
     return values.floats(covariance)[:, 0] if covariance.is_Matrix else np.full(int(task.d), float(covariance))

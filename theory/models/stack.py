@@ -1,4 +1,4 @@
-"""Layers of linear attention, which update the features as well as the labels."""
+"""This module describes layers of linear attention, which update the features as well as the labels."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ MAX_LAYERS = 256
 
 @dataclass(frozen=True, repr=False)
 class Layer(Description):
-    """One layer of a `LinearStack`.
+    """This is one layer of a `LinearStack`.
 
     With S = Σ x_i x_iᵀ/D and h = Σ y_i x_i/D over the examples, it updates every token, the query too:
     x ← x − B S A x and y ← y − hᵀA x.
@@ -43,7 +43,7 @@ class Layer(Description):
 
 @dataclass(frozen=True, repr=False)
 class LinearStack(Written, Estimator):
-    """Layers of linear attention. The query's label starts at 0, and the prediction is minus its last label.
+    """This stacks layers of linear attention. The query's label starts at 0, and ends as minus the prediction.
 
     Parameters
     ----------

@@ -15,7 +15,7 @@ KURTOSIS = {"gaussian": sp.Integer(3), "uniform": sp.Rational(9, 5), "rademacher
 
 
 class AnyTask(Description):
-    """What `Task`, `SparseTask`, `Mixture` and `CustomTask` all are.
+    """`Task`, `SparseTask`, `Mixture` and `CustomTask` all derive from this.
 
     Examples
     --------
@@ -30,7 +30,7 @@ class AnyTask(Description):
 
 @dataclass(frozen=True, repr=False)
 class Task(AnyTask):
-    """Linear regression: D examples with labels y = θᵀx + noise_std·N(0, 1), and one query.
+    """Linear regression has D examples with labels y = θᵀx + noise_std·N(0, 1), and one query.
 
     The loss is E(prediction − y_query)², so it includes the label noise. A scalar in place of a matrix stands for
     that multiple of I, and a covariance may be singular. A `sympy.MatrixSymbol` may stand for `prior_mean`, or for a
@@ -115,12 +115,12 @@ def _link(link: object) -> sp.Lambda | None:
 
 
 def example_law(task: Task) -> tuple[int, sp.Expr]:
-    """The m and s of x_i = m·x_q + s·Σ^½·z."""
+    """Return the m and s of x_i = m·x_q + s·Σ^½·z."""
     return (0, sp.S.One) if task.local_std is None else (1, task.local_std)
 
 
 def feature_covariance(task: Task) -> MatrixLike:
-    """Σ, as a matrix or a multiple of I."""
+    """Return Σ, as a matrix or a multiple of I."""
     return sp.S.One if task.covariance is None else task.covariance
 
 
@@ -129,12 +129,12 @@ def query_covariance(task: Task) -> MatrixLike:
 
 
 def prior_covariance(task: Task) -> MatrixLike:
-    """Of θ, with `prior_scale` in it."""
+    """Return the covariance of θ, with `prior_scale` in it."""
     return task.prior_scale**2 * (1 / task.d if task.prior_covariance is None else task.prior_covariance)
 
 
 def prior_vector(task: Task) -> values.Array:
-    """θ₀ of a numeric task."""
+    """Return θ₀ of a numeric task."""
     mean = np.zeros(int(task.d))
     if task.prior_mean is not None:
         if task.prior_mean.is_Matrix:

@@ -39,7 +39,7 @@ _SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
 
 
 class Unsupported(BadInput):
-    """A question that this route cannot answer. The message says why, and which route can.
+    """This route cannot answer the question. The message says why, and which route can.
 
     Examples
     --------
@@ -65,7 +65,7 @@ def without_tensor(value: Any) -> Any:
 
 
 def shown(value: Any) -> str:
-    """A short, printable form of a user's value, for messages."""
+    """Return a short, printable form of a user's value, for messages."""
     try:
         return reprlib.repr(float(value) if isinstance(value, Decimal) and not value.is_snan() else value)
     except ValueError:  # an integer too long to print
@@ -73,7 +73,7 @@ def shown(value: Any) -> str:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
-    """The error for a misspelt name, with the nearest match."""
+    """Return the error for a misspelt name, with the nearest match."""
     known = sorted(known)
     by_case = [other for other in known if other.lower() == str(name).lower()]
     close = by_case or difflib.get_close_matches(str(name), known, n=1)
@@ -82,7 +82,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
 
 
 def simplest_between(low: Fraction, high: Fraction) -> Fraction:
-    """The fraction with the smallest denominator in [low, high], by continued fractions."""
+    """Return the fraction with the smallest denominator in [low, high], by continued fractions."""
     if low <= 0 <= high:
         return Fraction(0)
     if high < 0:
@@ -152,7 +152,7 @@ def _expression(value: Any) -> sp.Expr | None:
 
 
 def scalar(name: str, value: Any) -> sp.Expr:
-    """A finite real number or SymPy expression."""
+    """Read a finite real number or SymPy expression."""
     result = value if isinstance(value, sp.Rational) else _expression(value)
     if isinstance(result, sp.Rational) and abs(result.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
         return result
@@ -171,7 +171,7 @@ def nonnegative(name: str, value: Any) -> sp.Expr:
 
 
 def count(name: str, value: Any, *, least: int = 1) -> sp.Expr:
-    """A whole number, or an expression that may become one."""
+    """Read a whole number, or an expression that may become one."""
     result = _expression(value)
     if (
         result is None
@@ -184,7 +184,7 @@ def count(name: str, value: Any, *, least: int = 1) -> sp.Expr:
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:
-    """A plain integer within limits. 1e6 counts as one."""
+    """Read a plain integer within limits. 1e6 counts as one."""
     result = _expression(value)
     if result is None or not result.is_Integer or not least <= result <= most:
         raise BadInput(f"{name} must be a whole number from {least:,} to {most:,}, got {shown(value)}")
@@ -192,7 +192,7 @@ def whole(name: str, value: Any, least: int, most: int) -> int:
 
 
 def between(name: str, value: Any, low: float, high: float) -> float:
-    """A plain float strictly between two limits."""
+    """Read a plain float strictly between two limits."""
     result = _expression(value)
     if result is None or not (result.is_number and result.is_real and low < float(result) < high):
         raise BadInput(f"{name} must be a number above {low:g} and below {high:g}, got {shown(value)}")
@@ -226,7 +226,7 @@ def is_array(value: Any) -> bool:
 
 
 def is_abstract(value: object) -> TypeGuard[sp.MatrixExpr]:
-    """Whether it is a matrix without explicit entries, such as a `MatrixSymbol`."""
+    """Tell whether a value is a matrix without explicit entries, such as a `MatrixSymbol`."""
     return isinstance(value, sp.MatrixExpr) and not isinstance(value, sp.MatrixBase)
 
 
@@ -255,7 +255,7 @@ def plainest(operator: MatrixLike) -> MatrixLike:
 
 
 def several(name: str, value: Any, kind: type[Item], most: int, kinds: str = "") -> tuple[Item, ...]:
-    """One or more of a kind, as a tuple."""
+    """Read one or more of a kind, as a tuple."""
     items = (value,) if isinstance(value, kind) else tuple(islice(value, most + 1)) if np.iterable(value) else ()
     if not 1 <= len(items) <= most or not all(isinstance(item, kind) for item in items):
         raise BadInput(f"{name} must be a list of 1 to {most:,} {kinds or kind.__name__}, got {shown(value)}")
@@ -280,7 +280,7 @@ def _rows(name: str, value: Any) -> list[Any]:
 
 
 def vector(name: str, value: Any) -> sp.ImmutableMatrix:
-    """A column vector, from a flat sequence or a single row or column."""
+    """Read a column vector, from a flat sequence or a single row or column."""
     if is_abstract(value):
         value = _abstract(name, value, 1, "a d×1 column")
         return vector(name, value.as_explicit()) if can_be_explicit(value) else value
@@ -313,7 +313,7 @@ def rectangle(name: str, value: Any) -> sp.ImmutableMatrix:
 
 
 def operator(name: str, value: Any) -> MatrixLike:
-    """A square matrix, or a scalar that stands for that multiple of I."""
+    """Read a square matrix, or a scalar that stands for that multiple of I."""
     if is_abstract(value):
         value = _abstract(name, value, value.rows, "a scalar or a square d×d matrix")
         return square(name, value.as_explicit()) if can_be_explicit(value) else value
@@ -321,14 +321,14 @@ def operator(name: str, value: Any) -> MatrixLike:
 
 
 def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
-    """The deviations, and the eigenvalues and axes of the correlations, which do not depend on the features' units."""
+    """Return the deviations, and the correlations' eigenvalues and axes, which do not depend on the units."""
     scale = np.sqrt(entries.diagonal())
     divisor = np.where(scale > 0, scale, np.sqrt(entries.max()) or 1)
     return divisor, *np.linalg.eigh(entries / divisor / divisor[:, None])
 
 
 def covariance(name: str, value: Any) -> MatrixLike:
-    """A symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
+    """Read a symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
     if is_abstract(value) and is_abstract(value := operator(name, value)):
         if value.as_coeff_mmul()[0].is_negative:
             raise BadInput(f"{name} must be positive semidefinite, got {shown(value)}")
@@ -362,7 +362,7 @@ def covariance(name: str, value: Any) -> MatrixLike:
 
 
 def is_singular(covariance: MatrixLike) -> bool:
-    """With symbols, only if its diagonal shows it."""
+    """Tell whether a covariance is singular. With symbols, it counts as such only if its diagonal shows it."""
     if is_abstract(covariance):
         return is_zero(covariance)
     if not covariance.is_Matrix or covariance.free_symbols or covariance.is_diagonal():
@@ -375,7 +375,7 @@ def numeric_rank(covariance: sp.MatrixBase) -> int:
 
 
 def symmetric_root(covariance: MatrixLike, d: int) -> Array:
-    """Σ^½ of a numeric covariance, with the same rank."""
+    """Return Σ^½ of a numeric covariance, with the same rank."""
     entries = dense(covariance, d)
     if not covariance.is_Matrix or covariance.is_diagonal():
         return np.sqrt(entries)
@@ -393,5 +393,5 @@ def floats(matrix: sp.MatrixBase) -> Array:
 
 
 def dense(operator: Any, d: int) -> Array:
-    """A matrix as floats. A scalar stands for that multiple of I."""
+    """Return a matrix as floats. A scalar stands for that multiple of I."""
     return floats(operator) if operator.is_Matrix else float(operator) * np.eye(d)

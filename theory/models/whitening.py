@@ -1,4 +1,4 @@
-"""The inverse and the inverse root of a covariance, which become part of a whitened model."""
+"""This module gives the inverse and the inverse root of a covariance, which become part of a whitened model."""
 
 from functools import lru_cache
 from typing import Any

@@ -1,1 +1,1 @@
-"""The best values of a model's free symbols."""
+"""This package finds the best values of a model's free symbols."""

@@ -48,7 +48,7 @@ def _interval(name: str, given: Interval) -> sp.Interval:
 
 
 def _own_range(model: Description, x: sp.Symbol) -> sp.Interval:
-    """What a symbol's sign allows. A field that refuses negative numbers, such as a penalty, starts at 0."""
+    """Return what a symbol's sign allows. A field that refuses negative numbers, such as a penalty, starts at 0."""
     try:
         if x in model._fields().values():
             bind(model, {x.name: -1})
@@ -61,7 +61,7 @@ def _own_range(model: Description, x: sp.Symbol) -> sp.Interval:
 def domain(
     model: Description, own: Mapping[str, sp.Symbol], bounds: Mapping[sp.Symbol | str, Interval] | None
 ) -> dict[sp.Symbol, sp.Interval]:
-    """Each scalar variable's interval."""
+    """Return each scalar variable's interval."""
     given, result = named({} if bounds is None else bounds, "bounds"), {}
     for name in given:
         if name not in own:

@@ -1,4 +1,4 @@
-"""Closed forms that may minimise a formula in scalars."""
+"""This module gives closed forms that may minimise a formula in scalars."""
 
 import math
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ def _in_decimals(fraction: sp.Expr) -> sp.Expr:
 
 
 def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
-    """Whether a formula is jointly quadratic, and no rounded number hides that it is constant along a line."""
+    """Tell whether a formula is jointly quadratic, and no rounded number hides that it is constant along a line."""
     if not expression.is_polynomial(*variables) or sp.Poly(expression, *variables).total_degree() != 2:
         return False
     if not expression.has(sp.Float):
@@ -47,7 +47,7 @@ def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> li
 
 
 def _roots(factor: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """The roots of a polynomial that is at most quadratic in x or in x²."""
+    """Return the roots of a polynomial that is at most quadratic in x or in x²."""
     if not factor.is_polynomial(x):
         return []
     (power,), polynomial = sp.Poly(factor, x).deflate()
@@ -67,14 +67,14 @@ def _zeros(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def zero_set(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Point]:
-    """The branches on which a formula vanishes, solved for one variable."""
+    """Return the branches on which a formula vanishes, solved for one variable."""
     if not expression.is_Mul and not expression.is_Pow:
         return []
     return next(([{x: root} for root in roots] for x in variables if (roots := _zeros(expression, x))), [])
 
 
 def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
-    """Where the derivative's algebraic part vanishes: a single power times a rational function has one."""
+    """Return where the derivative's algebraic part vanishes: a single power times a rational function has one."""
     if len(sp.Add.make_args(expression)) > _LONGEST:
         return []
     slope = expression.diff(x) if expression.is_Add else log_derivative(expression, x)
@@ -83,7 +83,7 @@ def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
 
 
 def _in_symmetric_functions(polynomial: sp.Poly, functions: Sequence[sp.Expr]) -> sp.Expr | None:
-    """The polynomial as a parabola in the elementary symmetric functions e of its variables, if it is one.
+    """Return the polynomial as a parabola in the elementary symmetric functions e of its variables, if it is one.
 
     In e_i·e_j, a monomial with p squares and q other factors has the coefficient C(q, j − p).
     """
@@ -101,7 +101,7 @@ def _in_symmetric_functions(polynomial: sp.Poly, functions: Sequence[sp.Expr]) -
 
 
 def symmetric_minimum(polynomial: sp.Poly, digits: int, known: ranges.Known) -> tuple[list[Point], sp.Expr] | None:
-    """The least points and value of a formula that is a parabola in the coefficients of Π(t − x), as for descent.
+    """Minimise a formula that is a parabola in the coefficients of Π(t − x), as for descent.
 
     The variables are the roots of the best such polynomial, if those are real. More than two are rounded.
     """

@@ -1,4 +1,4 @@
-"""Gradient flow on the exact loss.
+"""This module follows the gradient flow on the exact loss.
 
 On a plateau the loss changes by less than its rounding, so a closed form is differentiated exactly, and the solver's
 errors are measured against the starting weights. Plateaus are long and drops are short, which makes the flow stiff.
@@ -51,7 +51,7 @@ _OF_A_MATRIX = {
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Flow:
-    """The path that `gradient_flow` finds.
+    """This is the path that `gradient_flow` finds.
 
     Attributes
     ----------

@@ -1,4 +1,4 @@
-"""A formula as surfaces for the search: a rough one in floats, and a fine one to any number of digits."""
+"""A formula gives two surfaces for the search: a rough one in floats, and a fine one to any number of digits."""
 
 import decimal
 from collections.abc import Callable, Sequence
@@ -28,7 +28,7 @@ _HIGH = 12  # a degree past which floats may overflow, or the terms of a polynom
 
 
 def _for_floats(expression: sp.Expr) -> sp.Expr:
-    """The formula with no long fraction, and with its high powers as one exponential, as each alone may overflow."""
+    """Round a formula's long fractions, and join its high powers in one exponential, as each alone may overflow."""
     high, rest = sp.sift(sp.Mul.make_args(expression), lambda x: _degree(x) > _HIGH, binary=True)
     exponent = sp.Add(*(x.exp * sp.Function("log")(abs(x.base)) for x in high))  # SymPy would undo its own log
     signs = (sp.sign(x.base) ** (x.exp % 2) for x in high)
@@ -78,7 +78,7 @@ def _decimal(number: sp.Expr) -> Decimal:
 
 
 def _polynomial_degree(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> int:
-    """A formula's highest power, or 0 if it is no polynomial."""
+    """Return a formula's highest power, or 0 if it is no polynomial."""
     return _highest_power(expression) if expression.is_polynomial(*variables) else 0
 
 
@@ -105,7 +105,10 @@ def without_cancelling(expressions: Sequence[sp.Expr], variables: Sequence[sp.Sy
 
 @lru_cache(maxsize=4)
 def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int) -> dict[tuple[int, ...], sp.Expr]:
-    """A polynomial's coefficients, by their powers. Irrational numbers are rounded. It is far quicker than `Poly`."""
+    """Return a polynomial's coefficients, by their powers.
+
+    Irrational numbers are rounded. It is far quicker than `Poly`.
+    """
     numbers = (x for x in polynomial.atoms(sp.Float, sp.Pow, sp.Function, sp.NumberSymbol) if x.is_number)
     rounded = polynomial.xreplace({x: sp.Rational(x.evalf(digits)) for x in numbers})
     found = {powers: sp.QQ.to_sympy(x) for powers, x in sp.ring(variables, sp.QQ)[0](rounded).items()}
@@ -113,7 +116,7 @@ def monomials(polynomial: sp.Expr, variables: tuple[sp.Symbol, ...], digits: int
 
 
 def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> tuple[Function, Derivatives]:
-    """A polynomial's terms, and its exact derivatives: differences would drown in the terms' cancelling."""
+    """Return a polynomial's terms, and its exact derivatives: differences would drown in the terms' cancelling."""
     powers = np.array(list(found))
     coefficients = search.like(example, [str(_decimal(x)) for x in found.values()])
     pairs = (powers[:, :, None] * (powers[:, None] - np.eye(powers.shape[1], dtype=int))).reshape(len(powers), -1)
@@ -136,7 +139,7 @@ def _polynomial(found: dict[tuple[int, ...], sp.Expr], example: np.ndarray) -> t
 def _functions(
     expression: sp.Expr, variables: Sequence[sp.Symbol], small: np.ndarray, places: int
 ) -> tuple[Function, Derivatives]:
-    """The formula's terms and its derivatives, in the kind of number that `small` is."""
+    """Return the formula's terms and its derivatives, in the kind of number that `small` is."""
     if expression.is_polynomial(*variables):
         return _polynomial(monomials(expression, tuple(variables), decimal.getcontext().prec), small)
     terms = compiled(sp.Add.make_args(expression), variables)
@@ -145,7 +148,7 @@ def _functions(
 
 @np.errstate(all="ignore")
 def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> list[Minimum]:
-    """All the best points that were found. There are none if the conditions hold nowhere."""
+    """Return all the best points that were found. There are none if the conditions hold nowhere."""
     variables, digits = list(bounds), max(digits, 12)
     outside = sp.Piecewise((0, goal.conditions), (sp.oo, True), evaluate=False)
     limits = compiled([outside, *(goal.entries or variables), *variables], variables)
@@ -198,7 +201,7 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
 
 
 def jet(expression: sp.Expr, point: Point, digits: int) -> list[sp.Matrix]:
-    """The value, the gradient and the Hessian at a numeric point."""
+    """Return the value, the gradient and the Hessian at a numeric point."""
     with _precision(digits, _polynomial_degree(expression, list(point))):
         x = np.array([list(map(_decimal, point.values()))])
         terms, derivatives = _functions(expression, list(point), search.like(x, [1e-6]), digits + 12)

@@ -31,12 +31,12 @@ class _Term(NamedTuple):
 
 
 def _count(word: Word, x: sp.MatrixSymbol) -> int:
-    """A word's degree in x, or more than 1 if it holds x in any other way."""
+    """Return a word's degree in x, or more than 1 if it holds x in any other way."""
     return sum(1 if (letter.base, letter.power) == (x, 1) else 2 for letter in word if letter.written.has(x))
 
 
 def _traces(gradient: Sum, x: sp.MatrixSymbol) -> list[Invariant] | None:
-    """The traces in a gradient that hold x, or None unless it is linear in x."""
+    """Return the traces in a gradient that hold x, or None unless it is linear in x."""
     found = [t for t in sp.Tuple(*(scale for _, scale in gradient.terms)).atoms(Invariant) if t.meaning.has(x)]
     if any(t.kind is not sp.Trace or _count(t.matrix.terms[0][0], x) > 1 for t in found):
         return None
@@ -48,7 +48,7 @@ def _traces(gradient: Sum, x: sp.MatrixSymbol) -> list[Invariant] | None:
 
 
 def _merged(matrix: Sum) -> Sum:
-    """The sum as one explicit matrix, if it holds no matrix symbol."""
+    """Return the sum as one explicit matrix, if it holds no matrix symbol."""
     is_explicit = any(word for word, _ in matrix.terms) and not matrix.written.has(sp.MatrixSymbol)
     if not is_explicit:
         return matrix
@@ -56,7 +56,7 @@ def _merged(matrix: Sum) -> Sum:
 
 
 def _normalised(matrix: Sum) -> tuple[sp.Expr, Sum]:
-    """A scale, and the matrix over it, which is the same for all its multiples."""
+    """Return a scale, and the matrix over it, which is the same for all its multiples."""
     matrix = _merged(matrix)
     word, scale = matrix.terms[0] if matrix.terms else ((), sp.S.One)
     if word and word[0].is_explicit and len(word) == len(matrix.terms) == 1:
@@ -65,7 +65,7 @@ def _normalised(matrix: Sum) -> tuple[sp.Expr, Sum]:
 
 
 def _is_regular(matrix: Sum) -> bool:
-    """Whether a semidefinite matrix has an inverse for general values of its symbols, and that is affordable."""
+    """Tell whether a semidefinite matrix has an inverse for general values of its symbols, and that is affordable."""
 
     def has_inverse(letter: sp.MatrixExpr) -> bool:
         if not isinstance(letter, sp.MatrixBase):
@@ -79,7 +79,7 @@ def _is_regular(matrix: Sum) -> bool:
 
 
 def _quotient(left: Sum, right: Sum, own: Collection[sp.Symbol]) -> Sum:
-    """left⁻¹·right, without a factor that they share, and with the model's own symbols outside the inverse."""
+    """Return left⁻¹·right, without a factor that they share, and with the model's own symbols outside the inverse."""
     is_plain = len(right.terms) == 1 and not right.terms[0][1].has(Invariant, sp.Dummy)
     scale = 1 / right.terms[0][1] if is_plain else sp.S.One
     common = sp.factor_terms(sp.Add(*(x * scale * sp.Dummy() for _, x in left.terms)))
@@ -90,7 +90,7 @@ def _quotient(left: Sum, right: Sum, own: Collection[sp.Symbol]) -> Sum:
 
 
 def _candidates(terms: Sequence[_Term], target: Sum, own: Collection[sp.Symbol]) -> Iterator[tuple[Sum, bool]]:
-    """Solutions of the equation, each with whether it is sure to be one."""
+    """Yield solutions of the equation, each with whether it is sure to be one."""
     lefts: dict[Sum, list[Sum]] = {}
     for term in terms:
         scale, right = _normalised(term.right)
@@ -113,20 +113,20 @@ def _candidates(terms: Sequence[_Term], target: Sum, own: Collection[sp.Symbol])
 
 
 def put_in(expression: sp.Basic, point: Point) -> sp.Basic:
-    """A scalar with invariants, or a matrix, at matrices that may be abstract. Its kind stays."""
+    """Return a scalar with invariants, or a matrix, at matrices that may be abstract. Its kind stays."""
     found = spelt_out(expression).xreplace(point)
     return read_matrix(found) if found.is_Matrix else read_scalar(found)
 
 
 def _guesses(terms: Sequence[_Term], target: Sum) -> Iterator[tuple[Sum, bool]]:
-    """Solutions that need no inverse: 0, or the vector that the target's words end with."""
+    """Yield solutions that need no inverse: 0, or the vector that the target's words end with."""
     if any(_is_regular(term.left) and _is_regular(term.right) for term in terms):
         last = [word[-1:] for word, _ in target.terms[:1] if target.rows != target.shape[1]]
         yield total((spell(word, target.shape) for word in last), target.shape), False
 
 
 def _is_entangled(terms: Sequence[_Term], others: Sequence[sp.MatrixSymbol]) -> bool:
-    """Whether other variables stand in the sum but for common factors. Its inverse would then swell the rest."""
+    """Tell whether other variables stand in the sum but for common factors. Its inverse would then swell the rest."""
     sides = [(u + w, scale) for term in terms for u, scale in term.left.terms for w, _ in term.right.terms]
     letters = {tuple(letter for letter in word if letter.written.has(*others)) for word, _ in sides}
     return len(letters) > 1 or any(spelt_out(scale).has(*others) for _, scale in sides)
@@ -135,7 +135,7 @@ def _is_entangled(terms: Sequence[_Term], others: Sequence[sp.MatrixSymbol]) -> 
 def _vertex(
     gradient: Sum, x: sp.MatrixSymbol, others: Sequence[sp.MatrixSymbol], own: Collection[sp.Symbol]
 ) -> Sum | None:
-    """Where a gradient that is linear in x vanishes, if that is one point and has a closed form."""
+    """Return where a gradient that is linear in x vanishes, if that is one point and has a closed form."""
     if (traces := _traces(gradient, x)) is None:
         return None
     terms, rest = [], []
@@ -169,7 +169,10 @@ def gradient_of(objective: Objective, expression: sp.Expr, x: sp.MatrixSymbol) -
 
 
 def eliminated(objective: Objective, variables: Sequence[sp.MatrixSymbol]) -> tuple[Point, Objective] | None:
-    """The best matrices, by any scalars, and the objective that is left. Those that do not matter are left out."""
+    """Return the best matrices, by any scalars, and the objective that is left.
+
+    Those that do not matter are left out.
+    """
     goal = next((x.expr for x in objective.goals if spelt_out(x.expr).has(*variables)), None) if variables else None
     if goal is None:
         return {}, objective

@@ -1,4 +1,4 @@
-"""What is to be made least: the loss at the task's D, or for large D the limit and then the coefficient of 1/D.
+"""The objective is the loss at the task's D, or for large D the limit and then the coefficient of 1/D.
 
 It is all that the optimiser knows of a model. Each trace and determinant in it is an `Invariant`.
 """
@@ -28,7 +28,10 @@ _DIGITS = 70  # of the fraction that stands for such a power
 
 @dataclass(frozen=True)
 class Goal:
-    """A formula to make small where its conditions hold. Only a coefficient above a biased limit can be negative."""
+    """This is a formula to make small where its conditions hold.
+
+    Only a coefficient above a biased limit can be negative.
+    """
 
     expr: sp.Expr
     conditions: Boolean = sp.true
@@ -46,7 +49,7 @@ def with_fractions(model: Predictor) -> Predictor:
 
 
 def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
-    """The parameters of a model, and entries of its explicit matrices, that hold symbols."""
+    """Return the parameters of a model, and entries of its explicit matrices, that hold symbols."""
     found = (y for x in entries_of(model) for y in (x if isinstance(x, sp.MatrixBase) else [x]))
     return tuple(x for x in found if x.free_symbols and not x.has(sp.MatrixExpr))
 
@@ -77,7 +80,10 @@ class Objective:
         return goals if loss._missing else [*goals, Goal(self.read(loss._first_order()), loss.conditions, entries)]
 
     def at(self, point: Point) -> "Objective":
-        """The objective in the other variables. An expansion is derived anew, as its terms may only now exist."""
+        """Return the objective in the other variables.
+
+        An expansion is derived anew, as its terms may only now exist.
+        """
         model = bind(self.model, {x.name: written(value) for x, value in point.items()})
         return replace(self, model=model, formula=None if self.formula is None else self.formula.xreplace(point))
 
@@ -102,7 +108,7 @@ def is_exact(model: Predictor, task: AnyTask, exact: bool | None) -> bool:
 
 
 def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | None:
-    """The objective, or None where only quadrature gives the loss."""
+    """Return the objective, or None where only quadrature gives the loss."""
     large = Objective(model, task)
     try:
         if isinstance(model, Ridge) and not exact:

@@ -1,4 +1,4 @@
-"""`optimize`: matrices in closed form where they have one, and then the scalars."""
+"""`optimize` solves for matrices in closed form where they have one, and then for the scalars."""
 
 import contextlib
 from collections.abc import Iterable, Mapping, Sequence
@@ -30,7 +30,7 @@ _MAX_EXACT = 6  # the size of a full matrix past which its entries are rounded
 
 
 def _question(model: Predictor, task: AnyTask, domain: Mapping[sp.Symbol, sp.Interval], digits: int) -> Question:
-    """The same family in variables of the same names whose good values are near 1."""
+    """Return the same family in variables of the same names whose good values are near 1."""
     units, intervals, change = [unit_of(model, x) for x in domain], {}, {}
     for (x, interval), unit in zip(domain.items(), units, strict=True):
         y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
@@ -40,7 +40,7 @@ def _question(model: Predictor, task: AnyTask, domain: Mapping[sp.Symbol, sp.Int
 
 
 def _probe(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Expr]:
-    """Values that suit any role: 2 for a scalar, and so for d, and a general definite matrix or vector."""
+    """Return values that suit any role: 2 for a scalar, and so for d, and a general definite matrix or vector."""
 
     def general(x: sp.MatrixSymbol, k: int) -> sp.ImmutableMatrix:
         shape = (n if n.is_number else 2 for n in x.shape)
@@ -73,7 +73,7 @@ def _by_quadrature(question: Question, task: AnyTask) -> Optimum:
 
 
 def _with_zero_vectors(objective: Objective, question: Question, own: Sequence[sp.MatrixSymbol]) -> Point | None:
-    """The best square matrices beside vectors that are 0, if that point is stationary and a search finds no better.
+    """Find the best square matrices beside vectors of 0, if that point is stationary and a search finds no better.
 
     It serves where the loss is quadratic in each symbol, but not once another is at its best.
     """
@@ -97,7 +97,7 @@ def _with_zero_vectors(objective: Objective, question: Question, own: Sequence[s
 def _in_closed_form(
     question: Question, task: AnyTask, own: Sequence[sp.MatrixSymbol], exact: bool
 ) -> tuple[Point, Objective]:
-    """The best matrices, and the objective in the scalars."""
+    """Return the best matrices, and the objective in the scalars."""
     objective = objective_of(question.model, task, exact)
     found = objective and matrices.eliminated(objective, own)
     if objective and not found and not task.d.is_number and (zeros := _with_zero_vectors(objective, question, own)):
@@ -120,7 +120,7 @@ def _best(
     exact: bool,
     digits: int,
 ) -> Optimum:
-    """`domain` has the scalars to vary, and `own` the matrices."""
+    """Find the optimum over the scalars in `domain` and the matrices in `own`."""
     question = _question(model, task, domain, digits)
     point: Point = {}
     if not own:
@@ -184,7 +184,7 @@ def optimize(
     exact: bool | None = None,
     digits: int = 15,
 ) -> Optimum:
-    """The values of a model's symbols that make the loss least.
+    """Find the values of a model's symbols that make the loss least.
 
     Where D has a value, that is the loss at that D. Else it is the optimum for large D: the least limit, and then the
     least coefficient of 1/D.

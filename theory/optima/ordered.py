@@ -44,7 +44,7 @@ class Problem:
 
     @property
     def variables(self) -> list[sp.Symbol]:
-        """The variables that are not fixed. Unbounded ones come first, as they are easier to eliminate."""
+        """Return the variables that are not fixed. Unbounded ones come first, as they are easier to eliminate."""
         return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
 
     @property
@@ -84,7 +84,7 @@ def rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digits
 
 
 def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
-    """The stationary points that the search confirms as best, at each probe of the other symbols."""
+    """Return the stationary points that the search confirms as best, at each probe of the other symbols."""
     roots = closed.stationary_points(goal.expr, x)
     for probe in probes(sp.Tuple(goal.expr, goal.conditions), [x]) if roots else ():
         best = [float(found.x[0]) for found in problem.minima(goal.at(probe), [x], 12) if found.converged]
@@ -135,7 +135,7 @@ def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solut
 
 
 def _any_point(problem: Problem, conditions: Boolean) -> Solution | None:
-    """Simple values for variables on which nothing depends."""
+    """Return simple values for variables on which nothing depends."""
     variables = problem.variables
     simple = [[value] * len(variables) for value in (1, 2, 0, 4, -1)]
     others: Any = search.scattered([problem.bounds[x] for x in variables], 256, formulas.DECADES, [1])
@@ -166,7 +166,7 @@ def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None
 
 
 def _with(problem: Problem, more: Point) -> Solution | None:
-    """The best points at which some more variables are expressed by the others."""
+    """Return the best points at which some more variables are expressed by the others."""
     try:
         objective = problem.objective.at(more)
         if objective.formula is not None and objective.formula.has(*problem.variables):
@@ -181,7 +181,7 @@ def _with(problem: Problem, more: Point) -> Solution | None:
 
 
 def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol]) -> Solution | None:
-    """The best points on the vertices of a parabola, or on the zeros of a product."""
+    """Return the best points on the vertices of a parabola, or on the zeros of a product."""
     for rule in (closed.quadratic_minimum, closed.zero_set):
         branches = rule(expression, variables)
         if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
@@ -214,7 +214,7 @@ def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_las
 
 
 def solve(problem: Problem) -> Solution | None:
-    """The best points that agree with what is fixed, or None if there are none."""
+    """Return the best points that agree with what is fixed, or None if there are none."""
     goals, variables = problem.objective.goals, problem.variables
     open_goals = [goal for goal in goals if goal.expr.free_symbols & set(variables)]
     if not open_goals:

@@ -1,4 +1,4 @@
-"""The exact loss of isotropic softmax heads as surfaces for the search.
+"""This module gives the exact loss of isotropic softmax heads as surfaces for the search.
 
 One quadrature for the heads' scores gives the loss at all their values, in which it is a parabola. A variable on which
 only the values depend, and linearly, is therefore solved for. That takes the narrow valleys out of the search.
@@ -60,7 +60,10 @@ class Place(NamedTuple):
 
 
 def _linear_variables(model: Attention, bounds: Bounds) -> list[sp.Symbol]:
-    """The unbounded variables that only the values hold, linearly. Never all: a search needs something to vary."""
+    """Return the unbounded variables that only the values hold, linearly.
+
+    Never all: a search needs something to vary.
+    """
     chosen: list[sp.Symbol] = []
     for x, ends in bounds.items():
         is_free = ends == (-sp.oo, sp.oo) and not any(head.A.has(x) for head in model.heads)
@@ -92,7 +95,7 @@ def problems_of(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol])
 
 
 def form_of(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, Array]:
-    """The loss as a quadratic form in (w, G − 1), and the matrix that takes (w, 1) to that vector."""
+    """Return the loss as a quadratic form in (w, G − 1), and the matrix that takes (w, 1) to that vector."""
     if max(map(abs, a)) * max(base.s, 0.1) * (base.query_scale or 1) * (math.sqrt(base.d) + 1) > _SHARPEST:
         raise OverflowError
     form = quadrature.rough_form(replace(base, a=a), rule.depth, rule.nodes)
@@ -101,7 +104,7 @@ def form_of(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, A
 
 
 class Landscape:
-    """The loss by the variables. `searched` are the places of those that are not solved for."""
+    """This is the loss as a function of the variables. `searched` are the places of those that are not solved for."""
 
     def __init__(self, model: Attention, task: AnyTask, bounds: Bounds) -> None:
         variables = list(bounds)
@@ -137,7 +140,7 @@ class Landscape:
 
     @np.errstate(over="raise", invalid="raise")
     def best_at(self, searched: Sequence[float], rule: Rule) -> Place:
-        """The place at which the solved variables are at their best."""
+        """Return the place at which the solved variables are at their best."""
         x = np.zeros(len(self.searched) + len(self.solved))
         x[self.searched] = searched
         if not self.solved:
@@ -157,7 +160,7 @@ class Landscape:
 
 
 def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
-    """The digits of each entry that hold."""
+    """Return the digits of each entry that hold."""
 
     def entry(value: float, error: float) -> sp.Expr:
         count = significant(value, error, DIGITS - 2)
@@ -177,7 +180,7 @@ def _surface(place: Callable[[Sequence[float], Rule], Place], rule: Rule, box: A
 def minimise(
     model: Any, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
 ) -> tuple[Solution, list[sp.Matrix], list[float], str]:
-    """The settled solution, and at its first point the gradient and the Hessian, the variables' errors, and a note."""
+    """Return the solution, the gradient and the Hessian at its first point, the variables' errors, and a note."""
     land, variables, units = Landscape(as_heads(model, task.d), task, bounds), list(bounds), feature_units(task)
     box = np.array(list(bounds.values()), float)[land.searched].T
     surface = partial(_surface, land.best_at, box=box, small=min(units) / 20)

@@ -15,7 +15,7 @@ _SPREADS = ("noise_std", "prior_scale", "local_std", "prior_covariance", "query_
 
 
 def known_ranges(task: Description) -> Known:
-    """What a task implies for its symbols, whatever their assumptions."""
+    """Return what a task implies for its symbols, whatever their assumptions."""
     known = {x: value for part in parts_of(task) for x, value in known_ranges(part).items()}
     for name, x in task._fields().items():
         if isinstance(x, sp.Symbol) and name in (*_SIZES, *_SPREADS):
@@ -28,7 +28,7 @@ def known_ranges(task: Description) -> Known:
 
 
 def _enclosure(node: sp.Expr) -> Any:
-    """An interval that holds every value."""
+    """Return an interval that holds every value."""
     if node.is_Rational:
         return iv.mpf(node.p) / node.q
     if node.is_Add:
@@ -43,7 +43,7 @@ def _enclosure(node: sp.Expr) -> Any:
 
 
 def _at_least(value: sp.Expr, low: sp.Expr, sign: int) -> bool:
-    """Whether sign·value ≥ sign·low is certain."""
+    """Tell whether sign·value ≥ sign·low is certain."""
     if not low.is_finite:
         return True
     if isinstance(value, sp.Max | sp.Min):
@@ -57,12 +57,12 @@ def _at_least(value: sp.Expr, low: sp.Expr, sign: int) -> bool:
 
 
 def always_between(value: sp.Expr, low: sp.Expr, high: sp.Expr, known: Known) -> bool:
-    """Whether the value is sure to keep the bounds. It is false where that cannot be shown."""
+    """Tell whether the value is sure to keep the bounds. It is false where that cannot be shown."""
     value = value.xreplace(known)
     return _at_least(value, low, 1) and _at_least(value, high, -1)
 
 
 def clamp(value: sp.Expr, low: sp.Expr, high: sp.Expr, known: Known) -> sp.Expr:
-    """The nearest value within the bounds, without a Min or a Max that is sure to be idle."""
+    """Return the nearest value within the bounds, without a Min or a Max that is sure to be idle."""
     raised = value if always_between(value, low, sp.oo, known) else sp.Max(value, low)
     return raised if always_between(value, -sp.oo, high, known) else sp.Min(raised, high)

@@ -40,7 +40,7 @@ class Question:
 
 
 def settle(question: Question, solution: Solution | None) -> Solution:
-    """The points that keep the bounds at all values of their symbols, in order: positive values first."""
+    """Return the points that keep the bounds at all values of their symbols, in order: positive values first."""
     if solution is None:
         raise BadInput("the loss is defined at no point that was tried within the bounds")
 
@@ -74,7 +74,7 @@ def settle(question: Question, solution: Solution | None) -> Solution:
 def _jet(
     expression: sp.Expr, derivative: Callable[..., sp.Expr], solution: Solution, digits: int, order: int = 2
 ) -> list[sp.Expr]:
-    """The value at the first point, and unless the order is 0 the gradient and the Hessian."""
+    """Return the value at the first point, and unless the order is 0 the gradient and the Hessian."""
     point = solution.points[0]
     if (
         not solution.closed
@@ -97,7 +97,7 @@ def _jet(
 
 
 def _decimal(value: sp.Expr, interval: sp.Interval, unit: Unit, digits: int, error: float) -> sp.Expr:
-    """The user's variable, to the digits that hold. It stays exact where rounding would take it past a bound."""
+    """Return the user's variable, to the digits that hold. It stays exact where rounding would take it past a bound."""
     own = unit.shift + unit.scale * value
     if own.free_symbols or value == 0:
         return own.evalf(digits) if own.free_symbols else own
@@ -110,7 +110,7 @@ def _decimal(value: sp.Expr, interval: sp.Interval, unit: Unit, digits: int, err
 
 
 def _shortened(value: sp.Expr, digits: int) -> sp.Expr:
-    """The value without the spare digits that a rounded root of a covariance leaves in a closed form."""
+    """Return the value without the spare digits that a rounded root of a covariance leaves in a closed form."""
     most = mpmath.libmp.dps_to_prec(digits)
     return written(value.xreplace({x: x.evalf(digits) for x in value.atoms(sp.Float) if x._prec > most}))
 
@@ -122,7 +122,7 @@ def optimum(
     notes: Sequence[str] = (),
     errors: Sequence[float] = (),
 ) -> Optimum:
-    """`jet` is the loss and any derivatives. `errors` are the variables', where they have fewer digits than asked."""
+    """Make the result. `jet` is the loss and any derivatives, and `errors` are those of variables that lack digits."""
     columns = list(zip(question.intervals, question.units, errors or [0.0] * len(question.units), strict=True))
     best, *others = (
         {
@@ -157,7 +157,7 @@ def optimum(
 
 
 def of_objective(question: Question, objective: Objective, solution: Solution) -> Optimum:
-    """The optimum, with the values that the objective has at the solution."""
+    """Return the optimum, with the values that the objective has at the solution."""
     digits, point = question.digits, solution.points[0]
     if objective.formula is not None:
         loss, *derivatives = _jet(objective.formula, objective.formula.diff, solution, digits)

@@ -1,4 +1,4 @@
-"""What `optimize` returns."""
+"""This module holds what `optimize` returns."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ from theory.printing.formula import where_text, write
 
 
 class ByName(dict[str, Any]):
-    """A dictionary keyed by names, which a symbol may stand for."""
+    """This is a dictionary keyed by names, which a symbol may stand for."""
 
     def __missing__(self, key: object) -> sp.Expr:
         if isinstance(key, str) or key not in self:
@@ -33,7 +33,7 @@ class ByName(dict[str, Any]):
 
 @dataclass(frozen=True, repr=False)
 class Optimum:
-    """The best parameters, as SymPy values. Made by `optimize`.
+    """`optimize` gives the best parameters, as SymPy values.
 
     Attributes
     ----------
@@ -88,7 +88,7 @@ class Optimum:
         return {symbols[name]: value for name, value in self.at.items()}
 
     def _values(self, digits: int) -> tuple[list[str], list[str]]:
-        """The loss and any coefficient as text, and a line for the parts that they name."""
+        """Return the loss and any coefficient as text, and a line for the parts that they name."""
         found = [self.loss] + ([] if self.coefficient is None or self._for_large_D is None else [self.coefficient])
         if all({str(x) for x in value.free_symbols} <= {"D"} for value in found):
             return [_number(value, digits) for value in found], []
@@ -97,7 +97,7 @@ class Optimum:
         return [x.text() for x in formulas], [where_text(definitions)] if definitions else []
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
-        """The loss of an optimum for large D at the task's own D, where that is a number that can be had."""
+        """Return the loss of an optimum for large D at the task's own D, where that is a number that can be had."""
         if self._for_large_D is None:
             return None
         family, task = self._for_large_D
@@ -136,7 +136,7 @@ class Optimum:
         return lines
 
     def _as_dict(self, digits: int) -> dict[str, Any]:
-        """The result for JSON has floats where there are no symbols, and in `text` the values with all their digits."""
+        """Return the result for JSON: floats where there are no symbols, and in `text` the values in full."""
 
         def plain(value: Any) -> Any:
             if isinstance(value, dict):
@@ -170,7 +170,7 @@ class Optimum:
 
 
 def _number(value: sp.Expr, digits: int) -> str:
-    """Radicals of numbers are easier to read as decimals."""
+    """Write a number, with decimals for radicals, which are easier to read so."""
     return printers.text(value.evalf(digits) if not value.has(sp.Float) and len(str(value)) > 24 else value)
 
 

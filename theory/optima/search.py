@@ -1,4 +1,4 @@
-"""The one numerical search: damped Newton steps, from many starts at once.
+"""The one numerical search takes damped Newton steps, from many starts at once.
 
 A rough surface finds the valleys, and a fine one then finds their floors. Points are the rows of an array, of floats
 or of `Decimal`s, whose precision belongs to the thread. A function is infinite outside its domain.
@@ -54,7 +54,7 @@ class Minimum(NamedTuple):
 
 
 def like(example: np.ndarray, numbers: Any) -> np.ndarray:
-    """The numbers in the kind that the example holds: `Decimal`s, or floats of some width."""
+    """Convert numbers to the kind that the example holds: `Decimal`s, or floats of some width."""
     if example.dtype == object:
         return np.vectorize(lambda x: Decimal(str(x)), [object])(numbers)
     return np.asarray(numbers).astype(example.dtype)
@@ -63,7 +63,9 @@ def like(example: np.ndarray, numbers: Any) -> np.ndarray:
 def scattered(
     box: Iterable[Sequence[sp.Expr]], count: int, decades: tuple[float, float], units: Sequence[float]
 ) -> Points:
-    """Points of either sign and of many sizes, some of them on the bounds. A fixed stream makes searches repeatable.
+    """Return points of either sign and of many sizes, some of them on the bounds.
+
+    A fixed stream makes searches repeatable.
 
     Each point has one of the units, in which about half of its coordinates are measured.
     """
@@ -80,7 +82,7 @@ def scattered(
 
 
 def differences(f: Function, small: Any, divisor: int) -> Derivatives:
-    """Derivatives by central differences, with steps that are the coordinates over the divisor."""
+    """Return derivatives by central differences, with steps that are the coordinates over the divisor."""
 
     def derivatives(x: Points) -> tuple[np.ndarray, np.ndarray]:
         count, size = x.shape
@@ -96,7 +98,7 @@ def differences(f: Function, small: Any, divisor: int) -> Derivatives:
 
 
 def _newton(surface: Surface, x: Points) -> tuple[Callable[[np.ndarray], Points], np.ndarray]:
-    """Where a step with any damping leads, and each point's least curvature, which is NaN if it has none.
+    """Return where a step with any damping leads, and each point's least curvature, which is NaN if it has none.
 
     The step goes downhill along every axis of the Hessian. It is in floats but for its length, so each step gains
     some ten digits.
@@ -120,7 +122,7 @@ def _newton(surface: Surface, x: Points) -> tuple[Callable[[np.ndarray], Points]
 
 
 def descend(surface: Surface, starts: Points, damping: float) -> list[Minimum]:
-    """The point that each start leads to, best first.
+    """Return the point that each start leads to, best first.
 
     It has converged only where the gradient vanishes, or points out of the box, and no curvature is negative.
     """
@@ -162,7 +164,10 @@ def _distinct(surface: Surface, minima: Iterable[Minimum], places: int) -> list[
 
 
 def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
-    """Local minima, best first. The starts are the best points of each pattern of signs, so no branch is left out."""
+    """Return local minima, best first.
+
+    The starts are the best points of each pattern of signs, so no branch is left out.
+    """
     values = surface.values(like(surface.box, points))
     order = np.argsort(values)[: np.sum(values < np.inf)]
     places: defaultdict[bytes, Iterator[int]] = defaultdict(itertools.count)
@@ -178,7 +183,7 @@ def _polished(surface: Surface, start: np.ndarray, entries: Function) -> Minimum
     (end,) = descend(surface, start[None], 0.0)
 
     def is_same(i: int, entry: Any) -> bool:
-        """Whether that value of one variable leaves the model as it is, and the loss no worse."""
+        """Tell whether that value of one variable leaves the model as it is, and the loss no worse."""
         pair = np.array([end.x, end.x])
         pair[1, i] = entry
         here, there = entries(pair)
@@ -202,7 +207,7 @@ def floors(
     fine: Callable[[np.ndarray], Sequence[Surface]],
     entries: Function,
 ) -> list[Minimum]:
-    """The equally good lowest points of the valleys that lie within a relative margin of the best.
+    """Return the equally good lowest points of the valleys that lie within a relative margin of the best.
 
     `fine` gives the surfaces to try in turn from a start, until the steps converge.
     """

@@ -1,4 +1,4 @@
-"""Whether a point is stationary: the derivatives of the objective there."""
+"""The derivatives of the objective at a point tell whether it is stationary."""
 
 from collections.abc import Mapping
 
@@ -28,7 +28,7 @@ def zero_if_it_cancels(value: sp.Expr) -> sp.Expr:
 def slopes(
     model: PredictorLike, task: AnyTask, point: Mapping[sp.Symbol | str, object], exact: bool | None = None
 ) -> dict[sp.Symbol, sp.Expr]:
-    """The derivative of what `optimize` makes least, in each symbol of a point, at that point.
+    """Return the derivative of what `optimize` makes least, in each symbol of a point, at that point.
 
     The point is stationary if all are 0. They are in normal form, so a 0 holds for all values of the other symbols and
     for every d. One that is not 0 in form may still vanish.

@@ -22,13 +22,13 @@ class Unit(NamedTuple):
 
 
 def _decades(number: sp.Expr) -> int:
-    """A number's power of ten, or 0 if the search covers that anyway."""
+    """Return a number's power of ten, or 0 if the search covers that anyway."""
     power = math.log10(abs(number.p)) - math.log10(number.q) if number.is_Rational and number else 0
     return round(power) if abs(power) > _NEAR else 0
 
 
 def _units_in(entries: sp.Tuple, x: sp.Symbol) -> Iterator[Unit]:
-    """The units that a sum such as x + 1000, or a product such as x/1000, suggests."""
+    """Yield the units that a sum such as x + 1000, or a product such as x/1000, suggests."""
     yield Unit()
     for node in sorted(entries.atoms(sp.Add, sp.Mul), key=sp.default_sort_key):
         constant, rest = node.as_independent(x, as_Add=True)
@@ -39,7 +39,7 @@ def _units_in(entries: sp.Tuple, x: sp.Symbol) -> Iterator[Unit]:
 
 
 def unit_of(model: Predictor, x: sp.Symbol) -> Unit:
-    """The unit in which the numbers in the model's entries are nearest to 1."""
+    """Return the unit in which the numbers in the model's entries are nearest to 1."""
     entries = sp.Tuple(*(entry for entry in entries_of(model) if entry.has(x)))
 
     def misfit(unit: Unit) -> int:
@@ -50,7 +50,7 @@ def unit_of(model: Predictor, x: sp.Symbol) -> Unit:
 
 
 def feature_units(task: AnyTask) -> list[float]:
-    """The sizes near which good values may lie: 1, and each task's variance of a feature and its reciprocal."""
+    """Return the sizes near which good values may lie: 1, and each task's variance of a feature and its reciprocal."""
     parts = [with_gaussian_prior(part) for _, part in plain_components(task) if not holds_abstract(part)]
     variances = (trace(feature_covariance(part), part.d) / part.d for part in parts)
     powers = {round(math.log10(x)) for x in variances if x.is_number}

@@ -1,1 +1,1 @@
-"""What any program needs, and is no mathematics: files, a limit on steps, and printing text and digits."""
+"""Any program needs these, which are no mathematics: files, a limit on steps, and printing text and digits."""

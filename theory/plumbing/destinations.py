@@ -1,4 +1,4 @@
-"""The one rule for whether a path may be written. Every command asks `permit` before it does any work.
+"""One rule says whether a path may be written. Every command asks `permit` before it does any work.
 
 - Nothing replaces an input of the run, and no output replaces a store, a checkpoint, a result or a manuscript.
 - Apart from that, a file that the user named is replaced.

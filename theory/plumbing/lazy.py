@@ -1,4 +1,4 @@
-"""Exported names whose modules are imported on first use, so that a program waits only for what it needs."""
+"""An exported name's module is imported on first use, so that a program waits only for what it needs."""
 
 import sys
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""A progress bar for long runs: in a terminal or a notebook, never in a pipe."""
+"""Long runs show a progress bar in a terminal or a notebook, and never in a pipe."""
 
 import sys
 from collections.abc import Collection, Iterator

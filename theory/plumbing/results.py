@@ -1,4 +1,4 @@
-"""The file in which `icltrain` leaves an experiment's result for `reports`."""
+"""`icltrain` leaves an experiment's result in a file for `reports`."""
 
 import json
 import math

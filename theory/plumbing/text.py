@@ -1,4 +1,4 @@
-"""Users' text in a terminal."""
+"""This module makes users' text safe for a terminal."""
 
 import unicodedata
 

@@ -1,4 +1,4 @@
-"""A formula with its repeated parts named: "… where ρ = v²/(v² − 2)"."""
+"""This module writes a formula with its repeated parts named: "… where ρ = v²/(v² − 2)"."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence

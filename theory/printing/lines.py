@@ -1,4 +1,6 @@
-"""How wide LaTeX is, and where it may break. Formulas on a page and cells in a table both rest on this.
+"""This module says how wide LaTeX is, and where it may break.
+
+Formulas on a page and cells in a table both rest on this.
 
 Widths are in points, of Computer Modern at 10 pt, which is wider than Times. TeX breaks no line inside a fraction, a
 root, a matrix or tall brackets. So one that is too wide is rewritten in a form that can break.

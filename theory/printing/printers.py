@@ -1,4 +1,4 @@
-"""SymPy's printers, with positive and leading terms first: v² − 2c², not −2c² + v²."""
+"""This module holds SymPy's printers, with positive and leading terms first: v² − 2c², not −2c² + v²."""
 
 import re
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""An expansion in print: as text, drawn in a terminal, and in LaTeX."""
+"""This module writes an expansion in print: as text, drawn in a terminal, and in LaTeX."""
 
 import textwrap
 from collections.abc import Callable

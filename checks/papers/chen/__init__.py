@@ -1,4 +1,4 @@
-"""Chen et al.: a first layer that reweights the features, and later layers that descend."""
+"""Chen et al. have a first layer that reweights the features, and later layers that descend."""
 
 from checks.budget import Share
 from checks.claim import Paper

@@ -1,4 +1,4 @@
-"""Sections 5 and 6: the comparisons that the bounds are meant to explain."""
+"""Sections 5 and 6 make the comparisons that the bounds are meant to explain."""
 
 import math
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Appendix C: transformers that preprocess, and then descend."""
+"""Appendix C builds transformers that preprocess, and then descend."""
 
 from functools import cache
 
@@ -13,13 +13,13 @@ _STEP = sp.Symbol("eta", positive=True)
 
 
 def _prompt(d: int, n: int) -> sp.Matrix:
-    """The E of Eq. (2.2), with one query."""
+    """Return the E of Eq. (2.2), with one query."""
     features = sp.Matrix(d, n + 1, lambda j, i: sp.Symbol(f"x{j + 1}{i + 1}", real=True))
     return features.col_join(sp.Matrix([[*sp.symbols(f"y1:{n + 1}", real=True), 0]]))
 
 
 def _reweighted(prompt: sp.Matrix) -> sp.Matrix:
-    """Algorithm 1."""
+    """Reweight a prompt's features, as Algorithm 1 does."""
     x, y = prompt[:-1, :], prompt[-1, :]
     return (sp.diag(*(x * y.T / (prompt.cols - 1))) * x).col_join(y)
 

@@ -1,4 +1,4 @@
-"""Appendices F and G: the lemmas behind Theorems B.1 and B.2."""
+"""Appendices F and G give the lemmas behind Theorems B.1 and B.2."""
 
 import math
 from dataclasses import replace
@@ -51,7 +51,7 @@ def _covariance(formula: sp.Expr) -> list[Kind]:
 
 
 def _on_both_events(setting: Setting) -> Setting:
-    """The least n that the events allow. The bias bound is tightest where ηt is near 1/β² = s."""
+    """Return the least n that the events allow. The bias bound is tightest where ηt is near 1/β² = s."""
     return replace(setting, n=math.ceil(setting.value(_EVENTS_NEED)), eta=setting.s / (2 * setting.t))
 
 

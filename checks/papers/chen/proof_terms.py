@@ -1,4 +1,4 @@
-"""The quantities that the lemmas of Appendices F and G bound, one value for each prompt."""
+"""This module gives the quantities that the lemmas of Appendices F and G bound, one value for each prompt."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -29,25 +29,25 @@ def _norm(symmetric: Array) -> Array:
 
 
 def _reweighted_gram(drawn: Moments) -> Array:
-    """R̂Σ̂R̂."""
+    """Return R̂Σ̂R̂."""
     return drawn.correlations[:, :, None] * drawn.gram * drawn.correlations[:, None, :]
 
 
 def _reweighted_noise(drawn: Moments) -> Array:
-    """R̂Xᵀε/n."""
+    """Return R̂Xᵀε/n."""
     return drawn.correlations * (drawn.correlations - _times(drawn.gram, drawn.weights))
 
 
 @_remembered
 def correlation_error(setting: Setting, seed: int) -> Array:
-    """‖R̂ − R‖."""
+    """Return ‖R̂ − R‖."""
     drawn = _draw(setting, seed)
     return np.abs(drawn.correlations - setting.variances * drawn.weights).max(axis=1)
 
 
 @_remembered
 def shortfall(setting: Setting, seed: int) -> Array:
-    """The largest 1 − |r̂_j|/|r_j| on the support."""
+    """Return the largest 1 − |r̂_j|/|r_j| on the support."""
     drawn = _draw(setting, seed)
     truth = setting.variances * drawn.weights
     shares = np.divide(drawn.correlations, truth, out=np.full_like(truth, np.inf), where=truth != 0)
@@ -56,20 +56,20 @@ def shortfall(setting: Setting, seed: int) -> Array:
 
 @_remembered
 def covariance_error(setting: Setting, seed: int) -> Array:
-    """‖Σ̂ − Σ‖."""
+    """Return ‖Σ̂ − Σ‖."""
     return _norm(_draw(setting, seed).gram - _diagonal(setting.variances))
 
 
 @_remembered
 def reweighted_error(setting: Setting, seed: int) -> Array:
-    """‖R̂Σ̂R̂ − RΣR‖."""
+    """Return ‖R̂Σ̂R̂ − RΣR‖."""
     drawn = _draw(setting, seed)
     return _norm(_reweighted_gram(drawn) - _diagonal(setting.variances**3 * drawn.weights**2))
 
 
 @_remembered
 def noise_size(setting: Setting, seed: int) -> Array:
-    """‖R̂Xᵀε/n‖²."""
+    """Return ‖R̂Xᵀε/n‖²."""
     return (_reweighted_noise(_draw(setting, seed)) ** 2).sum(axis=1)
 
 
@@ -86,7 +86,7 @@ def _terms(drawn: Moments, setting: Setting, error: Array) -> Terms:
 
 
 def _descend(drawn: Moments, setting: Setting, error: Array, noise: Array) -> Array:
-    """The recursion of Appendix F.1 for the error in the reweighted features."""
+    """Run the recursion of Appendix F.1 for the error in the reweighted features."""
     gram = _reweighted_gram(drawn)
     for _ in range(setting.t):
         error = error + setting.eta * (noise - _times(gram, error))
@@ -95,7 +95,7 @@ def _descend(drawn: Moments, setting: Setting, error: Array, noise: Array) -> Ar
 
 @_remembered
 def bias_terms(setting: Setting, seed: int) -> Terms:
-    """Of Eq. (F.4)."""
+    """Return the terms of Eq. (F.4)."""
     drawn = _draw(setting, seed)
     start = drawn.weights / drawn.correlations
     return _terms(drawn, setting, _descend(drawn, setting, start, np.zeros_like(start)))
@@ -103,7 +103,7 @@ def bias_terms(setting: Setting, seed: int) -> Terms:
 
 @_remembered
 def variance_terms(setting: Setting, seed: int) -> Terms:
-    """Of Eq. (F.6), divided by ‖R̂Xᵀε/n‖²."""
+    """Return the terms of Eq. (F.6), divided by ‖R̂Xᵀε/n‖²."""
     drawn = _draw(setting, seed)
     noise = _reweighted_noise(drawn)
     noise /= np.linalg.norm(noise, axis=1, keepdims=True)

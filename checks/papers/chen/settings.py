@@ -1,4 +1,4 @@
-"""The points at which the bounds are tested, and paths through them."""
+"""This module holds the points at which the bounds are tested, and paths through them."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ _FIELDS = {"σ": "sigma", "η": "eta"}
 
 @dataclass(frozen=True)
 class Setting:
-    """Weights are ±1/√s. Σ is I, or with `decaying` has the entries 1/j²."""
+    """The weights are ±1/√s. Σ is I, or with `decaying` has the entries 1/j²."""
 
     d: int
     s: int
@@ -48,12 +48,12 @@ class Setting:
 
     @property
     def prompts(self) -> int:
-        """A small d gives cheap prompts, and wide quantiles."""
+        """Return the number of prompts. A small d gives cheap prompts, and wide quantiles."""
         return 4000 if self.d <= 16 else 1500 if self.d <= 32 else 500
 
     @property
     def point(self) -> dict[str, float]:
-        """The paper's symbols. β and Tr(RΣR) are known only for Σ = I."""
+        """Return the paper's symbols. β and Tr(RΣR) are known only for Σ = I."""
         point = {"d": self.d, "s": self.s, "n": self.n, "sigma": self.sigma, "t": self.t, "eta": self.eta}
         point |= {"delta": DELTA, "K": 1 + self.sigma**2, "T": float(self.variances.sum())}
         return point if self.decaying else point | {"beta": 1 / math.sqrt(self.s), "T_R": 1}
@@ -73,7 +73,10 @@ class Setting:
 
 @dataclass(frozen=True)
 class Bound:
-    """A quantity's printed bound and hypothesis. `complete` sets what the statement ties to the sizes, such as t."""
+    """A quantity has a printed bound and a hypothesis.
+
+    `complete` sets what the statement ties to the sizes, such as t.
+    """
 
     what: str
     measure: Callable[[Setting, int], Array]
@@ -85,7 +88,7 @@ class Bound:
     def along(
         self, over: str, sizes: Sequence[float], start: Setting, *, n_power: float = 0, tighter: float = 0.5
     ) -> Kind:
-        """From `start`, one size changes, and n changes like that size to the power `n_power`."""
+        """Claim the bound as one size changes from `start`, and n changes like that size to the power `n_power`."""
 
         @cache
         def at(size: float) -> Setting:

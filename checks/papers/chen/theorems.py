@@ -1,4 +1,4 @@
-"""Theorems B.1, B.2 and 5.1. Each is tested where its hypothesis on n holds with the constant 1."""
+"""Theorems B.1, B.2 and 5.1 are each tested where their hypothesis on n holds with the constant 1."""
 
 import math
 from dataclasses import replace

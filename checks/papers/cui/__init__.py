@@ -1,4 +1,4 @@
-"""Cui et al.: the loss of softmax attention with one head and with two."""
+"""Cui et al. derive the loss of softmax attention with one head and with two."""
 
 from checks.budget import Share
 from checks.claim import Paper

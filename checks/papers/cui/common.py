@@ -1,4 +1,4 @@
-"""Symbols, models and lines of argument that several of the paper's claims share."""
+"""This module holds symbols, models and lines of argument that several of the paper's claims share."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -53,7 +53,7 @@ def frobenius_limit(A: Matrix, b: Matrix, value: sp.Expr, std: sp.Expr = sp.S.Ze
 
 
 def least_in_the_plane(task: Task) -> Optimal:
-    """A search over all of A and b at d = 2 and v = 4, behind the read-in Σ^(−1/2) if there is a Σ."""
+    """Search over all of A and b at d = 2 and v = 4, behind the read-in Σ^(−1/2) if there is a Σ."""
     model = head(sp.MatrixSymbol("A", 2, 2), 4, b=sp.MatrixSymbol("b", 2, 1))
     model = model if task.covariance is None else model.whitened(task.covariance)
     return Optimal({"A": sp.eye(2) / 4, "b": [0, 0]}, model, task)
@@ -93,13 +93,13 @@ def scaled_loss(model: Attention, claimed: str) -> Kind:
 
 
 def loss_at_gain(gain: float, task: Task, size: int) -> float:
-    """The exact loss of one head with v = 4 and vA = gain·I, behind the read-in Σ^(−1/2) if there is a Σ."""
+    """Return the exact loss of one head with v = 4 and vA = gain·I, behind the read-in Σ^(−1/2) if there is a Σ."""
     model = head(gain / 4, 4)
     return at_size(model if task.covariance is None else model.whitened(task.covariance), task, size).value
 
 
 def best_gain(task: Task, size: int) -> tuple[float, float]:
-    """The best gain, and what it saves over a gain of 1, from a parabola: a search would drown in rounding."""
+    """Return the best gain, and what it saves over a gain of 1, from a parabola: a search would drown in rounding."""
     width = 1e-3
     left, middle, right = (loss_at_gain(1 + k * width, task, size) for k in (-1, 0, 1))
     slope, curvature = (right - left) / (2 * width), (left - 2 * middle + right) / width**2
@@ -116,7 +116,7 @@ def best_matrix_rate(task: Task) -> Kind:
 
 @cache
 def slope_quadratic() -> sp.Expr:
-    """The factor of one head's slope in v that can change sign, as a polynomial in r = v²."""
+    """Return the factor of one head's slope in v that can change sign, as a polynomial in r = v²."""
     slope = expand(single_head(v), NOISY).derivative(v)
     (factor,) = (x for x in sp.Mul.make_args(sp.factor(slope)) if x.is_Add and x.has(v))
     return sp.expand(factor * sp.sign(sp.Poly(factor, v).LC().subs(noise, 1))).subs(v**2, r)

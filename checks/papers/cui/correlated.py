@@ -1,4 +1,4 @@
-"""Section 5.3: features from N(0, Σ), behind the read-in Σ^(−1/2)."""
+"""Section 5.3 draws features from N(0, Σ), behind the read-in Σ^(−1/2)."""
 
 import numpy as np
 import sympy as sp
@@ -33,7 +33,7 @@ _SPREAD = sp.diag(4, sp.Rational(1, 4))
 
 
 def _bias(prior: published.Matrix, scores: published.Matrix = A) -> sp.Expr:
-    """The limit at b = 0, if θ has the covariance prior/d."""
+    """Return the limit at b = 0, if θ has the covariance prior/d."""
     miss = v * scores - scores**0
     return sp.trace(miss.T * prior * miss) / scores.rows
 

@@ -1,4 +1,4 @@
-"""Eq. (7): the 1/D term of one head with any A and b."""
+"""Eq. (7) gives the 1/D term of one head with any A and b."""
 
 from dataclasses import replace
 
@@ -44,7 +44,7 @@ def _remainder_falls(model: Attention, task: Task) -> Kind:
 
 
 def _loss(A: published.Matrix, twice: published.Matrix | None = None) -> sp.Expr:
-    """Granting the right limit, which has a claim of its own."""
+    """Return the printed loss, granting the right limit, which has a claim of its own."""
     return square_norm(v * A - A**0) / A.rows + published.general_term(A, v, twice).expr
 
 

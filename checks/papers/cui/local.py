@@ -1,4 +1,4 @@
-"""Section 5.4: examples from N(x_q, σ_x²I), near the query."""
+"""Section 5.4 draws examples from N(x_q, σ_x²I), near the query."""
 
 from checks.claim import Claim, misprint
 from checks.kinds.formula import Formula

@@ -1,4 +1,4 @@
-"""Section 5.2: labels with noise of variance σ²."""
+"""Section 5.2 adds noise of variance σ² to the labels."""
 
 import sympy as sp
 

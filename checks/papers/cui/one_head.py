@@ -1,4 +1,4 @@
-"""Theorem 4.1 and Remark 4.1: one head at a fixed v."""
+"""Theorem 4.1 and Remark 4.1 are about one head at a fixed v."""
 
 from functools import cache
 
@@ -42,7 +42,7 @@ def _excess(size: int) -> float:
 
 @cache
 def _descent(steps: int) -> float:
-    """The gain vA/I after steps of gradient descent on the exact loss, from A = 0."""
+    """Return the gain vA/I after steps of gradient descent on the exact loss, from A = 0."""
     if steps == 0:
         return 0.0
     gain, width = _descent(steps - 1), 1e-3

@@ -1,4 +1,4 @@
-"""Section 5.1: prior knowledge, with θ ~ θ₀ + N(0, σ²I/d)."""
+"""Section 5.1 adds prior knowledge, with θ ~ θ₀ + N(0, σ²I/d)."""
 
 from dataclasses import replace
 from functools import cache
@@ -48,7 +48,7 @@ def _task(mean: published.Matrix, scale: float | sp.Expr = 0) -> Task:
 
 
 def _squares() -> sp.Expr:
-    """The squares of θ's Hermite components. The last forces b = 0, the second vA = I, and the first u = 0."""
+    """Return the squares of θ's Hermite components. The last forces b = 0, the second vA = I, and the first u = 0."""
     gain, spread = _U + v * _MEAN, prior_scale**2
     return (
         square_norm(A.T * gain + (sp.trace(gain.T * _MEAN) + v * spread) * b - _MEAN)
@@ -67,7 +67,7 @@ _SUM_OF_SQUARES = identity(
 
 @cache
 def _drift() -> sp.Matrix:
-    """D times the best u₁, A₁₁ − 1/v and A₂₂ − 1/v: one Newton step from the limit's minimum."""
+    """Return D times the best u₁, A₁₁ − 1/v and A₂₂ − 1/v: one Newton step from the limit's minimum."""
     start = {c: sp.S.Zero, _A11: sp.Rational(1, 4), _A22: sp.Rational(1, 4)}
     loss = expand(head(sp.diag(_A11, _A22), 4, u=sp.Matrix([c, 0])), Task(2, D, prior_mean=1))
     gradient = sp.Matrix([loss.coefficient.diff(x).xreplace(start).evalf() for x in start])

@@ -1,4 +1,4 @@
-"""Section 4.2: how the loss of one head with A = I/v depends on v, d and D."""
+"""Section 4.2 says how the loss of one head with A = I/v depends on v, d and D."""
 
 import math
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Section 4.3: two heads."""
+"""Section 4.3 is about two heads."""
 
 import sympy as sp
 
@@ -50,12 +50,12 @@ _CURVATURE = -4 * v**2 * (d + 2) * ((d + 2) * v**2 - d) * (v**2 / (v**2 - 2)) **
 
 
 def _pair(first: float, second: float | sp.Expr, **vectors: sp.Matrix) -> Attention:
-    """Multiples of I, with m = 2, n = 1 and v = 3."""
+    """Make two heads that are multiples of I, with m = 2, n = 1 and v = 3."""
     return Attention([Head(first, 6, b=vectors.get("b1")), Head(second, -3, b=vectors.get("b2"))])
 
 
 def _pair_term(t: sp.Expr) -> sp.Expr:
-    """F(t) = Σ f_k·t^k."""
+    """Return F(t) = Σ f_k·t^k."""
     return (1 + noise**2) * (1 - 2 * t) ** (-d / 2) + t * (1 - 2 * t) ** (-d / 2 - 1)
 
 
@@ -109,7 +109,7 @@ def _differences(size: int) -> Figure:
 
 
 def _curvature(formula: sp.Expr) -> tuple[list[Kind], list[Kind]]:
-    """The part and the cross-check of a formula for the second derivative."""
+    """Return the part and the cross-check of a formula for the second derivative."""
     claimed = number(formula, {"d": 5, "v": 4, "D": 1})
     return (
         [identity("D·L″", formula.subs(D, 1), lambda: _derivative_at_one(2), "all d and v² > 2", at={"d": 5, "v": 4})],

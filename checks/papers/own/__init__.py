@@ -1,4 +1,4 @@
-"""What this project adds to the papers."""
+"""These claims are what this project adds to the papers."""
 
 from checks.budget import Share
 from checks.claim import Paper

@@ -1,4 +1,4 @@
-"""The best heads for the tasks of Cui et al., and how far any heads can get."""
+"""This module holds the best heads for the tasks of Cui et al., and how far any heads can get."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""Where the expansion in 1/D holds, and how soon."""
+"""These claims say where the expansion in 1/D holds, and how soon."""
 
 from dataclasses import replace
 from functools import partial
@@ -27,7 +27,7 @@ _LINEAR = Attention([Head([[0.8, -0.7], [-1.1, 3]], 1, b=[0.03, -0.03], u=[0.1, 
 
 
 def _edge() -> sp.Expr:
-    """What has to be positive for the coefficient's integral to be finite."""
+    """Return what has to be positive for the coefficient's integral to be finite."""
     condition = expand(_NO_OWN_TOKEN, Task(d, D)).conditions
     return condition.gts - condition.lts
 

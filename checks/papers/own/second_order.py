@@ -1,4 +1,4 @@
-"""The term of order 1/D² in the loss of one head, and where there is none."""
+"""This module holds the term of order 1/D² in the loss of one head, and where there is none."""
 
 from functools import partial
 
@@ -31,7 +31,7 @@ _SECOND = (
 
 
 def _scaled_rest(value: int, size: int) -> Figure:
-    """D² times what Eq. (5) leaves of the exact loss, at d = 5."""
+    """Return D² times what Eq. (5) leaves of the exact loss, at d = 5."""
     return at_size(single_head(value), Task(5, D), size).scaled(size**2, float(_FIRST.subs({d: 5, v: value, D: size})))
 
 

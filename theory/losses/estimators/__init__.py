@@ -1,1 +1,1 @@
-"""The closed forms of the classical estimators."""
+"""This package gives the closed forms of the classical estimators."""

@@ -1,4 +1,4 @@
-"""Where a task's examples lie, and how much of the query's signal they can show."""
+"""This module says where a task's examples lie, and how much of the query's signal they can show."""
 
 from typing import NamedTuple
 
@@ -14,7 +14,7 @@ _EXACT_SIZE = 6
 
 
 class Sphere(NamedTuple):
-    """Examples of covariance `variance`·P, for a projector P of this rank."""
+    """These examples have the covariance `variance`·P, for a projector P of this rank."""
 
     variance: sp.Expr
     rank: sp.Expr
@@ -75,7 +75,7 @@ def has_isotropic_prior(task: Task) -> bool:
 
 
 class Shares(NamedTuple):
-    """All that a rotation-invariant fit needs of the prior and the query."""
+    """This is all that a rotation-invariant fit needs of the prior and the query."""
 
     seen: sp.Expr  # the query's signal within the examples' span
     unseen: sp.Expr  # the rest of it

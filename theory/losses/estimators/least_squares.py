@@ -1,4 +1,4 @@
-"""The excess risk of least squares, and of `Bayes` where that is least squares in other coordinates."""
+"""Derive the excess risk of least squares, and of `Bayes` where that is least squares in other coordinates."""
 
 from dataclasses import replace
 

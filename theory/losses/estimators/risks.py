@@ -1,4 +1,4 @@
-"""The estimators' excess risks: their loss less the noise of the query's label."""
+"""This module derives the estimators' excess risks: their loss less the noise of the query's label."""
 
 from collections.abc import Sequence
 

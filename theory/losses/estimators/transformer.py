@@ -1,4 +1,4 @@
-"""The linear-attention transformer of Eq. (2.1), and the weights of Propositions C.1 and C.2.
+"""This module holds the linear-attention transformer of Eq. (2.1), and the weights of Propositions C.1 and C.2.
 
 Tokens are columns. Every function works on SymPy matrices, exactly, and on NumPy arrays.
 """

@@ -1,4 +1,4 @@
-"""E tr((XᵀX)^k) for an n×d matrix X of standard normals.
+"""This module derives E tr((XᵀX)^k) for an n×d matrix X of standard normals.
 
 The recursions are those of Haagerup and Thorbjørnsen for complex entries, and of Cunden, Mezzadri, Simm
 and Vivo, "Large-N expansion for the time-delay matrix of ballistic chaotic cavities", for real ones.

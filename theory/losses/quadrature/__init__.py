@@ -1,1 +1,1 @@
-"""The exact loss of isotropic softmax heads, as an integral."""
+"""This package computes the exact loss of isotropic softmax heads, as an integral."""

@@ -1,4 +1,4 @@
-"""The loss of heads that nearly coincide, whose large values cancel away the quadrature's digits.
+"""This module computes the loss of heads that nearly coincide, whose large values cancel away the quadrature's digits.
 
 A head's output is a smooth function of its a. Polynomial interpolation therefore turns a cluster of heads into
 a few that lie further apart and have moderate values. The cancelling is then done in exact arithmetic.

@@ -1,4 +1,4 @@
-"""The loss of isotropic softmax heads given the query's length r, for many lengths at once.
+"""This module computes the loss of isotropic softmax heads given the query's length r, for many lengths at once.
 
 An example matters only through its normal component z along the query. Writing each softmax denominator as
 1/Z = ∫exp(−tZ)dt makes the examples independent, which leaves trapezoid rules in log t and z. Each value is centred on
@@ -45,7 +45,7 @@ class _Rules(NamedTuple):
 
 
 class _Axes(NamedTuple):
-    """What varies along t or along z, with the axes (head, length, t or z)."""
+    """These arrays vary along t or along z, with the axes (head, length, t or z)."""
 
     log_t: Array
     own: Array  # t times the query's weight, times the target
@@ -55,7 +55,7 @@ class _Axes(NamedTuple):
 
 
 class _Head(NamedTuple):
-    """One head on its grid, where e is t times an example's weight."""
+    """This is one head on its grid, where e is t times an example's weight."""
 
     e: Array
     alive: Array  # exp(−e)

@@ -1,4 +1,4 @@
-"""The loss of isotropic softmax heads at finite D, by quadrature over the query's length r.
+"""This module computes the loss of isotropic softmax heads at finite D, by quadrature over the query's length r.
 
 `given_query` has the loss at each r. It is smooth, so the trapezoid rule converges geometrically, once a change of
 variable has moved r = 0 infinitely far away.
@@ -43,7 +43,7 @@ def _log_density(d: int, r: Array) -> Array:
 
 
 def _steepness(p: Isotropic) -> float:
-    """The weights vary by a factor of about exp(this·r²)."""
+    """Return the k for which the weights vary by a factor of about exp(k·r²)."""
     return p.query_scale**2 * max(max((a * p.s) ** 2, 2 * a * (1 - p.m)) for a in p.a)
 
 
