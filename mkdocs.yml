@@ -13,6 +13,8 @@ nav:
   - Worked pages:
       - Reproduce a paper: tour.md
       - I have a new model: new-model.md
+      - Check my paper: audit.md
+      - Will training find it?: learning.md
   - Guides:
       - Notation: notation.md
       - Predictors and tasks: models.md
@@ -21,7 +23,6 @@ nav:
       - Your own claims: claims.md
       - Simulation: simulation.md
       - Sparse regression: sparse.md
-      - Will training find it?: learning.md
       - Training: training.md
       - Tables and figures: output.md
   - Findings:
