@@ -69,7 +69,7 @@ class Law:
 
     @property
     def is_noisy(self) -> bool:
-        """Whether the labels may hold a part that no weights explain."""
+        """Tell whether the labels may hold a part that no weights explain."""
         return self.noise_std != 0 or self.link is not None
 
     @property

@@ -1,4 +1,4 @@
-"""The loss along a gradient flow, and a training run over it."""
+"""Draw the loss along a gradient flow, and a training run over it."""
 
 from collections.abc import Mapping, Sequence
 

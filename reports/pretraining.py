@@ -1,4 +1,4 @@
-"""The plot of a pretrained layer's loss over the number of prompts."""
+"""Plot a pretrained layer's loss over the number of prompts."""
 
 import numpy as np
 import pandas as pd

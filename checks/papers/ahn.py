@@ -1,4 +1,4 @@
-"""Ahn et al.: the best layer of linear attention over all its parameters, and critical points of two layers.
+"""Ahn et al. find the best layer of linear attention over all its parameters, and critical points of two layers.
 
 The layer is Z + PZM(ZᵀQZ)/n, where M hides the query, and it predicts minus its last entry. That holds only the last
 row (pᵀ, v) of P, and the first d columns of Q, which are A above kᵀ.

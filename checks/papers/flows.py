@@ -1,4 +1,4 @@
-"""What the claims about gradient flows share: a figure of a flow, random starts, and the plateaus of a loss."""
+"""The claims about gradient flows share a figure of a flow, random starts, and the plateaus of a loss."""
 
 from collections.abc import Callable, Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""Lu et al.: the loss of a linear layer after finitely many prompts, as all sizes grow together."""
+"""Lu et al. derive the loss of a linear layer after finitely many prompts, as all sizes grow together."""
 
 import math
 from functools import partial

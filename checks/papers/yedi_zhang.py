@@ -1,4 +1,4 @@
-"""Y. Zhang et al.: how several heads of linear attention learn, with key and query merged or apart.
+"""Y. Zhang et al. show how several heads of linear attention learn, with key and query merged or apart.
 
 Their flow is τθ′ = −∇L/2, so ours has τ = 1/2. Their D is our d, and their N our D.
 """

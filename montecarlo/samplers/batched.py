@@ -38,7 +38,7 @@ _NEGLIGIBLE = 1 / 300  # of that error bar; so little, since both it and what hi
 
 
 def _is_fit(model: Predictor) -> bool:
-    """Whether the model predicts with the weights that `result`, or its own `fit`, gives."""
+    """Tell whether the model predicts with the weights that `result`, or its own `fit`, gives."""
     if isinstance(model, Model):
         return not holds_own_code(model) and structure.weights(model.prediction) is not None
     methods = ("predict", "_predict")
@@ -200,7 +200,7 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: st
 
 
 def has_gram_law(task: AnyTask) -> bool:
-    """Whether the task's Gram matrices can be drawn without their examples."""
+    """Tell whether the task's Gram matrices can be drawn without their examples."""
     return not any(part.d is None or any(unknown_parts(part, GAUSSIAN.split())) for _, part in components(task))
 
 

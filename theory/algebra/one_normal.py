@@ -16,7 +16,7 @@ _TAME = (sp.tanh, sp.erf, sp.atan, sp.sin, sp.cos, sp.Abs, sp.sign, sp.Heaviside
 
 
 class NormalIntegral(sp.Integral):
-    """An integral that SymPy does not take for a number, or it would work it out whenever it wonders about a sign."""
+    """SymPy does not take this integral for a number, or it would work it out whenever it wonders about a sign."""
 
     is_number = False
 

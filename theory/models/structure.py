@@ -60,7 +60,7 @@ def _spans_examples(node: Any) -> bool:
 
 
 def _ignores_rotations(node: Any) -> bool:
-    """Whether this one step is the same for rotated examples, and without the rows that the rotation makes 0."""
+    """Tell whether this step is the same for rotated examples, and without the rows that the rotation makes 0."""
     if isinstance(node, TOTALS):
         body, index, _ = node.args
         return _degree(body, members_in(body, index)) == 2
@@ -75,7 +75,7 @@ def _ignores_rotations(node: Any) -> bool:
 
 @lru_cache(maxsize=256)
 def sees_only_gram(prediction: sp.Expr) -> bool:
-    """Whether a prediction depends on the examples only through XᵀX, Xᵀy, yᵀy and their number."""
+    """Tell whether a prediction depends on the examples only through XᵀX, Xᵀy, yᵀy and their number."""
     return not any(x.has(D) for x in equal_sizes(prediction)) and all(map(_ignores_rotations, _parts(prediction)))
 
 

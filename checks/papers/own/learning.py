@@ -1,4 +1,4 @@
-"""Where gradient flow takes the softmax heads of Cui et al."""
+"""These claims say where gradient flow takes the softmax heads of Cui et al."""
 
 from functools import cache
 

@@ -1,4 +1,4 @@
-"""The excess risk of one preprocessed step of descent. It scales single coordinates, so it is no formula in traces."""
+"""One preprocessed step of descent scales single coordinates, so its excess risk is no formula in traces."""
 
 from collections import Counter
 from collections.abc import Sequence
