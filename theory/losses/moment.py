@@ -132,5 +132,5 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
         raise Unsupported("an integral that this expectation needs diverges")
     symbols = expression.atoms(sp.Symbol, sp.MatrixSymbol) - gaussians - {x.args[1] for x in expression.atoms(*TOTALS)}
     covariances = [z.covariance for z in gaussians]
-    domain = sp.And(*(sp.Ge(x, 0) for x in covariances if not x.has(sp.MatrixExpr, *RANDOM)))
+    domain = sp.And(*(sp.Ge(x, 0) for x in covariances if not (x.is_Matrix or x.has(sp.MatrixExpr, *RANDOM))))
     return Moment(found, conditions, frozenset(definite_symbols(covariances)), frozenset(symbols), domain)
