@@ -113,3 +113,7 @@ class Paper:
     @property
     def name(self) -> str:
         return self.authors or self.title
+
+    @property
+    def citation(self) -> str:
+        return ", ".join(filter(None, [self.authors, self.title]))

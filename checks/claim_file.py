@@ -15,7 +15,7 @@ from checks.kinds.beats import Beats
 from checks.kinds.formula import KINDS, Formula
 from checks.kinds.holds import steps_of
 from checks.kinds.optimal import Optimal
-from checks.results import Checked
+from checks.results import Checked, Judged
 from checks.verdicts import CONFIRMED, VERDICTS
 from checks.words import sentence
 from theory.inputs import documents
@@ -24,7 +24,7 @@ from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
 from theory.models.errors import BadInput
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each
 
 MAX_CLAIMS = 1000
 _INHERITED = ("format", "model", "task", "grid", "seed", "matrices", "vectors", "preamble", "symbols")
@@ -40,8 +40,19 @@ _KEYS_OF = {
 
 @dataclass(frozen=True)
 class ClaimFile:
+    path: Path
     paper: Paper
     is_list: bool  # whether it has [[claims]]
+
+    def judged(self, seed: int | None) -> Judged:
+        """Judge each claim. A refusal names the file and the claim."""
+        results = []
+        for claim in each(self.paper.claims, "claims", ""):
+            try:
+                results.append(Checked(claim, claim.judge(seed)))
+            except BadInput as error:
+                raise type(error)(f"{self.path}: in claim {values.shown(claim.id)}: {error}") from None
+        return [(self.paper, results)]
 
 
 def _text(table: dict[str, Any], key: str, default: str = "") -> str:
@@ -155,29 +166,14 @@ def read(path: Path) -> ClaimFile:
     def build(data: dict[str, Any]) -> ClaimFile:
         if "claims" not in data:
             claim = _claim(_document(data), path.stem)
-            return ClaimFile(Paper(claim.id, [claim]), is_list=False)
+            return ClaimFile(path, Paper(claim.id, [claim]), is_list=False)
         documents.checked_table("a file with [[claims]]", data, [*_INHERITED, "paper", "claims"])
         about = documents.checked_table("[paper]", data.get("paper", {}), ["title", "authors", "version"])
-        claims, labels = _listed(data), {key: _text(about, key) for key in ("authors", "version")}
-        return ClaimFile(
-            Paper(_text(about, "title", path.stem), claims, authors=labels["authors"], version=labels["version"]),
-            is_list=True,
-        )
+        claims, authors, version = _listed(data), _text(about, "authors"), _text(about, "version")
+        paper = Paper(_text(about, "title", path.stem), claims, authors=authors, version=version)
+        return ClaimFile(path, paper, is_list=True)
 
     return documents.read_with(path, build)
-
-
-def judge(path: Path, paper: Paper, seed: int | None) -> list[Checked]:
-    """The claims that were read from `path`. A refusal names the file and the claim."""
-    results = []
-    with progress(len(paper.claims), "claims") as bar:
-        for claim in paper.claims:
-            try:
-                results.append(Checked(claim, claim.judge(seed)))
-            except BadInput as error:
-                raise type(error)(f"{path}: in claim {values.shown(claim.id)}: {error}") from None
-            bar.update()
-    return results
 
 
 def load(path: str | os.PathLike[str]) -> list[Claim]:

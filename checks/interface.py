@@ -1,4 +1,4 @@
-"""`verify`, `beats` and `optimal`: one claim of your own, judged as the papers' claims are."""
+"""`verify`, `beats`, `optimal` and `holds` judge one claim of your own, as the papers' claims are judged."""
 
 from collections.abc import Mapping, Sequence
 
@@ -12,13 +12,12 @@ from checks.kinds.formula import Formula
 from checks.kinds.holds import steps_of
 from checks.kinds.optimal import Optimal
 from checks.verdicts import Outcome
-from checks.words import sentence
 from theory.models import AnyTask
 from theory.models.predictor import PredictorLike
 
 
-def _judged(name: str, kind: Kind, seed: int | None) -> Outcome:
-    return Claim(str(name), "", sentence(kind.reading()), [kind], wording="").judge(seed)
+def _judged(name: str, parts: Sequence[Kind], seed: int | None) -> Outcome:
+    return Claim(str(name), "", "", parts, wording="").judge(seed)
 
 
 def verify(
@@ -96,7 +95,7 @@ def verify(
         excess=excess,
         preamble=preamble,
     )
-    return _judged(name, claim, seed)
+    return _judged(name, [claim], seed)
 
 
 def beats(
@@ -132,7 +131,7 @@ def beats(
     >>> beats(two_head(0.5, 3), single_head(3), Task(5, 100)).verdict
     'confirmed'
     """
-    return _judged(name, Beats(model, rival, task, grid, where=where), seed)
+    return _judged(name, [Beats(model, rival, task, grid, where=where)], seed)
 
 
 def optimal(
@@ -180,9 +179,8 @@ def optimal(
     >>> optimal({"a": "D/(D + d + 1)"}, linear, Task(d, D), {d: 2, D: 10}, exact=True).proved
     True
     """
-    return _judged(
-        name, Optimal(at, model, task, grid, exact=exact, where=where, growing=growing, stationary=stationary), seed
-    )
+    claim = Optimal(at, model, task, grid, exact=exact, where=where, growing=growing, stationary=stationary)
+    return _judged(name, [claim], seed)
 
 
 def holds(
@@ -231,4 +229,4 @@ def holds(
     True
     """
     steps = steps_of(statement, symbols, preamble, where=[where], grid=grid, growing=growing and str(growing))
-    return Claim(str(name), "", "", steps, wording="").judge(seed)
+    return _judged(name, steps, seed)

@@ -19,7 +19,7 @@ from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.measure import Figure
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
-from checks.words import Reading, short
+from checks.words import Reading, sentence, short
 from theory.models import Unsupported
 from theory.models.description import plain
 from theory.models.errors import BadInput
@@ -254,7 +254,8 @@ def _help(kind: Kind, case: Case, trial: Trial) -> Iterator[Evidence]:
         yield Evidence("hint", REFUTED, f"it would hold {remedy}", supporting=True)
     with contextlib.suppress(BadInput, Undecided, NotReal):
         if right := kind.correction(case):
-            yield Evidence.of_correction(*right)
+            reading, scope = right
+            yield Evidence("correction", REFUTED, sentence(reading), scope, supporting=True, reading=reading)
 
 
 def judge(kind: Kind, trial: Trial) -> Iterator[Evidence]:

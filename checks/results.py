@@ -4,7 +4,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 from checks.claim import Claim, Paper
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, VERDICTS, Outcome
@@ -54,6 +54,10 @@ class Checked:
         return f"{said} ({read})" if said else read
 
     @property
+    def with_note(self) -> str:
+        return f"{self.statement} {self.claim.note}".strip()
+
+    @property
     def headline(self) -> str:
         return "; but ".join([self.outcome.headline, *(x for x in self.outcome.warnings if x != self.outcome.headline)])
 
@@ -83,6 +87,13 @@ class Checked:
         return self.outcome.as_dict() | record | {"scope": self.scope, "control": control, "passed": not self.problem}
 
 
+Judged: TypeAlias = Sequence[tuple[Paper, Sequence[Checked]]]
+
+
+def all_results(judged: Judged) -> list[Checked]:
+    return [each for _, results in judged for each in results]
+
+
 def counts(results: Iterable[Checked]) -> str:
     """Count the verdicts, as in "3 claims: 2 confirmed (1 proved), 1 refuted, 0 inconclusive"."""
     outcomes = [each.outcome for each in results]
@@ -96,7 +107,7 @@ def _line(text: str, indent: int = 0) -> str:
     return " " * indent + textwrap.shorten(text, _COLUMNS - indent, placeholder=" …")
 
 
-def summary(judged: Sequence[tuple[Paper, Sequence[Checked]]]) -> Iterator[str]:
+def summary(judged: Judged) -> Iterator[str]:
     """Yield one screen: the counts by paper, each refutation beside its correction, and anything unexpected."""
     for paper, results in judged:
         yield _line(f"{paper.name}: {counts(results)}")
@@ -110,7 +121,7 @@ def summary(judged: Sequence[tuple[Paper, Sequence[Checked]]]) -> Iterator[str]:
                 is_on_record = claim.wording is None or claim.expected != CONFIRMED
                 yield _line(f"UNEXPECTED {head}" if each.problem and is_on_record else head, 2)
                 yield from (f"    {line}" for line in textwrap.wrap(sentence(each.finding), _COLUMNS - 4))
-    every = [each for _, results in judged for each in results]
+    every = all_results(judged)
     seeds = ", ".join(map(str, sorted({each.outcome.seed for each in every})))
     expected = sum(not each.problem for each in every)
     yield f"{counts(every)}. {expected} of {len(every)} verdicts are as expected (seed {seeds})."

@@ -9,7 +9,7 @@ from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, z
 from checks.results import Checked
 from checks.verdicts import CONFIRMED
 from theory.models import values
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each
 
 PAPERS = tuple(x.PAPER for x in (cui, chen, zhang, ahn, yedi_zhang, von_oswald, he, lu, own))
 CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
@@ -30,14 +30,9 @@ def check(claim: Claim, seed: int) -> Checked:
 
 
 def run(claims: Sequence[Claim], seed: int) -> list[Checked]:
-    results = []
-    with progress(len(claims), "claims") as bar:
-        for claim in claims:
-            results.append(check(claim, seed))
-            bar.update()
-    return results
+    return [check(claim, seed) for claim in each(claims, "claims", "")]
 
 
 def by_paper(results: Sequence[Checked]) -> list[tuple[Paper, list[Checked]]]:
-    groups = [(paper, [each for each in results if each.claim in paper.claims]) for paper in PAPERS]
+    groups = [(paper, [x for x in results if x.claim in paper.claims]) for paper in PAPERS]
     return [(paper, own) for paper, own in groups if own]

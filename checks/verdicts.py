@@ -78,10 +78,6 @@ class Evidence:
     covers: bool = False
     reading: Reading = ()  # in words and formulas: the point, or of a correction the summary
 
-    @staticmethod
-    def of_correction(reading: Reading, scope: str) -> "Evidence":
-        return Evidence("correction", REFUTED, sentence(reading), scope, supporting=True, reading=reading)
-
     @property
     def is_warning(self) -> bool:
         """A miss outside the points that the claim is about."""

@@ -10,8 +10,7 @@ import typer
 from iclverify.terminal import STATUS, Json, Seed, say, show_json
 
 if TYPE_CHECKING:
-    from checks.results import Checked
-    from reports.verdicts import Judged
+    from checks.results import Checked, Judged
 
 Evidence = Annotated[bool, typer.Option("--evidence", help="Print all the evidence.")]
 
@@ -29,14 +28,17 @@ def status(results: "list[Checked]", *, quiet: bool = False) -> int:
 
 
 def _show_evidence(each: "Checked") -> None:
-    said = f"{each.statement} {each.claim.note}".strip()
-    say(each.outcome.title, f"  {each.claim.source or 'read as'}: {said}", *(f"  {x}" for x in each.outcome.evidence))
+    say(
+        each.outcome.title,
+        f"  {each.claim.source or 'read as'}: {each.with_note}",
+        *(f"  {x}" for x in each.outcome.evidence),
+    )
 
 
 def _show(judged: "Judged", *, evidence: bool) -> None:
-    from checks.results import summary
+    from checks.results import all_results, summary
 
-    for each in (each for _, results in judged for each in results) if evidence else ():
+    for each in all_results(judged) if evidence else ():
         _show_evidence(each)
         say("")
     say(*summary(judged))
@@ -70,6 +72,7 @@ def verify(
     """Judge claims of your own. The status is 0 if each verdict is the expected one."""
     from checks import claim_file
     from checks.budget import chosen_seed
+    from checks.results import all_results
     from theory.models import values
     from theory.models.errors import BadInput
 
@@ -79,16 +82,16 @@ def verify(
         raise BadInput("give --format or --json, not both")
     chosen_seed(seed)
     source = claim_file.read(file)
-    results = claim_file.judge(file, source.paper, seed)
+    results = all_results(judged := source.judged(seed))
     if as_json:
         records = [each.as_dict() for each in results]
         show_json(records if source.is_list else records[0])
     elif kind is not None:
         from reports import verdicts
 
-        print(verdicts.render([(source.paper, results)], kind, label="tab:verdicts"), end="")
+        print(verdicts.render(judged, kind, label="tab:verdicts"), end="")
     elif source.is_list:
-        _show([(source.paper, results)], evidence=evidence)
+        _show(judged, evidence=evidence)
     else:
         _show_evidence(results[0])
     return status(results, quiet=not (source.is_list and (as_json or kind)))

@@ -1,7 +1,6 @@
 """Options that several commands share, and printing."""
 
 import sys
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +11,6 @@ Seed = Annotated[int | None, typer.Option(help="Seed of the random numbers.")]
 Prompts = Annotated[str | None, typer.Option(metavar="N", help="Prompts for each simulation, such as 1e6.")]
 
 STATUS = {"confirmed": 0, "refuted": 1, "inconclusive": 3}
-_COLOURS = {"confirmed": "green", "refuted": "red", "inconclusive": "yellow", "FAILED": "bold red"}
 
 
 def number(flag: str, text: str | None) -> Any:
@@ -46,27 +44,19 @@ def show_json(data: Any) -> None:
     print(json_text(data), end="")
 
 
-def show_rows(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Cells are plain text, never Rich's markup."""
+def show_frame(frame: Any) -> None:
+    """Print a table. Its cells are plain text, and never Rich's markup."""
     from rich import box
     from rich.console import Console
-    from rich.table import Column, Table
+    from rich.table import Table
     from rich.text import Text
 
+    from reports.cells import columns
     from theory.plumbing.text import printable
 
-    def cell(value: object) -> Text:
-        return Text(printable(value), _COLOURS.get(str(value).split(" ")[0], ""))
-
-    table = Table(*(Column(cell(x), overflow="fold") for x in headers), box=box.SIMPLE_HEAD, show_edge=False)
-    for row in rows:
-        table.add_row(*map(cell, row))
+    table, every = Table(box=box.SIMPLE_HEAD, show_edge=False), columns(frame)
+    for column in every:
+        table.add_column(Text(printable(column.name)), overflow="fold")
+    for row in zip(*(x.cells for x in every), strict=True):
+        table.add_row(*(Text(printable(x.text)) for x in row))
     Console(width=None if sys.stdout.isatty() else 240).print(table)
-
-
-def show_frame(frame: Any) -> None:
-    from reports.cells import columns
-
-    every = columns(frame)
-    headers = [": ".join(filter(None, [x.group, x.header.text])) for x in every]
-    show_rows(headers, zip(*([cell.text for cell in x.cells] for x in every), strict=True))

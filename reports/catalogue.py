@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from checks import claim_file, suite
+from checks.results import Judged
 from reports import training
 from reports.figures import FIGURES
 from reports.style import Plot
 from reports.tables import TABLES
-from reports.verdicts import Judged
 from theory.models import values
 from theory.models.errors import BadInput
 
@@ -37,8 +37,7 @@ def judged(name: str, seed: int | None, **options: Any) -> Judged:
         raise BadInput(f"the table {name} takes no --{extra[0]}")
     if name == "claims":
         return suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
-    paper = claim_file.read(path := values.path("name", name)).paper
-    return [(paper, claim_file.judge(path, paper, seed))]
+    return claim_file.read(values.path("name", name)).judged(seed)
 
 
 def table(name: str, **options: Any) -> tuple[pd.DataFrame, str]:

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from markupsafe import Markup
 
 from checks.claim import Paper
-from checks.results import Checked
+from checks.results import Checked, Judged
 from checks.verdicts import CONFIRMED, REFUTED
-from reports import markup, prose, verdicts
+from reports import markup, prose
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,6 @@ class Finding:
     anchor: str
     statement: Markup
     note: Markup
-    is_users: bool
 
 
 @dataclass(frozen=True)
@@ -39,10 +38,6 @@ class Summary:
     corrections: list[Correction]
 
     @property
-    def citation(self) -> str:
-        return verdicts.citation(self.paper)
-
-    @property
     def tally(self) -> Counter[str]:
         outcomes = [x.checked.outcome for x in self.findings]
         return Counter([*(x.verdict for x in outcomes), *("proved" for x in outcomes if x.proved)])
@@ -55,9 +50,9 @@ def _as_read(checked: Checked) -> Markup:
 def _finding(checked: Checked, anchor: str) -> Finding:
     claim = checked.claim
     if claim.wording is None:
-        return Finding(checked, anchor, markup.typeset(claim.statement), markup.typeset(claim.note), is_users=False)
+        return Finding(checked, anchor, markup.typeset(claim.statement), markup.typeset(claim.note))
     own = markup.text(claim.wording) + Markup("<br>") if claim.wording else Markup()
-    return Finding(checked, anchor, own + _as_read(checked), markup.text(claim.note), is_users=True)
+    return Finding(checked, anchor, own + _as_read(checked), markup.text(claim.note))
 
 
 def _of_users(refuted: Finding) -> Correction:
@@ -83,10 +78,11 @@ def _of_ours(refuted: Finding, results: Sequence[Checked]) -> Correction:
     return Correction(refuted, printed, corrected, (before, after), right.scope)
 
 
-def summaries(judged: verdicts.Judged) -> list[Summary]:
+def summaries(judged: Judged) -> list[Summary]:
     found = []
     for number, (paper, results) in enumerate(judged, 1):
         findings = [_finding(each, f"claim-{number}-{k}") for k, each in enumerate(results, 1)]
         refuted = (x for x in findings if x.checked.outcome.verdict == REFUTED)
-        found.append(Summary(paper, findings, [_of_users(x) if x.is_users else _of_ours(x, results) for x in refuted]))
+        corrections = [_of_ours(x, results) if x.checked.claim.wording is None else _of_users(x) for x in refuted]
+        found.append(Summary(paper, findings, corrections))
     return found

@@ -6,16 +6,16 @@ from itertools import groupby
 from pathlib import Path
 
 from checks import claim_file, suite
-from checks.results import Checked
+from checks.results import Checked, Judged, all_results
 from reports import catalogue, cells, figures, findings, formats, markup, prose, training, verdicts
 from reports.cells import Column
 from reports.experiments.finding import Finding, Verdict
-from reports.experiments.table import Judged, judge
+from reports.experiments.table import Reproduction, judge
 from reports.style import saved
 from reports.tables import TABLES
 from theory.models.description import package_version
 from theory.plumbing.destinations import Permit, permit
-from theory.plumbing.progress import progress
+from theory.plumbing.progress import each
 from theory.plumbing.results import Result
 
 _SECTIONS = {  # by how the names of their tables and figures begin
@@ -47,7 +47,7 @@ class _Figure:
 @dataclass(frozen=True)
 class _Experiment:
     result: Result
-    findings: list[Judged]
+    findings: list[Reproduction]
     table: _Table
     figure: _Figure
 
@@ -83,7 +83,7 @@ def _topic(finding_id: str) -> str:
     return words.replace("table", "Table ", 1) if words.startswith("table") else words
 
 
-def _reproductions(judged: Sequence[Judged]) -> dict[str, dict[Verdict, list[Finding]]]:
+def _reproductions(judged: Sequence[Reproduction]) -> dict[str, dict[Verdict, list[Finding]]]:
     """Each paper's experimental findings, by their verdict."""
     found: dict[str, dict[Verdict, list[Finding]]] = {x.finding.paper: {} for x in judged}
     for x in sorted(judged, key=lambda x: list(Verdict).index(x.verdict)):
@@ -101,20 +101,20 @@ _FILTERS: dict[str, Callable[..., object]] = {
 }
 
 
-def _write_page(folder: Path, leave: Permit, judged: verdicts.Judged, **parts: object) -> Path:
-    results = [each for _, own in judged for each in own]
+def _write_page(folder: Path, leave: Permit, judged: Judged, **parts: object) -> tuple[Path, list[Checked]]:
+    results = all_results(judged)
     page = markup.page(
         "page.html",
         _FILTERS,
         **{"sections": {}, "experiments": []} | parts,
         papers=findings.summaries(judged),
         total=verdicts.total(judged),
-        seeds=sorted({each.outcome.seed for each in results}),
+        seeds=sorted({x.outcome.seed for x in results}),
         version=package_version(),
     )
     leave.write(_tex(folder, "claims"), verdicts.render(judged, "latex", label="tab:claims"))
     leave.write(folder / "index.html", page)
-    return folder / "index.html"
+    return folder / "index.html", results
 
 
 def _section(name: str) -> str:
@@ -122,43 +122,35 @@ def _section(name: str) -> str:
 
 
 def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
-    """The page, and the checks that it reports. `seed` is that of the checks."""
-    own_tables, best = [name for name in TABLES if name != "claims"], training.best()
-    table_names, figure_names = [*own_tables, *best], [*figures.FIGURES, *best]
+    """Write the page, and return it with the checks that it reports. `seed` is that of the checks."""
+    best = training.best()
+    table_names, figure_names = [*TABLES, *best], [*figures.FIGURES, *best]
     leave = permit(unnamed=_files(folder, table_names, figure_names))
-    tables, plots = {}, {}
-    with progress(len(table_names) + len(figure_names), "tables and figures") as bar:
-        for name in table_names:
-            tables[name] = _table(folder, leave, name)
-            bar.update()
-        for name in figure_names:
-            plots[name] = _figure(folder, leave, name)
-            bar.update()
-    built_in = [tables[name] for name in own_tables if name != "experiments"], [plots[name] for name in figures.FIGURES]
+    tables = {name: _table(folder, leave, name) for name in each(table_names, "tables", "")}
+    plots = {name: _figure(folder, leave, name) for name in each(figure_names, "figures", "")}
+    built_in = [tables[name] for name in TABLES if name != "experiments"], [plots[name] for name in figures.FIGURES]
     sections = {title: [[x for x in group if _section(x.name) == title] for group in built_in] for title in _SECTIONS}
-    judged, results = judge(best.values()), suite.run(suite.CLAIMS, seed)
+    judged = judge(best.values())
     experiments = [
         _Experiment(
             x, [y for y in judged if y.seeds and y.finding.experiment == x.experiment], tables[name], plots[name]
         )
         for name, x in best.items()
     ]
-    path = _write_page(
+    return _write_page(
         folder,
         leave,
-        suite.by_paper(results),
+        suite.by_paper(suite.run(suite.CLAIMS, seed)),
         title="In-context regression: what holds",
         sections=sections,
         experiments=experiments,
         reproductions=_reproductions(judged),
         not_run=[x for x in judged if x.verdict == Verdict.NOT_RUN],
     )
-    return path, results
 
 
 def write_for_file(folder: Path, file: Path, seed: int | None) -> tuple[Path, list[Checked]]:
-    """The same page for a user's claims. Without a `seed`, each has its own."""
+    """Write the same page for a user's claims. Without a `seed`, each has its own."""
     leave = permit(unnamed=_files(folder), inputs=[file])
-    paper = claim_file.read(file).paper
-    results = claim_file.judge(file, paper, seed)
-    return _write_page(folder, leave, [(paper, results)], title=paper.title), results
+    source = claim_file.read(file)
+    return _write_page(folder, leave, source.judged(seed), title=source.paper.title)

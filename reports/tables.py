@@ -9,7 +9,6 @@ import pandas as pd
 import sympy as sp
 
 from montecarlo import tune
-from reports import verdicts
 from reports.cells import labelled
 from reports.experiments import table as findings
 from reports.losses import attempted, exact, loss_table
@@ -118,12 +117,6 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
     return frame
 
 
-def experiments() -> pd.DataFrame:
-    frame = findings.experiments()
-    frame.attrs["for_print"] = verdicts.printed_experiments
-    return frame
-
-
 def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
     x, levels = sp.Symbol("x"), [0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 1]
     models = {
@@ -164,7 +157,7 @@ TABLES = {
         "The loss by three routes at d = 5, with v = 3 and c = 0.5 unless stated. z is the simulation's distance "
         "from the exact loss, in standard errors.",
     ),
-    "experiments": Table(experiments, findings.CAPTION),
+    "experiments": Table(findings.experiments, findings.CAPTION),
     "sparse": Table(
         sparse,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from reports.style import Plot, canvas, legend_below, literal, looks, panels, plain_log_ticks
+from reports.style import Plot, axis_scale, canvas, legend_below, literal, looks, panels, plain_log_ticks
 
 _SHORT = {"noise_std": r"$\sigma$", "local_std": r"$\sigma_x$", "descent_steps": "descent steps", "layers": "depth"}
 
@@ -40,7 +40,7 @@ def lines(x: str, by: list[str], y: str, data: pd.DataFrame) -> Plot:
             if "paper" in curve and curve.paper.notna().any():
                 ax.plot(list(middle.index), points.paper.first(), ":", markerfacecolor="white", **look)
         ticks = sorted(data[x].unique())
-        ax.set(xscale="log" if ticks[-1] > 10 * ticks[0] else "linear", yscale="log", xlabel=_SHORT.get(x, x))
+        ax.set(xscale=axis_scale(data[x]), yscale="log", xlabel=_SHORT.get(x, x))
         plain_log_ticks(ax)
         ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         ax.set_xticks([], minor=True)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pandas as pd
 
 from checks.claim import Paper
-from checks.results import Checked, counts
+from checks.results import Checked, Judged, all_results, counts
 from checks.verdicts import REFUTED
 from checks.words import Reading, sentence
 from reports import formats, prose
@@ -14,7 +14,6 @@ from reports.escaping import latex_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from theory.models import values
 
-Judged = Sequence[tuple[Paper, Sequence[Checked]]]
 _THREE_COLUMNS = 320  # points, from which the verdict has a column of its own
 
 
@@ -23,7 +22,7 @@ def _row(each: Checked) -> dict[str, str]:
     return {
         "id": claim.id,
         "source": claim.source,
-        "statement": f"{each.statement} {claim.note}".strip(),
+        "statement": each.with_note,
         "verdict": outcome.verdict,
         "basis": outcome.basis,
         "scope": each.scope,
@@ -42,7 +41,7 @@ def _compact(results: Sequence[Checked]) -> pd.DataFrame:
     return pd.DataFrame(
         {
             "id": each.claim.id,
-            "claim": ": ".join(filter(None, [each.claim.source, _row(each)["statement"]])),
+            "claim": ": ".join(filter(None, [each.claim.source, each.with_note])),
             "verdict": each.outcome.label,
             "evidence": sentence(each.finding),
         }
@@ -65,42 +64,26 @@ def _statement(each: Checked) -> str:
     """Write a claim as LaTeX. A user's own sentences stay text."""
     claim, read = each.claim, typeset(each.outcome.reading)
     if claim.wording is None:
-        return prose.to_latex(f"{claim.statement} {claim.note}".strip())
+        return prose.to_latex(each.with_note)
     said = f"{latex_text(claim.wording)} ({read})" if claim.wording else read
     return f"{said}. {latex_text(claim.note)}"
 
 
-def _for_print(rows: Sequence[tuple[str, Cell, str]], header: str, style: Style) -> pd.DataFrame:
-    """Each id, its text and its verdict. All long text shares one column, as several would be too narrow to read."""
+def for_print(rows: Sequence[tuple[str, str, str]], header: str, style: Style) -> pd.DataFrame:
+    """Lay out each id, its LaTeX and its verdict. All long text shares one column, as several would be too narrow."""
+    cells = [(name, Cell("", source=source), verdict) for name, source, verdict in rows]
     if style.points < _THREE_COLUMNS:
-        return pd.DataFrame([{"id and verdict": f"{name}: {verdict}", header: text} for name, text, verdict in rows])
-    return pd.DataFrame(rows, columns=["id", header, "verdict"])
+        return pd.DataFrame([{"id and verdict": f"{name}: {verdict}", header: text} for name, text, verdict in cells])
+    return pd.DataFrame(cells, columns=["id", header, "verdict"])
 
 
-def printed_experiments(frame: pd.DataFrame, style: Style) -> pd.DataFrame:
-    """The table `experiments`, for LaTeX."""
-    rows = []
-    for x in frame.itertuples():
-        ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {x.rule} {x.variants}" if x.seeds else ""
-        rows.append((x.id, Cell(x.statement + ours, source=prose.to_latex(x.statement) + latex_text(ours)), x.verdict))
-    return _for_print(rows, "statement", style)
-
-
-def _printed_claims(results: Sequence[Checked], style: Style) -> pd.DataFrame:
-    rows = []
-    for each, row in zip(results, _compact(results).to_dict("records"), strict=True):
-        said = ": ".join(filter(None, [latex_text(each.claim.source), _statement(each).strip()]))
-        text = Cell(f"{row['claim']} {row['evidence']}", source=f"{said} {typeset(each.finding)}")
-        rows.append((row["id"], text, row["verdict"]))
-    return _for_print(rows, "claim", style)
-
-
-def citation(paper: Paper) -> str:
-    return ", ".join(filter(None, [paper.authors, paper.title]))
+def _printed(each: Checked) -> tuple[str, str, str]:
+    said = ": ".join(filter(None, [latex_text(each.claim.source), _statement(each).strip()]))
+    return each.claim.id, f"{said} {typeset(each.finding)}", each.outcome.label
 
 
 def total(judged: Judged) -> str:
-    return f"{counts(each for _, results in judged for each in results)}."
+    return f"{counts(all_results(judged))}."
 
 
 def _ours(text: str) -> str:
@@ -115,7 +98,7 @@ def _correction(paper: Paper, each: Checked, right: Checked | None) -> str:
     claim = each.claim
     lines = [f"### {markdown_text(paper.name)}, {claim.source}", f"**Printed.** {_ours(claim.statement)}"]
     if right is not None and right.outcome:
-        lines.append(f"**Corrected.** {_ours(f'{right.claim.statement} {right.claim.note}'.strip())}")
+        lines.append(f"**Corrected.** {_ours(right.with_note)}")
         lines[-1] += f" This is {right.outcome.label}, for: {_ours(right.scope)}."
     lines.append(f"{_ours(claim.note)} `{claim.id}` is {each.outcome.label}. {_ours(sentence(each.finding))}")
     return "\n\n".join(lines)
@@ -137,8 +120,12 @@ def _findings(judged: Judged) -> list[str]:
     return [f"{part}\n" for part in (*corrections, *others)]
 
 
+def _about(paper: Paper, results: Sequence[Checked]) -> str:
+    return f"{paper.version} {counts(results)}.".strip()
+
+
 def _heading(paper: Paper, results: Sequence[Checked]) -> str:
-    return f"### {markdown_text(citation(paper))}\n\n{markdown_text(f'{paper.version} {counts(results)}.'.strip())}"
+    return f"### {markdown_text(paper.citation)}\n\n{markdown_text(_about(paper, results))}"
 
 
 def render(
@@ -148,16 +135,15 @@ def render(
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
         return formats.render(frame(judged), kind)
     if kind == "markdown":
-        if all(each.claim.wording is None for _, results in judged for each in results):
+        if all(each.claim.wording is None for each in all_results(judged)):
             parts = _findings(judged)
         else:
             parts = [f"{_heading(*x)}\n\n{formats.to_markdown(_compact(x[1]), style)}" for x in judged]
         return "\n".join([*parts, f"In all, {total(judged)}\n"])
     parts = []
     for k, (paper, results) in enumerate(judged, 1):
-        about = f"{paper.version} {counts(results)}.".strip()
         last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
-        text = " ".join(filter(None, [caption, latex_text(f"{citation(paper)}. {about}{last}")]))
+        text = " ".join(filter(None, [caption, latex_text(f"{paper.citation}. {_about(paper, results)}{last}")]))
         own_label = label if k == 1 or label is None else f"{label}-{k}"
-        parts.append(floats(_printed_claims(results, style), text, own_label, style))
+        parts.append(floats(for_print(list(map(_printed, results)), "claim", style), text, own_label, style))
     return with_packages("\n".join(parts))

@@ -114,7 +114,8 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
             return
         if all(x.free_symbols == {n} for x in rough) and (limits := limits_of(sp.Mul(*rough) / n**power)):
             series.needs += wanted
-            series.rough += [Rough(body.xreplace({_SMALL: 0}), limits, not body.has(_SMALL))] * (limits != (0, 0))
+            if limits != (0, 0):
+                series.rough.append(Rough(body.xreplace({_SMALL: 0}), limits, not body.has(_SMALL)))
             return
         total = next((x for x in rough if x.is_Add), None)
         if total is None:

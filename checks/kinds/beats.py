@@ -40,10 +40,10 @@ def _gap(order: int, case: Case) -> sp.Expr:
     return coefficient(ours - theirs, order, case) if sp.oo not in (ours, theirs) else ours - theirs
 
 
-def for_large_size(case: Case, relation: str, orders: int = _ORDERS) -> Evidence:
+def for_large_size(case: Case, relation: str) -> Evidence:
     """Compare the losses of a case's two models by the first order in which they differ."""
     n = case.family.growing
-    for order in range(orders + 1):
+    for order in range(_ORDERS + 1):
         ours, theirs = (asymptote_at(case, order, which) for which in (0, 1))
         if ours.expr == theirs.expr == sp.oo:
             return compare(_GAP, exactly(lambda _: sp.S.Zero, "both are infinite"), relation, 0)

@@ -7,7 +7,8 @@ from itertools import groupby
 
 import pandas as pd
 
-from reports.escaping import markdown_text
+from reports import prose, verdicts
+from reports.escaping import latex_text, markdown_text
 from reports.experiments import chen, cui, kept
 from reports.experiments.finding import Figures, Finding, Verdict, verdict
 from reports.formats import to_markdown
@@ -22,7 +23,9 @@ CAPTION = (
 
 
 @dataclass(frozen=True)
-class Judged:
+class Reproduction:
+    """This says how far our runs bear a finding out."""
+
     finding: Finding
     verdict: Verdict
     figures: str
@@ -56,7 +59,7 @@ def _scale(finding: Finding, result: Result) -> str:
     return f"d={settings.get('d', 16)}, n={settings['examples']}, {layers} layers, {sizes}"
 
 
-def _judged(finding: Finding, results: dict[str, Result]) -> Judged:
+def _judged(finding: Finding, results: dict[str, Result]) -> Reproduction:
     variants = [
         f"{how}: {_summary(finding, seeds)[2]}"
         for how, (name, labels) in finding.variants.items()
@@ -64,18 +67,18 @@ def _judged(finding: Finding, results: dict[str, Result]) -> Judged:
     ]
     result = results.get(finding.experiment)
     if not (result and (seeds := finding.figures(result, finding.labels))):
-        return Judged(finding, Verdict.NOT_RUN, "", 0, "", "", variants)
+        return Reproduction(finding, Verdict.NOT_RUN, "", 0, "", "", variants)
     found, shown, figures = _summary(finding, seeds)
-    return Judged(finding, found, figures, len(seeds), shown, _scale(finding, result), variants)
+    return Reproduction(finding, found, figures, len(seeds), shown, _scale(finding, result), variants)
 
 
-def judge(results: Iterable[Result]) -> list[Judged]:
+def judge(results: Iterable[Result]) -> list[Reproduction]:
     """Judge every finding by the result of its experiment."""
     by_name = {result.experiment: result for result in results}
     return [_judged(finding, by_name) for finding in FINDINGS]
 
 
-def _section(x: Judged) -> str:
+def _section(x: Reproduction) -> str:
     lines = [f"Rule for one seed: {x.finding.rule.wording}", *x.variants]
     if x.seeds:
         lines.insert(1, f"At {x.scale}: {x.figures}")
@@ -84,7 +87,7 @@ def _section(x: Judged) -> str:
     return f"### {x.finding.id}: {x.verdict}\n\n{said}\n\n{listed}"
 
 
-def _as_markdown(judged: list[Judged], style: Style) -> str:
+def _as_markdown(judged: list[Reproduction], style: Style) -> str:
     """Write a short table for each paper, and then a section of evidence for each finding."""
     parts = []
     for paper, own in groupby(judged, lambda x: x.finding.paper):
@@ -92,6 +95,12 @@ def _as_markdown(judged: list[Judged], style: Style) -> str:
         frame = pd.DataFrame(rows, columns=["id", "statement", "verdict", "seeds"])
         parts.append(f"## Verdicts on {paper}\n\n{to_markdown(frame, style)}")
     return "\n".join([*parts, "## Evidence\n", *map(_section, judged)])
+
+
+def _printed(x: Reproduction) -> tuple[str, str, str]:
+    rule, variants = x.finding.rule.wording, " ".join(x.variants)
+    ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {rule} {variants}" if x.seeds else ""
+    return x.finding.id, prose.to_latex(x.finding.statement) + latex_text(ours), str(x.verdict)
 
 
 def experiments() -> pd.DataFrame:
@@ -103,4 +112,5 @@ def experiments() -> pd.DataFrame:
     frame = pd.DataFrame(rows, columns=["id", "statement", "rule", "figures", "seeds", "scale", "verdict"])
     frame["variants"] = [" ".join(x.variants) for x in judged]
     frame.attrs |= {"keys": 1, "as_markdown": lambda style: _as_markdown(judged, style)}
+    frame.attrs["for_print"] = lambda style: verdicts.for_print(list(map(_printed, judged)), "statement", style)
     return frame
