@@ -13,7 +13,8 @@ import pytest
 
 from iclverify.main import main
 from tests.support import ROOT
-from theory.inputs import keys, plain
+from theory.inputs import keys
+from theory.inputs.reader import parser
 from theory.models import description
 
 SWEEP = "model.heads = [{ A = 'a', v = 2 }]\n[grid]\nd = 2\nD = 9\na = 1\n"
@@ -26,7 +27,7 @@ def test_version(run):
 
 
 @pytest.mark.parametrize("error", [ValueError, np.linalg.LinAlgError, EOFError])
-@pytest.mark.parametrize("place", [(plain, "parse"), (keys, "operator"), (description.Description, "_replace")])
+@pytest.mark.parametrize("place", [(parser, "parse"), (keys, "operator"), (description.Description, "_replace")])
 def test_a_fault_of_ours_is_not_blamed_on_the_user(run, monkeypatch, place, error):
     def fail(*_, **__):
         raise error("our slip")
