@@ -1,6 +1,7 @@
 """One step of a calculation: an equality or an inequality between formulas that may hold expectations and sums."""
 
 import contextlib
+import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property, lru_cache
@@ -167,7 +168,9 @@ class Step(Kind):
         indices = {x.args[1] for x in whole.atoms(*TOTALS)}
         used = {*symbols_in(sp.Tuple(left, right, condition, rate)), *inside, *([] if n is None else [n])} - indices
         listed = {y.name: y for x in self.symbols if not isinstance(x, RANDOM) for y in symbols_in(x)}
-        named = {y for x in [*self.where, *(self.grid or ())] for y in listed if y in str(x)}
+        named = {
+            y for x in [*self.where, *(self.grid or ())] for y in listed if re.search(rf"\b{re.escape(y)}\b", str(x))
+        }
         drawn = {name: listed[name] for name in named} | {x.name: x for x in used}
         family = cases.family([], self.grid, None, growing=n, drawn=[drawn[name] for name in sorted(drawn)])
         gaussians = sp.Tuple(whole, *self.symbols).atoms(*RANDOM)
@@ -202,7 +205,8 @@ class Step(Kind):
 
         large = () if self.family.growing is None else (" as ", self.family.growing, " → ∞")
         where = () if self.family.where == sp.true else (", where ", self.family.where)
-        return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where
+        symmetric = (f", with {x} symmetric" for x in sorted(self.family.symmetric, key=str))
+        return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where, *symmetric
 
     def _scaled_gap(self, case: Case | None = None) -> sp.Expr:
         """Return the difference of the sides over the remainder's rate. Of matrices it is one entry, or a trace."""
@@ -338,6 +342,9 @@ class Step(Kind):
         return replace(self, prepared=replace(self._prepared, **changes))
 
     def variants(self) -> Iterator[tuple[str, Kind]]:
+        if remainder := self.is_closed and self.right.remainder and self._prepared.remainder:
+            for rate in (self._prepared.rate * self.family.growing**k for k in range(remainder.big, 3)):
+                yield f"with the remainder O({rate})", self._with(rate=rate, remainder=replace(remainder, big=True))
         if self.is_closed and self.sign == "=":
             for remedy, right, family in corrections.slips(self._prepared.right, self.family):
                 yield remedy, self._with(right=right, family=family)
@@ -390,8 +397,7 @@ def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **optio
     if not signs or not set(signs) <= SIGNS.keys():
         raise BadInput("the statement needs a relation such as =, \\le or \\to, and no other")
     names = [f"step {k}" if len(signs) > 1 else "" for k in range(1, len(sides))]
+    # The grid and the hypothesis may speak of any symbol in the chain.
+    known = [*scope_of(symbols).values.values(), *_unified(sp.Tuple(*(x.expr for x in sides))).atoms(sp.Symbol)]
     steps = zip(pairwise(sides), signs, names, strict=True)
-    return [
-        Step(left, SIGNS[sign], right, name=name, symbols=list(scope_of(symbols).values.values()), **options)
-        for (left, right), sign, name in steps
-    ]
+    return [Step(a, SIGNS[sign], b, name=name, symbols=known, **options) for (a, b), sign, name in steps]

@@ -123,12 +123,17 @@ def _limit(model: Any, task: Any) -> float:
         return 0.0
 
 
-def simulates_to(model: Any, task: Any, method: str = "direct", claimed: Given = None) -> Measured:
-    """Claim the simulated loss of a numeric model, by default the exact one, to 2% of its excess over the limit."""
+def simulates_to(
+    model: Any, task: Any, method: str = "direct", claimed: Given = None, *, whole: bool = False
+) -> Measured:
+    """Claim the simulated loss of a numeric model, by default the exact one.
+
+    It is held to 2% of its excess over the limit for many examples, or to 2% of the `whole` of it.
+    """
     claimed = partial(exact_loss, model, task) if claimed is None else claimed
 
     def resolution() -> float:
-        return RESOLUTION * abs(_figure(claimed).value - _limit(model, task))
+        return RESOLUTION * abs(_figure(claimed).value - (0 if whole else _limit(model, task)))
 
     def figures(trial: Trial) -> Iterable[Figure]:
         prompts = measure.FIRST_PROMPTS, _MOST_PROMPTS

@@ -106,11 +106,6 @@ def _may_reach_on(side: sp.Expr) -> bool:
     return any(not x.has(*nodes.MEANS) and x.has(*averaged) for x in sp.Add.make_args(side))
 
 
-def _law(z: Any) -> str:
-    covariance = z.covariance * sp.Identity(1) if z.is_Matrix and not z.covariance.is_Matrix else z.covariance
-    return f"{re.sub(r'_i[0-9]+$', '_i', z.name)} ~ N({z.mean}, {covariance})"
-
-
 def _is_usable(hypothesis: Hypothesis, step: Step) -> bool:
     is_condition = hypothesis.condition is not None and hypothesis.names <= nodes.names_in(_sides(step))
     return bool(hypothesis.value or is_condition or hypothesis.word in ("symmetric", "positive definite"))
@@ -150,9 +145,16 @@ class _Weighing:
         spelt = self.notation.spellings
         return printers.latex(formula, {x: spelt[x.name] for x in formula.free_symbols if x.name in spelt})
 
+    def _law(self, z: Any) -> str:
+        name = re.sub(r"_i\d+$", "_i", z.name)
+        covariance = z.covariance * sp.Identity(1) if z.is_Matrix and not z.covariance.is_Matrix else z.covariance
+        return rf"{self._latex(sp.Symbol(name))} \sim \mathcal{{N}}({self._latex(z.mean)}, {self._latex(covariance)})"
+
     def _says(self, verdict: str, reason: str, assumptions: Sequence[str] = ()) -> Finding:
         def spelt(text: str) -> str:
-            return re.sub(r"\w+(bold|hat|bar|tilde)\w*", lambda x: self.notation.spellings.get(x[0], x[0]), text)
+            return re.sub(
+                r"(?<!\\)\b\w+(bold|hat|bar|tilde)\w*", lambda x: self.notation.spellings.get(x[0], x[0]), text
+            )
 
         return replace(self.found, verdict=verdict, reason=spelt(reason), assumptions=tuple(map(spelt, assumptions)))
 
@@ -241,8 +243,12 @@ class _Weighing:
         step, outcome = next(self._attempts(certain, is_generous=True))
         if outcome.verdict != REFUTED:
             return self._says(INCONCLUSIVE, outcome.headline)
-        # An identity that fails is not saved by an inequality between other symbols.
-        unusable = [x for x in hypotheses if not _is_usable(x, step) and (x.condition is None or step.sign != "=")]
+        # No inequality between other symbols saves an identity, and none between sizes that the step lacks saves it.
+        unusable = [
+            x
+            for x in hypotheses
+            if not _is_usable(x, step) and (x.condition is None or (step.sign != "=" and not x.names <= set(COUNTS)))
+        ]
         if excuse := next(self._excuses(step, outcome, unusable), None):
             point = f", at {outcome.scope}" if outcome.scope else ""
             return self._says(INCONCLUSIVE, f"as it stands it fails{point}, but {excuse}")
@@ -290,7 +296,7 @@ class _Weighing:
     def _refuted(self, step: Step, certain: Sequence[Hypothesis]) -> Finding:
         outcome = self._outcome(step, helps=True)
         reason = f"at {outcome.scope}, {outcome.headline}" if outcome.scope else outcome.headline
-        laws = {_law(z) for z in _sides(step).atoms(*nodes.RANDOM)}
+        laws = {self._law(z) for z in _sides(step).atoms(*nodes.RANDOM)}
         assumptions = [*sorted(laws), *(x.text for x in certain)]
         found = self._says(REFUTED, "; ".join(filter(None, [reason, outcome.hint])), assumptions)
         if not step.is_closed:

@@ -22,7 +22,7 @@ def _least_squares(d: int, s: int, n: int) -> Kind:
     """Gaussian weights have E‖w‖² = s."""
     noise = 0.5
     risk = noise**2 * d / (n - d - 1) if n > d else s * (1 - n / d) + noise**2 * n / (d - n - 1)
-    return simulates_to(OLS(), SparseTask(d, s, n, noise_std=noise), "auto", claimed=risk)
+    return simulates_to(OLS(), SparseTask(d, s, n, noise_std=noise), "auto", claimed=risk, whole=True)
 
 
 def _proportional(d: int) -> SparseTask:
@@ -56,8 +56,8 @@ CLAIMS = [
         "For Σ = I, the mean risk of plain descent after t steps is the polynomial in η that `exact_loss` derives "
         "from the Wishart trace moments.",
         [
-            simulates_to(GradientDescent(0.3, 1), SparseTask(16, 4, 12, noise_std=0.5), "auto"),
-            simulates_to(GradientDescent(0.2, 6), _SIGNS, "auto"),
+            simulates_to(GradientDescent(0.3, 1), SparseTask(16, 4, 12, noise_std=0.5), "auto", whole=True),
+            simulates_to(GradientDescent(0.2, 6), _SIGNS, "auto", whole=True),
         ],
         scope="d = 16 and s = 4, at (n, σ, η, t) = (12, 0.5, 0.3, 1) and (32, 0.4, 0.2, 6)",
     ),
@@ -67,8 +67,10 @@ CLAIMS = [
         "One step of preprocessed descent gives ŵ_j = η·r̂_j³. For Σ = I its mean risk is what `exact_loss` derives "
         "from six cumulants of r̂_j.",
         [
-            simulates_to(GradientDescent(1, 1, preprocess=True), _SIGNS, "auto"),
-            simulates_to(GradientDescent(0.02, 1, preprocess=True), SparseTask(6, 3, 64, noise_std=0.4), "auto"),
+            simulates_to(GradientDescent(1, 1, preprocess=True), _SIGNS, "auto", whole=True),
+            simulates_to(
+                GradientDescent(0.02, 1, preprocess=True), SparseTask(6, 3, 64, noise_std=0.4), "auto", whole=True
+            ),
         ],
         scope="σ = 0.4, at (d, s, n, η) = (16, 4, 32, 1) with weights ±1/√s, and (6, 3, 64, 0.02) with Gaussian ones",
     ),
