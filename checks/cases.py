@@ -114,6 +114,7 @@ class Family:
     where: Boolean = sp.true
     definite: Collection[sp.MatrixSymbol] = ()
     symmetric: Collection[sp.MatrixSymbol] = ()
+    is_bound: bool = False  # whether the claim is an inequality, which is also tried at extreme points
     rounded: Mapping[sp.Expr, float] = field(default_factory=dict)  # numbers that were floats, and their rounding
 
     @property
@@ -221,8 +222,7 @@ class Family:
                 rows, cols = (
                     values.whole(f"the size of {name}, if it has no value,", y, 1, draws.LARGEST) for y in shape
                 )
-                sort = "definite" if x in self.definite else "symmetric" if x in self.symmetric else ""
-                point[name] = draws.matrix((rows, cols), draw, rng, sort)
+                point[name] = draws.matrix((rows, cols), draw, rng, self._sort(x))
         return {
             name: point[name] for name in sorted(point, key=lambda name: (name not in sizes, name in self.matrices))
         }
@@ -242,7 +242,21 @@ class Family:
         """Yield the grid's points in turn, each time with fresh values for the names that the grid lacks."""
         count = max(TRIALS, 2 * len(self.points))
         points = (self._filled(self.points[k % len(self.points)], self.drawn, k) for k in range(_ATTEMPTS * count))
-        return islice(self._possible(points), count)
+        yield from islice(self._possible(points), count)
+        if self.is_bound:
+            yield from self._possible(map(self._extreme, range(len(draws.EXTREMES))))
+
+    def _extreme(self, draw: int) -> grids.Point:
+        point = dict(self.points[0])
+        for name in (name for name in self.drawn if name not in self.matrices):
+            point[name] = draws.extreme(self.symbols[name], draw, self.symbols[name] in self.dimensions)
+        for name, x in ((name, x) for name, x in self.matrices.items() if name in self.drawn):
+            rows, cols = (int(sp.S(size).xreplace(Case(self, point).values)) for size in x.shape)
+            point[name] = draws.extreme_matrix((rows, cols), draw, self._sort(x))
+        return point
+
+    def _sort(self, matrix: sp.MatrixSymbol) -> str:
+        return "definite" if matrix in self.definite else "symmetric" if matrix in self.symmetric else ""
 
     def neighbours(self, cases: Sequence[Case]) -> Iterator[tuple[set[str], Case]]:
         """Yield points off the grid, with the names in which they differ from one on it. The names take turns."""

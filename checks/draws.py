@@ -4,7 +4,7 @@ A false claim often holds near the identity, so the draws reach far: over many s
 sides of D = d. They are exact fractions, and the same in every run.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import sympy as sp
@@ -16,6 +16,14 @@ _GENTLE = 2  # draws come first that are of order 1, for a counterexample that i
 _SCALES = [sp.Rational(x) for x in ("1", "1/4", "8", "1/32", "1/4", "100", "1/256")]
 _SPREADS = [sp.Rational(x) for x in ("1/10", "1/2", "1", "3/2", "3", "1/100")]
 _COUNTS = (2, 3, 1, 5, 4, 9, 20, 7, 60, 12)
+# A size, a number and a matrix: the identity, zero, a rotation, one of rank 1, and a large one with many rows.
+EXTREMES: list[tuple[int, int, Callable[[int, int], int]]] = [
+    (8, 1, lambda i, j: int(i == j)),
+    (2, 0, lambda i, j: 0),
+    (2, -1, lambda i, j: j - i),
+    (5, 2, lambda i, j: 1),
+    (LARGEST, 10, lambda i, j: 10 * (i == j)),
+]
 
 
 def _pick(rng: np.random.Generator, options: list[sp.Expr] | tuple[int, ...]) -> sp.Expr:
@@ -47,6 +55,19 @@ def matrix(shape: tuple[int, int], draw: int, rng: np.random.Generator, sort: st
     axis = sp.ImmutableMatrix(np.arange(1, size + 1) * np.sign(entries[0]))
     mirror = sp.eye(size) if is_diagonal else sp.eye(size) - 2 * axis * axis.T / axis.dot(axis)
     return sp.ImmutableMatrix(mirror * sp.diag(*(x**2 for x in spreads)) * mirror * scale**2)
+
+
+def extreme(symbol: sp.Symbol, draw: int, is_size: bool) -> sp.Expr:
+    """Return a value at which bounds tend to be tight. All numbers get the same one, as far as they may."""
+    size, value, _ = EXTREMES[draw]
+    return sp.S(size if is_size else max(value, 1) if symbol.is_positive or symbol.is_integer else value)
+
+
+def extreme_matrix(shape: tuple[int, int], draw: int, sort: str) -> sp.ImmutableMatrix:
+    entry = EXTREMES[draw][2]
+    found = sp.ImmutableMatrix(*shape, lambda i, j: entry(int(i), int(j)))
+    is_allowed = not sort or (found.is_symmetric() and (sort != "definite" or (found.is_diagonal() and found[0] > 0)))
+    return found if is_allowed else sp.ImmutableMatrix.eye(*shape)
 
 
 def beside(taken: list[sp.Expr], other_sizes: Iterable[sp.Expr] | None) -> list[sp.Expr]:

@@ -13,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 import montecarlo
 from checks import cases, corrections, proofs
-from checks.algebra.domains import Domain
+from checks.algebra.domains import Domain, needs
 from checks.asymptotes import Asymptote, Remainder, by_orders, proof_of_remainder
 from checks.budget import RESOLUTION, Trial, two_percent_off
 from checks.cases import Case, Family
@@ -26,7 +26,7 @@ from theory.algebra.expectation import definite_symbols, expectation, without_su
 from theory.algebra.normal import normal_form
 from theory.inputs import formulas
 from theory.inputs.reader import remainders, statistics
-from theory.inputs.reader.scope import Scope
+from theory.inputs.reader.scope import Notes, Scope
 from theory.models import Unsupported, nodes, values
 from theory.models.abstract import symbols_in
 from theory.models.errors import BadInput
@@ -133,8 +133,9 @@ class Step(Kind):
 
     def _growing(self, formula: sp.Basic, rate: sp.Expr) -> sp.Symbol:
         known = {x.name: x for x in formula.atoms(sp.Symbol)}
-        named = [x.name for x in rate.free_symbols if x.name in _COUNTS] or [x.name for x in rate.free_symbols]
-        options = [self.growing] if self.growing else named or [x for x in _COUNTS if x in known]
+        names = {x.name for x in rate.free_symbols}
+        options = [x for x in _COUNTS if x in (names or known)] or [x for x in "d" if x in names]
+        options = [self.growing] if self.growing and (self.growing in names or not names) else options
         if len(options) != 1:
             raise BadInput("it is not clear which symbol tends to infinity; name it, as in growing='n'")
         return known.get(options[0], sp.Symbol(options[0], positive=True, integer=True))
@@ -179,11 +180,12 @@ class Step(Kind):
             family,
             definite={x for name, x in family.matrices.items() if name in definite and x.is_square},
             drawn=[name for name in family.drawn if name[0] != "#"],
+            is_bound=self.sign not in "=→",
         )
         for hypothesis in (*self.where, condition):
             family = family.assuming(hypothesis)
         factor, shape = (1, 1) if n is None else sp.factor(rate).as_independent(n, as_Add=False)
-        remainder = claimed and Remainder(0, claimed.big, sp.S(factor))
+        remainder = Remainder(0, claimed.big, sp.S(factor)) if claimed else None
         return _Prepared(left, right, family, remainder, sp.S(shape), {y: x for x, y in hidden.items()}, bool(free))
 
     @property
@@ -206,7 +208,7 @@ class Step(Kind):
         large = () if self.family.growing is None else (" as ", self.family.growing, " → ∞")
         where = () if self.family.where == sp.true else (", where ", self.family.where)
         symmetric = (f", with {x} symmetric" for x in sorted(self.family.symmetric, key=str))
-        return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where, *symmetric
+        return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where, *symmetric, self._where_real
 
     def _scaled_gap(self, case: Case | None = None) -> sp.Expr:
         """Return the difference of the sides over the remainder's rate. Of matrices it is one entry, or a trace."""
@@ -330,7 +332,13 @@ class Step(Kind):
             return proofs.has_relation(domain, left, self._relation, right)
 
         sides = [proofs.as_number(x) for x in (prepared.left, prepared.right)]
-        return proofs.prove(self.family, [], sides, follows, "it holds wherever both sides are defined")
+        found = proofs.prove(self.family, [], sides, follows, "it follows by exact algebra")
+        return found and replace(found, scope=found.scope + self._where_real)
+
+    @property
+    def _where_real(self) -> str:
+        is_partial = any(x.is_positive is None for x, _ in needs(sp.Tuple(self._prepared.left, self._prepared.right)))
+        return ", wherever both sides are defined" if is_partial else ""
 
     def proof(self) -> Evidence | None:
         return self._proof and replace(self._proof, summary=": ".join(filter(None, [self.name, self._proof.summary])))
@@ -387,7 +395,7 @@ def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **optio
             parts, found = text.sides()
             counts = {x.text for x in text.tokens if x.text in _COUNTS}
             counted = replace(scope, count=scope.number(*counts)) if len(counts) == 1 else scope
-            return [x.read(counted) for x in parts], [x.text for x in found]
+            return [x.read(replace(counted, notes=Notes())) for x in parts], [x.text for x in found]
 
         sides, signs = formulas.read_with("the statement", statement, scope, read, preamble)
     else:

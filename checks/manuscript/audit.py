@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from itertools import groupby, zip_longest
+from itertools import groupby, pairwise
 from pathlib import Path
 
 from checks.budget import Trial, chosen_seed
 from checks.manuscript import declarations, doubts, prose, source
-from checks.manuscript.notation import Hypothesis, Notation, head_of, only_name
+from checks.manuscript.notation import OTHER_LIMIT, Hypothesis, Notation, head_of, only_name
 from checks.manuscript.source import Mark
 from checks.manuscript.statements import Statement, paragraphs
 from checks.manuscript.weighing import SKIPPED, Finding, weighed
@@ -27,6 +27,7 @@ class _Walk:
     folder: Path
     trial: Trial
     notation: Notation = field(default_factory=Notation)
+    is_in_result: bool = False  # where an "if" holds to the end of the proof
     skips: bool = False  # whether a comment has said so of the next formula
 
     def _declare(self, sentence: list[Statement]) -> None:
@@ -40,6 +41,8 @@ class _Walk:
                     except BadInput:
                         unread = Hypothesis(statement.shown(k), self.notation.names_in(left))
                         self.notation = self.notation.assuming(unread)
+        for x in (x for x in sentence if x.sides and "perp" in [token.text for token in x.sides[0].tokens]):
+            self.notation = self.notation.assuming(Hypothesis(str(x.sides[0]), self.notation.names_in(x.sides[0])))
         self.notation = prose.learnt(sentence, self.notation)
 
     def _with_later(self, later: list[Statement]) -> Notation:
@@ -89,11 +92,14 @@ class _Walk:
 
     def paragraph(self, statements: list[Statement]) -> Iterator[Finding]:
         sentences = [list(group) for _, group in groupby(statements, lambda x: id(x.sentence))]
-        for sentence, following in zip_longest(sentences, sentences[1:], fillvalue=[]):
+        for sentence, following in pairwise([*sentences, []]):
+            earlier = set(self.notation.hypotheses)
             self._declare(sentence)
             here = [x for x in following if re.match(r"\W*here\b", x.before)]
-            for limit in (x for x in sentence if len(x.signs) == 1 and x.is_limit(0)):
-                self.notation = replace(self.notation, growing=only_name(limit.sides[0], self.notation))
+            if limits := [x for x in sentence if len(x.signs) == 1 and x.is_limit(0)]:
+                is_plain = len(limits) == 1 and "infty" in str(limits[0].sides[1])
+                growing = only_name(limits[0].sides[0], self.notation) if is_plain else None
+                self.notation = replace(self.notation, growing=growing or OTHER_LIMIT)
             for k, statement in enumerate(sentence):
                 if statement.math.is_directive and statement.math.text.strip() == "skip":
                     self.skips = True
@@ -102,6 +108,9 @@ class _Walk:
                     yield from (Finding(x.file, x.line, SKIPPED, "a comment says to skip it") for x in statement.signs)
                 else:
                     yield from self._steps(statement, self._with_later([*sentence[k + 1 :], *here][:_LOOK_AHEAD]))
+            if not self.is_in_result and doubts.is_conditional(sentence[0]):
+                said = (x if x in earlier else replace(x, is_near=x.lasts) for x in self.notation.hypotheses)
+                self.notation = replace(self.notation, hypotheses=tuple(said))
 
 
 def _findings(items: list[list[Statement] | Mark], walk: _Walk) -> Iterator[Finding]:
@@ -114,11 +123,11 @@ def _findings(items: list[list[Statement] | Mark], walk: _Walk) -> Iterator[Find
             outer.append(walk.notation)
             if stated := item.kind == "begin proof" and (results.get(item.name) or results.get("")):
                 walk.notation = walk.notation.with_all_of(stated)
-            label = ""
+            label, walk.is_in_result = "", item.kind == "begin result"
         elif item.kind.startswith("end") and outer:
             if item.kind == "end result":
                 results[label] = results[""] = walk.notation
-            walk.notation = outer.pop()
+            walk.notation, walk.is_in_result = outer.pop(), False
         elif item.kind == "label":
             label = label or item.name
         elif item.kind == "missing":

@@ -20,6 +20,7 @@ from checks.manuscript.notation import (
     split,
 )
 from checks.manuscript.statements import Statement
+from checks.sizes import example_counts
 from theory import expand, symbols
 from theory.inputs import documents
 from theory.inputs.formulas import Text
@@ -164,7 +165,7 @@ def defined_side(statement: Statement, k: int, notation: Notation) -> int | None
     if sign == "==" and left and left[0] not in COUNTS:
         name, parameters = left
         if notation.value(name) is None:
-            return 0
+            return None if doubts.is_conditional(statement) and not notation.names_in(sides[1]) else 0
         if not notation.is_free(name):
             is_again = len(parameters) == len(notation.functions.get(name, ())) and doubts.is_supposed(statement)
             return 0 if is_again else None
@@ -212,7 +213,10 @@ def with_loss(head: Text, folder: Path, file: str, notation: Notation) -> Notati
         conditions = regime & where_defined(loss)[1]
     else:
         series = expand(document.model, document.task)
-        loss, conditions = series.expr + remainders.term(False, 1 / document.task.D, 0), series.conditions
+        loss, conditions = (
+            series.expr + remainders.term(False, 1 / sp.Min(*example_counts(document.task)), 0),
+            series.conditions,
+        )
     for x in sorted(loss.free_symbols, key=str):
         notation = notation.with_name(x.name, x) if notation.value(x.name) is None else notation
     said = (x for x in sp.And.make_args(conditions) if x.free_symbols)

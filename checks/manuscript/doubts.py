@@ -24,6 +24,8 @@ _ROUGHLY = re.compile(r"asymptotic|in th\w+ limit|large|infty")
 QUALIFIES = re.compile(
     r"(?:leading|first|second|lower|higher)[\s-]+(?:order|term)|approximat|roughly|ignor|negl[ei]|up to|plus\b|wrong"
     r"|incorrect|false|naive|might|in (?:one|two|three) dimension|in the plane|(?:this|that|special|scalar) case"
+    r"|otherwise|\belse\b|vanish|pythagor|to zero|optimum|fixed point|obeys"
+    r"|in (?:distribution|law|expectation)|on average"
 )
 ONLY_SOMETIMES = re.compile(
     r"probability|w\.h\.p|(?:large|small) enough|sufficiently|for (?:large|small|some)|eventually|there (?:is|exists)"
@@ -33,13 +35,18 @@ ONLY_SOMETIMES = re.compile(
 def is_supposed(statement: Statement) -> bool:
     """Say whether the last cue before a statement makes it a hypothesis, a definition or an equation to solve."""
     cues = list(_CUES.finditer(statement.before))
-    if statement.math.is_directive:
+    if statement.math.is_directive or re.search(r"\bcase\W*\w?\W*$", statement.before):
         return True
     if not cues or cues[-1]["concludes"]:
         return bool(re.search(r"\b(?:for|with|at)\s*$", statement.before))
     # After "If …, " or "Setting …, " comes the conclusion, though "and" would add to the hypothesis.
     is_statistic = any(x.kind == "statistic" for side in statement.sides[:1] for x in side.tokens[:1])
     return not (re.search(r",\s*$", statement.before) and (statement.math.is_display or is_statistic))
+
+
+def is_conditional(statement: Statement) -> bool:
+    """Say whether a statement opens one case among others, which ends with its sentence."""
+    return bool(re.search(r"\b(if|when|whenever|unless|case|for(?! (all|any|every|each)))\b", statement.before))
 
 
 def is_premise(statement: Statement) -> bool:

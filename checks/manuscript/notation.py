@@ -20,6 +20,7 @@ from theory.models.errors import BadInput
 INDICES = ("i", "j", "k", "l", "t")
 MAX_READINGS = 8  # of one side, and of one step
 MAX_TOKENS = 2000
+OTHER_LIMIT = "?"  # the text takes a limit in which something else than one size grows
 _MAPS = ("values", "families", "functions", "spellings", "unread")
 COUNTS = ("d", "D", "n", "N")
 
@@ -38,9 +39,9 @@ class Hypothesis:
     lasts: bool = False  # it is part of a declaration, and so stays near
 
     @staticmethod
-    def of(text: str, left: sp.Expr, right: sp.Expr, sign: str, is_certain: bool) -> "Hypothesis":
+    def of(text: str, sides: sp.Tuple, sign: str, is_certain: bool) -> "Hypothesis":
         """Return what a relation supposes, in a form that can be put to use if there is one."""
-        sides = sp.Tuple(left, right)
+        left, right = sides
         found = Hypothesis(text, frozenset(x.name for x in sides.free_symbols), is_certain=is_certain)
         is_symbol = isinstance(left, (sp.Symbol, sp.MatrixSymbol, *nodes.RANDOM))
         if is_symbol and left.is_Matrix and (right == left.T or (sign in ("⪰", "≻") and right == 0)):
@@ -110,11 +111,11 @@ class Notation:
     def farther(self, *, is_new_section: bool) -> "Notation":
         """Return the notation after the end of a paragraph."""
         hypotheses = tuple(dict.fromkeys(replace(x, is_near=x.lasts) for x in self.hypotheses))
-        return replace(self, hypotheses=hypotheses, fresh=frozenset() if is_new_section else self.fresh)
+        return replace(self, hypotheses=hypotheses, growing=None, fresh=frozenset() if is_new_section else self.fresh)
 
     def with_all_of(self, other: "Notation") -> "Notation":
         """Return the notation of a result, with what the text has added since."""
-        maps = {key: {**getattr(self, key), **getattr(other, key)} for key in _MAPS}
+        maps: dict[str, Any] = {key: {**getattr(self, key), **getattr(other, key)} for key in _MAPS}
         hypotheses = (*self.hypotheses, *other.hypotheses)
         return replace(other, **maps, hypotheses=hypotheses, count=other.count or self.count, memory={})
 

@@ -12,16 +12,17 @@ from theory.inputs.formulas import Text
 from theory.models.errors import BadInput
 
 _PROPERTY = re.compile(
-    r"(?P<denied>\b(?:not|non)\b(?:[\s-]+\w+ly)?[\s-]*)?"
+    r"(?P<denied>\b(?:not|non(?!-zero))\b(?:[\s-]+\w+ly)?[\s-]*)?"
     r"(?:(?P<other>(?:skew|anti|negative)[\w-]*(?: \w*definite| symmetric)?)"
     r"|(?P<definite>positive[\s-]+(?:semi[\s-]*)?definite|\bpsd\b|covariance)|\b(?P<symmetric>symmetric|hermitian)"
     r"|diagonal|ortho(?:gonal|normal)|unitary|commut|\bunit\b|normali[sz]ed|project(?:ion|or)|idempotent|eigen"
-    r"|singular value|rank[\s-]|isotropic|m(?:in|ax)imi[sz]er|optimal|stationary|solution|\bcorrelated|jointly"
-    r"|\bdependent|bounded|sparse|permutation|triangular)"
+    r"|singular value|rank[\s-]|isotropic|m(?:in|ax)imi[sz]er|optimal|stationary|solution|\bcorrelated"
+    r"|bounded|non-?zero|distinct|sparse|permutation|triangular)"
 )
 _USABLE = {"definite": "positive definite", "symmetric": "symmetric"}
 _DESCRIBES = re.compile(r"\W*((be|is|are)\b((?!\b(?:for|with|if|when|but|while|then|so)\b)[\w\s,-])*)?")
 _INTRODUCES = re.compile(r"(\W+(and|real|square|matri\w+|positive|(semi)?-?definite|symmetric))*\s*")
+_DEPENDENT = re.compile(r"\bcorrelat(ion|ed with)|\bdependent|not (necessarily )?independent|jointly")
 _STANDARD = re.compile(r"standard (gaussian|normal)")
 
 
@@ -57,7 +58,7 @@ def _mentions(sentence: Sequence[Statement], notation: Notation) -> Iterator[_Me
         named = [x for x in run if x is run[0] or _is_names(x, notation)]
         after = words[len(named[-1].before) : starts[k + 1]]
         others = [x.sides[0] for x in run[len(named) :]]
-        is_declared = any(x.text == "∈" for x in named[-1].signs) or bool(others)
+        is_declared = any(x.text in "∈∼" for x in named[-1].signs) or bool(others)
         yield _Mention([x.sides[0] for x in named], words[ends[k] : starts[k]], after, others, is_declared)
 
 
@@ -69,6 +70,13 @@ def _with_shape_and_law(mention: _Mention, notation: Notation) -> Notation:
                 notation = declarations.with_set(side, Text.of(rf"\mathbb{{R}}^{{{size}}}", notation.scope), notation)
             laws = [x for x in mention.others if x.tokens[0].text in ("N", "Ncal")]
             laws += [Text.of("N(0, 1)", notation.scope)] if _STANDARD.search(mention.after) else []
+            is_anew = (
+                re.search(r"\blet\W*$", mention.before)
+                and re.match(r"\W*(be|denote)\b", mention.after)
+                and not (laws or mention.is_declared)
+            )
+            if is_anew and notation.is_random(name := str(only_name(side, notation))):
+                notation = notation.forgetting(name, "the text declares it anew in words")
             is_matrix = getattr(notation.value(str(only_name(side, notation))), "is_Matrix", False)
             is_whole = re.search(r"entries|rows", words) and re.search(r"i\W*i\W*d|independent", words)
             if len(laws) == 1 and is_matrix and is_whole and "column" not in words:
@@ -84,6 +92,8 @@ def _properties(sentence: Sequence[Statement], mentions: list[_Mention], notatio
             word = _USABLE.get(match.lastgroup or "", match[0])
             follows = k > 0 and word in _USABLE.values() and _DESCRIBES.fullmatch(words[: match.start()])
             precedes = k < len(mentions) and _INTRODUCES.fullmatch(words[match.end() :])
+            if re.search(r"\b(not|without|no longer)\b", sentence[0].words[: sentence[0].words.find(match[0])]):
+                follows = precedes = None
             if follows and not (precedes and match[0] == "covariance"):
                 meant = mentions[k - 1]
             elif precedes and word in _USABLE.values():
@@ -102,6 +112,9 @@ def learnt(sentence: Sequence[Statement], notation: Notation) -> Notation:
     mentions = list(_mentions(sentence, notation))
     for mention in mentions:
         notation = _with_shape_and_law(mention, notation)
+    if _DEPENDENT.search(sentence[0].words):
+        for name in sorted(filter(notation.is_random, notation.names_in(*(x for y in mentions for x in y.sides)))):
+            notation = notation.forgetting(name, "the text says that it may depend on others")
     notation = notation.assuming(*_properties(sentence, mentions, notation))
     for statement in (x for x in sentence if x.math.is_directive and x.sides and not x.signs):
         if (match := _PROPERTY.search(statement.math.text)) and (named := name_in(statement.sides[0], notation)):

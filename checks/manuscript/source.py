@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from theory.inputs.reader import macros
 from theory.inputs.reader.macros import Macro
@@ -73,7 +74,7 @@ class _Reader:
     files: int = 0
     size: int = 0
 
-    def _math(self, text: str, file: str, line: int, **options: bool) -> Math:
+    def _math(self, text: str, file: str, line: int, **options: Any) -> Math:
         try:
             return Math(macros.expanded(text, self.macros), file, line, **options)
         except macros.MacroLoop as error:

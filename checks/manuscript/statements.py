@@ -25,6 +25,7 @@ _FULL_STOP = re.compile(r"(?<!\\right)\.\W*(\\(end|tag|label)\{[^}]*\}\W*)*$")
 _ABOVE = re.compile(r"\\(?:overset|stackrel)\s*")
 _LATEX = {"==": "=", "<=": r"\le", ">=": r"\ge", "!=": r"\ne", "→": r"\to", "≈": r"\approx", "∈": r"\in"}
 _LATEX |= {"∼": r"\sim", "⪯": r"\preceq", "⪰": r"\succeq", "≺": r"\prec", "≻": r"\succ"}
+_LOOSELY = re.compile(r"(\\[a-z]+|[{} ])*([dDpPL?!]|law|dist\w*)[{} .]*")  # over a sign, as for equality in law
 _WORDS = re.compile(r"\\(?:text|textrm|textit|mbox|intertext|shortintertext)\s*(?=\{)")
 
 
@@ -63,8 +64,12 @@ class Statement:
         return f"{self.sides[k]} {_LATEX.get(self.signs[k].text, self.signs[k].text)} {self.sides[k + 1]}"
 
     def is_limit(self, k: int) -> bool:
-        """Say whether step k only tells what tends to infinity."""
-        return not self.problem and "infty" in [x.text for x in self.sides[k + 1].tokens[:2]]
+        """Say whether step k only tells what tends where, as n → ∞ and η → 0 do."""
+        if self.problem:
+            return False
+        is_small = self.signs[k].text == "→" and all(len(x.tokens) <= 3 and x.tokens for x in self.sides[k : k + 2])
+        is_small = is_small and re.fullmatch(r"\\?[a-z]+(_\w)?", str(self.sides[k]))
+        return bool(is_small) or "infty" in [x.text for x in self.sides[k + 1].tokens[:2]]
 
 
 def _blanked(text: str, start: int, end: int, keep: str = "") -> str:
@@ -77,12 +82,8 @@ def _without_layout(text: str) -> str:
     while match := _ABOVE.search(text):
         above, middle = argument(text, match.end())
         sign, end = argument(text, middle)
-        text = _blanked(
-            text,
-            match.start(),
-            end,
-            ":=" if sign.strip() == "=" and re.search("def|Delta|triangle", above) else f"{sign} ",
-        )
+        meant = ":=" if re.search("def|Delta|triangle", above) else "≈" if _LOOSELY.fullmatch(above) else sign
+        text = _blanked(text, match.start(), end, f"{meant if sign.strip() == '=' else sign} ")
     for match in list(_WORDS.finditer(text)):
         words, end = argument(text, match.end())
         if re.search(r"[{$\\]", words):

@@ -17,6 +17,7 @@ from checks.manuscript import doubts
 from checks.manuscript.notation import (
     COUNTS,
     MAX_READINGS,
+    OTHER_LIMIT,
     Hypothesis,
     Notation,
     likeliest,
@@ -216,6 +217,8 @@ class _Weighing:
         usable = [x for x in hypotheses if not x.is_certain and _is_usable(x, self.steps[0])]
         near, undecided = [x for x in usable if x.is_near], list[str]()
         is_claim = doubt is None or _sides(self.steps[0]).has(*nodes.MEANS)  # no hypothesis may confirm itself
+        if doubt and not is_claim and doubts.is_supposed(self.statement) and len(self.statement.signs) == 1:
+            return self._says(SKIPPED, doubt)
         options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
         for extra in dict.fromkeys(map(tuple, options)):
             try:
@@ -286,6 +289,12 @@ class _Weighing:
             return
         if cue := doubts.ONLY_SOMETIMES.search(self.statement.words):
             yield f"the text says '{cue[0]}', so it need not hold everywhere"
+        if (
+            step.sign in "<>"
+            and not doubts.is_general(self.statement)
+            and survives(replace(step, sign="≤≥"[step.sign == ">"]))
+        ):
+            yield "only where its sides are equal, which the text may leave out"
         if not survives(step.control()):  # it holds at some values
             if (loose := self._undeclared(step)) and not doubts.is_general(self.statement):
                 yield f"the text may restrict {', '.join(map(str, loose))} in words"
@@ -297,7 +306,8 @@ class _Weighing:
         outcome = self._outcome(step, helps=True)
         reason = f"at {outcome.scope}, {outcome.headline}" if outcome.scope else outcome.headline
         laws = {self._law(z) for z in _sides(step).atoms(*nodes.RANDOM)}
-        assumptions = [*sorted(laws), *(x.text for x in certain)]
+        signs = (f"{self._latex(x)} > 0" for x in self._undeclared(self.steps[0]))
+        assumptions = [*sorted(laws), *(x.text for x in certain), *signs]
         found = self._says(REFUTED, "; ".join(filter(None, [reason, outcome.hint])), assumptions)
         if not step.is_closed:
             return found
@@ -313,6 +323,10 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
         if sign.text not in SIGNS:
             raise BadInput("its sign states no exact relation")
         left, right = (readings(x, notation) for x in texts)
+        if notation.growing == OTHER_LIMIT and (
+            sign.text == "→" or left.found[0].remainder or right.found[0].remainder
+        ):
+            raise BadInput("only limits in which one size grows are judged")
     except BadInput as error:
         is_lemma = (
             re.search(r"where\W*$", statement.before) and texts[0].tokens[:1] and texts[0].tokens[0].kind == "statistic"
@@ -338,5 +352,5 @@ def weighed(statement: Statement, k: int, notation: Notation, trial: Trial) -> t
         found = replace(found, verdict=SKIPPED if doubt else INCONCLUSIVE, reason=doubt or "it is too large to judge")
     is_open = doubt is not None and found.verdict == SKIPPED
     return found, Hypothesis.of(
-        found.step, *_sides(steps[0]), sign.text, statement.math.is_directive
+        found.step, _sides(steps[0]), sign.text, statement.math.is_directive
     ) if is_open else None

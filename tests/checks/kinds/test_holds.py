@@ -35,6 +35,18 @@ def test_a_true_statement_is_proved_and_its_false_twin_is_refuted(true, false):
     assert holds(false, SYMBOLS).verdict == "refuted"
 
 
+@pytest.mark.parametrize(
+    "statement", ["tr(A*A) >= 0", "tr(A)^2 <= 4*tr(A^T*A)", "a^2 + b^2 > 2*a*b", "exp(a) > 1 + a", "det(A^T*A) > 0"]
+)
+def test_a_bound_that_fails_only_at_an_extreme_is_refuted(statement):
+    assert holds(statement, [A]).verdict == "refuted"
+
+
+def test_a_point_at_which_a_side_is_undefined_refutes_nothing():
+    assert holds("tr((A^T*A)^-1) > 0", [A]).verdict == "confirmed"
+    assert "defined" in holds("sqrt(a*b) = sqrt(a)*sqrt(b)").scope
+
+
 def test_a_chain_names_its_first_false_step():
     outcome = holds(r"\mathbb{E} z^4 = 3 (\mathbb{E} z^2)^2 = 2 \le 4", [z])
     assert outcome.verdict == "refuted"
