@@ -111,8 +111,7 @@ def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asy
     known = loss._up_to(min(wanted, loss._known))
     exceeds = small ** (known.order + 1) if loss._diverges and known.order == loss._known else None
     is_above = loss._unbiased and not known.order
-    conditions = known.conditions if known.order else sp.true
-    return Asymptote(known.expr, small**known.order, conditions, loss._missing or reason, exceeds, is_above)
+    return Asymptote(known.expr, small**known.order, known.conditions, loss._missing or reason, exceeds, is_above)
 
 
 def general_asymptote(family: Family, order: int, which: int = 0) -> Asymptote | None:

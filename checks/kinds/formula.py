@@ -114,6 +114,7 @@ class Formula(Kind):
         if read.is_excess and self.excess is False:
             raise BadInput(f"the left side, {read.left_side}, names the excess risk, but excess is False")
         excess = read.is_excess or (None if self.excess is None else values.flag("excess", self.excess))
+        family = replace(family, is_bound=self.kind in ("upper", "lower"))
         family.grid  # noqa: B018
         return _Read(expression, self._remainder(read.remainder, family), family, excess, read.left_side)
 

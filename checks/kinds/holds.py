@@ -14,6 +14,7 @@ from sympy.logic.boolalg import Boolean
 import montecarlo
 from checks import cases, corrections, proofs
 from checks.algebra.domains import Domain, needs
+from checks.algebra.signs import NotReal
 from checks.asymptotes import Asymptote, Remainder, by_orders, proof_of_remainder
 from checks.budget import RESOLUTION, Trial, two_percent_off
 from checks.cases import Case, Family
@@ -307,6 +308,9 @@ class Step(Kind):
         )
 
     def at(self, case: Case, trial: Trial) -> Evidence:
+        powers = sp.Tuple(self._prepared.left, self._prepared.right).atoms(sp.MatPow) if self.is_closed else ()
+        if any(x.exp.is_negative and case.put(sp.Determinant(x.base)) == 0 for x in powers):
+            raise NotReal
         if self.is_closed:
             found = self._in_the_limit(case) if self._prepared.remainder else self._exactly(case)
         elif self.proof():

@@ -39,6 +39,8 @@ def _by_mass(coefficient: sp.Expr, setting: Setting) -> Terms:
 
 
 def series(model: Predictor, task: Task, order: int) -> Series:
+    if order == 0:
+        return series(model, task, 1).up_to(0)
     setting, prediction = formulas.written_for(model, task)
     if not any(x.exp.is_negative and x.has(*TOTALS, sp.MatrixSymbol) for x in prediction.atoms(sp.Pow)):
         raise NotForThisRule("this prediction is no ratio of sums; use simulate")
@@ -85,9 +87,10 @@ def series(model: Predictor, task: Task, order: int) -> Series:
             integrand.xreplace({x: moment(key) for key, x in dummies.items() if integrand.has(x)})
         )
         conditions = without_poles(model, setting.positive(setting.averaging.margins))
-        if conditions == sp.false and not k:
-            raise Unsupported("an integral in the limit of this loss diverges; use simulate")
-        found = replace(found, conditions=(*found.conditions, conditions))
+        if conditions == sp.false and k < 2:
+            raise Unsupported("an integral in this loss diverges, so it may be infinite at every D; use simulate")
+        # Nothing bounds a general ratio, so its limit is known only where its variance is finite.
+        found = replace(found, conditions=(conditions,) * 2 if k == 1 else (*found.conditions, conditions))
         if conditions == sp.false:
             return replace(
                 found, missing=f"no {inverse_power(k)} coefficient is derived here: an integral in it diverges"

@@ -7,7 +7,7 @@ from functools import partial
 
 import sympy as sp
 
-from theory.algebra.evaluation import MAX_DIGITS
+from theory.algebra.evaluation import MAX_DIGITS, precise
 from theory.algebra.reading import written
 from theory.algebra.words import Invariant
 from theory.losses.exact import closed_form, exact_loss
@@ -17,7 +17,7 @@ from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.optima import arguments, matrices, quadrature, ranges, reporting
 from theory.optima.objective import Objective, Point, is_exact, objective_of
-from theory.optima.ordered import Problem, needs_numbers, solve
+from theory.optima.ordered import Problem, needs_numbers, probes, solve
 from theory.optima.reporting import Question, settle
 from theory.optima.result import Optimum
 from theory.optima.stationary import slopes
@@ -112,6 +112,16 @@ def _in_closed_form(
     return found
 
 
+def _check_signs(point: Point, question: Question) -> None:
+    """Refuse a closed form that is real for only one sign of a symbol, as the optimum for the other lies elsewhere."""
+    for value in (x for x in point.values() if not x.has(sp.MatrixSymbol, Invariant)):
+        probe = probes(value, [])[-1]
+        for x in sorted(value.free_symbols - {*question.intervals, *question.known}, key=str):
+            is_real = [precise(value, probe | {x: side * probe[x]}, 5) is not None for side in (1, -1)]
+            if x.is_nonnegative is None and x.is_nonpositive is None and is_real[0] != is_real[1]:
+                raise Unsupported(f"the optimum depends on the sign of {x}; declare it positive, or give it a number")
+
+
 def _best(
     model: Predictor,
     task: AnyTask,
@@ -143,6 +153,7 @@ def _best(
             raise Unsupported(f"{inside[0]} stands inside an inverse or a determinant, so the matrices need numbers")
     question = replace(question, model=objective.model)
     solution = settle(question, solve(Problem(objective, question.bounds, digits)))
+    _check_signs(solution.points[0], question)
     best = reporting.of_objective(question, objective, replace(solution, flat=solution.flat or len(point) < len(own)))
     if not own:
         return best
