@@ -2,8 +2,9 @@ import pytest
 import sympy as sp
 
 from checks import verify
-from theory import Attention, Head, Model, Task, Unsupported, exact_loss, expand, optimize
+from theory import Attention, Gaussian, Head, Model, Task, Unsupported, exact_loss, expand, expect, optimize
 from theory.symbols import D, X, d, x_q, y
+from theory.traces import evaluated
 
 a, s = sp.symbols("a s", real=True)
 
@@ -35,3 +36,18 @@ def test_a_prediction_that_divides_by_zero_is_refused():
 def test_a_bound_is_tried_in_many_dimensions():
     A = sp.MatrixSymbol("A", d, d)
     assert verify("4*tr(A^T*A)/d + 4", linear(A), Task(d, D), {D: 10}, kind="upper").verdict == "refuted"
+
+
+@pytest.mark.parametrize("entries", [(0, 0), (3, 0), (0, 1, 2)])
+def test_a_diagonal_matrix_with_a_zero_is_singular(entries):
+    A = sp.MatrixSymbol("A", d, d)
+    assert evaluated(sp.Determinant(A), {A: sp.diag(*entries)}) == 0
+    with pytest.raises(ValueError, match="singular"):
+        evaluated(sp.Trace(A**-1), {A: sp.diag(*entries)})
+
+
+def test_a_function_of_a_gaussian_whose_mean_is_random():
+    m = sp.MatrixSymbol("m", d, 1)
+    nested, flat = Gaussian("w", d, mean=Gaussian("u", d)), Gaussian("w", d, covariance=2)
+    first, second = (expect(sp.Abs(1 + sp.Trace(m.T * w)) * w).evaluate(m=[1, 2]) for w in (nested, flat))
+    assert first == pytest.approx(second)

@@ -9,7 +9,8 @@ from theory.models.description import Description, entries_of
 def _positive(margin: sp.Expr) -> Boolean:
     """Write margin > 0 as a theorist does: v² > 2 for 1 − 2/v²."""
     numerator, denominator = sp.fraction(sp.together(margin))
-    if not denominator.xreplace({x: sp.Dummy(real=True) for x in margin.free_symbols if not x.is_real}).is_nonnegative:
+    real = {x: sp.Dummy(real=True) for x in margin.free_symbols if not (x.is_real or x.is_Matrix)}
+    if not denominator.xreplace(real).is_nonnegative:
         return margin > 0
     terms = sp.Add.make_args(numerator)
     negative = sp.Add(*(term for term in terms if term.could_extract_minus_sign()))

@@ -131,8 +131,8 @@ class _Evaluator:
         scale, array = self.matrix(node)
         if self.in_balls:
             return scale ** array.nrows() * _as_float(array.det())
-        if array.is_diagonal:
-            return sp.Mul(*(sp.factor(scale * array.domain.to_sympy(x)) for x in array.diagonal()))
+        if array.is_diagonal:  # a sparse array's own diagonal leaves out its zeros
+            return sp.Mul(*map(sp.factor, self.explicit(node).diagonal()))
         _check_invertible(array)
         return (-scale) ** array.shape[0] * array.domain.to_sympy(array.charpoly()[-1])
 
