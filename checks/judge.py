@@ -253,7 +253,7 @@ def _help(kind: Kind, case: Case, trial: Trial) -> Iterator[Evidence]:
     if remedy := attempted(lambda: _slip(kind, case, trial), _HINT_STEPS):
         yield Evidence("hint", REFUTED, f"it would hold {remedy}", supporting=True)
     with contextlib.suppress(BadInput, Undecided, NotReal):
-        if right := kind.correction(case):
+        if right := attempted(lambda: kind.correction(case), 10 * _HINT_STEPS):
             reading, scope = right
             yield Evidence("correction", REFUTED, sentence(reading), scope, supporting=True, reading=reading)
 

@@ -77,14 +77,14 @@ def _plain(symbol: Any) -> sp.Expr:
     return sp.MatrixSymbol(symbol.name, *symbol.shape) if symbol.is_Matrix else sp.Symbol(symbol.name, real=True)
 
 
-def _unified(formula: sp.Basic) -> Any:
+def _unified(formula: sp.Basic, listed: Collection[sp.Basic] = ()) -> Any:
     """Give all scalars of one name the same assumptions. Sizes and counts are whole numbers."""
     sizes = [*(x.args[2] for x in formula.atoms(*TOTALS)), *(y for x in formula.atoms(sp.MatrixExpr) for y in x.shape)]
     whole, best = {x.name for x in sp.Tuple(*sizes).free_symbols}, dict[str, sp.Symbol]()
     indices = {x.args[1] for x in formula.atoms(*TOTALS)}
     found = sorted(formula.atoms(sp.Symbol) - indices, key=lambda x: len(x.assumptions0))
     for x in found:
-        is_count = x.name in (*whole, *_COUNTS) and not x.is_integer
+        is_count = (x.name in whole or (x.name in _COUNTS and x not in listed)) and not x.is_integer
         best[x.name] = sp.Symbol(x.name, positive=True, integer=True) if is_count else x
     return formula.xreplace({x: best[x.name] for x in found})
 
@@ -153,9 +153,11 @@ class Step(Kind):
             claimed.rate if claimed else 1,
             self.left.conditions & self.right.conditions,
         )
-        left, right, rate, defined = whole = _unified(sp.Tuple(*parts))
+        left, right, rate, defined = whole = _unified(sp.Tuple(*parts), self.symbols)
         (sides, finite), n = worked_out(sp.Tuple(left, right)), self._growing(whole, rate) if claimed else None
         sides = without_sums(sp.Tuple(*self._sides(*sides)))
+        if n is not None and any(isinstance(x, RANDOM) and x.has(n) for x in outside_means(sides)):
+            raise BadInput(f"a Gaussian outside an expectation stands for one value, but its law depends on {n}")
         hidden = {
             x: _plain(sp.MatrixSymbol(f"#{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"#{k}"))
             for k, x in enumerate(
@@ -163,7 +165,10 @@ class Step(Kind):
             )
         }
         free = {x: _plain(x) for x in outside_means(sides) if isinstance(x, RANDOM)}
-        sides, condition = sides.xreplace(hidden), (defined & finite).xreplace(hidden)
+        sides, condition = (
+            sides.xreplace(hidden),
+            sp.And(*(x for x in sp.And.make_args(defined & finite) if not x.has(*hidden))),
+        )
         plain = {x: _plain(x) for x in sp.Tuple(sides, condition).atoms(*RANDOM)}
         (left, right), condition = sides.xreplace(plain), condition.xreplace(plain)
         inside = (x for node in hidden for x in node.atoms(sp.Symbol, sp.MatrixSymbol) if not isinstance(x, RANDOM))
@@ -212,11 +217,11 @@ class Step(Kind):
         return *side(self.left), f" {self.sign} ", *side(self.right), *large, *where, *symmetric, self._where_real
 
     def _scaled_gap(self, case: Case | None = None) -> sp.Expr:
-        """Return the difference of the sides over the remainder's rate. Of matrices it is one entry, or a trace."""
+        """Return the difference of the sides over the remainder's rate. Weights keep a matrix's entries apart."""
         gap = self._prepared.left - self._prepared.right
         if case is None or not gap.is_Matrix:
             return (proofs.as_number(gap) if case is None else case.put(gap)) / self._prepared.rate
-        return sp.Add(*(x * (k + 1) ** 2 for k, x in enumerate(case.put(gap)))) / self._prepared.rate
+        return sp.Add(*(x * sp.sqrt(sp.prime(k + 1)) for k, x in enumerate(case.put(gap)))) / self._prepared.rate
 
     def _in_the_limit(self, case: Case) -> Evidence:
         remainder, rate = self._prepared.remainder, self._prepared.rate
@@ -269,7 +274,8 @@ class Step(Kind):
         if prepared.remainder or prepared.has_free_gaussians or not is_plain:
             return None
         scaled = normal_form((sides[0] - sides[1]).xreplace({x: scale * x for x in means}))
-        is_linear = scaled.is_polynomial(scale) and sp.degree(scaled, scale) <= 1
+        is_divided = any(x.base.has(*means) for x in sp.Tuple(*sides).atoms(sp.Pow, sp.MatPow))
+        is_linear = not is_divided and scaled.is_polynomial(scale) and sp.degree(scaled, scale) <= 1
         return tuple(x.xreplace({y: mean.body for y, mean in means.items()}) for x in sides) if is_linear else None
 
     def _by_simulation(self, case: Case, trial: Trial) -> Evidence:
@@ -280,7 +286,7 @@ class Step(Kind):
         point = dict(case.point)
         if prepared.left.is_Matrix:
             rows, cols = (int(sp.S(x).xreplace(case.values)) for x in prepared.left.shape)
-            point["any_matrix"] = sp.ImmutableMatrix(cols, rows, lambda i, j: 2 + i - j % 2 if i != j else 3)
+            point["any_matrix"] = sp.ImmutableMatrix(cols, rows, lambda i, j: sp.Rational(4 + 3 * i + i * j, 3 + j))
 
         def average(formula: sp.Expr, draws: int) -> Any:
             used = {x.name for x in formula.atoms(sp.Symbol, sp.MatrixSymbol)}
@@ -325,6 +331,8 @@ class Step(Kind):
     def _proof(self) -> Evidence | None:
         prepared = self._prepared
         if prepared.remainder:
+            if any(x.has(self.family.growing) for x in prepared.hidden.values()):
+                return None
             found = proof_of_remainder(self.family, sp.S.Zero, Asymptote(self._scaled_gap()), prepared.remainder)
             return (
                 None
@@ -410,6 +418,7 @@ def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **optio
         raise BadInput("the statement needs a relation such as =, \\le or \\to, and no other")
     names = [f"step {k}" if len(signs) > 1 else "" for k in range(1, len(sides))]
     # The grid and the hypothesis may speak of any symbol in the chain.
-    known = [*scope_of(symbols).values.values(), *_unified(sp.Tuple(*(x.expr for x in sides))).atoms(sp.Symbol)]
+    listed = list(scope_of(symbols).values.values())
+    known = [*listed, *_unified(sp.Tuple(*(x.expr for x in sides)), listed).atoms(sp.Symbol)]
     steps = zip(pairwise(sides), signs, names, strict=True)
     return [Step(a, SIGNS[sign], b, name=name, symbols=known, **options) for (a, b), sign, name in steps]

@@ -85,6 +85,10 @@ def of_step(statement: Statement, k: int, step: Step, notation: Notation) -> Ite
     ends = sides if k == 0 else sides[1:]
     if any(x.is_Atom or isinstance(x, sp.MatrixSymbol | sp.Identity) or not nodes.names_in(x) for x in ends):
         yield "it may give a symbol a value, or be a condition on it"
-    is_concluded = statement.math.is_display or is_general(statement) or re.search(_CONCLUDES, statement.before)
+    is_concluded = (
+        statement.math.is_display
+        or is_general(statement)
+        or any(x["concludes"] for x in _CUES.finditer(statement.before))
+    )
     if len(statement.signs) == 1 and not is_concluded:
         yield "it may be a hypothesis or an equation to solve"

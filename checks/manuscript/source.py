@@ -36,7 +36,7 @@ _CLOSERS = {
     "\\[": r"\\\]",
     "\\iffalse": r"\\fi\b|\\else\b",
     "```": "```",
-    "\\verb": r"(?<=\\verb)\*?(.).*?\1",
+    "\\verb": r"\*?(?P<mark>.).*?(?P=mark)",
 }
 _WRAPPER = re.compile(rf"\s*(?:\\(?:begin|end)\s*\{{{_DISPLAYS}\}}|\\[][])\s*")
 _SUFFIXES = {"usepackage": ".sty", "RequirePackage": ".sty", "documentclass": ".cls", "LoadClass": ".cls"}
@@ -137,11 +137,8 @@ class _Reader:
             elif match["math"] or match["hidden"]:
                 environment = match["display"] or match["raw"]
                 closer = rf"\\end\s*\{{{re.escape(environment)}\*?\}}" if environment else _CLOSERS[match[0]]
-                ends = re.compile(
-                    rf"(?P<end>{closer})|\\." + ("" if is_markdown or match["hidden"] else "|%.*")
-                    if match[0] != "\\verb"
-                    else "(?P<end>\\*?(?P<mark>.).*?(?P=mark))"
-                ).finditer(text, at)
+                comments = "" if is_markdown or match["hidden"] else "|%.*"
+                ends = re.compile(rf"(?P<end>{closer})|\\.{comments}").finditer(text, at)
                 end_match = next(
                     (x for x in ends if x["end"] and (match[0] != "$" or _is_balanced(text[at : x.start()]))), None
                 )

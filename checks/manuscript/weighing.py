@@ -124,7 +124,7 @@ def _under(step: Step, hypotheses: Sequence[Hypothesis]) -> Step:
         where += [sp.Eq(x, x.T, evaluate=False) for x in meant if each.word == "symmetric"]
         if each.condition is not None and each.names <= nodes.names_in(sides):
             where.append(each.condition)
-    symbols = [*step.symbols, *sides.atoms(sp.Symbol, sp.MatrixSymbol)]
+    symbols = [*step.symbols, *(x for x in sides.atoms(sp.Symbol, sp.MatrixSymbol) if x.name not in COUNTS)]
     return replace(_with_sides(step, sides), where=where, definite=definite, symbols=symbols)
 
 
@@ -219,7 +219,9 @@ class _Weighing:
         is_claim = doubt is None or _sides(self.steps[0]).has(*nodes.MEANS)  # no hypothesis may confirm itself
         if doubt and not is_claim and doubts.is_supposed(self.statement) and len(self.statement.signs) == 1:
             return self._says(SKIPPED, doubt)
-        options = [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near * is_claim]
+        options = (
+            [[], near, *([x] for x in usable[::-1][:6]), usable] if doubt is None else [[], near if is_claim else []]
+        )
         for extra in dict.fromkeys(map(tuple, options)):
             try:
                 for step, outcome in self._attempts([*certain, *extra]):

@@ -20,6 +20,10 @@ class NormalIntegral(sp.Integral):
 
     is_number = False
 
+    def doit(self, **hints: object) -> sp.Expr:
+        """It has no closed form, and SymPy would search for one whenever a matrix with it is printed or negated."""
+        return self
+
 
 def _density(z: sp.Expr) -> sp.Expr:
     return sp.exp(-(z**2) / 2) / sp.sqrt(2 * sp.pi)

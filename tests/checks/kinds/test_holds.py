@@ -47,6 +47,19 @@ def test_a_point_at_which_a_side_is_undefined_refutes_nothing():
     assert "defined" in holds("sqrt(a*b) = sqrt(a)*sqrt(b)").scope
 
 
+def test_a_sum_without_a_closed_form_is_no_constant_in_a_limit():
+    assert holds(r"\frac{1}{n} \sum_{i=1}^n \left|z_i\right| \to 0", [z]).verdict == "inconclusive"
+
+
+def test_a_listed_symbol_keeps_its_assumptions():
+    assert holds(r"n^2 \ge n").proved
+    assert holds(r"n^2 \ge n", [sp.Symbol("n", real=True)]).verdict == "refuted"
+
+
+def test_a_ratio_of_means_is_not_simulated_as_the_mean_of_a_ratio():
+    assert holds(r"\frac{\mathbb{E}[\|Z\|_2]}{\mathbb{E}[\|Z\|_2^2]} \le 5", [Z]).verdict == "inconclusive"
+
+
 def test_a_chain_names_its_first_false_step():
     outcome = holds(r"\mathbb{E} z^4 = 3 (\mathbb{E} z^2)^2 = 2 \le 4", [z])
     assert outcome.verdict == "refuted"

@@ -66,9 +66,8 @@ def definition(match: re.Match[str], macros: Macros) -> tuple[dict[str, Macro], 
     """Return what a match of DEFINITION defines, and where it ends."""
     text, at, command, name = match.string, match.end(), match["command"], match["name"]
     if command == "let":
-        other, at = argument(
-            text, at + bool(re.compile(r"\s*=").match(text, at)) * len(text[at:].partition("=")[0] + "=")
-        )
+        equals = re.compile(r"\s*=").match(text, at)
+        other, at = argument(text, equals.end() if equals else at)
         return {name: macros.get(other[1:], Macro(other if other[1:] in macros else other.replace("\\", "\\@", 1)))}, at
     kinds, defaults = "", tuple[str, ...]()
     if command.endswith("def"):
