@@ -46,7 +46,7 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         (r"For symmetric matrices $A$ and $B$, \[ (AB)^\top = BA. \]", "confirmed"),
         ("Let $S$ be a symmetric $d \\times d$ matrix.\n\n" r"\[ \mathrm{tr}(S^2) = \|S\|_F^2 \]", "confirmed"),
         (
-            r"Let $Z \in \mathbb{R}^{n \times d}$ have i.i.d. ${\cal N}(0, 1)$ entries. \[ \mathbb{E} Z^\top Z = n I \]",
+            r"Let $Z \in \mathbb{R}^{n \times d}$ have i.i.d. ${\cal N}(0, 1)$ entries. \[\mathbb{E} Z^\top Z = nI\]",
             "confirmed",
         ),
         (r"For all $i, j$, \[ \mathbb{E}[x_i^\top x_j] = 0. \]", "inconclusive"),
