@@ -27,6 +27,7 @@ from theory.plumbing.progress import progress
 
 _FREE_INDICES = ("i", "j", "k", "l")
 _MAX_ENTRIES = 2**16
+_TINY = 1e-60  # the test of the tails takes fourth powers
 _CONSTANT = "every draw gave the same value, so the mean may lie in draws that are too rare to be seen"
 
 
@@ -173,6 +174,8 @@ def average(
     note = next((x.note.replace("prompts", "draws") for x in found if x.note), "")
     if sampler.shapes and formula.has(Application) and not all(x.stderr for x in found):  # as for Max(z − 9, 0)
         note = note or _CONSTANT
+    if any(0 < abs(x.mean) + x.stderr < _TINY for x in found):
+        note = "the values are too small for their variance to be held in floats; scale the formula"
     mean, stderr = np.array([(x.mean, x.stderr) for x in found]).T.reshape(2, *numeric.shape_of(formula, given))
     if not formula.is_Matrix:
         mean, stderr = mean.item(), stderr.item()

@@ -4,6 +4,7 @@ Each run draws its own prompts to fit and its own to test on. So the runs are in
 error of the test too.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -14,7 +15,7 @@ from montecarlo import limits
 from montecarlo.estimate import Estimate
 from montecarlo.laws import Batch, Law
 from montecarlo.operators import product
-from montecarlo.reliability.cautions import EXACT_FIT, INFINITE_MEAN, Caution
+from montecarlo.reliability.cautions import EACH_TASK, EXACT_FIT, INFINITE_MEAN, Caution
 from montecarlo.reliability.verdict import estimate
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.samplers.base import Sampler
@@ -226,7 +227,10 @@ def pretrained(
         pool=None if pool is None else values.whole("pool", pool, 1, _MAX_NUMBERS // training.laws[0].d),
         penalty=0.0 if penalty == 0 else values.between("penalty", penalty, 0, values.MAX_MAGNITUDE),
     )
-    caution = Caution(_caveat(sampler, parameters), _FEWEST_RUNS, screened=0, floor=EXACT_FIT * testing.labels)
+    # The runs together have to meet a mixture's rarest task.
+    rarest = max(min(training.rarest, testing.rarest) * prompts, 1e-30)
+    fewest = max(_FEWEST_RUNS, math.ceil(EACH_TASK / rarest))
+    caution = Caution(_caveat(sampler, parameters), fewest, screened=0, floor=EXACT_FIT * testing.labels)
     sampler, runs = replace(sampler, cautions=[caution]), values.whole("runs", runs, 2, limits.PROMPTS)
     with local_threads(None) as workers, progress(runs, "runs") as bar:
         ((_, summary),) = run([Job(sampler, limits.seed(seed), runs)], workers, bar.update)

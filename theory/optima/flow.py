@@ -21,7 +21,7 @@ from sympy.printing.numpy import SciPyPrinter
 from theory.algebra import calculus
 from theory.losses.exact import closed_form
 from theory.models import AnyTask, Attention, Unsupported, abstract, values
-from theory.models.description import named, require_numbers, symbols_of
+from theory.models.description import bind, named, require_numbers, symbols_of
 from theory.models.errors import BadInput
 from theory.models.isotropy import ISOTROPIC, Isotropic
 from theory.models.moments import noise_in_loss
@@ -284,6 +284,8 @@ def gradient_flow(
     if times.ndim != 1 or not times.size or times[0] < 0 or (np.diff(times) < 0).any():
         raise BadInput(f"times must be a list of numbers that rise from 0 or later, got {values.shown(times)}")
     require_numbers("gradient_flow", task)
+    plain = (x for x in model.free_symbols if not x.is_Matrix and x.is_real is None)  # SymPy takes them for complex
+    model = bind(model, {x.name: sp.Symbol(x.name, real=True) for x in plain})
     own = symbols_of(model)
     if not own or own.keys() != given.keys():
         raise BadInput(f"start must give a value to each symbol of the model, and it has {', '.join(own) or 'none'}")

@@ -1,8 +1,24 @@
+import math
+
 import pytest
 import sympy as sp
 
 from checks import verify
-from theory import Attention, Gaussian, Head, Model, Task, Unsupported, exact_loss, expand, expect, optimize
+from montecarlo import average, pretrained
+from theory import (
+    Attention,
+    Gaussian,
+    Head,
+    Mixture,
+    Model,
+    Task,
+    Unsupported,
+    exact_loss,
+    expand,
+    expect,
+    gradient_flow,
+    optimize,
+)
 from theory.symbols import D, X, d, x_q, y
 from theory.traces import evaluated
 
@@ -51,3 +67,15 @@ def test_a_function_of_a_gaussian_whose_mean_is_random():
     nested, flat = Gaussian("w", d, mean=Gaussian("u", d)), Gaussian("w", d, covariance=2)
     first, second = (expect(sp.Abs(1 + sp.Trace(m.T * w)) * w).evaluate(m=[1, 2]) for w in (nested, flat))
     assert first == pytest.approx(second)
+
+
+def test_a_flow_takes_a_plain_symbol_for_real():
+    plain = sp.Symbol("a")
+    flow = gradient_flow(Model(sp.Abs(plain) * x_q.T * X.T * y / D), Task(2, 3), {plain: -1}, [0.25])
+    assert flow.at["a"][0] == pytest.approx(-(1 + math.exp(-1)) / 2)  # the loss is 1 − 2|a| + 2a²
+
+
+def test_estimates_that_cannot_see_their_mean_say_so():
+    rare = Mixture([Task(2, 3), Task(2, 3, prior_scale=1000)], [1 - 1e-6, 1e-6])
+    assert not pretrained(Model(a * x_q.T * X.T * y / D), rare, 100, runs=40).reliable
+    assert not average(sp.exp(-(10**13) * Gaussian("u") ** 2), seed=2).reliable
