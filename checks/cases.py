@@ -1,4 +1,4 @@
-"""The points at which a claim is tested: those of its grid, trial points where it has none, and some off the grid."""
+"""A claim is tested at the points of its grid, at trial points where it has none, and at some off the grid."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -43,7 +43,7 @@ class NothingToTest(BadInput):
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """One point of a family. Formulas stay in their scalar symbols, and are read at `values`."""
+    """This is one point of a family. Formulas stay in their scalar symbols, and are read at `values`."""
 
     family: "Family"
     point: grids.Point
@@ -56,7 +56,7 @@ class Case:
 
     @cached_property
     def descriptions(self) -> list[Any]:
-        """The models and the task at this point. A point that they refuse raises."""
+        """Return the models and the task at this point. A point that they refuse raises."""
         used = symbols_of(*self.family.descriptions)
         return grids.placed({name: x for name, x in self.point.items() if name in used}, self.family.descriptions)
 
@@ -104,7 +104,7 @@ class Case:
 
 @dataclass(frozen=True, eq=False)
 class Family:
-    """What a claim ranges over: its symbols, the models and the task in those symbols, and the grid's points."""
+    """A claim ranges over its symbols, the models and the task in those symbols, and the grid's points."""
 
     symbols: Mapping[str, Any] = field(default_factory=dict)
     descriptions: tuple[Any, ...] = ()  # the models and then the task, or nothing
@@ -123,7 +123,7 @@ class Family:
 
     @property
     def names(self) -> dict[str, sp.Expr]:
-        """What a formula may use. A size that the task fixes may be written by its letter."""
+        """Return what a formula may use. A size that the task fixes may be written by its letter."""
         return (shared_sizes(self.task) if self.descriptions else {}) | dict(self.symbols)
 
     @property
@@ -132,7 +132,7 @@ class Family:
 
     @property
     def dimensions(self) -> list[sp.Symbol]:
-        """The symbols in the shapes of its matrices."""
+        """Return the symbols in the shapes of its matrices."""
         return sorted({x for matrix in self.matrices.values() for x in symbols_in(matrix) - {matrix}}, key=str)
 
     def matched(self, name: str, expression: Any) -> Any:
@@ -229,7 +229,7 @@ class Family:
 
     @cached_property
     def grid(self) -> list[Case]:
-        """The cases of the grid, or the first trial point. There is at least one."""
+        """Return the cases of the grid, or the first trial point. There is at least one."""
         cases = list(islice(self.trials(), 1)) if self.drawn else list(filter(None, map(self.case_at, self.points)))
         if not cases:
             what = "no trial point suits the task and" if self.drawn else "no point of the grid satisfies"

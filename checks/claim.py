@@ -10,7 +10,7 @@ from checks.verdicts import CONFIRMED, REFUTED, Outcome
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    """A statement that can be judged. `checks.load` gives those of a file.
+    """A claim is a statement that can be judged. `checks.load` gives those of a file.
 
     Attributes
     ----------
@@ -91,14 +91,14 @@ class Claim:
 def misprint(
     printed: Claim, statement: str, parts: Sequence[Kind], cross_checks: Sequence[Kind] = (), **options: str
 ) -> list[Claim]:
-    """A refuted claim, and its correction. The options are the correction's `note`, `scope` and `by_hand`."""
+    """Return a refuted claim, and its correction. The options are the correction's `note`, `scope` and `by_hand`."""
     corrected = Claim(f"{printed.id}/corrected", printed.source, statement, parts, cross_checks=cross_checks)
     return [replace(printed, expected=REFUTED), replace(corrected, **options)]  # type: ignore[arg-type]
 
 
 @dataclass(frozen=True, eq=False)
 class Paper:
-    """A paper's citation and claims. Its share of the false alarms is its own, so other papers move no threshold."""
+    """A paper has a citation, claims and its own share of the false alarms, so other papers move no threshold."""
 
     title: str
     claims: Sequence[Claim]

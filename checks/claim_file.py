@@ -1,4 +1,4 @@
-"""Claims from a TOML file: one claim, or a paper's list of them."""
+"""This module reads claims from a TOML file: one claim, or a paper's list of them."""
 
 import os
 from collections import Counter
@@ -154,7 +154,7 @@ def _listed(data: dict[str, Any]) -> list[Claim]:
 
 
 def _with_needed_grid(document: documents.Tables, used: set[str]) -> documents.Tables:
-    """Of the file's grid, a claim leaves out other claims' symbols, and those that it lets vary itself."""
+    """Drop from the file's grid the symbols of other claims, and those that this claim lets vary."""
     options = document.options
     unneeded = used - _names(document)
     if isinstance(options.get("at"), dict):

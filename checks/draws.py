@@ -1,4 +1,4 @@
-"""Trial values for the symbols that a grid leaves open, and for points off a grid.
+"""This module gives trial values for the symbols that a grid leaves open, and for points off a grid.
 
 A false claim often holds near the identity, so the draws reach far: over many scales and conditions, and to both
 sides of D = d. They are exact fractions, and the same in every run.

@@ -1,4 +1,4 @@
-"""The one judge. It compares a figure with a claim, and takes a claim from its grid to a proof or to points off it.
+"""The one judge compares a figure with a claim, and takes a claim from its grid to a proof or to points off it.
 
 A kind of claim gives only its evidence at a point, its proof and its control.
 """
@@ -34,7 +34,7 @@ _BY = {Route.ALGEBRA: "exact algebra", Route.EXACT_LOSS: "the exact loss"}
 
 
 class Kind:
-    """One thing that can be true or false. It does no work until it is judged."""
+    """This is one thing that can be true or false. It does no work until it is judged."""
 
     family = Family()
 

@@ -1,4 +1,4 @@
-"""A claim beside its verdict, and the summary of many."""
+"""This module holds a claim beside its verdict, and the summary of many."""
 
 import textwrap
 from collections import Counter
@@ -21,12 +21,12 @@ class Checked:
 
     @property
     def control(self) -> Outcome | None:
-        """The first control that was not refuted, else the first."""
+        """Return the first control that was not refuted, else the first."""
         return min(self.controls, key=lambda x: x.verdict == REFUTED, default=None)
 
     @property
     def problem(self) -> str:
-        """Why the check fails, with the points, the values and the seed."""
+        """Say why the check fails, with the points, the values and the seed."""
         if self.outcome.verdict != self.claim.expected:
             return f"the expected verdict is {self.claim.expected}, but it is\n{self.outcome}"
         if self.control is not None and self.control.verdict != REFUTED:
@@ -35,7 +35,7 @@ class Checked:
 
     @property
     def status(self) -> str:
-        """The verdict on the check itself: a refuted misprint passes."""
+        """Return the verdict on the check itself: a refuted misprint passes."""
         if not self.problem:
             return CONFIRMED
         unexpected = self.outcome if self.outcome.verdict != self.claim.expected else self.control
@@ -49,7 +49,7 @@ class Checked:
 
     @property
     def statement(self) -> str:
-        """The claim in its author's words, and as it was read."""
+        """Return the claim in its author's words, and as it was read."""
         read, said = self.outcome.statement, self.claim.wording
         return f"{said} ({read})" if said else read
 
@@ -63,7 +63,7 @@ class Checked:
 
     @property
     def refutation(self) -> Reading:
-        """Where a claim that is not confirmed fails or stays open, and the slip that would explain it."""
+        """Say where a claim that is not confirmed fails or stays open, and the slip that would explain it."""
         outcome, found = self.outcome, self.headline
         hint = f" However, {outcome.hint}." if outcome.hint else ""
         if outcome.scope in found:  # as an empty one is
@@ -72,7 +72,7 @@ class Checked:
 
     @property
     def finding(self) -> Reading:
-        """The evidence in whole sentences, as a referee would give it."""
+        """Return the evidence in whole sentences, as a referee would give it."""
         if self.outcome.proved:
             return (f"Proved for {self.scope}: {next(x.summary for x in self.outcome.evidence if x.covers)}.",)
         if self.outcome.verdict == CONFIRMED:

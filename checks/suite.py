@@ -1,4 +1,4 @@
-"""All papers' claims, and running some of them."""
+"""This module lists all papers' claims, and runs some of them."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -16,7 +16,7 @@ CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
 
 
 def selected(pattern: str = "") -> list[Claim]:
-    """The claims whose id contains the pattern, or matches it with * and ?."""
+    """Return the claims whose id contains the pattern, or matches it with * and ?."""
     found = [claim for claim in CLAIMS if pattern in claim.id or fnmatchcase(claim.id, pattern)]
     if not found:
         raise values.unknown("claim", pattern, [claim.id for claim in CLAIMS])

@@ -1,4 +1,4 @@
-"""Evidence, and the verdict that follows from it."""
+"""This module holds evidence, and the verdict that follows from it."""
 
 from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass, field, fields
@@ -13,7 +13,7 @@ _HELP = ("hint", "correction")
 
 
 class Route(StrEnum):
-    """How a figure was found."""
+    """A route is how a figure was found."""
 
     ALGEBRA = "algebra"
     EXACT_LOSS = "exact loss"  # by quadrature, or a closed form in floats
@@ -23,7 +23,7 @@ class Route(StrEnum):
 
 @dataclass(frozen=True)
 class Evidence:
-    """One finding about a claim.
+    """This is one finding about a claim.
 
     Attributes
     ----------
@@ -80,7 +80,7 @@ class Evidence:
 
     @property
     def is_warning(self) -> bool:
-        """A miss outside the points that the claim is about."""
+        """Tell whether this is a miss outside the points that the claim is about."""
         return self.kind == "warning"
 
     def __str__(self) -> str:
@@ -92,7 +92,7 @@ class Evidence:
 
 @dataclass(frozen=True, repr=False)
 class Outcome:
-    """The verdict on one claim. It is true only if the verdict is "confirmed".
+    """An outcome is the verdict on one claim. It is true only if the verdict is "confirmed".
 
     Attributes
     ----------
@@ -141,12 +141,12 @@ class Outcome:
 
     @property
     def proved(self) -> bool:
-        """Whether exact algebra shows the claim to be true over the whole of `scope`."""
+        """Tell whether exact algebra shows the claim to be true over the whole of `scope`."""
         return self.verdict == CONFIRMED and self.provable and any(x.covers for x in self.evidence)
 
     @property
     def basis(self) -> str:
-        """What the verdict rests on."""
+        """Return what the verdict rests on."""
         if self.verdict == REFUTED:
             return "exact counterexample" if any(x.proved for x in self.deciding) else "numerical"
         how = "proved" if self.proved else "numerical"
@@ -154,22 +154,22 @@ class Outcome:
 
     @property
     def label(self) -> str:
-        """The verdict and its basis, as they are printed everywhere."""
+        """Return the verdict and its basis, as they are printed everywhere."""
         return f"{self.verdict} ({self.basis})" if self.basis else self.verdict
 
     @property
     def hint(self) -> str:
-        """The common slip that would explain a refutation, if one does."""
+        """Return the common slip that would explain a refutation, if one does."""
         return next((x.summary for x in self.evidence if x.kind == "hint"), "")
 
     @property
     def correction(self) -> Evidence | None:
-        """What holds in place of a refuted claim, if that can be derived."""
+        """Return what holds in place of a refuted claim, if that can be derived."""
         return next((x for x in self.evidence if x.kind == "correction"), None)
 
     @property
     def scope(self) -> str:
-        """The range of a proof, the points of a confirmation without one, or the point that decided."""
+        """Return the range of a proof, the points of a confirmation without one, or the point that decided."""
         if self.verdict != CONFIRMED:
             return self.deciding[0].scope if self.deciding else ""
         proofs = [x for x in self.deciding if x.covers]
@@ -178,12 +178,12 @@ class Outcome:
 
     @property
     def warnings(self) -> list[str]:
-        """Where a claim that holds on its grid fails off it."""
+        """Return where a claim that holds on its grid fails off it."""
         return [x.summary for x in self.evidence if x.is_warning]
 
     @property
     def headline(self) -> str:
-        """The deciding figure. Of a confirmation: what had to be measured, else a comparison, else the first figure."""
+        """Return the deciding figure. For a confirmation it is what was measured, else a comparison, else the first."""
 
         def rank(x: Evidence) -> tuple[bool, ...]:
             if self.verdict != CONFIRMED:
@@ -198,7 +198,7 @@ class Outcome:
 
     @property
     def title(self) -> str:
-        """The name and the label, with the seed if anything was random."""
+        """Return the name and the label, with the seed if anything was random."""
         return f"{self.id}: {self.label}" + (f", seed {self.seed}" if any(x.tests for x in self.evidence) else "")
 
     def __repr__(self) -> str:
@@ -223,5 +223,5 @@ class Outcome:
 
 
 def worst(evidence: Iterable[Evidence]) -> Evidence:
-    """The first refutation, else the first inconclusive piece, else the first."""
+    """Return the first refutation, else the first inconclusive piece, else the first."""
     return min(evidence, key=lambda x: [REFUTED, INCONCLUSIVE, CONFIRMED].index(x.verdict))

@@ -1,4 +1,4 @@
-"""The commands `check`, `verify` and `audit`."""
+"""This module holds the commands `check`, `verify` and `audit`."""
 
 from collections.abc import Iterable
 from dataclasses import asdict

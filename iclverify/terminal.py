@@ -1,4 +1,4 @@
-"""Options that several commands share, and printing."""
+"""This module holds options that several commands share, and printing."""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Tables and figures by name: the built-in ones, and those of training results."""
+"""This module gives tables and figures by name: the built-in ones, and those of training results."""
 
 import inspect
 from collections.abc import Callable, Mapping

@@ -1,4 +1,4 @@
-"""What the report says of each claim and each paper."""
+"""This module says what the report says of each claim and each paper."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class Correction:
-    """A refuted claim, and what holds in its place."""
+    """This is a refuted claim, and what holds in its place."""
 
     refuted: Finding
     printed: Markup

@@ -1,4 +1,4 @@
-"""A DataFrame as Markdown, CSV or JSON."""
+"""This module gives a DataFrame as Markdown, CSV or JSON."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Everything on one offline page, beside the LaTeX tables and the PDF figures."""
+"""This module writes everything on one offline page, beside the LaTeX tables and the PDF figures."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ class _Table:
 
     @property
     def groups(self) -> list[tuple[str, int]]:
-        """Each one's title and its number of columns."""
+        """List each group's title and its number of columns."""
         return [(title, len(list(members))) for title, members in groupby(x.group for x in self.columns)]
 
 
@@ -78,13 +78,13 @@ def _files(folder: Path, tables: Iterable[str] = (), plots: Iterable[str] = ()) 
 
 
 def _topic(finding_id: str) -> str:
-    """The id without its paper, in words: "cui/table1/width-64" is "Table 1, width 64"."""
+    """Write an id without its paper, in words: "cui/table1/width-64" is "Table 1, width 64"."""
     words = finding_id.partition("/")[2].replace("/", ", ").replace("-", " ")
     return words.replace("table", "Table ", 1) if words.startswith("table") else words
 
 
 def _reproductions(judged: Sequence[Reproduction]) -> dict[str, dict[Verdict, list[Finding]]]:
-    """Each paper's experimental findings, by their verdict."""
+    """Return each paper's experimental findings, by their verdict."""
     found: dict[str, dict[Verdict, list[Finding]]] = {x.finding.paper: {} for x in judged}
     for x in sorted(judged, key=lambda x: list(Verdict).index(x.verdict)):
         found[x.finding.paper].setdefault(x.verdict, []).append(x.finding)

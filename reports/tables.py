@@ -1,4 +1,4 @@
-"""The built-in tables."""
+"""This module holds the built-in tables."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Figures of training results, ours beside the papers'."""
+"""This module draws figures of training results, ours beside the papers'."""
 
 from collections.abc import Iterable
 from typing import Any

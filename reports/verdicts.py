@@ -1,4 +1,4 @@
-"""The table of verdicts, by paper: for our suite and for a user's file alike."""
+"""This module writes the table of verdicts, by paper: for our suite and for a user's file alike."""
 
 from collections.abc import Sequence
 

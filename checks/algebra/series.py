@@ -1,4 +1,4 @@
-"""A formula as a series in 1/n, with what its other symbols have to satisfy for that series to hold."""
+"""Write a formula as a series in 1/n, with what its other symbols have to satisfy for that series to hold."""
 
 import math
 from collections.abc import Callable
@@ -22,7 +22,7 @@ class _NoSeries(Exception):
 
 
 class Rough(NamedTuple):
-    """(factor + o(1))·g(n), for a function g of n alone that has no series, such as log n."""
+    """This is (factor + o(1))·g(n), for a function g of n alone that has no series, such as log n."""
 
     factor: sp.Expr
     limits: Limits  # of g
@@ -31,7 +31,7 @@ class Rough(NamedTuple):
 
 @dataclass
 class Series:
-    """Σ terms[k]/n^k + Σ rough + o(1), for k ≤ 0, wherever `needs` are met."""
+    """This is Σ terms[k]/n^k + Σ rough + o(1), for k ≤ 0, wherever `needs` are met."""
 
     terms: dict[sp.Rational, sp.Expr] = field(default_factory=dict)
     rough: list[Rough] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Series:
 
 
 def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, sp.Expr]:
-    """A power k and a function f that is smooth at 0, with node = f(1/n)/n^k."""
+    """Return a power k and a function f that is smooth at 0, with node = f(1/n)/n^k."""
     if not node.has(n):
         wanted += needs(node)
         return sp.S.Zero, node
@@ -68,7 +68,7 @@ def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, s
 
 
 def _without_zero(power: sp.Expr, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """Leading terms may cancel, as in (n + 1)² − n²."""
+    """Move a factor 1/n from the body into the power, since leading terms may cancel, as in (n + 1)² − n²."""
     if body.is_polynomial(_SMALL) and body.has(_SMALL) and body.xreplace({_SMALL: 0}) == 0:
         # Roots and denominators stay whole, since multiplying them out is slow.
         whole = {
@@ -133,7 +133,7 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
 
 
 def series_of(expression: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> Series | None:
-    """The terms that do not vanish as n grows. `limits_of` gives those of a function of n alone."""
+    """Return the terms that do not vanish as n grows. `limits_of` gives those of a function of n alone."""
     series = Series()
     try:
         _add(series, expression, n, limits_of)

@@ -64,7 +64,10 @@ def for_large_size(case: Case, relation: str) -> Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Beats(Kind):
-    """The claim of `checks.beats`. `strict=False` claims "no worse", and a `method` asks for that simulation."""
+    """This is the claim of `checks.beats`.
+
+    `strict=False` claims "no worse", and a `method` asks for that simulation.
+    """
 
     model: PredictorLike
     rival: PredictorLike

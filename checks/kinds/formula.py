@@ -1,4 +1,4 @@
-"""A formula for a model's loss: its limit, its expansion, its exact value, or a bound on it."""
+"""A formula may give a model's limit, its expansion, its exact loss, or a bound on it."""
 
 import contextlib
 import math
@@ -57,7 +57,7 @@ def _from_sympy(formula: object) -> formulas.Reading:
 
 @dataclass(frozen=True)
 class _Read:
-    """A claim's formula, with all that was read beside it."""
+    """This is a claim's formula, with all that was read beside it."""
 
     expr: sp.Expr
     remainder: Remainder | None
@@ -68,7 +68,7 @@ class _Read:
 
 @dataclass(frozen=True, eq=False)
 class Formula(Kind):
-    """The claim of `checks.verify`, which describes the fields."""
+    """This is the claim of `checks.verify`, which describes the fields."""
 
     formula: str | sp.Expr | float
     model: PredictorLike
@@ -137,7 +137,7 @@ class Formula(Kind):
 
     @cached_property
     def _shift(self) -> sp.Expr:
-        """What has to be added to the formula to give the task's own loss."""
+        """Return what has to be added to the formula to give the task's own loss."""
         excess, task = self._read.excess, self.family.task
         return sp.S.Zero if excess is None else noise_in_loss(task) - (0 if excess else label_noise(task))
 
@@ -275,7 +275,7 @@ class Formula(Kind):
 
     @cached_property
     def _truth(self) -> Asymptote | None:
-        """The loss for all values of the symbols."""
+        """Return the loss for all values of the symbols."""
         if (remainder := self._read.remainder) is not None:
             truth = general_asymptote(self.family, remainder.order)
             return truth and self._own(truth)

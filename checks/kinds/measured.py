@@ -1,4 +1,7 @@
-"""Claims about one measured figure. Each function here says how the figure is found, and what is claimed of it."""
+"""This module holds claims about one measured figure.
+
+Each function here says how the figure is found, and what is claimed of it.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -61,7 +64,7 @@ class Measured(Kind):
 
 @dataclass(frozen=True, eq=False)
 class OneOf(Kind):
-    """A claim whose source leaves open which of several things it says. Only their agreement decides."""
+    """The source leaves open which of several things it says. Only their agreement decides."""
 
     candidates: Sequence[Kind]
 

@@ -1,4 +1,4 @@
-"""The verdict on each experimental finding, computed from training results."""
+"""This module gives the verdict on each experimental finding, computed from training results."""
 
 import statistics
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""A predictor that is written as a formula."""
+"""This module describes a predictor that is written as a formula."""
 
 import functools
 from collections.abc import Mapping, Sequence
@@ -41,7 +41,7 @@ def _with_members(node: sp.Basic) -> sp.Basic:
 
 @dataclass(frozen=True, repr=False)
 class Model(Predictor):
-    """A predictor that is a formula in the prompt: the D×d examples X, their labels y, and the query x_q.
+    """This predictor is a formula in the prompt: the D×d examples X, their labels y, and the query x_q.
 
     Parameters
     ----------
@@ -80,7 +80,7 @@ class Model(Predictor):
 
     @functools.cached_property
     def free_symbols(self) -> set[sp.Symbol]:
-        """Its parameters. The prompt and its sizes are none, as they come from the task."""
+        """Return the model's parameters. The prompt and its sizes are none, as they come from the task."""
         formula = sp.S(self.prediction)
         bound = {f"{stem}{x.args[1]}" for x in formula.atoms(*nodes.TOTALS) for stem in ("x_", "y_", "")}
         return {x for x in abstract.symbols_in(formula) if x.name not in {*bound, "X", "y", "x_q", "d", "D"}}

@@ -1,4 +1,4 @@
-"""The closed-form risks that this project adds to Chen et al."""
+"""This module holds the closed-form risks that this project adds to Chen et al."""
 
 from functools import cache
 
@@ -19,7 +19,7 @@ _RIDGE, _FREE = Ridge(0.3), sp.Symbol("x", positive=True)
 
 
 def _least_squares(d: int, s: int, n: int) -> Kind:
-    """Gaussian weights have E‖w‖² = s."""
+    """Claim the risk of least squares, for Gaussian weights with E‖w‖² = s."""
     noise = 0.5
     risk = noise**2 * d / (n - d - 1) if n > d else s * (1 - n / d) + noise**2 * n / (d - n - 1)
     return simulates_to(OLS(), SparseTask(d, s, n, noise_std=noise), "auto", claimed=risk, whole=True)
