@@ -15,7 +15,7 @@ from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment, is_tame
 from theory.algebra.polynomials import degree, in_letters, letters_of, opened, terms_of, with_letters
 from theory.algebra.stein import Law
 from theory.algebra.tilting import tilt
-from theory.algebra.words import Invariant, Letter, Sum, as_sum
+from theory.algebra.words import Invariant, Letter, Sum, added, as_sum
 from theory.models import Unsupported
 
 Laws = Mapping[sp.MatrixSymbol, Law]
@@ -107,13 +107,11 @@ class Averaging:
         """Average over the first letter for which a rule applies."""
         refusal = None
         for z in laws:
-            groups: dict[sp.Expr, list[sp.Expr]] = {}
-            for product, coefficient in in_letters(expression, [z]).items():
-                hard, easy = _split(product, [z])
-                groups.setdefault(hard, []).append(easy * coefficient)
+            parts = ((*_split(product, [z]), x) for product, x in in_letters(expression, [z]).items())
+            groups = added((hard, easy * x) for hard, easy, x in parts)
             attempt = Averaging()
             try:
-                result = sp.Add(*(attempt._times(hard, sp.Add(*rest), z, laws) for hard, rest in groups.items()))
+                result = sp.Add(*(attempt._times(hard, rest, z, laws) for hard, rest in groups.items()))
             except Unsupported as error:
                 refusal = refusal or error
                 continue

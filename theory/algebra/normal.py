@@ -21,6 +21,7 @@ from theory.algebra.words import (
     Word,
     alone,
     as_sum,
+    is_square_form,
     rank_of,
     rotations,
     spell,
@@ -155,29 +156,18 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
 
 
 def _absorbed(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
-    """Solve P·P⁻¹ = I for the last word of P, where that follows the inverse at place k."""
+    """Solve P·P⁻¹ = I for the last word of P, where that follows the inverse at place k, or else precedes it."""
     letter = word[k]
     assert isinstance(letter.base, Sum)
-    lead, x = letter.base.terms[-1]
-    found, end = word[k + 1 : k + 1 + len(lead)], k + 1 + len(lead)
-    if len(found) < len(lead) or not _starts_with(found, lead):
-        return None
-    rest = Sum(letter.base.terms[:-1], letter.shape)
-    surplus = found[-1].to_the(found[-1].power - lead[-1].power)
-    return word[:k], (as_sum(letter.to_the(letter.power + 1)) - as_sum(letter) * rest) * (1 / x), (surplus, *word[end:])
-
-
-def _absorbed_before(word: Word, k: int) -> tuple[Word, Sum, Word] | None:
-    letter = word[k]
-    assert isinstance(letter.base, Sum)
-    lead, x = letter.base.terms[-1]
-    start = k - len(lead)
-    if start < 0 or not _starts_with(word[start:k][::-1], lead[::-1]):
-        return None
-    rest = Sum(letter.base.terms[:-1], letter.shape)
-    surplus = word[start].to_the(word[start].power - lead[0].power)
-    middle = (as_sum(letter.to_the(letter.power + 1)) - rest * as_sum(letter)) * (1 / x)
-    return (*word[:start], surplus), middle, word[k + 1 :]
+    (lead, x), rest = letter.base.terms[-1], Sum(letter.base.terms[:-1], letter.shape)
+    start, end, higher = k - len(lead), k + len(lead), as_sum(letter.to_the(letter.power + 1))
+    if end < len(word) and _starts_with(word[k + 1 : end + 1], lead):
+        surplus = word[end].to_the(word[end].power - lead[-1].power)
+        return word[:k], (higher - as_sum(letter) * rest) * (1 / x), (surplus, *word[end + 1 :])
+    if start >= 0 and _starts_with(word[start:k][::-1], lead[::-1]):
+        surplus = word[start].to_the(word[start].power - lead[0].power)
+        return (*word[:start], surplus), (higher - rest * as_sum(letter)) * (1 / x), word[k + 1 :]
+    return None
 
 
 def _starts_with(word: Word, start: Word) -> bool:
@@ -202,7 +192,7 @@ def _steps(word: Word) -> Iterator[tuple[Word, Sum, Word] | None]:
         start += len(run)
     for k, x, _ in sums:
         if x.power.is_Integer and not x.variable:
-            yield _absorbed(word, k) or _absorbed_before(word, k)
+            yield _absorbed(word, k)
 
 
 def _rewritten(word: Word) -> Sum | None:
@@ -288,21 +278,13 @@ def _is_root_of_reciprocal(x: sp.Basic) -> bool:
 
 def _sign(invariant: Invariant) -> str:
     """Return what is known of a trace's sign: tr(U·P·Uᵀ·Q) ≥ 0 for definite P and Q, which may be absent."""
-
-    def is_definite(x: Letter) -> bool:
-        return isinstance(x.base, Definite)
-
-    def is_mirrored(word: Word) -> bool:
-        middle = word[len(word) // 2] if len(word) % 2 else None
-        return word == transposed(word) and (middle is None or is_definite(middle) or middle.power % 2 == 0)
-
     (word, _), *others = invariant.matrix.terms
     if others or invariant.kind not in (sp.Trace, sp.Determinant):
         return "real"
-    if len(word) <= 2 and all(map(is_definite, word)):
+    if len(word) <= 2 and all(isinstance(x.base, Definite) for x in word):
         return "positive"
     turns = rotations(word) if invariant.kind is sp.Trace else ()
-    is_square = any(is_mirrored(x) or (is_mirrored(x[:1]) and is_mirrored(x[1:])) for x in turns)
+    is_square = any(is_square_form(x) or (is_square_form(x[:1]) and is_square_form(x[1:])) for x in turns)
     return "nonnegative" if is_square else "real"
 
 

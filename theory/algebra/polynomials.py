@@ -6,7 +6,7 @@ from functools import cache, reduce
 
 import sympy as sp
 
-from theory.algebra.words import Invariant, Sum, spell, total
+from theory.algebra.words import Invariant, Sum, added, spell, total
 from theory.models import Unsupported
 
 MAX_PRODUCTS = 5000  # of traces, in a formula that is multiplied out
@@ -15,10 +15,7 @@ Terms = dict[sp.Expr, sp.Expr]  # products of the parts that vary, and their coe
 
 
 def _added(pairs: list[tuple[sp.Expr, sp.Expr]]) -> Terms:
-    like: dict[sp.Expr, list[sp.Expr]] = {}
-    for product, coefficient in pairs:
-        like.setdefault(product, []).append(coefficient)
-    return {product: x for product, parts in like.items() if (x := sp.Add(*parts)) != 0}
+    return {product: x for product, x in added(pairs).items() if x != 0}
 
 
 def _check_count(count: int) -> None:

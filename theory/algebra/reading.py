@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.algebra import powers
-from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
+from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, added, as_sum, spelt_out, times, total
 from theory.models import Unsupported
 from theory.models.nodes import Selector, SmallestEigenvalue
 
@@ -105,12 +105,12 @@ def _collected(expression: sp.Expr, invariants: set[sp.Symbol]) -> sp.Expr:
     def tidy(coefficient: sp.Expr) -> sp.Expr:
         return _factored(_expanded(coefficient).xreplace(back))
 
-    like: dict[sp.Expr, list[sp.Expr]] = {}
+    pairs = []
     for product, outer in map(apart, sp.Add.make_args(expression.xreplace(whole))):
         is_plain = all(x.as_base_exp()[0].is_Atom and x.as_base_exp()[1].is_Atom for x in sp.Mul.make_args(product))
         for x, inner in [(product, sp.S.One)] if is_plain else map(apart, sp.Add.make_args(_expanded(product))):
-            like.setdefault(x, []).append(outer * inner)
-    return sp.Add(*(tidy(sp.Add(*each)) * x.xreplace(back) for x, each in like.items()))
+            pairs.append((x, outer * inner))
+    return sp.Add(*(tidy(scale) * x.xreplace(back) for x, scale in added(pairs).items()))
 
 
 def _expanded(expression: sp.Expr) -> sp.Expr:

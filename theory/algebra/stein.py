@@ -15,7 +15,7 @@ from functools import cache
 
 import sympy as sp
 
-from theory.algebra.words import Invariant, Letter, Sum, Word, alone
+from theory.algebra.words import Invariant, Letter, Sum, Word, added, alone
 from theory.models import Unsupported
 
 MAX_DEGREE = 24  # in one Gaussian matrix
@@ -147,7 +147,7 @@ class _Moments:
 def averaged(terms: Terms, laws: Mapping[sp.MatrixSymbol, Law]) -> sp.Expr:
     """Average a polynomial in traces over some letters. The scalars in their laws must hold none of these letters."""
     moments = _Moments(dict(sorted(laws.items(), key=lambda pair: pair[0].cols != 1)))  # vectors leave fewer terms
-    alphabet, like = moments.alphabet, dict[sp.Expr, list[sp.Expr]]()
+    alphabet, pairs = moments.alphabet, []
     holds_trace = cache(lambda x: x.has(Invariant))
     products = [(moments.spelt(monomial), coefficient) for monomial, coefficient in terms.items()]
 
@@ -159,10 +159,7 @@ def averaged(terms: Terms, laws: Mapping[sp.MatrixSymbol, Law]) -> sp.Expr:
         return sp.Mul(*scalars), sp.Mul(*traces)
 
     for product, coefficient in products:
-        sums: dict[sp.Expr, list[sp.Expr]] = {}
-        for words, count in moments.of(product).items():
-            scalar, traces = value(words)
-            sums.setdefault(traces, []).append(count * scalar)
-        for traces, parts in sums.items():
-            like.setdefault(traces, []).append(coefficient * sp.Add(*parts))
-    return sp.Add(*(sp.Add(*parts) * traces for traces, parts in like.items()))
+        parts = ((count, *value(words)) for words, count in moments.of(product).items())
+        sums = added((traces, count * scalar) for count, scalar, traces in parts)
+        pairs += [(traces, coefficient * x) for traces, x in sums.items()]
+    return sp.Add(*(x * traces for traces, x in added(pairs).items()))

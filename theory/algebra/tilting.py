@@ -7,7 +7,7 @@ import sympy as sp
 from theory.algebra import powers, stein
 from theory.algebra.polynomials import degree, in_letters, opened
 from theory.algebra.stein import Law
-from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, Word, as_sum
+from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, is_square_form
 from theory.models import Unsupported
 from theory.models.nodes import SmallestEigenvalue
 
@@ -23,17 +23,10 @@ class Tilt:
     margin: sp.Expr = sp.S.One
 
 
-def _is_square_form(word: Word) -> bool:
-    """Say whether a word is UUᵀ, or UΣUᵀ for a covariance Σ."""
-    half = len(word) // 2
-    is_mirrored = all(y == x.T for x, y in zip(word[:half], word[::-1], strict=False))
-    return is_mirrored and (len(word) % 2 == 0 or isinstance(word[half].base, Definite))
-
-
 def _is_definite(covariance: Sum) -> bool:
     """Say whether a covariance is surely invertible, as one of its words is."""
     if len(covariance.terms) > 1:
-        return all(_is_square_form(word) and x.is_nonnegative for word, x in covariance.terms) and any(
+        return all(is_square_form(word) and x.is_nonnegative for word, x in covariance.terms) and any(
             _is_definite(Sum((term,), covariance.shape)) for term in covariance.terms
         )
     return bool(covariance.terms) and all(isinstance(x.base, Definite) or x.power < 0 for x in covariance.terms[0][0])

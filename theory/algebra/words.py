@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property, lru_cache, reduce
 from operator import mul
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import sympy as sp
 
@@ -18,6 +18,7 @@ from theory.models.nodes import Selector
 
 MAX_WORDS = 1000
 
+Key = TypeVar("Key")
 Word: TypeAlias = tuple["Letter", ...]
 
 
@@ -138,6 +139,14 @@ class Letter:
         return base if self.power == 1 else sp.Inverse(base) if self.power == -1 else sp.MatPow(base, self.power)
 
 
+def added(pairs: Iterable[tuple[Key, sp.Expr]]) -> dict[Key, sp.Expr]:
+    """Add up the terms that have the same key, in the order in which the keys first come."""
+    like: dict[Key, list[sp.Expr]] = {}
+    for key, term in pairs:
+        like.setdefault(key, []).append(term)
+    return {key: sp.Add(*terms) for key, terms in like.items()}
+
+
 def rank_of(word: Word) -> tuple[int | Fraction, int, tuple[str, ...]]:
     """Return a key that sorts the simplest words first."""
     return sum(x.size for x in word), sum(x.name.count("!") for x in word), tuple(x.name for x in word)
@@ -145,6 +154,12 @@ def rank_of(word: Word) -> tuple[int | Fraction, int, tuple[str, ...]]:
 
 def transposed(word: Word) -> Word:
     return tuple(x.T for x in reversed(word))
+
+
+def is_square_form(word: Word) -> bool:
+    """Say whether a word is UUᵀ, or UΣUᵀ for a covariance Σ, and so has no negative eigenvalue."""
+    middle = word[len(word) // 2] if len(word) % 2 else None
+    return word == transposed(word) and (middle is None or isinstance(middle.base, Definite) or middle.power % 2 == 0)
 
 
 def rotations(word: Word) -> Iterator[Word]:
@@ -161,10 +176,8 @@ class Sum:
 
     @staticmethod
     def of(terms: Iterable[tuple[Word, sp.Expr]], shape: tuple[sp.Expr, sp.Expr]) -> "Sum":
-        like: dict[Word, list[sp.Expr]] = {}
-        for word, x in terms:
-            like.setdefault(word, []).append(x)
-        collected = ((word, sp.expand_mul(sp.Add(*like[word]))) for word in sorted(like, key=rank_of))
+        like = added(terms)
+        collected = ((word, sp.expand_mul(like[word])) for word in sorted(like, key=rank_of))
         return Sum(tuple((word, x) for word, x in collected if x != 0), shape)
 
     @staticmethod

@@ -12,6 +12,7 @@ import sympy as sp
 from theory.algebra.conditions import without_poles
 from theory.algebra.cumulants import from_moments
 from theory.algebra.reading import read_scalar
+from theory.algebra.words import added
 from theory.losses import formulas
 from theory.losses.series import Series, Terms, inverse_power, summed
 from theory.losses.setting import Setting
@@ -31,11 +32,11 @@ def _is_positive(term: sp.Expr) -> bool:
 
 def _by_mass(coefficient: sp.Expr, setting: Setting) -> Terms:
     """Collect a coefficient by its Gaussian masses, each with a rational factor."""
-    groups: dict[sp.Expr, list[sp.Expr]] = {}
+    pairs = []
     for term in sp.Add.make_args(sp.expand_mul(coefficient, deep=False)):
         rest, mass = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.as_base_exp()[1].is_Integer), binary=True)
-        groups.setdefault(sp.Mul(*mass), []).append(sp.Mul(*rest))
-    return tuple((setting.put(mass), setting.finished(sp.Add(*rest))) for mass, rest in groups.items())
+        pairs.append((sp.Mul(*mass), sp.Mul(*rest)))
+    return tuple((setting.put(mass), setting.finished(x)) for mass, x in added(pairs).items())
 
 
 def series(model: Predictor, task: Task, order: int) -> Series:

@@ -9,6 +9,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory.algebra.polynomials import terms_of
 from theory.algebra.tidy import readable
+from theory.algebra.words import added
 
 Terms = tuple[tuple[sp.Expr, sp.Expr], ...]  # each a Gaussian mass, and its rational factor
 
@@ -42,11 +43,8 @@ class Series:
 
 
 def _weighted_terms(parts: Sequence[Terms], weights: Sequence[sp.Expr]) -> Terms:
-    factors: dict[sp.Expr, list[sp.Expr]] = {}
-    for terms, weight in zip(parts, weights, strict=True):
-        for mass, factor in terms:
-            factors.setdefault(mass, []).append(weight * factor)
-    return tuple((mass, readable(sp.Add(*each))) for mass, each in factors.items())
+    factors = added((mass, weight * x) for terms, weight in zip(parts, weights, strict=True) for mass, x in terms)
+    return tuple((mass, readable(x)) for mass, x in factors.items())
 
 
 def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Sequence[sp.Expr]) -> Series:
@@ -99,8 +97,6 @@ def by_power(formula: sp.Expr, n: sp.Symbol, order: int) -> dict[int, sp.Expr]:
                 return [(factor, k - order) for (k,), factor in sp.quo(above * n**order, below).terms() if factor != 0]
         return [(part, 0)]
 
-    found: dict[int, list[sp.Expr]] = {0: []}
-    for own, rest in terms_of(formula, lambda x: x == n).items():
-        for factor, k in powers(own):
-            found.setdefault(k, []).append(rest * factor)
-    return {k: x for k in sorted(found, reverse=True) if (x := sp.Add(*found[k])) != 0 or k == 0}
+    terms = terms_of(formula, lambda x: x == n).items()
+    found = {0: sp.S.Zero} | added((k, rest * factor) for own, rest in terms for factor, k in powers(own))
+    return {k: found[k] for k in sorted(found, reverse=True) if found[k] != 0 or k == 0}
