@@ -32,7 +32,7 @@ from theory.models.mixture import components
 from theory.models.moments import noise_in_loss, with_gaussian_prior
 from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
-from theory.models.rules import Rule, first_answer
+from theory.models.rules import LAW, Rule, first_answer
 from theory.plumbing import digits
 from theory.plumbing.progress import each
 
@@ -55,7 +55,6 @@ def _layers(model: LinearStack | GradientDescent, task: Task | SparseTask) -> sp
 
 # Each gives the loss less the noise of the query's label, or None to leave it to quadrature.
 TASKS = (Task, SparseTask)
-LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
 HEADS = "b u activation attend_to_self"
 _PREPROCESSED = Rule((GradientDescent,), TASKS, f"preprocess {LAW}", risks.preprocessed_step)
 RULES: list[Rule[sp.Expr | None]] = [

@@ -25,7 +25,7 @@ from theory.models import (
 from theory.models.moments import example_count, plain_components, with_example_count
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.models.rules import NotForThisRule, Rule, first_answer
+from theory.models.rules import GAUSSIAN_LAW, LAW, NotForThisRule, Rule, first_answer
 
 MAX_ORDER = 6
 
@@ -51,12 +51,11 @@ def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> 
     return Series.of_polynomial(coefficients, without_poles(model, conditions))
 
 
-_PLAIN = exact.LAW.removesuffix("features")
 RULES: list[Rule[Series]] = [
-    Rule((Attention,), exact.TASKS, f"{exact.HEADS} abstract {_PLAIN}", _softmax),
-    Rule((LinearStack, GradientDescent), exact.TASKS, f"B abstract {exact.LAW}", scalar_layers.series),
-    Rule((Predictor,), exact.TASKS, f"{exact.HEADS} B preprocess abstract link {exact.LAW}", _from_closed_form),
-    Rule((Model,), (Task,), f"abstract link {_PLAIN}", ratio_of_sums.series),
+    Rule((Attention,), exact.TASKS, f"{exact.HEADS} abstract {GAUSSIAN_LAW}", _softmax),
+    Rule((LinearStack, GradientDescent), exact.TASKS, f"B abstract {LAW}", scalar_layers.series),
+    Rule((Predictor,), exact.TASKS, f"{exact.HEADS} B preprocess abstract link {LAW}", _from_closed_form),
+    Rule((Model,), (Task,), f"abstract link {GAUSSIAN_LAW}", ratio_of_sums.series),
 ]
 
 

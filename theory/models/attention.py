@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from theory.models import nodes, values, whitening
-from theory.models.description import Description, require_numbers
+from theory.models.description import Description, entries_of, require_numbers
 from theory.models.errors import BadInput
 from theory.models.formula import INDEX, LABEL, ROW
 from theory.models.predictor import Predictor, Written, one_size, product
@@ -55,11 +55,7 @@ class Head(Description):
             b=_optional_vector("b", self.b),
             u=_optional_vector("u", self.u),
         )
-        one_size(_sizes(self), "A, b and u")
-
-
-def _sizes(*heads: Head) -> set[int]:
-    return {x.rows for head in heads for x in (head.A, head.b, head.u) if x is not None and x.is_Matrix}
+        one_size(entries_of(self), "A, b and u")
 
 
 def present(vector: sp.MatrixBase | None) -> bool:
@@ -96,15 +92,14 @@ class Attention(Written, Predictor):
             activation=values.choice("activation", self.activation, ["softmax", "linear"]),
             attend_to_self=values.flag("attend_to_self", self.attend_to_self),
         )
-        one_size(_sizes(*self.heads), "heads")
+        one_size(entries_of(self), "heads")
 
     def whitened(self, covariance: MatrixLike) -> "Attention":
         """Return the same heads behind the read-in Σ^(−1/2)."""
         given, covariance = covariance, values.covariance("covariance", covariance)
         if values.is_singular(covariance):
             raise BadInput("whitening needs a covariance that is positive definite, but this one is singular")
-        if covariance.is_Matrix:
-            one_size(_sizes(*self.heads) | {covariance.rows}, "covariance and the heads")
+        one_size([*entries_of(self), covariance], "covariance and the heads")
         heads = []
         for head in self.heads:
             if head.A.is_Matrix:
@@ -122,7 +117,7 @@ class Attention(Written, Predictor):
         The residual is the norm of all that was dropped from A, b and u, over their whole norm.
         """
         require_numbers("isotropic", self)
-        d = one_size(_sizes(*self.heads), "heads") or 1
+        d = self._size or 1
         A, _, b, u = head_arrays(self, d)
         a = np.trace(A, axis1=1, axis2=2) / d
         vectors = np.sum(b**2) + np.sum(u**2)

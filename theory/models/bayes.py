@@ -11,20 +11,10 @@ from theory.models.errors import BadInput
 from theory.models.estimators import ridge_weights, times, transposed, without_rounding
 from theory.models.mixture import components
 from theory.models.predictor import Estimator
-from theory.models.rules import unknown_parts
+from theory.models.rules import LAW, unknown_parts
 from theory.models.task import AnyTask, Task, feature_covariance, prior_covariance, prior_vector, query_covariance
 from theory.models.values import Array, MatrixLike, Scalar, Unsupported
 
-_OPTIONS = [
-    "noise_std",
-    "prior_mean",
-    "prior_scale",
-    "prior_covariance",
-    "covariance",
-    "query_covariance",
-    "local_std",
-    "features",
-]
 _NOISELESS = 1e-12  # of the labels' mean square: the variance that stands for none when priors are weighed
 _AT_ONCE = 64  # priors, which bounds the memory
 
@@ -40,10 +30,7 @@ class _Priors(NamedTuple):
 
 
 def _law_of_x(task: Task) -> tuple[object, ...]:
-    def spelt_out(operator: values.MatrixLike) -> object:
-        return operator[0, 0] if operator.is_Matrix and operator == operator[0, 0] * operator.eye(task.d) else operator
-
-    return spelt_out(feature_covariance(task)), spelt_out(query_covariance(task)), task.local_std, task.features
+    return *map(values.plainest, (feature_covariance(task), query_covariance(task))), task.local_std, task.features
 
 
 def _posterior(priors: _Priors, x: Array, y: Array, examples: int) -> tuple[Array, Array]:
@@ -86,7 +73,7 @@ class Bayes(Estimator):
             raise BadInput(f"task must be a Task or a Mixture of them, got {values.shown(self.task)}")
         tasks = [task for _, task in components(self.task)]
         for task in tasks:
-            if not isinstance(task, Task) or any(unknown_parts(task, _OPTIONS)):
+            if not isinstance(task, Task) or any(unknown_parts(task, LAW.split())):
                 raise Unsupported(f"Bayes needs a Gaussian prior, as a plain Task has, but got {values.shown(task)}")
         if len({_law_of_x(task) for task in tasks if isinstance(task, Task)}) > 1:
             raise Unsupported(

@@ -13,7 +13,7 @@ from theory import symbols as prompt
 from theory.models import abstract, nodes, structure, values
 from theory.models.description import by_name
 from theory.models.errors import BadInput
-from theory.models.numeric import Evaluation, depth
+from theory.models.numeric import Evaluation
 from theory.models.predictor import Predictor
 from theory.models.values import Array
 
@@ -121,7 +121,7 @@ def on_prompts(
 ) -> Array:
     """Give a formula's entries (prompts, entries). The examples may be fewer than D, if they have their Gram matrix."""
     parts, start, (rows, d) = [], 0, x.shape[1:]
-    count = max(_CHUNK // max(rows, d) ** (2 + depth(formula)), 1)  # the first part shows how many really fit
+    count = max(_CHUNK // max(rows, d) ** (2 + nodes.depth(formula)), 1)  # the first part shows how many really fit
     while start < len(x):
         at = slice(start, start := min(start + count, len(x)))
         given = {"X": x[at], "y": y[at, :, None], "x_": x[at, :, :, None], "y_": y[at, :, None, None]}

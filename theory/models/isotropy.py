@@ -7,10 +7,10 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.attention import Attention, Head, present
+from theory.models.attention import Attention, Head, merged_heads, present
 from theory.models.moments import rank, ratio_of, signal
 from theory.models.predictor import Predictor
-from theory.models.rules import Rule
+from theory.models.rules import GAUSSIAN_LAW, Rule
 from theory.models.task import AnyTask, Task, example_law, feature_covariance, query_covariance
 from theory.models.values import MatrixLike
 
@@ -81,13 +81,7 @@ def _whitened(model: Attention, task: Task) -> tuple[Attention, Task] | None:
     )
 
 
-_WHITENING = Rule(
-    (Attention,),
-    (Task,),
-    "b u activation attend_to_self "
-    "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std",
-    _whitened,
-)
+_WHITENING = Rule((Attention,), (Task,), f"b u activation attend_to_self {GAUSSIAN_LAW}", _whitened)
 
 
 def isotropic_pair(model: Predictor, task: AnyTask) -> tuple[Attention, Task] | None:
@@ -135,10 +129,7 @@ def isotropic_problem(model: Predictor, task: AnyTask) -> Isotropic | None:
 
 def as_floats(model: Attention, task: Task) -> Isotropic:
     """Return a numeric `isotropic_pair`, with heads of equal A merged."""
-    merged: dict[sp.Expr, sp.Expr] = {}
-    for head in model.heads:
-        merged[head.A] = merged.get(head.A, 0) + head.v
-    heads = sorted((float(a), float(w)) for a, w in merged.items() if w != 0) or [(0.0, 0.0)]
+    heads = sorted((float(head.A), float(head.v)) for head in merged_heads(model)) or [(0.0, 0.0)]
     a, w = zip(*heads, strict=True)
     m, s = example_law(task)
     variances = float(task.prior_scale**2), float(task.noise_std**2)

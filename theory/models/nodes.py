@@ -4,6 +4,7 @@ A name with a subscript, such as x_i, is a member of a family. Members are indep
 """
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
@@ -186,9 +187,15 @@ class MatrixMean(Mean, sp.MatrixExpr):
 TOTALS, MEANS = (NumberTotal, MatrixTotal), (NumberMean, MatrixMean)
 
 
+@lru_cache(maxsize=256)
+def depth(formula: sp.Basic) -> int:
+    """Count how deeply sums nest in a formula."""
+    return max((int(x.args[1].name[1:]) for x in formula.atoms(*TOTALS)), default=0)
+
+
 def total(body: sp.Expr, index: sp.Symbol, count: sp.Expr) -> sp.Expr:
     """Return a sum. Its index is named by how deeply sums nest in it, so that it can capture no other."""
-    own = sp.Symbol(f"i{1 + max((int(x.args[1].name[1:]) for x in body.atoms(*TOTALS)), default=0)}")
+    own = sp.Symbol(f"i{1 + depth(body)}")
     return TOTALS[bool(body.is_Matrix)](reindexed(body, index, own).xreplace({index: own}), own, count)
 
 

@@ -17,7 +17,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.models import values
 from theory.models.errors import BadInput
-from theory.models.nodes import RANDOM, TOTALS, SmallestEigenvalue
+from theory.models.nodes import RANDOM, TOTALS, SmallestEigenvalue, depth
 from theory.models.values import Array, Unsupported
 
 MAX_NUMBERS = 2**25  # in one value, for one item of the batch
@@ -91,12 +91,6 @@ def _elementwise(function: Callable[..., sp.Basic], count: int) -> Callable[...,
 
 _floats = lru_cache(maxsize=256)(values.floats)
 _at_entry = lru_cache(maxsize=256)(lambda function: function(_ENTRY))
-
-
-@lru_cache(maxsize=256)
-def depth(formula: sp.Basic) -> int:
-    """Count how deeply sums nest in a formula."""
-    return max((int(x.args[1].name[1:]) for x in formula.atoms(*TOTALS)), default=0)
 
 
 class Evaluation:

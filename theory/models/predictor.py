@@ -16,8 +16,9 @@ from theory.models.errors import BadInput
 from theory.models.values import Array, Unsupported
 
 
-def one_size(sizes: Iterable[int], what: str) -> int | None:
-    sizes = set(sizes)
+def one_size(entries: Iterable[sp.Basic], what: str) -> int | None:
+    """Return the d that the matrices among some entries share, if there are any."""
+    sizes = {x.rows for x in entries if x.is_Matrix}
     if len(sizes) > 1:
         raise BadInput(f"{what} must have one size d, got sizes {sorted(sizes, key=sp.default_sort_key)}")
     return next(iter(sizes), None)
@@ -47,7 +48,7 @@ class Predictor(Description):
     @property
     def _size(self) -> int | None:
         """Return the d that its matrices fix, if it has any."""
-        return one_size((x.rows for x in entries_of(self) if x.is_Matrix), "a model's matrices")
+        return one_size(entries_of(self), "a model's matrices")
 
     def predict(self, x: ArrayLike, y: ArrayLike, query: ArrayLike) -> Array:
         """Predict the query's label, for each prompt of a batch.

@@ -10,6 +10,9 @@ from theory.models.values import Unsupported
 
 Answer = TypeVar("Answer")
 _OWN_CLASS = "your own class"
+# The optional fields of a task with linear labels.
+LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
+GAUSSIAN_LAW = LAW.removesuffix(" features")
 
 
 class NotForThisRule(Unsupported):

@@ -8,7 +8,7 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.errors import BadInput
-from theory.models.task import AnyTask
+from theory.models.task import AnyTask, check_matrices
 from theory.models.values import MatrixLike, Scalar
 
 
@@ -53,13 +53,9 @@ class SparseTask(AnyTask):
             weights=values.choice("weights", self.weights, ["gaussian", "sign"]),
             covariance=None if self.covariance is None else _diagonal(self.covariance),
         )
-        if self.covariance is not None and values.is_zero(self.covariance):
-            raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
         if (self.s - self.d).is_positive:
             raise BadInput(f"s must be at most d = {self.d}, got {self.s}")
-        if self.covariance is not None and self.covariance.is_Matrix and self.covariance.rows != self.d:
-            size = self.covariance.rows
-            raise BadInput(f"covariance has size {size}, so d must be {size}, not {self.d}")
+        check_matrices(self, "covariance")
 
 
 def _diagonal(covariance: Any) -> Any:

@@ -38,7 +38,7 @@ class Layer(Description):
 
     def __post_init__(self) -> None:
         self._store(A=values.operator("A", self.A), B=values.operator("B", self.B))
-        one_size((x.rows for x in entries_of(self) if x.is_Matrix), "A and B")
+        one_size(entries_of(self), "A and B")
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +60,7 @@ class LinearStack(Written, Estimator):
 
     def __post_init__(self) -> None:
         self._store(layers=values.several("layers", self.layers, Layer, MAX_LAYERS))
-        one_size((x.rows for x in entries_of(self) if x.is_Matrix), "layers")
+        one_size(entries_of(self), "layers")
 
     def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
         """A layer with A = 0 does nothing, and nothing reads the features that the last layer leaves."""

@@ -1,7 +1,7 @@
 """A task is a law of prompts."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import sympy as sp
@@ -11,7 +11,7 @@ from theory.models.description import Description
 from theory.models.errors import BadInput
 from theory.models.values import MatrixLike, Scalar
 
-KURTOSIS = {"gaussian": sp.Integer(3), "uniform": sp.Rational(9, 5), "rademacher": sp.S.One}
+_FEATURES = ("gaussian", "uniform", "rademacher")
 
 
 class AnyTask(Description):
@@ -89,15 +89,20 @@ class Task(AnyTask):
             prior_scale=values.nonnegative("prior_scale", self.prior_scale),
             local_std=None if local_std is None else values.nonnegative("local_std", local_std),
             link=_link(self.link),
-            features=values.choice("features", self.features, KURTOSIS),
+            features=values.choice("features", self.features, _FEATURES),
             **{name: None if x is None else values.covariance(name, x) for name, x in covariances.items()},
         )
-        if self.covariance is not None and values.is_zero(self.covariance):
-            raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
-        for name in ("prior_mean", *covariances):
-            value = getattr(self, name)
-            if value is not None and value.is_Matrix and value.rows != self.d:
-                raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
+        check_matrices(self, "prior_mean", *covariances)
+
+
+def check_matrices(task: Any, *names: str) -> None:
+    """Refuse a task whose examples are all 0, or in which one of these fields has another size than d."""
+    if task.covariance is not None and values.is_zero(task.covariance):
+        raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
+    for name in names:
+        value = getattr(task, name)
+        if value is not None and value.is_Matrix and value.rows != task.d:
+            raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {task.d}")
 
 
 def _link(link: object) -> sp.Lambda | None:

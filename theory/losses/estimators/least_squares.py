@@ -39,9 +39,9 @@ def _gain_and_unseen(task: Task, r: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     return gain, sp.Max(unseen, 0) if unseen.is_number else unseen  # a rounded covariance can be a little negative
 
 
-def _where_rank_holds(task: Task, risk: sp.Expr) -> sp.Expr:
+def excess_risk(task: Task) -> sp.Expr:
     """The risk jumps where symbols make a covariance lose rank, so the formula is undefined there."""
-    covariance = feature_covariance(task)
+    risk, covariance = _risk_at_general_rank(task), feature_covariance(task)
     if not (covariance.is_Matrix and covariance.free_symbols):
         return risk
     volume = sp.Mul(*(x for x in covariance.diagonal() if x != 0)) if covariance.is_diagonal() else covariance.det()
@@ -54,22 +54,22 @@ def _is_determined(task: Task) -> bool:
     return bool(is_spread and (task.D - task.d).is_nonnegative and geometry.rank_of(task) == task.d)
 
 
-def excess_risk(task: Task) -> sp.Expr:
+def _risk_at_general_rank(task: Task) -> sp.Expr:
     n, noise = task.D, task.noise_std**2
     if noise == 0 and _is_determined(task):
-        return _where_rank_holds(task, sp.S.Zero)
+        return sp.S.Zero
     geometry.require_independent_gaussians("least squares", task)
     r = geometry.rank_of(task)
     gain, unseen = _gain_and_unseen(task, r)
     many = unseen + noise * gain / (n - r - 1) if n - r != 1 else sp.oo
     if (n - r - 2).is_nonnegative:
-        return _where_rank_holds(task, many)
+        return many
     is_quiet = sp.Eq(noise * gain, 0)  # no noise reaches the prediction
     if (n - r).is_nonnegative:
-        return _where_rank_holds(task, sp.Piecewise((many, n >= r + 2), (unseen, is_quiet), (sp.oo, True)))
+        return sp.Piecewise((many, n >= r + 2), (unseen, is_quiet), (sp.oo, True))
     if (sphere := geometry.sphere_of(task)) is None:
         if n - r == -1 and (noise * gain).is_positive:
-            return _where_rank_holds(task, sp.oo)
+            return sp.oo
         raise Unsupported(
             "unless the covariance is a multiple of I, least squares has a closed form only where there are surely "
             "as many examples as dimensions; give numbers for both, or use simulate"
@@ -78,8 +78,7 @@ def excess_risk(task: Task) -> sp.Expr:
     few = missed + noise * (gain / r) * n / (r - n - 1) if r - n != 1 else sp.oo
     is_linear = r == task.d and geometry.shares_of(task, sphere)  # in n, and so negative past the rank
     noiseless = sp.Max(missed, 0) if is_linear else sp.Piecewise((unseen, n >= r), (missed, True))
-    risk = sp.Piecewise((many, n >= r + 2), (few, r >= n + 2), (noiseless, is_quiet), (sp.oo, True))
-    return _where_rank_holds(task, risk)
+    return sp.Piecewise((many, n >= r + 2), (few, r >= n + 2), (noiseless, is_quiet), (sp.oo, True))
 
 
 def _difference(first: MatrixLike | None, second: MatrixLike | None) -> MatrixLike:

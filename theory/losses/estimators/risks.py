@@ -34,11 +34,10 @@ from theory.models.moments import (
 )
 from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
-from theory.models.rules import Rule, first_answer
+from theory.models.rules import LAW, Rule, first_answer
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
 
 _TASKS = (Task, SparseTask)
-_LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
 
 
 def weighted_loss(parts: Sequence[tuple[sp.Expr, sp.Expr]]) -> sp.Expr:
@@ -115,10 +114,10 @@ def proportional_risk(model: Predictor, task: AnyTask) -> tuple[sp.Expr, sp.Expr
 
     It holds while d/D stays bounded, and the penalty stays away from 0 or d/D from 1.
     """
-    return first_answer("a limit", "use simulate", [Rule((Ridge, Bayes), _TASKS, _LAW, _as_ridge)], [model], task)
+    return first_answer("a limit", "use simulate", [Rule((Ridge, Bayes), _TASKS, LAW, _as_ridge)], [model], task)
 
 
-_LIMIT_RULES = [Rule((Ridge,), _TASKS, _LAW, _marchenko_pastur)]
+_LIMIT_RULES = [Rule((Ridge,), _TASKS, LAW, _marchenko_pastur)]
 
 
 def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
@@ -159,7 +158,7 @@ def _variance_of_a_weight(_: Ridge, task: Task | SparseTask) -> sp.Expr:
     return signal(task, sphere.projector) / sphere.rank
 
 
-_PENALTY_RULES = [Rule((Ridge,), _TASKS, _LAW, _variance_of_a_weight)]
+_PENALTY_RULES = [Rule((Ridge,), _TASKS, LAW, _variance_of_a_weight)]
 
 
 def best_penalty(task: AnyTask) -> sp.Expr:
@@ -208,10 +207,10 @@ def _finite_posterior(model: Bayes, task: Task | SparseTask) -> bool:
 
 
 _FINITE_RULES = [
-    Rule((Attention,), _TASKS, f"b u activation attend_to_self {_LAW}", _polynomially_bounded),
-    Rule((GradientDescent, LinearStack), _TASKS, f"preprocess B {_LAW}", _polynomially_bounded),
-    Rule((OLS, Ridge, Lasso), _TASKS, _LAW, _finite_fit),
-    Rule((Bayes,), _TASKS, _LAW, _finite_posterior),
+    Rule((Attention,), _TASKS, f"b u activation attend_to_self {LAW}", _polynomially_bounded),
+    Rule((GradientDescent, LinearStack), _TASKS, f"preprocess B {LAW}", _polynomially_bounded),
+    Rule((OLS, Ridge, Lasso), _TASKS, LAW, _finite_fit),
+    Rule((Bayes,), _TASKS, LAW, _finite_posterior),
 ]
 
 
