@@ -99,7 +99,7 @@ class Model(Predictor):
 
     def _check_sizes(self, D: sp.Expr, d: sp.Expr) -> None:
         """Refuse a prompt of this size if it does not fit. A size that is a parameter may still come to fit."""
-        powers = (x for x in self.prediction.atoms(sp.Pow) if not x.has(sp.MatrixSymbol, *nodes.TOTALS))
+        powers = (x for x in sp.S(self.prediction).atoms(sp.Pow) if not x.has(sp.MatrixSymbol, *nodes.TOTALS))
         if any(x.exp.is_negative and abstract.replaced(x.base, {"D": D, "d": d}) == 0 for x in powers):
             raise BadInput(f"the prediction divides by zero at D = {D} and d = {d}")
         for pair in sorted(structure.equal_sizes(self.prediction), key=str):
