@@ -128,7 +128,7 @@ def _tabular(block: Block, rows: list[int], style: Style) -> list[str]:
 def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: Style) -> str:
     """Set a table, without the comment that names its packages. The caption is LaTeX."""
     name, place = ("table*", "tp") if style.wide else ("table", "htbp")
-    mark = "" if label in (None, "") else rf"\label{{{latex_label(label)}}}"
+    mark = "" if label is None or str(label) == "" else rf"\label{{{latex_label(label)}}}"
     blocks, lines = fitting.fit(style.columns(frame), cells.key_count(frame), style.points), []
     caption_height = 12 * math.ceil(5 * len(caption or "") / style.points)
     for number, page in enumerate(fitting.pages(blocks, max(_HEIGHT - caption_height, _HEIGHT / 2))):

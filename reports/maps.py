@@ -15,12 +15,14 @@ from reports.cells import labelled
 from reports.plots import PROMPTS, note_missing_formula
 from reports.style import Plot, axis_label, axis_scale, canvas, legend_below, plain_log_ticks
 from theory import AnyTask, Predictor, Unsupported, expand, optimize
+from theory.losses.exact import closed_form
 from theory.losses.expansion import check_order
+from theory.models import Attention, LinearStack
 from theory.models import grid as grids
 from theory.models.description import plain, symbols_of
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
-from theory.models.pairs import check_task
+from theory.models.pairs import check_pair, check_task
 from theory.models.predictor import PredictorLike, as_predictor
 from theory.models.values import Array
 
@@ -127,13 +129,16 @@ def plot_landscape(
     Examples
     --------
     >>> from theory import OLS, Task
-    >>> plot_landscape(OLS(), Task(3, 10), {"D": [10, 16], "noise_std": [1, 2]}).data.formula.tolist()
-    [1.3, 5.2, 1.1875, 4.75]
+    >>> plot_landscape(OLS(), Task(3, 10), {"D": [10, 16], "noise_std": [1, 2]}).data.exact.tolist()
+    [1.5, 6.0, 1.25, 5.0]
     """
     with canvas(ax) as ax:
         plane = _plane(model, task, grid, order)
         data = plane.data
-        route = "formula" if np.isfinite(data.formula).any() else plane.add_true_loss(prompts, seed)
+        # Attention is drawn by its formula, as papers draw it. Any other closed form is as quick, and exact.
+        predictor = check_pair(model, task)
+        is_closed = not isinstance(predictor, Attention | LinearStack) and losses.attempted(closed_form, predictor, task)[0] is not None
+        route = "formula" if np.isfinite(data.formula).any() and not is_closed else plane.add_true_loss(prompts, seed)
         *mesh, loss = plane.mesh(ax, route)
         if not loss.count():
             raise BadInput("the loss is infinite at every point of the grid")

@@ -122,7 +122,9 @@ def _columns(text: Text) -> Iterator[list[Token]]:
             column = tabs // 2
         columns[column] += tokens[at:stop]
     for run in columns.values():  # a remark may stand in brackets
-        is_bracketed = run[0].sign == "(" and latex.closing(run, 0) == len(run) - 1 and run[1].kind == "text"
+        is_bracketed = (
+            len(run) > 2 and run[0].sign == "(" and latex.closing(run, 0) == len(run) - 1 and run[1].kind == "text"
+        )
         yield run[1:-1] if is_bracketed else run
 
 

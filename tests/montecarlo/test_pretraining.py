@@ -35,7 +35,7 @@ def by_hand(prompts, penalty, runs=300):
 
 @pytest.mark.parametrize(("prompts", "penalty"), [(6, 0.5), (60, 0)])
 def test_a_pool_a_penalty_and_another_task(prompts, penalty):
-    found = pretrained(LAYER, Task(3, 6, noise_std=0.5), prompts, 4, penalty, Task(3, 12), runs=100)
+    found = pretrained(LAYER, Task(3, 6, noise_std=0.5), prompts, 4, penalty, Task(3, 12), runs=300)
     assert_near(found, *by_hand(prompts, penalty))
 
 
@@ -107,7 +107,7 @@ def test_ties_go_to_the_least_norm(rows, penalty):
         (single_head(a), {}, "linear in a"),
         (Model(STEP), {}, "no free symbols"),
         (OLS(), {}, "is a formula"),
-        (LAYER, {"test": Task(3, 5)}, "same sizes"),
+        (LAYER, {"test": Task(3, 5)}, "do not fit"),
         (LAYER, {"test": Task(2, D)}, "needs numbers"),
         (LAYER, {"penalty": -1}, "penalty"),
         (LAYER, {"pool": 0}, "pool"),

@@ -80,7 +80,7 @@ def _family(z: Any) -> str:
     return re.sub(r"_(i\d*|'\d+|:)$", "_", z.name)
 
 
-def expect(expression: sp.Expr, over: Any = None) -> Moment:
+def expect(expression: sp.Expr, over: sp.Expr | Iterable[sp.Expr] | None = None) -> Moment:
     """Work out the expectation of a formula in Gaussians, in traces and determinants, for every dimension.
 
     It takes polynomials, exponentials of linear and quadratic forms, functions of one linear form, powers of an
@@ -108,8 +108,8 @@ def expect(expression: sp.Expr, over: Any = None) -> Moment:
     >>> from theory.symbols import d
     >>> A, H = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("H", d, d)
     >>> x = Gaussian("x", d, covariance=H)
-    >>> expect(x * x.T * A * x * x.T).expr
-    Trace(A*H)*H + H*A.T*H + H*A*H
+    >>> expect((x.T * A * x) * (x.T * x)).expr
+    2*Trace(A*H**2) + Trace(A*H)*Trace(H)
     """
     if isinstance(expression, LikeExpression):
         expression = sp.sympify(expression)

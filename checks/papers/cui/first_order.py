@@ -37,7 +37,7 @@ def _remainder_falls(model: Attention, task: Task) -> Kind:
 
     def power(trial: Trial) -> list[Figure]:
         limit = float(expand(model, task).limit)
-        rests = {D: simulated([model], replace(task, D=D), trial, 100_000).scaled(1, limit) for D in (32, 512)}
+        rests = {D: simulated([model], replace(task, D=D), trial, 100_000).scaled(1, limit) for D in (32, 128, 512)}
         return [power_of({D: replace(x, value=abs(x.value)) for D, x in rests.items()})]
 
     return within("the power of D in the distance from the limit", power, -1, 0.25, setting(model, task))

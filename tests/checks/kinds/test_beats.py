@@ -56,7 +56,7 @@ def test_a_function_whose_mean_loss_is_infinite_beats_nothing():
 
     outcome = beats(by_pinv, Ridge(1), Task(5, 6, noise_std=0.001))
     assert outcome.verdict == "inconclusive"
-    assert "can decide the mean" in outcome.headline
+    assert "an infinite mean" in outcome.headline
 
 
 def test_a_verdict_on_a_function_says_how_rare_an_event_it_could_have_seen():
