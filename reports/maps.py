@@ -137,7 +137,10 @@ def plot_landscape(
         data = plane.data
         # Attention is drawn by its formula, as papers draw it. Any other closed form is as quick, and exact.
         predictor = check_pair(model, task)
-        is_closed = not isinstance(predictor, Attention | LinearStack) and losses.attempted(closed_form, predictor, task)[0] is not None
+        is_closed = (
+            not isinstance(predictor, Attention | LinearStack)
+            and losses.attempted(closed_form, predictor, task)[0] is not None
+        )
         route = "formula" if np.isfinite(data.formula).any() and not is_closed else plane.add_true_loss(prompts, seed)
         *mesh, loss = plane.mesh(ax, route)
         if not loss.count():

@@ -79,3 +79,10 @@ def test_estimates_that_cannot_see_their_mean_say_so():
     rare = Mixture([Task(2, 3), Task(2, 3, prior_scale=1000)], [1 - 1e-6, 1e-6])
     assert not pretrained(Model(a * x_q.T * X.T * y / D), rare, 100, runs=40).reliable
     assert not average(sp.exp(-(10**13) * Gaussian("u") ** 2), seed=2).reliable
+
+
+def test_a_model_may_call_the_number_of_examples_n_but_sums_over_them_all():
+    assert Model(r"\frac{a}{n} \sum_{i=1}^n x_i^\top x_q y_i") == Model(r"\frac{a}{D} \sum_i x_i^\top x_q y_i")
+    for text, cause in [(r"\sum_{i=1}^5 y_i", "their number"), (r"\sum_i x_i^\top x_{query} y_i", "x_q")]:
+        with pytest.raises(ValueError, match=cause):
+            Model(text)

@@ -104,7 +104,8 @@ PAPER = Paper(
         Claim(
             "zhang/thm4.1/flow",
             "Theorem 4.1",
-            "From W^PV = σ in its last corner and W^KQ = σΘΘᵀ in its first block, where ‖ΘΘᵀ‖_F = 1 and σ²‖Γ‖√d < 2, "
+            "From a value matrix with σ in its last corner, and a key–query matrix with σΘΘᵀ in its first "
+            "block, where ‖ΘΘᵀ‖_F = 1 and σ²‖Γ‖√d < 2, "
             "gradient flow takes that corner to tr(Γ⁻²)^(1/4) and that block to Γ⁻¹/tr(Γ⁻²)^(1/4). All else stays 0.",
             [_converges(name) for name in STARTS],
             scope=f"{_FLOW_SETTING}; three starts, with σ from 0.001 to near its bound, and Θ of rank 1 or 3",

@@ -15,6 +15,7 @@ from theory.inputs.reader.arithmetic import Node, operand, truth, value
 from theory.inputs.reader.latex import Token
 from theory.inputs.reader.remainders import Reading, Remainder
 from theory.inputs.reader.scope import Notes, Scope
+from theory.models import nodes
 from theory.models.errors import BadInput
 from theory.plumbing.steps import TooManySteps, within
 
@@ -155,7 +156,14 @@ def prediction(text: str, listed: Matrices) -> sp.Expr:
     def read(text: Text) -> sp.Expr:
         sides, signs = text.sides()
         is_named = [x.text for x in signs] in (["=="], [":="]) and sides[0].tokens[0].text in ("yhat", "f", "y_hat")
-        return value(_without_remainder((sides[1] if is_named else text).parsed(scope)))
+        found = value(_without_remainder((sides[1] if is_named else text).parsed(scope)))
+        counts = {x.args[2] for x in found.atoms(*nodes.TOTALS)} - {symbols.D}
+        if len(counts) > 1 or any(str(x) not in ("n", "N") for x in counts):
+            raise BadInput("a sum over the examples runs to their number, which is D, n or N")
+        members = {x for x in found.atoms(sp.Symbol, sp.MatrixSymbol) if re.fullmatch(r"[xy]_(?!q$|i\d*$).+", x.name)}
+        if unknown := sorted(x.name for x in members if x.name not in listed):
+            raise BadInput(f"{unknown[0]} is not known: the query is x_q, and an example stands in a sum over i")
+        return found.xreplace(dict.fromkeys(counts, symbols.D))
 
     return read_with("the prediction", text, scope, read)
 

@@ -34,9 +34,7 @@ def _is_best(what: str, model: Ridge | GradientDescent, claimed: str, method: st
     derived = cache(lambda: float(optimize(model, task).at["x"]))
     return [
         *(
-            Beats(
-                model.subs(x=best), model.subs(x=best * side), task, method=method, prompts=40_000
-            )
+            Beats(model.subs(x=best), model.subs(x=best * side), task, method=method, prompts=40_000)
             for side in (0.85, 1.15)
         ),
         rounds_to(what, derived, claimed, "d = 8, s = 4, n = 32, σ = 0.4", route=Route.SEARCH),

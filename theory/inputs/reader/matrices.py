@@ -10,7 +10,19 @@ from theory.inputs.reader.scope import ANY_SIZE
 from theory.models import nodes
 from theory.models.errors import BadInput
 
-FUNCTIONS = ("tr", "Tr", "trace", "Trace", "det", "Determinant", "transpose", "inv", "inverse", "norm", "sqrt")
+FUNCTIONS: tuple[str, ...] = (
+    "tr",
+    "Tr",
+    "trace",
+    "Trace",
+    "det",
+    "Determinant",
+    "transpose",
+    "inv",
+    "inverse",
+    "norm",
+    "sqrt",
+)
 FUNCTIONS += ("lambda_min", "lambda_max")
 FROBENIUS = ("F", "Fro", "fro", "HS")
 _NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F and ‖A‖_2 of a matrix"
