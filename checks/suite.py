@@ -1,18 +1,25 @@
 """This module lists all papers' claims, and runs some of them."""
 
-from collections.abc import Sequence
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ProcessPoolExecutor
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import TypeAlias
 
 from checks.claim import Claim, Paper
 from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, zhang
 from checks.results import Checked
-from checks.verdicts import CONFIRMED
+from checks.verdicts import CONFIRMED, Outcome
 from theory.models import values
 from theory.plumbing.progress import each
 
 PAPERS = tuple(x.PAPER for x in (cui, chen, zhang, ahn, yedi_zhang, von_oswald, he, lu, own))
 CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
+
+Outcomes: TypeAlias = tuple[Outcome, tuple[Outcome, ...]]  # of a claim, and of its controls
+_ahead: dict[tuple[Claim, int], Future[Outcomes]] = {}
 
 
 def selected(pattern: str = "") -> list[Claim]:
@@ -23,10 +30,31 @@ def selected(pattern: str = "") -> list[Claim]:
     return found
 
 
+def _outcomes(claim: Claim, seed: int) -> Outcomes:
+    trial = claim.trial(seed)  # a claim and its controls share their simulations
+    return claim.outcome(trial), tuple(claim.controls(trial)) if claim.expected == CONFIRMED else ()
+
+
+def _outcomes_at(place: int, seed: int) -> Outcomes:
+    return _outcomes(CLAIMS[place], seed)
+
+
+@contextmanager
+def judging_ahead(claims: Sequence[Claim], seed: int, processes: int) -> Iterator[None]:
+    """Judge some of the papers' claims in other processes, for `check` to pick up."""
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
+    _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in claims})
+    try:
+        yield
+    finally:
+        _ahead.clear()
+        pool.shutdown(cancel_futures=True)
+
+
 @lru_cache(maxsize=256)
 def check(claim: Claim, seed: int) -> Checked:
-    trial = claim.trial(seed)  # a claim and its controls share their simulations
-    return Checked(claim, claim.outcome(trial), tuple(claim.controls(trial)) if claim.expected == CONFIRMED else ())
+    future = _ahead.get((claim, seed))
+    return Checked(claim, *(future.result() if future else _outcomes(claim, seed)))
 
 
 def run(claims: Sequence[Claim], seed: int) -> list[Checked]:
