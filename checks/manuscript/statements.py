@@ -67,8 +67,8 @@ class Statement:
         """Say whether step k only tells what tends where, as n → ∞ and η → 0 do."""
         if self.problem:
             return False
-        is_small = self.signs[k].text == "→" and all(len(x.tokens) <= 3 and x.tokens for x in self.sides[k : k + 2])
-        is_small = is_small and re.fullmatch(r"\\?[a-z]+(_\w)?", str(self.sides[k]))
+        is_short = self.signs[k].text == "→" and all(0 < len(x.tokens) <= 3 for x in self.sides[k : k + 2])
+        is_small = is_short and re.fullmatch(r"\\?[a-z]+(_\w)?", str(self.sides[k]))
         return bool(is_small) or "infty" in [x.text for x in self.sides[k + 1].tokens[:2]]
 
 
