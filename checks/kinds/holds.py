@@ -135,7 +135,9 @@ class Step(Kind):
     def _growing(self, formula: sp.Basic, rate: sp.Expr) -> sp.Symbol:
         known = {x.name: x for x in formula.atoms(sp.Symbol)}
         names = {x.name for x in rate.free_symbols}
-        options = [x for x in _COUNTS if x in (names or known)] or [x for x in "d" if x in names]
+        options = [x for x in _COUNTS if x in (names or known)] or [
+            x for x in "d" if x in names and known.keys().isdisjoint(_COUNTS)
+        ]
         options = [self.growing] if self.growing and (self.growing in names or not names) else options
         if len(options) != 1:
             raise BadInput("it is not clear which symbol tends to infinity; name it, as in growing='n'")

@@ -93,6 +93,8 @@ class _Walk:
     def paragraph(self, statements: list[Statement]) -> Iterator[Finding]:
         sentences = [list(group) for _, group in groupby(statements, lambda x: id(x.sentence))]
         for sentence, following in pairwise([*sentences, []]):
+            if re.search(r"\b((for|in) general|otherwise)\b", sentence[0].words):  # it ends the cases before it
+                self.notation = self.notation.farther(is_new_section=False)
             earlier = set(self.notation.hypotheses)
             self._declare(sentence)
             here = [x for x in following if re.match(r"\W*here\b", x.before)]

@@ -70,6 +70,8 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         (r"Setting the gradient to zero, we obtain \[ a(n + 1) = n - a. \]", "inconclusive"),
         (r"\[ x_1 + w \overset{d}{=} x_1 - w \]", "skipped"),
         (r"Let $\lambda > 0$.", "skipped"),
+        (r"In the proportional regime, \[ \frac{d + 1}{n} = \frac{d}{n} + O(1/d). \]", "skipped"),
+        (r"\begin{lemma} For $n = 1$ it is 2. For general $n$, \[ n(n + 1) = 2n. \] \end{lemma}", "inconclusive"),
         (r"We solve \[ A^2 + A = 2 A^\top. \]", "skipped"),
         (r"\[ \mathbb{E} \|w\|^4 \approx d^2 \]", "skipped"),
         (r"To leading order, \[ \mathbb{E} \|\frac1n \sum_i x_i + w\|^2 = d. \]", "inconclusive"),
