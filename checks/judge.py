@@ -30,6 +30,7 @@ _WARNINGS = 3
 _HINT_STEPS = 4 * 10**6  # function calls for all the variants of a refuted claim, which take about two seconds
 _DOUBT = 100  # a difference within this many times the rounding is neither explained by it nor certain
 _RELATIONS = {"=": "", "<": "below ", "≤": "at most ", ">": "above ", "≥": "at least "}
+OPPOSITE = {"<": "≥", "≤": ">", ">": "≤", "≥": "<"}  # what the control of an inequality claims
 _BY = {Route.ALGEBRA: "exact algebra", Route.EXACT_LOSS: "the exact loss"}
 
 

@@ -1,76 +1,40 @@
 """One step of a calculation: an equality or an inequality between formulas that may hold expectations and sums."""
 
-import contextlib
 import re
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property, lru_cache
-from itertools import count, pairwise
+from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
 import montecarlo
 from checks import cases, corrections, proofs
 from checks.algebra.domains import Domain, needs
+from checks.algebra.means import outside_means, worked_out
 from checks.algebra.signs import NotReal
 from checks.asymptotes import Asymptote, Remainder, by_orders, proof_of_remainder
 from checks.budget import RESOLUTION, Trial, two_percent_off
 from checks.cases import Case, Family
-from checks.judge import Kind, compare, first_decisive
+from checks.judge import OPPOSITE, Kind, compare, first_decisive
 from checks.measure import Figure, exactly
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route, worst
 from checks.words import Reading
-from theory.algebra import sums
-from theory.algebra.expectation import definite_symbols, expectation, without_sums
+from theory.algebra.expectation import definite_symbols, without_sums
 from theory.algebra.normal import normal_form
 from theory.inputs import formulas
-from theory.inputs.reader import remainders, statistics
+from theory.inputs.reader import remainders
 from theory.inputs.reader.scope import Notes, Scope
-from theory.models import Unsupported, nodes, values
+from theory.models import nodes, values
 from theory.models.abstract import symbols_in
 from theory.models.errors import BadInput
 from theory.models.nodes import MEANS, RANDOM, TOTALS
 
 SIGNS = {"==": "=", "<": "<", "<=": "≤", ">": ">", ">=": "≥", "→": "→", "⪯": "⪯", "⪰": "⪰", "≺": "≺", "≻": "≻"}
 _OF_FORMS = {"⪯": "≤", "⪰": "≥", "≺": "<", "≻": ">"}  # what the quadratic forms of two matrices then satisfy
-_REVERSED = {"<": "≥", "≤": ">", ">": "≤", "≥": "<"}
 _COUNTS = ("n", "N", "D")  # the letters of which one grows, unless another is named
 _DRAWS = (20_000, 200_000, 1_000_000)
-
-
-@lru_cache(maxsize=4096)  # a side of a chain stands in two steps, and its readings share most parts
-def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
-    """Work out every expectation that has a closed form. Return also the condition under which they are finite."""
-    if not node.has(*MEANS):
-        return node, sp.true
-    if isinstance(node, TOTALS):
-        body, index, size = node.args
-        if not any(nodes.members_in(x, index) for x in outside_means(body)) and index not in body.free_symbols:
-            # A term is the same for every example, but for those that it meets under other names.
-            met = sorted(sums.fixed_indices(body, {size}))
-            fresh = next(str(k) for k in count(1) if str(k) not in met)
-            found = [worked_out(nodes.reindexed(body, index, k)) for k in (fresh, *met)]
-            return sum((x for x, _ in found[1:]), (size - len(met)) * found[0][0]), sp.And(*(x for _, x in found))
-    parts, conditions = zip(*map(worked_out, node.args), strict=True)
-    node = node.func(*parts)
-    if isinstance(node, MEANS):
-        with contextlib.suppress(Unsupported):
-            mean, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
-            if condition != sp.false:
-                return mean, sp.And(condition, *conditions)
-    return node, sp.And(*conditions)
-
-
-def outside_means(node: sp.Basic) -> Iterator[sp.Basic]:
-    """Yield the symbols of a formula that no expectation averages over."""
-    if isinstance(node, MEANS):
-        yield from node.args[1:]
-    elif isinstance(node, (sp.Symbol, sp.MatrixSymbol, *RANDOM)):
-        yield node
-    else:
-        yield from (x for part in node.args for x in outside_means(part))
 
 
 def _plain(symbol: Any) -> sp.Expr:
@@ -384,8 +348,8 @@ class Step(Kind):
         return ("the left side is ", self.in_normal_form()[0]), proofs.scope_of(self.family)[1]
 
     def control(self) -> "Step":
-        if self._relation in _REVERSED:
-            return replace(self._with(), sign=_REVERSED[self._relation])
+        if self._relation in OPPOSITE:
+            return replace(self._with(), sign=OPPOSITE[self._relation])
         return self._with(right=two_percent_off(self._prepared.right))
 
 

@@ -12,14 +12,13 @@ from checks.algebra.domains import Domain
 from checks.algebra.identities import vanishes
 from checks.budget import Trial, two_percent_off
 from checks.cases import Case, Family
-from checks.judge import Kind, compare
+from checks.judge import OPPOSITE, Kind, compare
 from checks.measure import exactly
 from checks.verdicts import Evidence, worst
 from theory.models.abstract import symbols_in
 from theory.models.description import by_name, named
 
 Side: TypeAlias = sp.Expr | sp.MatrixBase | int | Callable[[], Any]
-_REVERSED = {"<": "≥", "≤": ">", ">": "≤", "≥": "<"}
 
 
 def _entries(side: Side) -> list[sp.Expr]:
@@ -72,7 +71,7 @@ class Relation(Kind):
 
     def control(self) -> "Relation":
         if self.relation != "=":
-            return replace(self, relation=_REVERSED[self.relation])
+            return replace(self, relation=OPPOSITE[self.relation])
         return replace(self, claimed=lambda: sp.Matrix([two_percent_off(x) for x in _entries(self.claimed)]))
 
 

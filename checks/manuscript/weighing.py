@@ -10,9 +10,10 @@ from typing import Any
 
 import sympy as sp
 
+from checks.algebra.means import outside_means
 from checks.budget import Trial
 from checks.claim import Claim
-from checks.kinds.holds import SIGNS, Step, outside_means
+from checks.kinds.holds import SIGNS, Step
 from checks.manuscript import doubts
 from checks.manuscript.notation import (
     COUNTS,
