@@ -34,8 +34,8 @@ _OWN = {
     "·": r"$\cdot$",
     "→": r"$\to$",
     "√": r"$\surd$",
-    "≲": r"$\stackrel{<}{\sim}$",
-    "≳": r"$\stackrel{>}{\sim}$",
+    "≲": r"$\lesssim$",
+    "≳": r"$\gtrsim$",
 }
 _ONLY_IN_T1 = re.compile(r"\\(k|dj|dh|th|ng|guillemot[a-z]+|quote[a-z]+base)\b", re.IGNORECASE)
 _ACCENTS = dict(
@@ -70,19 +70,11 @@ def _character(letter: str) -> str:
     return f"{{[}}U+{ord(letter):04X}{{]}}"
 
 
-def math_character(letter: str) -> str:
-    """Return one letter for math mode."""
-    if re.fullmatch(r"[A-Za-z0-9 ()\[\]+=/.,;:!*-]", letter):
-        return letter
-    text = r"$\sim$" if letter == "~" else _character(letter)
-    return text[1:-1] + " " if text[0] == "$" and text[1] not in "^_" else rf"\mbox{{{text}}}"
-
-
-def latex_text(text: object) -> str:
-    """Return LaTeX that shows a text as it is, and needs no package."""
+def latex_text(text: object, between: str = "") -> str:
+    """Return LaTeX that shows a text as it is, with `between` between its letters."""
     quoted = re.sub(r'(?<![^\s(])"(?=\S)', "“", printable(text))  # TeX has no straight quote
     letters = map(_character, re.findall(".[\u0300-\u036f]*", unicodedata.normalize("NFC", quoted)))
-    source = "".join(rf"{{\fontencoding{{T1}}\selectfont{x}}}" if _ONLY_IN_T1.search(x) else x for x in letters)
+    source = between.join(rf"{{\fontencoding{{T1}}\selectfont{x}}}" if _ONLY_IN_T1.search(x) else x for x in letters)
     return re.sub("-(?=-)", "-{}", source).replace("$$", "${}$")  # two hyphens are no dash
 
 

@@ -1,152 +1,112 @@
-"""Fit a table to a page: wrap its cells, split it into blocks of columns, and go on in further floats.
+"""Fit a table to a page: wrap its cells, and split it into blocks of columns and of rows.
 
-A row stays a row, and the type never shrinks. Cells are LaTeX for text mode here, and all sizes are in points.
+A row stays a row, and the type never shrinks. All sizes are in points.
 """
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby
+from typing import NamedTuple
 
 from reports.cells import Cell, Column
-from reports.escaping import latex_text
+from reports.markup import latex, width
 from theory.printing import lines
 
-SIZE, LINE = 8, 10  # of the type, and from one line to the next
-PADDING = 3  # on either side of a column
-ROW_SPACE = 3  # between rows of several lines
-_SCALE = 0.87  # of widths at 10 pt: Computer Modern is drawn wider at 8 pt
-_RULES = 26  # the height of a block's rules, and of the space before it
-_SHORT, _LONGEST_WORD = 55, 120  # a shorter cell never wraps, and a longer word may be chopped
+_LINE, _PADDING = 10, 6  # from one line to the next, and between two columns
+TYPE = r"\fontsize{8}{10}\selectfont\setlength{\tabcolsep}{3pt}"  # \footnotesize would grow with the document's type
+_RULES = 32  # the height of a block's rules, and of the space before it
+_WIDEST = 110  # no column insists on more: a longer word or formula is broken
+_RAGGED = 1.3  # a wrapped cell takes this many lines for each that it would fill
 
 
-def width(source: str) -> float:
-    return _SCALE * lines.width(source, is_math=False)
+class Piece(NamedTuple):
+    """This is some LaTeX, with an estimate of its height."""
 
-
-def _math(pieces: Sequence[str]) -> str:
-    """A sign that opens a further piece gets a space after it, like the one before it."""
-    spaced = [pieces[0], *(re.sub(r"^([-+=<>]) ?", r"{\1}\\ ", x) for x in pieces[1:])]
-    return " ".join(rf"$\displaystyle {x}$" if r"\frac" in x else f"${x}$" for x in spaced)
-
-
-def _source(cell: Cell | None) -> str:
-    return "" if cell is None else cell.source or (_math(cell.math) if cell.math else latex_text(cell.text))
-
-
-def _chopped(word: str, room: float) -> str:
-    """Split the formulas in a word. Its text may break after a slash, or else between any two letters."""
-    has_slashes = all(width(x) <= room for x in word.split("/"))
-    found = ""
-    for atom in lines.atoms(word):
-        if len(atom) > 2 and atom[0] == "$":
-            atom = _math(lines.pieces(atom[1:-1].removeprefix(r"\displaystyle "), room / _SCALE))
-        if found.endswith("/") if has_slashes else re.search(r"(?<!\\)[\w/}$]$", found[-2:]) and atom[0] != "{":
-            found += r"\allowbreak{}"
-        found += atom
-    return found
-
-
-def wrapped(source: str, room: float) -> str:
-    """Rewrite a cell so that no part of it that TeX cannot break is wider than `room`."""
-    return " ".join(word if width(word) <= room else _chopped(word, room) for word in lines.words(source))
-
-
-def _height(source: str, room: float) -> float:
-    """Estimate how many lines high a cell is. A fraction or a matrix makes its line higher."""
-    words = lines.words(wrapped(source, room).replace(r"\allowbreak{}", " "))
-    rows = map(" ".join, lines.packed(words, lambda word: width(f"{word} "), room + width(" ")))
-    return max(1, sum((2.3 if r"\frac" in row else 1) * (1 + row.count("\\\\")) for row in rows))
+    source: str
+    height: float
 
 
 @dataclass(frozen=True)
-class Strip:
-    """A strip is a column as it is set."""
+class _Strip:
+    """A strip is a column, with the least width at which it can be read and the width at which nothing wraps."""
 
-    title: str  # of its group
-    entries: list[str]  # its header, and then its cells
-    numeric: bool
-
-    @cached_property
-    def natural(self) -> float:
-        """At this width nothing wraps."""
-        return max(4, *map(width, self.entries))
-
-    @cached_property
-    def least(self) -> float:
-        """Below this width the column, or its group's title, would be hard to read."""
-        words = [word for entry in (self.title, *self.entries) for word in lines.words(entry)]
-        cells = [x if x < _SHORT else min(3 * math.sqrt(x), 100) for x in map(width, self.entries[1:])]
-        return max([4, *(min(width(word), _LONGEST_WORD) for word in words), *cells])
+    column: Column
+    least: float
+    natural: float
 
 
-@dataclass(frozen=True)
-class Block:
-    """A block is one tabular. A strip in it wraps if it has less than its natural width."""
-
-    strips: Sequence[Strip]
-    widths: Sequence[float]
-
-    def spans(self) -> Iterator[tuple[str, int, float]]:
-        """Yield each group's title, its number of columns, and their width."""
-        for title, members in groupby(zip(self.strips, self.widths, strict=True), lambda pair: pair[0].title):
-            widths = [room for _, room in members]
-            yield title, len(widths), sum(widths) + 2 * PADDING * (len(widths) - 1)
-
-    @cached_property
-    def _lines(self) -> list[float]:
-        return [max(map(_height, row, self.widths)) for row in zip(*(x.entries for x in self.strips), strict=True)]
-
-    @cached_property
-    def is_tall(self) -> bool:
-        return any(count > 1 for count in self._lines[1:])
-
-    @property
-    def heights(self) -> list[float]:
-        """The first height is that of the head and the rules, and the others are those of the rows."""
-        titles = max(_height(title, room) + 0.5 if title else 0 for title, _, room in self.spans())
-        head, *rows = (LINE * count + (ROW_SPACE if self.is_tall else 0) for count in self._lines)
-        return [_RULES + LINE * titles + head, *rows]
+def _strip(column: Column) -> _Strip:
+    title, *sources = (latex(x.parts) for x in (column.title, column.header, *column.cells))
+    natural, words = max(map(width, sources)), lines.words(" ".join([title, *sources]))
+    least = min(_WIDEST, max([3 * math.sqrt(natural), *map(width, words)]))
+    return _Strip(column, least, max(least, natural))
 
 
-def _spare(strips: Sequence[Strip], room: float) -> float:
-    return room - sum(x.least for x in strips) - 2 * PADDING * (len(strips) - 1)
+def _needed(strips: Sequence[_Strip]) -> float:
+    return sum(x.least + _PADDING for x in strips)
 
 
-def _block(strips: Sequence[Strip], room: float) -> Block:
-    """What is spare goes first to the strips that need little more, and is then shared by the long ones."""
-    widths, spare = [x.least for x in strips], _spare(strips, room)
-    wanting = sorted((k for k, x in enumerate(strips) if x.natural > x.least), key=lambda k: strips[k].natural)
-    for done, k in enumerate(wanting):
-        share = spare * math.sqrt(strips[k].natural) / sum(math.sqrt(strips[j].natural) for j in wanting[done:])
-        widths[k] = min(strips[k].natural, widths[k] + share)
-        spare -= widths[k] - strips[k].least
-    return Block(strips, widths)
+def key_count(columns: Sequence[Column]) -> int:
+    """Count the fewest leading columns that tell the rows apart."""
+    rows = list(zip(*([cell.text for cell in x.cells] for x in columns), strict=True))
+    return next((k for k in range(1, len(columns)) if len({row[:k] for row in rows}) == len(rows)), 1)
 
 
-def fit(columns: Sequence[Column], keys: int, room: float) -> list[Block]:
-    """Columns that would not fit go below, behind the first `keys` columns again. A group stays whole if it can."""
-    strips = [Strip(_source(x.title), list(map(_source, [x.header, *x.cells])), x.numeric) for x in columns]
-    while keys and any(_spare([*strips[:keys], x], room) < 0 for x in strips[keys:]):
-        keys -= 1
-    front = strips[:keys]
-    blocks = [front]
-    for _, members in groupby(strips[keys:], lambda x: x.title or id(x)):
-        group = list(members)
-        for part in [group] if _spare(front + group, room) >= 0 else [[x] for x in group]:
-            if len(blocks[-1]) > keys and _spare(blocks[-1] + part, room) < 0:
-                blocks.append(front)
-            blocks[-1] = blocks[-1] + part
-    return [_block(x, room) for x in blocks]
+def _blocks(columns: Sequence[Column], room: float) -> list[list[_Strip]]:
+    """Columns that would not fit go below, behind the leading ones again. A group stays whole if it can."""
+    strips = list(map(_strip, columns))
+    front, kept_free = strips[: key_count(columns)], max(room / 3, *(_needed([x]) for x in strips))
+    while (left := room - _needed(front)) < kept_free:
+        front.pop()
+    groups = groupby(strips[len(front) :], lambda x: x.column.title.text or id(x))
+    parts = [part for _, group in groups for part in lines.packed(group, lambda x: _needed([x]), left)]
+    return [[*front, *chain(*block)] for block in lines.packed(parts, _needed, left)] or [front]
 
 
-def pages(blocks: Sequence[Block], height: float) -> list[list[tuple[Block, list[int]]]]:
-    """A float cannot break, so a long table goes on in another. Each holds some rows of some blocks."""
-    parts = []
-    for block in blocks:
-        heights = block.heights
-        for rows in lines.packed(range(1, len(heights)), heights.__getitem__, height - heights[0]) or [[]]:
-            parts.append((block, rows, sum(heights[k] for k in (0, *rows))))
-    return [[part[:2] for part in page] for page in lines.packed(parts, lambda part: part[2], height)]
+def _widths(strips: Sequence[_Strip], room: float) -> list[float]:
+    """If the strips are too wide, each gives up the same share of what it can spare."""
+    slack = sum(x.natural - x.least for x in strips)
+    share = max(0, _needed(strips) + slack - room) / (slack or 1)
+    return [x.natural - share * (x.natural - x.least) for x in strips]
+
+
+def _cell(cell: Cell, room: float) -> Piece:
+    """A cell that is too wide becomes a paragraph. A fraction or a matrix makes its line higher."""
+    source, count = latex(cell.parts), 1
+    if (natural := width(source)) > room:
+        source = rf"\parbox[t]{{{room:.1f}pt}}{{\raggedright {latex(cell.parts, room)}\strut}}"
+        count = math.ceil(_RAGGED * natural / room)
+    return Piece(source, _LINE * (count + 1.3 * min(count, source.count(r"\frac")) + source.count(r"\\")))
+
+
+def _row(cells: Sequence[Piece]) -> Piece:
+    source, height = " & ".join(x.source for x in cells) + r" \\", max(x.height for x in cells)
+    return Piece(rf"{source} \addlinespace[3pt]", height + 3) if height > _LINE else Piece(source, height)
+
+
+def _titles(columns: Sequence[Column], widths: Sequence[float]) -> Iterator[Piece]:
+    """Yield the row of the groups' titles, and the rules under it, if there are any groups."""
+    titles, rules = [], []
+    for title, members in groupby(range(len(columns)), lambda k: columns[k].title):
+        span = list(members)
+        source, height = _cell(title, sum(widths[k] + _PADDING for k in span) - _PADDING)
+        titles.append(Piece(rf"\multicolumn{{{len(span)}}}{{c}}{{{source}}}", height))
+        if source:
+            rules.append(rf"\cmidrule(lr){{{span[0] + 1}-{span[-1] + 1}}}")
+    if rules:
+        yield from (_row(titles), Piece(" ".join(rules), 0))
+
+
+def tabulars(columns: Sequence[Column], room: float, height: float) -> Iterator[Piece]:
+    """Set a table as one or more tabulars, none wider than `room` or higher than `height`."""
+    for strips in _blocks(columns, room):
+        own, widths = [x.column for x in strips], _widths(strips, room)
+        header, *rows = (
+            _row(list(map(_cell, cells, widths))) for cells in zip(*([x.header, *x.cells] for x in own), strict=True)
+        )
+        opening = rf"\begin{{tabular}}{{{''.join('r' if x.numeric else 'l' for x in own)}}} \toprule"
+        head = [Piece(opening, _RULES), *_titles(own, widths), header, Piece(r"\midrule", 0)]
+        for body in lines.packed(rows, lambda x: x.height, height - sum(x.height for x in head)) or [[]]:
+            sources, heights = zip(*head, *body, strict=True)
+            yield Piece("\n".join([*sources, r"\bottomrule", r"\end{tabular}"]), sum(heights))

@@ -5,9 +5,10 @@ from typing import Any
 import pandas as pd
 import sympy as sp
 
-from reports.cells import Cell, is_missing
+from reports.cells import is_missing
 from reports.escaping import csv_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
+from reports.markup import markdown
 from theory.models import values
 from theory.plumbing.results import json_text
 from theory.printing import printers
@@ -17,20 +18,12 @@ SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 
 
 def to_markdown(frame: pd.DataFrame, style: Style = PLAIN) -> str:
-    def text(cell: Cell, numeric: bool) -> str:
-        return (
-            f"${' '.join(cell.math)}$".replace("|", r"\vert ")
-            if cell.math and not numeric
-            else markdown_text(cell.text)
-        )
-
-    every = style.columns(frame)
-    rows = [
-        [markdown_text(x.name) for x in every],
-        ["---:" if x.numeric else "---" for x in every],
-        *([text(x.cells[k], x.numeric) for x in every] for k in range(len(frame))),
+    columns = [
+        [markdown_text(x.name), "---:" if x.numeric else "---"]
+        + [markdown([cell.text] if x.numeric else cell.parts) for cell in x.cells]
+        for x in style.columns(frame)
     ]
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return "".join(f"| {' | '.join(row)} |\n" for row in zip(*columns, strict=True))
 
 
 def _plain(value: Any) -> Any:
@@ -52,9 +45,9 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 def render(
     frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """The caption is LaTeX. A frame's attrs "for_print" and "as_markdown" may lay it out, as functions of a style."""
+    """The caption is LaTeX. A frame's attrs "for_print" and "as_markdown" are functions that lay it out."""
     if values.choice("format", kind, SUFFIXES) == "latex":
-        frame = frame.attrs["for_print"](style) if "for_print" in frame.attrs else frame
+        frame = frame.attrs["for_print"]() if "for_print" in frame.attrs else frame
         return with_packages(floats(frame, caption, label, style))
     if kind == "markdown":
         return frame.attrs["as_markdown"](style) if "as_markdown" in frame.attrs else to_markdown(frame, style)

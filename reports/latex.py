@@ -1,6 +1,5 @@
 """These tables can be \\input as they are. Their first comment names the packages that they need."""
 
-import math
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -10,13 +9,14 @@ import pandas as pd
 from reports import cells, fitting, prose
 from reports.cells import DIGITS, MAX_DIGITS, Column
 from reports.escaping import latex_label, latex_source, latex_text
-from reports.fitting import LINE, PADDING, SIZE, Block
 from theory.models import values
 from theory.models.errors import BadInput
+from theory.printing import lines
 
 _UNITS = {"pt": 1, "bp": 72.27 / 72, "pc": 12, "in": 72.27, "cm": 72.27 / 2.54, "mm": 72.27 / 25.4}
 # In points: the article class's text in one column and in two, and a height that leaves room for a caption.
 _TEXT, _WIDE_TEXT, _HEIGHT = 345, 469, 520
+_PER_LETTER = 60  # square points that a letter of a caption takes
 _WAITING = 12  # floats, after which LaTeX is made to place them: it can hold only a few dozen
 _CONTINUED = r"\addtocounter{table}{-1}\caption[]{(continued)}"
 _NARROWEST, _WIDEST = 144, 2000
@@ -63,12 +63,6 @@ class Style:
     def points(self) -> float:
         return _points(self.width) if self.width is not None else _WIDE_TEXT if self.wide else _TEXT
 
-    def length(self, points: float) -> str:
-        """Without a given width, wrapped columns follow that of the page."""
-        if self.width is None:
-            return rf"{math.floor(1000 * points / self.points) / 1000}\linewidth"
-        return f"{math.floor(10 * points) / 10}pt"
-
     def caption(self, caption: str | None) -> str | None:
         """Return the user's caption as LaTeX."""
         if caption is not None and not isinstance(caption, str):
@@ -82,66 +76,24 @@ class Style:
 PLAIN = Style()
 
 
-def _titles(block: Block, style: Style) -> list[str]:
-    """Return the line of the groups' titles, and the rules under it."""
-    titles, rules, at = [], [], 1
-    for title, span, room in block.spans():
-        last = at + span - 1
-        left, right = "@{}" if at == 1 else "", "@{}" if last == len(block.strips) else ""
-        if fitting.width(title) > room:
-            kind, title = f"p{{{style.length(room)}}}", rf"\centering {fitting.wrapped(title, room)}"
-        else:
-            kind = "c"
-        titles.append(rf"\multicolumn{{{span}}}{{{left}{kind}{right}}}{{{title}}}")
-        if title:
-            rules.append(rf"\cmidrule({'' if left else 'l'}{'' if right else 'r'}){{{at}-{last}}}")
-        at += span
-    return [" & ".join(titles) + r" \\", " ".join(rules)] if rules else []
-
-
-def _tabular(block: Block, rows: list[int], style: Style) -> list[str]:
-    """Set a block's header, which is its row 0, and these of its rows."""
-    kinds, columns, end = "", [], ""
-    for strip, room in zip(block.strips, block.widths, strict=True):
-        entries = [strip.entries[k] for k in (0, *rows)]
-        if room < strip.natural:
-            side = r"\raggedleft" if strip.numeric else r"\raggedright"
-            columns.append([f"{side} {fitting.wrapped(x, room)}" for x in entries])
-            kinds, end = f"{kinds}p{{{style.length(room)}}}", r" \tabularnewline"  # `side` redefines \\
-        else:
-            columns.append(entries)
-            kinds, end = kinds + ("r" if strip.numeric else "l"), r" \\"
-    header, *body = (" & ".join(row) + end for row in zip(*columns, strict=True))
-    space = rf" \addlinespace[{fitting.ROW_SPACE}pt]" if block.is_tall else ""
-    return [
-        rf"\begin{{tabular}}{{@{{}}{kinds}@{{}}}}",
-        r"\toprule",
-        *_titles(block, style),
-        header,
-        r"\midrule",
-        f"{space}\n".join(body),
-        r"\bottomrule",
-        r"\end{tabular}",
-    ]
-
-
 def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: Style) -> str:
-    """Set a table, without the comment that names its packages. The caption is LaTeX."""
+    """Set a table, without the comment that names its packages. The caption is LaTeX.
+
+    A float cannot break, so a long table goes on in further ones.
+    """
     name, place = ("table*", "tp") if style.wide else ("table", "htbp")
     mark = "" if label is None or str(label) == "" else rf"\label{{{latex_label(label)}}}"
-    blocks, lines = fitting.fit(style.columns(frame), cells.key_count(frame), style.points), []
-    caption_height = 12 * math.ceil(5 * len(caption or "") / style.points)
-    for number, page in enumerate(fitting.pages(blocks, max(_HEIGHT - caption_height, _HEIGHT / 2))):
+    height = max(_HEIGHT - _PER_LETTER * len(caption or "") / style.points, _HEIGHT / 2)
+    tabulars, found = fitting.tabulars(style.columns(frame), style.points, height), []
+    for number, page in enumerate(lines.packed(tabulars, lambda x: x.height, height)):
         if number and number % _WAITING == 0:
-            lines.append(r"\clearpage")
-        lines += [rf"\begin{{{name}}}[{place}]", r"\centering"]
+            found.append(r"\clearpage")
+        found += [rf"\begin{{{name}}}[{place}]", r"\centering"]
         if caption or mark:
-            lines.append(_CONTINUED if number else rf"\caption{{{caption or ''}}}{mark}")
-        # Not \footnotesize, which grows with the document's type, and the table with it.
-        lines.append(rf"\smallskip\fontsize{{{SIZE}}}{{{LINE}}}\selectfont\setlength{{\tabcolsep}}{{{PADDING}pt}}")
-        lines.append("\n\\par\\medskip\n".join("\n".join(_tabular(*part, style)) for part in page))
-        lines.append(rf"\end{{{name}}}")
-    return "\n".join(lines) + "\n"
+            found.append(_CONTINUED if number else rf"\caption{{{caption or ''}}}{mark}")
+        body = "\n\\par\\medskip\n".join(x.source for x in page)
+        found += [rf"\smallskip{fitting.TYPE}", body, rf"\end{{{name}}}"]
+    return "\n".join(found) + "\n"
 
 
 def with_packages(source: str) -> str:

@@ -1,136 +1,123 @@
-"""This module writes pieces of HTML that need no network and no script.
+"""A text is a list of parts: words, formulas and code. This module writes any text as LaTeX, Markdown or HTML.
 
-Mathematics becomes MathML, and all else is escaped.
+A part that is a plain string is escaped in every format, so users' words stay words. The HTML needs no script.
 """
 
-import base64
-import html
+import math
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
-from difflib import SequenceMatcher
 from functools import cache
+from html import unescape
+from pathlib import Path
+from typing import TypeAlias
 from xml.etree import ElementTree
 
 import jinja2
-import sympy as sp
 from latex2mathml.converter import convert_to_element
 from markupsafe import Markup, escape
 
-from reports import prose
-from reports.cells import Cell, formula_cell
+from reports.escaping import latex_text, markdown_text
 from theory.plumbing.text import printable
 from theory.printing import lines
-from theory.printing.formula import Formula
 
-_SHORTER = {r"\stackrel{<}{\sim}": r"\lesssim ", r"\stackrel{>}{\sim}": r"\gtrsim ", r"\mathop": "", "{,}": r"\text{,}"}
-_BREAK = Markup("<wbr>")  # a browser breaks no line inside a formula
-_UNBROKEN = Markup('<span class="unbroken">{}{}</span>')  # but does so between a formula and its comma
+Text: TypeAlias = list[str]
 
-
-def text(value: object) -> Markup:
-    return escape(printable(value))
+_SCALE = 0.87  # of widths at 10 pt: Computer Modern is drawn wider at 8 pt
+_LONGEST_WORD = 200  # points. TeX may break a longer one anywhere
 
 
-def words(part: prose.Part) -> Markup:
-    return Markup("<code>{}</code>").format(text(part.text)) if part.is_code else text(part.text)
+class Math(str):
+    """This part is a formula, as LaTeX that we wrote."""
 
 
-def page(template: str, filters: Mapping[str, Callable[..., object]], **content: object) -> str:
-    """Fill in one of our templates. Whatever is not `Markup` is escaped."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("reports", "."),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        finalize=lambda x: x if isinstance(x, Markup) else printable(x),
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= filters
-    return templates.get_template(template).render(content)
+class Code(str):
+    """This part is set in typewriter type."""
 
 
-def picture(svg: bytes) -> str:
-    return f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+class Source(str):
+    """This part is LaTeX of the user's own, for LaTeX output only."""
+
+
+def width(source: str) -> float:
+    """Estimate how many points wide some LaTeX is in the 8 pt type of a table."""
+    return _SCALE * lines.width(source, is_math=False)
+
+
+def _displayed(formula: str) -> str:
+    """A fraction in the style of running text would be too small."""
+    return rf"\displaystyle {formula}" if r"\frac" in formula else formula
+
+
+def _latex_word(word: str, room: float) -> str:
+    source = latex_text(word)
+    return source if width(source) <= min(room, _LONGEST_WORD) else latex_text(word, between=r"\allowbreak{}")
+
+
+def _latex(part: str, room: float) -> str:
+    if isinstance(part, Source):
+        return part
+    if isinstance(part, Math):
+        breakable = r"\allowbreak ".join(lines.pieces(part, room / _SCALE))
+        return f"${_displayed(breakable)}$"
+    source = " ".join(_latex_word(word, room) for word in part.split(" "))
+    return rf"\texttt{{{source}}}" if isinstance(part, Code) else source
+
+
+def latex(text: Text, room: float = math.inf) -> str:
+    """Write a text so that TeX can break it into lines of `room` points."""
+    return "".join(_latex(part, room) for part in text)
+
+
+def _markdown(part: str) -> str:
+    if isinstance(part, Math):  # a bar would end a table's cell, and two backslashes would be read as one
+        return "$" + part.replace("|", r"\vert ").replace(r"\\", r"\cr ").strip() + "$"
+    return f"`{part}`" if isinstance(part, Code) else markdown_text(part)
+
+
+def markdown(text: Text) -> str:
+    return "".join(map(_markdown, text))
 
 
 @cache
-def mathml(latex: str) -> Markup:
-    for long, short in _SHORTER.items():
-        latex = latex.replace(long, short)
-    latex = re.sub(r"\\mathrm\{([A-Za-z]{2,})\}", r"\\text{\1}", latex)
-    latex = re.sub(r"\\[bB]igg?[lr]?(?=\\)", "", latex)  # the library would print the next command's name
-    root = convert_to_element(latex)
+def mathml(formula: str) -> Markup:
+    formula = re.sub(r"\\mathrm\{([A-Za-z]{2,})\}", r"\\text{\1}", formula)
+    root = convert_to_element(re.sub(r"\\[bB]igg?[lr]?(?=\\)|\\mathop", "", formula))  # it would print these names
     # The library leaves entities in its text, and its own way to a string would unescape users' text with them.
     for element in root.iter():
-        element.text = element.text and html.unescape(element.text)
+        element.text = element.text and unescape(element.text)
         if element.tag == "mi" and element.text == "~":  # the library takes \sim for a letter
             element.tag, element.text = "mo", "∼"
-        if element.tag == "mo" and element.text in ("/", "‖", "|", "·", "⋅"):
-            element.attrib |= {"lspace": "0", "rspace": "0"} | (
-                {} if "fence" in element.attrib else {"stretchy": "false"}
-            )
+        if element.tag == "mo" and element.text in ("/", "‖", "|", "·"):  # a letter is neither padded nor stretched
+            element.tag = "mi"
     root.attrib = {}
     return Markup(ElementTree.tostring(root, "unicode", short_empty_elements=False))
 
 
-def _pieces(latex: str) -> list[str]:
-    """An empty group before a sign keeps the space on both its sides."""
-    first, *rest = lines.terms(latex, brackets=False)
-    return [first, *("{}" + x for x in rest)]
+def _html(part: str) -> Markup:
+    if isinstance(part, Math):  # a browser breaks no line inside a formula, and a sign needs a group before it
+        first, *rest = lines.terms(part, brackets=False)
+        return Markup("<wbr>").join(mathml(_displayed(x)) for x in (first, *("{}" + x for x in rest)))
+    words = escape(printable(part))
+    return Markup("<code>{}</code>").format(words) if isinstance(part, Code) else words
 
 
-def _atoms(sentence: str) -> list[Markup]:
-    """Split a sentence into its words and the pieces of its formulas."""
-    found: list[Markup] = []
-    for part in prose.parts(sentence):
-        if part.latex:
-            *first, last = map(mathml, _pieces(part.latex))
-            found += [*(x + _BREAK for x in first), last]
-        elif found and found[-1].endswith("</math>") and part.text.startswith(tuple(",.;:")):
-            found[-1] = _UNBROKEN.format(found[-1], part.text[0])
-            found.append(text(part.text[1:]))
-        else:
-            found.append(words(part))
-    return found
+def html(text: Text) -> Markup:
+    return Markup().join(map(_html, text))
 
 
-def typeset(sentence: str) -> Markup:
-    """Typeset a sentence of ours."""
-    return Markup().join(_atoms(sentence))
+def filled(template: str, **content: object) -> str:
+    """Fill in one of our templates. A list that it prints is a text, and any other value is words."""
+    write = {".tex": latex, ".md": markdown, ".html": html}[Path(template).suffix]
 
+    def printed(value: object) -> Markup:
+        return value if isinstance(value, Markup) else Markup(write(value if isinstance(value, list) else [str(value)]))  # type: ignore[operator]
 
-def compared(printed: str, corrected: str) -> tuple[Markup, Markup]:
-    """Typeset two sentences of ours, and mark the mathematics in which they differ."""
-    sides = _atoms(printed), _atoms(corrected)
-
-    def bare(atom: Markup) -> str:
-        return atom.striptags().strip(" +−=,.;:")
-
-    before, after = ([*map(bare, side)] for side in sides)
-    same = SequenceMatcher(None, before, after, autojunk=False).get_matching_blocks()
-
-    def marked(atoms: list[Markup], kept: Collection[int]) -> Markup:
-        mark = Markup("<mark>{}</mark>").format
-        return Markup().join(mark(x) if k not in kept and "<math" in x else x for k, x in enumerate(atoms))
-
-    first, second = (marked(sides[k], {x[k] + j for x in same for j in range(x.size)}) for k in (0, 1))
-    return first, second
-
-
-def _formula(pieces: Iterable[str]) -> Markup:
-    return _BREAK.join(mathml(rf"\displaystyle {{}}{x}" if k else rf"\displaystyle {x}") for k, x in enumerate(pieces))
-
-
-def formula(latex: str) -> Markup:
-    return _formula(lines.terms(latex, brackets=False))
-
-
-def cell(content: Cell, numeric: bool = False) -> Markup:
-    return _formula(content.math) if content.math and not numeric else text(content.text)
-
-
-def reading(parts: Iterable[str | sp.Basic | Formula]) -> Markup:
-    """Typeset words and formulas, such as a user's claim as it was read."""
-    return Markup().join(
-        text(prose.with_raised_powers(x)) if isinstance(x, str) else _formula(formula_cell(x).math) for x in parts
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("reports"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=printed,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
     )
+    return templates.get_template(template).render(content)

@@ -59,7 +59,7 @@ def _table_of_models(models: Mapping[str, Predictor], task: AnyTask, grid: Grid,
             {"model": name} | dict.fromkeys(axes, np.nan) | row | at for row in table.to_dict("records") for at in along
         ]
     data = labelled(rows, list(axes))
-    data.attrs |= {"keys": 1 + len(axes), "bounds": table.attrs["bounds"], "notes": notes}
+    data.attrs |= {"keys": ["model", *axes], "bounds": table.attrs["bounds"], "notes": notes}
     return data
 
 
@@ -182,7 +182,7 @@ def plot_loss(
             data = _table_of_models(by_name(model), task, grid, **options)
         else:
             data = losses.loss_table(model, task, grid, **options)  # type: ignore[arg-type]
-        *others, x = data.columns[: data.attrs["keys"]]
+        *others, x = data.attrs["keys"]
         keys = [line for line in ax.lines if isinstance(line, _Key)]
         start, calls = max((key.place + 1 for key in keys), default=0), {key.call for key in keys}
         call = "" if is_several(model) else literal(getattr(model, "__name__", model))

@@ -7,7 +7,7 @@ with amsmath and amssymb whatever was typed.
 import re
 from collections import deque
 
-from reports.escaping import math_character
+from reports.escaping import latex_text
 from theory.printing import lines
 
 _SYMBOLS = """
@@ -25,8 +25,8 @@ _OF_ONE = """
     mathbf mathrm mathit mathsf mathtt mathfrak mathbb mathcal boldsymbol operatorname mathop
 """
 _DELIMITERS = {*"()[]|/", *(f"\\{x}" for x in _BRACKETS.split())}
-_ARGUMENTS = {f"\\{x}": 0 for x in _SYMBOLS.split()} | {f"\\{x}": 1 for x in _OF_ONE.split()}
-_ARGUMENTS |= dict.fromkeys(_DELIMITERS, 0) | dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
+_ARGUMENTS = {f"\\{x}": 0 for x in (_SYMBOLS + _BRACKETS).split()} | {f"\\{x}": 1 for x in _OF_ONE.split()}
+_ARGUMENTS |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SAME_AS = {r"\bm": r"\boldsymbol", r"\dfrac": r"\frac", r"\tfrac": r"\frac", r"\stackrel": r"\overset"}
 _SAME_AS |= {r"\left": r"\bigl", r"\right": r"\bigr", r"\middle": r"\big", "~": r"\;", "\\ ": r"\;"}
 _LAYOUT = r"\\(?:label|tag)\s*\{[^{}]*\}|\\(?:nonumber|notag|(?:no)?limits|(?:display|text)style)(?![A-Za-z])"
@@ -76,7 +76,7 @@ def _atom(token: str, tokens: deque[str], depth: int) -> str:
         _require(depth < _DEEPEST)
         end = token.replace("begin", "end")
         return f"{token}{{}}{_until(end, tokens, depth + 1)}{end}"
-    _require(re.fullmatch(r"[A-Za-z0-9+\-=<>*.,:;!]", token))
+    _require(re.fullmatch(r"[A-Za-z0-9+\-=<>*.,:;!()\[\]|/]", token))
     return token
 
 
@@ -100,7 +100,7 @@ def _until(end: str, tokens: deque[str], depth: int) -> str:
 def standard(source: str) -> str | None:
     """Return a formula that is safe to typeset and fits on a page, or None if it has to be shown as text."""
     found = (x["kept"] for x in _TOKEN.finditer(source) if x["kept"])
-    tokens = deque(_SAME_AS.get(x, x) if x[0].isascii() else math_character(x).strip() for x in found)
+    tokens = deque(_SAME_AS.get(x, x) if x[0].isascii() else latex_text(x).strip("$") for x in found)
     tokens.append("the end")
     try:
         formula = _until("the end", tokens, 0)

@@ -9,7 +9,6 @@ import pandas as pd
 import sympy as sp
 
 from montecarlo import tune
-from reports.cells import labelled
 from reports.experiments import table as findings
 from reports.losses import attempted, exact, loss_table
 from reports.optimal import MAX_POINTS, optimal_table
@@ -144,9 +143,7 @@ def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
                 "stderr": found.stderr,
             }
             rows.append(setting | risks | {"median": found.median, "reliable": found.reliable})
-    frame = labelled(rows, ["n"])
-    frame.attrs["keys"] = 2
-    return frame
+    return pd.DataFrame(rows)
 
 
 TABLES = {

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from reports.cells import FIELDS
 from reports.experiments import kept
 from reports.experiments.cui import TABLE_1, TABLE_2
 from reports.experiments.table import judge
@@ -23,10 +24,6 @@ from theory.plumbing.results import Result
 
 _STACK = ["noise_std", "layers", "width", "heads"]
 _MEASURES = ["loss", "stderr", "median", "diverged"]
-_HEADERS = {"noise_std": r"\sigma", "local_std": r"\sigma_x"} | {
-    name: rf"\mbox{{{name.replace('_', ' ')}}}"
-    for name in ("largest_share", "descent_steps", "isotropic_loss", "own_weight")
-}
 
 
 def _over(x: str, *by: str, y: str = "loss") -> Callable[[pd.DataFrame], Plot]:
@@ -75,8 +72,7 @@ def _data(result: Result) -> pd.DataFrame:
 
 def table(result: Result) -> pd.DataFrame:
     frame = _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
-    frame.attrs["keys"] = min(k for k, name in enumerate(frame) if name in ("a", "loss", "largest_share"))
-    frame.attrs["math"] = _HEADERS
+    frame.attrs["math"] = FIELDS
     return frame
 
 
@@ -87,7 +83,7 @@ def figure(result: Result) -> Plot:
 def budget(result: Result) -> str:
     seeds = len({row["seed"] for row in result.rows if "seed" in row})
     runs = f"{result.settings['steps']:,} steps" + (f", {seeds} seeds" if seeds > 1 else "")
-    return f"{runs}, {result.seconds:,.0f} s on {' and '.join(result.hardware)}"
+    return f"{runs}, {result.seconds:,.0f} seconds on {' and '.join(result.hardware)}"
 
 
 def caption(result: Result) -> str:
@@ -98,7 +94,7 @@ def caption(result: Result) -> str:
         elif x.variants:
             said.append(f"Further evidence, and no verdict: {x.finding.paper}, {x.finding.statement}")
     opening = " ".join(said) or "These runs decide none of the papers' findings."
-    return f"{opening} Ours: {budget(result)}, by {result.command}"
+    return f"{opening} Ours: {budget(result)}, by `{result.command}`"
 
 
 def best() -> dict[str, Result]:

@@ -1,23 +1,79 @@
-"""This module writes the table of verdicts, by paper: for our suite and for a user's file alike."""
+"""This module words each judged claim once, for our suite and a user's file alike, and writes the table of verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import pandas as pd
 
-from checks.claim import Paper
+from checks.claim import Claim, Paper
 from checks.results import Checked, Judged, all_results, counts
-from checks.verdicts import REFUTED
-from checks.words import Reading, sentence
-from reports import formats, prose
+from checks.verdicts import REFUTED, Outcome
+from checks.words import Reading
+from reports import formats, markup
 from reports.cells import Cell, formula_cell
 from reports.escaping import latex_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
+from reports.markup import Text
+from reports.prose import typeset, with_raised_powers
 from theory.models import values
 
-_THREE_COLUMNS = 320  # points, from which the verdict has a column of its own
+
+@dataclass(frozen=True)
+class Entry:
+    """An entry is what every format says of one claim."""
+
+    checked: Checked
+    claim: Claim
+    outcome: Outcome
+    statement: Text
+    note: Text
+    correction: Text  # with its scope, if one is known
+
+    @property
+    def is_refuted(self) -> bool:
+        return self.outcome.verdict == REFUTED
+
+    @property
+    def evidence(self) -> Text:
+        return _read(self.checked.finding)
 
 
-def _row(each: Checked) -> dict[str, str]:
+@dataclass(frozen=True)
+class Section:
+    paper: Paper
+    entries: list[Entry]
+    counts: str
+
+    @property
+    def about(self) -> str:
+        return f"{self.paper.version} {self.counts}.".strip()
+
+
+def _read(reading: Reading) -> Text:
+    """Typeset the judge's words and formulas."""
+    return [with_raised_powers(x) if isinstance(x, str) else formula_cell(x).parts[0] for x in reading]
+
+
+def _entry(checked: Checked, results: Sequence[Checked]) -> Entry:
+    """Our correction is shown only if this run confirmed it. A user's is derived, and their own sentences stay text."""
+    claim, outcome = checked.claim, checked.outcome
+    if claim.wording is None:
+        right = next((x for x in results if x.claim.id == f"{claim.id}/corrected" and x.outcome), None)
+        said = (
+            f"{right.with_note} This is {right.outcome.label}, for: {with_raised_powers(right.scope)}." if right else ""
+        )
+        return Entry(checked, claim, outcome, typeset(claim.statement), typeset(claim.note), typeset(said))
+    read, derived = _read(outcome.reading), outcome.correction
+    statement = [claim.wording, " (", *read, ")."] if claim.wording else [*read, "."]
+    correction = _read((*derived.reading, f". Scope: {derived.scope}." if derived.scope else ".")) if derived else []
+    return Entry(checked, claim, outcome, statement, [claim.note], correction)
+
+
+def sections(judged: Judged) -> list[Section]:
+    return [Section(paper, [_entry(x, results) for x in results], counts(results)) for paper, results in judged]
+
+
+def _record(paper: Paper, each: Checked) -> dict[str, str]:
     claim, outcome = each.claim, each.outcome
     return {
         "id": claim.id,
@@ -29,103 +85,18 @@ def _row(each: Checked) -> dict[str, str]:
         "deciding figure": each.headline,
         "hint": outcome.hint,
         "correction": outcome.correction.summary if outcome.correction else "",
+        "paper": paper.name,
     }
 
 
-def frame(judged: Judged) -> pd.DataFrame:
-    return pd.DataFrame([_row(each) | {"paper": paper.name} for paper, results in judged for each in results])
+def for_print(rows: Iterable[tuple[str, Text]]) -> pd.DataFrame:
+    """Lay out each verdict beside its text. All long text shares one column, as several would be too narrow."""
+    return pd.DataFrame([(verdict, Cell("", text)) for verdict, text in rows], columns=["verdict", "claim"])
 
 
-def _compact(results: Sequence[Checked]) -> pd.DataFrame:
-    """Put the verdicts into four columns, for Markdown."""
-    return pd.DataFrame(
-        {
-            "id": each.claim.id,
-            "claim": ": ".join(filter(None, [each.claim.source, each.with_note])),
-            "verdict": each.outcome.label,
-            "evidence": sentence(each.finding),
-        }
-        for each in results
-    )
-
-
-def typeset(reading: Reading) -> str:
-    """Write words and formulas as LaTeX. A fraction in the style of running text would be too small in a table."""
-    parts = (
-        latex_text(prose.with_raised_powers(x))
-        if isinstance(x, str)
-        else rf"$\displaystyle {' '.join(formula_cell(x).math)}$"
-        for x in reading
-    )
-    return "".join(parts)
-
-
-def _statement(each: Checked) -> str:
-    """Write a claim as LaTeX. A user's own sentences stay text."""
-    claim, read = each.claim, typeset(each.outcome.reading)
-    if claim.wording is None:
-        return prose.to_latex(each.with_note)
-    said = f"{latex_text(claim.wording)} ({read})" if claim.wording else read
-    return f"{said}. {latex_text(claim.note)}"
-
-
-def for_print(rows: Sequence[tuple[str, str, str]], header: str, style: Style) -> pd.DataFrame:
-    """Lay out each id, its LaTeX and its verdict. All long text shares one column, as several would be too narrow."""
-    cells = [(name, Cell("", source=source), verdict) for name, source, verdict in rows]
-    if style.points < _THREE_COLUMNS:
-        return pd.DataFrame([{"id and verdict": f"{name}: {verdict}", header: text} for name, text, verdict in cells])
-    return pd.DataFrame(cells, columns=["id", header, "verdict"])
-
-
-def _printed(each: Checked) -> tuple[str, str, str]:
-    said = ": ".join(filter(None, [latex_text(each.claim.source), _statement(each).strip()]))
-    return each.claim.id, f"{said} {typeset(each.finding)}", each.outcome.label
-
-
-def total(judged: Judged) -> str:
-    return f"{counts(all_results(judged))}."
-
-
-def _ours(text: str) -> str:
-    """Typeset a sentence of ours for Markdown."""
-    return "".join(
-        f"${x.latex.strip()}$" if x.latex else f"`{x.text}`" if x.is_code else markdown_text(x.text)
-        for x in prose.parts(prose.with_raised_powers(text))
-    )
-
-
-def _correction(paper: Paper, each: Checked, right: Checked | None) -> str:
-    claim = each.claim
-    lines = [f"### {markdown_text(paper.name)}, {claim.source}", f"**Printed.** {_ours(claim.statement)}"]
-    if right is not None and right.outcome:
-        lines.append(f"**Corrected.** {_ours(right.with_note)}")
-        lines[-1] += f" This is {right.outcome.label}, for: {_ours(right.scope)}."
-    lines.append(f"{_ours(claim.note)} `{claim.id}` is {each.outcome.label}. {_ours(sentence(each.finding))}")
-    return "\n\n".join(lines)
-
-
-def _findings(judged: Judged) -> list[str]:
-    """Give each correction of a paper a section, and each other claim a line."""
-    corrections, others = ["## Corrections"], ["## The other claims"]
-    for paper, results in judged:
-        rest = {each.claim.id: each for each in results}
-        for each in (each for each in results if each.outcome.verdict == REFUTED):
-            corrections.append(
-                _correction(paper, rest.pop(each.claim.id), rest.pop(f"{each.claim.id}/corrected", None))
-            )
-        lines = (
-            f"- `{name}`, {x.claim.source}: {_ours(x.claim.statement)} *{x.outcome.label}*" for name, x in rest.items()
-        )
-        others += [_heading(paper, results), "\n".join(lines)]
-    return [f"{part}\n" for part in (*corrections, *others)]
-
-
-def _about(paper: Paper, results: Sequence[Checked]) -> str:
-    return f"{paper.version} {counts(results)}.".strip()
-
-
-def _heading(paper: Paper, results: Sequence[Checked]) -> str:
-    return f"### {markdown_text(paper.citation)}\n\n{markdown_text(_about(paper, results))}"
+def _printed(x: Entry) -> tuple[str, Text]:
+    name = ", ".join(filter(None, [x.claim.id, x.claim.source]))
+    return x.outcome.label, [f"{name}: ", *x.statement, " ", *x.note, " ", *x.evidence]
 
 
 def render(
@@ -133,17 +104,17 @@ def render(
 ) -> str:
     """Write a table for each paper, and the counts. In Markdown our own suite is prose. The caption is LaTeX."""
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
-        return formats.render(frame(judged), kind)
-    if kind == "markdown":
-        if all(each.claim.wording is None for each in all_results(judged)):
-            parts = _findings(judged)
+        return formats.render(pd.DataFrame(_record(paper, x) for paper, results in judged for x in results), kind)
+    papers, results, parts = sections(judged), all_results(judged), []
+    total = f"In all, {counts(results)}."
+    if kind == "markdown" and all(x.claim.wording is None for x in results):
+        return f"{markup.filled('findings.md', papers=papers)}{total}\n"
+    for k, each in enumerate(papers, 1):
+        table = for_print(map(_printed, each.entries))
+        about = f"{each.paper.citation}. {each.about} {total if 1 < k == len(papers) else ''}".strip()
+        if kind == "markdown":
+            parts.append(f"### {markdown_text(about)}\n\n{formats.to_markdown(table, style)}")
         else:
-            parts = [f"{_heading(*x)}\n\n{formats.to_markdown(_compact(x[1]), style)}" for x in judged]
-        return "\n".join([*parts, f"In all, {total(judged)}\n"])
-    parts = []
-    for k, (paper, results) in enumerate(judged, 1):
-        last = f" In all, {total(judged)}" if 1 < k == len(judged) else ""
-        text = " ".join(filter(None, [caption, latex_text(f"{paper.citation}. {_about(paper, results)}{last}")]))
-        own_label = label if k == 1 or label is None else f"{label}-{k}"
-        parts.append(floats(for_print(list(map(_printed, results)), "claim", style), text, own_label, style))
-    return with_packages("\n".join(parts))
+            own_label = f"{label}-{k}" if label and k > 1 else label
+            parts.append(floats(table, f"{caption or ''} {latex_text(about)}".strip(), own_label, style))
+    return with_packages("\n".join(parts)) if kind == "latex" else "\n".join(parts)

@@ -7,12 +7,12 @@ from itertools import groupby
 
 import pandas as pd
 
-from reports import prose, verdicts
-from reports.escaping import latex_text, markdown_text
+from reports import markup, prose, verdicts
 from reports.experiments import chen, cui, kept
 from reports.experiments.finding import Figures, Finding, Verdict, verdict
 from reports.formats import to_markdown
 from reports.latex import Style
+from reports.markup import Text
 from theory.plumbing.results import Result
 
 FINDINGS = [*cui.FINDINGS, *chen.FINDINGS]
@@ -78,39 +78,35 @@ def judge(results: Iterable[Result]) -> list[Reproduction]:
     return [_judged(finding, by_name) for finding in FINDINGS]
 
 
-def _section(x: Reproduction) -> str:
-    lines = [f"Rule for one seed: {x.finding.rule.wording}", *x.variants]
-    if x.seeds:
-        lines.insert(1, f"At {x.scale}: {x.figures}")
-    said = markdown_text(f"{x.finding.statement} {x.finding.note}".strip())
-    listed = "".join(f"- {markdown_text(line)}\n" for line in lines)
-    return f"### {x.finding.id}: {x.verdict}\n\n{said}\n\n{listed}"
-
-
 def _as_markdown(judged: list[Reproduction], style: Style) -> str:
     """Write a short table for each paper, and then a section of evidence for each finding."""
-    parts = []
+    tables = {}
     for paper, own in groupby(judged, lambda x: x.finding.paper):
-        rows = [(x.finding.id, x.finding.statement, str(x.verdict), x.shown) for x in own]
-        frame = pd.DataFrame(rows, columns=["id", "statement", "verdict", "seeds"])
-        parts.append(f"## Verdicts on {paper}\n\n{to_markdown(frame, style)}")
-    return "\n".join([*parts, "## Evidence\n", *map(_section, judged)])
+        rows = [(x.finding.id, x.finding.statement, x.verdict, x.shown) for x in own]
+        tables[paper] = to_markdown(pd.DataFrame(rows, columns=["id", "statement", "verdict", "seeds"]), style)
+    return markup.filled("experiments.md", tables=tables, judged=judged)
 
 
-def _printed(x: Reproduction) -> tuple[str, str, str]:
-    rule, variants = x.finding.rule.wording, " ".join(x.variants)
-    ours = f" Ours: {x.figures} Seeds run: {x.seeds}, at {x.scale}. Rule: {rule} {variants}" if x.seeds else ""
-    return x.finding.id, prose.to_latex(x.finding.statement) + latex_text(ours), str(x.verdict)
+def _printed(x: Reproduction) -> tuple[str, Text]:
+    ours = f" Ours, at {x.scale}: {x.figures} Rule: {x.finding.rule.wording} {' '.join(x.variants)}" if x.seeds else ""
+    return x.verdict, [f"{x.finding.id}, ", *prose.typeset(x.finding.statement), ours]
 
 
 def experiments() -> pd.DataFrame:
     judged = judge(kept.results().values())
-    rows = [
-        (x.finding.id, x.finding.statement, x.finding.rule.wording, x.figures, x.seeds, x.scale, str(x.verdict))
+    frame = pd.DataFrame(
+        {
+            "id": x.finding.id,
+            "statement": x.finding.statement,
+            "rule": x.finding.rule.wording,
+            "figures": x.figures,
+            "seeds": x.seeds,
+            "scale": x.scale,
+            "verdict": x.verdict.value,
+            "variants": " ".join(x.variants),
+        }
         for x in judged
-    ]
-    frame = pd.DataFrame(rows, columns=["id", "statement", "rule", "figures", "seeds", "scale", "verdict"])
-    frame["variants"] = [" ".join(x.variants) for x in judged]
-    frame.attrs |= {"keys": 1, "as_markdown": lambda style: _as_markdown(judged, style)}
-    frame.attrs["for_print"] = lambda style: verdicts.for_print(list(map(_printed, judged)), "statement", style)
+    )
+    frame.attrs["as_markdown"] = lambda style: _as_markdown(judged, style)
+    frame.attrs["for_print"] = lambda: verdicts.for_print(map(_printed, judged))
     return frame

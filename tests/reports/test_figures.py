@@ -10,7 +10,7 @@ import pytest
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 
-from reports import catalogue, figures, markup, page, plot_error_map, plot_landscape, plot_loss, training
+from reports import catalogue, figures, page, plot_error_map, plot_landscape, plot_loss, training
 from reports.tables import TABLES
 from theory import OLS, BadInput, Ridge, Task, single_head, two_head
 from theory.symbols import D, c, v
@@ -118,4 +118,4 @@ def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
         assert re.findall(rf'id="{row.id}">\s*<span[^>]*>([^<]*)', html) == [row.verdict]
         assert re.findall(r'"verdict [^>]*>([^<]*)', opening.partition(f'href="#{row.id}"')[0])[-1] == row.verdict
     images = re.findall(r'<img [^>]*src="([^"]*)"', html)
-    assert images == [markup.picture(b"<svg/>")] * (len(figures.FIGURES) + len(training.best()))
+    assert images == ["data:image/svg+xml;base64,PHN2Zy8+"] * (len(figures.FIGURES) + len(training.best()))

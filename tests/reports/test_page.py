@@ -8,7 +8,7 @@ from markupsafe import Markup
 
 from checks import suite
 from iclverify.main import main
-from reports import findings, page, prose
+from reports import page, prose, verdicts
 from tests.support import ROOT
 
 
@@ -29,18 +29,22 @@ def test_a_correction_that_holds_only_at_the_tasks_sizes_says_so_on_the_first_sc
 
 def test_our_correction_stands_beside_its_misprint_only_once_it_is_confirmed():
     results = suite.run([x for x in suite.CLAIMS if re.fullmatch("cui/thm4.2/condition(/corrected)?", x.id)], 0)
-    (both,), (alone,) = (findings.summaries(suite.by_paper(x))[0].corrections for x in (results, results[:1]))
-    assert all(re.search("<mark>[^/]*<math>", x) for x in (both.printed, both.corrected))
-    assert [x.striptags() for x in both.brief] == ["vmA1−vnA2", "vmA1−vnA2−I"]
-    assert alone.corrected is None
+    both, alone = (verdicts.sections(suite.by_paper(x))[0].entries[0] for x in (results, results[:1]))
+    assert r"\Vert vmA_{1}-vnA_{2}\Vert ^{2}=O(1/D)" in both.statement
+    assert r"\Vert vmA_{1}-vnA_{2}-I\Vert ^{2}=O(1/D)" in "".join(both.correction)
+    assert "Attention(" not in "".join(both.evidence)
+    assert not alone.correction
 
 
 @pytest.mark.parametrize(
     ("sentence", "latex"),
     [
-        ("For v² > 2, a head has A = I/v.", "For $v^{2} > 2$, a head has $A = I/v$."),
+        ("For v² > 2, a head has A = I/v.", "For $v^{2}>2$, a head has $A=I/v$."),
         ("It is ρ^(d/2+1) in Eq. (5).", r"It is $\rho ^{d/2+1}$ in Eq. (5)."),
         ("It is (0.1, 0.2, 0.3). (We omit σ².)", r"It is (0.1, 0.2, 0.3). (We omit $\sigma ^{2}$.)"),
+        ("A head has w ≠ 0 and ŵ ~ N(0, I).", r"A head has $w\neq 0$ and $\hat{w}\sim N(0,\; I)$."),
+        ("It is √(d/(1 + d))·x_qᵀx₁.", r"It is $\sqrt{d/(1+d)}\cdot x_{q}^{\top }x_{1}$."),
+        ("The name a_b_c, and x^% or `a_b`.", r"The name $a_{b}{}_{c}$, and x\textasciicircum{}\% or \texttt{a\_b}."),
         ("Theorem 4.1 is within 9% of it.", r"Theorem 4.1 is within 9\% of it."),
     ],
 )

@@ -49,7 +49,7 @@ def note(suffix, texts):
         (r"\frac1n \bm x^\top", r"\frac{1}{n}\boldsymbol{x}^{\top }"),
         (r"a \right) &= b \label{eq:a} \nonumber \\", r"a\bigr) =b"),
         (r"f'^2 \text{ if } σ ≤ 1", r"f^{\prime }{}^{2}\text{ if }\sigma \leq 1"),
-        (r"\begin{pmatrix} a & b \\ [c] & d \end{pmatrix}", r"\begin{pmatrix}{}a&b\\{}[ c] &d\end{pmatrix}"),
+        (r"\begin{pmatrix} a & b \\ [c] & d \end{pmatrix}", r"\begin{pmatrix}{}a&b\\{}[c]&d\end{pmatrix}"),
     ],
 )
 def test_standard_mathematics_is_written_anew(typed, written):
@@ -84,7 +84,7 @@ def test_a_long_step_is_broken_into_lines(complaints):
 
 def test_a_formula_among_words_is_typeset():
     source = note(".tex", [r"it fails if \mathbf{H} = I_d, where sigma**2 > 1"])
-    assert r"it fails if $\displaystyle \mathbf{H}=I_{d}$, where sigma$^{2}$" in source
+    assert r"it fails if $\mathbf{H}=I_{d}$, where sigma$^{2}$" in source
 
 
 def random_formulas(count):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 import sympy as sp
 
-from reports import catalogue, cells, escaping, formats, loss_table, markup, optimal_table, to_latex
+from reports import catalogue, cells, escaping, fitting, formats, loss_table, markup, optimal_table, to_latex
 from theory import OLS, Attention, Head, Task, single_head, two_head
 from theory.symbols import D, c, d, v
 
@@ -17,7 +17,7 @@ def test_users_text_stays_text(misfits):
     frame = pd.DataFrame({NASTY: [NASTY, "[1]", "*", "=1+1"], "x": [sp.Symbol(r"\bad}") ** 2, -1.5, None, np.inf]})
     latex = to_latex(frame.set_index(NASTY), caption=NASTY, label="tab:a_b")
     assert r"\textbackslash{}input\{x\} 100\% \$a\_b" in latex
-    assert "<b>" not in markup.cell(cells.columns(frame)[0].cells[0])
+    assert "<b>" not in markup.html(cells.columns(frame)[0].cells[0].parts)
     assert r"\<b\>\|" in formats.to_markdown(frame)
     rows = list(csv.reader(io.StringIO(formats.to_csv(frame))))
     assert (rows[4][0], rows[2][1]) == ("'=1+1", "-1.5")
@@ -73,7 +73,7 @@ def test_a_users_choice_of_columns_keeps_its_digits_and_its_keys():
     frame = loss_table(OLS(), Task(3, D), {"noise_std": 0.12345, D: [10, 17]}, prompts=100)
     assert [x.cells[1].text for x in cells.columns(frame[["D", "exact"]], 3)] == ["17", "0.0188"]
     assert [x.cells[1].text for x in cells.columns(frame[["exact", "noise_std"]], 3)] == ["0.0188", "0.12345"]
-    assert (cells.key_count(frame), cells.key_count(frame[["D", "exact", "simulated"]])) == (2, 1)
+    assert [fitting.key_count(cells.columns(x)) for x in (frame, frame[["D", "exact", "simulated"]])] == [2, 1]
     pivoted = cells.columns(frame.pivot(index="noise_std", columns="D", values="exact"))
     assert [x.name for x in pivoted] == ["noise_std", "D: 10", "D: 17"]
 
@@ -113,7 +113,7 @@ def test_an_optimal_table_has_a_row_for_each_setting_and_says_what_it_shows():
     linear = {"one": Attention([Head(sp.Symbol("a"), 1)], activation="linear")}
     frame = optimal_table(linear, Task(3, 4), hessian=True)
     assert frame["one: d2/dada"][0] == 2 * (1 + 4 / 4)
-    assert "over $a$, exactly at $D = 4$." in to_latex(frame)
+    assert "over $a$, exactly at $D=4$." in to_latex(frame)
     assert "caption" not in to_latex(frame, "")
 
 

@@ -49,7 +49,7 @@ _LOSS, _POINT = published.two_head_loss.expr, {"d": 5, "c": 0.4, "v": 2}
 _CURVATURE = -4 * v**2 * (d + 2) * ((d + 2) * v**2 - d) * (v**2 / (v**2 - 2)) ** (d / 2) / (D * (v**2 - 2) ** 3)
 
 
-def _pair(first: float, second: float | sp.Expr, **vectors: sp.Matrix) -> Attention:
+def _pair(first: float | sp.Expr, second: float | sp.Expr, **vectors: sp.Matrix) -> Attention:
     """Make two heads that are multiples of I, with m = 2, n = 1 and v = 3."""
     return Attention([Head(first, 6, b=vectors.get("b1")), Head(second, -3, b=vectors.get("b2"))])
 
@@ -126,11 +126,12 @@ CLAIMS = [
             "cui/thm4.2/condition",
             "Theorem 4.2",
             "The best two heads with the values vm and −vn have ‖vmA₁ − vnA₂‖² = O(1/D).",
-            [Optimal({"a": 0.2}, _pair(0.1, a), Task(5, D))],
+            [Optimal({"a": 0.2}, _pair(sp.Symbol("a_1", real=True), a), Task(5, D), {"a_1": 0.1})],
             cross_checks=[reaches_floor(_pair(0.1, 0.2), Task(5, D))],
             flaw="slip",
             change=("vmA₁ − vnA₂", "vmA₁ − vnA₂ − I"),
-            note="The term − I is missing. The theorem's own example has it right, so the theorem survives.",
+            note="The term − I is missing. The theorem's own example has it right, so the theorem survives. "
+            "We take A₁ = a₁I, A₂ = aI, vm = 6 and vn = 3.",
         ),
         "The best two heads with the values vm and −vn have ‖vmA₁ − vnA₂ − I‖² = O(1/D), "
         "as the loss tends to ‖vmA₁ − vnA₂ − I‖²/d + v²‖mb₁ − nb₂‖²·E‖θ‖⁴.",
