@@ -12,7 +12,7 @@ from checks.proofs import scope_of
 from checks.words import Reading
 from theory.losses.series import by_power, for_large
 from theory.printing.behaviour import noise_symbols
-from theory.printing.formula import Formula, Group, write
+from theory.printing.formula import Formula, weighted_sum, write
 
 _TERMS = 5  # of a sum, up to which each is also tried by itself
 
@@ -62,8 +62,6 @@ def derived(case: Case, truth: Asymptote, claimed: Remainder | None) -> tuple[Re
         terms = {n**k: x for k, x in found.items() if x != 0} or {sp.S.One: sp.S.Zero}
         ending = (" + ", Remainder(order).term(n), " as ", n, " → ∞")
     formulas = write(list(terms.values()), noise_symbols(family.task) if family.task else (), family.symbols)
-    pairs = zip(terms, formulas, strict=True)
-    groups = tuple(Group(x.factor * power, x.terms) for power, each in pairs for x in each.groups)
     names = [part for name, value in formulas[0].definitions for part in (", ", name, " = ", value)]
-    reading = Formula(groups), *ending, *([", where ", *names[1:]] if names else [])
+    reading = Formula(weighted_sum(formulas, list(terms)).terms), *ending, *([", where ", *names[1:]] if names else [])
     return reading, scope_of(family, conditions & truth.conditions)[1]

@@ -57,7 +57,7 @@ def test_a_correction_for_large_sizes_is_a_series_without_the_cases_of_small_one
 
 def test_a_correction_starts_with_its_largest_term():
     (_, _, formula, *_), _ = correction(single_head(v), Task(2, D), {v: 4}, order=2)
-    assert [sp.degree(1 / x.factor, D) for x in formula.groups] == [1, 2]
+    assert [sp.degree(sp.denom(x), D) for x in formula.terms] == [1, 2]
 
 
 @pytest.mark.parametrize(

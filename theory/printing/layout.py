@@ -1,66 +1,31 @@
 """Break a formula, its definitions and its conditions into lines: for a page, and for a terminal."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 from sympy.printing.pretty.stringpict import prettyForm, stringPict
 
 from theory.printing import lines, printers
-from theory.printing.formula import Definition, Formula, Group
+from theory.printing.formula import Definition, Formula
 from theory.printing.printers import Names
 
 PAGE = 345  # points: the text of LaTeX's article class
 _ROOM = PAGE - 20  # beside the indent of a further line
 _COLUMNS = 78
 
-Run = list[str | sp.Basic]  # signs, brackets and expressions that stay on one line
-
-
-def _signed(term: sp.Expr, is_first: bool) -> tuple[str, sp.Expr]:
-    if printers.is_negative(term) and term.is_Mul:
-        return "- ", sp.Mul(*(x for x in (-term.args[0], *term.args[1:]) if x != 1), evaluate=False)
-    if printers.is_negative(term):
-        return "- ", -term
-    return "" if is_first else "+ ", term
-
-
-def _runs(groups: Iterable[Group], is_long: Callable[[sp.Expr], bool]) -> list[Run]:
-    """Split a sum into its terms. A long product is split in turn, between the terms of its longest bracket."""
-    runs: list[Run] = []
-    for group in groups:
-        is_bracket = len(group.terms) > 1 and group.factor != 1
-        for factor in [group.factor] if is_bracket else [group.factor * term for term in group.terms]:
-            inside = group.terms if is_bracket else ()
-            sums = [x for x in sp.Mul.make_args(factor) if x.is_Add]
-            if sums and not is_bracket and is_long(factor):
-                longest = max(sums, key=sp.count_ops)
-                inside = tuple(printers.positive_first(longest.as_ordered_terms()))
-                factor = sp.Mul(*(x for x in sp.Mul.make_args(factor) if x is not longest))
-            sign, size = _signed(factor, not runs)
-            run = [sign, "(", size, ")"] if size.is_Add and (inside or sign == "- ") else [sign, size]
-            if inside:
-                first, *rest = _runs([Group(sp.S.One, inside)], is_long)
-                runs += [[*([sign] if size == 1 else run), "[", *first], *rest]
-                runs[-1].append("]")
-            else:
-                runs.append(run)
-    return runs or [[sp.S.Zero]]
-
 
 def latex_terms(formula: Formula, names: Names | None = None) -> list[str]:
     """Return a formula's LaTeX, in pieces between which a line may break."""
-    marks = {"[": r"\Bigl[", "]": r"\Bigr]"}
-    runs = _runs(formula.groups, lambda term: lines.width(printers.latex(term, names)) > _ROOM - 20)
-    return [
-        " ".join(marks.get(x, x.strip()) if isinstance(x, str) else printers.latex(x, names) for x in run if x != "")
-        for run in runs
-    ]
+    terms = lines.terms(formula.text(lambda term: printers.latex(term, names)))
+    return [piece.strip() for term in terms for piece in lines.pieces(term, _ROOM)]
 
 
 def _listed(word: str, items: Sequence[str]) -> list[str]:
-    first, *rest = [*(x + r",\ " for x in items[:-1]), *items[-1:]] or [""]
-    return [rf"\mathrm{{{word}}}\ {first}", *rest] if items else []
+    return [
+        ("" if k > 1 else rf"\mathrm{{{word}}}\ ") + x + (r",\ " if k < len(items) else "")
+        for k, x in enumerate(items, 1)
+    ]
 
 
 def latex_definitions(definitions: Sequence[Definition], names: Names | None = None) -> list[str]:
@@ -110,29 +75,35 @@ def _beside(parts: Iterable[str | stringPict]) -> prettyForm:
     return prettyForm(*stringPict.next("", *parts))
 
 
+def _pictures(terms: Iterable[sp.Expr], use_unicode: bool | None) -> Iterator[prettyForm]:
+    """Draw each term of a sum by itself. A long product is split in turn, between the terms of its longest bracket."""
+    for sign, term in printers.signed(x for total in terms for x in printers.ordered_terms(total)):
+        whole, sums = printers.picture(term, use_unicode), [x for x in sp.Mul.make_args(term) if x.is_Add]
+        if sums and whole.width() > _COLUMNS - 10:
+            longest = max(sums, key=sp.count_ops)
+            first, *rest = _pictures([longest], use_unicode)
+            outside = printers.picture(term / longest, use_unicode)
+            brackets = ["(", outside, ")"] if (term / longest).is_Add else [outside]
+            yield from [_beside([sign, *brackets, " [", first]), *rest[:-1], _beside([rest[-1], "]"])]
+        else:
+            yield _beside([sign, whole])
+
+
 def drawing(
-    formula: Formula,
-    before: str = "",
-    after: Sequence[str | sp.Expr] = (),
-    conditions: Boolean = sp.true,
-    use_unicode: bool | None = None,
+    formula: Formula, before: str = "", after: str = "", conditions: Boolean = sp.true, use_unicode: bool | None = None
 ) -> prettyForm:
     """Draw a formula in two dimensions, for `sp.pprint` and the shell."""
 
-    def draw(run: Run) -> prettyForm:
-        marks = {"[": " [", "+ ": " + ", "- ": " - "}
-        return _beside(marks.get(x, x) if isinstance(x, str) else printers.picture(x, use_unicode) for x in run)
+    def listed(word: str, items: Sequence[sp.Basic]) -> Iterator[prettyForm]:
+        for k, x in enumerate(items, 1):
+            yield _beside([word if k == 1 else "", printers.picture(x, use_unicode), ",  " if k < len(items) else ""])
 
-    def listed(word: str, items: Sequence[Run]) -> list[Run]:
-        return [["" if k else f"{word} ", *x, "" if k + 1 == len(items) else ",  "] for k, x in enumerate(items)]
-
-    first, *rest = _runs(formula.groups, lambda term: draw([term]).width() > _COLUMNS - 10)
     paragraphs = [
-        filter(None, [[before, *first], *rest, list(after)]),
-        listed("where", [[name, " = ", value] for name, value in formula.definitions]),
-        listed("for", [[x] for x in each_condition(conditions)]),
+        [prettyForm(before), *_pictures(formula.terms, use_unicode), prettyForm(after)],
+        listed("where ", [sp.Eq(name, value, evaluate=False) for name, value in formula.definitions]),
+        listed("for ", each_condition(conditions)),
     ]
-    rows = [_beside(row) for runs in paragraphs for row in lines.packed(map(draw, runs), prettyForm.width, _COLUMNS)]
+    rows = [_beside(row) for parts in paragraphs for row in lines.packed(parts, prettyForm.width, _COLUMNS)]
     return block("\n\n".join("\n".join(x.rstrip() for x in row.picture) for row in rows))
 
 

@@ -117,8 +117,8 @@ def _opened(atom: str) -> str:
     """Rewrite an atom so that it can break, or return it as it is."""
     first, inside, last = _parts(atom)
     if first == r"\frac" and len(sides := atoms(inside)) == 2:
-        top, bottom = (rf"\Bigl({side[1:-1]}\Bigr)" for side in sides)
-        return f"{bottom}^{{-1}}" if sides[0] == "{1}" else f"{top} {bottom}^{{-1}}"
+        top, bottom = (side[1:-1] for side in sides)
+        return rf"\Bigl({bottom}\Bigr)^{{-1}}" if top == "1" else rf"\frac{{1}}{{{bottom}}} \Bigl[ {top} \Bigr]"
     if first == r"\sqrt" and inside.startswith("{"):
         return rf"\Bigl({inside[1:-1]}\Bigr)^{{1/2}}"
     if first.startswith(r"\begin"):  # commas between the entries, and semicolons between the rows

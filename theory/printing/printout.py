@@ -10,7 +10,7 @@ from sympy.printing.pretty.stringpict import prettyForm
 
 from theory.losses.series import inverse_power
 from theory.printing import layout, printers
-from theory.printing.formula import Formula, Group, where_text
+from theory.printing.formula import Formula, weighted_sum, where_text
 from theory.printing.printers import Names
 
 
@@ -24,15 +24,20 @@ class Printout:
     @property
     def whole(self) -> Formula:
         # A number of examples is kept apart from the coefficient, where arithmetic would blur the orders.
-        size = sp.S.One if self.size is None else sp.Symbol("D") if self.size.is_number else self.size
-        groups = (Group(x.factor / size**k, x.terms) for k, order in enumerate(self.orders) for x in order.groups)
-        known = [(size, self.size)] if self.size is not None and self.size.is_number and len(self.orders) > 1 else []
-        return Formula(tuple(groups), (*self.orders[0].definitions, *known))
+        size = sp.S.One if self.size is None else self._letter
+        whole = weighted_sum(self.orders, [size**-k for k in range(len(self.orders))])
+        if self.size is not None and size != self.size and len(self.orders) > 1:
+            return Formula(whole.terms, (*whole.definitions, (size, self.size)))
+        return whole
+
+    @property
+    def _letter(self) -> sp.Expr:
+        """Return the task's own word for D."""
+        return sp.Symbol("D") if self.size is None or self.size.is_number else self.size
 
     def _power(self, k: int, write: Callable[[sp.Expr], str] = printers.text) -> str:
-        """Write 1/D^k in the task's own words for D."""
-        size = sp.Symbol("D") if self.size is None or self.size.is_number else self.size
-        return inverse_power(k).replace("D", write(size) if size.is_Symbol else f"({write(size)})")
+        written = write(self._letter)
+        return inverse_power(k).replace("D", written if self._letter.is_Symbol else f"({written})")
 
     def _remainder(self, write: Callable[[sp.Expr], str] = printers.text) -> str:
         return f"+ o({self._power(len(self.orders) - 1, write)})"
@@ -53,7 +58,7 @@ class Printout:
         return "\n".join([*lines, self.missing] if self.missing else lines)
 
     def drawing(self, use_unicode: bool | None) -> prettyForm:
-        drawn = layout.drawing(self.whole, "L = ", [f" {self._remainder()}"], self._holds_if, use_unicode)
+        drawn = layout.drawing(self.whole, "L = ", f" {self._remainder()}", self._holds_if, use_unicode)
         return layout.block("\n".join([*drawn.picture, "", *textwrap.wrap(self.missing, 78)]).rstrip("\n"))
 
     def latex(self, names: Names | None = None) -> str:

@@ -57,8 +57,9 @@ def read_back(text, symbols):
     names = {x.name: x for x in symbols}
     body, _, where = text.partition(", where ")
     found = sp.parse_expr(body, names)
-    for name, value in re.findall(r"(\w+) = (.*?)(?=, \w+ = |$)", where):
-        found = found.subs(sp.Symbol(name), sp.parse_expr(value, names))
+    pairs = re.findall(r"(\w+) = (.*?)(?=, \w+ = |$)", where)
+    for _ in pairs:  # one definition may use another
+        found = found.xreplace({sp.Symbol(name): sp.parse_expr(value, names) for name, value in pairs})
     return found
 
 
@@ -73,16 +74,16 @@ def assert_same_values(found, wanted):
 def test_the_noisy_loss_of_two_heads_reads_as_in_a_paper(noisy):
     assert repr(noisy).splitlines() == [
         "limit: sigma**2",
-        "coefficient of 1/D: 4*(v**2 - c**2)*rho_1**(d/2 + 1) + (v**2 - (2*c - 1)**2)*rho_2**(d/2 + 1)"
-        " - 4*(v**2 - c*(2*c - 1))*rho_12**(d/2 + 1) + sigma**2*v**2*(4*rho_1**(d/2) + rho_2**(d/2) - 4*rho_12**(d/2))",
-        "where rho_1 = v**2/(v**2 - 2*c**2), rho_2 = v**2/(v**2 - 2*(2*c - 1)**2),"
-        " rho_12 = v**2/(v**2 - 2*c*(2*c - 1))",
+        "coefficient of 1/D: 4*(v**2 - c**2)*rho_1**(d/2 + 1) - 4*(v**2 - c*(2*c - 1))*rho_2**(d/2 + 1)"
+        " + (v**2 - (2*c - 1)**2)*rho_3**(d/2 + 1)"
+        " + sigma**2*(4*v**2*rho_1**(d/2) - 4*v**2*rho_2**(d/2) + v**2*rho_3**(d/2))",
+        "where rho_1 = v**2/(v**2 - 2*c**2), rho_2 = v**2/(v**2 - 2*c*(2*c - 1)), rho_3 = v**2/(v**2 - 2*(2*c - 1)**2)",
         "conditions: (v**2 > 2*c**2) & (v**2 > 2*(2*c - 1)**2)",
     ]
     assert sp.latex(noisy).count(r"\\") <= 4
     assert "v^{2} > 2 c^{2}" in noisy._repr_latex_()
     drawn = sp.pretty(noisy, use_unicode=True, num_columns=80)
-    assert "ρ₁₂ =" in drawn
+    assert "ρ₃ =" in drawn
     assert "↪" not in drawn
 
 
