@@ -12,7 +12,7 @@ from reports import markup
 from reports.markup import Code, Math, Text
 from reports.standard_math import standard
 
-_OPERATOR = "[=+−<>≤≥≠≈≃≲≳→~×∈±]"
+_OPERATOR = "[=+−<>≤≥≠≈≃≲≳→∼×∈±]"
 _UP, _DOWN = "⁰¹²³⁴⁵⁶⁷⁸⁹⁻ᵀ", "₀₁₂₃₄₅₆₇₈₉ᵢ"
 _NO_SYMBOL = r"(?:^|(?<=\. ))A (?!is|and)[a-z]+|Y\. Zhang"  # the article and the initial
 _TERM = re.compile(rf"(?:{_NO_SYMBOL}|(?:{_OPERATOR} )?\S+(?: {_OPERATOR} \S+)*) ?| ")  # words that operators join
@@ -37,12 +37,12 @@ def _latex(formula: str) -> str | None:
     source = re.sub(f"[{_UP}]+", r"^{\g<0>}", re.sub(f"[{_DOWN}]+", r"_{\g<0>}", _braced(formula)))
     source = unicodedata.normalize("NFKC", source.replace("ᵀ", "⊤")).replace("ŵ", "w\u0302")
     source = re.sub(r"[a-z]{3,}|[tT]r(?=\()", r"\\operatorname{\g<0>}", source)
-    source = re.sub("(.)\u0302", r"\\hat{\1}", source).replace("√", r"\sqrt").replace("~", "∼")
+    source = re.sub("(.)\u0302", r"\\hat{\1}", source).replace("√", r"\sqrt")
     return standard(re.sub(rf"(?<!{_OPERATOR})(?<!det}}|max}}) (?!{_OPERATOR})", r"\\ ", source))  # TeX drops spaces
 
 
 def _sentence(sentence: str) -> Iterator[str]:
-    for is_formula, terms in groupby(_TERM.findall(sentence), _is_mathematics):
+    for is_formula, terms in groupby(_TERM.findall(sentence.replace(" ~ ", " ∼ ")), _is_mathematics):
         whole = "".join(terms)
         formula = whole.rstrip(".,;: ").removesuffix(".)")
         if is_formula and (source := _latex(formula)):
