@@ -1,7 +1,7 @@
 """This module gives tables and figures by name: the built-in ones, and those of training results."""
 
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
 import pandas as pd
@@ -16,25 +16,31 @@ from theory.models import values
 from theory.models.errors import BadInput
 
 
+def _given(what: str, options: Mapping[str, Any], takes: Container[str] = ()) -> dict[str, Any]:
+    """Return the options that have a value, or refuse one that would be ignored."""
+    given = {key: x for key, x in options.items() if x is not None}
+    if extra := [key for key in given if key not in takes]:
+        raise BadInput(f"the {what} takes no --{extra[0]}")
+    return given
+
+
 def _built(
     kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
 ) -> tuple[Any, str]:
     """Build a table or a figure with its caption. `name` may also be the path of a result file."""
-    kept, given = training.best(), {key: x for key, x in options.items() if x is not None}
-    if name not in known and name not in kept and not name.lower().endswith(".json"):
+    if entry := known.get(name):
+        return entry.build(
+            **_given(f"{kind} {name}", options, inspect.signature(entry.build).parameters)
+        ), entry.caption
+    if name not in (kept := training.best()) and not name.lower().endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
-    takes = inspect.signature(known[name].build).parameters if name in known else ()
-    if extra := [key for key in given if key not in takes]:
-        raise BadInput(f"the {kind} {name} takes no --{extra[0]}")
-    if name in known:
-        return known[name].build(**given), known[name].caption
+    _given(f"{kind} {name}", options)
     return training.built(of_result, name)
 
 
 def judged(name: str, seed: int | None, **options: Any) -> Judged:
     """Judge the papers' claims, or those of the TOML file `name`."""
-    if extra := [key for key, x in options.items() if x is not None]:
-        raise BadInput(f"the table {name} takes no --{extra[0]}")
+    _given(f"table {name}", options)
     if name == "claims":
         return suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
     return claim_file.read(values.path("name", name)).judged(seed)

@@ -2,7 +2,7 @@
 
 A column named "group: name" stands under its group. Our own frames say more in their `attrs`:
 
-- "math" maps the names of columns to LaTeX headers;
+- "math" maps the names of columns, without their groups, to LaTeX headers;
 - "keys" lists the columns that say which row this is;
 - "hidden" lists the columns that only CSV and JSON hold;
 - "titles" is false if the groups' titles say nothing, as for a single model without a name;
@@ -11,7 +11,7 @@ A column named "group: name" stands under its group. Our own frames say more in 
 
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any
@@ -122,25 +122,20 @@ def _heading(name: object, across: object, escape: bool) -> tuple[Cell, Cell]:
     """Return a column's group and its header. The headers of a pivoted frame are values of what goes `across`."""
     if isinstance(name, tuple):
         *groups, name = [x for x in name if str(x)] or [""]
-        across = groups[0] if len(groups) == 1 else ": ".join(map(str, groups))
+        across = ": ".join(map(str, groups))
     elif isinstance(name, str) and ": " in name and (escape or is_balanced(name.rpartition(": ")[2])):
         across, _, name = name.rpartition(": ")
     return _label("" if across is None else across, escape), _label(name, escape)
 
 
-def _error_columns(names: list[str], is_ours: bool) -> dict[str, str]:
-    """Match each of these numeric columns with its standard error, by name and never by position.
-
-    A bare "stderr" may also belong to the only other column, but in a frame of ours its owner was then left out.
-    """
+def _error_columns(names: Collection[str]) -> dict[str, str]:
+    """Match these numeric columns with their standard errors, by name and never by position."""
     found = {}
     for name in names:
         if stem := re.fullmatch(r"(.*?)[_: ]*stderr", name):
-            group = name.removesuffix("stderr")
-            others = [x for x in names if x.startswith(group) and x != name and not is_ours]
-            owners = [x for x in (stem[1], *(group + x for x in _ESTIMATES)) if x in names] or others
+            owners = {stem[1], *(name.removesuffix("stderr") + x for x in _ESTIMATES)} & set(names)
             if len(owners) == 1:
-                found[owners[0]] = name
+                found[owners.pop()] = name
     return found
 
 
@@ -155,10 +150,9 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
     names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
     data = [series for _, series in frame.items()]
     measured = {
-        x: series for x, series in zip(names[levels:], data[levels:], strict=True) if series.dtype.kind in "iuf"
+        x: series for x, series in zip(names, data, strict=True) if series.dtype.kind in "iuf" and not is_summary
     }
-    errors = {} if is_summary else _error_columns(list(measured), is_ours="keys" in attrs)
-    bounds = {x: bound for x, bound in attrs.get("bounds", {}).items() if x in measured and not is_summary}
+    errors, bounds = _error_columns(measured), {x: y for x, y in attrs.get("bounds", {}).items() if x in measured}
     found = []
     for k, (name, series) in enumerate(zip(names, data, strict=True)):
         if name in (*errors.values(), *bounds.values(), *attrs.get("hidden", ())):
@@ -172,7 +166,7 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
             for x, stderr, bound in zip(series, *beside, strict=False)
         ]
         title, header = _heading(series.name, None if k < levels else across, escape)
-        if tex := attrs.get("math", {}).get(name):
+        if tex := attrs.get("math", {}).get(header.text):
             header = Cell(header.text, [Math(tex)])
         found.append(Column(title if attrs.get("titles", True) else plain(""), header, cells, numeric))
     return found
@@ -195,8 +189,8 @@ def symbol(name: str) -> str:
     return FIELDS.get(name) or latex_symbol(name)
 
 
-def labelled(rows: list[dict[str, Any]], keys: list[str], math: dict[str, str] | None = None) -> pd.DataFrame:
+def labelled(rows: list[dict[str, Any]], keys: list[str]) -> pd.DataFrame:
     """Make a frame whose first columns are the symbols `keys`."""
     frame = pd.DataFrame(rows)
-    frame.attrs = {"keys": keys, "math": {key: symbol(key) for key in keys} | (math or {})}
+    frame.attrs = {"keys": keys, "math": {key: symbol(key) for key in keys}}
     return frame

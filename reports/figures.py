@@ -120,16 +120,14 @@ def destination(name: str, output: str | None, kind: str | None, source: Path | 
     """Return the file for a figure, and a permit for it and its data. `output` may be a folder, or lack a suffix."""
     given = values.path("--output", "." if output is None else output)
     in_folder = output is None or is_folder(output)
-    if not in_folder and is_stream(given):
-        values.choice("the figure's format", kind or given.suffix[1:].lower() or "pdf", FORMATS)
-        return given, permit(named=[given], inputs=[source])
     suffix = "" if in_folder else given.suffix[1:].lower()
     chosen = values.choice("the figure's format", kind or suffix or "pdf", FORMATS)
     if suffix and suffix != chosen:
         raise BadInput(f"the format is {chosen}, but the file is {given.name}")
-    path = given if suffix else Path(f"{given / name if in_folder else given}.{chosen}")
-    named = [path] if suffix else []
-    return path, permit(named=named, unnamed=[x for x in files(path) if x not in named], inputs=[source])
+    if suffix or (not in_folder and is_stream(given)):
+        return given, permit(named=[given], unnamed=files(given)[1:], inputs=[source])
+    path = Path(f"{given / name if in_folder else given}.{chosen}")
+    return path, permit(unnamed=files(path), inputs=[source])
 
 
 def files(path: Path) -> list[Path]:

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from reports.style import Plot, axis_scale, canvas, legend_below, literal, looks, plain_log_ticks
+from reports.curves import curves
+from reports.style import Plot, canvas, legend, scale
 from theory import Flow
 from theory.models import values
 from theory.models.errors import BadInput
@@ -51,8 +52,7 @@ def plot_flow(
     flows = flow if isinstance(flow, Mapping) else {"gradient flow": flow}
     if not flows or not all(isinstance(x, Flow) for x in flows.values()):
         raise BadInput(f"flow must be a result of gradient_flow, or a dict of them by name, got {values.shown(flow)}")
-    curves = [pd.DataFrame({"curve": str(name), "time": x.times, "loss": x.loss}) for name, x in flows.items()]
-    heights = values.finite_array("levels", levels).ravel()
+    parts = [pd.DataFrame({"curve": str(name), "time": x.times, "loss": x.loss}) for name, x in flows.items()]
     with canvas(ax) as ax:
         if run is not None:
             points = values.finite_array("run", run)
@@ -62,18 +62,16 @@ def plot_flow(
             pace = values.between(
                 "time_per_step", end / steps.max() if time_per_step is None else time_per_step, 0, np.inf
             )
-            curves.append(pd.DataFrame({"curve": "training", "time": pace * steps, "loss": losses, "step": steps}))
+            parts.append(pd.DataFrame({"curve": "training", "time": pace * steps, "loss": losses, "step": steps}))
             top = ax.secondary_xaxis("top", functions=(lambda t: np.divide(t, pace), lambda n: np.multiply(n, pace)))
             top.set_xlabel("training step")
-        lines = []
-        for curve, look in zip(curves, looks(), strict=False):
-            look |= {"linestyle": ""} if "step" in curve else {"marker": ""}
-            lines += ax.plot(curve.time, curve.loss, label=literal(curve.curve[0]), **look)
-        for height in heights:
+        data = pd.concat(parts, ignore_index=True)
+        for name, rows, look in curves(data, ["curve"]):
+            look |= {"linestyle": ""} if name == "training" and run is not None else {"marker": ""}
+            ax.plot(rows.time, rows.loss, label=name, **look)
+        for height in values.finite_array("levels", levels).ravel():
             ax.axhline(height, color="0.5", linestyle=":", linewidth=0.7, zorder=0)
-        data = pd.concat(curves, ignore_index=True)
-        ax.set(xlabel="time", ylabel="loss", xscale=axis_scale(data.time))
-        plain_log_ticks(ax)
-        if len(lines) > 1:
-            legend_below(ax, handles=lines)
+        ax.set(xlabel="time", ylabel="loss")
+        scale(ax, "x", data.time)
+        legend(ax)
     return Plot(ax, data)

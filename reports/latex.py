@@ -119,7 +119,7 @@ def to_latex(
     ----------
     frame : DataFrame
         A column "x_stderr" is shown as the error bar of "x". One named "stderr" is that of "simulated", "mean" or
-        "loss", or of the only other numeric column. Columns that are named "group: name" stand under their group.
+        "loss". Columns that are named "group: name" stand under their group.
     caption, label : str, optional
         The table of `optimal_table` has a caption of its own, which `caption=""` leaves out.
     escape : bool

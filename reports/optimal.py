@@ -1,7 +1,7 @@
 """This module gives the best parameters of any models, over a grid of tasks."""
 
-from collections.abc import Iterator, Mapping
-from itertools import combinations_with_replacement
+from collections.abc import Collection, Iterator, Mapping
+from itertools import combinations_with_replacement, product
 from typing import TypeAlias
 
 import pandas as pd
@@ -22,7 +22,6 @@ from theory.models.moments import noise_in_loss
 from theory.plumbing.progress import each
 
 MAX_POINTS = 1000
-_EXCESSES = ("L", r"(L - \sigma^2)", r"(L - L_\infty)")  # each also fits the rows that those before it fit
 _EXPLAINED = {  # what the caption says of a column
     "coefficient": "A header with the factor {0} marks the coefficient of 1/{0}.",
     "true loss": "L is to first order, and the true loss is that of the same parameters at {1}.",
@@ -31,7 +30,7 @@ _EXPLAINED = {  # what the caption says of a column
 }
 
 Value: TypeAlias = float | sp.Expr | None
-Entry: TypeAlias = tuple[str, str, Value]  # a column's name, its mathematical header, and the value
+Entry: TypeAlias = tuple[str, Value]  # a column's name, and the value
 Bounds: TypeAlias = Mapping[str | sp.Symbol, tuple[float | None, float | None] | sp.Interval]
 
 
@@ -45,64 +44,60 @@ def _is_zero(difference: sp.Expr) -> bool:
     return bool(abs(difference) < 1e-9 if difference.is_number else sp.simplify(difference) == 0)
 
 
-def _coefficient_entries(best: Optimum, model: Predictor, task: AnyTask) -> Iterator[Entry]:
-    """The coefficient is of what the loss has above its limit, and its header says so."""
-    limit, size = expand(model, task, 0).limit.subs(best.solution).doit(), "D" if task.includes_noise else "n"
-    if _is_zero(limit):
-        excess = _EXCESSES[0]
-    elif _is_zero(limit - noise_in_loss(task)):
-        excess = _EXCESSES[1]
-    else:
-        excess = _EXCESSES[2]
-        yield "limit", r"L_\infty", value(limit)
-    yield "coefficient", rf"{size} \cdot {excess}", value(best.coefficient)
-
-
-def _generality(header: str) -> int:
-    return max((k for k, excess in enumerate(_EXCESSES) if header.endswith(excess)), default=0)
-
-
 def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask, hessian: bool) -> Iterator[Entry]:
-    for name, x in best.at.items():
-        yield name, f"{latex_symbol(name)}^*", value(x)
+    yield from ((name, value(x)) for name, x in best.at.items())
     if best.coefficient is not None:
-        yield from _coefficient_entries(best, model, task)
+        limit = expand(model, task, 0).limit.subs(best.solution).doit()
+        if not _is_zero(limit - noise_in_loss(task)):
+            yield "limit", value(limit)
+        yield "coefficient", value(best.coefficient)
     if best.coefficient is None or not best.loss.free_symbols:
-        yield "loss", "L", value(best.loss)
+        yield "loss", value(best.loss)
     if true := best._true_loss(best.at):
-        yield "true loss", r"L_{\mathrm{true}}", true._as_data()[0]
+        yield "true loss", true._as_data()[0]
     if hessian and best.hessian is not None:
         for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
-            yield f"d2/d{x}d{y}", rf"\partial_{{{latex_symbol(x)} {latex_symbol(y)}}}", value(best.hessian[i, j])
+            yield f"d2/d{x}d{y}", value(best.hessian[i, j])
     if not best.attained:
-        yield "attained", "", False
+        yield "attained", False
 
 
-def _caption(optima: list[Optimum], task: AnyTask, frame: pd.DataFrame) -> str:
+def _headers(names: Collection[str], size: str, excess: str) -> dict[str, str]:
+    """Typeset the columns of these parameters. The coefficient is of `excess`, what the loss has above its limit."""
+    letters = {name: latex_symbol(name) for name in names}
+    return (
+        {name: f"{x}^*" for name, x in letters.items()}
+        | {f"d2/d{x}d{y}": rf"\partial_{{{letters[x]} {letters[y]}}}" for x, y in product(names, repeat=2)}
+        | {
+            "limit": r"L_\infty",
+            "coefficient": rf"{size} \cdot {excess}",
+            "loss": "L",
+            "true loss": r"L_{\mathrm{true}}",
+        }
+    )
+
+
+def _caption(optima: list[Optimum], task: AnyTask, size: str, columns: Collection[str]) -> str:
     """Say what was optimised, and whether that is for large D."""
-    loss, size = ("loss", "D") if task.includes_noise else ("excess risk", "n")
-    count = getattr(task, size, None)
-    given = f"{size} = {count}" if isinstance(count, sp.Integer) and size not in frame else f"finite {size}"
-    varied: dict[str, dict[str, None]] = {}
-    for best in optima:
-        scope = f"exactly at {given}" if best._for_large_D is None else f"for large {size}"
-        varied.setdefault(scope, {}).update(dict.fromkeys(sp.pretty(sp.Symbol(x), use_unicode=True) for x in best.at))
-    clauses = "; and ".join(f"over {' and '.join(names)}, {scope}" for scope, names in varied.items())
-    said = [
-        text.format(size, given) for column, text in _EXPLAINED.items() if any(x.endswith(f": {column}") for x in frame)
-    ]
-    opening = f"The {loss} L is minimised {clauses}." if optima else f"The {loss} L of each model."
-    return " ".join([opening, *said])
+    loss, count = "loss" if task.includes_noise else "excess risk", getattr(task, size, None)
+    given = f"{size} = {count}" if isinstance(count, sp.Integer) and size not in columns else f"finite {size}"
+    clauses = dict.fromkeys(
+        f"over {' and '.join(sp.pretty(sp.Symbol(x), use_unicode=True) for x in best.at)}, "
+        + (f"exactly at {given}" if best._for_large_D is None else f"for large {size}")
+        for best in optima
+    )
+    opening = f"The {loss} L is minimised {'; and '.join(clauses)}." if optima else f"The {loss} L of each model."
+    return " ".join([opening, *(text.format(size, given) for column, text in _EXPLAINED.items() if column in columns)])
 
 
 def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> list[Entry]:
     """A model with nothing to vary has only its loss."""
     try:
         loss = exact_loss(model, task)
-        return [("loss", "L", loss._as_data()[0] if loss.expr is None else value(loss.expr))]
+        return [("loss", loss._as_data()[0] if loss.expr is None else value(loss.expr))]
     except Unsupported:
         found = simulate(model, task, prompts, seed)
-    return [("loss", "L", found.mean), ("stderr", "", found.stderr), ("reliable", "", found.reliable)]
+    return [("loss", found.mean), ("stderr", found.stderr), ("reliable", found.reliable)]
 
 
 def _own_bounds(bounds: Bounds | None, model: Predictor) -> Bounds | None:
@@ -178,29 +173,30 @@ def optimal_table(
     def entries(model: Predictor, task: AnyTask) -> list[Entry]:
         if symbols_of(model).keys() <= symbols_of(task).keys():
             return _fixed_entries(model, task, prompts, seed)
+        if clash := symbols_of(model).keys() & {"limit", "loss", *_EXPLAINED}:
+            raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
         optima.append(optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact))
         return list(_optimum_entries(optima[-1], model, task, hessian))
 
     rows = []
-    math: dict[str, str] = {}
     for point, pairs in zip(points, each(cases, "rows", "optima"), strict=True):
-        found: dict[str, dict[str, Value]] = {}
+        found: list[dict[str, Value]] = []
+        row: dict[str, Value] = {name: plain(x) for name, x in point.items()}
         for name, pair in pairs.items():
             listed, reason = attempted(entries, *pair)
             if reason:
                 notes.setdefault(name, reason)
-            own = found[name] = {}
-            for column, header, entry in listed or [("loss", "L", None)]:
-                if column in own:
-                    raise BadInput(f"the symbol {column!r} has the name of a result column; rename it")
-                own[column], key = entry, f"{name}: {column}"
-                math[key] = max(header, math.get(key, header), key=_generality)
+            found.append(own := dict(listed or [("loss", None)]))
             if len(found) > 1:
-                own["ratio"] = _ratio(own, next(iter(found.values())))
-        results = {f"{name}: {column}": x for name, own in found.items() for column, x in own.items()}
-        rows.append({name: plain(x) for name, x in point.items()} | results)
-    frame = labelled(rows, list(points[0]), math)
+                own["ratio"] = _ratio(own, found[0])
+            row |= {f"{name}: {column}": x for column, x in own.items()}
+        rows.append(row)
+    frame = labelled(rows, list(points[0]))
     if frame.iloc[:, len(points[0]) :].isna().all(axis=None):
         raise Unsupported(next(iter(notes.values())))
-    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, frame), "titles": is_several(models)}
+    size, columns = "D" if task.includes_noise else "n", {name.rpartition(": ")[2] for name in frame}
+    is_noisy = any(noise_in_loss(own) != 0 for pairs in cases for _, own in pairs.values())
+    excess = r"(L - L_\infty)" if "limit" in columns else r"(L - \sigma^2)" if is_noisy else "L"
+    frame.attrs["math"] |= _headers({name for best in optima for name in best.at}, size, excess)
+    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, size, columns), "titles": is_several(models)}
     return frame

@@ -18,20 +18,21 @@ _SYMBOLS = """
     le leq leqslant ge geq geqslant ne neq ll gg sim simeq approx asymp equiv propto triangleq lesssim gtrsim
     prec preceq succ succeq in notin subset subseteq to rightarrow longrightarrow mapsto
     log ln exp det dim max min sup inf lim limsup liminf sin cos tan sinh cosh tanh Pr , : ; !
+    { } | langle rangle lvert rvert lVert rVert vert Vert lfloor rfloor lceil rceil lbrace rbrace
 """
-_BRACKETS = "{ } | langle rangle lvert rvert lVert rVert vert Vert lfloor rfloor lceil rceil lbrace rbrace"
 _OF_ONE = """
     sqrt hat widehat tilde widetilde bar overline underline dot ddot vec check underbrace overbrace
     mathbf mathrm mathit mathsf mathtt mathfrak mathbb mathcal boldsymbol operatorname mathop
 """
-_DELIMITERS = {*"()[]|/", *(f"\\{x}" for x in _BRACKETS.split())}
-_ARGUMENTS = {f"\\{x}": 0 for x in (_SYMBOLS + _BRACKETS).split()} | {f"\\{x}": 1 for x in _OF_ONE.split()}
+_ARGUMENTS = {f"\\{x}": 0 for x in _SYMBOLS.split()} | {f"\\{x}": 1 for x in _OF_ONE.split()}
 _ARGUMENTS |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SAME_AS = {r"\bm": r"\boldsymbol", r"\dfrac": r"\frac", r"\tfrac": r"\frac", r"\stackrel": r"\overset"}
-_SAME_AS |= {r"\left": r"\bigl", r"\right": r"\bigr", r"\middle": r"\big", "~": r"\;", "\\ ": r"\;"}
+_SAME_AS |= {"~": r"\;", "\\ ": r"\;"}
+_SIZE = r"\\(?:left|right|middle|[bB]igg?[lr]?)(?![A-Za-z])\.?"  # of a bracket
 _LAYOUT = r"\\(?:label|tag)\s*\{[^{}]*\}|\\(?:nonumber|notag|(?:no)?limits|(?:display|text)style)(?![A-Za-z])"
 _TEXT = r"\\(?:text|textrm|mbox)\s*\{([A-Za-z0-9 .,:;()-]*)\}"
-_TOKEN = re.compile(rf"{_LAYOUT}|(?P<kept>{_TEXT}|\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
+_TOKEN = re.compile(rf"{_SIZE}|{_LAYOUT}|(?P<kept>{_TEXT}|\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
+_END = "the end"  # which no command takes as its argument, so the tokens never run out
 _DEEPEST = 8  # TeX sets an argument up to four times, so its work grows as a power of the depth
 _MOST_COLUMNS = 10  # of amsmath's matrices
 _WIDEST = 400  # points between two places at which a line may break
@@ -46,27 +47,19 @@ def _require(condition: object) -> None:
         raise _NotStandard
 
 
-def _next(tokens: deque[str]) -> str:
-    _require(tokens)
-    return tokens.popleft()
-
-
 def _argument(tokens: deque[str], depth: int) -> str:
     _require(depth < _DEEPEST)
-    token = _next(tokens)
+    token = tokens.popleft()
     return _until("}", tokens, depth + 1) if token == "{" else _atom(token, tokens, depth + 1)
 
 
 def _atom(token: str, tokens: deque[str], depth: int) -> str:
     if token in _ARGUMENTS:
-        _require(token != r"\sqrt" or (tokens and tokens[0] != "["))
+        _require(token != r"\sqrt" or tokens[0] != "[")
         arguments = [_argument(tokens, depth) for _ in range(_ARGUMENTS[token])]
         if token in (r"\mathbb", r"\mathcal"):  # these fonts have other signs in the places of small letters
             _require(re.fullmatch("[A-Z]+", arguments[0]))
         return token + ("".join(f"{{{x}}}" for x in arguments) or " ")
-    if re.fullmatch(r"\\[bB]igg?[lr]?", token):
-        _require((bracket := _next(tokens)) in _DELIMITERS or bracket == ".")
-        return "" if bracket == "." else f"{token}{bracket} "
     if token == "{":
         tokens.appendleft(token)
         return f"{{{_argument(tokens, depth)}}}"
@@ -82,15 +75,14 @@ def _atom(token: str, tokens: deque[str], depth: int) -> str:
 
 def _until(end: str, tokens: deque[str], depth: int) -> str:
     source, scripts, column = "", "", 1  # the scripts are those that the last atom has
-    while (token := _next(tokens)) != end:
+    while (token := tokens.popleft()) != end:
         if token in ("^", "_", "'"):
             mark, script = ("^", r"\prime ") if token == "'" else (token, _argument(tokens, depth))
             if mark in scripts:
                 source, scripts = source + "{}", ""
             source, scripts = f"{source}{mark}{{{script}}}", scripts + mark
         elif token not in ("&", r"\\"):
-            if atom := _atom(token, tokens, depth):
-                source, scripts = source + atom, ""
+            source, scripts = source + _atom(token, tokens, depth), ""
         elif end.startswith(r"\end"):  # elsewhere they only lay out a chain
             _require((column := column + 1 if token == "&" else 1) <= _MOST_COLUMNS)
             source, scripts = source + ("&" if token == "&" else r"\\{}"), ""
@@ -100,10 +92,9 @@ def _until(end: str, tokens: deque[str], depth: int) -> str:
 def standard(source: str) -> str | None:
     """Return a formula that is safe to typeset and fits on a page, or None if it has to be shown as text."""
     found = (x["kept"] for x in _TOKEN.finditer(source) if x["kept"])
-    tokens = deque(_SAME_AS.get(x, x) if x[0].isascii() else latex_text(x).strip("$") for x in found)
-    tokens.append("the end")
+    tokens = deque([*(_SAME_AS.get(x, x) if x[0].isascii() else latex_text(x).strip("$") for x in found), _END])
     try:
-        formula = _until("the end", tokens, 0)
+        formula = _until(_END, tokens, 0)
     except _NotStandard:
         return None
     return formula if formula and max(map(lines.width, lines.terms(formula, brackets=False))) <= _WIDEST else None

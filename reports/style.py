@@ -1,22 +1,25 @@
 """This module holds one look for all figures: a journal column wide, and safe for colour-blind readers."""
 
 import io
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from itertools import cycle, islice
 from typing import Any, NamedTuple
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
-from matplotlib import patheffects, ticker
+from matplotlib import patheffects
 from matplotlib.axes import Axes
-from matplotlib.axis import Axis, XAxis
+from matplotlib.axis import Axis
 from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
 from matplotlib.text import Text
+from matplotlib.ticker import LogLocator
 from matplotlib.transforms import ScaledTranslation
+from numpy.typing import ArrayLike
 
 from theory.models import values
 from theory.models.errors import BadInput
@@ -24,7 +27,7 @@ from theory.plumbing.text import printable
 
 FORMATS = ("pdf", "svg", "png")
 COLUMN = 3.4  # inches
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito
+_UNDER_AXES = 0.38  # inches, for the ticks and the label
 _SETTINGS: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -39,8 +42,6 @@ _SETTINGS: Any = {
     "svg.hashsalt": "iclverify",
 }
 _TRUE_TYPE: Any = {"pdf.fonttype": 42, "ps.fonttype": 42}  # Matplotlib's default is Type 3, which conferences refuse
-
-Look = dict[str, Any]  # Matplotlib's keywords for a colour and a marker
 
 
 class Plot(NamedTuple):
@@ -72,47 +73,23 @@ class _Column(Figure):
     bare_height: float
 
 
+class _Explanation(Line2D):
+    """This line is drawn only in the legend."""
+
+
 def literal(text: object) -> str:
-    """Escape a text, so that Matplotlib shows it as it is, and never as mathematics."""
-    return printable(text).replace("$", r"\$")
+    """Escape a text, so that Matplotlib neither reads it as mathematics nor hides it for a leading underscore."""
+    return re.sub("^_", " _", printable(text).replace("$", r"\$"))
 
 
-def axis_label(frame: pd.DataFrame, name: str) -> str:
-    tex = frame.attrs["math"][name]
-    return literal(name) if r"\mbox" in tex else f"${tex}$"
-
-
-def axis_scale(numbers: pd.Series | pd.Index, span: float = 10) -> str:
-    return "log" if numbers.min() > 0 and numbers.max() > span * numbers.min() else "linear"
-
-
-class _PlainOnShortAxes(ticker.LogFormatterSciNotation):
-    """This writes 0.02, 0.05 and 0.1, where Matplotlib would give a single label, or 6×10⁻²."""
-
-    def __init__(self, axis: Axis, *, is_minor: bool) -> None:
-        super().__init__()
-        self._axis, self._is_minor = axis, is_minor
-
-    def __call__(self, x: float, pos: int | None = None) -> str:
-        low, high = sorted(self._axis.get_view_interval())
-        if not 1e-4 < low < high < 1e5:
-            return super().__call__(x, pos)
-        leading = "3" if isinstance(self._axis, XAxis) and high > 30 * low else "25"  # side by side they need more room
-        is_crowded = high > 100 * low or (high > 4 * low and f"{x:e}"[0] not in leading)
-        return "" if self._is_minor and is_crowded else f"{x:g}"
-
-
-def plain_log_ticks(ax: Axes) -> None:
-    for axis in (ax.xaxis, ax.yaxis):
-        if axis.get_scale() == "log":
-            axis.set_major_formatter(_PlainOnShortAxes(axis, is_minor=False))
-            axis.set_minor_formatter(_PlainOnShortAxes(axis, is_minor=True))
-
-
-def looks(start: int = 0) -> Iterator[Look]:
-    """Markers differ as well as colours."""
-    pairs = islice(zip(cycle(_COLOURS), cycle("os^Dv<>P")), start, None)
-    return ({"color": colour, "marker": marker} for colour, marker in pairs)
+def scale(ax: Axes, name: str, numbers: ArrayLike, span: float = 10) -> Axis:
+    """Make the axis "x" or "y" logarithmic if the numbers are positive, and the largest is `span` times the least."""
+    finite, axis = np.ma.masked_invalid(numbers), getattr(ax, f"{name}axis")
+    ratio = finite.max() / finite.min() if finite.min() > 0 else 1
+    getattr(ax, f"set_{name}scale")("log" if ratio > span else "linear")
+    if span < ratio < 100:  # Matplotlib would give a single label, or 6×10⁻²
+        axis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
+    return axis
 
 
 def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
@@ -131,12 +108,6 @@ def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
             text.set_path_effects([])
 
 
-def _whole_figure(ax: Axes) -> Figure:
-    figure = ax.figure.figure  # that of a subfigure too
-    assert isinstance(figure, Figure)
-    return figure
-
-
 def _avoid_type_3(figure: Figure, settings: Any) -> None:
     """Matplotlib picks the type of font as it saves. So this figure's `savefig` picks, and nothing global changes."""
     vars(figure).setdefault("savefig", partial(_savefig, figure, settings))
@@ -149,7 +120,7 @@ def canvas(ax: Axes | None = None) -> Iterator[Axes]:
         with panels(1) as (own,):
             yield own
     elif isinstance(ax, Axes):
-        _avoid_type_3(_whole_figure(ax), {})
+        _avoid_type_3(ax.figure.figure, {})  # the whole figure, if this is a part of one
         with mpl.rc_context(_SETTINGS if isinstance(ax.figure, _Column) else {}):
             yield ax
     else:
@@ -166,29 +137,31 @@ def panels(count: int, height: float = 2.3) -> Iterator[list[Axes]]:
         yield list(figure.subplots(count, squeeze=False)[:, 0])
 
 
-def _points(size: str) -> float:
-    return FontProperties(size=mpl.rcParams[size]).get_size_in_points()  # type: ignore[index]
+def explain(ax: Axes, label: str, **look: Any) -> None:
+    """Say once in the legend, in grey, what a kind of line or marker stands for."""
+    if label not in ax.get_legend_handles_labels()[1]:
+        ax.add_line(_Explanation([], [], color="0.3", label=label, **look))
 
 
-def legend_below(ax: Axes, columns: int = 3, **options: Any) -> None:
-    """Put the legend under the axes, where it hides no data, or inside if the figure would not make room there."""
-    figure = _whole_figure(ax)
-    if figure.get_layout_engine() is None:
-        ax.legend(**options)
-        return
-    drop = 1.25 * (_points("xtick.labelsize") + ax.xaxis.label.get_fontproperties().get_size_in_points()) + 13
-    anchor = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
-    options |= {"loc": "upper center", "bbox_to_anchor": (0.45, 0), "bbox_transform": anchor, "borderaxespad": 0}
-    for count in range(columns, 0, -1):
-        size = ax.legend(ncols=count, **options).get_window_extent()
-        if size.width < 1.1 * ax.get_position(original=True).width * figure.bbox.width:
-            break
-    if isinstance(figure, _Column):
-        figure.set_figheight(figure.bare_height + size.height / figure.dpi)
+def legend(ax: Axes) -> None:
+    """List the curves, and then the explanations. In a figure of ours they stand under the axes, and hide no data."""
+    figure, handles = ax.figure, sorted(ax.get_legend_handles_labels()[0], key=lambda x: isinstance(x, _Explanation))
+    if handles and isinstance(figure, _Column):
+        below = ax.transAxes + ScaledTranslation(0, -_UNDER_AXES, figure.dpi_scale_trans)
+        for count in (3, 2, 1):
+            box = ax.legend(
+                handles=handles, ncols=count, loc="upper center", bbox_to_anchor=(0.45, 0), bbox_transform=below
+            )
+            width, height = box.get_window_extent().size / figure.dpi
+            if width < 0.9 * COLUMN:
+                break
+        figure.set_figheight(figure.bare_height + height)
+    elif handles:
+        ax.legend(handles=handles)
 
 
 def saved(ax: Axes, kind: str) -> bytes:
     buffer = io.BytesIO()
     undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(values.choice("format", kind, FORMATS))
-    _whole_figure(ax).savefig(buffer, format=kind, dpi=300, metadata=undated)
+    ax.figure.figure.savefig(buffer, format=kind, dpi=300, metadata=undated)
     return buffer.getvalue()

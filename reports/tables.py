@@ -57,7 +57,6 @@ def optimal(
         own, task, grid = _setting(model, flags)
         sizes = {} if examples is None else {"D" if task.includes_noise else "n": examples}
         frame = optimal_table({"": own}, task, grid | sizes, hessian=hessian)
-        frame.attrs["math"] = {name.removeprefix(": "): tex for name, tex in frame.attrs["math"].items()}
         return frame.rename(columns=lambda name: name.removeprefix(": "))
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, Task(d, D), grid, hessian=hessian)
@@ -68,7 +67,6 @@ def optimal(
     if examples is not None:
         finite = optimal_table({f"{name}, D = {examples}": x for name, x in _MODELS.items()}, Task(d, examples), grid)
         frame[finite.columns] = finite
-        frame.attrs["math"] |= finite.attrs["math"]
         frame.attrs["caption"] += f" The columns for D = {examples} minimise the exact loss there."
     return frame
 

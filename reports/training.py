@@ -12,43 +12,42 @@ import numpy as np
 import pandas as pd
 
 from reports.cells import FIELDS
+from reports.curves import plot_curves
 from reports.experiments import kept
 from reports.experiments.cui import TABLE_1, TABLE_2
 from reports.experiments.table import judge
 from reports.style import Plot
-from reports.training_plots import key_query, lines, shares, tails
+from reports.training_plots import key_query, shares, tails
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import results
 from theory.plumbing.results import Result
 
-_STACK = ["noise_std", "layers", "width", "heads"]
+_STACK = ["model", "noise_std", "layers", "width", "heads"]
 _MEASURES = ["loss", "stderr", "median", "diverged"]
 
 
-def _over(x: str, *by: str, y: str = "loss") -> Callable[[pd.DataFrame], Plot]:
-    return partial(lines, x, list(by), y)
-
-
-_BY_HEADS, _RISKS = _over("heads", "width"), _over("examples", "model", *_STACK, y="median")
+_BY_HEADS = partial(plot_curves, "heads", ["noise_std", "width", "examples"])
+_BY_LENGTH = partial(plot_curves, "examples", ["test", "width", "heads"])
+_RISKS = partial(plot_curves, "examples", _STACK, y="median")
 PLOTS: dict[str, Callable[[pd.DataFrame], Plot]] = {
     "heads": _BY_HEADS,
-    "narrow": _over("heads", "width", "examples"),
+    "narrow": _BY_HEADS,
     "wide": _BY_HEADS,
-    "head-size": _over("heads"),
+    "head-size": partial(plot_curves, "heads", []),
     "key-query": key_query,
-    "examples": _over("examples", "width", "heads"),
-    "prior": _over("examples", "test", "width", "heads"),
-    "noise": _over("heads", "noise_std", "width"),
+    "examples": _BY_LENGTH,
+    "prior": _BY_LENGTH,
+    "noise": _BY_HEADS,
     "correlated": _BY_HEADS,
-    "local": _over("local_std", "training", "width", "heads", "basin"),
+    "local": partial(plot_curves, "local_std", ["training", "width", "heads", "basin"]),
     "risk": _RISKS,
     "importance": shares,
     "pattern": shares,
     "construction": shares,
     "clipping": tails,
-    "pruning": _over("layer", "model", *_STACK, y="median"),
-    "p-probing": _over("descent_steps", *_STACK, y="median"),
+    "pruning": partial(plot_curves, "layer", _STACK, y="median"),
+    "p-probing": partial(plot_curves, "descent_steps", _STACK, y="median"),
     "dense": _RISKS,
     "decoder": shares,
 }
@@ -61,9 +60,7 @@ def _published(row: dict[str, Any]) -> float:
 
 def _data(result: Result) -> pd.DataFrame:
     frame = pd.DataFrame(result.rows)
-    if result.experiment in ("risk", "dense", "local"):  # some rows lack labels, which would stand last
-        frame = frame[sorted(frame, key=lambda name: name in _MEASURES)]
-        frame = frame.astype({name: "Int64" for name in (*_STACK[1:], "seed") if name in frame})
+    frame = frame[sorted(frame, key=lambda name: name in _MEASURES)]  # a label that some rows lack would stand last
     if result.experiment in ("heads", "narrow", "wide", "local"):
         frame["paper"] = [_published(row) for row in result.rows]
         frame["ours/paper"] = frame.loss / frame.paper

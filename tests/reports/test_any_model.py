@@ -46,8 +46,8 @@ def test_each_named_model_has_its_own_look_and_its_own_names_of_the_grid():
     assert (abs(rows["mine"].simulated - [2, 2, 6, 6]) < 4 * rows["mine"].stderr).all()
     legend = plot.ax.get_legend()
     names = [text.get_text() for text in legend.get_texts()]
-    assert names[:3] == [r"\$x^\$ head", "_ols", r"mine, $\mathit{level}$ = 0"]
-    assert [line.get_marker() for line in legend.get_lines()[:4]] == ["o", "s", "^", "^"]
+    assert names[:3] == [r"\$x^\$ head", " _ols", "mine, level = 0"]
+    assert [line.get_marker() for line in legend.get_lines()[:4]] == ["o", "s", "^", "D"]
     assert len({line.get_color() for line in legend.get_lines()[:4]}) == 4
     assert saved(plot.ax, "png").startswith(b"\x89PNG")
     with pytest.raises(ValueError, match="did you mean 'level'"):

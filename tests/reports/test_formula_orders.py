@@ -35,7 +35,8 @@ def test_legends_and_colour_bars_name_the_order():
     ax, _ = plot_loss(*setting, order=2, **options)
     assert legend(ax)[0] == "formula of order 2"
     plot_loss(*setting, ax=ax, **options)
-    assert [x.rpartition(", ")[2] for x in legend(ax)[:3]] == ["order 2", "order 1", "formula"]
+    lines = dict(zip(legend(ax), (x.get_linestyle() for x in ax.get_legend().get_lines()), strict=True))
+    assert (lines["formula of order 2"], lines["formula"]) == ("-.", "--")
     for plot in (plot_landscape, plot_error_map):
         ax, _ = plot(single_head(v), Task(2, D), {v: [7, 8], D: [100, 200]}, order=2)
         assert "formula of order 2" in ax.figure.axes[1].get_ylabel()

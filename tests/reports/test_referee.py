@@ -26,7 +26,6 @@ NOT_STANDARD = [
     r"{x",
     r"x}",
     r"x^",
-    r"\big x",
     r"\sqrt[3]{x}",
     r"\mathbb{1}",
     r"\begin{pmatrix} a \end{bmatrix}",
@@ -47,7 +46,7 @@ def note(suffix, texts):
     ("typed", "written"),
     [
         (r"\frac1n \bm x^\top", r"\frac{1}{n}\boldsymbol{x}^{\top }"),
-        (r"a \right) &= b \label{eq:a} \nonumber \\", r"a\bigr) =b"),
+        (r"a \right) &= b \label{eq:a} \nonumber \\", "a)=b"),
         (r"f'^2 \text{ if } σ ≤ 1", r"f^{\prime }{}^{2}\text{ if }\sigma \leq 1"),
         (r"\begin{pmatrix} a & b \\ [c] & d \end{pmatrix}", r"\begin{pmatrix}{}a&b\\{}[c]&d\end{pmatrix}"),
     ],
