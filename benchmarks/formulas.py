@@ -15,9 +15,10 @@ from theory import Model, Task
 from theory.symbols import D, X, d, x_q, y
 
 SIZE, EXAMPLES, POOL, PROMPTS = 16, 32, 32, 768  # of pretraining
+RUNS = 400  # they give each variance to 7%
 
 
-def script(solve, runs=100):
+def script(solve, runs=RUNS):
     """Fit x_qᵀG Xᵀy/D. The loss of each fit is taken from its closed form, which the simulator may not know."""
     rng, losses = np.random.default_rng(1), []
     for _ in range(runs):
@@ -41,7 +42,7 @@ def cases():
         loop = partial(by_hand, predict, partial(draw, 5, 1000, noise=noise), 10_000, 100)
         yield f"`Model` of {name}, d = 5, D = 1000, σ = {noise}", ours, loop
     layer = Model(x_q.T * sp.MatrixSymbol("G", d, d) * X.T * y / D)
-    ours = partial(pretrained, layer, Task(SIZE, EXAMPLES, noise_std=NOISE), PROMPTS, POOL, runs=200)
+    ours = partial(pretrained, layer, Task(SIZE, EXAMPLES, noise_std=NOISE), PROMPTS, POOL, runs=RUNS)
     yield "`pretrained`, over `lstsq`", ours, partial(script, lambda a, b: np.linalg.lstsq(a, b)[0])
     yield "`pretrained`, over normal equations", ours, partial(script, lambda a, b: np.linalg.solve(a.T @ a, b @ a))
 

@@ -1,18 +1,21 @@
 """A model that is linear in its parameters is fitted to finitely many prompts, by least squares on their coefficients.
 
 Each run draws its own prompts to fit and its own to test on. So the runs are independent, and their spread holds the
-error of the test too.
+error of the test too. The noise in the queries' labels is as likely with the opposite sign, and a second fit to those
+labels costs little. A run gives the mean loss of both fits, which varies far less than that of one.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
+from threadpoolctl import threadpool_limits
 
 from montecarlo import limits
 from montecarlo.estimate import Estimate
+from montecarlo.kernels.generator import entries
 from montecarlo.laws import Batch, Law
 from montecarlo.operators import product
 from montecarlo.reliability.cautions import EACH_TASK, EXACT_FIT, INFINITE_MEAN, Caution
@@ -20,26 +23,45 @@ from montecarlo.reliability.verdict import estimate
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.samplers.base import Sampler
 from montecarlo.samplers.batched import has_gram_law, rotated
-from montecarlo.source import Source, generator, source
+from montecarlo.source import Source, block_size, generator, source
 from montecarlo.wishart import NEAR_SQUARE
 from theory.models import AnyTask, Model, Predictor, Unsupported, numeric, structure, values
 from theory.models.description import by_name, holds_own_code, require_numbers
 from theory.models.errors import BadInput
 from theory.models.formula import on_prompts
+from theory.models.nodes import TOTALS
 from theory.models.pairs import check_pair
 from theory.models.predictor import Written
 from theory.models.values import Array
 from theory.plumbing.progress import progress
+from theory.symbols import X, d, y
 
 _MAX_NUMBERS = 2**26  # prompts·parameters: 512 MiB on each thread
-_TESTS = 256  # prompts of a run at least; 8 times as many where the query cannot be integrated out
-_OWN_PART = 1e-9  # of a coefficient's square that the others leave unexplained, down to which Cholesky's method is used
+_TESTS = 512  # prompts of a run at least; 4 times as many where the query cannot be integrated out
+_NOISY = 1e-3  # of the labels' mean square; float32 adds at most 1e-7 of it to the loss of a fit
 _FEWEST_RUNS = 30
+_PRODUCT = sp.MatrixSymbol("#Xᵀy", d, 1)
 
 
-def _batches(drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[Law, Batch]]:
-    for start in range(0, prompts, drawn.block):
-        yield from ((law, batch) for _, law, batch in drawn.batches(rng, min(drawn.block, prompts - start)))
+def _one_example(law: Law, rng: np.random.Generator, count: int) -> Batch:
+    """Draw prompts of one example, which has the Xᵀy and yᵀy of all.
+
+    Rotate the examples until the first has all of y. Its label is then the length of y, and its features are normal,
+    given that label.
+    """
+    query, target, weights = law.queries(rng, count)
+    slope, z, noise = product(weights, law.root), entries(rng, query.shape), law.noise_std or 0
+    variance = np.einsum("pj,pj->p", slope, slope) + noise**2
+    label = np.sqrt(variance * rng.chisquare(law.D, count))
+    gap = label - np.einsum("pj,pj->p", slope, z) - noise * entries(rng, (count,))
+    z += slope * (gap / np.where(variance, variance, 1))[:, None]
+    return Batch(product(z, law.root)[:, None], label[:, None], query, target, weights)
+
+
+def _whole(law: Law, rng: np.random.Generator, count: int) -> Batch:
+    """Draw prompts whose examples have the Gram matrix of all."""
+    x, y = rotated(batch := law.draw(rng, count), law.D)
+    return replace(batch, x=x, y=y)
 
 
 def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
@@ -49,22 +71,29 @@ def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
     return replace(drawn, laws=tuple(laws), chances=counts[counts > 0] / pool)
 
 
-def _least_squares(design: Array, targets: Array, penalty: float) -> Array:
-    """Minimise |design·p − targets|² + penalty·|p|², and among ties |p|, by a Gram matrix where that is safe."""
+def _least_squares(design: Array, targets: Array, penalty: float, kinds: Iterable[type] = (np.float64,)) -> Array:
+    """Minimise |design·p − t|² + penalty·|p|², and among ties |p|, for each row t of `targets`.
+
+    It takes Cholesky's method in the first kind of float that keeps half of its digits, and otherwise the SVD.
+    """
     from scipy import linalg  # slow to import
 
     is_tall = len(design) >= design.shape[1]
-    gram = design.T @ design if is_tall else design @ design.T
-    gram[np.diag_indices_from(gram)] += penalty
-    root, failed = linalg.lapack.dpotrf(gram.T, clean=False)
-    if not failed and (root.diagonal() ** 2 > _OWN_PART * gram.diagonal()).all():
-        solved = linalg.cho_solve((root, False), targets @ design if is_tall else targets, check_finite=False)
-        return solved if is_tall else solved @ design
+    matrix = design if is_tall else design.T
+    sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) + penalty)
+    for kind in kinds if sizes.all() else ():
+        scaled = np.multiply(matrix, 1 / sizes, out=np.empty_like(matrix, kind))
+        np.fill_diagonal(gram := scaled.T @ scaled, 1)
+        factor, condition = linalg.get_lapack_funcs(("potrf", "pocon"), dtype=kind)
+        root, failed = factor(gram.T, lower=True, clean=False, overwrite_a=True)
+        if not failed and condition(root, 1, "L")[0] ** 2 > np.finfo(kind).eps:
+            right = targets.astype(kind) @ scaled if is_tall else targets / sizes
+            solved = linalg.cho_solve((root, True), right.T, check_finite=False).T / sizes
+            return solved if is_tall else solved @ design
     left, singular, right, sizes = _decomposed(design)
     basis, triangle = np.linalg.qr(right.T * singular * sizes[:, None])  # the fit lies in the span of the prompts
-    stacked = np.vstack([triangle.T, np.sqrt(penalty) * np.eye(len(singular))])
-    q, r = np.linalg.qr(stacked)
-    return basis @ linalg.solve_triangular(r, (targets @ left) @ q[: len(singular)])
+    q, r = np.linalg.qr(np.vstack([triangle.T, np.sqrt(penalty) * np.eye(len(singular))]))
+    return np.linalg.solve(r, (targets @ left @ q[: len(singular)]).T).T @ basis.T
 
 
 def _decomposed(design: Array) -> tuple[Array, Array, Array, Array]:
@@ -84,30 +113,40 @@ class _Runs(Sampler):
     prompts: int
     pool: int | None
     penalty: float
+    sees_product: bool  # the model takes the examples only as Xᵀy and yᵀy
+
+    def _batches(self, drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[Law, Batch]]:
+        for law, count in zip(drawn.laws, rng.multinomial(prompts, drawn.chances / drawn.chances.sum()), strict=True):
+            is_brief = self.sees_product and law.short and not law.m
+            draw, block = (_one_example, block_size(law.d)) if is_brief else (_whole, drawn.block)
+            yield from ((law, draw(law, rng, min(block, count - start))) for start in range(0, count, block))
 
     def design(self, rng: np.random.Generator, prompts: int) -> tuple[Array, Array]:
-        """Draw prompts, and give the coefficient of each parameter in each, and what is left to be fitted."""
+        """Draw prompts, and give the coefficient of each parameter in each, and two rows of what is to be fitted."""
         terms, rows, targets = structure.coefficients(self.prediction, tuple(self.shapes)), [], []
         drawn = self.training if self.pool is None else _pooled(self.training, rng, self.pool)
-        for law, batch in _batches(drawn, rng, prompts):
-            arrays = *rotated(batch, law.D), batch.query, law.D
+        for law, batch in self._batches(drawn, rng, prompts):
+            arrays = batch.x, batch.y, batch.query, law.D
             found = {name: on_prompts(term, *arrays) for name, term in terms.items()}
             rows.append([found[name] for name in self.shapes])
-            targets.append(batch.target - found[""][:, 0] if "" in found else batch.target)
-        if not np.isfinite(np.sum(design := np.block(rows)) + np.sum(left := np.concatenate(targets))):
+            signal = batch.target if batch.weights is None else law.label(batch.query[:, None], batch.weights)[:, 0]
+            targets.append(np.array([batch.target, 2 * signal - batch.target]) - np.transpose(found.get("", 0)))
+        if not np.isfinite(np.sum(design := np.block(rows)) + np.sum(left := np.hstack(targets))):
             raise BadInput("the model is not finite on some prompts")
         return design, left
 
-    def _tested(self, rng: np.random.Generator, fitted: dict[str, Array]) -> float:
+    def _tested(self, rng: np.random.Generator, fit: Array) -> float:
         """Estimate a fit's loss, with the query's noise integrated out, and where it can be the query too."""
+        parts = np.split(fit, np.cumsum([*map(math.prod, self.shapes.values())]))
+        fitted = {name: x.reshape(shape) for (name, shape), x in zip(self.shapes.items(), parts, strict=False)}
         weights, total = structure.weights(self.prediction), 0.0
         integrates = weights is not None and all(
             law.features != "unknown" and not (law.m or law.link) for law in self.testing.laws
         )
-        prompts = max(_TESTS if integrates else 8 * _TESTS, self.prompts // 8)
-        for law, batch in _batches(self.testing, rng, prompts):
+        prompts = max(_TESTS if integrates else 4 * _TESTS, self.prompts // 4)
+        for law, batch in self._batches(self.testing, rng, prompts):
             formula = weights if integrates else self.prediction
-            found = on_prompts(formula, *rotated(batch, law.D), batch.query, law.D, fitted)
+            found = on_prompts(formula, batch.x, batch.y, batch.query, law.D, fitted)
             if batch.weights is None:
                 misses = found[:, 0] - batch.target
             elif integrates:
@@ -118,18 +157,17 @@ class _Runs(Sampler):
         return total / prompts
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        """Make the one run of a block."""
-        flat = _least_squares(*self.design(rng, self.prompts), self.prompts * self.penalty)
-        parts = np.split(flat, np.cumsum([rows * cols for rows, cols in self.shapes.values()]))
-        fitted = {name: x.reshape(shape) for (name, shape), x in zip(self.shapes.items(), parts, strict=False)}
-        return np.array([[self._tested(rng, fitted)]])
+        is_noisy = all(law.target_std**2 > _NOISY * law.labels for law in self.training.laws)
+        kinds, penalty = (np.float32, np.float64) if is_noisy else (np.float64,), self.prompts * self.penalty
+        fits = [_least_squares(*self.design(rng, self.prompts), penalty, kinds) for _ in range(count)]
+        return np.array([[np.mean([self._tested(rng, fit) for fit in pair]) for pair in fits]])
 
 
 def _caveat(runs: _Runs, parameters: int) -> str:
     """Without a penalty the fit inverts a matrix whose inverse has few moments if it is nearly square."""
     if runs.penalty or runs.prompts > parameters + NEAR_SQUARE:
         return ""
-    design, targets = runs.design(generator(0), runs.prompts + 4 * NEAR_SQUARE)
+    design, (targets, _) = runs.design(generator(0), runs.prompts + 4 * NEAR_SQUARE)
     left, singular, _, _ = _decomposed(design)
     is_exact = len(singular) < len(design) and np.allclose(left @ (targets @ left), targets, 0, 1e-9 * targets.std())
     if (gap := abs(runs.prompts - len(singular))) > NEAR_SQUARE or is_exact or (design == design[0]).all():
@@ -217,10 +255,11 @@ def pretrained(
     sampler = _Runs(
         method="plain",
         cautions=(),
-        block=1,
+        block=8 if prompts * parameters < 2**18 else 1,  # small runs share the runner's overhead
         own_task=holds_own_code(task) or holds_own_code(test),
         prediction=formula.prediction,
         shapes=shapes,
+        sees_product=not sp.S(formula.prediction).subs({X.T * y: _PRODUCT, y.T * X: _PRODUCT.T}).has(X, *TOTALS),
         training=training,
         testing=testing,
         prompts=prompts,
@@ -232,7 +271,10 @@ def pretrained(
     fewest = max(_FEWEST_RUNS, math.ceil(EACH_TASK / rarest))
     caution = Caution(_caveat(sampler, parameters), fewest, screened=0, floor=EXACT_FIT * testing.labels)
     sampler, runs = replace(sampler, cautions=[caution]), values.whole("runs", runs, 2, limits.PROMPTS)
-    with local_threads(None) as workers, progress(runs, "runs") as bar:
+    # Runs go side by side, so BLAS gets one thread. SciPy has its own, which has to be loaded first.
+    import scipy.linalg  # noqa: F401
+
+    with threadpool_limits(1, "blas"), local_threads(None) as workers, progress(runs, "runs") as bar:
         ((_, summary),) = run([Job(sampler, limits.seed(seed), runs)], workers, bar.update)
     found = estimate(replace(sampler, own_task=False), summary)  # runs are independent, whatever a user's code does
     note = caution.caveat or found.note.replace("prompts", "runs")

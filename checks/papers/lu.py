@@ -1,6 +1,7 @@
 """Lu et al. derive the loss of a linear layer after finitely many prompts, as all sizes grow together."""
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import sympy as sp
@@ -14,6 +15,8 @@ from theory import Model, Task
 from theory.symbols import D, X, d, x_q, y
 
 ALPHA, KAPPA, RHO = 2, 2, 0.1  # D/d, the pool's size over d, and the variance of the noise
+_RESOLUTION = 0.25  # of the loss
+_RUNS = (120, 200, 64)  # at each size; the resolution is then about 12 standard errors of the limit
 
 # Their layer, for features of variance 1. The vector g is the column that multiplies the labels' mean square.
 _G, _g = sp.MatrixSymbol("G", d, d), sp.MatrixSymbol("g", d, 1)
@@ -43,14 +46,16 @@ def simulated(tau: float, size: int, runs: int, seed: int) -> Estimate:
     return pretrained(_LAYER, task, round(tau * size**2), KAPPA * size, runs=runs, seed=seed)
 
 
-def _at(tau: float, size: int, trial: Trial) -> measure.Figure:
-    runs = 100 if size < 20 else 36  # a large run costs ten small ones
-    return measure.until_reliable(lambda runs: trial.remembering(simulated, tau, size, runs, trial.seed), runs, trial)
+def _reciprocal(tau: float, runs: dict[int, int], size: int, trial: Trial) -> measure.Figure:
+    """The loss bends upwards at small sizes, where its fit has heavy tails. Its reciprocal is nearly linear in 1/d."""
+    loss = measure.until_reliable(lambda n: trial.remembering(simulated, tau, size, n, trial.seed), runs[size], trial)
+    return replace(loss, value=1 / loss.value, error=loss.error / loss.value**2)
 
 
-def _tends_to_limit(tau: float, sizes: tuple[int, ...], resolution: float) -> Measured:
+def _tends_to_limit(tau: float, sizes: tuple[int, ...]) -> Measured:
     scope = f"τ = {tau:g}, α = {ALPHA}, κ = {KAPPA} and ρ = {RHO}, from d = {sizes[0]} to {sizes[-1]}"
-    return extrapolates("the loss", partial(_at, tau), limit(tau), scope, sizes, resolution)
+    at = partial(_reciprocal, tau, dict(zip(sizes, _RUNS, strict=True)))
+    return extrapolates("1/loss", at, 1 / limit(tau), scope, sizes, _RESOLUTION / (1 + _RESOLUTION))
 
 
 _SETTING = (
@@ -65,11 +70,10 @@ PAPER = Paper(
             f"lu/result1/{name}",
             "Result 1",
             f"{_SETTING} τ {'<' if tau < 1 else '>'} 1.",
-            [_tends_to_limit(tau, sizes, resolution)],
-            note=f"Small sizes are far from the limit, so this test is sure to show only an error of {resolution:.0%}.",
+            [_tends_to_limit(tau, sizes)],
+            note=f"Small sizes are far from the limit, so this test resolves only an error of {_RESOLUTION:.0%}.",
         )
-        # Each resolution is the extrapolation's error, and four of its standard errors more.
-        for name, tau, sizes, resolution in [("few", 0.5, (8, 16, 32), 0.35), ("many", 3, (6, 12, 24), 0.5)]
+        for name, tau, sizes in [("few", 0.5, (8, 16, 32)), ("many", 3, (6, 12, 24))]
     ],
     authors="Lu et al.",
     version="We did not read the paper, arXiv 2405.11751. The formula, its name and the layer are from the authors' "

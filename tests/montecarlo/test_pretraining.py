@@ -5,7 +5,8 @@ import pytest
 import sympy as sp
 
 from montecarlo import pretrained, sample
-from montecarlo.pretraining import _least_squares
+from montecarlo.pretraining import _least_squares, _one_example
+from montecarlo.source import source
 from theory import OLS, Attention, BadInput, CustomTask, Head, Mixture, Model, SparseTask, Task, exact_loss, single_head
 from theory.models.formula import on_prompts
 from theory.models.structure import coefficients
@@ -61,7 +62,7 @@ def test_many_prompts_reach_the_best_loss(task):
 
 def test_a_task_of_the_users():
     task = CustomTask(lambda rng, count: sample(Task(2, 5), count, int(rng.integers(2**32)), "plain"))
-    assert_near(pretrained(Model(a * STEP), task, 2000, runs=30), 3 / 8)
+    assert_near(pretrained(Model(a * STEP), task, 2000, runs=60), 3 / 8)
 
 
 def test_double_descent_has_an_infinite_peak():
@@ -94,10 +95,44 @@ def test_the_coefficients_give_the_prediction(formula):
 @pytest.mark.parametrize("penalty", [0, 1e-13, 0.3])
 def test_ties_go_to_the_least_norm(rows, penalty):
     rng = np.random.default_rng(0)
-    design, targets = rng.normal(size=(rows, 3)) @ rng.normal(size=(3, 5)), rng.normal(size=rows)
+    design, targets = rng.normal(size=(rows, 3)) @ rng.normal(size=(3, 5)), rng.normal(size=(2, rows))
     left, singular, right = np.linalg.svd(design, full_matrices=False)
     gains = np.where(singular > 1e-9, singular / (singular**2 + penalty), 0)
     np.testing.assert_allclose(_least_squares(design, targets, penalty), targets @ left * gains @ right, 1e-7)
+
+
+def test_float32_never_takes_rounding_for_a_direction():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        design, targets = rng.normal(size=(90, 39)) @ rng.normal(size=(39, 40)), rng.normal(size=(2, 90))
+        found = _least_squares(design, targets, 0, (np.float32, np.float64))
+        np.testing.assert_allclose(found, targets @ np.linalg.pinv(design, 1e-10).T, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    "task",
+    [
+        Task(2, 5, noise_std=0.7, covariance=[[2, 0.5], [0.5, 1]], query_covariance=0.5, prior_mean=[1, -1]),
+        SparseTask(3, 1, 4, noise_std=0.5),
+        Task(2, 1, prior_scale=0, noise_std=1),
+    ],
+)
+def test_one_example_stands_for_all(task):
+    """Whole prompts must give Xᵀy and yᵀy the same means and the same products with each other and with θ."""
+    (law,), rng, moments = source(task).laws, np.random.default_rng(0), []
+    for batch in _one_example(law, rng, 10**5), law.draw(rng, 10**5):
+        seen = np.c_[np.einsum("pij,pi->pj", batch.x, batch.y), (batch.y**2).sum(axis=1), batch.weights, np.ones(10**5)]
+        products = seen[:, :, None] * seen[:, None]
+        moments.append((products.mean(axis=0), products.std(axis=0) / 10**2.5))
+    (first, error), (second, other) = moments
+    assert (np.abs(first - second) <= 4.5 * np.hypot(error, other)).all()
+
+
+@pytest.mark.parametrize("formula", [STEP + x_q.T * X.T * X * X.T * y / D**2 / 4, STEP * sp.Trace(X.T * X) / D])
+def test_a_model_that_sees_more_than_one_product(formula):
+    model, task = Model(a * formula), Task(2, 9, noise_std=0.5)
+    low, middle, high = (float(exact_loss(model.subs(a=x), task)) for x in (-1, 0, 1))
+    assert_near(pretrained(model, task, 4000, runs=30), middle - (high - low) ** 2 / (8 * (high + low - 2 * middle)))
 
 
 @pytest.mark.parametrize(
