@@ -48,15 +48,15 @@ FAULTS = [
     Fault(
         "theory",
         "query's token dropped",
-        "order, self.attend_to_self, biased",
-        "order, False, biased",
+        "k, model.attend_to_self, h is j",
+        "k, False, h is j",
         "theory/test_expansion",
     ),
     Fault(
         "theory",
         "own token's margin too wide",
-        "(h,))) * k for h in tokens",
-        "(h,))) for h in tokens",
+        "x.own_weight * k for x in heads",
+        "x.own_weight for x in heads",
         "theory/test_orders",
     ),
     Fault(
@@ -69,8 +69,8 @@ FAULTS = [
     Fault(
         "theory",
         "deviation for variance",
-        "g.label * self.setting.task.noise_std**2",
-        "g.label * self.setting.task.noise_std",
+        "+ f.noise * g.noise",
+        "+ f.noise",
         "theory/test_expansion",
     ),
     Fault(
@@ -80,13 +80,21 @@ FAULTS = [
         "total.get(key, 0) + count",
         "theory/test_stein",
     ),
-    Fault("theory", "sign of the bias", "(2, [MISS]", "(-2, [MISS]", "theory/test_expansion"),
-    Fault("theory", "softmax pairs counted once", "1 if h == k else 2", "1", "theory/test_expansion"),
+    Fault(
+        "theory", "sign of the bias", "square + 2 * miss * bias", "square - 2 * miss * bias", "theory/test_expansion"
+    ),
+    Fault(
+        "theory",
+        "softmax pairs counted once",
+        "is_one_head else 2 * square",
+        "is_one_head else square",
+        "theory/test_expansion",
+    ),
     Fault(
         "theory",
         "partitions miscounted",
-        "ways * _example_cumulant(block) * _moment",
-        "_example_cumulant(block) * _moment",
+        "ways * cumulant(block) * mean",
+        "cumulant(block) * mean",
         "theory/test_orders",
     ),
     Fault(

@@ -19,7 +19,7 @@ from checks.measure import exactly
 from checks.routes import closed_form, expand, remembered
 from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
-from theory.losses.estimators.risks import proportional_risk
+from theory.losses.estimators.ridge import proportional_risk
 from theory.losses.expansion import MAX_ORDER
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.errors import BadInput
@@ -81,7 +81,8 @@ def is_bounded(expression: sp.Expr, n: sp.Symbol, case: Case | None = None) -> b
 def _proportional(model: Predictor, task: AnyTask, n: sp.Symbol) -> Asymptote:
     total = Asymptote(noise_in_loss(task), reason="ridge's loss is known no further")
     for weight, part in components(task):
-        risk, remainder, ratio, penalty = proportional_risk(model, part)
+        limit, correction, remainder, ratio, penalty = proportional_risk(model, part)
+        risk = limit + correction
         is_rational = all(x.is_rational_function(n) for x in (ratio, penalty))
         if not (is_rational and is_bounded(ratio, n) and is_bounded(1 / (penalty + (1 - ratio) ** 2), n)):
             raise Unsupported("ridge has a limit in closed form only for a bounded d/D, and at d = D with a penalty")

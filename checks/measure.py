@@ -20,7 +20,7 @@ from checks.routes import closed_form, exact_loss
 from checks.verdicts import Route
 from montecarlo import Estimate
 from theory.losses.domain import task_domain
-from theory.losses.estimators.risks import has_finite_loss
+from theory.losses.exact import has_finite_loss
 from theory.models import AnyTask, Predictor, Unsupported
 from theory.models.description import holds_own_code
 from theory.models.mixture import components

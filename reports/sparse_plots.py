@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from montecarlo import tune
 from reports.curves import heat_map, plot_curves
 from reports.style import Plot, panels
-from theory.losses.estimators.risks import best_penalty
+from theory.losses.estimators.ridge import best_penalty
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 
 _SETTING, _STEPS = sp.symbols("setting steps")

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from theory import Unsupported, exact_loss
-from theory.losses.estimators.wishart import trace_moments
+from theory.losses.wishart import trace_moments
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask, construction
 
 d, s, n = sp.symbols("d s n", positive=True, integer=True)
@@ -26,9 +26,9 @@ def test_one_preprocessed_step_has_the_reference_risk():
 
 def test_wishart_moments_against_direct_gaussian_integration():
     x = sp.Matrix(3, 2, sp.symbols("x:6"))
-    for k, moment in enumerate(trace_moments(sp.S(3), sp.S(2), 5)):
+    for k, moment in enumerate(trace_moments(sp.S(2), sp.S(1) / 3, 5)):
         terms = sp.Poly(((x.T * x) ** k).trace(), *x).terms()
-        assert moment == sum(
+        assert moment * 3**k == sum(
             factor * sp.prod(0 if p % 2 else sp.factorial2(p - 1) for p in powers) for powers, factor in terms
         )
 

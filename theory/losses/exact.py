@@ -8,7 +8,7 @@ import numpy as np
 import sympy as sp
 
 from theory.losses import formulas, scalar_layers
-from theory.losses.estimators import risks
+from theory.losses.estimators import descent, least_squares
 from theory.losses.exact_result import ExactLoss, from_closed_form
 from theory.losses.quadrature import close_heads
 from theory.losses.quadrature import integral as quadrature
@@ -19,6 +19,7 @@ from theory.models import (
     Attention,
     Bayes,
     GradientDescent,
+    Lasso,
     LinearStack,
     Model,
     Ridge,
@@ -29,7 +30,7 @@ from theory.models import (
 from theory.models.description import require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats, isotropic_pair
 from theory.models.mixture import components
-from theory.models.moments import noise_in_loss, with_gaussian_prior
+from theory.models.moments import noise_in_loss, plain_components, with_gaussian_prior
 from theory.models.pairs import check_pair
 from theory.models.predictor import Predictor, PredictorLike
 from theory.models.rules import LAW, Rule, first_answer
@@ -39,58 +40,63 @@ from theory.plumbing.progress import each
 _NEGLIGIBLE = 1e-12  # of the labels' variance: a loss within this of 0 needs no leading digit
 
 
-def _attention(model: Attention, task: Task | SparseTask) -> sp.Expr | None:
-    if model.activation == "linear":
+def _of_formula(model: Predictor, task: Task | SparseTask) -> sp.Expr | None:
+    if not isinstance(model, Attention) or model.activation == "linear":
         return formulas.excess_risk(model, task)
-    if with_gaussian_prior(task).features != "gaussian" or with_gaussian_prior(task).link is not None:
-        raise Unsupported("the exact loss of softmax heads needs Gaussian features and linear labels; use simulate")
+    if isinstance(task, Task) and (task.features != "gaussian" or task.link is not None):
+        raise Unsupported("the loss of softmax heads needs Gaussian features and linear labels; use simulate")
     return None
 
 
-def _layers(model: LinearStack | GradientDescent, task: Task | SparseTask) -> sp.Expr:
-    if getattr(model, "preprocess", False) and model.steps != 0:  # type: ignore[union-attr]
-        return first_answer("exact_loss", "use simulate", [_PREPROCESSED], [model], task)
-    return formulas.excess_risk(model, task)
-
-
-# Each gives the loss less the noise of the query's label, or None to leave it to quadrature.
 TASKS = (Task, SparseTask)
-HEADS = "b u activation attend_to_self"
-_PREPROCESSED = Rule((GradientDescent,), TASKS, f"preprocess {LAW}", risks.preprocessed_step)
+OPTIONS = f"b u activation attend_to_self B preprocess abstract link {LAW}"  # all that a formula takes
+# Each gives the loss less the noise of the query's label, or None to leave it to quadrature.
 RULES: list[Rule[sp.Expr | None]] = [
-    Rule((Attention,), TASKS, f"{HEADS} abstract link {LAW}", _attention),
     Rule((LinearStack, GradientDescent), TASKS, f"B abstract {LAW}", scalar_layers.excess_risk),
-    Rule((LinearStack, GradientDescent), TASKS, f"B preprocess abstract link {LAW}", _layers),
-    Rule((Model,), TASKS, f"abstract link {LAW}", formulas.excess_risk),
-    Rule((OLS,), TASKS, LAW, risks.least_squares),
-    Rule((Ridge,), TASKS, LAW, risks.ridge),
-    Rule((Bayes,), TASKS, LAW, risks.bayes),
+    Rule((Attention, LinearStack, GradientDescent, Model), TASKS, OPTIONS, _of_formula),
+    Rule((GradientDescent,), TASKS, f"preprocess {LAW}", descent.excess_risk),
+    Rule((OLS, Ridge), TASKS, LAW, least_squares.excess_risk),
+    Rule((Bayes,), TASKS, LAW, least_squares.bayes_risk),
 ]
 
 
-def _closed_parts(model: Predictor, task: AnyTask) -> list[tuple[sp.Expr, AnyTask, sp.Expr | None]]:
-    """List each component's weight, task and loss. One infinite loss settles the sum, whatever the others are."""
-    parts, refusal = [], None
-    for weight, part in each(components(task), "tasks", "exact_loss"):
-        try:
-            excess = first_answer("exact_loss", "use simulate", RULES, [as_heads(model, part.d)], part)
-        except Unsupported as error:
-            refusal = refusal or error
-            continue
-        if excess == sp.oo and weight.is_positive:
-            return [(weight, part, sp.oo)]
-        parts.append((weight, part, None if excess is None else noise_in_loss(part) + excess))
-    if refusal:
-        raise refusal
-    return parts
+def weighted_loss(parts: Sequence[tuple[sp.Expr, sp.Expr]]) -> sp.Expr:
+    """Return Σ weight·loss. An infinite loss counts for nothing where its weight is 0."""
+    return sp.Add(*(sp.Piecewise((w * x, sp.Ne(w, 0)), (0, True)) if x.has(sp.oo) else w * x for w, x in parts))
 
 
 def closed_form(model: PredictorLike, task: AnyTask) -> sp.Expr | None:
     """Return the exact loss as a formula, or None for softmax heads: if anything gives their loss, it is quadrature."""
-    parts = _closed_parts(check_pair(model, task), task)
-    if any(loss is None for _, _, loss in parts):
-        return None
-    return risks.weighted_loss([(weight, loss) for weight, _, loss in parts])
+    predictor, parts, refusal = as_heads(check_pair(model, task), task.d), [], None
+    for weight, part in each(components(task), "tasks", "exact_loss"):
+        try:
+            excess = first_answer("exact_loss", "use simulate", RULES, [predictor], part)
+        except Unsupported as error:
+            refusal = refusal or error
+            continue
+        if excess == sp.oo and weight.is_positive:  # that settles the sum, whatever the others are
+            return sp.oo
+        if excess is not None:
+            parts.append((weight, noise_in_loss(part) + excess))
+    if refusal:
+        raise refusal
+    return weighted_loss(parts) if parts else None
+
+
+def _is_bounded(model: Predictor) -> bool:
+    """A penalty bounds a fit by the labels, and so does the noise that `Bayes` expects. The others are polynomials."""
+    if isinstance(model, Bayes):
+        return all(part.noise_std.is_positive for _, part in plain_components(model.task))
+    return not isinstance(model, Ridge | Lasso) or bool(model.penalty.is_positive)
+
+
+def has_finite_loss(model: Predictor, task: AnyTask) -> bool:
+    """Say whether the mean loss is finite, as the prediction is at most a polynomial in the prompt."""
+    kinds = Attention, LinearStack, GradientDescent, Ridge, Lasso, Bayes
+    rule = Rule(kinds, TASKS, OPTIONS.replace("link", ""), _is_bounded)
+    return all(
+        rule.is_for([model], x) and not rule.unknown(model, x) and _is_bounded(model) for _, x in components(task)
+    )
 
 
 def quadrature_pair(model: Predictor, task: Task | SparseTask) -> tuple[Attention, Task]:
@@ -118,9 +124,10 @@ def merged_problems(
     return [(model, replace(shape, signal=float(x[0]), noise=float(x[1]))) for (model, shape), x in sums.items()]
 
 
-def _by_quadrature(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> ExactLoss:
+def _by_quadrature(model: Predictor, mixture: AnyTask) -> ExactLoss:
+    require_numbers("exact_loss of softmax attention", model, mixture)
     weighted = []
-    for weight, task in each(parts, "tasks", "exact_loss"):
+    for weight, task in each(plain_components(mixture), "tasks", "exact_loss"):
         heads, plain_task = quadrature_pair(model, task)
         problem = replace(as_floats(heads, plain_task), includes_noise=task.includes_noise)
         weighted.append((float(weight), heads, problem))
@@ -137,7 +144,7 @@ def _by_quadrature(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | Spars
             f"the heads' values cancel, and the quadrature's error of {error:.1g} leaves no digit of the loss; "
             "use expand for large D"
         )
-    return ExactLoss(value, error + (len(parts) - 1) * float(np.spacing(value)))
+    return ExactLoss(value, error + len(weighted) * math.ulp(value))
 
 
 def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
@@ -166,12 +173,5 @@ def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:
     >>> round(float(exact_loss(single_head(3), Task(5, 1000))), 3)
     0.02
     """
-    model = check_pair(model, task)
-    parts = _closed_parts(model, task)
-    closed = risks.weighted_loss([(weight, loss) for weight, _, loss in parts if loss is not None])
-    open_parts = [(weight, part) for weight, part, loss in parts if loss is None and isinstance(part, TASKS)]
-    if not open_parts:
-        return from_closed_form(closed, task)
-    require_numbers("exact_loss of softmax attention", model, task)
-    known, integrated = from_closed_form(closed), _by_quadrature(model, open_parts)
-    return ExactLoss(float(known) + float(integrated), known.error + integrated.error)
+    closed = closed_form(model, task)
+    return _by_quadrature(check_pair(model, task), task) if closed is None else from_closed_form(closed, task)

@@ -6,6 +6,7 @@ import operator
 import sys
 import warnings
 from dataclasses import dataclass
+from functools import partialmethod
 from typing import Any
 
 import numpy as np
@@ -59,9 +60,11 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     _value: float | None
     error: float
     expr: sp.Expr | None = None
-    _noise: frozenset[sp.Symbol] = frozenset()  # the printout is collected by these
-    _symmetric: frozenset[sp.MatrixSymbol] = frozenset()
     _task: AnyTask | None = None
+
+    @property
+    def _symmetric(self) -> set[sp.MatrixSymbol]:
+        return covariance_symbols(self._task) if self._task else set()
 
     @property
     def conditions(self) -> Boolean:
@@ -99,18 +102,12 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         if (operand := _as_loss(other)) is None:
             return NotImplemented
         a, b = (operand, self) if reflected else (self, operand)
-        if a._value is None or b._value is None:
-            return operation(a._sympy_(), b._sympy_())
-        if operation is operator.truediv and (b.expr == 0 or (b.expr is None and abs(b._value) <= b.error)):
+        if operation is operator.truediv and (b.expr == 0 or (b.expr is None and abs(float(b)) <= b.error)):
             raise ZeroDivisionError(f"the divisor, {b}, may be 0")
-        if a.expr is not None and b.expr is not None:
-            exact = operation(a.expr, b.expr)
-            return from_closed_form(exact) if exact.is_extended_real else exact
-        if (
-            operation is operator.pow
-            and a._value <= a.error
-            and not (b._value >= 1 and b._value % 1 == 0 and b._is_sharp)
-        ):
+        if a._value is None or b._value is None or None not in (a.expr, b.expr):
+            exact = operation(a._sympy_(), b._sympy_())
+            return from_closed_form(exact) if None not in (a._value, b._value) and exact.is_extended_real else exact
+        if operation is operator.pow and a._value <= a.error and (b.error or b._value < 1 or b._value % 1):
             raise BadInput(f"the power {b} needs a positive base, got {a}")
         value = operation(a._value, b._value)
         if not math.isfinite(value):
@@ -122,36 +119,24 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     def _compared(self, operation: Operation, other: object) -> bool | Boolean:
         if (operand := _as_loss(other)) is None:
             return NotImplemented
-        if self._value is None or operand._value is None:
-            return operation(self._sympy_(), operand._sympy_())
-        if self.expr is not None and operand.expr is not None:
-            return bool(operation(self.expr, operand.expr))
+        if self._value is None or operand._value is None or None not in (self.expr, operand.expr):
+            relation = operation(self._sympy_(), operand._sympy_())
+            return relation if relation.free_symbols else bool(relation)
         if self.expr is operand.expr is None and 0 < abs(self._value - operand._value) <= self.error + operand.error:
             warnings.warn(
                 f"{self} and {operand} differ by less than their errors, so their order is not known", stacklevel=3
             )
         return bool(operation(self._value, operand._value))
 
-    def __lt__(self, other: object) -> bool | Boolean:
-        return self._compared(operator.lt, other)
-
-    def __le__(self, other: object) -> bool | Boolean:
-        return self._compared(operator.le, other)
-
-    def __gt__(self, other: object) -> bool | Boolean:
-        return self._compared(operator.gt, other)
-
-    def __ge__(self, other: object) -> bool | Boolean:
-        return self._compared(operator.ge, other)
+    __lt__, __le__ = partialmethod(_compared, operator.lt), partialmethod(_compared, operator.le)
+    __gt__, __ge__ = partialmethod(_compared, operator.gt), partialmethod(_compared, operator.ge)
 
     def __eq__(self, other: object) -> bool:
         if (operand := _as_loss(other)) is None:
             return NotImplemented
-        if self._value is None or operand._value is None:
-            return bool(self.expr == operand.expr)
         if self._value != operand._value or self.expr is None or operand.expr is None:
             return self._value == operand._value
-        return bool(self.expr == operand.expr or self.expr.equals(operand.expr))
+        return bool(self.expr == operand.expr or (self._value is not None and self.expr.equals(operand.expr)))
 
     def __hash__(self) -> int:
         return hash(self.expr if self._value is None else self._value)
@@ -160,17 +145,12 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         return digits.formatted(float(self), self.error, spec) if spec else repr(self)
 
     @property
-    def _is_sharp(self) -> bool:
-        """Say whether the float is the value itself."""
-        return self.error == 0 or bool(self.expr is not None and self.expr.is_Integer and abs(self.expr) < 2**53)
-
-    @property
     def _ends(self) -> list[balls.Ball]:
         middle = arb(min(float(self), sys.float_info.max))  # x/∞ is finite
-        return [middle] if self._is_sharp else [middle - self.error, middle + self.error]
+        return [middle - self.error, middle + self.error]
 
     def _formula(self) -> Formula:
-        return write([self._sympy_()], self._noise)[0]
+        return write([self._sympy_()], noise_symbols(self._task) if self._task else ())[0]
 
     def __repr__(self) -> str:
         if self._value is None:
@@ -205,20 +185,18 @@ def _as_loss(x: Any) -> ExactLoss | None:
     """Return the other operand. A float counts as the number that it is, but is no closed form."""
     if isinstance(x, ExactLoss):
         return x
-    if isinstance(x, numbers.Rational) or (isinstance(x, sp.Expr) and not x.is_Matrix and not x.is_Float):
-        return (
-            from_closed_form(sp.sympify(x))
-            if not isinstance(x, sp.Expr) or x.free_symbols or x.is_extended_real
-            else None
-        )
-    return ExactLoss(float(x), 0.0) if isinstance(x, numbers.Real | sp.Float) else None
+    if isinstance(x, numbers.Real | sp.Float) and not isinstance(x, numbers.Rational):
+        return ExactLoss(float(x), 0.0)
+    x = sp.sympify(x) if isinstance(x, numbers.Rational) else x
+    is_real = isinstance(x, sp.Expr) and not x.is_Matrix and (x.free_symbols or x.is_extended_real)
+    return from_closed_form(x) if is_real else None
 
 
 def from_closed_form(expression: sp.Expr, task: AnyTask | None = None) -> ExactLoss:
-    if expression.free_symbols and task is not None:
-        return ExactLoss(None, 0.0, expression, noise_symbols(task), frozenset(covariance_symbols(task)), task)
     if expression.free_symbols:
-        return ExactLoss(None, 0.0, expression)
+        return ExactLoss(None, 0.0, expression, task)
     number = precise(expression, {}, 20)
     value = float(expression if number is None else number)
-    return ExactLoss(value, math.ulp(value) if math.isfinite(value) and expression != 0 else 0.0, expression)
+    return ExactLoss(
+        value, 0.0 if not math.isfinite(value) or expression == sp.Rational(value) else math.ulp(value), expression
+    )

@@ -8,7 +8,7 @@ from theory.algebra.conditions import without_poles
 from theory.algebra.tidy import readable
 from theory.losses import exact, ratio_of_sums, scalar_layers, softmax
 from theory.losses.expansion_result import Expansion
-from theory.losses.series import Series, by_power, for_large, weighted_sum, where_defined
+from theory.losses.series import Order, Series, by_power, for_large, weighted_sum, where_defined
 from theory.losses.typed_heads import as_heads
 from theory.models import (
     AnyTask,
@@ -30,12 +30,6 @@ from theory.models.rules import GAUSSIAN_LAW, LAW, NotForThisRule, Rule, first_a
 MAX_ORDER = 6
 
 
-def _softmax(model: Attention, task: Task | SparseTask, order: int) -> Series:
-    if model.activation == "linear":
-        raise NotForThisRule("linear heads have a closed form")
-    return softmax.series(model, task, order)
-
-
 def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> Series:
     size = sp.Dummy("D", positive=True, integer=True)
     risk = first_answer("expand", "use simulate", exact.RULES, [model], with_example_count(task, size))
@@ -47,14 +41,13 @@ def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> 
     terms = by_power(risk, size, order)
     if risk.has(sp.oo) or max(terms) > 0 or sp.Tuple(conditions, *terms.values()).has(size):
         raise Unsupported("this loss is no series in 1/D; use exact_loss")
-    coefficients = [readable(terms.get(-k, sp.S.Zero)) for k in range(order + 1)]
-    return Series.of_polynomial(coefficients, without_poles(model, conditions))
+    return [Order.of(readable(terms.get(-k, sp.S.Zero)), without_poles(model, conditions)) for k in range(order + 1)]
 
 
 RULES: list[Rule[Series]] = [
-    Rule((Attention,), exact.TASKS, f"{exact.HEADS} abstract {GAUSSIAN_LAW}", _softmax),
+    Rule((Attention,), exact.TASKS, f"b u activation attend_to_self abstract {GAUSSIAN_LAW}", softmax.series),
     Rule((LinearStack, GradientDescent), exact.TASKS, f"B abstract {LAW}", scalar_layers.series),
-    Rule((Predictor,), exact.TASKS, f"{exact.HEADS} B preprocess abstract link {LAW}", _from_closed_form),
+    Rule((Predictor,), exact.TASKS, exact.OPTIONS, _from_closed_form),
     Rule((Model,), (Task,), f"abstract link {GAUSSIAN_LAW}", ratio_of_sums.series),
 ]
 
@@ -71,16 +64,16 @@ def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
     return symbol if symbol.is_Symbol and not others else None
 
 
-def check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
-    growing = {x for _, part in parts for x in example_count(part).free_symbols}
-    if growing and (numbers := [x for _, part in parts if (x := example_count(part)).is_number]):
+def _check_fixed_parameters(model: Predictor, parts: Sequence[tuple[sp.Expr, Task | SparseTask]]) -> None:
+    sizes = sp.Tuple(*(example_count(part) for _, part in parts))
+    if sizes.free_symbols and any(x.is_number for x in sizes):
         raise Unsupported(
-            f"a formula for large D needs every task of the Mixture to grow, but one keeps D = {numbers[0]}; "
+            f"a formula for large D needs every task of the Mixture to grow, but their D are {sizes}; "
             "use exact_loss, or exact=True"
         )
     fixed = [model, *(x for weight, part in parts for x in (weight, with_example_count(part, 1)))]
     for symbol in {symbol for x in fixed for symbol in x.free_symbols}:
-        if symbol.name == "D" or symbol in growing:
+        if symbol.name == "D" or sizes.has(symbol):
             raise Unsupported(
                 f"expand holds all parameters fixed as D grows, but one contains {symbol}; "
                 "give D a value and use exact_loss or simulate"
@@ -121,11 +114,9 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     """
     model, order = check_pair(model, task), check_order(order)
     parts = plain_components(task)
-    check_fixed_parameters(model, parts)
+    _check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
-    series = [
-        first_answer("expand", "use simulate", RULES, [as_heads(model, part.d)], part, order) for _, part in parts
-    ]
+    series = [first_answer("expand", "use simulate", RULES, [as_heads(model, task.d)], x, order) for _, x in parts]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
-    return Expansion(model, task, total, size, order)
+    return Expansion(model, task, tuple(total if series[1:] else series[0]), size, order)

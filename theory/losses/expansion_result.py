@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from numbers import Real
-from typing import overload
+from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -14,7 +14,7 @@ from sympy.printing.printer import Printer
 from theory.algebra import calculus
 from theory.algebra.tidy import compact, log_derivative
 from theory.losses.exact_result import from_closed_form
-from theory.losses.series import Series, Terms, summed
+from theory.losses.series import Order, Terms, summed
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Unsupported, values
 from theory.models.description import bind, symbols_of
@@ -57,23 +57,22 @@ class Expansion(LikeExpression[sp.Expr]):
 
     model: Predictor
     task: AnyTask
-    _series: Series
+    _orders: tuple[Order, ...]
     _size: sp.Expr | None  # the D of the series. None: each of its terms is already divided by its own
     order: int = 1
 
     @cached_property
     def limit(self) -> sp.Expr:
-        return noise_in_loss(self.task) + self._series.bias
+        return noise_in_loss(self.task) + summed(self._terms(0))
 
     @property
     def conditions(self) -> Boolean:
-        return self._series.conditions[-1]
+        return self._orders[-1].conditions
 
     @property
     def coefficients(self) -> Sequence[sp.Expr]:
-        if self._missing or self._size is None:
-            return _SomeCoefficients(self)
-        return tuple(map(self._coefficient, range(self.order + 1)))
+        some = _SomeCoefficients(self)
+        return some if self._missing or self._size is None else tuple(some)
 
     @property
     def coefficient(self) -> sp.Expr:
@@ -86,12 +85,12 @@ class Expansion(LikeExpression[sp.Expr]):
     @property
     def _known(self) -> int:
         """Return the highest order that exists, up to `order`."""
-        return len(self._series.terms)
+        return len(self._orders) - 1 - bool(self._missing)
 
     @property
     def _missing(self) -> str:
         """Say why the order after `_known` does not exist, or nothing if all do, up to `order`."""
-        return self._series.missing
+        return self._orders[-1].missing
 
     @property
     def _diverges(self) -> bool:
@@ -99,34 +98,30 @@ class Expansion(LikeExpression[sp.Expr]):
 
         Past the first order it may have either sign.
         """
-        return self._series.diverges
+        return self._orders[-1].diverges
 
     @property
     def _unbiased(self) -> bool:
         """Say whether the limit is the label noise alone, so that the loss lies above it."""
-        return bool(self._series.bias == 0)
+        return bool(summed(self._terms(0)) == 0)
 
     def _up_to(self, order: int) -> "Expansion":
         """Return the expansion to a lower order."""
-        order = values.whole("order", order, 0, self.order)
-        return replace(self, _series=self._series.up_to(order), order=order)
+        return replace(self, _orders=self._orders[: order + 1], order=order)
 
     def _terms(self, k: int) -> Terms:
-        """Return the terms of 1/D^k, for k ≥ 1."""
+        """Return the terms of 1/D^k, without the label noise."""
         if k > self._known:
             raise Unsupported(self._missing or f"this expansion ends at order {self.order}; give expand order={k}")
-        return self._series.terms[k - 1]
+        return self._orders[k].terms
 
     def _coefficient(self, k: int) -> sp.Expr:
-        if k == 0:
-            return self.limit
-        terms = self._terms(k)
-        if self._size is None:
+        if k and self._size is None:
             raise Unsupported(
                 "the tasks of this Mixture differ in D, so there is no one coefficient of 1/D; "
                 "use .expr, or write each D as a multiple of one symbol"
             )
-        return summed(terms)
+        return summed(self._terms(k)) if k else self.limit
 
     def derivative(self, *symbols: sp.Symbol | str) -> sp.Expr:
         """Return the derivative of `coefficient` in each symbol in turn, with one factored term for each power."""
@@ -178,13 +173,10 @@ class Expansion(LikeExpression[sp.Expr]):
         return float(from_closed_form(self.expr))
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
-        if isinstance(other, Expansion):
-            order = min(self.order, other.order)
-            a, b = self._up_to(order).expr, other._up_to(order).expr
-        elif isinstance(other, Real | sp.Expr | LikeExpression):
-            a, b = self.expr, sp.sympify(other)
-        else:
+        if not isinstance(other, Real | sp.Expr | LikeExpression):
             return NotImplemented
+        order = min(x.order for x in (self, other) if isinstance(x, Expansion))
+        a, b = (x._up_to(order).expr if isinstance(x, Expansion) else sp.sympify(x) for x in (self, other))
         return operation(b, a) if reflected else operation(a, b)
 
     @cached_property
@@ -192,7 +184,7 @@ class Expansion(LikeExpression[sp.Expr]):
         """Return the printout of the orders that exist."""
         terms = [self.limit, *(summed(self._terms(k)) for k in range(1, self._known + 1))]
         formulas = write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
-        conditions = self._up_to(self._known).conditions if self._known or not self._missing else None
+        conditions = self._orders[self._known].conditions if self._known or not self._missing else None
         return Printout(tuple(formulas), self._size, conditions, self._missing)
 
     def __repr__(self) -> str:
@@ -208,7 +200,7 @@ class Expansion(LikeExpression[sp.Expr]):
         return self._printout.for_notebook()
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True)
 class _SomeCoefficients(Sequence[sp.Expr]):
     """These are the coefficients, where asking for one may raise `Unsupported`."""
 
@@ -217,16 +209,8 @@ class _SomeCoefficients(Sequence[sp.Expr]):
     def __len__(self) -> int:
         return self.loss.order + 1
 
-    @overload
-    def __getitem__(self, index: int) -> sp.Expr: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[sp.Expr]: ...
-    def __getitem__(self, index: int | slice) -> sp.Expr | Sequence[sp.Expr]:
+    def __getitem__(self, index: Any) -> Any:
         orders = range(len(self))[index]
-        if isinstance(orders, range):
-            return tuple(map(self.loss._coefficient, orders))
-        return self.loss._coefficient(orders)
-
-    def __repr__(self) -> str:
-        known = 0 if self.loss._size is None else self.loss._known
-        return f"({', '.join([*map(str, self[: known + 1]), *['<none>'] * (self.loss.order - known)])})"
+        return (
+            tuple(map(self.loss._coefficient, orders)) if isinstance(orders, range) else self.loss._coefficient(orders)
+        )

@@ -1,20 +1,22 @@
 """This module derives the series in 1/D of a prediction that is a ratio of sums over examples, by the delta method.
 
-Given θ and the query, the means m of the sums' terms have the cumulants K_r/D^(r−1) of one example. So the mean of a
-smooth function G(m) is exp(Σ K_r(∂)/(r!·D^(r−1)))·G at the limit of m, with r from 2.
+Given θ and the query, the prediction is a smooth function of the means of the sums' terms. Its Taylor series about
+their limits needs only the moments of those means, which `ratios` has.
 """
 
-from dataclasses import replace
+import math
+from collections import defaultdict
 from functools import cache
+from itertools import combinations_with_replacement
 
 import sympy as sp
 
 from theory.algebra.conditions import without_poles
-from theory.algebra.cumulants import from_moments
 from theory.algebra.reading import read_scalar
 from theory.algebra.words import added
 from theory.losses import formulas
-from theory.losses.series import Series, Terms, inverse_power, summed
+from theory.losses.ratios import Powers, product_means
+from theory.losses.series import Order, Series, Terms, inverse_power
 from theory.losses.setting import Setting
 from theory.models import Predictor, Task, Unsupported, nodes
 from theory.models.nodes import TOTALS
@@ -39,16 +41,15 @@ def _by_mass(coefficient: sp.Expr, setting: Setting) -> Terms:
     return tuple((setting.put(mass), setting.finished(x)) for mass, x in added(pairs).items())
 
 
-def series(model: Predictor, task: Task, order: int) -> Series:
-    if order == 0:
-        return series(model, task, 1).up_to(0)
+def _in_means(model: Predictor, task: Task) -> tuple[Setting, sp.Expr, dict[sp.Dummy, sp.Expr]]:
+    """Return the task's setting, the prediction less the signal in 1/D and in means, and one example's term of each."""
     setting, prediction = formulas.written_for(model, task)
     if not any(x.exp.is_negative and x.has(*TOTALS, sp.MatrixSymbol) for x in prediction.atoms(sp.Pow)):
         raise NotForThisRule("this prediction is no ratio of sums; use simulate")
     miss = formulas.in_rows(setting, prediction) - setting.prepared(formulas.signal(setting, setting.query))
     totals = sorted(miss.atoms(*TOTALS), key=str)
-    if order > MAX_ORDER or any(x.is_Matrix or x.body.has(*TOTALS) for x in totals):
-        raise Unsupported(f"a ratio is expanded up to order {MAX_ORDER}, if each sum in it is one number; use simulate")
+    if any(x.is_Matrix or x.body.has(*TOTALS) for x in totals):
+        raise Unsupported("a ratio is expanded only if each sum in it is one number; use simulate")
     terms = [read_scalar(nodes.reindexed(x.body, x.args[1], "'1")) for x in totals]
     means = [sp.Dummy(positive=True) if _is_positive(x) else sp.Dummy(real=True) for x in terms]
     miss = read_scalar(miss.xreplace({x: formulas.SIZE * m for x, m in zip(totals, means, strict=True)}))
@@ -58,46 +59,43 @@ def series(model: Predictor, task: Task, order: int) -> Series:
         raise Unsupported("expand takes a prediction that is a polynomial, or a ratio of sums; use simulate")
     if not all(_is_positive(x) and _is_positive(x.xreplace({_SMALL: 0})) for x in divisors):
         raise Unsupported("a denominator can come close to 0, so the mean loss may be infinite; use simulate")
+    return setting, miss, dict(zip(means, terms, strict=True))
+
+
+def series(model: Predictor, task: Task, order: int) -> Series:
+    setting, miss, terms = _in_means(model, task)
+    if order > MAX_ORDER:
+        raise Unsupported(f"a ratio is expanded up to order {MAX_ORDER}; use simulate")
 
     @cache
-    def moment(powers: tuple[int, ...]) -> sp.Expr:
-        product = sp.Mul(*(x**k for x, k in zip(terms, powers, strict=True)))
+    def moment(powers: Powers) -> sp.Expr:
+        product = sp.Mul(*map(pow, terms.values(), powers))
         return sp.factor_terms(setting.averaged(product, lambda z: "'" not in z.name))
 
-    # A polynomial in the slopes stands for that operator, and each of the dummies for a moment of one example.
-    slopes, dummies = [sp.Dummy() for _ in terms], dict[tuple[int, ...], sp.Dummy]()
-    raw = [
-        sp.Add(*(x * dummies.setdefault(k, sp.Dummy()) * sp.prod(map(pow, slopes, k)) for k, x in power.terms()))
-        for power in (sp.Poly(sp.Add(*slopes) ** r, *slopes) for r in range(1, order + 2))
-    ]
-    exponent = sum(x * _SMALL**r / sp.factorial(r + 1) for r, x in enumerate(from_moments(raw)) if r)
-    operator = sp.Poly(sum(exponent**k / sp.factorial(k) for k in range(order + 1)), _SMALL, *slopes)
-    limits = {m: dummies[tuple(int(m == other) for other in means)] for m in means}
-    found = Series(sp.S.Zero, ())
-    for k in range(order + 1):
-        parts = [
-            x * (miss**2).diff((_SMALL, k - used), *zip(means, powers, strict=True)) / sp.factorial(k - used)
-            for (used, *powers), x in operator.terms()
-            if used <= k
-        ]
-        integrand = sp.Add(*parts).xreplace({_SMALL: 0}).xreplace(limits)
+    # Until like terms have cancelled, a symbol stands for each moment of one example. A mean stands for its own limit.
+    symbols = defaultdict(sp.Dummy, {tuple(int(m == other) for other in terms): m for m in terms})
+    mean, orders = product_means(symbols.__getitem__, [0] * len(terms)), list[Order]()
+    for k in range(max(order, 1) + 1):
+        integrand = sp.S.Zero
+        for chosen in (x for count in range(2 * k + 1) for x in combinations_with_replacement([_SMALL, *terms], count)):
+            own, *powers = counts = tuple(map(chosen.count, [_SMALL, *terms]))
+            if (share := mean(tuple(powers), k - own)) != 0:
+                slope = (miss**2).diff(*chosen, (_SMALL, 0)).xreplace({_SMALL: 0})
+                integrand += slope * share / math.prod(map(math.factorial, counts))
         if integrand.has(sp.nan, sp.zoo):
             raise Unsupported("this prediction grows with D; divide its sums by D")
         integrand = sp.expand_mul(integrand)
         coefficient = setting.averaged(
-            integrand.xreplace({x: moment(key) for key, x in dummies.items() if integrand.has(x)})
+            integrand.xreplace({x: moment(y) for y, x in symbols.items() if integrand.has(x)})
         )
         conditions = without_poles(model, setting.positive(setting.averaging.margins))
-        if conditions == sp.false and k < 2:
-            raise Unsupported("an integral in this loss diverges, so it may be infinite at every D; use simulate")
-        # Nothing bounds a general ratio, so its limit is known only where its variance is finite.
-        found = replace(found, conditions=(conditions,) * 2 if k == 1 else (*found.conditions, conditions))
         if conditions == sp.false:
-            return replace(
-                found, missing=f"no {inverse_power(k)} coefficient is derived here: an integral in it diverges"
+            orders.append(
+                Order((), conditions, f"no {inverse_power(k)} coefficient is derived here: an integral in it diverges")
             )
-        if k:
-            found = replace(found, terms=(*found.terms, _by_mass(coefficient, setting)))
-        else:
-            found = replace(found, bias=summed(_by_mass(coefficient, setting)))
-    return found
+            break
+        orders.append(Order(_by_mass(coefficient, setting), conditions))
+    # Nothing bounds a general ratio, so its limit is known only where its variance is finite.
+    if orders[:2][-1].missing:
+        raise Unsupported("an integral in this loss diverges, so it may be infinite at every D; use simulate")
+    return [orders[0]._replace(conditions=orders[1].conditions), *orders[1 : order + 1]]

@@ -1,8 +1,8 @@
 """This module gives what a rule of `expand` derives for one task, and how those of a mixture add up."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -22,68 +22,49 @@ def inverse_power(k: int) -> str:
     return {0: "1", 1: "1/D"}.get(k, f"1/D^{k}")
 
 
-@dataclass(frozen=True)
-class Series:
-    """This is the loss less the label noise, as bias + Σ summed(terms[k − 1])/D^k."""
+class Order(NamedTuple):
+    """This is the coefficient of one power of 1/D in the loss less the label noise, or the reason why there is none."""
 
-    bias: sp.Expr
-    conditions: tuple[Boolean, ...]  # of the sum up to each order from 0, and last of the missing one
-    terms: tuple[Terms, ...] = ()
-    missing: str = ""  # why the next order has no coefficient, if that was asked for
-    diverges: bool = False  # whether its integral is known to be infinite
+    terms: Terms
+    conditions: Boolean  # of the sum up to it
+    missing: str = ""
+    diverges: bool = False  # whether its integral is known to be infinite. Past the first order it may have either sign
 
     @staticmethod
-    def of_polynomial(coefficients: Sequence[sp.Expr], conditions: Boolean = sp.true) -> "Series":
-        """Make a series from the first coefficients of a closed form, which begin with the bias."""
-        bias, *higher = coefficients
-        return Series(bias, (conditions,) * len(coefficients), tuple(((sp.S.One, x),) for x in higher))
-
-    def up_to(self, order: int) -> "Series":
-        return self if order > len(self.terms) else Series(self.bias, self.conditions[: order + 1], self.terms[:order])
+    def of(coefficient: sp.Expr, conditions: Boolean = sp.true) -> "Order":
+        return Order(((sp.S.One, coefficient),), conditions)
 
 
-def _weighted_terms(parts: Sequence[Terms], weights: Sequence[sp.Expr]) -> Terms:
-    factors = added((mass, weight * x) for terms, weight in zip(parts, weights, strict=True) for mass, x in terms)
-    return tuple((mass, readable(x)) for mass, x in factors.items())
+Series = Sequence[Order]  # from the order 0. It ends with the first that is missing
 
 
-def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Sequence[sp.Expr]) -> Series:
+def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Sequence[sp.Expr]) -> Iterator[Order]:
     """Add up series with weights. `sizes` are the parts' numbers of examples, in units of the sum's D."""
-    if list(weights) == list(sizes) == [1]:
-        return parts[0]
-    known = min(len(part.terms) for part in parts)
-    parts = [part.up_to(known + 1) for part in parts]
-    bias = readable(sp.Add(*(weight * part.bias for weight, part in zip(weights, parts, strict=True))))
-    conditions = tuple(sp.And(*each) for each in zip(*(part.conditions for part in parts), strict=True))
-    terms = tuple(
-        _weighted_terms([x.terms[k - 1] for x in parts], [x / size**k for x, size in zip(weights, sizes, strict=True)])
-        for k in range(1, known + 1)
-    )
-    missing = next((part.missing for part in parts if part.missing), "")
-    # An unbiased loss lies above its limit. Any other infinity may be negative, and cancel another part's.
-    unbounded = [part for part in parts if part.missing or part.conditions[-1] != sp.true]
-    cannot_cancel = len(unbounded) == 1 or (known == 0 and all(part.bias == 0 for part in unbounded))
-    diverges = any(part.diverges and weight.is_positive for weight, part in zip(weights, parts, strict=True))
-    return Series(bias, conditions, terms, missing, diverges and cannot_cancel)
+    for k, orders in enumerate(zip(*parts, strict=False)):
+        shares = [(weight / size**k, x) for weight, size, x in zip(weights, sizes, orders, strict=True)]
+        factors = added((mass, share * factor) for share, x in shares for mass, factor in x.terms)
+        # An unbiased loss lies above its limit. Any other infinity may be negative, and cancel another part's.
+        biases = [summed(part[0].terms) for part in parts if part[k].missing or part[k].conditions != sp.true]
+        cannot_cancel = len(biases) == 1 or (k == 1 and set(biases) == {0})
+        yield Order(
+            tuple((mass, readable(x)) for mass, x in factors.items()),
+            sp.And(*(x.conditions for x in orders)),
+            max(x.missing for x in orders),
+            cannot_cancel and any(x.diverges and share.is_positive for share, x in shares),
+        )
 
 
 def where_defined(formula: sp.Expr) -> tuple[sp.Expr, Boolean]:
     """Return a formula without its distinctions of a single case, and the condition that some case holds."""
     cases = formula.atoms(sp.Piecewise)
     conditions = sp.And(*(sp.Or(*(case.cond for case in x.args)) for x in cases))
-    return formula.replace(
-        lambda x: isinstance(x, sp.Piecewise) and len(x.args) == 1, lambda x: x.args[0].expr
-    ), conditions
+    return formula.replace(sp.Piecewise, lambda *x: x[0].expr if len(x) == 1 else sp.Piecewise(*x)), conditions
 
 
 def for_large(formula: sp.Expr, n: sp.Symbol) -> sp.Expr:
     """Drop the cases that large n rules out, whatever the other symbols are."""
     gaps = {x: (x.lhs - x.rhs).as_poly(n) for x in formula.atoms(sp.Rel) if x.has(n)}
-    formula = formula.xreplace(
-        {x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap is not None and gap.LC().is_number}
-    )
-    falling = (x for x in formula.atoms(sp.Max) if 0 in x.args and len(x.args) == 2 and x.has(n))
-    return formula.xreplace({x: sp.S.Zero for x in falling if sp.Add(*x.args).diff(n).is_negative})
+    return formula.xreplace({x: x.func(gap.LC(), 0) for x, gap in gaps.items() if gap and gap.LC().is_number})
 
 
 def by_power(formula: sp.Expr, n: sp.Symbol, order: int) -> dict[int, sp.Expr]:

@@ -1,36 +1,42 @@
-"""This module derives the loss of softmax heads as a series in 1/D.
+"""This module derives the loss of softmax heads as a series in 1/D. It is the fast rule for `ratio_of_sums`.
 
-It is the fast rule for what `ratio_of_sums` does for any ratio.
+Given θ and the query, an example is Gaussian, and a head's score and value are linear in it. Scale the head's weights w
+to mean 1, and let μ be what its output tends to. The output less μ is then X/(1 + Y), with
 
-Given θ and the query, an example z = (x_i, y_i) is Gaussian with mean z̄ and covariance C. A head's score κᵀz and value
-νᵀz are linear in it, and its output is a self-normalised importance-sampling estimate of μ = νᵀ(z̄ + Cκ), which `ratios`
-expands. docs/derivation.md has the steps.
+    X = mean of w·(value − μ) + w_q·(value_q − μ)/D        Y = mean of w − 1 + w_q/D
+
+docs/derivation.md has the steps.
 """
 
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from itertools import combinations_with_replacement, product
+from math import comb
+from operator import mul
+from typing import Any, NamedTuple
 
 import sympy as sp
+from flint import fmpz_mpoly_ctx
+from sympy.logic.boolalg import Boolean
 
 from theory.algebra import tilting
 from theory.algebra.conditions import without_poles
 from theory.algebra.expectation import as_words, law_of
-from theory.algebra.reading import read_matrix, read_scalar
-from theory.algebra.words import Sum, total
-from theory.losses import ratios
-from theory.losses.series import Series, inverse_power
+from theory.algebra.reading import read_scalar
+from theory.algebra.words import Sum, added, total
+from theory.losses.ratios import Powers, product_means
+from theory.losses.series import Order, Series, Terms, inverse_power
 from theory.losses.setting import Setting
 from theory.models import Attention, Head, SparseTask, Task, Unsupported, values
 from theory.models.attention import merged_heads, present
 from theory.models.isotropy import isotropic_pair
 from theory.models.moments import with_gaussian_prior
+from theory.models.rules import NotForThisRule
 from theory.models.task import example_law, feature_covariance, prior_covariance
 from theory.plumbing.progress import each
 
-MAX_HEADS = {0: 64, 1: 64, 2: 12, 3: 4, 4: 2, 5: 1, 6: 1}  # by order
+MAX_HEADS = (64, 64, 12, 4, 2, 1, 1)  # by order
 _FEW = 20  # integrals of one order, whose sum somebody may still read
 _MOMENTS = ("", "mean", *(f"{x} moment" for x in ("second", "third", "fourth", "fifth", "sixth", "seventh")))
 _LABEL_SCORES = (
@@ -42,169 +48,166 @@ _LABEL_SCORES = (
 Integrand = dict[Sum, sp.Expr]  # the sum of exp(x_qᵀQx_q)·factor, by Q
 
 
+@cache
+def _share_of_pair(order: int, own_token: bool, is_one_head: bool) -> Any:
+    """Return what two heads add to the coefficient of 1/D^order in E(miss + Σ X/(1 + Y))², given θ and the query.
+
+    It is a polynomial in five weights, and then in other factors: exp Cov(score, score), w_q, Cov(value, score),
+    Cov(value, value), value_q − μ, and the miss Σμ − θᵀx_q.
+    """
+    w00, w01, w11, q0, q1, s00, s01, s10, s11, both, own0, own1, miss = fmpz_mpoly_ctx.get(("x", 13)).gens()
+    if is_one_head:
+        w01, w11, q1, s01, s10, s11, own1 = w00, w00, q0, s00, s00, s00, own0
+
+    def example(powers: Powers) -> Any:
+        """The weights give a mass, and shift the values' means."""
+        x0, x1, y0, y1 = powers
+        m, n = x0 + y0, x1 + y1
+        mass = w00 ** comb(m, 2) * w01 ** (m * n) * w11 ** comb(n, 2)
+        return mass * (((m - 1) * s00 + n * s01) ** x0 * (m * s10 + (n - 1) * s11) ** x1 + x0 * x1 * both)
+
+    mean = product_means(example, [q0 * own0, q1 * own1, q0, q1] if own_token else [0, 0, 0, 0])
+    square = sum((-1) ** (m + n) * mean((1, 1, m, n), order) for m, n in product(range(2 * order), repeat=2))
+    bias = sum((-1) ** m * mean((1, 0, m, 0), order) for m in range(2 * order))
+    return square + 2 * miss * bias if is_one_head else 2 * square
+
+
 class _Linear(NamedTuple):
-    """This is the linear form featuresᵀx_i + label·y_i."""
+    """This is a score or a value. On an example it is slopeᵀx_i, plus a standard normal times `noise`."""
 
-    features: Sum
-    label: sp.Expr
+    slope: Sum
+    noise: sp.Expr
+    mean: sp.Expr
+    own: sp.Expr  # on the query's token
 
 
-@dataclass(eq=False)
-class _Heads:
-    """These are the quantities of `ratios` for some heads, as formulas in words of θ and the query."""
+class _Head(NamedTuple):
+    score: _Linear
+    value: _Linear
+    target: sp.Expr  # μ
+    own_weight: Sum  # log w_q, as a quadratic form in the query
 
-    setting: Setting
-    heads: list[Head]
-    attend_to_self: bool
 
-    def __post_init__(self) -> None:
-        task, prepared = self.setting.task, self.setting.prepared
-        self.letter, self.zero = prepared(self.setting.query), sp.ZeroMatrix(task.d, 1)
-        self.query, self.weights = read_matrix(self.letter), read_matrix(prepared(self.setting.weights))
-        self.spread = as_words(prepared(feature_covariance(task)), task.d) * example_law(task)[1] ** 2
-        self.scores = [
-            _Linear(as_words(prepared(x.A), task.d) * self.query, (self._vector(x.b).T * self.query).trace())
-            for x in self.heads
-        ]
-        self.values = [_Linear(self._vector(x.u), read_scalar(prepared(x.v))) for x in self.heads]
-        self.quantity, self.form = cache(self._quantity), cache(self._form)
+class _Layer:
+    """This gives the quantities of heads on one task, in words of θ and the query, and averages over those two."""
 
-    def _vector(self, vector: sp.MatrixExpr | None) -> Sum:
-        return read_matrix(self.setting.prepared(self.zero if vector is None else vector))
-
-    def mean(self, f: _Linear) -> sp.Expr:
-        return (
-            (self.query.T * (f.features + self.weights * f.label)).trace() if example_law(self.setting.task)[0] else 0
+    def __init__(self, task: Task) -> None:
+        self.task, self.setting = task, Setting.of(task)
+        self.letter = self.setting.prepared(self.setting.query)
+        self.law, self.query, self.weights = (
+            law_of(self.letter),
+            self._words(self.letter),
+            self._words(self.setting.weights),
         )
+        self.spread = self._words(feature_covariance(task)) * example_law(task)[1] ** 2
+        self.covariance, self.form = cache(self._covariance), cache(self._form)
 
-    def covariance(self, f: _Linear, g: _Linear) -> sp.Expr:
-        left, right = (x.features + self.weights * x.label for x in (f, g))
-        return (left.T * self.spread * right).trace() + f.label * g.label * self.setting.task.noise_std**2
+    def _words(self, matrix: sp.Expr | None) -> Sum:
+        return Sum((), self.query.shape) if matrix is None else as_words(self.setting.prepared(matrix), self.task.d)
 
-    def _target(self, h: int) -> sp.Expr:
-        """Return what a head's output tends to."""
-        return self.mean(self.values[h]) + self.quantity(("shift", (h, h)))
+    def at_query(self, slope: Sum) -> sp.Expr:
+        return (self.query.T * slope).trace()
 
-    def _quantity(self, atom: ratios.Atom) -> sp.Expr:
-        """Return one of `ratios.ATOMS`, or its logarithm if it is a weight."""
-        h, k = atom[1][0], atom[1][-1]
-        match atom[0]:
-            case "weights":
-                return self.covariance(self.scores[h], self.scores[k])
-            case "own weight":
-                own = (self.query.T * self.scores[h].features).trace()
-                return own - self.mean(self.scores[h]) - self.quantity(("weights", (h, h))) / 2
-            case "shift":
-                return self.covariance(self.values[h], self.scores[k])
-            case "values":
-                return self.covariance(self.values[h], self.values[k])
-            case "own value":
-                return (self.query.T * self.values[h].features).trace() - self._target(h)
-        return sp.Add(*map(self._target, range(len(self.heads)))) - (self.query.T * self.weights).trace()
+    def _linear(self, features: Sum, label: sp.Expr) -> _Linear:
+        slope = features + self.weights * label
+        mean = example_law(self.task)[0] * self.at_query(slope)
+        return _Linear(slope, label * self.task.noise_std, mean, self.at_query(features))
 
-    def _form(self, atom: ratios.Atom) -> Sum:
-        """Return a weight's logarithm as a quadratic form in the query. With b ≠ 0 it is one only for a fixed θ."""
-        axis = self.setting.axis_length
-        return tilting.quadratic_part(self.quantity(atom).xreplace(axis), self.letter)
+    def _covariance(self, f: _Linear, g: _Linear) -> sp.Expr:
+        return (f.slope.T * self.spread * g.slope).trace() + f.noise * g.noise
 
-    def average(self, polynomial: sp.Expr, covariance: Sum | None = None) -> sp.Expr:
-        """Average over θ, and over the query under its own covariance or another."""
-        law = law_of(self.letter)
-        return self.setting.averaged(polynomial, laws={self.letter: replace(law, rows=covariance or law.rows)})
+    def _form(self, exponent: sp.Expr) -> Sum:
+        """Return the Q of an exponent. With b ≠ 0 it has one only for a fixed θ."""
+        return tilting.quadratic_part(exponent.xreplace(self.setting.axis_length), self.letter)
 
-    def holds(self, forms: Iterable[Sum]) -> sp.Basic:
+    def head(self, head: Head) -> _Head:
+        score = self._linear(self._words(head.A) * self.query, self.at_query(self._words(head.b)))
+        value = self._linear(self._words(head.u), read_scalar(self.setting.prepared(head.v)))
+        own_weight = self.form(score.own - score.mean - self.covariance(score, score) / 2)
+        return _Head(score, value, value.mean + self.covariance(value, score), own_weight)
+
+    def average(self, polynomial: sp.Expr, covariance: Sum) -> sp.Expr:
+        """Average over θ, and over a query of this covariance."""
+        return self.setting.averaged(polynomial, laws={self.letter: replace(self.law, rows=covariance)})
+
+    def holds(self, forms: Iterable[Sum]) -> Boolean:
         """Return the condition that each exp(x_qᵀQx_q) has a finite mean."""
-        return self.setting.positive(tilting.squeezed(Q, law_of(self.letter).rows, as_ratio=False)[2] for Q in forms)
+        return self.setting.positive(tilting.squeezed(Q, self.law.rows, as_ratio=False)[2] for Q in forms)
 
-    def integrand(self, order: int, *, biased: bool) -> Integrand:
-        """Return the coefficient of 1/D^order given the query and θ."""
-        grouped: Integrand = {}
-        terms = ratios.loss_terms(len(self.heads), order, self.attend_to_self, biased)
-        for weights, factors in each(terms.items(), "weights", f"expand, order {order}"):
-            Q = total((self.form(atom) * power for atom, power in weights), self.spread.shape)
-            factor = sp.Add(*(times * sp.Mul(*map(self.quantity, atoms)) for atoms, times in factors.items()))
-            grouped[Q] = grouped.get(Q, 0) + factor
-        return grouped
+    def terms(self, h: _Head, k: _Head, miss: sp.Expr, polynomial: Any) -> Iterator[tuple[Sum, sp.Expr]]:
+        """Put two heads' quantities into `_share_of_pair`, and yield each Q with its factor."""
+        scores = h.score, k.score
+        forms = [self.form(self.covariance(*x)) for x in combinations_with_replacement(scores, 2)]
+        forms += h.own_weight, k.own_weight
+        factors = [self.covariance(*x) for x in product((h.value, k.value), scores)]
+        factors += self.covariance(h.value, k.value), h.value.own - h.target, k.value.own - k.target, miss
+        like = added((x[:5], sp.Mul(int(count), *map(pow, factors, x[5:]))) for x, count in polynomial.terms())
+        return ((total(map(mul, forms, powers), self.spread.shape), x) for powers, x in like.items() if x != 0)
 
-    def integrated(self, integrand: Integrand) -> tuple[tuple[sp.Expr, sp.Expr], ...]:
-        """Average an integrand, as pairs of a Gaussian mass and its rational factor."""
+    def integrated(self, integrand: Integrand) -> Terms:
         terms = []
         for Q, factor in each(integrand.items(), "integrals", "expand"):
-            mass, covariance, _ = tilting.squeezed(Q, law_of(self.letter).rows, as_ratio=len(integrand) <= _FEW)
+            mass, covariance, _ = tilting.squeezed(Q, self.law.rows, as_ratio=len(integrand) <= _FEW)
             terms.append((self.setting.put(mass), self.setting.finished(self.average(factor, covariance))))
         return tuple(terms)
 
     def is_infinite(self, integrand: Integrand) -> bool:
         """Say whether an exponent outgrows the query's law while its factor is not 0. No other one can cancel it."""
-        spread = law_of(self.letter).rows
-
-        def are_alike(P: Sum, Q: Sum) -> bool:
-            gap = spread * (P - Q) * spread
-            return self.setting.vanishes((gap * gap).trace())
-
+        spread = self.law.rows
         for Q in (Q for Q in integrand if self.holds([Q]) == sp.false):
-            factor = sp.Add(*(part for P, part in integrand.items() if are_alike(P, Q)))
+            gaps = ((spread * (P - Q) * spread, x) for P, x in integrand.items())
+            factor = sp.Add(*(x for gap, x in gaps if self.setting.vanishes((gap * gap).trace())))
             if not all(self.setting.vanishes(self.average(factor, spread * scale)) for scale in (1, 2)):
                 return True
         return False
 
 
 def _why_missing(order: int, too_steep: bool, diverges: bool) -> str:
-    name = f"{inverse_power(order)} coefficient"
+    name, n = f"{inverse_power(order)} coefficient", order * (order + 1)
     verdict = f"there is no {name} here" if diverges else f"no {name} is derived here"
-    lower, n = ".limit" if order == 1 else f"order={order - 1}", order * (order + 1)
-    if not too_steep:
-        cause = f"the weight of the query's own token has no finite {_MOMENTS[order]}"
-    elif diverges:
+    cause = f"the weight of the query's own token has no finite {_MOMENTS[order]}"
+    if too_steep:
         cause = (
             f"the softmax weights have no finite {_MOMENTS[order + 1]}, which needs ‖s·Σ^½·A·Σ_q^½‖² < 1/{n} "
             f"for every head (v² > {n} for single_head)"
         )
-    else:
-        cause = (
-            f"a head's weights have no finite {_MOMENTS[order + 1]}, though its values may not vary, "
-            "or may cancel those of another head"
-        )
-    return f"{verdict}: {cause}. Use {lower}, exact_loss or simulate"
-
-
-def _matters(heads: _Heads, h: int) -> bool:
-    """Say whether some token has a value in this head. None has where u = −v·θ for a fixed θ."""
-    square = heads.quantity(("values", (h, h))) + heads.mean(heads.values[h]) ** 2
-    return (heads.attend_to_self and present(heads.heads[h].u)) or not heads.setting.vanishes(heads.average(square))
+    return f"{verdict}: {cause}. Use {'.limit' if order == 1 else f'order={order - 1}'}, exact_loss or simulate"
 
 
 def series(original: Attention, given_task: Task | SparseTask, order: int) -> Series:
+    if original.activation == "linear":
+        raise NotForThisRule("linear heads have a closed form")
     if len(original.heads) > MAX_HEADS[order]:
         raise Unsupported(
             f"at order {order} the number of softmax heads is limited to {MAX_HEADS[order]}, "
             f"got {len(original.heads)}; use a lower order, exact_loss or simulate"
         )
-    if isinstance(given_task, SparseTask) and any(present(head.b) for head in original.heads):
+    task, has_b = with_gaussian_prior(given_task), any(present(head.b) for head in merged_heads(original))
+    if has_b and isinstance(given_task, SparseTask):
         raise Unsupported("with b ≠ 0 the loss on a SparseTask needs more than the second moments of w; use simulate")
-    task = with_gaussian_prior(given_task)
     model, task = isotropic_pair(original, task) or (original, task)  # whitening can hide a pole of the original
-    heads = _Heads(setting := Setting.of(task), merged_heads(model) or [Head(0, 0)], model.attend_to_self)
-    if len(kept := [x for h, x in enumerate(heads.heads) if _matters(heads, h)]) < len(heads.heads):
-        heads = _Heads(setting, kept or [Head(0, 0)], model.attend_to_self)
-    square = heads.average(heads.quantity(ratios.MISS) ** 2)
-    bias = sp.S.Zero if setting.vanishes(square) else setting.finished(square)
-    found, each_head = Series(bias, (without_poles(original),)), range(len(heads.heads))
-    if any(present(head.b) for head in heads.heads) and not values.is_zero(prior_covariance(task)):
-        return replace(found, conditions=found.conditions * 2, missing=_LABEL_SCORES).up_to(order)
+    layer = _Layer(task)
+    heads = list(map(layer.head, merged_heads(model)))
+    miss = sp.Add(*(x.target for x in heads)) - layer.at_query(layer.weights)
+    if layer.setting.vanishes(bias := layer.setting.averaged(miss**2)):
+        miss = bias = sp.S.Zero
+    orders = [Order.of(layer.setting.finished(bias), without_poles(original))]
+    if has_b and not values.is_zero(prior_covariance(task)):
+        return [*orders, Order((), without_poles(original), _LABEL_SCORES)][: order + 1]
+    is_shifted = task.query_covariance not in (None, feature_covariance(task))
     for k in range(1, order + 1):
         # Every exponent up to this order lies below a weighted mean of those of these moments. At b = 0 the query's own
         # weight has all moments if the examples are local, and a mean if it has their covariance.
-        steep = heads.holds(heads.form(("weights", (h, h))) * math.comb(k + 1, 2) for h in each_head)
-        may_fail = task.local_std is None and (k > 1 or task.query_covariance not in (None, feature_covariance(task)))
-        tokens = (h for h in each_head if model.attend_to_self and (may_fail or present(heads.heads[h].b)))
-        conditions = without_poles(original, steep & heads.holds(heads.form(("own weight", (h,))) * k for h in tokens))
-        found, integrand = (
-            replace(found, conditions=(*found.conditions, conditions)),
-            heads.integrand(k, biased=bias != 0),
+        steep = layer.holds(layer.form(layer.covariance(x.score, x.score)) * comb(k + 1, 2) for x in heads)
+        may_fail = model.attend_to_self and (has_b or (task.local_std is None and (k > 1 or is_shifted)))
+        conditions = without_poles(original, steep & layer.holds(x.own_weight * k for x in heads if may_fail))
+        integrand = added(
+            term
+            for h, j in each(list(combinations_with_replacement(heads, 2)), "pairs of heads", "expand")
+            for term in layer.terms(h, j, miss, _share_of_pair(k, model.attend_to_self, h is j))
         )
         if conditions == sp.false:
-            diverges = heads.is_infinite(integrand)
-            return replace(found, missing=_why_missing(k, steep == sp.false, diverges), diverges=diverges)
-        found = replace(found, terms=(*found.terms, heads.integrated(integrand)))
-    return found
+            diverges = layer.is_infinite(integrand)
+            return [*orders, Order((), conditions, _why_missing(k, steep == sp.false, diverges), diverges)]
+        orders.append(Order(layer.integrated(integrand), conditions))
+    return orders

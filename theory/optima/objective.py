@@ -12,7 +12,7 @@ from sympy.logic.boolalg import Boolean
 
 from theory.algebra.normal import shortened
 from theory.algebra.reading import marked, read_scalar, written
-from theory.losses.estimators.risks import ridge_limit
+from theory.losses.estimators.ridge import ridge_limit
 from theory.losses.exact import closed_form
 from theory.losses.expansion import expand
 from theory.losses.expansion_result import Expansion

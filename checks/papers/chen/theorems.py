@@ -10,7 +10,7 @@ from checks.claim import Claim
 from checks.papers.chen.draws import risks
 from checks.papers.chen.settings import LOG, SIGNS, Bound, Setting
 from theory import published
-from theory.losses.estimators.risks import best_penalty
+from theory.losses.estimators.ridge import best_penalty
 from theory.models.values import Array
 from theory.published import beta, delta, n, s, t, trace, weighted_trace
 from theory.sparse import OLS, GradientDescent, Ridge

@@ -195,7 +195,7 @@ def test_what_only_looks_like_heads_is_not_taken_for_them(prediction):
 )
 def test_the_fast_rule_for_softmax_is_the_general_one(heads, task, order):
     fast, general = (
-        [float(x.bias), *(float(summed(terms)) for terms in x.terms)]
+        [float(summed(each.terms)) for each in x]
         for x in (softmax.series(heads, task, order), ratio_of_sums.series(Model(heads.prediction), task, order))
     )
     assert len(fast) == order + 1

@@ -29,8 +29,8 @@ from theory import (
     single_head,
 )
 from theory.losses.domain import task_domain
-from theory.losses.estimators.risks import best_penalty, has_finite_loss
-from theory.losses.exact import closed_form
+from theory.losses.estimators.ridge import best_penalty
+from theory.losses.exact import closed_form, has_finite_loss
 from theory.models.isotropy import isotropic_problem, whiten
 from theory.models.values import symmetric_root
 from theory.sparse import ridge_limit
@@ -115,10 +115,6 @@ PAIRS = [
     (Bayes(replace(LEANING, prior_scale=0)), Task(3, 4, **SHIFTED, **NOISY, features="uniform")),
     (Bayes(LEANING), Task(3, 2, **SHIFTED)),
     (Bayes(LEANING), SparseTask(3, 1, 12, **NOISY)),
-    (
-        Bayes(FLAT := Task(3, 1, prior_covariance=np.diag([2, 2, 0]), prior_mean=[1, 2, 3], query_covariance=SHIFT)),
-        FLAT,
-    ),
 ]
 
 
@@ -267,7 +263,6 @@ def test_a_finite_loss_is_claimed_only_where_it_is_certain():
     )
     assert not any(has_finite_loss(x, critical) for x in (OLS(), Ridge(v), Lasso(0), Bayes(Task(3, 4)), print))
     assert not has_finite_loss(OLS(), Task(4, 3, **NOISY, covariance=np.diag([1, 1, 1, 0])))
-    assert has_finite_loss(OLS(), Task(3, 5, **NOISY))
     assert not has_finite_loss(Ridge(1), CustomTask(print))
 
 

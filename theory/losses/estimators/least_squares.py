@@ -1,12 +1,14 @@
-"""Derive the excess risk of least squares, and of `Bayes` where that is least squares in other coordinates."""
+"""This module derives the excess risk of least squares, and of `Ridge` and `Bayes` where they are least squares."""
 
 from dataclasses import replace
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
+from theory.algebra import explicit
 from theory.losses.estimators import geometry
-from theory.models import Task, Unsupported, values
-from theory.models.moments import ratio_of, signal, trace
+from theory.models import OLS, Bayes, Ridge, SparseTask, Task, Unsupported, abstract, values
+from theory.models.moments import plain_components, ratio_of, signal, trace, with_gaussian_prior
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
 from theory.models.values import MatrixLike
 
@@ -14,13 +16,26 @@ from theory.models.values import MatrixLike
 def _missed_by_few_examples(task: Task, sphere: geometry.Sphere) -> sp.Expr:
     """Return the bias for n below the rank r. The fit is Πθ, for the projector Π on a random span of n dimensions."""
     n, r, P, query = task.D, sphere.rank, sphere.projector, query_covariance(task)
-    if shares := geometry.shares_of(task, sphere):
-        return shares.unseen + shares.seen * (1 - n / r)
-    # By invariance E ΠBΠ = (a + b)·B + b·tr(B)·I, and tr Π = tr Π² = n fix a and b.
-    b = n * (r - n) / (r * (r - 1) * (r + 2)) if r != 1 else sp.S.Zero
-    a = (n**2 - 2 * b * r) / r**2
-    fit = (a + b) * signal(task, P * query * P) + b * signal(task, P) * trace(P * query, task.d)
-    return signal(task, query) - 2 * n / r * signal(task, query * P) + fit
+    if sphere.is_isotropic:
+        return sphere.unseen + sphere.seen * (1 - n / r)
+    # By invariance E ΠBΠ = (n/r − b·r)·B + b·tr(B)·I, and tr Π = tr Π² = n fixes b.
+    b = n * (r - n) / (r * (r - 1) * (r + 2)) if r != 1 else 0
+    fit = (n / r - b * r) * signal(task, P * query * P) + b * signal(task, P) * trace(P * query, task.d)
+    return sphere.unseen + sphere.seen * (1 - 2 * n / r) + fit
+
+
+def _pseudo_inverse(covariance: MatrixLike, nullity: sp.Expr) -> MatrixLike:
+    if not covariance.is_Matrix:
+        return 1 / covariance
+    if covariance.is_diagonal():
+        return covariance.applyfunc(lambda x: x and 1 / x)
+    if covariance.rows <= geometry.EXACT_SIZE and covariance.rank() + nullity == covariance.rows:
+        return covariance.pinv() if nullity else covariance.inv()
+    if not nullity:
+        return explicit.put(sp.MatrixSymbol("H", *covariance.shape) ** -1, {"H": covariance})
+    if covariance.rows > 32:
+        raise Unsupported("this closed form inverts full singular covariances up to 32×32; use simulate")
+    return abstract.of_spectrum(covariance, lambda x, k: 1 / x if k >= nullity else 0, abstract.DIGITS + 10)
 
 
 def _gain_and_unseen(task: Task, r: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
@@ -28,24 +43,15 @@ def _gain_and_unseen(task: Task, r: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
     covariance, query = feature_covariance(task), query_covariance(task)
     if (ratio := ratio_of(query, covariance)) is not None:
         return ratio * r, sp.S.Zero
-    inverse = geometry.pseudo_inverse(covariance, r, task.d)
+    inverse = _pseudo_inverse(covariance, task.d - r)
     gain = trace(query * inverse, task.d)
     if r == task.d:
         return gain, sp.S.Zero
     outside = sp.eye(task.d) - covariance * inverse
     unseen = signal(task, outside * query * outside)
-    if inverse.has(sp.Float) and gain.is_number and gain < 1e-12 * trace(query, task.d) * trace(inverse, task.d):
+    if inverse.has(sp.Float) and gain.is_number and gain < 1e-12 * trace(query, task.d) * inverse.trace():
         raise Unsupported("rounding hides whether the query varies where the examples do; use simulate")
     return gain, sp.Max(unseen, 0) if unseen.is_number else unseen  # a rounded covariance can be a little negative
-
-
-def excess_risk(task: Task) -> sp.Expr:
-    """The risk jumps where symbols make a covariance lose rank, so the formula is undefined there."""
-    risk, covariance = _risk_at_general_rank(task), feature_covariance(task)
-    if not (covariance.is_Matrix and covariance.free_symbols):
-        return risk
-    volume = sp.Mul(*(x for x in covariance.diagonal() if x != 0)) if covariance.is_diagonal() else covariance.det()
-    return sp.Piecewise((risk, sp.Ne(volume, 0)))
 
 
 def _is_determined(task: Task) -> bool:
@@ -54,75 +60,69 @@ def _is_determined(task: Task) -> bool:
     return bool(is_spread and (task.D - task.d).is_nonnegative and geometry.rank_of(task) == task.d)
 
 
+def _at_least(size: sp.Expr, other: sp.Expr) -> Boolean | bool:
+    """SymPy would not compare d + 1 with d for a symbol that it does not know to be real."""
+    return size >= other if (known := (size - other).is_nonnegative) is None else known
+
+
 def _risk_at_general_rank(task: Task) -> sp.Expr:
-    n, noise = task.D, task.noise_std**2
-    if noise == 0 and _is_determined(task):
+    if task.noise_std == 0 and _is_determined(task):
         return sp.S.Zero
     geometry.require_independent_gaussians("least squares", task)
-    r = geometry.rank_of(task)
+    n, r = task.D, geometry.rank_of(task)
     gain, unseen = _gain_and_unseen(task, r)
-    many = unseen + noise * gain / (n - r - 1) if n - r != 1 else sp.oo
-    if (n - r - 2).is_nonnegative:
-        return many
-    is_quiet = sp.Eq(noise * gain, 0)  # no noise reaches the prediction
-    if (n - r).is_nonnegative:
-        return sp.Piecewise((many, n >= r + 2), (unseen, is_quiet), (sp.oo, True))
+    noise = gain * task.noise_std**2  # as much of it as reaches the prediction
+    many = unseen + noise / (n - r - 1), _at_least(n, r + 2)
+    if (n - r).is_nonnegative or (n - r == -1 and noise.is_positive):
+        return sp.Piecewise(many, (unseen, sp.Eq(noise, 0)), (sp.oo, True))
     if (sphere := geometry.sphere_of(task)) is None:
-        if n - r == -1 and (noise * gain).is_positive:
-            return sp.oo
         raise Unsupported(
             "unless the covariance is a multiple of I, least squares has a closed form only where there are surely "
             "as many examples as dimensions; give numbers for both, or use simulate"
         )
     missed = _missed_by_few_examples(task, sphere)
-    few = missed + noise * (gain / r) * n / (r - n - 1) if r - n != 1 else sp.oo
-    is_linear = r == task.d and geometry.shares_of(task, sphere)  # in n, and so negative past the rank
-    noiseless = sp.Max(missed, 0) if is_linear else sp.Piecewise((unseen, n >= r), (missed, True))
-    return sp.Piecewise((many, n >= r + 2), (few, r >= n + 2), (noiseless, is_quiet), (sp.oo, True))
+    few = missed + noise / r * n / (r - n - 1), _at_least(r, n + 2)
+    noiseless = sp.Piecewise((unseen, n >= r), (missed, True))
+    return sp.Piecewise(many, few, (noiseless, sp.Eq(noise, 0)), (sp.oo, True))
 
 
-def _difference(first: MatrixLike | None, second: MatrixLike | None) -> MatrixLike:
-    """Return the difference of two prior means."""
-    means = [sp.S.Zero if x is None else x for x in (first, second)]
-    if size := next((x.rows for x in means if x.is_Matrix), 0):
-        means = [x if x.is_Matrix else x * sp.eye(size)[:, 0] for x in means]
-    return means[0] - means[1]
+def excess_risk(model: OLS | Ridge, given_task: Task | SparseTask) -> sp.Expr:
+    """The risk jumps where symbols make a covariance lose rank, so the formula is undefined there."""
+    if isinstance(model, Ridge) and model.penalty != 0:
+        raise Unsupported(
+            "Ridge has no closed form at finite n; use simulate, or theory.sparse.ridge_limit for large n and d"
+        )
+    task = with_gaussian_prior(given_task)
+    risk, covariance = _risk_at_general_rank(task), feature_covariance(task)
+    if not (covariance.is_Matrix and covariance.free_symbols):
+        return risk
+    volume = sp.Mul(*covariance.values()) if covariance.is_diagonal() else covariance.det()
+    return sp.Piecewise((risk, sp.Ne(volume, 0)))
 
 
-def bayes_risk(believed: Task, task: Task) -> sp.Expr:
-    """Return the risk of the posterior mean for `believed`.
-
-    It starts from that prior's mean, and fits what is left of the labels.
-    """
-    prior = prior_covariance(believed)
-    is_own_prior = prior == prior_covariance(task) and believed.prior_mean == task.prior_mean
-    task = replace(task, prior_mean=_difference(task.prior_mean, believed.prior_mean))
+def bayes_risk(model: Bayes, given_task: Task | SparseTask) -> sp.Expr:
+    """The posterior mean starts from its prior's mean, and fits what is left of the labels."""
+    believed, *others = {with_gaussian_prior(part) for _, part in plain_components(model.task)}
+    if others:
+        raise Unsupported("Bayes for a Mixture has no closed form; use simulate")
+    task, prior = with_gaussian_prior(given_task), prior_covariance(believed)
+    true, guess = map(geometry.prior_mean, (task, believed))
+    if true.is_Matrix or guess.is_Matrix:
+        true, guess = (geometry.as_column(x, task.d) for x in (true, guess))
+    task = replace(task, prior_mean=true - guess)
     if values.is_zero(prior):
         return signal(task, query_covariance(task))
-    if believed.noise_std != 0:
-        raise Unsupported("Bayes has a closed form only for a fixed θ, or without noise; use simulate")
-    variances = list(prior.diagonal()) if prior.is_Matrix else [prior]
-    is_sure = all(x.is_positive or x == 0 for x in variances) or (is_own_prior and task.noise_std == 0)
-    if ratio_of(prior, sp.S.One) is not None and is_sure:
-        return excess_risk(task)
-    if prior.free_symbols:
-        raise Unsupported("Bayes depends on where its prior's variance is 0; give numbers for it with .subs")
-    if not values.is_singular(prior) and _is_determined(task):
-        return excess_risk(task)
-    if prior.is_diagonal() and task.features == "gaussian":  # least squares on the features root·x
-        root = prior.applyfunc(sp.sqrt)
-        inverse = root.applyfunc(lambda x: x if x == 0 else 1 / x)
-        examples = root * feature_covariance(task) * root
-        is_within = signal(task, sp.eye(root.rows) - root * inverse) == 0
-        if is_within and not values.is_zero(examples):
-            return excess_risk(
-                replace(
-                    task,
-                    covariance=examples,
-                    query_covariance=root * query_covariance(task) * root,
-                    prior_mean=inverse * _difference(task.prior_mean, sp.zeros(root.rows, 1)),
-                    prior_covariance=inverse * prior_covariance(task) * inverse,
-                    prior_scale=1,
-                )
-            )
-    raise Unsupported("Bayes has no closed form for this prior_covariance on this task; use simulate")
+    variance = ratio_of(prior, sp.S.One)
+    is_own_prior = prior == prior_covariance(task) and true == guess and task.noise_std == 0  # so it may be 0
+    is_isotropic = variance is not None and (variance.is_positive or is_own_prior)
+    if believed.noise_std != 0 or not (is_isotropic or _is_flat(prior, task)):
+        raise Unsupported(
+            "Bayes has a closed form only for a fixed θ, or without noise for an isotropic prior whose variance is "
+            "surely positive; use simulate"
+        )
+    return excess_risk(OLS(), task)
+
+
+def _is_flat(prior: MatrixLike, task: Task) -> bool:
+    """Say whether a prior has no say, as it rules nothing out and the examples settle θ."""
+    return not (prior.free_symbols or values.is_singular(prior)) and _is_determined(task)

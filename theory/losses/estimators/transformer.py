@@ -75,28 +75,6 @@ class Transformer:
         return f"Transformer(width {self.embedding.rows}, heads {[layer.heads for layer in self.layers]})"
 
 
-def _matrix(rows: int, columns: int, entries: dict[tuple[int, int], Any]) -> sp.MatrixBase:
-    return sp.ImmutableSparseMatrix(rows, columns, entries)
-
-
-def _preprocessing(d: int, n: int) -> tuple[sp.MatrixBase, Layer]:
-    """Head j reads the rows (x_j, y, 0), and writes r̂_j·x_j into the third."""
-    width = 3 * d
-    embedding = _matrix(width, d + 1, {(3 * j, j): 1 for j in range(d)} | {(3 * j + 1, d): 1 for j in range(d)})
-    Q = _matrix(width, width, {(3 * j, 3 * j): 1 for j in range(d)})
-    V = _matrix(width, width, {(3 * j + 2, 3 * j + 1): sp.Rational(1, n) for j in range(d)})
-    mix = _matrix(width, width, {(j, 3 * j + 2): 1 for j in range(d)} | {(d, 1): 1})
-    return embedding, Layer(d, Q, Q, V, mix)
-
-
-def _descent_step(d: int, n: int, step: sp.Expr) -> Layer:
-    """Row d holds y − ŵᵀx: an example's residual, and minus a query's prediction."""
-    width = 3 * d
-    features = _matrix(width, width, {(j, j): 1 for j in range(d)})
-    V = _matrix(width, width, {(d, d): -step / n})
-    return Layer(1, features, features, V, _matrix(width, width, {(j, j): 1 for j in range(width)}))
-
-
 def construction(model: GradientDescent, d: int, n: int) -> Transformer:
     """Return a transformer of width 3d that predicts what `model` does after n examples.
 
@@ -121,9 +99,16 @@ def construction(model: GradientDescent, d: int, n: int) -> Transformer:
     if not isinstance(model, GradientDescent):
         raise BadInput(f"model must be a GradientDescent, got {values.shown(model)}")
     d, n = values.whole("d", d, 1, MAX_DIMENSION), values.whole("n", n, 1, 10**9)
-    layers = (_descent_step(d, n, model.step),) * values.whole("steps", model.steps, 0, MAX_LAYERS)
-    embedding = _matrix(3 * d, d + 1, {(j, j): 1 for j in range(d + 1)})
-    if model.preprocess:
-        embedding, first = _preprocessing(d, n)
-        layers = (first, *layers)
-    return Transformer(n, embedding, layers, _matrix(1, 3 * d, {(0, d): -1}))
+    axes = sp.ImmutableSparseMatrix.eye(3 * d)
+    features, label = axes[:, :d], axes[:, d]
+    # Row d holds y − ŵᵀx: an example's residual, and minus a query's prediction.
+    keep = features @ features.T
+    step = Layer(1, keep, keep, -model.step / n * label @ label.T, axes)
+    layers = (step,) * values.whole("steps", model.steps, 0, MAX_LAYERS)
+    if not model.preprocess:
+        return Transformer(n, axes[:, : d + 1], layers, -label.T)
+    # Head j reads three rows (x_j, y, 0), and writes r̂_j·x_j into the third.
+    first, second, third = (axes[:, k::3] for k in range(3))
+    keep = first @ first.T
+    scaling = Layer(d, keep, keep, third @ second.T / n, features @ third.T + label @ axes[1, :])
+    return Transformer(n, first.row_join(second @ sp.ones(d, 1)), (scaling, *layers), -label.T)
