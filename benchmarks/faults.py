@@ -160,9 +160,7 @@ FAULTS = [
     Fault(
         "theory", "misprint mistyped", "- 8 * v**4 * (d + 2) * d", "- 6 * v**4 * (d + 2) * d", "theory/test_published"
     ),
-    Fault(
-        "theory", "n − d for n − d − 1", "noise * gain / (n - r - 1)", "noise * gain / (n - r)", "theory/test_sparse"
-    ),
+    Fault("theory", "n − d for n − d − 1", "noise / (n - r - 1)", "noise / (n - r)", "theory/test_sparse"),
     Fault(
         "montecarlo",
         "root left out of the keys",

@@ -41,7 +41,7 @@ def test_ridge_and_bayes_have_a_joint_limit():
 def test_a_task_that_does_not_grow_is_never_taken_to_its_limit():
     a = sp.Symbol("a", positive=True)
     step, task = Attention([Head(a, 1)], activation="linear"), Mixture([Task(3, D), Task(3, 5)])
-    with pytest.raises(Unsupported, match="keeps D = 5"):
+    with pytest.raises(Unsupported, match=r"to grow, but their D are \(D, 5\)"):
         expand(step, task)
     assert optimal({"a": 1}, step, task).verdict == "refuted"
     assert verify("2/5", step.subs(a=1), task, kind="limit")

@@ -72,9 +72,10 @@ def _risk_at_general_rank(task: Task) -> sp.Expr:
     n, r = task.D, geometry.rank_of(task)
     gain, unseen = _gain_and_unseen(task, r)
     noise = gain * task.noise_std**2  # as much of it as reaches the prediction
+    is_quiet = sp.Eq(noise, 0)
     many = unseen + noise / (n - r - 1), _at_least(n, r + 2)
     if (n - r).is_nonnegative or (n - r == -1 and noise.is_positive):
-        return sp.Piecewise(many, (unseen, sp.Eq(noise, 0)), (sp.oo, True))
+        return sp.Piecewise(many, (unseen, is_quiet), (sp.oo, True))
     if (sphere := geometry.sphere_of(task)) is None:
         raise Unsupported(
             "unless the covariance is a multiple of I, least squares has a closed form only where there are surely "
@@ -82,8 +83,7 @@ def _risk_at_general_rank(task: Task) -> sp.Expr:
         )
     missed = _missed_by_few_examples(task, sphere)
     few = missed + noise / r * n / (r - n - 1), _at_least(r, n + 2)
-    noiseless = sp.Piecewise((unseen, n >= r), (missed, True))
-    return sp.Piecewise(many, few, (noiseless, sp.Eq(noise, 0)), (sp.oo, True))
+    return sp.Piecewise(many, few, (unseen, is_quiet & (n >= r)), (missed, is_quiet), (sp.oo, True))
 
 
 def excess_risk(model: OLS | Ridge, given_task: Task | SparseTask) -> sp.Expr:
