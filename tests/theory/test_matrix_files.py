@@ -76,7 +76,7 @@ def test_the_grid_holds_a_list_of_exact_matrices():
         ('matrices.A = "symmetric"', 'A must be "matrix"'),
         ("matrices.A = [3, 3]", "a number for d belongs in"),
         ('matrices = "A"', "must be a table"),
-        ("vectors = [1]", "a list of names"),
+        ("vectors = [1]", "1 cannot name a vector"),
         ('matrices = ["d"]', "cannot name a vector or a matrix"),
         ('matrices = ["A B"]', "cannot name a vector or a matrix"),
         ('matrices = ["Λ"]\nvectors = ["Lambda"]', "declared twice"),
@@ -85,7 +85,7 @@ def test_the_grid_holds_a_list_of_exact_matrices():
         ("grid.b = 1\n" + DECLARED, "a list of vectors"),
         ("grid.A = [[[1, 2]]]\n" + DECLARED, "square"),
         ('grid.b = [["x", 1]]\n' + DECLARED, "only numbers"),
-        ("task.d = 3\ngrid.b = [[1, 2]]\n" + DECLARED, "of size 2, but d is 3"),
+        ("task.d = 3\ngrid.b = [[1, 2]]\n" + DECLARED, r"in the size d = 3, got \[\[1, 2"),
     ],
 )
 def test_a_bad_declaration_names_the_cause(text, cause):

@@ -13,7 +13,7 @@ So a new field needs no edit here, and a new predictor needs only its line in `P
 
 import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import sympy as sp
@@ -36,9 +36,8 @@ from theory.models import (
     values,
 )
 from theory.models.bayes import MatchedBayes
-from theory.models.errors import BadInput
-from theory.models.mixture import components
-from theory.models.moments import example_count
+from theory.models.errors import BadInput, inside
+from theory.models.moments import example_count, plain_components, with_gaussian_prior
 
 PREDICTORS: dict[str, type] = {
     "ols": OLS,
@@ -56,11 +55,11 @@ _NAME_KEYS = ("estimator", "kind", "type")
 
 
 def field_types(*kinds: type) -> dict[str, Any]:
-    return {x.name: get_type_hints(kind)[x.name] for kind in kinds for x in dataclasses.fields(kind) if x.init}
+    return {x.name: get_type_hints(kind)[x.name] for kind in kinds for x in dataclasses.fields(kind)}
 
 
 def _required(kind: type) -> list[str]:
-    return [x.name for x in dataclasses.fields(kind) if x.init and x.default is x.default_factory]  # neither is given
+    return [x.name for x in dataclasses.fields(kind) if x.default is dataclasses.MISSING]
 
 
 def _admits(hint: Any, kind: type) -> bool:
@@ -87,28 +86,23 @@ def _built(kind: Any, where: str, given: object, matrices: Matrices, **ready: ob
     ready |= {key: tuple(matrices.values()) for key, hint in hints.items() if _admits(hint, sp.MatrixSymbol)}
     if missing := [key for key in _required(kind) if key not in table | ready]:
         raise BadInput(f"{where} needs the key {missing[0]}")
-    try:
+    with inside(f"in {where}"):
         return kind(**ready | {key: read_field(key, hints[key], x, matrices) for key, x in table.items()})
-    except BadInput as error:
-        raise BadInput(f"in {where}: {error}") from None
 
 
-def named_kind(where: str, table: Table, kinds: Mapping[str, type]) -> type | None:
-    """Return the class that a table names, by its name in `kinds` or by its own, in any case and spacing."""
+def _squeezed(name: object) -> str:
+    return re.sub("[-_ ]", "", str(name).lower())
 
-    def squeezed(name: object) -> str:
-        return re.sub("[-_ ]", "", str(name).lower())
 
-    known = {squeezed(x): kind for name, kind in kinds.items() for x in (name, kind.__name__)}
-    keys = [key for key in _NAME_KEYS if key in table]
-    found = {known.get(squeezed(table[x])) or kinds[values.choice(f"{where} {x}", table[x], kinds)] for x in keys}
+def split_kind(where: str, given: object, kinds: Mapping[str, type]) -> tuple[type | None, Table]:
+    """Return the class that a table names, by its name in `kinds` or by its own, and the table's other keys."""
+    table = checked_table(where, given)
+    known = {_squeezed(x): kind for name, kind in kinds.items() for x in (name, kind.__name__)}
+    names = [table.pop(key) for key in _NAME_KEYS if key in table]
+    found = {known.get(_squeezed(x)) or kinds[values.choice(f"the kind of {where}", x, kinds)] for x in names}
     if len(found) > 1:
-        raise BadInput(f"in {where}, {' and '.join(keys)} disagree; keep one of them")
-    return next(iter(found), None)
-
-
-def _without(table: Table, keys: Iterable[str]) -> Table:
-    return {key: x for key, x in table.items() if key not in keys}
+        raise BadInput(f"in {where}, the names {names} disagree; keep one of them")
+    return next(iter(found), None), table
 
 
 def _mixture(where: str, table: Table, kind: type, around: Table, matrices: Matrices) -> Mixture:
@@ -117,20 +111,18 @@ def _mixture(where: str, table: Table, kind: type, around: Table, matrices: Matr
         raise BadInput(f"{where} is a mixture, so it needs a list such as tasks = [{{ D = 10 }}, {{ D = 20 }}]")
     # As a word, `weights` is the law of a sparse task's weights.
     own = {} if isinstance(table.get("weights", ""), str) else {"weights": table.pop("weights")}
-    named = {f"task {k} of {where}": part for k, part in enumerate(parts, 1)}
-    tables = {name: checked_table(name, part) for name, part in named.items()}
-    if weights := [x.pop("weight") for x in tables.values() if "weight" in x]:
+    parts = [checked_table(f"each task of {where}", x) for x in parts]
+    if weights := [x.pop("weight") for x in parts if "weight" in x]:
         if own or len(weights) < len(parts):
             raise BadInput(f"{where} needs either one list of weights, or a weight in each of its tasks")
         own = {"weights": weights}
-    tasks = [read_task(name, x, kind, around | table, matrices) for name, x in tables.items()]
+    tasks = [read_task(f"task {k} of {where}", x, kind, around | table, matrices) for k, x in enumerate(parts, 1)]
     return _built(Mixture, where, own, matrices, tasks=tasks)
 
 
 def read_task(where: str, given: object, kind: type, around: Table, matrices: Matrices) -> AnyTask:
     """Make a task of this `kind`, unless it names another. It takes the keys that it lacks from those `around` it."""
-    table = checked_table(where, given, [*field_types(*TASKS.values()), *_NAME_KEYS])
-    named, table = named_kind(where, table, TASKS), _without(table, _NAME_KEYS)
+    named, table = split_kind(where, given, TASKS)
     if named not in (None, Mixture):
         kind = named
     if kind is Task and "n" in table:
@@ -140,7 +132,7 @@ def read_task(where: str, given: object, kind: type, around: Table, matrices: Ma
     if named is Mixture or "tasks" in table:
         return _mixture(where, table, kind, around, matrices)
     table = {size: size for size in _required(kind)} | around | table  # a size that is left out is a symbol
-    if foreign := sorted(table.keys() - field_types(kind)):
+    if foreign := sorted(table.keys() & (field_types(Task, SparseTask).keys() - field_types(kind))):
         raise BadInput(
             f"{where} is a {kind.__name__}, which takes no {foreign[0]}; "
             'a task is sparse if it has s or kind = "sparse"'
@@ -150,11 +142,9 @@ def read_task(where: str, given: object, kind: type, around: Table, matrices: Ma
 
 def model_table(where: str, given: object) -> tuple[type, Table]:
     """Return the class that a table names, or else the one whose required keys it has, and its other keys."""
-    keys = [*field_types(*PREDICTORS.values()), *_NAME_KEYS, "whitened"]
-    table = checked_table(where, {"estimator": given} if isinstance(given, str) else given, keys)
-    if kind := named_kind(where, table, PREDICTORS):
-        return kind, _without(table, _NAME_KEYS)
-    implied = [x for x in PREDICTORS.values() if _required(x) and table.keys() >= set(_required(x))]
+    kind, table = split_kind(where, {"estimator": given} if isinstance(given, str) else given, PREDICTORS)
+    checked_table(where, table, [*field_types(*PREDICTORS.values()), *_NAME_KEYS, "whitened"])
+    implied = [kind] if kind else [x for x in PREDICTORS.values() if set() < set(_required(x)) <= table.keys()]
     if len(implied) != 1:
         raise BadInput(
             f"{where} needs either an estimator, or one list such as "
@@ -164,18 +154,17 @@ def model_table(where: str, given: object) -> tuple[type, Table]:
 
 
 def _covariance_to_whiten(where: str, task: AnyTask) -> values.MatrixLike:
-    covariance, *others = {getattr(part, "covariance", None) for _, part in components(task)}
+    covariance, *others = {with_gaussian_prior(part).covariance for _, part in plain_components(task)}
     if others or covariance is None:
         raise BadInput(f"{where} is whitened, so [task] needs one covariance")
-    is_diagonal = covariance.is_Matrix and not covariance.is_square  # as a SparseTask holds it
-    return sp.diag(*covariance) if is_diagonal else covariance
+    return covariance
 
 
 def read_model(where: str, given: object, task: AnyTask, matrices: Matrices) -> Predictor:
     """Make a predictor for the file's `task`. A task of its own takes only the sizes that it lacks from that one."""
     kind, table = model_table(where, given)
     if kind is Bayes and "task" in table:
-        sizes = {"d": task.d, "D": example_count(components(task)[0][1])}  # type: ignore[arg-type]
+        sizes = {"d": task.d, "D": example_count(plain_components(task)[0][1])}
         own = read_task(f"the task of {where}", table.pop("task"), Task, sizes, matrices)
         return _built(Bayes, where, table, matrices, task=own)
     if kind is Bayes:

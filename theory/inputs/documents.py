@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import sympy as sp
 
 from theory import symbols
-from theory.inputs.descriptions import TASKS, field_types, model_table, named_kind, read_model, read_task
+from theory.inputs.descriptions import TASKS, field_types, model_table, read_model, read_task, split_kind
 from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
 from theory.inputs.keys import checked_table as checked_table
 from theory.inputs.matrix_tables import declared_matrices, matrix_axis
 from theory.inputs.tokens import plain_name
 from theory.models import OLS, AnyTask, GradientDescent, Lasso, Predictor, Ridge, SparseTask, Task, values
-from theory.models.errors import BadInput
+from theory.models.description import among
+from theory.models.errors import BadInput, inside
 from theory.plumbing.files import read_text
 
 FORMAT = 1
@@ -95,7 +96,7 @@ def _kind_and_length(task: Table, valued: set[str], own: set[str]) -> tuple[type
     # An s from outside the table is the sparsity, unless the file shows that it means something else by it.
     is_other = sizes & _ONLY_DENSE or any("s" in x.values() for x in parts) or ("s" in own and length != "n")
     has_s = any("s" in x for x in parts) or ("s" in valued and not is_other)
-    kinds = {named_kind("[task]", x, TASKS) for x in parts}
+    kinds = {split_kind("[task]", x, TASKS)[0] for x in parts}
     return (SparseTask, "n") if SparseTask in kinds or (has_s and Task not in kinds) else (Task, length)
 
 
@@ -113,7 +114,7 @@ def tables(data: Table, keys: Iterable[str], d: sp.Expr = symbols.d) -> Tables:
         raise BadInput(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
     data = checked_table("the file", data, [*_SHARED_KEYS, *keys])
     if not isinstance(data.get("name", ""), str):
-        raise BadInput(f"name must be text in quotes, got {values.shown(data['name'])}")
+        raise values.wrong("name", "text in quotes", data["name"])
     matrices, axes = declared_matrices(data, d), checked_table("[grid]", data.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
@@ -124,12 +125,12 @@ def tables(data: Table, keys: Iterable[str], d: sp.Expr = symbols.d) -> Tables:
 
 def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
     """Read a file's tables. `flags` are names that get values from outside it, and `taken` are symbols in use there."""
-    models = {key: data[key] for key in ("model", "rival") if key in data}
+    models = among(data, ("model", "rival"))
     d = values.count("d", read_formulas("d", _dimension([data.get("task"), *models.values()])))
     rest = tables(data, keys, d)
     if "model" not in data:
         raise BadInput("the file needs a [model]")
-    table, grid, matrices = checked_table("[task]", data.get("task", {})), rest.grid, rest.matrices
+    table, grid = checked_table("[task]", data.get("task", {})), rest.grid
 
     # Beside attention, formulas often have an n or an s of their own. A penalty or a step such as s/n uses the sizes.
     is_classical = all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items())
@@ -137,11 +138,10 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
     kind, length = _kind_and_length(table, {*grid, *flags}, own)
     if kind is Task and isinstance(table.get("n"), int) and length == "n":  # as a symbol, so that formulas can use it
         grid = {"n": table.pop("n")} | grid
-    task = read_task("[task]", table, kind, {"d": d, "D" if kind is Task else "n": length}, matrices)
+    task = read_task("[task]", table, kind, {"d": d, "D" if kind is Task else "n": length}, rest.matrices)
 
-    options = rest.options | {key: read_model(f"[{key}]", x, task, matrices) for key, x in models.items()}
-    model = options.pop("model")
-    return Document(grid, options, matrices, model, task)
+    options = rest.options | {key: read_model(f"[{key}]", x, task, rest.matrices) for key, x in models.items()}
+    return Document(grid, options, rest.matrices, options.pop("model"), task)
 
 
 def _parse(text: str) -> Table:
@@ -164,11 +164,10 @@ def read_with(path: Path, build: Callable[[Table], Built]) -> Built:
     """Return what `build` makes of a file's tables. Every refusal names the file."""
     text = read_text(path, MAX_BYTES).replace("\u00a0", " ")  # as pasted from a web page
     try:
-        return build(_parse(text))
+        with inside(path):
+            return build(_parse(text))
     except (RecursionError, ArithmeticError):
         raise BadInput(f"{path} has lists nested too deeply, or a number that is too large") from None
-    except BadInput as error:
-        raise type(error)(f"{path}: {error}") from None
 
 
 def read(

@@ -16,7 +16,8 @@ from theory.inputs.reader.latex import Token
 from theory.inputs.reader.remainders import Reading, Remainder
 from theory.inputs.reader.scope import Notes, Scope
 from theory.models import nodes
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, inside
+from theory.models.formula import LABEL, ROW
 from theory.plumbing.steps import TooManySteps, within
 
 __all__ = ["Reading", "Remainder", "Text", "condition", "formula", "operator", "prediction", "read_claim"]
@@ -102,7 +103,7 @@ def read_with(name: str, source: str, scope: Scope, read: Callable[[Text], Resul
     if not isinstance(preamble, str):
         raise BadInput("the preamble must be text, such as the content of your file of macros")
     is_plain = not re.search(r"[\\{$]", source)
-    try:
+    with inside(f"cannot read {name}"):
         try:
             result = bounded(lambda: read(Text.of(source, scope, preamble)))
         except BadInput:
@@ -112,8 +113,6 @@ def read_with(name: str, source: str, scope: Scope, read: Callable[[Text], Resul
         if is_plain:
             vocabulary.check_backslashes(source, "good plain")
         return result
-    except BadInput as error:
-        raise BadInput(f"cannot read {name}: {error}") from None
 
 
 def _without_remainder(node: Node) -> Node:
@@ -145,7 +144,7 @@ def condition(name: str, text: str, matrices: Matrices = NO_MATRICES) -> Boolean
 
 def prediction(text: str, listed: Matrices) -> sp.Expr:
     """Read a formula in the prompt X, y and x_q, and in sums over the examples x_i and their labels y_i."""
-    families = {"x": sp.MatrixSymbol("x_i", symbols.d, 1), "y": sp.Symbol("y_i", real=True)}
+    families = {"x": ROW, "y": LABEL}
     prompt = {"x_q": symbols.x_q, "X": symbols.X, "y": symbols.y}
     if taken := [name for name in listed if name in prompt and listed[name] != prompt[name]]:
         raise BadInput(f"{taken[0]} is the name of a part of the prompt; rename that symbol")

@@ -1,7 +1,7 @@
 """This module reads the tables of a TOML file, and the formulas in them."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import sympy as sp
@@ -14,13 +14,11 @@ Table = dict[str, Any]
 Matrices = Mapping[str, sp.MatrixSymbol]
 
 
-def checked_table(where: str, given: object, keys: Iterable[str] | None = None) -> Table:
+def checked_table(where: str, given: object, keys: Collection[str] | None = None) -> Table:
     """Return a copy of a table, and refuse any key that is not one of `keys`."""
     if not isinstance(given, dict):
-        raise BadInput(f"{where} must be a table of keys and values, got {values.shown(given)}")
-    for key in given:
-        if keys is not None and key not in keys:
-            raise values.unknown(f"key in {where}:", key, keys)
+        raise values.wrong(where, "a table of keys and values", given)
+    values.require_known(f"key in {where}:", given, given if keys is None else keys)
     return dict(given)
 
 

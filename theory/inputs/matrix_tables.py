@@ -2,40 +2,22 @@
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import sympy as sp
 
 from theory.inputs.keys import Matrices, Table, checked_table, read_formulas
 from theory.inputs.tokens import plain_name
 from theory.models import values
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, inside
 from theory.models.nodes import Gaussian
 
-_IS_VECTOR = {"matrix": False, "Matrix": False, "d d": False, "vector": True, "Vector": True, "d": True, "d 1": True}
+_SHAPES = {"matrix": "d, d", "vector": "d"}
+_BY = r"×|\\times| by |(?<=[\w ])x(?=[\w ])|,"
 
 
-def _spelt(shape: object) -> str:
-    text = " ".join(map(str, shape)) if isinstance(shape, list) else str(shape)
-    return " ".join(re.sub(r"x(?=\s*[d1])|\\times|by|[×*,()\[\]]", " ", text).split())
-
-
-def _is_vector(name: str, shape: object) -> bool:
-    if (spelt := _spelt(shape)) not in _IS_VECTOR:
-        raise BadInput(
-            f'in [matrices], {name} must be "matrix" (d×d) or "vector" (d×1), got {values.shown(shape)}; '
-            "a number for d belongs in [task] or [grid]"
-        )
-    return _IS_VECTOR[spelt]
-
-
-def _listed(key: str, names: object) -> list[str]:
-    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
-        raise BadInput(f"{key} must be a list of names in quotes, got {values.shown(names)}")
-    return names
-
-
-def _new_name(written: str, taken: Collection[str]) -> str:
-    name = plain_name(written)
+def _new_name(written: object, taken: Collection[str]) -> str:
+    name = plain_name(str(written))
     if not re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) or name in ("d", "D", "pi", "and", "or"):
         raise BadInput(f"{values.shown(written)} cannot name a vector or a matrix; use a name such as A or w_1")
     if name in taken:
@@ -43,30 +25,31 @@ def _new_name(written: str, taken: Collection[str]) -> str:
     return name
 
 
+def _sizes(shape: object) -> list[sp.Expr]:
+    """Read one size or two, as in "vector", "d", ["n", "d"], "n×d" and "(n, d)"."""
+    if isinstance(shape, str):
+        shape = re.split(_BY, re.sub(r"^[(\[](.*,.*)[)\]]$", r"\1", _SHAPES.get(shape.lower(), shape)))
+    sizes = [values.count("a size", read_formulas("a size", x)) for x in sp.flatten([shape], cls=list)]
+    if not 1 <= len(sizes) <= 2:
+        raise values.wrong("a shape", 'one size or two, as in ["n", "d"]', shape)
+    return sizes
+
+
 def declared_matrices(data: Table, d: sp.Expr) -> dict[str, sp.MatrixSymbol]:
     """Read the table [matrices], or the lists `matrices` and `vectors`."""
-    given = data.get("matrices", {})
-    if isinstance(given, list):
-        shapes = [(name, False) for name in _listed("matrices", given)]
-    else:
-        shapes = [(name, _is_vector(name, x)) for name, x in checked_table("[matrices]", given).items()]
-    shapes += [(name, True) for name in _listed("vectors", data.get("vectors", []))]
     found: dict[str, sp.MatrixSymbol] = {}
-    for written, is_vector in shapes:
-        name = _new_name(written, found)
-        found[name] = sp.MatrixSymbol(name, d, 1 if is_vector else d)
+    for key, usual in (("matrices", "matrix"), ("vectors", "vector")):
+        given = data.get(key, [])
+        shapes = [(x, usual) for x in given] if isinstance(given, list) else checked_table(key, given).items()
+        for written, shape in shapes:
+            name, sizes = _new_name(written, found), list(map(str, _sizes(shape)))
+            if sizes not in (["d"], ["d", "1"], ["d", "d"]):
+                raise BadInput(
+                    f'in [matrices], {name} must be "matrix" (d×d) or "vector" (d×1), got {values.shown(shape)}; '
+                    "a number for d belongs in [task] or [grid]"
+                )
+            found[name] = sp.MatrixSymbol(name, d, d if sizes == ["d", "d"] else 1)
     return found
-
-
-def _sizes(shape: object) -> list[sp.Expr]:
-    """Read one size or two, as in "d", ["n", "d"] and "n×d"."""
-    if (is_vector := _IS_VECTOR.get(_spelt(shape))) is not None:
-        shape = ["d"] if is_vector else ["d", "d"]
-    elif not isinstance(shape, list):
-        shape = re.split(r"×|\\times| by |(?<=[\w ])x(?=[\w ])|,", shape) if isinstance(shape, str) else [shape]
-    if not 1 <= len(shape) <= 2:
-        raise BadInput(f'a shape is one size or two, as in ["n", "d"], got {values.shown(shape)}')
-    return [values.count("a size", read_formulas("a size", x)) for x in shape]
 
 
 def _gaussian(name: str, given: Table, known: Matrices, listed: Collection[str]) -> sp.Expr:
@@ -89,31 +72,28 @@ def declared_symbols(given: object, matrices: Matrices) -> list[sp.Expr]:
     table, found = checked_table("[symbols]", given), dict(matrices)
     for written, entry in sorted(table.items(), key=lambda pair: isinstance(pair[1], dict)):
         name = _new_name(written, found)
-        try:
+        with inside(f"in [symbols], {name}"):
             if isinstance(entry, dict):
                 found[name] = _gaussian(name, entry, found, [*map(plain_name, table)])
             else:
                 found[name] = sp.MatrixSymbol(name, *[*_sizes(entry), 1][:2])
-        except BadInput as error:
-            raise BadInput(f"in [symbols], {name}: {error}") from None
     return list(found.values())
 
 
-def matrix_axis(matrix: sp.MatrixSymbol, given: object) -> list[list[sp.Expr | list[sp.Expr]]]:
+def _depth(value: object) -> int:
+    return 1 + _depth(value[0]) if isinstance(value, list) and value else 0
+
+
+def matrix_axis(matrix: sp.MatrixSymbol, given: Any) -> list[list[sp.Expr | list[sp.Expr]]]:
     """Return the grid's values for a declared name: a list of matrices, as lists of rows, or of flat vectors."""
-    name, first, depth = f"grid.{matrix.name}", given, 0
-    while isinstance(first, list) and first:
-        first, depth = first[0], depth + 1
+    name, depth = f"grid.{matrix.name}", _depth(given)
     # At d = 1 a vector and a matrix have one shape, and either form will do.
     is_vector = matrix.cols == 1 and (matrix.rows != 1 or depth < 3)
-    own_depth, example = (1, "[[1, 0], [2, 3]]") if is_vector else (2, "[[[1, 0], [0, 2]], [[1, 2], [0, 1]]]")
-    if not isinstance(given, list) or depth < own_depth:
-        raise BadInput(f"{name} must be a list of {'vectors' if is_vector else 'matrices'}, such as {example}")
-    read = values.vector if is_vector else values.square
+    read, own_depth = (values.vector, 1) if is_vector else (values.operator, 2)
+    if depth < own_depth:
+        raise values.wrong(name, f"a list of {'vectors' if is_vector else 'matrices, each a list of rows'}", given)
     found = [read(name, x) for x in ([given] if depth == own_depth else given)]
     for value in found:
-        if value.free_symbols:
-            raise BadInput(f"{name} must hold only numbers, got {values.shown(value.tolist())}")
-        if matrix.rows.is_Integer and value.rows != matrix.rows:
-            raise BadInput(f"{name} has a value of size {value.rows}, but d is {matrix.rows}")
+        if not value.is_Matrix or value.free_symbols or (matrix.rows.is_Integer and value.rows != matrix.rows):
+            raise values.wrong(name, f"only numbers, in the size d = {matrix.rows}", given)
     return [list(value) if is_vector else value.tolist() for value in found]

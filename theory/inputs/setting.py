@@ -14,7 +14,7 @@ from theory.inputs.formulas import formula
 from theory.inputs.tokens import plain_name
 from theory.models import AnyTask, Attention, Predictor, Task, single_head, two_head, values
 from theory.models import grid as grids
-from theory.models.description import bind, substitute, symbols_of
+from theory.models.description import among, bind, substitute, symbols_of
 from theory.models.errors import BadInput
 
 _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
@@ -22,10 +22,13 @@ _USUAL = {"d": sp.Integer(5), "D": sp.Integer(1000)}
 
 def assignments(flag: str, texts: list[str] | None) -> dict[str, str]:
     """Read texts of the form "name=value"."""
+    found = {}
     for text in texts or ():
-        if "=" not in text:
-            raise BadInput(f"{flag} takes name=value, got {values.shown(text)}")
-    return {plain_name(text.partition("=")[0].strip()): text.partition("=")[2] for text in texts or ()}
+        name, sign, value = text.partition("=")
+        if not sign:
+            raise values.wrong(flag, "name=value", text)
+        found[plain_name(name.strip())] = value
+    return found
 
 
 def intervals(texts: list[str] | None) -> dict[str, list[sp.Expr | None]]:
@@ -60,8 +63,8 @@ def _resolve(given: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
 def with_explicit_matrices(document: documents.Document, overridden: Collection[str] = ()) -> documents.Document:
     """Put in each declared matrix to which the grid gives one value."""
     single = {x: document.grid[x][0] for x in document.matrices if len(document.grid.get(x, ())) == 1}
-    given = {name: x for name, x in single.items() if name not in overridden}
-    if given and "d" not in overridden and "d" not in document.grid:
+    given = among(single, single.keys() - overridden)
+    if given and "d" not in {*overridden, *document.grid}:
         given["d"] = len(next(iter(given.values())))
     grid = {name: axis for name, axis in document.grid.items() if name not in single}
     return replace(document, model=bind(document.model, given), task=bind(document.task, given), grid=grid)
@@ -76,10 +79,10 @@ def read_setting(
         raise BadInput("give --heads or --model, not both")
     document = None if file is None else with_explicit_matrices(documents.read(file, flags=flags), flags)
     own = symbols_of(document.model, document.task) if document else {}
-    hints = {name: x for name, x in field_types(*PREDICTORS.values(), *TASKS.values()).items() if name not in own}
+    hints = field_types(*PREDICTORS.values(), *TASKS.values()) | dict.fromkeys(own)
     read = {name: read_field(name, hints.get(name), text, {}) for name, text in flags.items()}
     given = {name: x for name, x in read.items() if isinstance(x, sp.Expr)}
-    words = {name: x for name, x in read.items() if name not in given}
+    words = among(read, read.keys() - given)
     mentioned = {x.name for value in given.values() for x in value.free_symbols}
     model: Predictor
     task: AnyTask
@@ -89,16 +92,13 @@ def read_setting(
     else:
         model, task = document.model, document.task
         for name, axis in document.grid.items():
-            if name in document.matrices:  # it has several values
-                if name in given or name not in symbols_of(task):
-                    continue
-                raise BadInput(f"{file} has several values for {name}; leave one of them in its [grid]")
-            found = grids.points({name: axis}, 10**5)
-            if len(found) > 1 and name not in given and (name in _USUAL or name not in symbols_of(model)):
-                raise BadInput(f"{file} has several values for {name}; choose one with --set {name}=...")
-            given = (found[0] if len(found) == 1 else {}) | given
-        given = _resolve({name: x for name, x in usual.items() if name in symbols_of(task)} | given)
+            found = axis if name in document.matrices else grids.points({name: axis}, 10**5)
+            if len(found) == 1:  # it is a number, as a single matrix has been put in
+                given = found[0] | given
+            elif name not in given and (name in _USUAL or name not in symbols_of(model)):
+                raise BadInput(f"{file} has several values for {name}; leave one there, or give --set {name}=...")
+        given = _resolve(among(usual, symbols_of(task)) | given)
     # A name that served only other flags has done its work.
     spent = mentioned - grids.settable_names(model, task)
-    model, task = grids.placed({name: x for name, x in given.items() if name not in spent} | words, [model, task])
+    model, task = grids.placed(among(given, given.keys() - spent) | words, [model, task])
     return model, task

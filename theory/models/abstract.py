@@ -8,7 +8,6 @@ from typing import Any
 import mpmath
 import sympy as sp
 from sympy.matrices.exceptions import NonInvertibleMatrixError
-from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.models import values
 from theory.models.errors import BadInput
@@ -17,42 +16,40 @@ from theory.models.nodes import TOTALS, GaussianNumber
 DIGITS = 60  # of results that are rounded
 
 
-def symbols_in(value: sp.Basic) -> set[sp.Symbol | sp.MatrixSymbol]:
-    """Return a formula's free symbols, and those in the sizes of its matrices, which SymPy leaves out."""
-    symbols = set(value.free_symbols)
-    matrices = [value] if values.is_abstract(value) else []
-    matrices += [x for x in symbols if x.is_Matrix]
-    return symbols.union(*(sp.Tuple(*x.shape).free_symbols for x in matrices))
+def symbols_in(value: Any) -> set[sp.Symbol | sp.MatrixSymbol]:
+    """Return the free symbols of anything, and those in the sizes of its matrices, which SymPy leaves out."""
+    symbols = set(getattr(value, "free_symbols", ()))
+    return symbols.union(*(sp.Tuple(*x.shape).free_symbols for x in (value, *symbols) if values.is_abstract(x)))
 
 
 def checked_values(symbols: Mapping[str, sp.Basic], given: Mapping[str, object]) -> dict[str, sp.Expr]:
     """Check values against the symbols of their names. An explicit matrix also settles a size that is a symbol."""
-    result = {name: values.scalar(name, x) for name, x in given.items() if not symbols[name].is_Matrix}
-    matrices = {name: _matrix_for(symbols[name], x) for name, x in given.items() if symbols[name].is_Matrix}
-    for name, x in matrices.items():
-        for size, found in zip(symbols[name].shape, x.shape, strict=True) if x.is_Matrix else ():
+    result = {name: _value_for(symbols[name], x) for name, x in given.items()}
+    shapes = {name: symbols[name].shape for name in given if symbols[name].is_Matrix}
+    for name, shape in shapes.items():
+        for size, found in zip(shape, getattr(result[name], "shape", ()), strict=False):
             if size.is_Symbol and size != found:
-                result.setdefault(size.name, sp.sympify(found, strict=True))
-    for name, x in matrices.items():
-        rows, cols = (replaced(size, result) for size in symbols[name].shape)
+                result.setdefault(size.name, sp.S(found))
+    for name, shape in shapes.items():
+        x, (rows, cols) = result[name], (replaced(size, result) for size in shape)
         if not x.is_Matrix:
             x = x * sp.Identity(rows) if rows == cols else sp.ZeroMatrix(rows, cols)
-        if (x := replaced(x, result) if values.is_abstract(x) else x).shape != (rows, cols):
+        if values.is_abstract(x):
+            x = replaced(x, {size: value for size, value in result.items() if size not in shapes})
+        if x.shape != (rows, cols):
             raise BadInput(f"{name} must be {rows}×{cols}, got a {x.rows}×{x.cols} matrix")
-        matrices[name] = x
-    return result | matrices
+        result[name] = x
+    return result
 
 
-def _matrix_for(symbol: sp.MatrixSymbol, value: object) -> sp.Expr:
+def _value_for(symbol: sp.Symbol | sp.MatrixSymbol, value: object) -> sp.Expr:
     """A scalar stands for that multiple of I, and 0 for a vector of zeros too."""
-    if values.is_abstract(value):
-        return value
-    if not values.is_array(value):
-        number = values.scalar(symbol.name, value)
-        if number != 0 and symbol.rows != symbol.cols:
-            raise BadInput(f"{symbol.name} must be {symbol.rows}×{symbol.cols}, got {values.shown(value)}")
-        return number
-    return values.vector(symbol.name, value) if symbol.cols == 1 else values.rectangle(symbol.name, value)
+    if symbol.is_Matrix and values.is_matrix(value):
+        return (values.vector if symbol.cols == 1 else values.rectangle)(symbol.name, value)
+    number = values.scalar(symbol.name, value)
+    if symbol.is_Matrix and number != 0 and symbol.rows != symbol.cols:
+        raise values.wrong(symbol.name, f"{symbol.rows}×{symbol.cols}", value)
+    return number
 
 
 def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
@@ -61,14 +58,11 @@ def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
         return _worked_out(given[node.name])
     if isinstance(node, sp.MatrixBase):
         return node.applyfunc(lambda entry: replaced(entry, given))
-    if not node.args:
-        return node
-    if isinstance(node, sp.MatrixSymbol):
-        sizes = (_size(node, x, given) for x in node.shape)
-        return node.func(node.name, *sizes, *(replaced(x, given) for x in node.args[3:]))
     args = [replaced(x, given) for x in node.args]
+    if isinstance(node, sp.MatrixSymbol):
+        return node.func(node.name, *(values.count(f"the size of {node}", x) for x in args[1:3]), *args[3:])
     matrices = [x for x in args if getattr(x, "is_Matrix", False)]
-    if isinstance(node, sp.MatMul) and any(x == 0 or (x.is_Matrix and values.is_zero(x)) for x in args):
+    if isinstance(node, sp.MatMul) and any(map(values.is_zero, args)):
         return _worked_out(sp.ZeroMatrix(matrices[0].rows, matrices[-1].cols))
     if isinstance(node, TOTALS) or not matrices or not all(isinstance(x, sp.MatrixBase) for x in matrices):
         return _worked_out(node if args == list(node.args) else node.func(*args))
@@ -78,13 +72,7 @@ def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
         return explicit_power(*args)
     if isinstance(node, sp.Determinant):
         return determinant(args[0])
-    if isinstance(node, MatrixElement):
-        return args[0][args[1], args[2]]
     return _worked_out(node.func(*args).doit(deep=False))
-
-
-def _size(symbol: sp.MatrixSymbol, size: sp.Expr, given: Mapping[str, sp.Expr]) -> sp.Expr:
-    return values.count(f"the size of {symbol.name}", replaced(size, given))
 
 
 def _worked_out(node: sp.Basic) -> sp.Basic:
@@ -129,5 +117,5 @@ def _root(matrix: sp.MatrixBase, degree: int) -> sp.MatrixBase:
         raise values.Unsupported("the root of a matrix with symbols needs a diagonal one, or a 2×2 one; give numbers")
     rounded = of_spectrum(matrix, lambda x, _: x.context.root(max(x, 0), degree), degree * DIGITS + 10)
     exact = rounded.applyfunc(lambda x: sp.Rational(x).limit_denominator(10 ** (DIGITS // 3)))
-    first_row = functools.reduce(operator.mul, [exact] * (degree - 1), exact[0, :])  # far quicker than the whole power
+    first_row = exact[0, :] * exact ** (degree - 1)  # for a square root, far quicker than the whole power
     return exact if first_row == matrix[0, :] and exact**degree == matrix else rounded

@@ -2,27 +2,27 @@
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, Literal
+from functools import partial
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import sympy as sp
 
 from theory.models import nodes, values, whitening
-from theory.models.description import Description, entries_of, require_numbers
+from theory.models.description import Description, entries_of, one_size, require_numbers
 from theory.models.errors import BadInput
 from theory.models.formula import INDEX, LABEL, ROW
-from theory.models.predictor import Predictor, Written, one_size, product
-from theory.models.values import MatrixLike, Scalar
+from theory.models.predictor import Predictor, Written, dots, product, times
+from theory.models.values import Flag, MatrixLike, Operator, Real, Scalar
 
 MAX_HEADS = 1024
 
 
 def _optional_vector(name: str, value: Any) -> sp.ImmutableMatrix | None:
-    if values.is_abstract(value):
-        return values.vector(name, value)
-    if value is None or (not values.is_array(value) and values.scalar(name, value) == 0):
-        return None
-    return values.vector(name, value)
+    return None if not values.is_matrix(value) and values.scalar(name, value) == 0 else values.vector(name, value)
+
+
+Vector = Annotated[MatrixLike | None, _optional_vector]
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,20 +42,11 @@ class Head(Description):
     Head(A=1/4, v=4, u=[1, 0])
     """
 
-    A: MatrixLike
-    v: Scalar
+    A: Operator
+    v: Real
     _: KW_ONLY
-    b: MatrixLike | None = None
-    u: MatrixLike | None = None
-
-    def __post_init__(self) -> None:
-        self._store(
-            A=values.operator("A", self.A),
-            v=values.scalar("v", self.v),
-            b=_optional_vector("b", self.b),
-            u=_optional_vector("u", self.u),
-        )
-        one_size(entries_of(self), "A, b and u")
+    b: Vector = None
+    u: Vector = None
 
 
 def present(vector: sp.MatrixBase | None) -> bool:
@@ -81,18 +72,10 @@ class Attention(Written, Predictor):
     1.5
     """
 
-    heads: Sequence[Head]
+    heads: Annotated[Sequence[Head], values.several, Head, MAX_HEADS]
     _: KW_ONLY
     activation: Literal["softmax", "linear"] = "softmax"
-    attend_to_self: bool = True
-
-    def __post_init__(self) -> None:
-        self._store(
-            heads=values.several("heads", self.heads, Head, MAX_HEADS),
-            activation=values.choice("activation", self.activation, ["softmax", "linear"]),
-            attend_to_self=values.flag("attend_to_self", self.attend_to_self),
-        )
-        one_size(entries_of(self), "heads")
+    attend_to_self: Flag = True
 
     def whitened(self, covariance: MatrixLike) -> "Attention":
         """Return the same heads behind the read-in Σ^(−1/2)."""
@@ -100,14 +83,10 @@ class Attention(Written, Predictor):
         if values.is_singular(covariance):
             raise BadInput("whitening needs a covariance that is positive definite, but this one is singular")
         one_size([*entries_of(self), covariance], "covariance and the heads")
-        heads = []
+        heads, root = [], partial(whitening.power, covariance, -sp.S.Half)  # which may be refused, if it is needed
         for head in self.heads:
-            if head.A.is_Matrix:
-                root = whitening.power(covariance, -sp.S.Half)
-                A = root * head.A * root
-            else:
-                A = head.A * whitening.power(covariance, -sp.S.One)
-            b, u = (None if x is None else whitening.power(covariance, -sp.S.Half) * x for x in (head.b, head.u))
+            A = root() * head.A * root() if head.A.is_Matrix else head.A * whitening.power(covariance, -sp.S.One)
+            b, u = (None if x is None else root() * x for x in (head.b, head.u))
             heads.append(Head(A, head.v, b=b, u=u))
         return replace(self, heads=heads)._made_from(self, given)
 
@@ -120,11 +99,10 @@ class Attention(Written, Predictor):
         d = self._size or 1
         A, _, b, u = head_arrays(self, d)
         a = np.trace(A, axis1=1, axis2=2) / d
-        vectors = np.sum(b**2) + np.sum(u**2)
-        dropped = np.sum((A - a[:, None, None] * np.eye(d)) ** 2) + vectors
+        rest = A - a[:, None, None] * np.eye(d)
+        dropped, whole = (np.linalg.norm(np.concatenate([x, b, u], axis=None)) for x in (rest, A))
         heads = [Head(x if head.A.is_Matrix else head.A, head.v) for x, head in zip(a, self.heads, strict=True)]
-        residual = np.sqrt(dropped / (np.sum(A**2) + vectors)) if dropped else 0.0
-        return replace(self, heads=heads), float(residual)
+        return replace(self, heads=heads), float(dropped and dropped / whole)
 
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
         row, zero, parts = sp.MatrixSymbol(ROW.name, X.cols, 1), sp.ZeroMatrix(X.cols, 1), []
@@ -144,16 +122,14 @@ class Attention(Written, Predictor):
         total = np.zeros(y.shape[:-1])
         for A, v, b, u in zip(*head_arrays(self, x.shape[-1]), strict=True):
             key = query @ A.T
-            scores = (x @ key[..., None])[..., 0]
-            if b.any():
-                scores = scores + y * (query @ b)[..., None]
+            scores = times(x, key) + y * (query @ b)[..., None] if b.any() else times(x, key)
             carried = v * y + x @ u if u.any() else v * y
             if self.activation == "linear":
-                total = total + _dots(scores, carried) / y.shape[-1]
+                total += dots(scores, carried) / y.shape[-1]
             else:
-                own_score = _dots(query, key) if self.attend_to_self else -np.inf
-                total = total + _softmax_mean(scores, carried, own_score, query @ u)
-        return total
+                own_score = dots(query, key) if self.attend_to_self else -np.inf
+                total += _softmax_mean(scores, carried, own_score, query @ u)
+        return total[()]
 
 
 def merged_heads(model: Attention) -> list[Head]:
@@ -168,36 +144,26 @@ def merged_heads(model: Attention) -> list[Head]:
     return [head for head in joined.values() if head.v != 0 or present(head.u)]
 
 
-def _dots(x: values.Array, y: values.Array) -> values.Array:
-    return np.einsum("...i,...i->...", x, y)
-
-
 def _softmax_mean(
     scores: values.Array, carried: values.Array, own_score: values.Array | float, own_value: values.Array
 ) -> values.Array:
     # NumPy's max and sum are slow along a short last axis.
     top = np.maximum(np.moveaxis(scores, -1, 0).copy().max(axis=0), own_score)
     weights, own_weight = np.exp(scores - top[..., None]), np.exp(own_score - top)
-    return (_dots(weights, carried) + own_weight * own_value) / (np.einsum("...i->...", weights) + own_weight)
+    return (dots(weights, carried) + own_weight * own_value) / (np.einsum("...i->...", weights) + own_weight)
 
 
-def head_arrays(model: Attention, d: int) -> tuple[values.Array, values.Array, values.Array, values.Array]:
+def head_arrays(model: Attention, d: int) -> tuple[values.Array, ...]:
     """Return A, v, b and u of a numeric model as floats, stacked over heads."""
-
-    def stacked(vectors: list[Any]) -> values.Array:
-        return np.array([np.zeros(d) if x is None else values.floats(x)[:, 0] for x in vectors])
-
-    return (
-        np.array([values.dense(head.A, d) for head in model.heads]),
-        np.array([float(head.v) for head in model.heads]),
-        stacked([head.b for head in model.heads]),
-        stacked([head.u for head in model.heads]),
-    )
+    heads = []
+    for head in model.heads:
+        b, u = (np.zeros(d) if x is None else values.floats(x)[:, 0] for x in (head.b, head.u))
+        heads.append((values.dense(head.A, d), float(head.v), b, u))
+    return tuple(map(np.array, zip(*heads, strict=True)))
 
 
 def _nonzero(name: str, value: Any) -> sp.Expr:
-    result = values.scalar(name, value)
-    if result.is_zero:
+    if (result := values.scalar(name, value)).is_zero:
         raise BadInput(f"{name} must be a real number other than 0")
     return result
 

@@ -2,18 +2,18 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import sympy as sp
 
 from theory.models import values
-from theory.models.errors import BadInput
-from theory.models.estimators import ridge_weights, times, transposed, without_rounding
+from theory.models.estimators import ridge_weights, without_rounding
 from theory.models.mixture import components
-from theory.models.predictor import Estimator
+from theory.models.predictor import Estimator, times, transposed
 from theory.models.rules import LAW, unknown_parts
 from theory.models.task import AnyTask, Task, feature_covariance, prior_covariance, prior_vector, query_covariance
-from theory.models.values import Array, MatrixLike, Scalar, Unsupported
+from theory.models.values import Array, Unsupported
 
 _NOISELESS = 1e-12  # of the labels' mean square: the variance that stands for none when priors are weighed
 _AT_ONCE = 64  # priors, which bounds the memory
@@ -29,7 +29,10 @@ class _Priors(NamedTuple):
     D: int
 
 
-def _law_of_x(task: Task) -> tuple[object, ...]:
+def _law_of_x(task: AnyTask) -> tuple[object, ...]:
+    """Return what decides the law of the examples and the query. It refuses any but a plain Task."""
+    if not isinstance(task, Task) or any(unknown_parts(task, LAW.split())):
+        raise Unsupported(f"Bayes needs a Gaussian prior, as a plain Task has, but got {values.shown(task)}")
     return *map(values.plainest, (feature_covariance(task), query_covariance(task))), task.local_std, task.features
 
 
@@ -70,12 +73,8 @@ class Bayes(Estimator):
 
     def __post_init__(self) -> None:
         if not isinstance(self.task, AnyTask):
-            raise BadInput(f"task must be a Task or a Mixture of them, got {values.shown(self.task)}")
-        tasks = [task for _, task in components(self.task)]
-        for task in tasks:
-            if not isinstance(task, Task) or any(unknown_parts(task, LAW.split())):
-                raise Unsupported(f"Bayes needs a Gaussian prior, as a plain Task has, but got {values.shown(task)}")
-        if len({_law_of_x(task) for task in tasks if isinstance(task, Task)}) > 1:
+            raise values.wrong("task", "a Task or a Mixture of them", self.task)
+        if len({_law_of_x(task) for _, task in components(self.task)}) > 1:
             raise Unsupported(
                 "Bayes needs the tasks of a Mixture to share the law of x: "
                 "their covariance, query_covariance, local_std and features"
@@ -87,17 +86,14 @@ class Bayes(Estimator):
 
     @cached_property
     def _priors(self) -> list[_Priors]:
-        groups: dict[tuple[MatrixLike, Scalar, Scalar], list[tuple[float, Task]]] = {}
-        for chance, task in components(self.task):
-            assert isinstance(task, Task)
-            groups.setdefault((prior_covariance(task), task.noise_std, task.D), []).append((float(chance), task))
+        groups = sp.sift(components(self.task), lambda x: (prior_covariance(x[1]), x[1].noise_std, x[1].D))
         result = []
         for (covariance, noise_std, D), members in groups.items():
             root = values.symmetric_root(covariance, int(self.task.d))
             for start in range(0, len(members), _AT_ONCE):
                 chances, tasks = zip(*members[start : start + _AT_ONCE], strict=True)
-                means = np.array([prior_vector(task) for task in tasks])
-                result.append(_Priors(means, np.log(chances), root[:, root.any(0)], float(noise_std) ** 2, int(D)))
+                means, log_chances = np.array(list(map(prior_vector, tasks))), np.log(np.array(chances, float))
+                result.append(_Priors(means, log_chances, root[:, root.any(0)], float(noise_std) ** 2, int(D)))
         return result
 
     def fit(self, x: Array, y: Array) -> Array:
@@ -107,16 +103,11 @@ class Bayes(Estimator):
         """Fit the weights from any rotation of that many examples, less the rows that it makes 0."""
         x = x if all(priors.noise for priors in self._priors) else without_rounding(x)
         candidates = [priors for priors in self._priors if examples == priors.D] or self._priors
-        if len(candidates) == len(candidates[0].means) == 1:
-            (mean,), _, root, noise, _ = candidates[0]
-            shift = (
-                times(root, ridge_weights(x @ root, y - x @ mean, noise / y.shape[-1]))
-                if root.size
-                else 0 * x[..., 0, :]
-            )
-            return mean + shift
-        rotated = np.asarray(np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r"))
-        log_total, weights = np.full((*y.shape[:-1], 1), -np.inf), np.zeros_like(x[..., 0, :])
+        (mean, *others), _, root, noise, _ = candidates[0]
+        if root.size and not (others or candidates[1:]):
+            return mean + times(root, ridge_weights(x @ root, y - x @ mean, noise / y.shape[-1]))
+        rotated: Any = np.linalg.qr(np.concatenate([x, y[..., None]], -1), mode="r")
+        log_total, weights = np.array(-np.inf), np.zeros(1)
         for priors in candidates:
             log_weights, means = _posterior(priors, rotated[..., :-1], rotated[..., -1], examples)
             before, log_total = log_total, np.logaddexp(log_total, np.logaddexp.reduce(log_weights, -1, keepdims=True))

@@ -1,8 +1,12 @@
-"""This module holds what every description shares: symbols matched by name, substitution and printing."""
+"""This module holds what every description shares: checks, symbols matched by name, substitution and printing.
+
+A field's type says how it is checked. It is a `Literal`, or is `Annotated` with the function that reads its value.
+"""
 
 import dataclasses
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self, get_args, get_origin, get_type_hints
 
 import sympy as sp
 
@@ -32,21 +36,24 @@ def named(mapping: Mapping[Any, Any], argument: str = "values") -> dict[str, Any
     if not isinstance(mapping, Mapping) or not all(
         isinstance(key, str | sp.Symbol | sp.MatrixSymbol) for key in mapping
     ):
-        raise BadInput(f"{argument} must map symbols or their names to values, got {values.shown(mapping)}")
-    result = {key if isinstance(key, str) else key.name: value for key, value in mapping.items()}
+        raise values.wrong(argument, "a mapping from symbols or their names to values", mapping)
+    result = {getattr(key, "name", key): value for key, value in mapping.items()}
     if len(result) < len(mapping):
         raise BadInput(f"{argument} names one symbol twice")
     return result
 
 
-def _symbols(value: Any) -> Iterator[sp.Symbol]:
-    if isinstance(value, tuple):
-        for item in value:
-            yield from _symbols(item)
-    elif isinstance(value, sp.Basic):
-        yield from abstract.symbols_in(value)
-    else:
-        yield from getattr(value, "free_symbols", ())
+def among(mapping: Mapping[str, Any], names: Container[str]) -> dict[str, Any]:
+    """Return the entries that have one of these names."""
+    return {name: value for name, value in mapping.items() if name in names}
+
+
+def one_size(entries: Iterable[sp.Basic], what: str) -> int | None:
+    """Return the d that the matrices among some entries share, if there are any."""
+    sizes = {x.rows for x in entries if x.is_Matrix}
+    if len(sizes) > 1:
+        raise BadInput(f"{what} must have one size d, got sizes {sorted(sizes, key=str)}")
+    return next(iter(sizes), None)
 
 
 def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
@@ -55,14 +62,13 @@ def substitute(value: Any, given: Mapping[str, sp.Expr]) -> Any:
         return tuple(substitute(item, given) for item in value)
     if isinstance(value, Description):
         return value._replace(given)
-    rule = {symbol: given[symbol.name] for symbol in _symbols(value) if symbol.name in given}
-    for power in value.atoms(sp.Pow, sp.MatPow) if rule else ():  # exact arithmetic would never finish
-        if (exponent := power.exp.xreplace(rule)).is_Rational and abs(exponent) > _MAX_EXPONENT:
-            raise BadInput(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
-    if rule and (values.is_abstract(value) or any(x.is_Matrix for x in value.free_symbols)):
-        return abstract.replaced(value, given)
+    if not (own := among(given, {x.name for x in abstract.symbols_in(value)})):
+        return value
     with comparing():
-        return value.xreplace(rule) if rule else value
+        for power in value.atoms(sp.Pow, sp.MatPow):  # exact arithmetic would never finish
+            if (exponent := abstract.replaced(power.exp, own)).is_Rational and abs(exponent) > _MAX_EXPONENT:
+                raise BadInput(f"the exponent of {power} must be at most {_MAX_EXPONENT:,}")
+        return abstract.replaced(value, own)
 
 
 def plain(value: sp.Expr) -> int | float:
@@ -75,6 +81,15 @@ def _text(value: Any) -> str:
     return repr(list(value) if isinstance(value, tuple) else value)
 
 
+def _our_base(description: "Description") -> type:
+    return next(x for x in type(description).__mro__ if x.__module__.startswith(f"{__package__}."))
+
+
+@cache
+def _field_types(kind: type) -> dict[str, Any]:
+    return get_type_hints(kind, include_extras=True)
+
+
 class Description:
     """The frozen dataclasses that describe a predictor or a task derive from this."""
 
@@ -83,18 +98,28 @@ class Description:
 
     def _made_from(self, *given: object) -> Self:
         """Remember how coarse the floats in some input were, which their fractions no longer show."""
-        if (rounding := values.rounding_of(given)) > self._rounding:
-            object.__setattr__(self, "_rounding", rounding)
+        vars(self)["_rounding"] = max(values.rounding_of(given), self._rounding)
         return self
 
-    def _store(self, **checked: Any) -> None:
-        self._made_from(*(getattr(self, name) for name in checked))
-        for name, value in checked.items():
-            object.__setattr__(self, name, value)
+    def __post_init__(self) -> None:
+        self._made_from(self._fields())
+        hints = _field_types(_our_base(self))
+        for field in fields_of(self):
+            name, hint, value = field.name, hints.get(field.name), getattr(self, field.name)
+            if get_origin(hint) is Literal:
+                vars(self)[name] = values.choice(name, value, get_args(hint))
+            elif get_origin(hint) is Annotated and not (value is field.default is None):
+                _, read, *limits = get_args(hint)
+                vars(self)[name] = read(name, value, *limits)
         by_name(self.free_symbols)
+        one_size(entries_of(self), f"the vectors and matrices in {type(self).__name__}")
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields_of(self)}
+
+    def _held(self) -> list[Any]:
+        """List the values of the fields, and in place of a tuple its items."""
+        return sp.flatten(self._fields().values(), cls=tuple)
 
     def _settable(self) -> set[str]:
         """Return the fields that `subs` and a grid can name."""
@@ -105,13 +130,13 @@ class Description:
         return self
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
-        if not fields and not any(symbol.name in given for symbol in self.free_symbols):
+        if not (fields or among(given, symbols_of(self))):
             return self
         changed = {name: substitute(value, given) for name, value in self._fields().items() if name not in fields}
         try:
             return type(self)(**changed, **fields)._made_from(self)
         except TypeError as error:
-            if built_in_kind(self) is type(self):
+            if _our_base(self) is type(self):
                 raise
             raise BadInput(
                 f"{type(self).__name__} cannot be made again from its fields ({error}); make it a frozen dataclass"
@@ -119,26 +144,18 @@ class Description:
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
-        return set(_symbols(tuple(self._fields().values())))
+        return set().union(*map(abstract.symbols_in, self._held()))
 
     def subs(self, mapping: Mapping[Any, Any] | None = None, /, **keywords: Any) -> Self:
         """Return a copy with symbols replaced by name. A name that no symbol has may name a field."""
         given = {**named({} if mapping is None else mapping), **keywords}
-        symbols, fields = by_name(self.free_symbols), self._settable()
-        for name in given:
-            if name not in symbols and name not in fields:
-                raise values.unknown("symbol", name, symbols)
-        return self._replace(
-            abstract.checked_values(symbols, {name: x for name, x in given.items() if name in symbols}),
-            **{name: x for name, x in given.items() if name not in symbols},
-        )._made_from(given)
+        symbols = by_name(self.free_symbols)
+        fields = among(given, self._settable() - symbols.keys())
+        values.require_known("symbol", given.keys() - fields, symbols)
+        return self._replace(abstract.checked_values(symbols, among(given, symbols)), **fields)._made_from(given)
 
     def __repr__(self) -> str:
-        parts = [
-            f"{field.name}={_text(getattr(self, field.name))}"
-            for field in fields_of(self)
-            if field.default is dataclasses.MISSING or getattr(self, field.name) != field.default
-        ]
+        parts = (f"{name}={_text(value)}" for name, value in set_fields(self).items())
         return f"{type(self).__name__}({', '.join(parts)})"
 
 
@@ -146,20 +163,24 @@ def fields_of(description: Description) -> tuple[dataclasses.Field[Any], ...]:
     return dataclasses.fields(description) if dataclasses.is_dataclass(description) else ()
 
 
-def parts_of(description: Description) -> Iterator[Description]:
-    """Yield the descriptions directly within one: heads, layers or tasks."""
-    for value in description._fields().values():
-        yield from (x for x in (value if isinstance(value, tuple) else [value]) if isinstance(x, Description))
+def set_fields(description: Description) -> dict[str, Any]:
+    """Return the fields that are not at their defaults."""
+    pairs = ((x, getattr(description, x.name)) for x in fields_of(description))
+    return {x.name: value for x, value in pairs if x.default is dataclasses.MISSING or value != x.default}
+
+
+def parts_of(description: Description) -> list[Description]:
+    """List the descriptions directly within one: heads, layers or tasks."""
+    return [x for x in description._held() if isinstance(x, Description)]
 
 
 def entries_of(description: Description) -> Iterator[sp.Basic]:
     """Yield every scalar and matrix in a description, and in its parts."""
-    for value in description._fields().values():
-        for item in value if isinstance(value, tuple) else [value]:
-            if isinstance(item, Description):
-                yield from entries_of(item)
-            elif isinstance(item, sp.Basic):
-                yield item
+    for item in description._held():
+        if isinstance(item, Description):
+            yield from entries_of(item)
+        elif isinstance(item, sp.Basic):
+            yield item
 
 
 def with_entries(value: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
@@ -173,11 +194,8 @@ def with_entries(value: Any, change: Callable[[sp.Basic], sp.Basic]) -> Any:
 
 def holds_abstract(*descriptions: Description) -> bool:
     """Tell whether a matrix without explicit entries is in them, be it inside a trace."""
-    return any(
-        values.is_abstract(x) or any(symbol.is_Matrix for symbol in x.free_symbols)
-        for description in descriptions
-        for x in entries_of(description)
-    )
+    entries = (x for description in descriptions for x in entries_of(description))
+    return any(values.is_abstract(x) or x.has(sp.MatrixSymbol) for x in entries)
 
 
 def built_in_kind(description: Description) -> type | None:
@@ -185,22 +203,19 @@ def built_in_kind(description: Description) -> type | None:
 
     Else give None.
     """
-    own = type(description)
-    kind = next(x for x in own.__mro__ if x.__module__.startswith(f"{__package__}."))
-    if kind is own:
-        return kind
-    same_fields = dataclasses.is_dataclass(kind) and fields_of(description) == dataclasses.fields(kind)
-    same_methods = all(getattr(own, x, None) is getattr(kind, x, None) for x in ("predict", "_predict", "fit"))
-    return (
-        kind
-        if same_fields and same_methods and vars(description).keys() <= {*dir(kind), *description._fields()}
-        else None
+    own, kind = type(description), _our_base(description)
+    is_unchanged = kind is own or (
+        dataclasses.is_dataclass(kind)
+        and fields_of(description) == dataclasses.fields(kind)
+        and all(getattr(own, x, None) is getattr(kind, x, None) for x in ("predict", "_predict", "fit"))
+        and vars(description).keys() <= {*dir(kind), *description._fields()}
     )
+    return kind if is_unchanged else None
 
 
 def holds_own_code(description: Description) -> bool:
     """Tell whether a user's function or class is in it. That can change unseen, so no result of it may be kept."""
-    has_function = any(callable(x) and not isinstance(x, sp.Basic) for x in description._fields().values())
+    has_function = any(callable(x) and not isinstance(x, sp.Basic) for x in description._held())
     return has_function or built_in_kind(description) is None or any(map(holds_own_code, parts_of(description)))
 
 
@@ -210,8 +225,7 @@ def symbols_of(*descriptions: Description) -> dict[str, sp.Symbol]:
 
 def bind(description: Any, point: Mapping[str, Any]) -> Any:
     """Substitute those names of a point that the description uses."""
-    used = symbols_of(description)
-    return description.subs({name: value for name, value in point.items() if name in used})
+    return description.subs(among(point, symbols_of(description)))
 
 
 def require_numbers(route: str, *descriptions: Description) -> None:
@@ -228,8 +242,7 @@ def record(value: Any) -> Any:
     Fields at their defaults are left out: a new option then leaves old records valid.
     """
     if isinstance(value, Description):
-        fields = [field for field in fields_of(value) if getattr(value, field.name) != field.default]
-        return {"type": type(value).__name__} | {x.name: record(getattr(value, x.name)) for x in fields}
+        return {"type": type(value).__name__} | {name: record(x) for name, x in set_fields(value).items()}
     if isinstance(value, tuple | list):
         return [record(item) for item in value]
     if isinstance(value, sp.MatrixBase):

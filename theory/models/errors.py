@@ -19,6 +19,15 @@ class BadInput(ValueError):
 
 
 @contextmanager
+def inside(where: object) -> Iterator[None]:
+    """Say in each refusal where the cause lies."""
+    try:
+        yield
+    except BadInput as error:
+        raise type(error)(f"{where}: {error}") from None
+
+
+@contextmanager
 def comparing() -> Iterator[None]:
     """Turn the plain ValueError of SymPy's Min and Max of a user's values into `BadInput`."""
     try:

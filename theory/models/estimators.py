@@ -5,28 +5,20 @@ Each fits weights w to a prompt's D examples, and predicts wᵀ·query.
 
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.errors import BadInput
-from theory.models.lasso_path import lasso_weights
-from theory.models.predictor import Estimator, Written, through_layers
-from theory.models.values import Array, Scalar
+from theory.models.lasso import lasso_weights
+from theory.models.predictor import Estimator, Layered, times, transposed
+from theory.models.values import Array, Flag, NonNegative, Scalar
 
 MAX_STEPS = 100_000
 _RANK = 1e-13  # with every feature scaled to one length, a singular value below this share of the largest is rounding
 _FLOAT32 = 5e-7  # a few of its roundings
 _WELL_POSED = 1e5  # the condition number up to which the normal equations keep ten digits
-
-
-def transposed(x: Array) -> Array:
-    return np.swapaxes(x, -1, -2)
-
-
-def times(matrix: Array, vector: Array) -> Array:
-    return (matrix @ vector[..., None])[..., 0]
 
 
 def second_moments(x: Array, y: Array) -> tuple[Array, Array]:
@@ -67,30 +59,27 @@ def _orthogonal_fit(x: Array, y: Array, ridge: float) -> Array:
     """
     lengths = np.linalg.norm(x, axis=1)
     order = np.argsort(-lengths.max(axis=0))  # QR keeps the digits of small rows only if they come last
-    x, lengths, weights = x[:, :, order], lengths[:, order], np.zeros_like(lengths)
-    singular, axes = np.linalg.svd(x / np.where(lengths > 0, lengths, 1)[:, None], full_matrices=False)[1:]
-    ranks = (singular > _RANK * singular[:, :1]).sum(axis=1)
-    for rank in np.unique(ranks[ranks > 0]):
-        rows = ranks == rank
-        span = np.linalg.qr(lengths[rows, :, None] * transposed(axes[rows, :rank]))[0]
-        penalty = np.broadcast_to(np.sqrt(ridge) * np.eye(rank), (len(span), rank, rank))
-        left, triangle = np.linalg.qr(np.concatenate([x[rows] @ span, penalty], axis=1))
-        along = np.linalg.solve(triangle, transposed(left[:, :-rank]) @ y[rows, :, None])
-        weights[np.ix_(rows, order)] = (span @ along)[:, :, 0]
-    return weights
+    x, lengths = x[:, :, order], lengths[:, None, order]
+    _, singular, axes = np.linalg.svd(x / np.where(lengths > 0, lengths, 1), full_matrices=False)
+    kept = (singular > _RANK * singular[:, :1])[:, None]
+    span = np.linalg.qr(transposed(lengths * axes))[0] * kept
+    penalty = np.where(kept, np.sqrt(ridge), 1) * np.eye(singular.shape[1])  # it holds the other directions at 0
+    left, triangle = np.linalg.qr(np.concatenate([x @ span, penalty], axis=1))
+    along = np.linalg.solve(triangle, transposed(left[:, : y.shape[1]]) @ y)
+    return (span @ along)[:, np.argsort(order)]
 
 
 def ridge_weights(x: Array, y: Array, penalty: float) -> Array:
     """Return the shortest w that minimises ‖y − Xw‖²/D + penalty·‖w‖²."""
     *batch, D, d = x.shape
-    x, y = x.reshape(-1, D, d), y.reshape(-1, D)
+    x, y, ridge = x.reshape(-1, D, d), y.reshape(-1, D, 1), D * penalty
     if d <= D:
-        weights, hard = _solve_normal(transposed(x) @ x, D * penalty, transposed(x) @ y[:, :, None])
+        weights, hard = _solve_normal(transposed(x) @ x, ridge, transposed(x) @ y)
     else:
-        dual, hard = _solve_normal(x @ transposed(x), D * penalty, y[:, :, None])
+        dual, hard = _solve_normal(x @ transposed(x), ridge, y)
         weights = transposed(x) @ dual
     if hard.any():
-        weights[hard, :, 0] = _orthogonal_fit(x[hard], y[hard], D * penalty)
+        weights[hard] = _orthogonal_fit(x[hard], y[hard], ridge)
     return weights.reshape(*batch, d)
 
 
@@ -124,10 +113,7 @@ class Ridge(Estimator):
     3.0
     """
 
-    penalty: Scalar
-
-    def __post_init__(self) -> None:
-        self._store(penalty=values.nonnegative("penalty", self.penalty))
+    penalty: NonNegative
 
     def fit(self, x: Array, y: Array) -> Array:
         return ridge_weights(x if self.penalty else without_rounding(x), y, float(self.penalty))
@@ -137,7 +123,7 @@ class Ridge(Estimator):
 class Lasso(Estimator):
     """The lasso takes the w that minimises ‖y − Xw‖²/(2D) + penalty·‖w‖₁.
 
-    Collinear features allow many such w. Of equal columns, the first then gets all the weight.
+    Collinear features allow many such w. Of equal columns, one then gets all the weight.
 
     Parameters
     ----------
@@ -150,10 +136,7 @@ class Lasso(Estimator):
     4.5
     """
 
-    penalty: Scalar
-
-    def __post_init__(self) -> None:
-        self._store(penalty=values.nonnegative("penalty", self.penalty))
+    penalty: NonNegative
 
     def fit(self, x: Array, y: Array) -> Array:
         (gram, correlations), d = second_moments(x, y), x.shape[-1]
@@ -161,8 +144,14 @@ class Lasso(Estimator):
         return weights.reshape(correlations.shape)
 
 
+def _steps(name: str, value: object) -> sp.Expr:
+    if (steps := values.count(name, value, least=0)).is_number and steps > MAX_STEPS:
+        raise values.wrong(name, f"at most {MAX_STEPS:,}", value)
+    return steps
+
+
 @dataclass(frozen=True, repr=False)
-class GradientDescent(Written, Estimator):
+class GradientDescent(Layered):
     """Gradient descent takes steps on ‖y − Xw‖²/(2D), from w = 0.
 
     Parameters
@@ -180,27 +169,15 @@ class GradientDescent(Written, Estimator):
     1.5
     """
 
-    step: Scalar
-    steps: Scalar
+    step: NonNegative
+    steps: Annotated[Scalar, _steps]
     _: KW_ONLY
-    preprocess: bool = False
-
-    def __post_init__(self) -> None:
-        self._store(
-            step=values.nonnegative("step", self.step),
-            steps=values.count("steps", self.steps, least=0),
-            preprocess=values.flag("preprocess", self.preprocess),
-        )
-        if self.steps.is_number and self.steps > MAX_STEPS:
-            raise BadInput(f"steps must be at most {MAX_STEPS:,}, got {values.shown(self.steps)}")
+    preprocess: Flag = False
 
     def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
         if not self.steps.is_number or (self.preprocess and 0 not in (self.steps, self.step)):
             raise values.Unsupported("descent is a formula for a fixed number of steps, without preprocessing")
         return [(self.step, sp.S.Zero)] * (int(self.steps) if self.step != 0 else 0)
-
-    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
-        return through_layers(self._layers(), X, y, query)
 
     def fit(self, x: Array, y: Array) -> Array:
         """A descent that diverges beyond any float gives weights that are not finite."""

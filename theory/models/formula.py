@@ -11,7 +11,7 @@ from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory import symbols as prompt
 from theory.models import abstract, nodes, structure, values
-from theory.models.description import by_name
+from theory.models.description import among, by_name
 from theory.models.errors import BadInput
 from theory.models.numeric import Evaluation
 from theory.models.predictor import Predictor
@@ -20,21 +20,51 @@ from theory.models.values import Array
 # A row and its label, which sums over examples run over with the index i or any other.
 ROW, LABEL = sp.MatrixSymbol("x_i", prompt.d, 1), sp.Symbol("y_i", real=True)
 INDEX = sp.Symbol("i", positive=True, integer=True)
+_ENTRY = sp.Symbol("entry", real=True)
 _CHUNK = 2**18  # numbers in the largest array of a batch, which then stays in the cache
 
 
-def _with_members(node: sp.Basic) -> sp.Basic:
-    """Read SymPy's Sum(f(X[i, :], y[i, 0]), (i, 0, D - 1)) as a sum over examples."""
+def _as_column(factor: sp.Expr, index: sp.Symbol) -> tuple[sp.MatrixExpr, sp.Expr]:
+    """Return an M and a j for which the factor is M[index, j]."""
+    match [x for x in factor.atoms(MatrixElement) if x.indices.count(index) == 1]:
+        case [entry] if entry == factor:
+            return (entry.parent, entry.j) if entry.i == index else (entry.parent.T, entry.i)
+        case [entry] if entry.parent.cols == 1 and not (body := factor.xreplace({entry: _ENTRY})).has(sp.Dummy):
+            return entry.parent.applyfunc(sp.Lambda(_ENTRY, body)), entry.j
+    raise BadInput(f"a sum over {factor} cannot be read as a product of matrices; write sp.Trace(M) for M[0, 0]")
+
+
+def _contracted(term: sp.Expr, index: sp.Symbol, count: sp.Expr) -> sp.Expr:
+    """Write the sum over k of A[k, i]·B[k, j] as (AᵀB)[i, j]. A factor that is missing is a column of ones."""
+    rest, varying = term.as_independent(index, as_Add=False)
+    first, *others = (varying.base,) * 2 if varying.is_Pow and varying.exp == 2 else sp.Mul.make_args(varying)
+    A, i = _as_column(first, index)
+    B, j = _as_column(sp.Mul(*others), index) if others else (sp.OneMatrix(count, 1), 0)
+    return rest * _without_sum(MatrixElement(A.T * B, i, j))
+
+
+def _without_sum(node: sp.Basic) -> sp.Basic:
+    """Read SymPy's Sum(f(X[i, :], y[i, 0]), (i, 0, D - 1)) as a sum over examples.
+
+    SymPy itself spells an entry of a product as sums over indices i_1, i_2, …. Those become the product again.
+    """
+    if isinstance(node, MatrixElement) and node.parent.shape == (1, 1):
+        return sp.Trace(node.parent)
+    if isinstance(node, sp.KroneckerDelta) and node.args[2:]:
+        return MatrixElement(sp.Identity(node.args[2][1] + 1), *node.indices)
     if not isinstance(node, sp.Sum):
         return node
     body = node.function
     for index, first, last in node.limits:
-        if (first, last) != (0, prompt.D - 1):
-            raise BadInput(f"a sum over examples runs from 0 to D - 1, but that over {index} from {first} to {last}")
+        if index.is_Dummy and index.name.startswith("i_"):
+            body = sp.Add(*(_contracted(x, index, last + 1) for x in sp.Add.make_args(sp.expand(body, deep=False))))
+            continue
         row, label = (nodes.reindexed(x, INDEX, index) for x in (ROW, LABEL))
-        body = body.xreplace({prompt.X[index, :]: row.T, MatrixElement(prompt.y, index, 0): label})
-        if index in body.free_symbols:
-            raise BadInput(f"in a sum over {index}, write an example as X[{index}, :], and its label as y[{index}, 0]")
+        body = body.xreplace({prompt.X[index, :]: row.T, prompt.y[index, 0]: label})
+        if (first, last) != (0, prompt.D - 1) or index in body.free_symbols:
+            raise BadInput(
+                f"a sum over {index} runs from 0 to D - 1, over examples X[{index}, :] and labels y[{index}, 0]"
+            )
         body = nodes.total(nodes.as_number(body), index, prompt.D)
     return body
 
@@ -71,10 +101,11 @@ class Model(Predictor):
             prediction = formulas.prediction(prediction, by_name(listed))
         if isinstance(prediction := nodes.as_number(prediction), sp.MatrixExpr):
             raise BadInput(f"a prediction is one number, but this is {prediction.rows}×{prediction.cols}")
-        prediction = sp.bottom_up(values.scalar("prediction", prediction), _with_members)
+        prediction = sp.bottom_up(values.scalar("prediction", prediction), _without_sum)
         if prediction.has(*nodes.RANDOM, *nodes.MEANS):
             raise BadInput("a prediction may depend on the prompt, but not on a Gaussian of its own or an expectation")
-        self._store(prediction=prediction, symbols=())
+        vars(self._made_from(self.prediction)).update(prediction=prediction, symbols=())
+        by_name(self.free_symbols)
         if loose := sorted(x.name for x in self.free_symbols if x.name in (ROW.name, LABEL.name)):
             raise BadInput(f"{loose[0]} stands outside any sum over i")
 
@@ -85,17 +116,13 @@ class Model(Predictor):
         bound = {f"{stem}{x.args[1]}" for x in formula.atoms(*nodes.TOTALS) for stem in ("x_", "y_", "")}
         return {x for x in abstract.symbols_in(formula) if x.name not in {*bound, "X", "y", "x_q", "d", "D"}}
 
-    @property
-    def _size(self) -> None:
-        return None
-
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
         return abstract.replaced(self.prediction, {"X": X, "y": y, "x_q": query, "D": X.rows, "d": X.cols})
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: Any) -> Self:
         """A task's symbols are not the prompt. D stays a symbol, unless a matrix of parameters needs its value."""
         own = {x.name for x in abstract.symbols_in(sp.Tuple(*self.free_symbols))} | {"d"}
-        return super()._replace({name: x for name, x in given.items() if name in own}, **fields)
+        return super()._replace(among(given, own), **fields)
 
     def _check_sizes(self, D: sp.Expr, d: sp.Expr) -> None:
         """Refuse a prompt of this size if it does not fit. A size that is a parameter may still come to fit."""
@@ -121,16 +148,15 @@ def on_prompts(
 ) -> Array:
     """Give a formula's entries (prompts, entries). The examples may be fewer than D, if they have their Gram matrix."""
     parts, start, (rows, d) = [], 0, x.shape[1:]
-    count = max(_CHUNK // max(rows, d) ** (2 + nodes.depth(formula)), 1)  # the first part shows how many really fit
+    count = _CHUNK // max(rows, d) ** (2 + nodes.depth(formula))  # the first part shows how many really fit
+    prompts = {"X": x, "y": y[..., None], "x_q": query[..., None], "x_": x[..., None], "y_": y[..., None, None]}
     while start < len(x):
-        at = slice(start, start := min(start + count, len(x)))
-        given = {"X": x[at], "y": y[at, :, None], "x_": x[at, :, :, None], "y_": y[at, :, None, None]}
-        given |= {"x_q": query[at, :, None]} | (parameters or {})
+        at = slice(start, start := start + max(count, 1))
+        given = {name: array[at] for name, array in prompts.items()} | (parameters or {})
         found = Evaluation(formula, given | {"D": D, "d": d}, {"D": rows})
-        parts.append(np.broadcast_to(found.value, (len(x[at]), *found.value.shape[1:])))
-        count = max(_CHUNK * count // found.numbers, 1)
-    result = np.concatenate(parts).reshape(len(x), -1) if parts else np.empty((0, 1))
+        parts.append(np.broadcast_to(found.value, (size := len(x[at]), *found.value.shape[1:])).reshape(size, -1))
+        count = _CHUNK * size // found.numbers
+    result = np.concatenate(parts or [np.empty((0, 1))])
     if np.isnan(result).any():
-        missing = np.isnan(result).any(axis=1).sum()
-        raise BadInput(f"{values.shown(formula)} is not a real number for {missing:,} of {len(x):,} prompts")
+        raise BadInput(f"{values.shown(formula)} is not a real number for some prompts")
     return result

@@ -9,14 +9,13 @@ import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.description import Description, named, symbols_of
+from theory.models.description import Description, among, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, Scalar | Iterable[Scalar] | Mapping[str, Scalar]]
 Point = dict[str, sp.Expr]
-_RANGE_KEYS = ("start", "stop", "count", "log")
 
 
 def _number(name: str, value: Any) -> sp.Expr:
@@ -25,23 +24,19 @@ def _number(name: str, value: Any) -> sp.Expr:
             f"this grid takes numbers, but {name} has a vector or a matrix; put that into the model or the task, "
             "with one model or task for each"
         )
-    number = values.scalar(name, value)
-    if not number.is_number:
-        raise BadInput(f"{name} must be a number, got {values.shown(value)}")
+    if not (number := values.scalar(name, value)).is_number:
+        raise values.wrong(name, "a number", value)
     return number
 
 
 def _range(name: str, given: Mapping[str, Any], most: int) -> list[Any]:
-    for key in given:
-        if key not in _RANGE_KEYS:
-            raise values.unknown(f"key in the range of {name}:", key, _RANGE_KEYS)
-    if missing := [key for key in _RANGE_KEYS[:3] if key not in given]:
-        raise BadInput(f"the range of {name} needs {' and '.join(missing)}")
-    start, stop = (_number(f"{name}.{key}", given[key]) for key in ("start", "stop"))
+    if given.keys() - {"log"} != {"start", "stop", "count"}:
+        raise values.wrong(f"the range of {name}", "start, stop and count, with an optional log", list(given))
+    start, stop = _number(name, given["start"]), _number(name, given["stop"])
     count = values.whole(f"{name}.count", given["count"], 1, most)
     if not values.flag(f"{name}.log", given.get("log", False)):
-        return [start + (stop - start) * sp.Rational(k, max(count - 1, 1)) for k in range(count)]
-    if not (start > 0 and stop > 0):
+        return [start + (stop - start) * k / max(count - 1, 1) for k in range(count)]
+    if min(start, stop) <= 0:
         raise BadInput(f"the range of {name} has log = true, so start and stop must be positive")
     return [sp.Rational(f"{x:.12g}") for x in np.geomspace(float(start), float(stop), count)]
 
@@ -85,17 +80,10 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
         if not isinstance(description, Description):
             raise BadInput(f"expected a model or a task, got {values.shown(description)}")
     symbols, known = symbols_of(*descriptions), settable_names(*descriptions)
-    for name in point:
-        if name not in known:
-            raise values.unknown("symbol or field", name, known)
+    values.require_known("symbol or field", point, known)
+    given, fields = among(point, symbols), among(point, known - symbols.keys())
     try:
-        found = [
-            x._replace(
-                {name: value for name, value in point.items() if name in symbols},
-                **{name: value for name, value in point.items() if name not in symbols and name in x._settable()},
-            )
-            for x in descriptions
-        ]
+        found = [x._replace(given, **among(fields, x._settable())) for x in descriptions]
         task = next((x for x in found if isinstance(x, AnyTask)), None)
         return found if task is None else [x._on_task(task) for x in found]
     except BadInput as error:
@@ -105,11 +93,8 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
 def point_text(point: Mapping[Any, Any]) -> str:
     """Write a point's values exactly, and in decimals where those are exact."""
 
-    def text(value: Any) -> str:
-        if isinstance(value, str):
-            return value
-        value = sp.S(value)
-        short = f"{float(value):.12g}" if value.is_Rational and abs(value) < 1e300 else None
-        return short if short and sp.Rational(short) == value else str(value)
+    def text(value: Any) -> Any:
+        short = f"{float(value):.12g}" if isinstance(value, sp.Rational) else None
+        return short if short and sp.Rational(short) == value else value
 
     return ", ".join(f"{name}={text(value)}" for name, value in point.items())

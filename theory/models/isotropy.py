@@ -1,18 +1,17 @@
 """Recognise heads that are multiples of I once the features are whitened."""
 
-from dataclasses import dataclass
-from fractions import Fraction
+from dataclasses import dataclass, replace
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
 from theory.models.attention import Attention, Head, merged_heads, present
-from theory.models.moments import rank, ratio_of, signal
+from theory.models.moments import ratio_of, signal
 from theory.models.predictor import Predictor
 from theory.models.rules import GAUSSIAN_LAW, Rule
 from theory.models.task import AnyTask, Task, example_law, feature_covariance, query_covariance
-from theory.models.values import MatrixLike
+from theory.models.values import MatrixLike, rank
 
 ISOTROPIC = "isotropic softmax heads (a scalar A and no b or u, whitened for the task's covariance if it has one)"
 _MAX_SINGULAR = 32  # the size of a full singular covariance whose exact products are affordable
@@ -20,40 +19,24 @@ _MAX_SINGULAR = 32  # the size of a full singular covariance whose exact product
 
 def _rounded_multiple(covariance: sp.MatrixBase, A: sp.MatrixBase) -> sp.Expr | None:
     """Return a, if A = a·Σ⁻¹ but for the rounding of a computed inverse."""
-    if A[0, 0] == 0:
-        return None
-    number, shape = A[0, 0].as_coeff_Mul()
-    numeric = A.applyfunc(lambda entry: entry / shape)
-    if numeric.free_symbols or not number.is_Rational:
+    _, shape = A[0, 0].as_coeff_Mul()
+    if (numeric := A / shape).free_symbols:
         return None
     left, right = values.floats(covariance), values.floats(numeric)
-    product = left @ right
-    a = np.trace(product) / A.rows
-    slack = 16 * A.rows * np.finfo(float).eps * (np.abs(left) @ np.abs(right)).max()
-    if np.abs(product - a * np.eye(A.rows)).max() > slack:
-        return None
-    return sp.Rational(values.simplest_between(Fraction(a - slack), Fraction(a + slack))) * shape
+    a = np.trace(product := left @ right) / A.rows
+    slack = 16 * A.rows * np.finfo(float).eps * (abs(left) @ abs(right)).max()
+    return values.simplest_near(a, slack) * shape if abs(product - a * np.eye(A.rows)).max() <= slack else None
 
 
 def _multiple(covariance: MatrixLike, A: MatrixLike) -> sp.Expr | None:
-    """Return a, if ΣA = a·I."""
-    if not A.is_Matrix and A == 0:
-        return A
-    if A.is_Matrix and covariance.is_Matrix and not covariance.free_symbols and not covariance.is_diagonal():
-        return A[0, 0] if A.is_zero_matrix else _rounded_multiple(covariance, A)
-    product = covariance * A
-    if not product.is_Matrix:
-        return product
-    if product.free_symbols:
-        product = product.applyfunc(sp.cancel)
-    return product[0, 0] if product == product[0, 0] * sp.eye(product.rows) else None
-
-
-def _multiple_on_range(covariance: sp.MatrixBase, A: MatrixLike) -> sp.Expr | None:
-    """Return a, if ΣAΣ = a·Σ: the examples and the query never leave the range of a singular Σ."""
-    if covariance.rows > _MAX_SINGULAR and not covariance.is_diagonal():
-        return None
-    return ratio_of(covariance * A * covariance, covariance)
+    """Return a, if ΣA = a·I on the range of Σ, which the examples and the query never leave."""
+    is_full = covariance.is_Matrix and not covariance.is_diagonal()
+    if values.is_singular(covariance):
+        is_affordable = not is_full or covariance.rows <= _MAX_SINGULAR
+        return ratio_of(covariance * A * covariance, covariance) if is_affordable else None
+    if is_full and A.is_Matrix and not covariance.free_symbols:
+        return _rounded_multiple(covariance, A)
+    return ratio_of(covariance * A, sp.S.One)
 
 
 def _whitened(model: Attention, task: Task) -> tuple[Attention, Task] | None:
@@ -61,15 +44,15 @@ def _whitened(model: Attention, task: Task) -> tuple[Attention, Task] | None:
     shift, d = ratio_of(query_covariance(task), covariance), rank(covariance, task.d)
     if shift is None or d is None or any(present(head.b) or present(head.u) for head in model.heads):
         return None
-    multiples = [(_multiple if d == task.d else _multiple_on_range)(covariance, head.A) for head in model.heads]
+    multiples = [_multiple(covariance, head.A) for head in model.heads]
     if None in multiples:
         return None
     heads = [Head(a, head.v) for a, head in zip(multiples, model.heads, strict=True)]
     scale = task.prior_scale
-    if any(x is not None for x in (task.prior_mean, task.covariance, task.prior_covariance)):
+    if {task.prior_mean, task.covariance, task.prior_covariance} != {None}:
         scale = sp.Pow(signal(task, covariance), sp.S.Half, evaluate=False)  # only ever squared again
     return (
-        Attention(heads, activation=model.activation, attend_to_self=model.attend_to_self),
+        replace(model, heads=heads),
         Task(
             d,
             task.D,

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property
+from typing import Annotated, Any, Self
 
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
 
 from theory.models import values
-from theory.models.description import built_in_kind
+from theory.models.description import among, built_in_kind
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
@@ -42,10 +43,16 @@ class CustomTask(AnyTask):
 
     def __post_init__(self) -> None:
         if not callable(self.draw):
-            raise BadInput(f"draw must be a function of (rng, count), got {values.shown(self.draw)}")
+            raise values.wrong("draw", "a function of (rng, count)", self.draw)
 
     def __repr__(self) -> str:
         return f"CustomTask({values.name_of(self.draw)})"
+
+
+def _weights(name: str, value: Any) -> tuple[sp.Expr, ...]:
+    if not values.is_array(value):
+        raise values.wrong(name, "a list, with one for each task", value)
+    return tuple(values.nonnegative("each weight", x) for x in value)
 
 
 @dataclass(frozen=True, repr=False)
@@ -66,47 +73,42 @@ class Mixture(AnyTask):
     0.375 (closed form)
     """
 
-    tasks: Sequence[AnyTask]
-    weights: Sequence[Scalar] | None = None
+    tasks: Annotated[Sequence[AnyTask], values.several, AnyTask, MAX_TASKS, "tasks"]
+    weights: Annotated[Sequence[Scalar] | None, _weights] = None
 
     def __post_init__(self) -> None:
-        tasks, weights = values.several("tasks", self.tasks, AnyTask, MAX_TASKS, "tasks"), self.weights
-        if weights is not None:
-            if not values.is_array(weights) or len(weights) != len(tasks):
-                raise BadInput(
-                    f"weights must be a list of {len(tasks)}, one for each task, got {values.shown(weights)}"
-                )
-            weights = tuple(values.nonnegative(f"weights[{k}]", x) for k, x in enumerate(weights))
-            if sp.Add(*weights) == 0:
-                raise BadInput("weights must not all be 0")
-        self._store(tasks=tasks, weights=weights)
-        if len(sizes := {task.d for task in tasks} - {None}) > 1:
-            raise BadInput(f"the tasks of a Mixture must have one d, got {', '.join(sorted(map(str, sizes)))}")
-        if len({task.includes_noise for task in tasks} - {None}) > 1:
+        super().__post_init__()
+        if self.weights is not None and len(self.weights) != len(self.tasks):
+            raise values.wrong("weights", f"a list of {len(self.tasks)}, one for each task", self.weights)
+        if self.weights and sp.Add(*self.weights) == 0:
+            raise BadInput("weights must not all be 0")
+        if len(sizes := self._among_tasks("d")) > 1:
+            raise BadInput(f"the tasks of a Mixture must have one d, got {sorted(sizes, key=str)}")
+        if len(self._among_tasks("includes_noise")) > 1:
             raise BadInput(
                 "a Mixture cannot hold both a Task and a SparseTask: only the first one's loss includes the label noise"
             )
 
-    @property
-    def d(self) -> sp.Expr | None:
-        return next((task.d for task in self.tasks if task.d is not None), None)
+    def _among_tasks(self, name: str) -> set[Any]:
+        """Return the values that an attribute has in the tasks that know it."""
+        return {getattr(task, name) for task in self.tasks} - {None}
 
-    @property
+    @cached_property
+    def d(self) -> sp.Expr | None:
+        return next(iter(self._among_tasks("d")), None)
+
+    @cached_property
     def includes_noise(self) -> bool | None:  # type: ignore[override]
-        return next((task.includes_noise for task in self.tasks if task.includes_noise is not None), None)
+        return next(iter(self._among_tasks("includes_noise")), None)
 
     def _settable(self) -> set[str]:
         return super()._settable().union(*(task._settable() for task in self.tasks))
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: object) -> Self:
         """A field of its tasks, such as noise_std, is set in each task that has it."""
-        own = {name: x for name, x in fields.items() if name in self._fields()}
-        if inner := {name: x for name, x in fields.items() if name not in own}:
-            tasks = [
-                task._replace(given, **{name: x for name, x in inner.items() if name in task._settable()})
-                for task in self.tasks
-            ]
-            own = {"tasks": tasks} | own
+        own = among(fields, self._fields())
+        if inner := among(fields, fields.keys() - own):
+            own.setdefault("tasks", [task._replace(given, **among(inner, task._settable())) for task in self.tasks])
         return super()._replace(given, **own)
 
 

@@ -73,11 +73,9 @@ def signal(task: Task, operator: MatrixLike) -> sp.Expr:
         shift = sp.trace(mean.T * operator * mean)
     else:
         shift = mean**2 * (operator[0, 0] if operator.is_Matrix else operator)
-    if values.is_abstract(operator * spread):
-        return shift + trace(operator * spread, task.d)
-    if operator.is_Matrix and spread.is_Matrix:
-        return shift + sp.Add(*(entry * operator[index] for index, entry in spread.todok().items()))
-    return shift + (operator.trace() * spread if operator.is_Matrix else operator * trace(spread, task.d))
+    if isinstance(operator, sp.MatrixBase) and isinstance(spread, sp.MatrixBase):  # the whole product is slow
+        return shift + sp.Add(*operator.multiply_elementwise(spread))
+    return shift + (trace(operator * spread, task.d) if spread.is_Matrix else trace(operator, task.d) * spread)
 
 
 def ratio_of(operator: MatrixLike, covariance: MatrixLike) -> sp.Expr | None:
@@ -102,14 +100,3 @@ def ratio_of(operator: MatrixLike, covariance: MatrixLike) -> sp.Expr | None:
     scale = np.sqrt(np.abs(multiple.diagonal()))
     slack = _ULPS * size * np.finfo(float).eps * np.outer(scale, scale)
     return values.rational(float(ratio)) if (np.abs(values.floats(operator) - multiple) <= slack).all() else None
-
-
-def rank(covariance: MatrixLike, d: sp.Expr) -> sp.Expr | None:
-    """Return the rank at all but special values of the symbols, or None where that is hard to tell."""
-    if not covariance.is_Matrix:
-        return sp.S.Zero if covariance == 0 else d
-    if covariance.is_diagonal():
-        return sp.Integer(sum(x != 0 for x in covariance.diagonal()))
-    if covariance.free_symbols:
-        return None if values.is_singular(covariance) else d
-    return sp.Integer(values.numeric_rank(covariance))

@@ -89,19 +89,18 @@ class Gaussian(_Random, sp.MatrixSymbol):
 
     def __new__(cls, name: str, shape: Any = None, *, covariance: Any = 1, mean: Any = 0) -> Any:
         if not isinstance(name, str) or not name:
-            raise BadInput(f"a Gaussian's name must be text, got {values.shown(name)}")
+            raise values.wrong("a Gaussian's name", "text", name)
         _check_random_variance(name, covariance)
         if shape is None:
             variance = values.nonnegative("covariance", as_number(covariance))
             return GaussianNumber.of(name, variance, values.scalar("mean", as_number(mean)))
-        sizes = [values.count("a size in shape", x) for x in (shape if isinstance(shape, tuple | list) else [shape])]
+        sizes = [values.count("a size in shape", x) for x in sp.flatten([shape])]
         if not 1 <= len(sizes) <= 2:
-            raise BadInput(f"shape must be one size or two, got {values.shown(shape)}")
+            raise values.wrong("shape", "one size or two", shape)
         size, covariance = sizes[-1], values.covariance("covariance", covariance)
         rows, cols = (*sizes, sp.S.One)[:2]
         if values.is_array(mean):
-            is_flat = not values.is_array(mean[0]) and not isinstance(mean, sp.MatrixBase)
-            mean = values.vector("mean", mean) if is_flat else values.rectangle("mean", mean)
+            mean = values.rectangle("mean", mean)
         if not (mean.shape in ((rows, cols), (size, 1)) if getattr(mean, "is_Matrix", False) else mean == 0):
             raise BadInput(f"the mean of {name} must be a vector of length {size}, or {rows}×{cols}")
         if covariance.is_Matrix and covariance.rows != size:
@@ -160,12 +159,14 @@ class Mean(_Operator):
     """This is an expectation that is not yet worked out. The Gaussians after the formula are held fixed."""
 
     def _sympystr(self, printer: Printer) -> str:
-        body, *given = map(printer._print, self.args)
-        return f"E[{' | '.join(filter(None, [body, ', '.join(given)]))}]"
+        return f"E[{self._inside(printer, ' | ')}]"
 
     def _latex(self, printer: Printer) -> str:
+        return r"\mathbb{E}\left[" + self._inside(printer, r" \mid ") + r"\right]"
+
+    def _inside(self, printer: Printer, bar: str) -> str:
         body, *given = map(printer._print, self.args)
-        return r"\mathbb{E}\left[" + r" \mid ".join(filter(None, [body, ", ".join(given)])) + r"\right]"
+        return body + bar + ", ".join(given) if given else body
 
 
 class NumberTotal(Total, sp.Expr):

@@ -15,33 +15,28 @@ from theory.models.task import AnyTask, Task
 
 def check_task(task: object) -> AnyTask:
     if not isinstance(task, AnyTask):
-        raise BadInput(f"task must be a Task, a SparseTask, a Mixture or a CustomTask, got {values.shown(task)}")
+        raise values.wrong("task", "a Task, a SparseTask, a Mixture or a CustomTask", task)
     return task
 
 
-def _example_counts(task: AnyTask) -> list[sp.Expr]:
-    return list(dict.fromkeys(example_count(x) for _, x in components(task) if isinstance(x, Task | SparseTask)))
-
-
-def _with_sizes(model: Predictor, task: AnyTask) -> Predictor:
+def _with_sizes(model: Model, task: AnyTask) -> Model:
     """Give a formula's d×d or D×D symbols the task's numbers, so that they are the symbols that its loss holds."""
-    if not isinstance(model, Model):
-        return model
-    counts = _example_counts(task)
-    sizes = {"d": task.d, "D": counts[0] if len(counts) == 1 else None}
-    numbers = {name: x for name, x in sizes.items() if x is not None and x.is_number}
-    sized = {x: y for x in model.free_symbols if x.is_Matrix and (y := substitute(x, numbers)) != x}
-    return Model(sp.S(model.prediction).xreplace(sized))._made_from(model) if sized else model
+    counts = {example_count(x) for _, x in components(task) if isinstance(x, Task | SparseTask)}
+    sizes = {"d": {task.d} - {None}, "D": counts}
+    numbers = {name: x for name, found in sizes.items() for x in found if len(found) == 1 and x.is_number}
+    if sized := {x: y for x in model.free_symbols if x.is_Matrix and (y := substitute(x, numbers)) != x}:
+        model = Model(sp.S(model.prediction).xreplace(sized))._made_from(model)
+    for D in sorted(counts, key=str):
+        model._check_sizes(D, task.d)
+    return model
 
 
 def check_pair(model: object, task: object, name: str = "model") -> Predictor:
     """Return the model as a `Predictor`. It refuses one that does not belong with the task."""
     predictor, task = as_predictor(model, name), check_task(task)
-    predictor, d = _with_sizes(predictor, task), task.d
-    symbols_of(predictor, task)
-    if d is not None and predictor._size not in (None, d):
-        raise BadInput(f"the {name} has size {predictor._size}, so the task's d must be {predictor._size}, not {d}")
     if isinstance(predictor, Model):
-        for D in _example_counts(task):
-            predictor._check_sizes(D, d)
+        predictor = _with_sizes(predictor, task)
+    symbols_of(predictor, task)
+    if task.d is not None and (size := predictor._size) not in (None, task.d):
+        raise BadInput(f"the {name} has size {size}, so the task's d must be {size}, not {task.d}")
     return predictor

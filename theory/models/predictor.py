@@ -1,7 +1,7 @@
 """A predictor maps a prompt's examples, their labels and a query to a prediction."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Self, TypeAlias
 
@@ -11,28 +11,21 @@ from numpy.typing import ArrayLike
 
 from theory import symbols
 from theory.models import values
-from theory.models.description import Description, entries_of, plain, require_numbers, substitute
+from theory.models.description import Description, among, entries_of, one_size, plain, require_numbers, substitute
 from theory.models.errors import BadInput
 from theory.models.values import Array, Unsupported
 
 
-def one_size(entries: Iterable[sp.Basic], what: str) -> int | None:
-    """Return the d that the matrices among some entries share, if there are any."""
-    sizes = {x.rows for x in entries if x.is_Matrix}
-    if len(sizes) > 1:
-        raise BadInput(f"{what} must have one size d, got sizes {sorted(sizes, key=sp.default_sort_key)}")
-    return next(iter(sizes), None)
+def transposed(x: Array) -> Array:
+    return np.swapaxes(x, -1, -2)
 
 
-def prompt_arrays(x: ArrayLike, y: ArrayLike, query: ArrayLike) -> list[Array]:
-    """Convert a prompt to finite float arrays, and check that their shapes fit."""
-    arrays = list(map(values.finite_array, ("x", "y", "query"), (x, y, query)))
-    examples, labels, queries = (array.shape for array in arrays)
-    if len(examples) < 2 or 0 in examples[-2:] or labels != examples[:-1] or queries != examples[:-2] + examples[-1:]:
-        raise BadInput(
-            f"x, y and query must have shapes (..., D, d), (..., D), (..., d), got {examples}, {labels}, {queries}"
-        )
-    return arrays
+def times(matrix: Array, vector: Array) -> Array:
+    return (matrix @ vector[..., None])[..., 0]
+
+
+def dots(x: Array, y: Array) -> Array:
+    return np.einsum("...i,...i->...", x, y)
 
 
 class Predictor(Description):
@@ -72,7 +65,12 @@ class Predictor(Description):
         12.0
         """
         require_numbers("predict", self)
-        x, y, query = prompt_arrays(x, y, query)
+        x, y, query = map(values.finite_array, ("x", "y", "query"), (x, y, query))
+        if x.ndim < 2 or 0 in x.shape[-2:] or y.shape != x.shape[:-1] or query.shape != x[..., 0, :].shape:
+            raise BadInput(
+                "x, y and query must have shapes (..., D, d), (..., D), (..., d), "
+                f"got {x.shape}, {y.shape}, {query.shape}"
+            )
         if self._size not in (None, x.shape[-1]):
             raise BadInput(f"x and the model must have one size d, got sizes {x.shape[-1]} and {self._size}")
         return self._predict(x, y, query)
@@ -99,17 +97,6 @@ def product(*factors: sp.Expr) -> sp.Expr:
     return sp.MatMul(sp.Mul(*scalars), *matrices).doit(deep=False)
 
 
-def through_layers(layers: Iterable[tuple[sp.Expr, sp.Expr]], X: sp.Expr, y: sp.Expr, query: sp.Expr) -> sp.Expr:
-    """Return the prediction of linear layers, each an A and a B. Every token has become (Mx, y − wᵀx)."""
-    D, identity = X.rows, sp.Identity(X.cols)
-    M, weights = identity, sp.ZeroMatrix(X.cols, 1)
-    for A, B in layers:
-        step = product(M.T, A.T if A.is_Matrix else A, M, X.T) / D
-        weights = (identity - step * X) * weights + step * y
-        M = M - product(B, M, X.T, X, M.T, A, M) / D if B != 0 else M
-    return sp.Trace(query.T * weights)
-
-
 class Estimator(Predictor):
     """An estimator fits weights w to the examples, and predicts wᵀ·query."""
 
@@ -118,7 +105,24 @@ class Estimator(Predictor):
         raise Unsupported(f"{type(self).__name__} does not say how it predicts; give it a method fit(x, y)")
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
-        return np.einsum("...j,...j->...", self.fit(x, y), query)
+        return dots(self.fit(x, y), query)
+
+
+class Layered(Written, Estimator):
+    """This estimator is made of linear layers, after which every token has become (Mx, y − wᵀx)."""
+
+    def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        """List the A and the B of each layer."""
+        raise NotImplementedError
+
+    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
+        D, identity = X.rows, sp.Identity(X.cols)
+        M, weights = identity, sp.ZeroMatrix(X.cols, 1)
+        for A, B in self._layers():
+            step = product(M.T, A.T if A.is_Matrix else A, M, X.T) / D
+            weights = (identity - step * X) * weights + step * y
+            M = M - product(B, M, X.T, X, M.T, A, M) / D if B != 0 else M
+        return sp.Trace(query.T * weights)
 
 
 @dataclass(frozen=True, repr=False)
@@ -135,8 +139,7 @@ class Function(Predictor):
             return set()
 
     def _replace(self, given: Mapping[str, sp.Expr], **fields: sp.Expr) -> Self:
-        arguments = {name: x for name, x in given.items() if name in self._settable()}
-        arguments |= {name: substitute(x, given) for name, x in self.arguments} | fields
+        arguments = among(given, self._settable()) | dict(substitute(self.arguments, given)) | fields
         return type(self)(self.function, tuple((name, values.scalar(name, x)) for name, x in arguments.items()))
 
     def call(self, x: Array, y: Array, query: Array) -> ArrayLike:
@@ -159,8 +162,5 @@ def as_predictor(model: object, name: str = "model") -> Predictor:
         raise BadInput(f"{name} is the class {model.__name__}; make one, as in {model.__name__}(...)")
     function = getattr(model, "predict", model)
     if isinstance(model, Description) or not callable(function):
-        raise BadInput(
-            f"{name} must be a predictor such as Attention or Ridge, or a function of (x, y, query), "
-            f"got {values.shown(model)}"
-        )
+        raise values.wrong(name, "a predictor such as Attention or Ridge, or a function of (x, y, query)", model)
     return Function(function)

@@ -1,15 +1,25 @@
 """This module describes sparse linear regression, as in Chen et al."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.errors import BadInput
-from theory.models.task import AnyTask, check_matrices
-from theory.models.values import MatrixLike, Scalar
+from theory.models.task import AnyTask
+from theory.models.values import Count, MatrixLike, NonNegative
+
+
+def _diagonal(name: str, value: Any) -> MatrixLike:
+    """Read a covariance as a scalar, or as its diagonal in a column."""
+    if not values.is_matrix(value):
+        return values.nonnegative(name, value)
+    matrix = values.rectangle(name, value)
+    if values.is_abstract(matrix) or not (1 in matrix.shape or (matrix.is_square and matrix.is_diagonal())):
+        raise values.wrong(name, "diagonal for a SparseTask, with explicit entries", value)
+    diagonal = matrix if 1 in matrix.shape else matrix.diagonal()
+    return sp.ImmutableMatrix([values.nonnegative(f"each entry of {name}", x) for x in diagonal])
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,45 +46,18 @@ class SparseTask(AnyTask):
 
     includes_noise: ClassVar[bool] = False
 
-    d: Scalar
-    s: Scalar
-    n: Scalar
+    d: Count
+    s: Count
+    n: Count
     _: KW_ONLY
-    noise_std: Scalar = 0
+    noise_std: NonNegative = 0
     weights: Literal["gaussian", "sign"] = "gaussian"
-    covariance: MatrixLike | None = None
+    covariance: Annotated[MatrixLike | None, _diagonal] = None
 
     def __post_init__(self) -> None:
-        self._store(
-            d=values.count("d", self.d),
-            s=values.count("s", self.s),
-            n=values.count("n", self.n),
-            noise_std=values.nonnegative("noise_std", self.noise_std),
-            weights=values.choice("weights", self.weights, ["gaussian", "sign"]),
-            covariance=None if self.covariance is None else _diagonal(self.covariance),
-        )
+        super().__post_init__()
         if (self.s - self.d).is_positive:
-            raise BadInput(f"s must be at most d = {self.d}, got {self.s}")
-        check_matrices(self, "covariance")
-
-
-def _diagonal(covariance: Any) -> Any:
-    """Return a scalar, or the diagonal as a column."""
-    if values.is_abstract(covariance):
-        raise BadInput("the covariance of a SparseTask is diagonal, so it cannot be a matrix symbol; give its entries")
-    if not values.is_array(covariance):
-        return values.covariance("covariance", covariance)
-    covariance = values.without_tensor(covariance)
-    rows = covariance.tolist() if hasattr(covariance, "tolist") else list(covariance)
-    if len(rows) > 1 and values.is_array(rows[0]) and len(rows[0]) > 1:
-        matrix = values.square("covariance", rows)
-        if not matrix.is_diagonal():
-            raise BadInput("covariance must be diagonal for a SparseTask")
-        rows = list(matrix.diagonal())
-    diagonal = values.vector("covariance", rows)
-    if any(x.is_negative for x in diagonal):
-        raise BadInput(f"covariance must have no negative entry, got {values.shown(covariance)}")
-    return diagonal
+            raise values.wrong("s", f"at most d = {self.d}", self.s)
 
 
 def variances(task: SparseTask) -> values.Array:

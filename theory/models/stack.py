@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.description import Description, entries_of
-from theory.models.estimators import second_moments, times, transposed
-from theory.models.predictor import Estimator, Written, one_size, through_layers
-from theory.models.values import Array, MatrixLike
+from theory.models.description import Description
+from theory.models.estimators import second_moments
+from theory.models.predictor import Layered, times, transposed
+from theory.models.values import Array, Operator
 
 MAX_LAYERS = 256
 
@@ -33,16 +34,12 @@ class Layer(Description):
     Layer(A=1/2, B=1/5)
     """
 
-    A: MatrixLike
-    B: MatrixLike = 0
-
-    def __post_init__(self) -> None:
-        self._store(A=values.operator("A", self.A), B=values.operator("B", self.B))
-        one_size(entries_of(self), "A and B")
+    A: Operator
+    B: Operator = 0
 
 
 @dataclass(frozen=True, repr=False)
-class LinearStack(Written, Estimator):
+class LinearStack(Layered):
     """This stacks layers of linear attention. The query's label starts at 0, and ends as minus the prediction.
 
     Parameters
@@ -56,19 +53,12 @@ class LinearStack(Written, Estimator):
     1.5
     """
 
-    layers: Sequence[Layer]
-
-    def __post_init__(self) -> None:
-        self._store(layers=values.several("layers", self.layers, Layer, MAX_LAYERS))
-        one_size(entries_of(self), "layers")
+    layers: Annotated[Sequence[Layer], values.several, Layer, MAX_LAYERS]
 
     def _layers(self) -> list[tuple[sp.Expr, sp.Expr]]:
         """A layer with A = 0 does nothing, and nothing reads the features that the last layer leaves."""
         layers = [(values.plainest(x.A), values.plainest(x.B)) for x in self.layers if not values.is_zero(x.A)]
         return [*layers[:-1], *((A, sp.S.Zero) for A, _ in layers[-1:])]
-
-    def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
-        return through_layers(self._layers(), X, y, query)
 
     def fit(self, x: Array, y: Array) -> Array:
         """Every token has become (Mx, y − wᵀx), so the layers need only XᵀX and Xᵀy."""

@@ -1,7 +1,8 @@
 """The way a prediction is written shows which sizes it needs, what it sees of a prompt, and what it is linear in."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
@@ -10,35 +11,46 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.models import values
-from theory.models.nodes import TOTALS, members_in
-from theory.models.numeric import factors
+from theory.models.nodes import TOTALS, SmallestEigenvalue, members_in
 from theory.symbols import D, d
 
-_PROMPT = {"X": (D, d), "y": (D, 1), "x_q": (d, 1)}
+_PROMPT = {"X": (D, d), "y": (D, 1), "x_q": (d, 1), "x_i": (d, 1)}  # an example in a sum is x_i1, x_i2, …
+_UNROLLED = 8  # the highest power whose factors join the product around it
 
 
-def _parts(node: sp.Basic) -> set[Any]:
-    return node.atoms(sp.Expr, sp.MatrixExpr)
+def _transposed(parts: Sequence[sp.Expr]) -> list[sp.Expr]:
+    return [sp.Transpose(x) if x.is_Matrix else x for x in reversed(parts)]
 
 
-def _meeting(node: Any) -> Iterator[tuple[sp.Expr, sp.Expr]]:
-    if isinstance(node, sp.MatMul):
-        yield from ((left.cols, right.rows) for left, right in pairwise(x for x in node.args if x.is_Matrix))
-    elif isinstance(node, sp.MatAdd | sp.HadamardProduct):
-        yield from (pair for x in node.args for pair in zip(x.shape, node.shape, strict=True))
-    elif isinstance(node, sp.Trace | sp.Determinant | sp.MatPow):
-        yield node.args[0].shape
-    elif isinstance(node, sp.MatrixSymbol) and node.name in _PROMPT:
-        yield from zip(node.shape, _PROMPT[node.name], strict=True)
-    elif isinstance(node, TOTALS):
-        yield node.args[2], D
-        yield from ((x.rows, d) for x in members_in(node.body, node.args[1]) if x.is_Matrix)
+def factors(node: sp.Expr) -> list[sp.Expr]:
+    """List the numbers and matrices of a product, in order."""
+    if isinstance(node, sp.Mul):
+        return [y for x in node.args for y in factors(x)]
+    if isinstance(node, sp.MatPow) and node.exp in range(1, _UNROLLED + 1):
+        return factors(node.base) * int(node.exp)
+    if isinstance(node, sp.Transpose) and isinstance(node.arg, sp.MatMul):
+        return _transposed(factors(node.arg))
+    return [node]
+
+
+@lru_cache(maxsize=256)
+def meeting_sizes(formula: sp.Expr) -> frozenset[sp.Tuple]:
+    """List the pairs of sizes that are written differently, and that a formula's operations need to be equal."""
+    pairs = [x.args[0].shape for x in formula.atoms(sp.Trace, sp.Determinant, sp.MatPow, SmallestEigenvalue)]
+    for node in formula.atoms(sp.MatMul):
+        pairs += [(left.cols, right.rows) for left, right in pairwise(x for x in node.args if x.is_Matrix)]
+    for node in formula.atoms(sp.MatAdd, sp.HadamardProduct):
+        pairs += [pair for x in node.args for pair in zip(x.shape, node.shape, strict=True)]
+    return frozenset(sp.Tuple(a, b) for a, b in pairs if a != b)
 
 
 @lru_cache(maxsize=256)
 def equal_sizes(prediction: sp.Expr) -> frozenset[sp.Tuple]:
-    """List the pairs of sizes that are written differently, and have to be equal."""
-    return frozenset(sp.Tuple(a, b) for node in _parts(prediction) for a, b in _meeting(node) if a != b)
+    """Add to the `meeting_sizes` those that make a prediction's X, y, x_q and examples fit the prompt."""
+    pairs = [(x.args[2], D) for x in prediction.atoms(*TOTALS)]
+    for x in prediction.atoms(sp.MatrixSymbol):
+        pairs += zip(x.shape, _PROMPT.get(re.sub(r"(?<=^x_i)\d+$", "", x.name), x.shape), strict=True)
+    return meeting_sizes(prediction) | {sp.Tuple(a, b) for a, b in pairs if a != b}
 
 
 def _degree(node: sp.Basic, members: set[Any]) -> int | None:
@@ -76,7 +88,9 @@ def _ignores_rotations(node: Any) -> bool:
 @lru_cache(maxsize=256)
 def sees_only_gram(prediction: sp.Expr) -> bool:
     """Tell whether a prediction depends on the examples only through XᵀX, Xᵀy, yᵀy and their number."""
-    return not any(x.has(D) for x in equal_sizes(prediction)) and all(map(_ignores_rotations, _parts(prediction)))
+    return not any(x.has(D) for x in equal_sizes(prediction)) and all(
+        map(_ignores_rotations, prediction.atoms(sp.Expr))
+    )
 
 
 def _product(*parts: sp.Expr) -> sp.Expr:
@@ -111,13 +125,12 @@ def _pulled(node: Any, weight: sp.Expr, names: Collection[str]) -> Iterator[tupl
     elif isinstance(node, TOTALS):
         for name, x in _pulled(node.body, weight, names):
             yield name, TOTALS[bool(x.is_Matrix)](x, *node.args[1:])
-    elif isinstance(node, sp.Mul) and len(places := [k for k, x in enumerate(node.args) if varies(x)]) == 1:
-        before, (factor, *after) = node.args[: places[0]], node.args[places[0] :]
-        if not factor.is_Matrix:
+    elif isinstance(node, sp.Mul) and (varying := list(map(varies, node.args))).count(True) == 1:
+        before, (factor, *after) = node.args[: (k := varying.index(True))], node.args[k:]
+        if factor.is_Matrix:
+            yield from _pulled(factor, _product(*_transposed(before), weight, *_transposed(after)), names)
+        else:
             yield from _pulled(factor, _inner(weight, _product(*before, *after)), names)
-            return
-        left, right = ([sp.Transpose(x) if x.is_Matrix else x for x in reversed(side)] for side in (before, after))
-        yield from _pulled(factor, _product(*left, weight, *right), names)
     else:
         raise values.Unsupported(f"{values.shown(node)} is not written as a sum of terms that each hold one of them")
 

@@ -1,17 +1,32 @@
 """A task is a law of prompts."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import sympy as sp
 
 from theory.models import values
-from theory.models.description import Description
+from theory.models.description import Description, by_name, substitute
 from theory.models.errors import BadInput
-from theory.models.values import MatrixLike, Scalar
+from theory.models.values import Count, Covariance, MatrixLike, NonNegative, Scalar
 
-_FEATURES = ("gaussian", "uniform", "rademacher")
+
+def _mean(name: str, value: Any) -> MatrixLike:
+    return (values.vector if values.is_matrix(value) else values.scalar)(name, value)
+
+
+def _link(name: str, link: Any) -> sp.Lambda | None:
+    """Return a link as a function, or None for the identity."""
+    from theory.inputs import formulas  # which imports this package
+
+    if not isinstance(link, sp.Lambda):
+        formula = values.scalar(name, formulas.formula(name, link) if isinstance(link, str) else link)
+        if "z" not in by_name(formula.free_symbols):
+            raise values.wrong(name, "a formula in z, such as 'relu(z)'", formula)
+        z = sp.Symbol("z", real=True)
+        link = sp.Lambda(z, substitute(formula, {"z": z}))
+    return None if link.is_identity else link
 
 
 class AnyTask(Description):
@@ -26,6 +41,14 @@ class AnyTask(Description):
 
     d: Scalar  # None where only the user knows
     includes_noise: ClassVar[bool | None] = None  # whether the loss does; None where only the user knows
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in self._fields().items():
+            if getattr(value, "is_Matrix", False) and value.rows != self.d:
+                raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {self.d}")
+            if name == "covariance" and value is not None and values.is_zero(value):
+                raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,62 +84,18 @@ class Task(AnyTask):
 
     includes_noise: ClassVar[bool] = True
 
-    d: Scalar
-    D: Scalar
+    d: Count
+    D: Count
     _: KW_ONLY
-    noise_std: Scalar = 0
-    prior_mean: MatrixLike | None = None
-    prior_scale: Scalar = 1
-    covariance: MatrixLike | None = None
-    local_std: Scalar | None = None
-    prior_covariance: MatrixLike | None = None
-    query_covariance: MatrixLike | None = None
+    noise_std: NonNegative = 0
+    prior_mean: Annotated[MatrixLike | None, _mean] = None
+    prior_scale: NonNegative = 1
+    covariance: Covariance = None
+    local_std: Annotated[Scalar | None, values.nonnegative] = None
+    prior_covariance: Covariance = None
+    query_covariance: Covariance = None
     features: Literal["gaussian", "uniform", "rademacher"] = "gaussian"
-    link: str | sp.Expr | None = None
-
-    def __post_init__(self) -> None:
-        mean, local_std = self.prior_mean, self.local_std
-        if mean is not None:
-            mean = (values.vector if values.is_array(mean) or values.is_abstract(mean) else values.scalar)(
-                "prior_mean", mean
-            )
-        covariances = {name: getattr(self, name) for name in ("covariance", "prior_covariance", "query_covariance")}
-        self._store(
-            d=values.count("d", self.d),
-            D=values.count("D", self.D),
-            noise_std=values.nonnegative("noise_std", self.noise_std),
-            prior_mean=mean,
-            prior_scale=values.nonnegative("prior_scale", self.prior_scale),
-            local_std=None if local_std is None else values.nonnegative("local_std", local_std),
-            link=_link(self.link),
-            features=values.choice("features", self.features, _FEATURES),
-            **{name: None if x is None else values.covariance(name, x) for name, x in covariances.items()},
-        )
-        check_matrices(self, "prior_mean", *covariances)
-
-
-def check_matrices(task: Any, *names: str) -> None:
-    """Refuse a task whose examples are all 0, or in which one of these fields has another size than d."""
-    if task.covariance is not None and values.is_zero(task.covariance):
-        raise BadInput("covariance must be positive in some direction, or the examples would all be 0")
-    for name in names:
-        value = getattr(task, name)
-        if value is not None and value.is_Matrix and value.rows != task.d:
-            raise BadInput(f"{name} has size {value.rows}, so d must be {value.rows}, not {task.d}")
-
-
-def _link(link: object) -> sp.Lambda | None:
-    """Return a link as a function, or None for the identity."""
-    if link is None or isinstance(link, sp.Lambda):
-        return None if link is None or link.is_identity else link
-    if isinstance(link, str):
-        from theory.inputs import formulas  # which imports this package
-
-        link = formulas.formula("link", link)
-    formula, z = values.scalar("link", link), sp.Symbol("z", real=True)
-    if not (own := {x: z for x in formula.free_symbols if x.name == z.name}):
-        raise BadInput(f"link must be a formula in z, such as 'relu(z)', got {formula}")
-    return _link(sp.Lambda(z, formula.xreplace(own)))
+    link: Annotated[str | sp.Expr | None, _link] = None
 
 
 def example_law(task: Task) -> tuple[int, sp.Expr]:
@@ -140,9 +119,5 @@ def prior_covariance(task: Task) -> MatrixLike:
 
 def prior_vector(task: Task) -> values.Array:
     """Return θ₀ of a numeric task."""
-    mean = np.zeros(int(task.d))
-    if task.prior_mean is not None:
-        if task.prior_mean.is_Matrix:
-            return values.floats(task.prior_mean)[:, 0]
-        mean[0] = float(task.prior_mean)
-    return mean
+    mean = sp.S.Zero if task.prior_mean is None else task.prior_mean
+    return values.floats(mean)[:, 0] if mean.is_Matrix else float(mean) * np.eye(1, int(task.d))[0]

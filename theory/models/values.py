@@ -5,20 +5,20 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard, TypeVar
+from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeGuard, TypeVar
 
 import mpmath
 import numpy as np
 import sympy as sp
+from flint import fmpq
 from numpy.typing import NDArray
 
 from theory.models.errors import BadInput
-from theory.plumbing.progress import each
 
 Array = NDArray[np.float64]
 Item = TypeVar("Item")
@@ -31,8 +31,7 @@ else:
 
 MAX_MAGNITUDE = 10**100
 MAX_MATRIX = 256
-_SLOW_ROWS = 100  # a matrix of floats with more takes seconds to turn into fractions
-_ULPS = 4
+_ULPS = 4  # by which a float64 may be off, as it has often been computed
 FLOAT64_ROUNDING = 1e-13  # some hundreds of roundings, as in a power with a large exponent
 _ROUNDED = 1e-5  # how far from symmetric or semidefinite a covariance made in float32 can be
 _SINGULAR = 1e-13  # an eigenvalue of a correlation matrix below this is 0
@@ -72,6 +71,11 @@ def shown(value: Any) -> str:
         return "a huge number"
 
 
+def wrong(name: str, wanted: str, value: Any) -> BadInput:
+    """Return the error for an argument that is not what it must be."""
+    return BadInput(f"{name} must be {wanted}, got {shown(value)}")
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     """Return the error for a misspelt name, with the nearest match."""
     known = sorted(known)
@@ -81,148 +85,137 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     return BadInput(f"unknown {kind} {shown(name)}; {hint}")
 
 
-def simplest_between(low: Fraction, high: Fraction) -> Fraction:
+def require_known(kind: str, names: Iterable[str], known: Collection[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise unknown(kind, name, known)
+
+
+def _simplest(low: fmpq, high: fmpq) -> fmpq:
     """Return the fraction with the smallest denominator in [low, high], by continued fractions."""
-    if low <= 0 <= high:
-        return Fraction(0)
-    if high < 0:
-        return -simplest_between(-high, -low)
-    a, b, c, e = low.numerator, low.denominator, high.numerator, high.denominator
-    p, q, p_last, q_last = 1, 0, 0, 1
-    while (ceiling := -(-a // b)) * e > c:
-        floor = ceiling - 1
-        p, q, p_last, q_last = floor * p + p_last, floor * q + q_last, p, q
-        a, b, c, e = e, c - floor * e, b, a - floor * b
-    return Fraction(ceiling * p + p_last, ceiling * q + q_last)
+    if (ceiling := low.ceil()) <= high:
+        return fmpq(ceiling)
+    floor = ceiling - 1
+    return floor + 1 / _simplest(1 / (high - floor), 1 / (low - floor))
+
+
+def simplest_near(number: Any, slack: float) -> sp.Rational:
+    """Return the simplest fraction that is off by at most the slack."""
+    size, reach = (fmpq(*abs(x).as_integer_ratio()) for x in (number, slack))
+    found = _simplest(size - reach, size + reach)
+    return sp.Rational(int(found.p if number > 0 else -found.p), int(found.q))
 
 
 def rational(number: float | np.floating) -> sp.Rational:
     """Return the simplest fraction that the float may stand for, so that 1/3 is exactly a third."""
-    exact = Fraction(*number.as_integer_ratio())
-    if exact.denominator == 1 or abs(exact) < Fraction(1, 2**52):
-        # Any huge numerator or denominator is as simple as the next: keep the digits as typed.
-        return sp.Rational(str(number))
-    # A float64 has often been computed. A few ulps of a narrower float would already be another number.
-    ulps = _ULPS if isinstance(number, float) else Fraction(1, 2)
-    slack = ulps * Fraction(*np.spacing(np.abs(number)).as_integer_ratio())
-    return sp.Rational(simplest_between(exact - slack, exact + slack))
+    if number.is_integer() or abs(float(number)) < 2**-52:
+        return sp.Rational(str(number))  # any huge numerator or denominator is as simple as the next
+    ulps = _ULPS if isinstance(number, float) else 0.5  # a few ulps of a narrower float would be another number
+    return simplest_near(number, ulps * float(np.spacing(np.abs(number))))
 
 
 def rounding_of(value: Any) -> float:
     """Return the share by which the coarsest float in some input may be off. It is 0 if there is no float."""
-    if isinstance(value, sp.Rational | int | str | None):
-        return 0.0
     if isinstance(value, Mapping | list | tuple):
         return max(map(rounding_of, value.values() if isinstance(value, Mapping) else value), default=0.0)
     if isinstance(value, sp.Basic | sp.MatrixBase):
-        bits = [x._prec for x in value.atoms(sp.Float)]
-    elif hasattr(value, "detach"):  # of torch's floats of two bytes, bfloat16 is the coarser
-        bits = [{2: 8, 4: 24}.get(value.element_size(), 53)] if value.is_floating_point() else []
+        bits = min((x._prec for x in value.atoms(sp.Float)), default=0)
+    elif hasattr(value, "detach") and str(value.dtype).endswith("float16"):  # NumPy has no bfloat16, the coarser one
+        bits = 8
     elif isinstance(value, float) or hasattr(value, "__array__"):
-        kind = np.asarray(value).dtype
-        bits = [np.finfo(kind).nmant + 1] if kind.kind == "f" else []
+        kind = np.asarray(without_tensor(value)).dtype
+        bits = np.finfo(kind).nmant + 1 if kind.kind == "f" else 0
     else:
         return getattr(value, "_rounding", 0.0)
-    return max((max(2.0 ** (2 - x), FLOAT64_ROUNDING) for x in bits), default=0.0)
+    return max(2.0 ** (2 - bits), FLOAT64_ROUNDING) if bits else 0.0
 
 
-def _from_sympy_float(number: sp.Float) -> sp.Rational:
-    if number._prec > 53:
-        return sp.Rational(number)
-    return rational(float(number)) if math.isfinite(float(number)) else sp.oo
+def _without_floats(formula: sp.Expr) -> sp.Expr | None:
+    """Put fractions in place of a formula's floats. It gives None if a part is infinite or imaginary."""
+    if formula.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
+        return None
+    read = {x: _expression(float(x)) if x._prec <= 53 else sp.Rational(x) for x in formula.atoms(sp.Float)}
+    return None if None in read.values() else formula.xreplace(read)
 
 
 def _expression(value: Any) -> sp.Expr | None:
+    """Return a finite real number, or a formula for one, exactly. Anything else gives None."""
     value = without_tensor(value)
-    if isinstance(value, np.ndarray) and value.ndim == 0:
-        value = value[()]
-    if isinstance(value, bool | np.bool_):
-        return None
-    if isinstance(value, mpmath.mpf):
-        value = sp.Float(value, precision=max(53, value.bc))
-    if isinstance(value, sp.Expr) and not value.is_Matrix:
-        return value.xreplace({x: _from_sympy_float(x) for x in value.atoms(sp.Float)})
-    if isinstance(value, numbers.Rational):
-        return sp.Rational(int(value.numerator), int(value.denominator))
-    if isinstance(value, Decimal):
-        return sp.Rational(Fraction(value)) if value.is_finite() and abs(value.adjusted()) < 400 else None
-    if isinstance(value, float | np.floating):
-        return rational(value) if math.isfinite(value) else None
+    match value := value[()] if isinstance(value, np.ndarray) else value:
+        case numbers.Rational() if not isinstance(value, bool):
+            return sp.sympify(value, strict=True)
+        case float() | np.floating() if math.isfinite(value):
+            return rational(value)
+        case Decimal() if value.is_finite() and abs(value.adjusted()) < 400:
+            return sp.Rational(Fraction(value))
+        case mpmath.mpf():
+            return _without_floats(sp.Float(value, precision=max(53, value.bc)))
+        case sp.Expr(is_Matrix=False) if value.is_real is not False:
+            return _without_floats(value)
     return None
 
 
 def scalar(name: str, value: Any) -> sp.Expr:
     """Read a finite real number or SymPy expression."""
-    result = value if isinstance(value, sp.Rational) else _expression(value)
-    if isinstance(result, sp.Rational) and abs(result.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
-        return result
-    if result is None or result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I) or result.is_real is False:
-        raise BadInput(f"{name} must be a finite real number or SymPy expression, got {shown(value)}")
-    if result.is_number and abs(result) > MAX_MAGNITUDE:
-        raise BadInput(f"{name} must be at most {MAX_MAGNITUDE:.0e} in size, got {shown(value)}")
+    if isinstance(value, sp.Rational) and abs(value.p) <= MAX_MAGNITUDE:  # large matrices are checked many times
+        return value
+    if (result := _expression(value)) is None:
+        raise wrong(name, "a finite real number or SymPy expression", value)
+    if result.is_number and float(abs(result)) > float(MAX_MAGNITUDE):
+        raise wrong(name, f"at most {MAX_MAGNITUDE:.0e} in size", value)
     return result
 
 
 def nonnegative(name: str, value: Any) -> sp.Expr:
-    result = scalar(name, value)
-    if result.is_negative:
-        raise BadInput(f"{name} must be 0 or more, got {shown(value)}")
+    if (result := scalar(name, value)).is_negative:
+        raise wrong(name, "0 or more", value)
     return result
 
 
 def count(name: str, value: Any, *, least: int = 1) -> sp.Expr:
     """Read a whole number, or an expression that may become one."""
     result = _expression(value)
-    if (
-        result is None
-        or result.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I)
-        or result.is_integer is False
-        or (result - least).is_negative
-    ):
-        raise BadInput(f"{name} must be a whole number, {least} or more, got {shown(value)}")
+    if result is None or result.is_integer is False or (result - least).is_negative:
+        raise wrong(name, f"a whole number, {least} or more", value)
     return scalar(name, result)
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:
     """Read a plain integer within limits. 1e6 counts as one."""
-    result = _expression(value)
-    if result is None or not result.is_Integer or not least <= result <= most:
-        raise BadInput(f"{name} must be a whole number from {least:,} to {most:,}, got {shown(value)}")
+    if not (isinstance(result := _expression(value), sp.Integer) and least <= result <= most):
+        raise wrong(name, f"a whole number from {least:,} to {most:,}", value)
     return int(result)
 
 
 def between(name: str, value: Any, low: float, high: float) -> float:
     """Read a plain float strictly between two limits."""
     result = _expression(value)
-    if result is None or not (result.is_number and result.is_real and low < float(result) < high):
-        raise BadInput(f"{name} must be a number above {low:g} and below {high:g}, got {shown(value)}")
+    if result is None or not (result.is_comparable and low < float(result) < high):
+        raise wrong(name, f"a number above {low:g} and below {high:g}", value)
     return float(result)
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, bool | np.bool_):
-        raise BadInput(f"{name} must be True or False, got {shown(value)}")
+        raise wrong(name, "True or False", value)
     return bool(value)
 
 
-def choice(name: str, value: Any, options: Iterable[str]) -> str:
-    options = list(options)
+def choice(name: str, value: Any, options: Collection[str]) -> str:
     if not isinstance(value, str) or value not in options:
-        raise BadInput(f"{name} must be one of {', '.join(map(repr, options))}, got {shown(value)}")
+        raise wrong(name, f"one of {', '.join(map(repr, options))}", value)
     return str(value)
 
 
 def path(name: str, value: Any) -> Path:
     text = os.fspath(value) if isinstance(value, str | os.PathLike) else None
     if not isinstance(text, str) or not text or "\0" in text:
-        raise BadInput(f"{name} must be the path of a file, got {shown(value)}")
+        raise wrong(name, "the path of a file", value)
     return Path(os.path.expanduser(text))
 
 
 def is_array(value: Any) -> bool:
-    if isinstance(value, np.ndarray) or hasattr(value, "detach") or hasattr(value, "to_numpy"):
-        return bool(value.ndim > 0)
-    return isinstance(value, list | tuple | range | sp.MatrixBase)
+    return isinstance(value, list | tuple | range | sp.MatrixBase) or getattr(value, "ndim", 0) > 0
 
 
 def is_abstract(value: object) -> TypeGuard[sp.MatrixExpr]:
@@ -234,12 +227,9 @@ def can_be_explicit(matrix: sp.MatrixExpr) -> bool:
     return not matrix.has(sp.MatrixSymbol) and all(x.is_Integer and x <= MAX_MATRIX for x in sp.Tuple(*matrix.shape))
 
 
-def _abstract(name: str, value: sp.MatrixExpr, cols: sp.Expr | int, shape: str) -> sp.MatrixExpr:
-    if value.cols != cols:
-        raise BadInput(f"{name} must be {shape}, but {shown(value)} is {value.rows}×{value.cols}")
-    if value.has(sp.nan, sp.zoo, sp.oo, -sp.oo, sp.I):
-        raise BadInput(f"{name} must be finite and real, got {shown(value)}")
-    return value.xreplace({x: _from_sympy_float(x) for x in value.atoms(sp.Float)})
+def is_matrix(value: Any) -> bool:
+    """Tell whether a user's value is a vector or a matrix, with or without explicit entries."""
+    return is_array(value) or is_abstract(value)
 
 
 def is_zero(operator: MatrixLike) -> bool:
@@ -258,7 +248,7 @@ def several(name: str, value: Any, kind: type[Item], most: int, kinds: str = "")
     """Read one or more of a kind, as a tuple."""
     items = (value,) if isinstance(value, kind) else tuple(islice(value, most + 1)) if np.iterable(value) else ()
     if not 1 <= len(items) <= most or not all(isinstance(item, kind) for item in items):
-        raise BadInput(f"{name} must be a list of 1 to {most:,} {kinds or kind.__name__}, got {shown(value)}")
+        raise wrong(name, f"a list of 1 to {most:,} {kinds or kind.__name__}", value)
     return items
 
 
@@ -268,56 +258,53 @@ def finite_array(name: str, value: Any) -> Array:
     except ValueError:
         array = np.array(None)
     if array.dtype.kind not in "iuf" or not np.isfinite(array).all():
-        raise BadInput(f"{name} must be an array of finite real numbers, got {shown(value)}")
+        raise wrong(name, "an array of finite real numbers", value)
     return array.astype(float, copy=False)
 
 
 def _rows(name: str, value: Any) -> list[Any]:
-    rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else list(without_tensor(value))
+    """List the rows of an array, or the entries of a row. A number stands for a row of one entry."""
+    if not is_array(value):
+        return [value]
+    rows = value.tolist() if isinstance(value, sp.MatrixBase | np.matrix) else without_tensor(value)
     if not 1 <= len(rows) <= MAX_MATRIX:
         raise BadInput(f"{name} must have 1 to {MAX_MATRIX} rows, got {len(rows)}")
     return rows
 
 
-def vector(name: str, value: Any) -> sp.ImmutableMatrix:
-    """Read a column vector, from a flat sequence or a single row or column."""
+def rectangle(name: str, value: Any) -> sp.MatrixExpr:
+    """Read a matrix of any shape. A flat sequence is a column, and a matrix symbol stays as it is."""
     if is_abstract(value):
-        value = _abstract(name, value, 1, "a d×1 column")
-        return vector(name, value.as_explicit()) if can_be_explicit(value) else value
-    if not is_array(value):
-        raise BadInput(f"{name} must be a vector of length d, got {shown(value)}")
-    entries = _rows(name, value)
-    if len(entries) == 1 and is_array(entries[0]):
-        entries = _rows(name, entries[0])
-    entries = [x[0] if is_array(x) and len(x) == 1 else x for x in entries]
-    if any(map(is_array, entries)):
-        raise BadInput(f"{name} must be a vector of length d, got the matrix {shown(value)}")
-    return sp.ImmutableMatrix([scalar(f"{name}[{i}]", x) for i, x in enumerate(entries)])
+        if (exact := _without_floats(value)) is None:
+            raise wrong(name, "finite and real", value)
+        if not can_be_explicit(exact):
+            return exact
+        value = exact.as_explicit()
+    rows = [_rows(name, row) for row in _rows(name, value)]
+    if not is_array(value) or len(set(map(len, rows))) > 1:
+        raise wrong(name, "a vector, or a matrix with rows of one length", value)
+    entry = f"each entry of {name}"
+    return sp.ImmutableMatrix([[scalar(entry, x) for x in row] for row in rows])
 
 
-def square(name: str, value: Any) -> sp.ImmutableMatrix:
-    rows = _rows(name, value)
-    if not all(is_array(row) and len(row) == len(rows) for row in rows):
-        raise BadInput(f"{name} must be a scalar or a square d×d matrix, got {shown(value)}")
-    return rectangle(name, rows)
-
-
-def rectangle(name: str, value: Any) -> sp.ImmutableMatrix:
-    rows = _rows(name, value)
-    if not all(is_array(row) and len(row) == len(rows[0]) for row in rows):
-        raise BadInput(f"{name} must be a matrix, with rows of one length, got {shown(value)}")
-    read = each(rows, "rows", name) if len(rows) > _SLOW_ROWS else rows
-    return sp.ImmutableMatrix(
-        [[scalar(f"{name}[{i}, {j}]", x) for j, x in enumerate(row)] for i, row in enumerate(read)]
-    )
+def vector(name: str, value: Any) -> sp.MatrixExpr:
+    """Read a column vector, from a flat sequence or a single row or column."""
+    matrix = rectangle(name, value)
+    if matrix.rows == 1 and not is_abstract(matrix):
+        return matrix.T
+    if matrix.cols != 1:
+        raise wrong(name, "a vector of length d, or a d×1 column", value)
+    return matrix
 
 
 def operator(name: str, value: Any) -> MatrixLike:
     """Read a square matrix, or a scalar that stands for that multiple of I."""
-    if is_abstract(value):
-        value = _abstract(name, value, value.rows, "a scalar or a square d×d matrix")
-        return square(name, value.as_explicit()) if can_be_explicit(value) else value
-    return square(name, value) if is_array(value) else scalar(name, value)
+    if not is_matrix(value):
+        return scalar(name, value)
+    matrix = rectangle(name, value)
+    if matrix.rows != matrix.cols:
+        raise wrong(name, "a scalar or a square d×d matrix", value)
+    return matrix
 
 
 def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
@@ -327,24 +314,27 @@ def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
     return divisor, *np.linalg.eigh(entries / divisor / divisor[:, None])
 
 
+def is_nearly_symmetric(matrices: Array, share: float) -> bool:
+    return abs(matrices - matrices.swapaxes(-1, -2)).max() <= share * abs(matrices).max()
+
+
 def covariance(name: str, value: Any) -> MatrixLike:
     """Read a symmetric matrix without negative eigenvalues, or a scalar that stands for that multiple of I."""
-    if is_abstract(value) and is_abstract(value := operator(name, value)):
-        if value.as_coeff_mmul()[0].is_negative:
-            raise BadInput(f"{name} must be positive semidefinite, got {shown(value)}")
-        return value
-    if not is_array(value):
+    if not is_matrix(value):
         return nonnegative(name, value)
-    matrix = square(name, value)
-    if matrix.free_symbols:
-        symmetric = (matrix - matrix.T).expand().is_zero_matrix
-    else:
-        entries = floats(matrix)
-        symmetric = np.abs(entries - entries.T).max() <= _ROUNDED * np.abs(entries).max()
-    if not symmetric:
-        raise BadInput(f"{name} must be symmetric, got {shown(value)}")
-    matrix = (matrix + matrix.T) / 2  # a computed covariance is symmetric only up to rounding
+    matrix = operator(name, value)
     negative = BadInput(f"{name} must be positive semidefinite, but it has a negative eigenvalue")
+    if is_abstract(matrix):
+        if matrix.as_coeff_mmul()[0].is_negative:
+            raise negative
+        return matrix
+    if matrix.free_symbols:
+        is_symmetric = (matrix - matrix.T).expand().is_zero_matrix
+    else:
+        is_symmetric = is_nearly_symmetric(floats(matrix), _ROUNDED)
+    if not is_symmetric:
+        raise wrong(name, "symmetric", value)
+    matrix = (matrix + matrix.T) / 2  # a computed covariance is symmetric only up to rounding
     if any(x.is_negative for x in matrix.diagonal()):
         raise negative
     if matrix.free_symbols or matrix.is_diagonal():
@@ -355,23 +345,27 @@ def covariance(name: str, value: Any) -> MatrixLike:
     # Rounding moves the zero eigenvalues of a singular matrix to either side.
     is_float32 = getattr(without_tensor(value), "dtype", None) == np.float32
     zero = eigenvalues < (_ROUNDED if is_float32 or eigenvalues[0] < -_SINGULAR else _SINGULAR)
-    if np.abs(eigenvalues[zero]).max(initial=0) < _SINGULAR:
+    if (abs(eigenvalues[zero]) < _SINGULAR).all():
         return matrix
     factor = scale[:, None] * axes[:, ~zero] * np.sqrt(eigenvalues[~zero])
     return covariance(name, factor @ factor.T)
 
 
+def rank(covariance: MatrixLike, d: sp.Expr) -> sp.Expr | None:
+    """Return the rank at all but special values of the symbols, or None where that is hard to tell."""
+    if not isinstance(covariance, sp.MatrixBase):
+        return sp.S.Zero if is_zero(covariance) else d
+    if covariance.is_diagonal():
+        return sp.Integer(len(covariance.values()))
+    if covariance.free_symbols:
+        return None if 0 in covariance.diagonal() else d
+    return sp.Integer((_spectrum(floats(covariance))[1] > _SINGULAR).sum())
+
+
 def is_singular(covariance: MatrixLike) -> bool:
     """Tell whether a covariance is singular. With symbols, it counts as such only if its diagonal shows it."""
-    if is_abstract(covariance):
-        return is_zero(covariance)
-    if not covariance.is_Matrix or covariance.free_symbols or covariance.is_diagonal():
-        return 0 in (list(covariance.diagonal()) if covariance.is_Matrix else [covariance])
-    return bool(_spectrum(floats(covariance))[1][0] <= _SINGULAR)
-
-
-def numeric_rank(covariance: sp.MatrixBase) -> int:
-    return int((_spectrum(floats(covariance))[1] > _SINGULAR).sum())
+    size = getattr(covariance, "rows", 1)
+    return rank(covariance, size) != size
 
 
 def symmetric_root(covariance: MatrixLike, d: int) -> Array:
@@ -395,3 +389,12 @@ def floats(matrix: sp.MatrixBase) -> Array:
 def dense(operator: Any, d: int) -> Array:
     """Return a matrix as floats. A scalar stands for that multiple of I."""
     return floats(operator) if operator.is_Matrix else float(operator) * np.eye(d)
+
+
+# A description's field is declared by one of these types, which names the function that reads it.
+Real: TypeAlias = Annotated[Scalar, scalar]
+NonNegative: TypeAlias = Annotated[Scalar, nonnegative]
+Count: TypeAlias = Annotated[Scalar, count]
+Operator: TypeAlias = Annotated[MatrixLike, operator]
+Covariance: TypeAlias = Annotated[MatrixLike | None, covariance]
+Flag: TypeAlias = Annotated[bool, flag]

@@ -26,4 +26,4 @@ def power(covariance: Any, exponent: sp.Rational) -> Any:
         raise values.Unsupported(f"a symbolic covariance must be diagonal or at most {_EXACT_SIZE} wide")
     eigenvalues, basis = np.linalg.eigh(values.floats(covariance))
     result = (basis * eigenvalues ** float(exponent)) @ basis.T
-    return values.square("covariance", (result + result.T) / 2)
+    return values.rectangle("covariance", (result + result.T) / 2)

@@ -2,23 +2,24 @@
 
 - Nothing replaces an input of the run, and no output replaces a store, a checkpoint, a result or a manuscript.
 - Apart from that, a file that the user named is replaced.
-- A file whose name we chose is replaced only if it still holds what we wrote there.
+- A file whose name we chose is replaced only if it still holds what we wrote there. To tell, a hidden file in each
+  folder lists the checksums of what we wrote, as `sha256sum` prints them. It moves with the folder.
 """
 
-import errno
+import hashlib
 import os
 import re
 import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from theory.models import values
 from theory.models.errors import BadInput
-from theory.plumbing import authorship
 from theory.plumbing.files import descriptor, failing_as, is_stream, replacing
 
-_LONGEST_NAME = 255  # bytes
+_WRITTEN = ".iclverify-written"
 _LOOKED_AT = 2**22  # bytes
 # By their content, so that a link, another name or a damaged end hides none.
 _KEPT = {
@@ -30,8 +31,10 @@ _KEPT = {
     "a Markdown document": rb"\A(\xef\xbb\xbf)?\s*##? \w",  # our own headings are of the third level
 }
 _TEXTS = {".tex": "latex", ".md": "markdown", ".markdown": "markdown", ".csv": "csv", ".json": "json"}
-_OTHERS = r"\.(pdf|svg|png|jpe?g|eps|html?|xml|toml|ya?ml|tsv|jsonl|xlsx?|ods|docx?|parquet|feather|h5|np[yz]|pkl|pt"
-_OTHERS += r"|db|sqlite3?|gz|bz2|xz|zip|py|ipynb)"
+_OTHERS = (
+    r"\.(pdf|svg|png|jpe?g|eps|html?|xml|toml|ya?ml|tsv|jsonl|xlsx?|ods|docx?|parquet|feather|h5|np[yz]|pkl|pt"
+    r"|db|sqlite3?|gz|bz2|xz|zip|py|ipynb)"
+)
 
 
 def is_folder(given: str | os.PathLike[str]) -> bool:
@@ -57,21 +60,16 @@ def text_format(path: Path | None, asked: str | None, default: str) -> str:
     return asked or _TEXTS.get(suffix, default)
 
 
-def _fail(code: int) -> OSError:
-    return OSError(code, os.strerror(code))
-
-
 def _require_writable(path: Path) -> None:
+    """Let the system itself object, in a trial that leaves nothing behind."""
     target = Path(os.path.realpath(path))
-    if any(len(os.fsencode(part)) > _LONGEST_NAME for part in target.parts):
-        raise _fail(errno.ENAMETOOLONG)
-    if target.is_symlink():
-        raise _fail(errno.ELOOP)
     if target.is_dir():
         raise BadInput(f"{path} is a folder, where a file is to be written; move it, or choose another name")
-    if target.exists() and not os.access(target, os.W_OK):
-        raise _fail(errno.EACCES)
-    tempfile.TemporaryFile(dir=next(x for x in target.parents if os.path.lexists(x))).close()
+    if os.path.lexists(target) and not os.access(target, os.W_OK):
+        target.open("r+b").close()
+    folder = next(filter(os.path.lexists, target.parents))
+    with tempfile.TemporaryDirectory(prefix=".iclverify-", dir=folder) as trial:
+        Path(trial, target.relative_to(folder)).mkdir(parents=True)
 
 
 def check_state_file(path: Path, kind: str, *, writing: bool = True) -> None:
@@ -91,50 +89,66 @@ def _clash(path: Path, other: Path) -> bool:
     return not is_stream(path) and (first.is_relative_to(second) or second.is_relative_to(first))
 
 
-def _kept_kind(path: Path) -> str | None:
+def _start(path: Path) -> bytes:
+    """Return how a file begins, or nothing if there is none to read."""
     if not (path.is_file() and os.access(path, os.R_OK)):
-        return None
+        return b""
     with path.open("rb") as file:
-        start = file.read(_LOOKED_AT)
-    return next((kind for kind, pattern in _KEPT.items() if re.search(pattern, start)), None)
+        return file.read(_LOOKED_AT)
+
+
+def _entry(path: Path, data: bytes) -> bytes:
+    return f"{hashlib.sha256(data).hexdigest()}  {quote(os.fsencode(path.name))}".encode()
+
+
+def _is_listed(path: Path, data: bytes) -> bool:
+    listed = path.with_name(_WRITTEN)
+    return listed.is_file() and _entry(path, data) in listed.read_bytes()
+
+
+def _is_ours(path: Path) -> bool:
+    return path.is_file() and not is_stream(path) and _is_listed(path, path.read_bytes())
 
 
 @dataclass(frozen=True)
 class Permit:
     """A command writes files only through a permit, which it asks for before it does any work."""
 
-    named: frozenset[Path]
-    unnamed: frozenset[Path]
-    inputs: frozenset[Path]
+    named: list[Path]
+    unnamed: list[Path]
+    inputs: list[Path]
 
     def _check(self, path: Path) -> None:
-        if source := next((x for x in self.inputs if _clash(path, x)), None):
-            raise BadInput(f"the output {path} would overwrite an input, {source}; choose another file")
-        if path in self.named and (kind := _kept_kind(path)):
-            raise BadInput(f"{path} is {kind}, which no output replaces; choose another file")
-        if path in self.named and is_stream(path):
-            if (number := descriptor(path)) is not None:
-                os.write(number, b"")  # fails unless it is open for writing
-            return
-        _require_writable(path)
-        if self.unnamed:
-            _require_writable(path.with_name(authorship.LIST))
-        if path in self.unnamed and os.path.lexists(path) and (is_stream(path) or not authorship.is_ours(path)):
-            why = "has changed since iclverify wrote it" if authorship.is_listed(path) else "iclverify has no record of"
-            raise BadInput(f"this would replace {path}, which {why}; move it away, or choose another output")
+        with failing_as("write", path):
+            if source := next((x for x in self.inputs if _clash(path, x)), None):
+                raise BadInput(f"the output {path} would overwrite an input, {source}; choose another file")
+            if path in self.named:
+                if kind := next((kind for kind, mark in _KEPT.items() if re.search(mark, _start(path))), None):
+                    raise BadInput(f"{path} is {kind}, which no output replaces; choose another file")
+                if (number := descriptor(path)) is not None:
+                    os.write(number, b"")  # fails unless it is open for writing
+                if is_stream(path):
+                    return
+            _require_writable(path)
+            if self.unnamed:
+                _require_writable(path.with_name(_WRITTEN))
+            if path in self.unnamed and os.path.lexists(path) and not _is_ours(path):
+                raise BadInput(
+                    f"this would replace {path}, which has changed since iclverify wrote it, or of which there is "
+                    "no record; move it away, or choose another output"
+                )
 
     def write(self, path: Path, content: str | bytes) -> None:
         """Write a file whole or not at all. The rule is applied again, as the work may have taken hours."""
-        assert path in self.named | self.unnamed, f"no permit was asked for {path}"
+        assert path in self.named + self.unnamed, f"no permit was asked for {path}"
         data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
-        with failing_as("write", path):
-            self._check(path)
-        listing = bool(self.unnamed) and not is_stream(path)
+        self._check(path)
+        is_new = self.unnamed and not is_stream(path) and not _is_listed(path, data)
         with replacing(path) as file:
             file.write(data)
-            file.flush()
-            if listing:  # before the file is in place, so that a crash leaves none of ours unlisted
-                authorship.note(path, data)
+            if is_new:  # before the file is in place, so that a crash leaves none of ours unlisted
+                with path.with_name(_WRITTEN).open("ab") as listed:  # commands may share a folder at the same time
+                    listed.write(_entry(path, data) + b"\n")
 
 
 def permit(*, named: Iterable[Path] = (), unnamed: Iterable[Path] = (), inputs: Iterable[Path | None] = ()) -> Permit:
@@ -143,14 +157,12 @@ def permit(*, named: Iterable[Path] = (), unnamed: Iterable[Path] = (), inputs: 
     `named` are the files whose whole name the user gave, and `unnamed` all others that the command writes. `inputs`
     are the files that it reads, its store among them.
     """
-    named, unnamed = list(named), list(unnamed)
-    sources = [x for x in inputs if x is not None]
+    sources = list(filter(None, inputs))
     journals = [Path(f"{os.path.realpath(x)}-journal") for x in sources]  # SQLite would delete an output of that name
-    leave = Permit(frozenset(named), frozenset(unnamed), frozenset(sources + journals))
+    leave = Permit(list(named), list(unnamed), sources + journals)
     targets: dict[str, Path] = {}
-    for path in named + unnamed:
-        with failing_as("write", path):
-            leave._check(path)
+    for path in leave.named + leave.unnamed:
+        leave._check(path)
         if (other := targets.setdefault(os.path.realpath(path), path)) != path:
             raise BadInput(f"the outputs {other} and {path} are the same file; remove the link between them")
     return leave

@@ -3,8 +3,9 @@
 import math
 import re
 from decimal import ROUND_CEILING, Context, Decimal
+from typing import Any
 
-_SPEC = re.compile(r"(?P<layout>.*?)(?:\.(?P<precision>\d+))?(?P<kind>[eEfFgGn%]?)", re.DOTALL)
+_SPEC = re.compile(r"(.*?)(?:\.(\d+))?([eEfFgG%]?)$", re.DOTALL)  # the layout, the precision and the kind
 
 
 def last_place(error: float) -> int:
@@ -36,17 +37,11 @@ def with_bound(value: float, error: float, most: int) -> str:
 
 def formatted(value: float, error: float, spec: str) -> str:
     """Do as `format(value, spec)` does, with the precision lowered to what holds."""
-    parts = _SPEC.fullmatch(spec)
-    if error == 0 or not math.isfinite(value) or parts is None:
+    if error == 0 or not math.isfinite(value):
         return format(value, spec)
-    layout, kind = parts["layout"], parts["kind"]
-    asked = int(parts["precision"] or (6 if kind else 17))
-    decimals = -last_place(error) - 2 * (kind == "%")
-    if kind in ("f", "F", "%") and decimals >= 0:
-        return format(value, f"{layout}.{min(asked, decimals)}{kind}")
-    count = significant(value, error, 17)
-    if not count:
-        return format(0.0, f"{layout}g")
-    if kind in ("f", "F", "%"):  # not even the units hold
-        return format(value, f"{layout}.{count - 1}e")
-    return format(value, f"{layout}.{min(asked, count - (kind in ('e', 'E')))}{kind}")
+    layout, asked, kind = _SPEC.findall(spec)[0]
+    for precision in range(int(asked or (6 if kind else 17)), -1, -1):
+        shown: Any = Decimal(f"{value:.{precision}{kind}}".replace("%", "e-2")).as_tuple()
+        if shown.exponent >= last_place(error):
+            return f"{value:{layout}.{precision}{kind}}"
+    return supported(value, error, 17)

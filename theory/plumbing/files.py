@@ -3,9 +3,9 @@
 import io
 import json
 import os
-import secrets
-import stat
+import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -13,8 +13,6 @@ from typing import BinaryIO
 
 from theory.models import values
 from theory.models.errors import BadInput
-
-_MOST_LINKS = 40
 
 
 @contextmanager
@@ -28,13 +26,8 @@ def failing_as(action: str, path: Path) -> Iterator[None]:
 
 def descriptor(path: Path) -> int | None:
     """Return the open file that a path such as /dev/stdout stands for, or that output is redirected to."""
-    link = path
-    for _ in range(_MOST_LINKS):
-        if link.name.isdecimal() and os.path.realpath(link.parent) == os.path.realpath("/dev/fd"):
-            return int(link.name)
-        if not link.is_symlink():
-            break
-        link = link.parent / link.readlink()
+    if os.path.realpath(path.parent) == os.path.realpath("/dev/fd") and path.name.isdecimal():
+        return int(path.name)
     for number in (1, 2):
         with suppress(OSError):
             if os.path.samestat(path.stat(), os.fstat(number)):
@@ -45,15 +38,6 @@ def descriptor(path: Path) -> int | None:
 def is_stream(path: Path) -> bool:
     """A device, a pipe or an open file is written to, and never replaced."""
     return descriptor(path) is not None or (path.exists() and not path.is_file() and not path.is_dir())
-
-
-def _copy_permissions(source: Path, draft: Path) -> None:
-    old = source.stat()
-    for owner in (-1, old.st_uid) if hasattr(os, "chown") else ():
-        with suppress(OSError):  # only root may give a file away, but a member may keep its group
-            os.chown(draft, owner, old.st_gid)
-    with suppress(OSError):  # some file systems have no modes
-        draft.chmod(stat.S_IMODE(old.st_mode))
 
 
 @contextmanager
@@ -67,18 +51,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
             return
         target = Path(os.path.realpath(path))
-        draft = target.with_name(f".iclverify-{secrets.token_hex(8)}.part")
         target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("xb") as file:
-                if target.exists():
-                    _copy_permissions(target, draft)
+        with tempfile.TemporaryDirectory(prefix=".iclverify-", dir=target.parent) as folder:
+            with (draft := Path(folder, "part")).open("wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
+            with suppress(OSError):  # there may be no old file, and some file systems have no modes
+                shutil.copymode(target, draft)
             draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def read_text(path: Path, most: int) -> str:

@@ -43,7 +43,7 @@ def test_estimators_against_scikit_learn(D):
         assert ours.predict(x, y, query) == pytest.approx(expected, abs=1e-7)
 
 
-@pytest.mark.parametrize("penalty", [0, 0.1])
+@pytest.mark.parametrize("penalty", [0, 0.1, 0.25])
 def test_the_lasso_reaches_a_minimum_when_features_tie(penalty):
     x, y, _ = prompts(4, 8, 2000, signs=True)
     weights = Lasso(penalty).fit(x, np.round(y))

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import sympy as sp
 
 from theory.models import Task, Unsupported, values
-from theory.models.moments import rank, ratio_of, signal, trace
+from theory.models.moments import ratio_of, signal, trace
 from theory.models.task import feature_covariance, prior_covariance, query_covariance
-from theory.models.values import MatrixLike
+from theory.models.values import MatrixLike, rank
 
 EXACT_SIZE = 6
 
