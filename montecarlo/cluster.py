@@ -2,9 +2,9 @@
 
 import pkgutil
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from montecarlo.runner import Workers
@@ -12,51 +12,22 @@ from theory.models import values
 from theory.models.errors import BadInput
 
 if TYPE_CHECKING:
-    from distributed import Client, Future
+    from distributed import Client
 
 _CONNECT = 10  # seconds
-_PATIENCE = 2  # seconds, between looks at whether the cluster has workers
 _BLOCKS_PER_TASK = 16  # enough work to hide the scheduler's cost
 _IN_FLIGHT = 64  # at least; a cluster may still be growing
 
 
-@dataclass(frozen=True)
-class _Watched:
-    """This future says so if it waits for a worker. It goes on waiting, as a cluster may be about to grow."""
-
-    client: "Client"
-    future: "Future"
-
-    def done(self) -> bool:
-        return self.future.done()
-
-    def result(self) -> object:
-        while not self.done():
-            try:
-                return self.future.result(timeout=_PATIENCE)
-            except TimeoutError:
-                if not self.client.nthreads():
-                    address = self.client.scheduler.address
-                    warnings.warn(
-                        f"waiting for workers, as {address} has none: start `dask worker {address}`", stacklevel=1
-                    )
-                    break
-        return self.future.result()
-
-
 def _require_package(client: "Client") -> None:
     """The scheduler unpickles each task too, so it needs this package as the workers do."""
-    probe = (pkgutil.resolve_name, f"{__name__}:__name__")
-    try:
-        answers = {"the scheduler": client.run_on_scheduler(*probe)}
-    except ImportError as error:
-        answers = {"the scheduler": error}
-    answers |= {f"the worker {address}": x for address, x in client.run(*probe, on_error="return").items()}
-    for who, answer in answers.items():
-        if isinstance(answer, ImportError):
+    for who, run in [("the scheduler", client.run_on_scheduler), ("a worker", client.run)]:
+        try:
+            run(pkgutil.resolve_name, f"{__name__}:__name__")
+        except ImportError as error:
             raise BadInput(
-                f"{who} cannot import iclverify ({answer}); install it on the Dask scheduler and on all workers"
-            )
+                f"{who} cannot import iclverify ({error}); install it on the Dask scheduler and on all workers"
+            ) from None
 
 
 @contextmanager
@@ -74,9 +45,7 @@ def dask_workers(scheduler: Any) -> Iterator[Workers]:
         if not isinstance(scheduler, Client):
             raise BadInput(f"scheduler must be a Dask Client or an address, got {values.shown(scheduler)}")
         _require_package(scheduler)
-
-        def submit(function: Callable[..., object], *arguments: object) -> _Watched:
-            return _Watched(scheduler, scheduler.submit(function, *arguments, pure=False))
-
-        in_flight = max(_IN_FLIGHT, 4 * sum(scheduler.nthreads().values()))
-        yield Workers(submit, in_flight, _BLOCKS_PER_TASK)
+        if not (threads := sum(scheduler.nthreads().values())):  # it may be about to grow
+            address = scheduler.scheduler.address
+            warnings.warn(f"waiting for workers, as {address} has none: start `dask worker {address}`", stacklevel=1)
+        yield Workers(partial(scheduler.submit, pure=False), max(_IN_FLIGHT, 4 * threads), _BLOCKS_PER_TASK)

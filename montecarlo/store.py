@@ -11,6 +11,7 @@ import sqlite3
 import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +28,7 @@ _POINTS = """CREATE TABLE IF NOT EXISTS points (
     prompts INTEGER NOT NULL, method TEXT NOT NULL, version TEXT NOT NULL, estimate TEXT NOT NULL)"""
 _CHECKSUMS = "CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, sha256 TEXT NOT NULL)"
 _PAGE = 512  # bytes; every size of page is a multiple
-_LOCK_ERRORS = ("IOERR_LOCK", "IOERR_RDLOCK", "IOERR_UNLOCK", "IOERR_CHECKRESERVEDLOCK", "PERM", "PROTOCOL")
-_NO_LOCKS = "its file system has no working locks; put the store on a local disk"
+_DAMAGE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)  # the last: a column is lost
 
 
 def _checksum(key: bytes, text: bytes) -> str:
@@ -58,35 +58,34 @@ def _migrate(connection: sqlite3.Connection) -> None:
     connection.execute("COMMIT")
 
 
+@dataclass(frozen=True)
 class Store:
-    def __init__(self, connection: sqlite3.Connection, path: Path | None) -> None:
-        self._connection, self._path = connection, path
-        self._version = package_version()
-        self._warned = False
+    connection: sqlite3.Connection
+    path: Path | None
+    version: str
 
     def get(self, key: str) -> dict[str, Any] | None:
         """Look a point up. A damaged point counts as missing."""
         query = "SELECT CAST(estimate AS BLOB), sha256 FROM points LEFT JOIN checksums USING (key) WHERE key = ?"
-        row = self._connection.execute(query, (key,)).fetchone()
+        row = self.connection.execute(query, (key,)).fetchone()
         if row and row[1] == _checksum(key.encode(), row[0] or b"").encode():
             return json.loads(row[0])
-        if row and not self._warned:
-            warnings.warn(f"the store {self._path} has damaged points, which are computed again", stacklevel=1)
-            self._warned = True
+        if row:
+            warnings.warn(f"the store {self.path} has damaged points, which are computed again", stacklevel=1)
         return None
 
     def require_writable(self) -> None:
         """Refuse a store that cannot take a point, before that point's work and not after it."""
-        if self._path:
-            check_state_file(self._path, "store")
+        if self.path:
+            check_state_file(self.path, "store")
 
     def put(self, key: str, model: Any, task: Any, seed: int, estimate: dict[str, Any]) -> None:
         """Commit a point at once. Another process may have stored the same point, with the same bits."""
         text = json.dumps(estimate)
         row = (key, json.dumps(model), json.dumps(task), str(seed), estimate["prompts"], estimate["method"])
-        execute = self._connection.execute
+        execute = self.connection.execute
         execute("BEGIN IMMEDIATE")
-        execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self._version, text))
+        execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self.version, text))
         execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (key, _checksum(key.encode(), text.encode())))
         execute("COMMIT")
 
@@ -116,22 +115,6 @@ def _checked_format(connection: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def _explained(error: sqlite3.Error, path: Path) -> Exception:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR):  # the last: a column is lost
-        return _damaged(path)
-    causes = {
-        sqlite3.SQLITE_FULL: "the disk is full",
-        sqlite3.SQLITE_IOERR: "the disk is full or failing",
-        sqlite3.SQLITE_BUSY: f"another process keeps it locked, or {_NO_LOCKS}",  # SQLite reports ENOLCK so too
-        sqlite3.SQLITE_READONLY: "it is read-only",
-        sqlite3.SQLITE_CANTOPEN: "it cannot be opened as a file",
-    }
-    unlocked = getattr(error, "sqlite_errorname", "").removeprefix("SQLITE_") in _LOCK_ERRORS
-    cause = _NO_LOCKS if unlocked else causes.get(code, error)
-    return OSError(f"cannot use the store {path}: {cause}. Points stored so far are kept")
-
-
 def _connected(path: Path | str) -> closing[sqlite3.Connection]:
     connection = sqlite3.connect(path, timeout=_WAIT, isolation_level=None)
     connection.text_factory = bytes  # damaged text may be no UTF-8
@@ -156,6 +139,10 @@ def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
                     connection.backup(copy)
                     connection = copy
                 _migrate(connection)
-            yield Store(connection, None if file is None else path)
+            yield Store(connection, None if file is None else path, package_version())
     except sqlite3.Error as error:
-        raise _explained(error, path) from None
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            raise _damaged(path) from None
+        raise OSError(
+            f"cannot use the store {path}: {error}. It needs a local disk with room; points stored so far are kept"
+        ) from None

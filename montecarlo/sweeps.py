@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
-from theory.plumbing.progress import each, progress
+from theory.plumbing.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +38,8 @@ if TYPE_CHECKING:
 _REVISION = 3
 # Earlier rows are keyed by the method that answered, and these can have answered each request.
 _ANSWERS = {"auto": ("reduced", "direct", "plain"), "direct": ("direct", "plain")}
+# So many points are checked for each one that is begun. A bad one then shows before 1% of the work is done.
+_AHEAD = 100
 _CUT_OFF = 1e7  # before revision 3, a fit could drop features that were so much smaller than others
 
 
@@ -145,19 +148,21 @@ def sweep(
         )
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
-    points = [_point(values, model, task, seed) for values in each(table, "points", "checking")]
-    # Limits are on sizes, so the grid's corners show before any work whether a point is past one.
-    for corner in [end(points, key=lambda point: list(point.values.values())) for end in (min, max)]:
-        corner.sampler(method, prompts)
-    unique, rows = {point.stream: point for point in points}, {}
+    unchecked = (_point(values, model, task, seed) for values in table)
+    points, rows = list(islice(unchecked, _AHEAD)), {}
+    # Limits are on sizes, so the corners of the grid's ends show before any work whether a point is past one.
+    for end in (min, max):
+        corner = {name: end(axis) for name, axis in grids.axes(table[:_AHEAD] + table[-_AHEAD:]).items()}
+        _point(corner, model, task, seed).sampler(method, prompts)
     with (
         local_threads(threads) if scheduler is None else dask_workers(scheduler) as workers,
         stores.opened(store) as saved,
-        progress(len(unique) * prompts, "prompts") as bar,
+        progress(len(table) * prompts, "prompts") as bar,
     ):
 
         def jobs() -> Iterator[Job]:
-            for point in unique.values():
+            for point in points:
+                points.extend(islice(unchecked, _AHEAD))
                 key = _digest(point.stream, prompts, method, _REVISION)
                 if row := saved.get(key) or _earlier_row(saved, point, prompts, method):
                     rows[point.stream] = row

@@ -4,7 +4,7 @@ import warnings
 import pandas as pd
 import pytest
 
-from montecarlo import cluster, sweep
+from montecarlo import sweep
 from theory import BadInput, Task, single_head
 
 distributed = pytest.importorskip("distributed")
@@ -21,8 +21,7 @@ def empty():
         yield local
 
 
-def test_a_cluster_without_workers_says_so_and_goes_on_when_one_comes(empty, monkeypatch):
-    monkeypatch.setattr(cluster, "_PATIENCE", 0.05)
+def test_a_cluster_without_workers_says_so_and_goes_on_when_one_comes(empty):
     with warnings.catch_warnings(action="always"):
         warnings.showwarning = lambda message, *_: "waiting for workers" in str(message) and empty.scale(1)
         pd.testing.assert_frame_equal(run(scheduler=empty.scheduler_address), run(), check_exact=True)

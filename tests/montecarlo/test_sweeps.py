@@ -110,7 +110,7 @@ def test_a_full_disk_keeps_what_was_stored(tmp_path, monkeypatch):
         patch.setattr(
             stores, "_checked_format", lambda *args: args[0].execute("PRAGMA max_page_count = 1") and prepare(*args)
         )
-        with pytest.raises(OSError, match="the disk is full"):
+        with pytest.raises(OSError, match="disk is full"):
             run({"D": 5, "v": range(2, 40)}, store=path)
     assert len(stored(path)) >= 6
 
@@ -178,6 +178,12 @@ def test_a_bad_point_is_refused_before_any_work(simulated):
     with pytest.raises(ValueError, match="100,000"):
         run({"D": range(1, 1000), "v": range(1, 1000)})
     assert not simulated
+
+
+def test_a_long_sweep_begins_at_once_and_still_meets_a_bad_point_early(tmp_path, simulated):
+    with pytest.raises(ValueError, match="at v=0"):
+        run({"v": [*range(-250, 0), *range(1, 250), 0], "D": 10}, store=tmp_path / "store", threads=1)
+    assert 0 < len(simulated) == len(stored(tmp_path / "store")) <= 5
 
 
 def test_points_are_prepared_as_they_are_reached_but_a_size_past_a_limit_is_refused_at_once(simulated, monkeypatch):

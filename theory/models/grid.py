@@ -13,6 +13,7 @@ from theory.models.description import Description, among, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
+from theory.plumbing.progress import each
 
 Grid: TypeAlias = Mapping[str | sp.Symbol, Scalar | Iterable[Scalar] | Mapping[str, Scalar]]
 Point = dict[str, sp.Expr]
@@ -49,7 +50,7 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
     entries = list(islice(given, most + 1))
     if not 1 <= len(entries) <= most:
         raise BadInput(f"the grid needs 1 to {most:,} values for {name}")
-    return list(dict.fromkeys(_number(name, x) for x in entries))
+    return list(dict.fromkeys(_number(name, x) for x in each(entries, "values", "reading")))
 
 
 def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
