@@ -15,7 +15,6 @@ from checks.algebra.limits import always_fades, finally_chosen, limits_at
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.cases import Case, Family
 from checks.judge import compare
-from checks.measure import exactly
 from checks.routes import closed_form, expand, remembered
 from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
@@ -174,13 +173,12 @@ def by_orders(
         if not truth.reaches(n, order, case):
             return
         what, found = order_name(n, order), _own_coefficient(truth.expr, order, case)
-        figure = exactly(lambda _, found=found: found)  # type: ignore[misc]
         if found.has(sp.oo, -sp.oo) and not (stated := _own_coefficient(case.put(claimed), order, case)).has(*_ENDLESS):
-            evidence = compare(what, figure, "=", stated, case)
+            evidence = compare(what, found, "=", stated, case)
         elif found.has(*_ENDLESS):
-            evidence = compare(f"{what} of the difference", exactly(partial(gap, order)), "=", 0, case)
+            evidence = compare(f"{what} of the difference", partial(gap, order), "=", 0, case)
         else:
-            evidence = compare(what, figure, "=", lambda at, k=order, found=found: found - gap(k, at), case)
+            evidence = compare(what, found, "=", lambda at, k=order, found=found: found - gap(k, at), case)
         is_last = remainder.big and order == remainder.order
         if is_last and evidence.verdict != CONFIRMED and math.isfinite(evidence.figures["difference"]):
             is_open = sign_at(case.put(remainder.factor), case.values) != 0

@@ -1,9 +1,10 @@
 """A claim is tested at the points of its grid, at trial points where it has none, and at some off the grid."""
 
+import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice, product, zip_longest
+from itertools import cycle, islice, product, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,7 +13,7 @@ from sympy.logic.boolalg import Boolean
 
 from checks import draws
 from checks.algebra.limits import is_finally_true
-from checks.algebra.signs import Undecided, is_true, value_at
+from checks.algebra.signs import Undecided, value_at
 from checks.routes import setting
 from checks.sizes import counting_symbols, shared_sizes
 from checks.words import Reading, condition_text, equations, sentence
@@ -80,8 +81,7 @@ class Case:
 
     def satisfies(self, condition: Boolean) -> bool:
         """Say whether a condition holds here, and for all large values of the symbol that grows."""
-        condition, n = self.put(condition), self.family.growing
-        return is_true(condition, self.values) if n is None else is_finally_true(condition, n, self.values)
+        return is_finally_true(self.put(condition), self.family.growing, self.values)
 
     def nudged(self, seed: int) -> "Case":
         """Return the same point with every number that was a float moved by about its rounding."""
@@ -154,7 +154,7 @@ class Family:
         if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool | None):
             raise BadInput(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
         try:
-            parts = sp.And.make_args(sp.S(self.matched("where", sp.S(True if where is None else where))))
+            parts = sp.And.make_args(sp.to_nnf(self.matched("where", sp.S(where is None or where)), simplify=False))
         except TypeError:
             raise BadInput("where compares values that are not real numbers") from None
         if loose := {x.name for x in sp.And(*parts).free_symbols} - {*self.points[0], *self.drawn, str(self.growing)}:
@@ -173,14 +173,8 @@ class Family:
 
     def shown(self, value: Any) -> Any:
         """Return a value for print, in decimals if it was a float or is short so."""
-        if (
-            value.is_Rational
-            and not value.is_Integer
-            and abs(value) < 1e300
-            and sp.Rational(f"{float(value):.12g}") == value
-        ):
-            return sp.Float(value, 12)
-        return self.with_decimals(value)
+        is_short = value.is_Rational and not value.is_Integer and sp.Rational(str(sp.Float(value, 12))) == value
+        return sp.Float(value, 12) if is_short else self.with_decimals(value)
 
     def with_decimals(self, formula: Any) -> Any:
         return formula.xreplace({side * x: sp.Float(side * x, 6) for x in self.rounded for side in (1, -1)})
@@ -206,26 +200,21 @@ class Family:
             except (BadInput, TypeError, ArithmeticError):  # there is no such model, task or inverse
                 continue
 
-    def _filled(self, point: grids.Point, names: Collection[str], draw: int) -> grids.Point:
-        rng, point = np.random.default_rng(draw), {name: x for name, x in point.items() if name not in names}
+    def _filled(self, point: grids.Point, names: Collection[str], draw: draws.Draw) -> grids.Point:
+        """Give these names fresh values. The sizes come before the matrices, in the point too."""
+        point = {name: x for name, x in point.items() if name not in names}
         sizes = [x.name for x in self.dimensions]
         for name in (name for name in names if name not in (*self.matrices, *sizes)):
-            point[name] = draws.number(self.symbols[name], draw, rng)
+            point[name] = draw.number(self.symbols[name])
         counts = [x.xreplace(Case(self, point).values) for x in self.names.values() if x.is_integer]
-        beyond = [x + 2 for x in counts if x.is_number and max(draws.SIZES) <= x <= draws.LARGEST - 2]
         for k, name in enumerate(name for name in sizes if name in names):
-            options = [*draws.SIZES, *draws.SIZES, *beyond[:1]]
-            point[name] = sp.S(options[(draw + k * (1 + draw // len(options))) % len(options)])
-        for name, x in self.matrices.items():
-            if name in names:
-                shape = [sp.S(size).xreplace(Case(self, point).values) for size in x.shape]
-                rows, cols = (
-                    values.whole(f"the size of {name}, if it has no value,", y, 1, draws.LARGEST) for y in shape
-                )
-                point[name] = draws.matrix((rows, cols), draw, rng, self._sort(x))
-        return {
-            name: point[name] for name in sorted(point, key=lambda name: (name not in sizes, name in self.matrices))
-        }
+            point[name] = sp.S(draw.size(k, counts))
+        for name, x in ((name, x) for name, x in self.matrices.items() if name in names):
+            shape = sp.Tuple(*x.shape).xreplace(Case(self, point).values)
+            rows, cols = (values.whole(f"the size of {name}, if it has no value,", y, 1, draws.LARGEST) for y in shape)
+            sort = "definite" if x in self.definite else "symmetric" if x in self.symmetric else ""
+            point[name] = draw.matrix((rows, cols), sort)
+        return dict(sorted(point.items(), key=lambda pair: (pair[0] not in sizes, pair[0] in self.matrices)))
 
     @cached_property
     def grid(self) -> list[Case]:
@@ -241,22 +230,10 @@ class Family:
     def trials(self) -> Iterator[Case]:
         """Yield the grid's points in turn, each time with fresh values for the names that the grid lacks."""
         count = max(TRIALS, 2 * len(self.points))
-        points = (self._filled(self.points[k % len(self.points)], self.drawn, k) for k in range(_ATTEMPTS * count))
-        yield from islice(self._possible(points), count)
+        starts = zip(cycle(self.points), range(_ATTEMPTS * count))
+        yield from islice(self._possible(self._filled(x, self.drawn, draws.Draw(k)) for x, k in starts), count)
         if self.is_bound:
-            yield from self._possible(map(self._extreme, range(len(draws.EXTREMES))))
-
-    def _extreme(self, draw: int) -> grids.Point:
-        point = dict(self.points[0])
-        for name in (name for name in self.drawn if name not in self.matrices):
-            point[name] = draws.extreme(self.symbols[name], draw, self.symbols[name] in self.dimensions)
-        for name, x in ((name, x) for name, x in self.matrices.items() if name in self.drawn):
-            rows, cols = (int(sp.S(size).xreplace(Case(self, point).values)) for size in x.shape)
-            point[name] = draws.extreme_matrix((rows, cols), draw, self._sort(x))
-        return point
-
-    def _sort(self, matrix: sp.MatrixSymbol) -> str:
-        return "definite" if matrix in self.definite else "symmetric" if matrix in self.symmetric else ""
+            yield from self._possible(self._filled(self.points[0], self.drawn, x) for x in draws.EXTREMES)
 
     def neighbours(self, cases: Sequence[Case]) -> Iterator[tuple[set[str], Case]]:
         """Yield points off the grid, with the names in which they differ from one on it. The names take turns."""
@@ -268,14 +245,11 @@ class Family:
             others = sorted(x for x in sizes if x.is_number) if name in whole or self.symbols[name].is_integer else None
             axis = draws.beside([case.point[name] for case in cases], others)
             lines.append([({name}, starts[k % 2] | {name: x}) for k, x in enumerate(axis)])
-        if shapes - set(self.drawn) and all(x <= draws.LARGEST for x in self._fixed_sizes):
-            lines.append([(shapes, self._filled(starts[0], shapes, k)) for k in range(TRIALS)])
+        if shapes - set(self.drawn):
+            with contextlib.suppress(BadInput):  # a matrix is too large to be drawn
+                lines.append([(shapes, self._filled(starts[0], shapes, draws.Draw(k))) for k in range(TRIALS)])
         for names, point in (pair for row in zip_longest(*lines) for pair in row if pair):
             yield from ((names, case) for case in self._possible(iter([point])))
-
-    @property
-    def _fixed_sizes(self) -> list[sp.Expr]:
-        return [size for x in self.matrices.values() for size in sp.Tuple(*x.shape) if size.is_number]
 
     def text(self, cases: Sequence[Case]) -> str:
         """Say in words which points were tested."""

@@ -6,6 +6,7 @@ from dataclasses import KW_ONLY, dataclass, replace
 from checks.budget import USERS_SHARE, Share, Trial, chosen_seed
 from checks.judge import Kind, judge
 from checks.verdicts import CONFIRMED, REFUTED, Outcome
+from checks.words import Reading
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,19 +72,20 @@ class Claim:
         kinds = [part.settled(trial) for part in self.parts]
         parts = [list(judge(kind, trial)) for kind in kinds]
         provable = all(any(x.covers for x in part) for part in parts)
-        others = [replace(x, covers=False) for kind in self.cross_checks for x in judge(kind, trial)]
+        others = [replace(x, covers=False) for kind in self.cross_checks for x in judge(kind.settled(trial), trial)]
         evidence = (*(x for part in parts for x in part), *others)
-        reading = (
-            (self.statement,)
-            if self.wording is None
-            else tuple(x for k, kind in enumerate(kinds) for x in ("; " if k else "", *kind.reading()))
-        )
+        reading: Reading = (self.statement,)
+        if self.wording is not None:
+            read = (kind.reading() or part.reading() for part, kind in zip(self.parts, kinds, strict=True))
+            reading = tuple(x for each in read for x in ("; ", *each))[1:]
         return Outcome(self.id, evidence, trial.seed, provable, reading, bool(self.by_hand))
 
     def controls(self, trial: Trial) -> list[Outcome]:
         """Return the verdict on a wrong variant of each assertion, one at a time."""
         return [
-            Outcome(f"{self.id} (control {k})", tuple(judge(part.control(), trial.briefly())), trial.seed)
+            Outcome(
+                f"{self.id} (control {k})", tuple(judge(part.control(), trial.briefly())), trial.seed
+            )
             for k, part in enumerate((*self.parts, *self.cross_checks), 1)
         ]
 

@@ -6,18 +6,20 @@ A kind of claim gives only its evidence at a point, its proof and its control.
 import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
 import mpmath
+import numpy as np
 import sympy as sp
 
 from checks.algebra.identities import attempted
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.budget import Trial
 from checks.cases import Case, Family
-from checks.measure import Figure
+from checks.measure import Figure, Side, exactly
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
 from checks.words import Reading, sentence, short
 from theory.models import Unsupported
@@ -32,6 +34,7 @@ _DOUBT = 100  # a difference within this many times the rounding is neither expl
 _RELATIONS = {"=": "", "<": "below ", "≤": "at most ", ">": "above ", "≥": "at least "}
 OPPOSITE = {"<": "≥", "≤": ">", ">": "≤", "≥": "<"}  # what the control of an inequality claims
 _BY = {Route.ALGEBRA: "exact algebra", Route.EXACT_LOSS: "the exact loss"}
+_NOWHERE = Case(Family(), {})
 
 
 class Kind:
@@ -51,7 +54,7 @@ class Kind:
         """Try to show the claim for all values."""
         return None
 
-    def second_route(self, case: Case, trial: Trial) -> Evidence | None:
+    def second_route(self, first: Evidence, case: Case, trial: Trial) -> Evidence | None:
         """Weigh the claim at a point once more, by a route that shares nothing with the first."""
         return None
 
@@ -72,12 +75,32 @@ class Kind:
         return ()
 
     def settled(self, trial: Trial) -> "Kind":
-        """Return the reading that is to be judged, for a claim that has several."""
+        """Return the claim that is to be judged, if this one has several readings or is not yet read."""
         return self
 
 
-def _exact(number: float) -> sp.Expr:
-    return sp.Rational(number) if math.isfinite(number) else sp.S(number)
+@dataclass(frozen=True, eq=False)
+class Later(Kind):
+    """This claim is made only when it is judged, so that listing the papers' claims derives nothing."""
+
+    make: Callable[[], Kind]
+
+    def settled(self, trial: Trial) -> Kind:
+        return self.make()
+
+    def control(self) -> Kind:
+        return self.make().control()
+
+
+def _at(side: Side, case: Case) -> Any:
+    if isinstance(side, float):
+        return sp.Rational(side) if math.isfinite(side) else sp.S(side)
+    return side(case) if callable(side) and not isinstance(side, sp.Basic) else case.put(side)
+
+
+def _entry(side: Side, place: tuple[int, int], case: Case) -> sp.Expr:
+    found = _at(side, case)
+    return found[place] if found.is_Matrix else found
 
 
 def _exact_gap(case: Case, gap_at: Callable[[Case], sp.Expr], size: Any) -> tuple[Any, Any, bool]:
@@ -102,26 +125,29 @@ def _exact_gap(case: Case, gap_at: Callable[[Case], sp.Expr], size: Any) -> tupl
 
 
 def compare(
-    what: str, found: Figure, relation: str, claimed: Any, case: Case | None = None, resolution: float = math.inf
+    what: str, found: Figure | Side, relation: str, claimed: Side, case: Case = _NOWHERE, resolution: float = math.inf
 ) -> Evidence:
-    """Weigh the claim that a figure stands in a relation to a number, or to a formula that is a function of the case.
+    """Weigh the claim that a figure, or an exact formula, stands in a relation to another.
 
     An equality is confirmed only if all that the figure allows lies within `resolution` of the claim.
     """
-    case = case or Case(Family(), {})
-    claimed = _exact(claimed) if isinstance(claimed, float) else claimed
-    claimed_at = claimed if callable(claimed) and not isinstance(claimed, sp.Basic) else lambda at: at.put(claimed)
-    stated = value_at(claimed_at(case), case.values)
+    found = found if isinstance(found, Figure) else exactly(found)
     if found.formula is None and math.isnan(found.value):
-        return Evidence(
-            "identity", INCONCLUSIVE, f"{what} is not known: {found.doubt or 'it is no number'}", route=found.route
+        summary = f"{what} is not known: {found.doubt or 'it is no number'}"
+        return Evidence("identity", INCONCLUSIVE, summary, route=found.route)
+    side = found.value if found.formula is None else found.formula
+    if (ours := _at(side, case)).is_Matrix:
+        entries = {x: (partial(_entry, side, x), partial(_entry, claimed, x)) for x in np.ndindex(ours.shape)}
+        differing = {place: (x, y) for place, (x, y) in entries.items() if x(case) != y(case)}
+        return worst(
+            compare(f"{what}, in entry ({i + 1}, {j + 1}),", x, relation, y, case)
+            for (i, j), (x, y) in (differing or entries).items()
         )
-    found_at = found.formula or (lambda _: _exact(found.value))
-    value = value_at(found_at(case), case.values)
+    stated, value = value_at(_at(claimed, case), case.values), value_at(ours, case.values)
     if mpmath.isinf(value) or mpmath.isinf(stated):
         gap, rounding, is_certain = value - stated, 0, True
     else:
-        gap, rounding, is_certain = _exact_gap(case, lambda at: found_at(at) - claimed_at(at), abs(value))
+        gap, rounding, is_certain = _exact_gap(case, lambda at: _at(side, at) - _at(claimed, at), abs(value))
     error = found.error + rounding
     beyond = error + found.margin + _DOUBT * rounding
     excess = {"=": abs(gap), "<": gap, "≤": gap, ">": -gap, "≥": -gap}[relation]
@@ -274,7 +300,7 @@ def judge(kind: Kind, trial: Trial) -> Iterator[Evidence]:
         yield from [proof] if proof else _off_grid(kind, list(found), decisive.route, trial)
     if decisive.verdict != INCONCLUSIVE and trial.seeks_second_route:
         with contextlib.suppress(BadInput):
-            second = _weighed(kind.second_route, case, trial)
+            second = _weighed(partial(kind.second_route, decisive), case, trial)
             # The second route is the coarser one, so it never overrules the first.
             if second and second.verdict == decisive.verdict and second.route != decisive.route:
                 yield replace(second, supporting=True)

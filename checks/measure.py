@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeAlias
 
 import sympy as sp
 
@@ -22,9 +22,10 @@ from montecarlo import Estimate
 from theory.losses.domain import task_domain
 from theory.losses.exact import has_finite_loss
 from theory.models import AnyTask, Predictor, Unsupported
-from theory.models.description import holds_own_code
 from theory.models.mixture import components
 from theory.models.values import is_singular
+
+Side: TypeAlias = Any  # a number, a formula to be read at a case, or a function of the case that gives one
 
 FIRST_PROMPTS = 20_000
 MOST_PROMPTS = 8_000_000
@@ -50,7 +51,7 @@ class Figure:
     doubt: str = ""  # why it can decide nothing
     remark: str = ""
     tests: int = 0  # random thresholds
-    formula: Callable[[Case], sp.Expr] | None = None  # the exact value, in place of `value`
+    formula: Side | None = None  # the exact value, in place of `value`
 
     def scaled(self, factor: float, shift: float = 0.0) -> "Figure":
         """Return factor·(figure − shift)."""
@@ -58,7 +59,7 @@ class Figure:
         return replace(self, value=factor * (self.value - shift), error=size * self.error, margin=size * self.margin)
 
 
-def exactly(formula: Callable[[Case], sp.Expr], remark: str = "") -> Figure:
+def exactly(formula: Side, remark: str = "") -> Figure:
     return Figure(route=Route.ALGEBRA, remark=remark, formula=formula)
 
 
@@ -101,12 +102,12 @@ def integrated(models: Sequence[Predictor], task: AnyTask) -> Figure:
     return Figure(float(first) - sum(map(float, rival)), error, (_SURE - 1) * error)
 
 
-def _from_estimate(estimate: Estimate, threshold: float, *, is_own_code: bool = False) -> Figure:
+def _from_estimate(estimate: Estimate, threshold: float) -> Figure:
     size = abs(estimate.mean) if math.isfinite(estimate.mean) else 0.0
     is_constant = estimate.stderr <= _FLOAT32 * size / math.sqrt(estimate.prompts)
     remark = f"{estimate.prompts:,} prompts, {estimate.method}"
-    if is_own_code:
-        remark += f"; an event rarer than 1 in {estimate.prompts // 3:,} prompts may have gone unseen"
+    if estimate.method == "plain":  # nothing is known of its tail
+        remark += f"; an event rarer than 1 in {estimate.prompts // 3:,} may have gone unseen"
     return Figure(
         estimate.mean,
         threshold * estimate.stderr + _FLOAT32 * size,
@@ -114,29 +115,20 @@ def _from_estimate(estimate: Estimate, threshold: float, *, is_own_code: bool = 
         Route.SIMULATION,
         "" if estimate.reliable else estimate.note,
         remark,
+        tests=1,
     )
 
 
-def simulations(
-    models: Sequence[Predictor],
-    task: AnyTask,
-    trial: Trial,
-    *,
-    method: str = "auto",
-    resolution: float | None = None,
-    prompts: tuple[int, int] = (FIRST_PROMPTS, MOST_PROMPTS),
+def ever_longer(
+    run: Callable[[int], Estimate], trial: Trial, counts: tuple[int, int], resolution: float | None = None
 ) -> Iterator[Figure]:
-    """Yield ever longer simulations, from the first number of `prompts` up to the second.
+    """Yield the figures of ever longer runs, from the first count up to the second.
 
     A test stops as soon as it can decide. With a `resolution`, the second run aims to be long enough for that.
     """
-    ordered = sorted(models, key=repr)  # so that a comparison and its reverse share one run
-    run = montecarlo.compare if models[1:] else montecarlo.simulate
-    threshold, (count, most) = trial.threshold(_LOOKS), prompts
+    threshold, (count, most) = trial.threshold(_LOOKS), counts
     for _ in range(_LOOKS):
-        estimate = trial.remembering(run, *ordered, task, count, trial.seed, method)
-        figure = _from_estimate(estimate, threshold, is_own_code=any(map(holds_own_code, [*models, task])))
-        yield replace(figure.scaled(1 if ordered[0] is models[0] else -1), tests=1)
+        yield _from_estimate(estimate := run(count), threshold)
         if count >= most or math.isinf(estimate.mean):
             return
         growth = _GROWTH
@@ -145,18 +137,36 @@ def simulations(
         count = min(int(float(f"{count * growth:.2g}")), most)
 
 
-def simulated(models: Sequence[Predictor], task: AnyTask, trial: Trial, prompts: int, method: str = "auto") -> Figure:
-    """Measure by one simulation."""
-    run = partial(trial.remembering, montecarlo.compare if models[1:] else montecarlo.simulate, *models, task)
-    return until_reliable(lambda count: run(count, trial.seed, method), prompts, trial)
-
-
 def until_reliable(run: Callable[[int], Estimate], count: int, trial: Trial) -> Figure:
     """Measure by a run of this length. An extreme draw can make it unreliable, which a longer run dilutes."""
     for growth in (1, 2, 4, 16):
         if (estimate := run(growth * count)).reliable or math.isinf(estimate.mean):
             break
-    return replace(_from_estimate(estimate, trial.threshold()), tests=1)
+    return _from_estimate(estimate, trial.threshold())
+
+
+def _run(models: Sequence[Predictor], task: AnyTask, trial: Trial, method: str, prompts: int) -> Estimate:
+    run = montecarlo.compare if models[1:] else montecarlo.simulate
+    return trial.remembering(run, *models, task, prompts, trial.seed, method)
+
+
+def simulations(
+    models: Sequence[Predictor],
+    task: AnyTask,
+    trial: Trial,
+    method: str = "auto",
+    resolution: float | None = None,
+    prompts: tuple[int, int] = (FIRST_PROMPTS, MOST_PROMPTS),
+) -> Iterator[Figure]:
+    """Yield ever longer simulations of a loss."""
+    ordered = sorted(models, key=repr)  # so that a comparison and its reverse share one run
+    for figure in ever_longer(partial(_run, ordered, task, trial, method), trial, prompts, resolution):
+        yield figure.scaled(1 if ordered[0] is models[0] else -1)
+
+
+def simulated(models: Sequence[Predictor], task: AnyTask, trial: Trial, prompts: int, method: str = "auto") -> Figure:
+    """Measure a loss by one simulation."""
+    return until_reliable(partial(_run, models, task, trial, method), prompts, trial)
 
 
 def measure(case: Case, trial: Trial, method: str | None = None, **options: Any) -> Iterator[Figure]:
@@ -168,4 +178,4 @@ def measure(case: Case, trial: Trial, method: str | None = None, **options: Any)
         with contextlib.suppress(Unsupported):
             yield integrated(case.models, case.task)
             return
-    yield from simulations(case.models, case.task, trial, method=method or "auto", **options)
+    yield from simulations(case.models, case.task, trial, method or "auto", **options)

@@ -116,14 +116,28 @@ def prove(
     return Evidence("proof", CONFIRMED, summary, scope, proved=True, covers=True)
 
 
-def has_relation(domain: Domain, left: sp.Expr, relation: str, right: sp.Expr) -> bool:
-    """Say whether a relation holds over the whole domain. True is a proof."""
-    gap = right - left if relation in "<≤" else left - right
-    if gap.has(sp.Piecewise, sp.oo) or not domain.meets([*needs(left), *needs(right)]):
-        return False
-    if relation in "=≤≥" and domain.is_zero(gap):
-        return True
-    return relation != "=" and domain.meets([(gap, POSITIVE if relation in "<>" else NONNEGATIVE)])
+def prove_relation(
+    family: Family,
+    left: sp.Expr,
+    sign: str,
+    right: sp.Expr,
+    summary: str,
+    conditions: Boolean = sp.true,
+    *,
+    is_claimed: bool = False,
+) -> Evidence | None:
+    """Prove a relation wherever both sides are defined. A right side that `is_claimed` has to be defined throughout."""
+
+    def follows(domain: Domain, right: sp.Expr, left: sp.Expr) -> bool:
+        gap = right - left if sign in "<≤" else left - right
+        if gap.has(sp.Piecewise, sp.oo) or not domain.meets([*needs(left), *needs(right)]):
+            return False
+        if sign in "=≤≥" and domain.is_zero(gap):
+            return True
+        return sign != "=" and domain.meets([(gap, POSITIVE if sign in "<>" else NONNEGATIVE)])
+
+    sides = [as_number(right), as_number(left)]
+    return prove(family, sides[:is_claimed], sides[is_claimed:], follows, summary, conditions)
 
 
 def as_number(side: sp.Expr) -> sp.Expr:
@@ -134,7 +148,7 @@ def as_number(side: sp.Expr) -> sp.Expr:
 def limit_for_all(expression: sp.Expr, n: sp.Symbol) -> sp.Expr | None:
     """Return the limit as n grows, if it is one finite formula for all values of the other symbols."""
     masks = {x: sp.Dummy(real=True) for x in expression.atoms(sp.Trace, sp.Determinant) if not x.has(n)}
-    series = series_of(expression.xreplace(masks), n, lambda _: None)
+    series = series_of(expression.xreplace(masks), n, lambda _: False)
     if series is None or not all(vanishes(term) for power, term in series.terms.items() if power < 0):
         return None
     return series.terms.get(0, sp.S.Zero).xreplace({dummy: x for x, dummy in masks.items()})

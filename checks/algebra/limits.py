@@ -1,5 +1,6 @@
 """This module finds exact limits as a whole number n grows, at exact values of the other symbols."""
 
+import contextlib
 from functools import lru_cache
 
 import sympy as sp
@@ -8,8 +9,9 @@ from sympy.logic.boolalg import Boolean
 
 from checks.algebra.domains import Domain
 from checks.algebra.identities import attempted
-from checks.algebra.series import Limits, Series, series_of
-from checks.algebra.signs import NotReal, Point, Undecided, is_true, sign_at, substituted, value_at
+from checks.algebra.series import Series, series_of
+from checks.algebra.signs import NotReal, Point, Undecided, sign_at, substituted, value_at
+from theory.algebra.balls import decided
 
 _TRUSTED = (sp.exp, sp.log, sp.atan, sp.erf, sp.gamma)  # in SymPy's algorithm for limits
 _FAR = (10**400, 10**1000)
@@ -17,32 +19,21 @@ _FAR = (10**400, 10**1000)
 
 @lru_cache(maxsize=1024)
 def _series(expression: sp.Expr, n: sp.Symbol) -> Series | None:
-    def limits_of(part: sp.Expr) -> Limits | None:
-        try:
-            found = _general_limits(part, n)
-        except (NotReal, Undecided):
-            return None
-        return found[0], found[-1]
+    def fades(part: sp.Expr) -> bool:
+        with contextlib.suppress(NotReal, Undecided):
+            return set(_general_limits(part, n)) == {0}
+        return False
 
-    return attempted(lambda: series_of(expression, n, limits_of))
+    return attempted(lambda: series_of(expression, n, fades))
 
 
-def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr, ...] | None:
+def _by_series(expression: sp.Expr, n: sp.Symbol, point: Point) -> tuple[sp.Expr] | None:
     series = _series(expression, n)
-    try:
-        if series is None or not all(sign_at(x, point) in signs for x, signs in set(series.needs)):
-            return None
-    except NotReal:
-        return None
-    growing = (sign_at(term, point) for power, term in sorted(series.terms.items()) if power < 0)
-    leading, found = next(filter(None, growing), 0), []
-    for parity in (0, 1):
-        rough = [(x.factor, x.limits[parity]) for x in series.rough if not x.is_exact or sign_at(x.factor, point)]
-        signs = {sign_at(factor, point) * int(sp.sign(x)) for factor, x in rough if x.is_infinite} | ({leading} - {0})
-        if len(signs) > 1 or 0 in signs:  # ∞ − ∞, or 0·∞
-            return None
-        found.append(signs.pop() * sp.oo if signs else sp.Add(series.terms.get(0, 0), *(a * b for a, b in rough)))
-    return tuple(dict.fromkeys(found))
+    with contextlib.suppress(NotReal):
+        if series and all(sign_at(x, point) in signs for x, signs in set(series.needs)):
+            growing = (sign_at(term, point) for power, term in sorted(series.terms.items()) if power < 0)
+            return (next((sign * sp.oo for sign in growing if sign), series.terms.get(0, sp.S.Zero)),)
+    return None
 
 
 def _without_hidden_zeros(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
@@ -162,9 +153,9 @@ def _sign_of(limit: sp.Expr, point: Point) -> int:
     return int(sp.sign(limit)) if limit in (sp.oo, -sp.oo) else sign_at(limit, point)
 
 
-def final_sign(expression: sp.Expr, n: sp.Symbol, point: Point) -> int:
+def final_sign(expression: sp.Expr, n: sp.Symbol | None, point: Point) -> int:
     """Return the sign that a formula has for all large n."""
-    if not expression.has(n):
+    if n not in expression.free_symbols:
         return sign_at(expression, point)
     signs = {_sign_of(x, point) for x in limits_at(expression, n, point)}
     if signs == {0}:
@@ -177,21 +168,13 @@ def final_sign(expression: sp.Expr, n: sp.Symbol, point: Point) -> int:
     return signs.pop()
 
 
-def is_finally_true(condition: Boolean, n: sp.Symbol, point: Point) -> bool:
-    if not condition.has(n):
-        return is_true(condition, point)
-    if isinstance(condition, sp.And | sp.Or):
-        return (all if isinstance(condition, sp.And) else any)(is_finally_true(x, n, point) for x in condition.args)
-    if not isinstance(condition, sp.Rel):
-        raise Undecided
-    return bool(condition.func(final_sign(condition.lhs - condition.rhs, n, point), 0))
+def is_finally_true(condition: Boolean, n: sp.Symbol | None, point: Point) -> bool:
+    return decided(condition, lambda x: final_sign(x, n, point))
 
 
 def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounded: bool = False) -> bool:
     """Tell whether a formula tends to 0 at every point of a domain. True is a proof."""
     series = _series(expression, n)
     if series is None or not domain.meets(series.needs):
-        return False
-    if any(not or_bounded or any(x.is_infinite for x in limits) for _, limits, _ in series.rough):
         return False
     return all(domain.is_zero(term) for power, term in series.terms.items() if power < 0 or not or_bounded)

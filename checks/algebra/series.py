@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import sympy as sp
 
 from checks.algebra.domains import NONZERO, POSITIVE, Need, needs
 
-Limits = tuple[sp.Expr, sp.Expr]  # along even n and along odd n
-LimitsOf = Callable[[sp.Expr], Limits | None]
+Fades = Callable[
+    [sp.Expr], bool
+]  # of a function of n alone that has no series, such as log(n)/n: whether it tends to 0
 
 _SMALL = sp.Dummy("small", positive=True)  # 1/n
 _MOST_DERIVATIVES = 8
@@ -21,20 +21,11 @@ class _NoSeries(Exception):
     pass
 
 
-class Rough(NamedTuple):
-    """This is (factor + o(1))·g(n), for a function g of n alone that has no series, such as log n."""
-
-    factor: sp.Expr
-    limits: Limits  # of g
-    is_exact: bool  # whether that o(1) is 0
-
-
 @dataclass
 class Series:
-    """This is Σ terms[k]/n^k + Σ rough + o(1), for k ≤ 0, wherever `needs` are met."""
+    """This is Σ terms[k]/n^k + o(1), for k ≤ 0, wherever `needs` are met."""
 
     terms: dict[sp.Rational, sp.Expr] = field(default_factory=dict)
-    rough: list[Rough] = field(default_factory=list)
     needs: list[Need] = field(default_factory=list)
 
 
@@ -99,7 +90,7 @@ def _decay_rate(factors: list[sp.Expr], n: sp.Symbol) -> sp.Expr | None:
     return 1 - square
 
 
-def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> None:
+def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Fades) -> None:
     wanted: list[Need] = []
     smooth, rough = [], []
     for factor in sp.Mul.make_args(term):
@@ -112,17 +103,15 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
         if (rate := _decay_rate(rough, n)) is not None:  # no power of n keeps up with it
             series.needs += [*wanted, (rate, POSITIVE)]
             return
-        if all(x.free_symbols == {n} for x in rough) and (limits := limits_of(sp.Mul(*rough) / n**power)):
+        if all(x.free_symbols == {n} for x in rough) and fades(sp.Mul(*rough) / n**power):
             series.needs += wanted
-            if limits != (0, 0):
-                series.rough.append(Rough(body.xreplace({_SMALL: 0}), limits, not body.has(_SMALL)))
             return
         total = next((x for x in rough if x.is_Add), None)
         if total is None:
             raise _NoSeries
         others = sp.Mul(*(x for x in sp.Mul.make_args(term) if x != total))
         for part in total.args:
-            _add(series, part * others, n, limits_of)
+            _add(series, part * others, n, fades)
         return
     if power < -_MOST_DERIVATIVES or any(x.is_zero for x, signs in wanted if 0 not in signs):
         raise _NoSeries
@@ -132,12 +121,11 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> No
         series.terms[power + k] = series.terms.get(power + k, 0) + taylor
 
 
-def series_of(expression: sp.Expr, n: sp.Symbol, limits_of: LimitsOf) -> Series | None:
-    """Return the terms that do not vanish as n grows. `limits_of` gives those of a function of n alone."""
+def series_of(expression: sp.Expr, n: sp.Symbol, fades: Fades) -> Series | None:
+    """Return the terms that do not vanish as n grows."""
     series = Series()
     try:
-        _add(series, expression, n, limits_of)
+        _add(series, expression, n, fades)
     except _NoSeries:
         return None
-    factors = [*series.terms.values(), *(x.factor for x in series.rough)]
-    return None if any(x.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for x in factors) else series
+    return None if any(x.has(sp.nan, sp.zoo, sp.oo, -sp.oo) for x in series.terms.values()) else series

@@ -4,13 +4,12 @@ import mpmath
 import sympy as sp
 from flint import arb
 from sympy.functions.combinatorial.factorials import CombinatorialFunction
-from sympy.logic.boolalg import Boolean
 
 from checks.algebra.identities import attempted, fractional_bases, leftover
 from theory.algebra import balls
 from theory.algebra.balls import Ball, Enclosure, NotReal, Point, Undecided
 
-__all__ = ["NotReal", "Point", "Undecided", "is_true", "sign_at", "substituted", "value_at"]
+__all__ = ["NotReal", "Point", "Undecided", "sign_at", "substituted", "value_at"]
 
 _BITS = (200, 2000, 5000, 20_000)
 _EXACT_EXPONENT = 5000  # past this an exact power has too many digits
@@ -104,15 +103,3 @@ def value_at(expression: sp.Expr, point: Point) -> mpmath.mpf:
     if not box.is_finite():
         raise Undecided
     return mpmath.mpf(0 if box.contains(0) else tuple(map(int, box.mid().man_exp())))
-
-
-def is_true(condition: Boolean, point: Point) -> bool:
-    """Decide a condition at a point. A comparison of something that is not a real number is false."""
-    if isinstance(condition, sp.And | sp.Or):
-        return (all if isinstance(condition, sp.And) else any)(is_true(x, point) for x in condition.args)
-    if isinstance(condition, sp.Rel):
-        try:
-            return bool(condition.func(sign_at(condition.lhs - condition.rhs, point), 0))
-        except NotReal:
-            return False
-    return bool(condition.xreplace(point) == sp.true)

@@ -46,18 +46,18 @@ def for_large_size(case: Case, relation: str) -> Evidence:
     for order in range(_ORDERS + 1):
         ours, theirs = (asymptote_at(case, order, which) for which in (0, 1))
         if ours.expr == theirs.expr == sp.oo:
-            return compare(_GAP, exactly(lambda _: sp.S.Zero, "both are infinite"), relation, 0)
+            return compare(_GAP, exactly(0, "both are infinite"), relation, 0)
         if not (ours.reaches(n, order, case) and theirs.reaches(n, order, case)):
             break
-        what, gap = f"{order_name(n, order)} of {_GAP}", exactly(partial(_gap, order))
+        what, gap = f"{order_name(n, order)} of {_GAP}", partial(_gap, order)
         if compare(what, gap, "=", 0, case).verdict != CONFIRMED:
             return compare(what, gap, relation, 0, case)
     if ours.remainder == theirs.remainder == 0:
-        sign = sp.S(final_sign(ours.expr - theirs.expr, n, case.values))
-        return compare(f"for large {n}, the sign of {_GAP}", exactly(lambda _: sign), relation, 0)
+        sign = final_sign(ours.expr - theirs.expr, n, case.values)
+        return compare(f"for large {n}, the sign of {_GAP}", sign, relation, 0)
     for gap, fast, slow in ((-sp.oo, ours, theirs), (sp.oo, theirs, ours)):
         if slow.is_above and slow.exceeds == 1 / n and fast.reaches(n, 1, case):
-            return compare(f"{order_name(n, 1)} of {_GAP}", exactly(lambda _, gap=gap: gap), relation, 0)  # type: ignore[misc]
+            return compare(f"{order_name(n, 1)} of {_GAP}", gap, relation, 0)
     reason = ours.reason or theirs.reason or "no further order is compared"
     return Evidence("identity", INCONCLUSIVE, f"the losses agree as far as they are known: {reason}. Give {n} a value")
 
@@ -99,7 +99,7 @@ class Beats(Kind):
     def at(self, case: Case, trial: Trial) -> Evidence:
         first, second = case.models
         if _essence(first) == _essence(second) and (self.model is self.rival or not holds_own_code(first)):
-            return compare(_GAP, exactly(lambda _: sp.S.Zero, "the two models are the same"), self._relation, 0)
+            return compare(_GAP, exactly(0, "the two models are the same"), self._relation, 0)
         if self.family.growing is None:
             figures = measure(case, trial, self.method, prompts=(self.prompts, _LONGEST * self.prompts))
             return first_decisive(compare(_GAP, figure, self._relation, 0, case) for figure in figures)
@@ -116,13 +116,8 @@ class Beats(Kind):
             losses, relation, conditions = [x.expr for x in known], "<", sp.And(*(x.conditions for x in known))
         if self.method is not None or len(losses) < 2 or None in losses:
             return None
-
-        def follows(domain: proofs.Domain, ours: sp.Expr, theirs: sp.Expr) -> bool:
-            return proofs.has_relation(domain, ours, relation, theirs)
-
-        return proofs.prove(
-            family, [], losses, follows, "the difference of the derived losses has that sign", conditions
-        )
+        summary = "the difference of the derived losses has that sign"
+        return proofs.prove_relation(family, losses[0], relation, losses[1], summary, conditions)
 
     def variants(self) -> Iterator[tuple[str, Kind]]:
         yield "with the two models swapped", self.control()

@@ -11,7 +11,6 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from checks import cases, corrections, proofs
-from checks.algebra.domains import Domain
 from checks.algebra.limits import is_finally_true
 from checks.asymptotes import (
     MOST_ORDERS,
@@ -227,7 +226,7 @@ class Formula(Kind):
 
     def _against(self, case: Case, figure: Figure, trial: Trial) -> Evidence:
         own = figure.scaled(1, case.number(self._shift))
-        if loss := figure.formula:
+        if (loss := figure.formula) is not None:
             own = replace(figure, formula=lambda at: loss(at) - at.put(self._shift))
         evidence = worst(compare(f"the {self._name}", own, sign, bound, case) for sign, bound in self._bounds())
         if loss or evidence.verdict != CONFIRMED or self._bounds()[0][0] != "=":
@@ -301,33 +300,21 @@ class Formula(Kind):
         truth, remainder, n = self._truth, self._read.remainder, self.family.growing
         if truth is None:
             return None
-        if remainder is None:
-            signs, bounds = zip(*self._bounds(), strict=True)
+        if remainder is not None:
+            is_known = truth.reaches(n, remainder.order)
+            return proof_of_remainder(self.family, self._read.expr, truth, remainder) if is_known else None
+        for sign, bound in self._bounds():
+            summary = "the formula is exact" if sign == "=" else "it follows from the derived closed form"
+            if not (found := proofs.prove_relation(self.family, truth.expr, sign, bound, summary, is_claimed=True)):
+                break
+        return found
 
-            def follows(domain: Domain, *sides: sp.Expr) -> bool:
-                return all(proofs.has_relation(domain, sides[-1], *x) for x in zip(signs, sides, strict=False))
-
-            summary = "the formula is exact" if signs == ("=",) else "it follows from the derived closed form"
-            return proofs.prove(self.family, bounds, [truth.expr], follows, summary)
-        return (
-            proof_of_remainder(self.family, self._read.expr, truth, remainder)
-            if truth.reaches(n, remainder.order)
-            else None
-        )
-
-    def second_route(self, case: Case, trial: Trial) -> Evidence | None:
+    def second_route(self, first: Evidence, case: Case, trial: Trial) -> Evidence | None:
         if (remainder := self._read.remainder) is not None:
             is_derived = asymptote_at(case, 0).remainder != 0 and remainder.order < 2
             return by_trend(case, self._read.expr, self._shift, remainder) if is_derived else None
-        first = self.at(case, trial)
-        if (
-            not first
-            or first.verdict != REFUTED
-            or first.route == Route.SIMULATION
-            or not math.isfinite(first.found or 0)
-        ):
-            return None
-        if case.task.d * max(example_counts(case.task)) > _CHEAP:
+        is_exact_miss = first.verdict == REFUTED and first.route != Route.SIMULATION and math.isfinite(first.found or 0)
+        if not is_exact_miss or case.task.d * max(example_counts(case.task)) > _CHEAP:
             return None
         return self._against(case, simulated(case.models, case.task, trial, 5 * FIRST_PROMPTS), trial)
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import sympy as sp
@@ -17,7 +17,7 @@ from checks.budget import Trial, two_percent_off
 from checks.cases import Case, Family
 from checks.judge import Kind, compare
 from checks.kinds.beats import for_large_size
-from checks.measure import Figure, closed_forms, exactly, general_closed_forms, integrated
+from checks.measure import Figure, closed_forms, general_closed_forms, integrated
 from checks.routes import remembered
 from checks.sizes import growing_symbol, open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
@@ -52,8 +52,11 @@ def _text(point: Mapping[Any, Any]) -> str:
     return sentence(equations(_decimals(point)))
 
 
-def _entries(value: Any) -> list[sp.Expr]:
-    return list(value) if value.is_Matrix else [value]
+def _term(pair: Case, order: int, which: int) -> sp.Expr | None:
+    truth = asymptote_at(pair, order, which)
+    if truth.reaches(pair.family.growing, order, pair):
+        return coefficient(truth.expr, order, pair)
+    return sp.oo if truth.is_above and truth.exceeds is not None else None
 
 
 def _is_convex(quadratic: sp.Expr, variables: list[sp.Symbol], domain: Domain, *, strictly: bool) -> bool:
@@ -147,10 +150,10 @@ class Optimal(Kind):
     def _point(self, case: Case) -> dict[str, Any]:
         """Return the claimed values at a case. It raises if one is not real."""
         point = {x.name: case.put(value).xreplace(case.values) for x, value in self._claimed.items()}
-        for x in self._claimed:
-            for entry in (entry for entry in _entries(point[x.name]) if entry.is_number):
+        for x, value in zip(self._claimed, point.values(), strict=True):
+            for entry in (y for y in sp.Matrix([value]) if y.is_number):
                 value_at(entry, {})
-                cases.check_assumptions(x, None if x.is_Matrix else entry)
+                cases.check_assumptions(x, entry)
         return point
 
     @cached_property
@@ -200,50 +203,38 @@ class Optimal(Kind):
 
         if not (case.satisfies(self._objective[1]) and all(sign_at(there(x, case), case.values) for x in edges)):
             return None
-        found = (
-            compare(
-                f"the slope in {x} at {_text(self._point(case))}",
-                exactly(lambda at, slope=slope, k=k: _entries(there(slope, at))[k]),  # type: ignore[misc]
-                "=",
-                0,
-                case,
-            )
-            for x, slope in slopes.items()
-            for k in range(len(_entries(there(slope, case))))
+        where = _text(self._point(case))
+        return worst(
+            compare(f"the slope in {x} at {where}", partial(there, y), "=", 0, case) for x, y in slopes.items()
         )
-        return worst(found)
 
     def _pair(self, case: Case, ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> Case:
         """Return the case whose two models are those at the claimed point and at another."""
         descriptions = bind(case.models[0], ours), bind(case.models[0], theirs), case.task
         return Case(Family(symbols_of(*descriptions), descriptions, growing=self.family.growing), {})
 
+    def _excess(self, pair: Case, order: int, tolerance: float) -> Figure:
+        """Measure by how much the claimed point does worse than the search's."""
+        if self.family.growing is not None:
+            ours, least = (_term(pair, order, which) for which in (0, 1))
+        elif None in (losses := closed_forms(pair)):
+            gap = integrated(pair.models, pair.task)
+            return Figure(gap.value, gap.error + gap.margin)
+        else:
+            ours, least = losses
+        if ours is None or least is None:
+            return Figure(doubt="it is not derived at one of the two points")
+        return Figure(float(value_at(ours - least, {})), tolerance * (1 + float(abs(value_at(least, {})))))
+
     def _against_witness(self, pair: Case, tolerance: float) -> Evidence:
         """Weigh whether the claimed point does as well as the search's, in each thing that is to be least."""
         n = self.family.growing
         for order in range(2 if self._is_for_large_D else 1):
-            what = "the loss" if n is None else order_name(n, order)
-            if n is None and None in closed_forms(pair):
-                ours, least = (integrated([model], pair.task) for model in pair.models)
-                gap = replace(
-                    integrated(pair.models, pair.task), error=ours.error + ours.margin + least.error + least.margin
-                )
-            else:
-                sides = closed_forms(pair) if n is None else [self._term(pair, order, which) for which in (0, 1)]
-                if sides[0] is None or sides[1] is None:
-                    return Evidence("search", INCONCLUSIVE, f"at one of the two points {what} is not known")
-                value = value_at(sides[0] - sides[1], {})
-                gap = Figure(float(value), tolerance * (1 + float(abs(value_at(sides[1], {})))))
-            evidence = compare(what, replace(gap, route=Route.SEARCH), "=", 0)
+            gap = self._excess(pair, order, tolerance)
+            evidence = compare("the loss" if n is None else order_name(n, order), gap, "=", 0)
             if evidence.verdict != CONFIRMED:  # a claim that beats the search shows that the search failed
                 return evidence if gap.value > 0 else replace(evidence, verdict=INCONCLUSIVE)
         return evidence
-
-    def _term(self, pair: Case, order: int, which: int) -> sp.Expr | None:
-        truth = asymptote_at(pair, order, which)
-        if truth.reaches(pair.family.growing, order, pair):
-            return coefficient(truth.expr, order, pair)
-        return sp.oo if truth.is_above and truth.exceeds is not None else None
 
     def _witness(self, case: Case) -> Optimum:
         n = self.family.growing
@@ -265,8 +256,7 @@ class Optimal(Kind):
             if best.method != "closed form" or best.equivalents:
                 raise
             return worst(
-                compare(f"the best {x}", exactly(lambda _, x=x: sp.S(best.at[x.name])), "=", value, case)  # type: ignore[misc]
-                for x, value in self._claimed.items()
+                compare(f"the best {x}", sp.S(best.at[x.name]), "=", value, case) for x, value in self._claimed.items()
             )
         found = f"a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
         if evidence.found is None:

@@ -1,83 +1,103 @@
-"""A relation is an equality or an inequality between two formulas, with no model or task."""
+"""A relation is an equality or an inequality between two closed formulas, with no model or task."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import KW_ONLY, dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import Any, TypeAlias
 
 import sympy as sp
 
-from checks import cases, proofs
-from checks.algebra.domains import Domain
-from checks.algebra.identities import vanishes
+from checks import cases, corrections, proofs
+from checks.algebra.domains import needs
+from checks.algebra.signs import NotReal
 from checks.budget import Trial, two_percent_off
 from checks.cases import Case, Family
-from checks.judge import OPPOSITE, Kind, compare
-from checks.measure import exactly
-from checks.verdicts import Evidence, worst
+from checks.judge import OPPOSITE, Kind, Later, compare
+from checks.verdicts import Evidence
+from checks.words import Reading
+from theory.algebra.normal import normal_form
 from theory.models.abstract import symbols_in
 from theory.models.description import by_name, named
 
-Side: TypeAlias = sp.Expr | sp.MatrixBase | int | Callable[[], Any]
-
-
-def _entries(side: Side) -> list[sp.Expr]:
-    found = side() if callable(side) and not isinstance(side, sp.Basic) else side
-    return list(found) if isinstance(found, sp.MatrixBase) else [proofs.as_number(sp.S(found))]
+Given: TypeAlias = sp.Expr | sp.MatrixBase | int | Callable[[], Any]
 
 
 @dataclass(frozen=True, eq=False)
 class Relation(Kind):
-    """What is derived stands in a relation to what is claimed, wherever both are defined.
+    """The left side stands in a relation to the right one, wherever both are defined."""
 
-    `chart` writes the range in other symbols, such as v = √(2 + p) for v² > 2. `first` gives some symbols values.
-    """
-
-    what: str
-    derived: Side
-    relation: str
-    claimed: Side
-    scope: str = ""
-    _: KW_ONLY
-    chart: Mapping[sp.Symbol, sp.Expr] | None = None
-    first: Mapping[Any, Any] | None = None
-
-    @cached_property
-    def _pairs(self) -> list[tuple[sp.Expr, sp.Expr]]:
-        pairs = zip(_entries(self.derived), _entries(self.claimed), strict=True)
-        return [(x.xreplace(self.chart or {}), y.xreplace(self.chart or {})) for x, y in pairs]
-
-    @cached_property
-    def family(self) -> Family:  # type: ignore[override]
-        symbols = by_name(symbols_in(sp.Tuple(*self._pairs)))
-        grid = {name: x for name, x in named(self.first or {}).items() if name in symbols}
-        return cases.family([], grid, None, drawn=symbols.values())
+    left: sp.Expr
+    sign: str
+    right: sp.Expr
+    family: Family
+    what: str = "the left side"
+    scope: str = ""  # of a proof, if the family's own would not say it plainly
 
     def at(self, case: Case, trial: Trial) -> Evidence:
-        figures = [(exactly(lambda at, x=x: at.put(x)), y) for x, y in self._pairs]  # type: ignore[misc]
-        return worst(compare(self.what, figure, self.relation, y, case) for figure, y in figures)
+        powers = sp.Tuple(self.left, self.right).atoms(sp.MatPow)
+        if any(x.exp.is_negative and case.put(sp.Determinant(x.base)) == 0 for x in powers):
+            raise NotReal
+        return self._weighed(case, trial)
+
+    def _weighed(self, case: Case, trial: Trial) -> Evidence:
+        return compare(self.what, self.left, self.sign, self.right, case)
+
+    @property
+    def where_defined(self) -> str:
+        is_partial = any(x.is_positive is None for x, _ in needs(sp.Tuple(self.left, self.right)))
+        return ", wherever both sides are defined" if is_partial else ""
+
+    @cached_property
+    def _proof(self) -> Evidence | None:
+        found = proofs.prove_relation(self.family, self.left, self.sign, self.right, "it follows by exact algebra")
+        return found and replace(found, scope=self.scope or found.scope + self.where_defined)
 
     def proof(self) -> Evidence | None:
-        def follows(domain: Domain, *sides: sp.Expr) -> bool:
-            gaps = [x - y for x, y in zip(sides[::2], sides[1::2], strict=True)]
-            if self.relation == "=":
-                return all(map(vanishes, gaps))
-            factored = (sp.factor(x.replace(lambda y: y.is_Pow, lambda y: sp.factor(y.base) ** y.exp)) for x in gaps)
-            return all(proofs.has_relation(domain, x, self.relation, sp.S.Zero) for x in factored)
+        return self._proof
 
-        sides = [side for pair in self._pairs for side in pair]
-        proof = proofs.prove(self.family, sides, [], follows, f"{self.what} is as claimed")
-        return proof and replace(proof, scope=self.scope or proof.scope)
+    def is_about(self, names: set[str], case: Case) -> bool:
+        return True
+
+    def variants(self) -> Iterator[tuple[str, Kind]]:
+        for remedy, right, family in corrections.slips(self.right, self.family) if self.sign == "=" else ():
+            yield remedy, replace(self, right=right, family=family)
+
+    def in_normal_form(self, side: sp.Expr) -> sp.Expr:
+        return normal_form(side, self.family.definite, self.family.symmetric)
+
+    def correction(self, case: Case) -> tuple[Reading, str] | None:
+        if self.sign != "=":
+            return None
+        return ("the left side is ", self.in_normal_form(self.left)), proofs.scope_of(self.family)[1]
 
     def control(self) -> "Relation":
-        if self.relation != "=":
-            return replace(self, relation=OPPOSITE[self.relation])
-        return replace(self, claimed=lambda: sp.Matrix([two_percent_off(x) for x in _entries(self.claimed)]))
+        if self.sign in OPPOSITE:
+            return replace(self, sign=OPPOSITE[self.sign])
+        return replace(self, right=two_percent_off(self.right))
 
 
-def identity(what: str, claimed: Side, derived: Side, scope: str = "", at: Mapping[Any, Any] | None = None) -> Relation:
-    return Relation(what, derived, "=", claimed, scope, first=at)
+def _formula(given: Given) -> sp.Expr:
+    return sp.S(given() if callable(given) and not isinstance(given, sp.Basic) else given)
 
 
-def positive(what: str, side: Side, scope: str = "", chart: Any = None, *, strict: bool = True) -> Relation:
-    return Relation(what, side, ">" if strict else "≥", 0, scope, chart=chart)
+def _related(what: str, left: sp.Expr, sign: str, right: sp.Expr, scope: str, first: Any = None) -> Relation:
+    symbols = by_name(symbols_in(sp.Tuple(left, right)))
+    grid = {name: x for name, x in named(first or {}).items() if name in symbols}
+    return Relation(left, sign, right, cases.family([], grid, None, drawn=symbols.values()), what, scope)
+
+
+def identity(what: str, claimed: Given, derived: Given, scope: str = "", at: Mapping[Any, Any] | None = None) -> Kind:
+    """Claim that two formulas are equal. `at` gives some symbols the values at which they are compared first."""
+    return Later(cache(lambda: _related(what, _formula(derived), "=", _formula(claimed), scope, at)))
+
+
+def positive(what: str, side: Given, scope: str = "", chart: Any = None, *, strict: bool = True) -> Kind:
+    """Claim that a formula is positive. `chart` writes the range in other symbols, such as v = √(2 + p) for v² > 2."""
+
+    @cache
+    def make() -> Relation:
+        charted = _formula(side).xreplace(chart or {})
+        factored = sp.factor(charted.replace(lambda x: x.is_Pow, lambda x: sp.factor(x.base) ** x.exp))
+        return _related(what, factored, ">" if strict else "≥", sp.S.Zero, scope)
+
+    return Later(make)

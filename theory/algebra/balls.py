@@ -52,6 +52,20 @@ def middle(ball: Ball, bits: int) -> sp.Expr:
     return sp.Float(mpmath.libmp.from_man_exp(*map(int, ball.mid().man_exp())), precision=bits)
 
 
+def decided(condition: Boolean, sign: Callable[[sp.Expr], int]) -> bool:
+    """Decide a condition by the signs of differences. A comparison of something that is not a real number is false."""
+    if isinstance(condition, sp.And | sp.Or):
+        return (all if isinstance(condition, sp.And) else any)(decided(x, sign) for x in condition.args)
+    if not condition.args:
+        return bool(condition)
+    if not isinstance(condition, sp.Rel):
+        raise Undecided
+    try:
+        return bool(condition.func(sign(condition.lhs - condition.rhs), 0))
+    except NotReal:
+        return False
+
+
 @dataclass
 class Enclosure:
     """This gives balls that hold the values of formulas at one point. It is called within `precision`."""
@@ -74,17 +88,6 @@ class Enclosure:
         if not self.is_analytic and ball.is_finite() and (ball.is_zero() or self.is_zero(node)):
             return 0
         raise Undecided
-
-    def holds(self, condition: Boolean) -> bool:
-        """Decide a condition. A comparison of something that is not a real number is false."""
-        if isinstance(condition, sp.And | sp.Or):
-            return (all if isinstance(condition, sp.And) else any)(map(self.holds, condition.args))
-        if not isinstance(condition, sp.Rel):
-            return bool(condition.xreplace(self.point) == sp.true)
-        try:
-            return bool(condition.func(self.sign(sp.Add(condition.lhs, -condition.rhs, evaluate=False)), 0))
-        except NotReal:
-            return False
 
     def _computed(self, node: sp.Expr) -> Ball:
         if node in self.point:
@@ -113,7 +116,7 @@ class Enclosure:
             raise NotReal
         (value, condition), *others = cases
         try:
-            is_met = self.holds(sp.S(condition))
+            is_met = decided(sp.S(condition), self.sign)
         except Undecided:
             if self.is_analytic or not others:
                 raise

@@ -134,7 +134,7 @@ def precise(expression: sp.Expr, point: Point, digits: int, *, is_rounded: bool 
 
 def holds(condition: Boolean, point: Point) -> bool:
     """Say whether a condition is true at an exact point."""
-    return bool(_enclosed(lambda enclosure: enclosure.holds(condition), point, 5, lambda _: None))
+    return bool(_enclosed(lambda enclosure: balls.decided(condition, enclosure.sign), point, 5, lambda _: None))
 
 
 def _numbers(name: str, value: Any) -> np.ndarray:

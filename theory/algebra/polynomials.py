@@ -28,7 +28,7 @@ def terms_of(expression: sp.Expr, varies: Callable[[sp.Basic], bool]) -> Terms:
 
     @cache
     def depends(node: sp.Basic) -> bool:
-        return varies(node) if node.is_Symbol else any(map(depends, node.args))
+        return varies(node) or any(map(depends, node.args))
 
     def times(left: Terms, right: Terms) -> Terms:
         _check_count(len(left) * len(right) // 2)

@@ -1,14 +1,15 @@
 """This module turns SymPy's matrix expressions into sums of words, and back."""
 
 from collections.abc import Collection
-from functools import cache, lru_cache
+from functools import lru_cache
 from typing import Any
 
 import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.algebra import powers
-from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, added, as_sum, spelt_out, times, total
+from theory.algebra.polynomials import terms_of
+from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
 from theory.models import Unsupported
 from theory.models.nodes import Selector, SmallestEigenvalue
 
@@ -54,7 +55,7 @@ def read_matrix(matrix: sp.MatrixExpr) -> Sum:
     if isinstance(matrix, sp.MatPow):
         return powers.power(read_matrix(matrix.base), matrix.exp)
     raise Unsupported(
-        f"matrix symbols can be added, multiplied, transposed and raised to powers, but {matrix} is a "
+        f"matrix symbols can be multiplied, transposed and raised to powers, but {matrix} is a "
         f"{type(matrix).__name__}; give explicit matrices with .subs"
     )
 
@@ -85,38 +86,17 @@ def holds_traces(expression: sp.Basic) -> bool:
 
 def tidied(expression: sp.Expr) -> sp.Expr:
     """Collect each product of traces once, and factor its coefficient. They are invariants, or SymPy's."""
-    masks = {x: sp.Dummy() for x in expression.atoms(sp.Trace, sp.Determinant)}
-    result = _collected(expression.xreplace(masks), expression.atoms(Invariant) | set(masks.values()))
-    return result.xreplace({dummy: x for x, dummy in masks.items()})
-
-
-def _collected(expression: sp.Expr, invariants: set[sp.Symbol]) -> sp.Expr:
-    if not invariants:
+    if not holds_traces(expression):
         return expression
-    whole = {x: sp.Dummy() for x in expression.atoms(sp.Pow) if x.base.is_Add and not (x.exp.is_Integer and x.exp > 0)}
-    back = {dummy: x for x, dummy in whole.items()}
-    varying = invariants | {dummy for x, dummy in whole.items() if x.free_symbols & invariants}
-
-    def apart(term: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-        own, coefficient = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.free_symbols & varying), binary=True)
-        return sp.Mul(*own), sp.Mul(*coefficient)
-
-    @cache
-    def tidy(coefficient: sp.Expr) -> sp.Expr:
-        return _factored(_expanded(coefficient).xreplace(back))
-
-    pairs = []
-    for product, outer in map(apart, sp.Add.make_args(expression.xreplace(whole))):
-        is_plain = all(x.as_base_exp()[0].is_Atom and x.as_base_exp()[1].is_Atom for x in sp.Mul.make_args(product))
-        for x, inner in [(product, sp.S.One)] if is_plain else map(apart, sp.Add.make_args(_expanded(product))):
-            pairs.append((x, outer * inner))
-    return sp.Add(*(tidy(scale) * x.xreplace(back) for x, scale in added(pairs).items()))
+    terms = terms_of(expression, lambda x: isinstance(x, Invariant | sp.Trace | sp.Determinant))
+    return sp.Add(*(_factored(coefficient) * product for product, coefficient in terms.items()))
 
 
-def _expanded(expression: sp.Expr) -> sp.Expr:
-    return sp.expand(expression, power_exp=False, power_base=False, log=False)
-
-
+@lru_cache(maxsize=4096)
 def _factored(coefficient: sp.Expr) -> sp.Expr:
+    """Multiply out, so that like terms meet, and factor where that is affordable. Denominators and roots stay whole."""
+    whole = {x: sp.Dummy() for x in coefficient.atoms(sp.Pow) if x.base.is_Add and not (x.exp.is_Integer and x.exp > 0)}
+    expanded = sp.expand(coefficient.xreplace(whole), power_exp=False, power_base=False, log=False)
+    coefficient = expanded.xreplace({dummy: x for x, dummy in whole.items()})
     is_affordable = len(coefficient.free_symbols) <= FACTOR_SYMBOLS and coefficient.is_rational_function()
     return sp.factor(coefficient) if coefficient.is_Add and is_affordable else coefficient
