@@ -18,6 +18,8 @@ TWO_PERCENT_OFF = 1 + sp.Rational(str(RESOLUTION))
 
 
 def two_percent_off(formula: sp.Expr) -> sp.Expr:
+    if isinstance(formula, sp.MatrixBase):
+        return formula.applyfunc(two_percent_off)
     return formula * TWO_PERCENT_OFF if formula != 0 else TWO_PERCENT_OFF - 1
 
 

@@ -27,7 +27,7 @@ class Draw:
         self.count, self.rng, self.is_gentle = count, np.random.default_rng(count), count < _GENTLE
 
     def _pick(self, options: Sequence[Any]) -> sp.Expr:
-        return sp.S(options[self.rng.integers(len(options))])
+        return sp.S(options[int(self.rng.integers(len(options)))])
 
     def _scale(self) -> sp.Expr:
         return sp.S.One if self.is_gentle else self._pick(_SCALES)

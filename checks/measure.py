@@ -131,7 +131,7 @@ def ever_longer(
         yield _from_estimate(estimate := run(count), threshold)
         if count >= most or math.isinf(estimate.mean):
             return
-        growth = _GROWTH
+        growth: float = _GROWTH
         if resolution and estimate.reliable:
             growth = min(max(((threshold + _HEADROOM) * estimate.stderr / resolution) ** 2, 2), 200)
         count = min(int(float(f"{count * growth:.2g}")), most)

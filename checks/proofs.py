@@ -142,6 +142,8 @@ def prove_relation(
 
 def as_number(side: sp.Expr) -> sp.Expr:
     """Return a number that vanishes only if a matrix does: its trace against any other matrix."""
+    if isinstance(side, sp.MatrixBase):
+        return sp.Add(*(x * sp.Symbol(f"any_{k}", real=True) for k, x in enumerate(side)))
     return sp.Trace(side * sp.MatrixSymbol("any_matrix", side.cols, side.rows)) if side.is_Matrix else side
 
 

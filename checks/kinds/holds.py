@@ -107,8 +107,9 @@ class Step(Kind):
     @cached_property
     def _judged(self) -> Relation | Open:
         """Work the expectations out. The Gaussians that are left become free symbols."""
-        ours, theirs = self.left.remainder, self.right.remainder or (_VANISHING if self.sign == "→" else None)
-        claimed = remainders.weakest(list(filter(None, [ours, theirs, self.sign == "→" and _VANISHING])))
+        limit = _VANISHING if self.sign == "→" else None
+        ours, theirs = self.left.remainder, self.right.remainder or limit
+        claimed = remainders.weakest([x for x in (ours, self.right.remainder, limit) if x])
         rate, defined = claimed.rate if claimed else 1, self.left.conditions & self.right.conditions
         left, right, rate, defined = whole = _unified(
             sp.Tuple(self.left.expr, self.right.expr, rate, defined), self.symbols
@@ -147,7 +148,7 @@ class Step(Kind):
 
     @property
     def _relation(self) -> Relation:
-        return getattr(self._judged, "relation", self._judged)
+        return self._judged.relation if isinstance(self._judged, Open) else self._judged
 
     def in_normal_form(self) -> tuple[sp.Expr, sp.Expr]:
         """Return the left side, and the left side less the right, as plainly as they can be written."""

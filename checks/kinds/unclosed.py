@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
+from typing import Any
 
 import sympy as sp
 
@@ -96,7 +97,7 @@ class Open(Kind):
             point["any_matrix"] = sp.ImmutableMatrix(cols, rows, lambda i, j: sp.Rational(4 + 3 * i + i * j, 3 + j))
 
         def average(formula: sp.Expr, draws: int) -> montecarlo.Estimate:
-            found = montecarlo.average(formula, point, draws, trial.seed)
+            found: Any = montecarlo.average(formula, point, draws, trial.seed)
             return montecarlo.Estimate(found.mean, found.stderr, draws, "plain", found.reliable, found.note)
 
         size = max(abs(average(x, FIRST_PROMPTS).mean) for x in (left, right))
