@@ -83,9 +83,7 @@ class Claim:
     def controls(self, trial: Trial) -> list[Outcome]:
         """Return the verdict on a wrong variant of each assertion, one at a time."""
         return [
-            Outcome(
-                f"{self.id} (control {k})", tuple(judge(part.control(), trial.briefly())), trial.seed
-            )
+            Outcome(f"{self.id} (control {k})", tuple(judge(part.control(), trial.briefly())), trial.seed)
             for k, part in enumerate((*self.parts, *self.cross_checks), 1)
         ]
 

@@ -13,6 +13,7 @@ import sympy as sp
 from checks.algebra.means import outside_means
 from checks.budget import Trial
 from checks.claim import Claim
+from checks.judge import Kind
 from checks.kinds.holds import SIGNS, Step
 from checks.manuscript import doubts
 from checks.manuscript.notation import (
@@ -140,7 +141,7 @@ class _Weighing:
     is_complete: bool  # whether these are all the readings
     found: Finding
 
-    def _outcome(self, step: Step, *, helps: bool = False) -> Outcome:
+    def _outcome(self, step: Kind, *, helps: bool = False) -> Outcome:
         return Claim("", "", "", [step], wording="").outcome(replace(self.trial, seeks_help=helps))
 
     def _latex(self, formula: sp.Expr) -> str:
@@ -263,7 +264,7 @@ class _Weighing:
     def _excuses(self, step: Step, outcome: Outcome, unusable: Sequence[Hypothesis]) -> Iterator[str]:
         """Yield the reasons for which a claim that fails may still hold as it is meant."""
 
-        def survives(other: Step) -> bool:
+        def survives(other: Kind) -> bool:
             with contextlib.suppress(BadInput):
                 return self._outcome(other).verdict != REFUTED
             return False
