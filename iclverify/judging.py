@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from iclverify.terminal import STATUS, Json, Seed, say, show_json
+from iclverify.terminal import STATUS, Json, Seed, file_name, read_by, say, show_json, table_format
 
 if TYPE_CHECKING:
     from checks.results import Checked, Judged
@@ -66,27 +66,23 @@ def verify(
     file: Annotated[Path, typer.Argument(help="A TOML file with one claim, or a list of them.")],
     seed: Seed = None,
     evidence: Evidence = False,
-    kind: Annotated[str | None, typer.Option("--format", help="Print the table as latex, markdown or csv.")] = None,
+    kind: Annotated[
+        Any, read_by(table_format, "TEXT", "Print the table as latex, markdown or csv.", "--format")
+    ] = None,
     as_json: Json = False,
 ) -> int:
     """Judge claims of your own. The status is 0 if each verdict is the expected one."""
     from checks import claim_file
     from checks.budget import chosen_seed
     from checks.results import all_results
-    from theory.models import values
-    from theory.models.errors import BadInput
 
-    if kind is not None and values.choice("--format", kind, ["latex", "markdown", "csv", "json"]) == "json":
-        as_json = True
-    elif kind is not None and as_json:
-        raise BadInput("give --format or --json, not both")
     chosen_seed(seed)
     source = claim_file.read(file)
     results = all_results(judged := source.judged(seed))
-    if as_json:
+    if as_json or kind == "json":
         records = [each.as_dict() for each in results]
         show_json(records if source.is_list else records[0])
-    elif kind is not None:
+    elif kind:
         from reports import verdicts
 
         print(verdicts.render(judged, kind, label="tab:verdicts"), end="")
@@ -103,18 +99,15 @@ def audit(
         Path | None, typer.Option(metavar="FILE", help="Declarations that the source gives only in words.")
     ] = None,
     everything: Annotated[bool, typer.Option("--all", help="List the confirmed and skipped steps too.")] = False,
-    output: Annotated[
-        str | None, typer.Option("--output", "-o", metavar="PATH", help="Write a referee's note: .html or .tex.")
-    ] = None,
+    path: Annotated[Any, read_by(file_name, "PATH", "Write a referee's note: .html or .tex.", "--output", "-o")] = None,
     seed: Seed = None,
     as_json: Json = False,
 ) -> int:
     """Check each step of a manuscript's mathematics."""
     import checks
     from reports import audits
-    from theory.plumbing.destinations import file_path
 
-    if path := None if output is None else file_path("--output", output):
+    if path:
         from reports import referee
 
         leave = referee.note_permit(path, [file, notes])

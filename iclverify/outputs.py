@@ -2,19 +2,31 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from iclverify.judging import status
-from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, say_written, show_json
+from iclverify.terminal import (
+    Json,
+    Prompts,
+    Seed,
+    file_name,
+    number,
+    numbers,
+    read_by,
+    say,
+    say_written,
+    show_json,
+    table_format,
+    table_writer,
+)
 
 if TYPE_CHECKING:
     from reports.latex import Style
 
 _RESULTS = "or train-NAME for a kept training result, or the path of a result file."
-Output = Annotated[str | None, typer.Option("--output", "-o", metavar="PATH", help="The file to write.")]
-List = Annotated[str | None, typer.Option(metavar="X,Y", help="For optimal: the values, with commas between.")]
+List = Annotated[Any, read_by(numbers, "X,Y", "For optimal: the values, with commas between.")]
 
 
 def _source(name: str) -> Path | None:
@@ -49,13 +61,13 @@ def table(
         ),
     ],
     kind: Annotated[
-        str | None, typer.Option("--format", help="latex, markdown or csv. Default: by the file, or latex.")
+        Any, read_by(table_format, "TEXT", "latex, markdown or csv. Default: by the file, or latex.", "--format")
     ] = None,
-    output: Output = None,
+    path: Annotated[Any, read_by(file_name, "PATH", "The file to write.", "--output", "-o")] = None,
     dims: List = None,
     noise: List = None,
     prior: List = None,
-    examples: Annotated[str | None, typer.Option(metavar="D", help="For optimal: add the optima at this D.")] = None,
+    examples: Annotated[Any, read_by(number, "D", "For optimal: add the optima at this D.")] = None,
     model: Annotated[
         Path | None, typer.Option(metavar="FILE", help="For optimal: a TOML file with a [model] of your own.")
     ] = None,
@@ -75,36 +87,21 @@ def table(
 ) -> None:
     """Print or write a table."""
     from reports import catalogue, escaping, formats, prose, verdicts
-    from theory.models import values
-    from theory.plumbing.destinations import file_path, permit, text_format
+    from theory.plumbing.destinations import text_format
 
-    path = None if output is None else file_path("--output", output)
-    leave = permit(named=[path] if path else [], inputs=[_source(name), model])
-    asked = "json" if as_json else kind and values.choice("--format", kind, formats.SUFFIXES)
-    kind = text_format(path, asked or None, "latex")
+    write, kind = table_writer(path, _source(name), model), text_format(path, "json" if as_json else kind, "latex")
     label = None if label is None else escaping.latex_label(label)
     style = _style(kind, header or [], escape, digits, width, wide)
     caption = style.caption(caption) if kind == "latex" else None
-    options = {
-        "model": model,
-        "hessian": hessian,
-        "dims": numbers("--dims", dims),
-        "noise": numbers("--noise", noise),
-        "prior": numbers("--prior", prior),
-        "examples": number("--examples", examples),
-        "prompts": number("--prompts", prompts),
-    }
+    options = {"model": model, "hessian": hessian, "dims": dims, "noise": noise, "prior": prior}
+    options |= {"examples": examples, "prompts": prompts}
     label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:].lower(), name)
     if name == "claims" or name.lower().endswith(".toml"):  # a table for each paper
         text = verdicts.render(catalogue.judged(name, seed, **options), kind, caption, label, style)
     else:
         frame, own_caption = catalogue.table(name, seed=seed, **options)
         text = formats.render(frame, kind, prose.to_latex(own_caption) if caption is None else caption, label, style)
-    if path is None:
-        print(text, end="")
-    else:
-        leave.write(path, text)
-        say_written(path, f"wrote {path}")
+    write(text, f"wrote {path}")
 
 
 def figure(
@@ -116,7 +113,7 @@ def figure(
         ),
     ],
     kind: Annotated[str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")] = None,
-    output: Output = None,
+    output: Annotated[str | None, typer.Option("--output", "-o", metavar="PATH", help="The file to write.")] = None,
     prompts: Prompts = None,
     seed: Seed = None,
     as_json: Json = False,
@@ -125,7 +122,7 @@ def figure(
     from reports import catalogue, figures
 
     path, leave = figures.destination(Path(name).stem, output, kind, _source(name))
-    plot, caption = catalogue.figure(name, prompts=number("--prompts", prompts), seed=seed)
+    plot, caption = catalogue.figure(name, prompts=prompts, seed=seed)
     paths = list(map(str, figures.write(plot, path, leave, kind)))
     if as_json:
         show_json({"figure": paths[0], "data": paths[1] if paths[1:] else None, "caption": caption})

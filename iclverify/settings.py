@@ -1,12 +1,11 @@
 """The commands `loss` and `optimum` take one setting, from flags or a file."""
 
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 import typer
 
-from iclverify.terminal import Json, Prompts, number, say, show_json
+from iclverify.terminal import Json, Prompts, say, show_json
 
 if TYPE_CHECKING:
     from theory import AnyTask, Predictor
@@ -48,7 +47,6 @@ def _read_flags(flags: dict[str, Any], **options: Any) -> "tuple[Predictor, AnyT
 
 def _show_route(route: str, value: str, note: str) -> None:
     say(f"{route:<11}{value:<24} {note}".rstrip())
-    sys.stdout.flush()
 
 
 def _show_derived(found: dict[str, Any]) -> None:
@@ -90,29 +88,27 @@ def loss(
     model, task = _read_flags(locals())
     from theory.models.errors import BadInput
 
-    free = model.free_symbols | task.free_symbols
-    if matrices := sorted(x.name for x in free if x.is_Matrix):
-        raise BadInput(f"loss needs one value for {', '.join(matrices)}: give each just one in the [grid] of {file}")
-    if names := sorted({x.name for x in free}):
-        flags = [f"--{name}" if name in ("v", "c") else f"--set {name}=..." for name in names]
-        raise BadInput(f"loss needs a value for {', '.join(names)}: give {', '.join(flags)}")
+    if names := sorted({x.name for x in model.free_symbols | task.free_symbols}):
+        raise BadInput(
+            f"loss needs a value for {', '.join(names)}: give a flag such as --v or --set NAME=X, or one value in the "
+            "[grid] of --model"
+        )
     from montecarlo import limits, simulate
-    from montecarlo.estimate import with_error
+    from montecarlo.estimate import columns, with_error
     from montecarlo.samplers.choice import Method
     from reports import losses
     from theory.models import values
 
-    count = None if prompts is None else limits.prompts(number("--prompts", prompts))
+    count = None if prompts is None else limits.prompts(prompts)
     values.choice("method", method, get_args(Method))  # refused before anything is printed
     found = losses.derived(model, task, order)
     if not as_json:  # at once, since the first simulation waits for its kernel to compile
         say(model, task)
         _show_derived(found)
+        print(end="", flush=True)
     estimate = simulate(model, task, prompts=count, seed=seed, method=method, rtol=rtol)  # type: ignore[arg-type]
-    details = {
-        x: getattr(estimate, x) for x in ("stderr", "prompts", "method", "reliable", "median") if hasattr(estimate, x)
-    }
-    found |= {"simulated": estimate.mean} | details
+    found |= columns(vars(estimate))
+    found["simulated"] = found.pop("mean")
     warnings = list(filter(None, [estimate.note and f"the simulation: {estimate.note}", losses.far_off(found)]))
     if as_json:
         show_json({"model": repr(model), "task": repr(task)} | found | {"warnings": warnings})

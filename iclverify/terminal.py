@@ -1,27 +1,46 @@
 """This module holds options that several commands share, and printing."""
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Seed = Annotated[int | None, typer.Option(help="Seed of the random numbers.")]
-Prompts = Annotated[str | None, typer.Option(metavar="N", help="Prompts for each simulation, such as 1e6.")]
-
 STATUS = {"confirmed": 0, "refuted": 1, "inconclusive": 3}
 
 
-def number(flag: str, text: str | None) -> Any:
+def number(flag: typer.CallbackParam, text: str | None) -> Any:
     """Read a flag's value as a formula: 1/3 and 1e6 will do."""
     from theory.inputs.formulas import formula
 
-    return None if text is None else formula(flag, text)
+    return None if text is None else formula(flag.opts[0], text)
 
 
-def numbers(flag: str, text: str | None) -> Any:
+def numbers(flag: typer.CallbackParam, text: str | None) -> Any:
     return None if text is None else [number(flag, part) for part in text.split(",")]
+
+
+def file_name(flag: typer.CallbackParam, text: str | None) -> Path | None:
+    from theory.plumbing.destinations import file_path
+
+    return None if text is None else file_path(flag.opts[0], text)
+
+
+def table_format(text: str | None) -> str | None:
+    from theory.models import values
+
+    return None if text is None else values.choice("--format", text, ["latex", "markdown", "csv", "json"])
+
+
+def read_by(reader: Callable[..., Any], metavar: str, text: str, *names: str) -> Any:
+    """Make a flag whose text is read before the command begins."""
+    return typer.Option(*names, parser=str, callback=reader, metavar=metavar, help=text)
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int | None, typer.Option(help="Seed of the random numbers.")]
+Prompts = Annotated[Any, read_by(number, "N", "Prompts for each simulation, such as 1e6.")]
 
 
 def say(*lines: object, error: bool = False) -> None:
@@ -44,19 +63,17 @@ def show_json(data: Any) -> None:
     print(json_text(data), end="")
 
 
-def show_frame(frame: Any) -> None:
-    """Print a table. Its cells are plain text, and never Rich's markup."""
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
+def table_writer(path: Path | None, *inputs: Path | None) -> Callable[..., None]:
+    """Check now where a table will go. The function that this gives writes it there, or prints it."""
+    from theory.plumbing.destinations import permit
 
-    from reports.cells import columns
-    from theory.plumbing.text import printable
+    leave = permit(named=filter(None, [path]), inputs=inputs)
 
-    table, every = Table(box=box.SIMPLE_HEAD, show_edge=False), columns(frame)
-    for column in every:
-        table.add_column(Text(printable(column.name)), overflow="fold")
-    for row in zip(*(x.cells for x in every), strict=True):
-        table.add_row(*(Text(printable(x.text)) for x in row))
-    Console(width=None if sys.stdout.isatty() else 240).print(table)
+    def write(text: str, news: str) -> None:
+        if path is None:
+            print(text, end="")
+        else:
+            leave.write(path, text)
+            say_written(path, news)
+
+    return write

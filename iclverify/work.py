@@ -1,24 +1,22 @@
 """This module holds the commands `sweep`, `train` and `shell`."""
 
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from iclverify.terminal import Json, Prompts, Seed, number, numbers, say, say_written, show_frame, show_json
+from iclverify.terminal import Json, Prompts, Seed, file_name, number, numbers, read_by, say, show_json, table_writer
 
 _START = "from iclverify.namespace import print_prettily; print_prettily(get_ipython()); del print_prettily"
 
 
 def sweep(
     file: Annotated[Path, typer.Argument(help="A sweep file (TOML).")],
-    output: Annotated[
-        str | None,
-        typer.Option("--output", "-o", metavar="PATH", help="A .csv, .json, .md or .tex file. Default: print CSV."),
+    path: Annotated[
+        Any, read_by(file_name, "PATH", "A .csv, .json, .md or .tex file. Default: print CSV.", "--output", "-o")
     ] = None,
-    store: Annotated[
-        str | None, typer.Option(metavar="PATH", help="An SQLite file that keeps finished points.")
-    ] = None,
+    store: Annotated[Any, read_by(file_name, "PATH", "An SQLite file that keeps finished points.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")] = None,
     threads: int | None = None,
     prompts: Prompts = None,
@@ -29,28 +27,15 @@ def sweep(
     from reports import formats, loss_table
     from theory.inputs import documents
     from theory.inputs.setting import with_explicit_matrices
-    from theory.plumbing.destinations import file_path, permit, text_format
+    from theory.plumbing.destinations import text_format
 
-    path = None if output is None else file_path("--output", output)
-    leave = permit(named=[path] if path else [], inputs=[file, None if store is None else file_path("--store", store)])
-    kind = text_format(path, "json" if as_json else None, "csv")
+    write, kind = table_writer(path, file, store), text_format(path, "json" if as_json else None, "csv")
     document = with_explicit_matrices(documents.read(file, documents.SWEEP_KEYS))
-    flags = {
-        "prompts": number("--prompts", prompts),
-        "seed": seed,
-        "store": store,
-        "scheduler": scheduler,
-        "threads": threads,
-    }
+    flags = {"prompts": prompts, "seed": seed, "store": store, "scheduler": scheduler, "threads": threads}
     options = document.options | {key: x for key, x in flags.items() if x is not None}
     name = options.pop("name", file.stem)
     frame = loss_table(document.model, document.task, document.grid, **options)
-    text = formats.render(frame, kind)
-    if path is None:
-        print(text, end="")
-    else:
-        leave.write(path, text)
-        say_written(path, f"{name}: wrote {len(frame):,} rows to {path}")
+    write(formats.render(frame, kind), f"{name}: wrote {len(frame):,} rows to {path}")
     for route, reason in frame.attrs["notes"].items():
         say(f"{route}: none at {frame[route].isna().sum():,} of {len(frame):,} points: {reason}", error=True)
     say(*(f"warning: {text}." for text in frame.attrs["warnings"]), error=True)
@@ -67,17 +52,13 @@ def train(
     preset: Annotated[
         str, typer.Option(help="quick (minutes), laptop (the kept results), or paper (its settings; needs a GPU).")
     ] = "quick",
-    width: Annotated[str | None, typer.Option(metavar="N,M")] = None,
-    heads: Annotated[str | None, typer.Option(metavar="N,M")] = None,
-    steps: Annotated[str | None, typer.Option(metavar="N")] = None,
-    examples: Annotated[
-        str | None, typer.Option("--examples", "--D", "-D", metavar="N", help="In a training prompt.")
-    ] = None,
+    width: Annotated[Any, read_by(numbers, "N,M", "Of the networks.")] = None,
+    heads: Annotated[Any, read_by(numbers, "N,M", "At each width that they divide.")] = None,
+    steps: Annotated[Any, read_by(number, "N", "Of each run.")] = None,
+    examples: Annotated[Any, read_by(number, "N", "In a training prompt.", "--examples", "--D", "-D")] = None,
     seed: Seed = None,
-    seeds: Annotated[str | None, typer.Option(metavar="N", help="How many, counted from --seed.")] = None,
-    workers: Annotated[
-        str | None, typer.Option(metavar="N", help="Runs side by side. Default: one for each core, up to 8.")
-    ] = None,
+    seeds: Annotated[Any, read_by(number, "N", "How many, counted from --seed.")] = None,
+    workers: Annotated[Any, read_by(number, "N", "Runs side by side. Default: one for each core, up to 8.")] = None,
     device: Annotated[str, typer.Option(help="auto, cpu, cuda, cuda:N or mps.")] = "auto",
     output: Annotated[
         str, typer.Option("--output", "-o", metavar="PATH", help="The folder for checkpoints and results.")
@@ -87,22 +68,28 @@ def train(
     """Run one of the papers' training experiments. A rerun resumes."""
     from theory.models.errors import BadInput
 
-    try:
-        from icltrain import experiments
-    except ImportError as error:
-        if (error.name or "").partition(".")[0] != "torch":
-            raise
-        raise BadInput("training needs PyTorch: pip install torch") from None
+    if not find_spec("torch"):
+        raise BadInput("training needs PyTorch: pip install torch")
+    from icltrain import experiments
     from reports import figures, formats, training
     from theory.models import values
     from theory.plumbing import results
     from theory.plumbing.destinations import permit
 
-    widths, counts = numbers("--width", width), numbers("--heads", heads)
-    given = {"steps": steps, "examples": examples, "seeds": seeds, "workers": workers}
-    sizes = {key: number(f"--{key}", text) for key, text in given.items()} | {"seed": seed}
     folder = values.path("--output", output)
-    plan = experiments.plan(name, preset, folder / "checkpoints", device, width=widths, heads=counts, **sizes)
+    plan = experiments.plan(
+        name,
+        preset,
+        folder / "checkpoints",
+        device,
+        width=width,
+        heads=heads,
+        workers=workers,
+        steps=steps,
+        examples=examples,
+        seeds=seeds,
+        seed=seed,
+    )
     path = folder / results.file_name(plan.command)
     picture = path.with_suffix(".pdf")
     leave = permit(unnamed=[path, *figures.files(picture)])
@@ -112,7 +99,7 @@ def train(
     if as_json:
         show_json(formats.records(training.table(result)))
     else:
-        show_frame(training.table(result))
+        say(*training.table(result).to_string(index=False, float_format="{:.4g}".format).splitlines())
     say(training.caption(result), f"wrote {path} and {picture}", error=as_json)
 
 

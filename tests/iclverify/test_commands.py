@@ -136,7 +136,7 @@ def test_one_matrix_in_a_grid_is_put_in_and_several_are_refused(run):
     assert json.loads(run("loss --model f.toml --prompts 100 --json", one)[1])["exact"] == 3 / 4  # (d + 1)/D
     assert json.loads(run("sweep f.toml --prompts 100 --json", one)[1])[0]["exact"] == 3 / 4
     assert json.loads(run("loss --model f.toml --prompts 100 --set A=0 --json", two)[1])["exact"] == 1
-    assert "needs one value for A" in run("loss --model f.toml", two)[2]
+    assert "needs a value for A" in run("loss --model f.toml", two)[2]
     assert "A has a vector or a matrix" in run("sweep f.toml", two)[2]
 
 
