@@ -203,7 +203,9 @@ def test_shapes_that_do_not_fit_are_refused_on_every_route(model):
             route()
 
 
-@pytest.mark.parametrize(("formula", "message"), [(sp.log(y[0, 0]), "not a real number"), (FIT, "singular")])
+@pytest.mark.parametrize(
+    ("formula", "message"), [(sp.log(y[0, 0]), "not a real number"), (FIT, "singular"), (y[2, 0], "outside its matrix")]
+)
 def test_a_prediction_without_a_value_is_refused(formula, message):
     with pytest.raises(BadInput, match=message):
         simulate(Model(formula), Task(3, 2), 2000)

@@ -163,6 +163,7 @@ def test_one_claims_symbol_is_not_anothers_size(path):
     assert [claim.judge().verdict for claim in load(path(text))] == ["confirmed"] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "length", ["task = { d = 3, n = 10, noise_std = 1 }", "task.noise_std = 1\ngrid = { d = 3, n = 10 }"]
 )

@@ -81,6 +81,7 @@ def test_bad_formulas_name_the_cause(text, cause):
 PIECES = ["a", "D", "0", "2", "999", "1e300", ".5", *"+-*/^()²√<", "exp(", "log(", "sqrt(", " and "]
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=12).map("".join) | st.text(max_size=10))
 def test_any_text_gives_a_real_expression_or_is_refused(text):

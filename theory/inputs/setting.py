@@ -73,7 +73,10 @@ def with_explicit_matrices(document: documents.Document, overridden: Collection[
 def read_setting(
     file: Path | None, heads: int | None, texts: Mapping[str, str | None], usual: Mapping[str, sp.Expr] = _USUAL
 ) -> tuple[Predictor, AnyTask]:
-    """`texts` gives symbols and fields by name. They outrank the file, of whose grid only single values count."""
+    """Return the model and the task at the values that `texts` gives to symbols and fields.
+
+    Those outrank the file, of whose grid only single values count.
+    """
     flags = {name: text for name, text in texts.items() if text is not None}
     if file is not None and heads is not None:
         raise BadInput("give --heads or --model, not both")

@@ -25,31 +25,28 @@ def symbols_in(value: Any) -> set[sp.Symbol | sp.MatrixSymbol]:
 def checked_values(symbols: Mapping[str, sp.Basic], given: Mapping[str, object]) -> dict[str, sp.Expr]:
     """Check values against the symbols of their names. An explicit matrix also settles a size that is a symbol."""
     result = {name: _value_for(symbols[name], x) for name, x in given.items()}
-    shapes = {name: symbols[name].shape for name in given if symbols[name].is_Matrix}
-    for name, shape in shapes.items():
-        for size, found in zip(shape, getattr(result[name], "shape", ()), strict=False):
+    matrices = {name: result.pop(name) for name in given if symbols[name].is_Matrix}
+    for name, x in matrices.items():
+        for size, found in zip(symbols[name].shape, getattr(x, "shape", ()), strict=False):
             if size.is_Symbol and size != found:
                 result.setdefault(size.name, sp.S(found))
-    for name, shape in shapes.items():
-        x, (rows, cols) = result[name], (replaced(size, result) for size in shape)
-        if not x.is_Matrix:
-            x = x * sp.Identity(rows) if rows == cols else sp.ZeroMatrix(rows, cols)
-        if values.is_abstract(x):
-            x = replaced(x, {size: value for size, value in result.items() if size not in shapes})
-        if x.shape != (rows, cols):
-            raise BadInput(f"{name} must be {rows}×{cols}, got a {x.rows}×{x.cols} matrix")
-        result[name] = x
-    return result
+    return result | {name: _sized(symbols[name], x, result) for name, x in matrices.items()}
 
 
 def _value_for(symbol: sp.Symbol | sp.MatrixSymbol, value: object) -> sp.Expr:
-    """A scalar stands for that multiple of I, and 0 for a vector of zeros too."""
     if symbol.is_Matrix and values.is_matrix(value):
         return (values.vector if symbol.cols == 1 else values.rectangle)(symbol.name, value)
-    number = values.scalar(symbol.name, value)
-    if symbol.is_Matrix and number != 0 and symbol.rows != symbol.cols:
-        raise values.wrong(symbol.name, f"{symbol.rows}×{symbol.cols}", value)
-    return number
+    return values.scalar(symbol.name, value)
+
+
+def _sized(symbol: sp.MatrixSymbol, value: sp.Expr, sizes: Mapping[str, sp.Expr]) -> sp.MatrixExpr:
+    """Return a value in its symbol's shape. A scalar stands for that multiple of I, and 0 for a vector of zeros too."""
+    rows, cols = (replaced(size, sizes) for size in symbol.shape)
+    if not value.is_Matrix:
+        value = sp.ZeroMatrix(rows, cols) if value == 0 else value * sp.Identity(rows)
+    if (matrix := replaced(value, sizes) if values.is_abstract(value) else value).shape != (rows, cols):
+        raise BadInput(f"{symbol} must be {rows}×{cols}, but its value stands for a {matrix.rows}×{matrix.cols} matrix")
+    return matrix
 
 
 def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:

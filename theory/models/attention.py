@@ -1,5 +1,7 @@
 """This module describes one layer of attention, as in Eq. (1)–(3) of Cui et al."""
 
+from __future__ import annotations  # so that help() shows the fields' types by their names
+
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -77,7 +79,7 @@ class Attention(Written, Predictor):
     activation: Literal["softmax", "linear"] = "softmax"
     attend_to_self: Flag = True
 
-    def whitened(self, covariance: MatrixLike) -> "Attention":
+    def whitened(self, covariance: MatrixLike) -> Attention:
         """Return the same heads behind the read-in Σ^(−1/2)."""
         given, covariance = covariance, values.covariance("covariance", covariance)
         if values.is_singular(covariance):
@@ -90,7 +92,7 @@ class Attention(Written, Predictor):
             heads.append(Head(A, head.v, b=b, u=u))
         return replace(self, heads=heads)._made_from(self, given)
 
-    def isotropic(self) -> tuple["Attention", float]:
+    def isotropic(self) -> tuple[Attention, float]:
         """Return the nearest model with A = a·I and b = u = 0, and the residual.
 
         The residual is the norm of all that was dropped from A, b and u, over their whole norm.

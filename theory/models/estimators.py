@@ -3,6 +3,8 @@
 Each fits weights w to a prompt's D examples, and predicts wᵀ·query.
 """
 
+from __future__ import annotations  # so that help() shows the fields' types by their names
+
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
@@ -144,12 +146,6 @@ class Lasso(Estimator):
         return weights.reshape(correlations.shape)
 
 
-def _steps(name: str, value: object) -> sp.Expr:
-    if (steps := values.count(name, value, least=0)).is_number and steps > MAX_STEPS:
-        raise values.wrong(name, f"at most {MAX_STEPS:,}", value)
-    return steps
-
-
 @dataclass(frozen=True, repr=False)
 class GradientDescent(Layered):
     """Gradient descent takes steps on ‖y − Xw‖²/(2D), from w = 0.
@@ -170,7 +166,7 @@ class GradientDescent(Layered):
     """
 
     step: NonNegative
-    steps: Annotated[Scalar, _steps]
+    steps: Annotated[Scalar, values.count, 0, MAX_STEPS]
     _: KW_ONLY
     preprocess: Flag = False
 

@@ -126,11 +126,12 @@ class Model(Predictor):
 
     def _check_sizes(self, D: sp.Expr, d: sp.Expr) -> None:
         """Refuse a prompt of this size if it does not fit. A size that is a parameter may still come to fit."""
+        sizes = {"D": D, "d": d}
         powers = (x for x in sp.S(self.prediction).atoms(sp.Pow) if not x.has(sp.MatrixSymbol, *nodes.TOTALS))
-        if any(x.exp.is_negative and abstract.replaced(x.base, {"D": D, "d": d}) == 0 for x in powers):
+        if any(x.exp.is_negative and abstract.replaced(x.base, sizes) == 0 for x in powers):
             raise BadInput(f"the prediction divides by zero at D = {D} and d = {d}")
         for pair in sorted(structure.equal_sizes(self.prediction), key=str):
-            first, second = found = abstract.replaced(pair, {"D": D, "d": d})
+            first, second = found = abstract.replaced(pair, sizes)
             if first != second and found.free_symbols <= sp.Tuple(D, d).free_symbols:
                 raise BadInput(
                     f"the matrices of this model do not fit a prompt with D = {D} and d = {d}: "
@@ -138,7 +139,6 @@ class Model(Predictor):
                 )
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:
-        self._check_sizes(*map(sp.S, x.shape[-2:]))
         prompts = x.reshape(-1, *x.shape[-2:]), y.reshape(-1, y.shape[-1]), query.reshape(-1, x.shape[-1])
         return on_prompts(self.prediction, *prompts, y.shape[-1]).reshape(y.shape[:-1])
 

@@ -1,5 +1,7 @@
 """This module describes tasks made of other tasks, or of a user's own code."""
 
+from __future__ import annotations  # so that help() shows the fields' types by their names
+
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -38,7 +40,7 @@ class CustomTask(AnyTask):
     2.2
     """
 
-    draw: Callable[["np.random.Generator", int], Sequence[ArrayLike]]
+    draw: Callable[[np.random.Generator, int], Sequence[ArrayLike]]
     d = None
 
     def __post_init__(self) -> None:

@@ -98,7 +98,7 @@ class Gaussian(_Random, sp.MatrixSymbol):
         if not 1 <= len(sizes) <= 2:
             raise values.wrong("shape", "one size or two", shape)
         size, covariance = sizes[-1], values.covariance("covariance", covariance)
-        rows, cols = (*sizes, sp.S.One)[:2]
+        rows, cols, *_ = *sizes, 1
         if values.is_array(mean):
             mean = values.rectangle("mean", mean)
         if not (mean.shape in ((rows, cols), (size, 1)) if getattr(mean, "is_Matrix", False) else mean == 0):

@@ -4,7 +4,6 @@ import sympy as sp
 
 from theory.models import values
 from theory.models.description import substitute, symbols_of
-from theory.models.errors import BadInput
 from theory.models.formula import Model
 from theory.models.mixture import components
 from theory.models.moments import example_count
@@ -19,24 +18,21 @@ def check_task(task: object) -> AnyTask:
     return task
 
 
-def _with_sizes(model: Model, task: AnyTask) -> Model:
+def _with_sizes(model: Model, d: sp.Expr, counts: list[sp.Expr]) -> Model:
     """Give a formula's d×d or D×D symbols the task's numbers, so that they are the symbols that its loss holds."""
-    counts = {example_count(x) for _, x in components(task) if isinstance(x, Task | SparseTask)}
-    sizes = {"d": {task.d} - {None}, "D": counts}
-    numbers = {name: x for name, found in sizes.items() for x in found if len(found) == 1 and x.is_number}
-    if sized := {x: y for x in model.free_symbols if x.is_Matrix and (y := substitute(x, numbers)) != x}:
-        model = Model(sp.S(model.prediction).xreplace(sized))._made_from(model)
-    for D in sorted(counts, key=str):
-        model._check_sizes(D, task.d)
-    return model
+    sizes = {"d": d} if counts[1:] else {"d": d, "D": counts[0]}
+    numbers = {name: x for name, x in sizes.items() if x.is_number}
+    sized = {x: y for x in model.free_symbols if x.is_Matrix and (y := substitute(x, numbers)) != x}
+    return Model(sp.S(model.prediction).xreplace(sized))._made_from(model) if sized else model
 
 
 def check_pair(model: object, task: object, name: str = "model") -> Predictor:
     """Return the model as a `Predictor`. It refuses one that does not belong with the task."""
     predictor, task = as_predictor(model, name), check_task(task)
-    if isinstance(predictor, Model):
-        predictor = _with_sizes(predictor, task)
+    counts = list(dict.fromkeys(example_count(x) for _, x in components(task) if isinstance(x, Task | SparseTask)))
+    if counts and isinstance(predictor, Model):
+        predictor = _with_sizes(predictor, task.d, counts)
     symbols_of(predictor, task)
-    if task.d is not None and (size := predictor._size) not in (None, task.d):
-        raise BadInput(f"the {name} has size {size}, so the task's d must be {size}, not {task.d}")
+    for D in counts:
+        predictor._check_sizes(D, task.d)
     return predictor

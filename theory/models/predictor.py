@@ -43,6 +43,11 @@ class Predictor(Description):
         """Return the d that its matrices fix, if it has any."""
         return one_size(entries_of(self), "a model's matrices")
 
+    def _check_sizes(self, D: sp.Expr, d: sp.Expr) -> None:
+        """Refuse a prompt of this size if it does not fit."""
+        if (size := self._size) not in (None, d):
+            raise BadInput(f"the model has size {size}, so d must be {size}, not {d}")
+
     def predict(self, x: ArrayLike, y: ArrayLike, query: ArrayLike) -> Array:
         """Predict the query's label, for each prompt of a batch.
 
@@ -71,8 +76,7 @@ class Predictor(Description):
                 "x, y and query must have shapes (..., D, d), (..., D), (..., d), "
                 f"got {x.shape}, {y.shape}, {query.shape}"
             )
-        if self._size not in (None, x.shape[-1]):
-            raise BadInput(f"x and the model must have one size d, got sizes {x.shape[-1]} and {self._size}")
+        self._check_sizes(*sp.S(x.shape[-2:]))
         return self._predict(x, y, query)
 
     def _predict(self, x: Array, y: Array, query: Array) -> Array:

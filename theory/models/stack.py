@@ -1,5 +1,7 @@
 """This module describes layers of linear attention, which update the features as well as the labels."""
 
+from __future__ import annotations  # so that help() shows the fields' types by their names
+
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated

@@ -88,9 +88,8 @@ def _ignores_rotations(node: Any) -> bool:
 @lru_cache(maxsize=256)
 def sees_only_gram(prediction: sp.Expr) -> bool:
     """Tell whether a prediction depends on the examples only through XᵀX, Xᵀy, yᵀy and their number."""
-    return not any(x.has(D) for x in equal_sizes(prediction)) and all(
-        map(_ignores_rotations, prediction.atoms(sp.Expr))
-    )
+    fixes_length = any(x.has(D) for x in equal_sizes(prediction))
+    return not fixes_length and all(map(_ignores_rotations, prediction.atoms(sp.Expr)))
 
 
 def _product(*parts: sp.Expr) -> sp.Expr:

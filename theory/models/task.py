@@ -1,5 +1,7 @@
 """A task is a law of prompts."""
 
+from __future__ import annotations  # so that help() shows the fields' types by their names
+
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any, ClassVar, Literal
 

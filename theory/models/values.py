@@ -79,8 +79,7 @@ def wrong(name: str, wanted: str, value: Any) -> BadInput:
 def unknown(kind: str, name: str, known: Iterable[str]) -> BadInput:
     """Return the error for a misspelt name, with the nearest match."""
     known = sorted(known)
-    by_case = [other for other in known if other.lower() == str(name).lower()]
-    close = by_case or difflib.get_close_matches(str(name), known, n=1)
+    close = [x for x in known if x.lower() == str(name).lower()] or difflib.get_close_matches(str(name), known)
     hint = f"did you mean {close[0]!r}?" if close else f"known: {', '.join(known) or 'none'}"
     return BadInput(f"unknown {kind} {shown(name)}; {hint}")
 
@@ -172,12 +171,14 @@ def nonnegative(name: str, value: Any) -> sp.Expr:
     return result
 
 
-def count(name: str, value: Any, *, least: int = 1) -> sp.Expr:
+def count(name: str, value: Any, least: int = 1, most: int = MAX_MAGNITUDE) -> sp.Expr:
     """Read a whole number, or an expression that may become one."""
     result = _expression(value)
     if result is None or result.is_integer is False or (result - least).is_negative:
         raise wrong(name, f"a whole number, {least} or more", value)
-    return scalar(name, result)
+    if result.is_number and result > most:
+        raise wrong(name, f"at most {most:,g}", value)
+    return result
 
 
 def whole(name: str, value: Any, least: int, most: int) -> int:
@@ -283,8 +284,7 @@ def rectangle(name: str, value: Any) -> sp.MatrixExpr:
     rows = [_rows(name, row) for row in _rows(name, value)]
     if not is_array(value) or len(set(map(len, rows))) > 1:
         raise wrong(name, "a vector, or a matrix with rows of one length", value)
-    entry = f"each entry of {name}"
-    return sp.ImmutableMatrix([[scalar(entry, x) for x in row] for row in rows])
+    return sp.ImmutableMatrix([[scalar(f"each entry of {name}", x) for x in row] for row in rows])
 
 
 def vector(name: str, value: Any) -> sp.MatrixExpr:
@@ -307,11 +307,16 @@ def operator(name: str, value: Any) -> MatrixLike:
     return matrix
 
 
-def _spectrum(entries: Array) -> tuple[Array, Array, Array]:
-    """Return the deviations, and the correlations' eigenvalues and axes, which do not depend on the units."""
-    scale = np.sqrt(entries.diagonal())
-    divisor = np.where(scale > 0, scale, np.sqrt(entries.max()) or 1)
-    return divisor, *np.linalg.eigh(entries / divisor / divisor[:, None])
+def _factor(covariance: sp.MatrixBase, least: float = _SINGULAR) -> tuple[Array, Array]:
+    """Return the eigenvalues of the correlations, which do not depend on the units, and an F with Σ = FFᵀ.
+
+    F has a column for each eigenvalue above the least.
+    """
+    entries = floats(covariance)
+    scale = np.sqrt(np.where(entries.diagonal() > 0, entries.diagonal(), abs(entries).max() or 1))
+    eigenvalues, axes = np.linalg.eigh(entries / scale / scale[:, None])
+    kept = eigenvalues > least
+    return eigenvalues, scale[:, None] * axes[:, kept] * np.sqrt(eigenvalues[kept])
 
 
 def is_nearly_symmetric(matrices: Array, share: float) -> bool:
@@ -339,15 +344,13 @@ def covariance(name: str, value: Any) -> MatrixLike:
         raise negative
     if matrix.free_symbols or matrix.is_diagonal():
         return matrix
-    scale, eigenvalues, axes = _spectrum(floats(matrix))
+    eigenvalues, factor = _factor(matrix, _ROUNDED)
     if eigenvalues[0] < -_ROUNDED:
         raise negative
     # Rounding moves the zero eigenvalues of a singular matrix to either side.
-    is_float32 = getattr(without_tensor(value), "dtype", None) == np.float32
-    zero = eigenvalues < (_ROUNDED if is_float32 or eigenvalues[0] < -_SINGULAR else _SINGULAR)
-    if (abs(eigenvalues[zero]) < _SINGULAR).all():
+    is_rounded = eigenvalues[0] < -_SINGULAR or getattr(without_tensor(value), "dtype", None) == np.float32
+    if not is_rounded or (abs(eigenvalues[eigenvalues < _ROUNDED]) < _SINGULAR).all():
         return matrix
-    factor = scale[:, None] * axes[:, ~zero] * np.sqrt(eigenvalues[~zero])
     return covariance(name, factor @ factor.T)
 
 
@@ -359,7 +362,7 @@ def rank(covariance: MatrixLike, d: sp.Expr) -> sp.Expr | None:
         return sp.Integer(len(covariance.values()))
     if covariance.free_symbols:
         return None if 0 in covariance.diagonal() else d
-    return sp.Integer((_spectrum(floats(covariance))[1] > _SINGULAR).sum())
+    return sp.Integer(_factor(covariance)[1].shape[1])
 
 
 def is_singular(covariance: MatrixLike) -> bool:
@@ -370,12 +373,9 @@ def is_singular(covariance: MatrixLike) -> bool:
 
 def symmetric_root(covariance: MatrixLike, d: int) -> Array:
     """Return Σ^½ of a numeric covariance, with the same rank."""
-    entries = dense(covariance, d)
     if not covariance.is_Matrix or covariance.is_diagonal():
-        return np.sqrt(entries)
-    scale, eigenvalues, axes = _spectrum(entries)
-    kept = eigenvalues > _SINGULAR
-    left, singular, _ = np.linalg.svd(scale[:, None] * axes[:, kept] * np.sqrt(eigenvalues[kept]), full_matrices=False)
+        return np.sqrt(dense(covariance, d))
+    left, singular, _ = np.linalg.svd(_factor(covariance)[1], full_matrices=False)
     return (left * singular) @ left.T
 
 

@@ -160,9 +160,6 @@ def permit(*, named: Iterable[Path] = (), unnamed: Iterable[Path] = (), inputs: 
     sources = list(filter(None, inputs))
     journals = [Path(f"{os.path.realpath(x)}-journal") for x in sources]  # SQLite would delete an output of that name
     leave = Permit(list(named), list(unnamed), sources + journals)
-    targets: dict[str, Path] = {}
     for path in leave.named + leave.unnamed:
         leave._check(path)
-        if (other := targets.setdefault(os.path.realpath(path), path)) != path:
-            raise BadInput(f"the outputs {other} and {path} are the same file; remove the link between them")
     return leave

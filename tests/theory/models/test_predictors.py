@@ -29,6 +29,7 @@ def prompts(D, d, count=30, signs=False):
     return x, x[..., 0] + rng.normal(size=(count, D)), rng.normal(size=(count, d))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("D", [3, 12])
 def test_estimators_against_scikit_learn(D):
     linear_model = pytest.importorskip("sklearn.linear_model")
@@ -113,6 +114,7 @@ def test_bad_descriptions(make, message):
         make()
 
 
+@pytest.mark.slow
 def test_float32_and_tensors():
     torch = pytest.importorskip("torch")
     U = np.linalg.qr(np.random.default_rng(0).normal(size=(6, 6)))[0].astype(np.float32)
