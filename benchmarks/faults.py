@@ -193,11 +193,7 @@ FAULTS = [
         "montecarlo", "D + 1 for D", ".sum(axis=0) / law.D", ".sum(axis=0) / (law.D + 1)", "montecarlo/test_simulation"
     ),
     Fault(
-        "montecarlo",
-        "pieces not rescaled",
-        "own[:, _MASS] *= scales",
-        "own[:, _MASS] *= 1",
-        "montecarlo/test_simulation",
+        "montecarlo", "pieces not rescaled", "sums[:, _MASS] * scales", "sums[:, _MASS]", "montecarlo/test_simulation"
     ),
     Fault(
         "montecarlo",
@@ -206,7 +202,13 @@ FAULTS = [
         "return loss",
         "test_the_reduced_method_over_several_blocks",
     ),
-    Fault("montecarlo", "pairs not rescaled", "*= scales if paired else 1", "*= 1", "montecarlo/test_reduced"),
+    Fault(
+        "montecarlo",
+        "pairs not rescaled",
+        "_PAIRS:], scales, scales)",
+        "_PAIRS:], scales, scales**0)",
+        "montecarlo/test_reduced",
+    ),
     Fault(
         "montecarlo",
         "mirror misses the moments",
@@ -228,9 +230,16 @@ FAULTS = [
         "np.zeros(theta.shape[1])",
         "montecarlo/test_reduced",
     ),
+    Fault(
+        "montecarlo",
+        "control off centre",
+        "sums.linear - D * slopes",
+        "sums.linear - (D - 1) * slopes",
+        "montecarlo/test_reduced",
+    ),
     Fault("montecarlo", "stretch not undone", " - np.log(stretch).sum()", "", "montecarlo/test_reduced"),
     Fault("montecarlo", "one degree of freedom too many", "D - with_mean - j", "D - j", "montecarlo/test_reduced"),
-    Fault("montecarlo", "transpose dropped", "A.transpose(0, 2, 1)", "A", "montecarlo/test_reduced"),
+    Fault("montecarlo", "transpose added", "heads.A @ query", "heads.A.mT @ query", "montecarlo/test_reduced"),
     Fault(
         "montecarlo",
         "repulsion dropped",
@@ -246,8 +255,8 @@ FAULTS = [
         "montecarlo/test_rare_prompts",
     ),
     Fault("montecarlo", "blocks repeat", "spawn_key=place", "spawn_key=place[1:]", "montecarlo/test_generator"),
-    Fault("montecarlo", "wrong coefficient", "0.66655624", "0.66755624", "montecarlo/test_generator"),
-    Fault("montecarlo", "wrong rotation", "rotated(bd, 11)", "rotated(bd, 13)", "montecarlo/test_generator"),
+    Fault("montecarlo", "wrong coefficient", "1.33311248", "1.33511248", "montecarlo/test_generator"),
+    Fault("montecarlo", "wrong rotation", "rotated(b ^ d, 11)", "rotated(b ^ d, 13)", "montecarlo/test_generator"),
     Fault(
         "theory",
         "r̂ for r̂²",

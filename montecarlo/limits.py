@@ -34,13 +34,6 @@ def sampled(prompts: int, D: int, d: int) -> None:
     at_most("prompts·(D + 1)·(d + 1)", prompts * (D + 1) * (d + 1), SAMPLED, "sample")
 
 
-def prompt_work(work: float, sizes: str, where: str) -> None:
-    if work > PROMPT_WORK:
-        raise BadInput(
-            f"one prompt with {sizes} is {work / PROMPT_WORK:.2g} times too large for {where}; use exact_loss or expand"
-        )
-
-
 def magnitudes(**sizes: float) -> None:
     """The kernels work in float32, and an error bar's test takes the fourth power of a loss."""
     for name, size in sizes.items():

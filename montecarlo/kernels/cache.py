@@ -54,7 +54,7 @@ class CheckedCache(caching.FunctionCache):
         rtsys.initialize(context)
         found = self._load_overload(signature, context)
         if found is None:
-            say_once("Compiling the simulator for this machine, which takes a few seconds the first time.")
+            say_once("Compiling the simulator for this machine, which takes a moment the first time.")
         return found
 
     def save_overload(self, signature: object, compiled: object) -> None:

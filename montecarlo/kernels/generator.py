@@ -1,7 +1,8 @@
 """Random numbers come from lanes of xoshiro128++, whose states a NumPy generator draws.
 
-Every number takes one 32-bit word, whatever its law, and words are made in batches. So a number's place in a stream
-depends only on how many were asked for before it.
+That is from Blackman and Vigna, "Scrambled Linear Pseudorandom Number Generators". Every number takes one 32-bit word,
+whatever its law, and words are made in batches. So a number's place in a stream depends only on how many were asked
+for before it.
 """
 
 import math
@@ -9,20 +10,15 @@ from typing import Any
 
 import numpy as np
 from numpy import float32 as f32
-from numpy import int32 as i32
-from numpy import uint64 as u64
 
 from montecarlo.kernels import elementary
-from montecarlo.kernels.compiler import interleave, kernel
-from montecarlo.kernels.xoshiro import LANES, advance
+from montecarlo.kernels.compiler import kernel
+from montecarlo.kernels.lanes import LANES, vectorised
 from theory.models.values import Array
 
 FEATURES = ("gaussian", "uniform", "rademacher")
 GAUSSIAN, UNIFORM, RADEMACHER = range(3)
-
-_STATE = 4 * LANES
-_BATCH = 128  # so few words that the processor makes the next batch while it transforms this one
-_PAIRS = _BATCH // 2
+_BATCH = 4 * LANES
 
 
 def padded(count: int) -> int:
@@ -32,29 +28,55 @@ def padded(count: int) -> int:
 
 def new_stream(rng: np.random.Generator) -> np.ndarray:
     """Draw the lanes' states, which are followed by room for one batch of words."""
-    return rng.bit_generator.random_raw((_STATE + _BATCH) // 2).view(i32)
+    return rng.bit_generator.random_raw(_BATCH).view(np.int32)
+
+
+def _rotated(word: Any, bits: int) -> Any:
+    return word << bits | (word >> 32 - bits) & (2**bits - 1)
+
+
+@vectorised
+def advance(stream: Any) -> None:
+    """Write a batch of words to the rows 4 to 7. The first four rows hold the states."""
+    a, b, c, d = (stream[k] for k in range(4))
+    for row in range(4, 8):
+        stream[row] = _rotated(a + d, 7) + a
+        a, b, c, d = a ^ b ^ d, a ^ b ^ c, a ^ c ^ b << 9, _rotated(b ^ d, 11)
+    stream[0], stream[1], stream[2], stream[3] = a, b, c, d
+
+
+@vectorised
+def _normals(stream: Any, out: Any) -> None:
+    """Box and Muller's transform has a radius of 31 bits here, so no normal exceeds 6.66."""
+    for k in range(2):
+        radius = np.sqrt(elementary.minus_two_log((stream[4 + k] & 0x7FFFFFFF).astype(f32) * 2.0**-31 + 2.0**-32))
+        out[k], out[2 + k] = (radius * x for x in elementary.circle(stream[6 + k]))
+
+
+@vectorised
+def _uniforms(stream: Any, out: Any) -> None:
+    for k in range(4):
+        out[k] = (stream[4 + k] | 1).astype(f32) * (3**0.5 / 2**31)  # odd words lie evenly about 0
+
+
+@vectorised
+def _signs(stream: Any, out: Any) -> None:
+    for k in range(4):
+        out[k] = (stream[4 + k] >> 31 | 1).astype(f32)
 
 
 @kernel
 def fill(law: int, out: Any, start: int, stop: int, stream: Any) -> None:
-    """Fill out[start:stop] with float32 numbers of mean 0 and variance 1. `law` is a place in FEATURES.
-
-    Normals come from Box and Muller's transform. Its radius has 31 bits, so none exceeds 6.66.
-    """
+    """Fill out[start:stop] with float32 numbers of mean 0 and variance 1. `law` is a place in FEATURES."""
     for done in range(start, stop, _BATCH):
-        advance(stream, _BATCH // LANES)
-        left, right = u64(done), u64(done + _PAIRS)  # unsigned: no test for a negative index
+        advance(stream)
+        batch = out[done:]
         if law == GAUSSIAN:
-            for i in range(_PAIRS):
-                uniform = f32(i32(stream[_STATE + i] & 0x7FFFFFFF)) * f32(2.0**-31) + f32(2.0**-32)
-                radius = math.sqrt(elementary.minus_two_log(uniform))
-                cosine, sine = elementary.circle(stream[_STATE + _PAIRS + i])
-                out[left + u64(i)], out[right + u64(i)] = radius * cosine, radius * sine
-                interleave()
+            _normals(stream, batch)
+        elif law == UNIFORM:
+            _uniforms(stream, batch)
         else:
-            for i in range(_BATCH):
-                uniform = f32(i32(stream[_STATE + i] | 1)) * f32(3**0.5 / 2**31)  # odd words lie evenly about 0
-                out[left + u64(i)] = uniform if law == UNIFORM else math.copysign(f32(1), uniform)
+            _signs(stream, batch)
 
 
 def entries(rng: np.random.Generator, shape: tuple[int, ...], features: str = "gaussian") -> Array:

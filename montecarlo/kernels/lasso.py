@@ -1,100 +1,67 @@
-"""One pass along the lasso's path gives a prompt's fit at every penalty."""
+"""One pass along the lasso's path gives a prompt's fit at every penalty (Efron et al., "Least Angle Regression").
+
+Each feature has one unknown: its weight if it is active, and else its pull x_jᵀ(y − Xw)/D. Until a weight reaches 0 or
+a pull reaches ±penalty, that unknown is a − penalty·b. A table holds the Gram matrix with a and b as its last two
+columns, and Goodnight's sweep exchanges a feature's weight for its pull, in either direction.
+"""
 
 from typing import Any
 
 import numpy as np
 
-from montecarlo.kernels.compiler import kernel, leaf
+from montecarlo.kernels.compiler import inline, kernel
 from theory.models.values import Array
 
 
-@leaf
-def _enter(gram: Any, active: Any, factor: Any, k: int) -> None:
-    """Fill in row k of the Cholesky factor of the active features' Gram matrix. Its diagonal is kept inverted."""
-    for j in range(k + 1):
-        total = entry = gram[active[k], active[j]]
-        for i in range(j):
-            total -= factor[k, i] * factor[j, i]
-        factor[k, j] = total * factor[j, j] if j < k else 1 / np.sqrt(max(total, 1e-17 * entry))
+@inline
+def _sweep(table: Any, k: int) -> None:
+    row, inverse = table[k], 1 / table[k, k]
+    row[k] = 1
+    for j in range(len(row)):
+        row[j] *= inverse
+    for i in range(len(table)):
+        if i != k:
+            factor, table[i, k] = table[i, k], 0
+            for j in range(len(row)):
+                table[i, j] -= factor * row[j]
 
 
-@leaf
-def _solve(factor: Any, size: int, x: Any) -> None:
-    for j in range(size):
-        total = x[j]
-        for i in range(j):
-            total -= factor[j, i] * x[i]
-        x[j] = total * factor[j, j]
-    for j in range(size - 1, -1, -1):
-        x[j] = solved = x[j] * factor[j, j]
-        for i in range(j):
-            x[i] -= factor[j, i] * solved
-
-
-@leaf
-def _lasso_path(gram: Any, pull: Any, rank: int, penalties: Any, out: Any, scratch: Any) -> None:
-    """Follow the piecewise linear solution as the penalty falls (Efron et al., "Least Angle Regression").
-
-    `pull` is Xᵀ(y − Xw)/n: as large as the penalty on the active features, and smaller on the others.
-    """
-    active, factor, w, signs, direction, drift = scratch
-    d, size, e, level = pull.size, 0, 0, 0.0
-    for j in range(d):
-        w[j], signs[j], level = 0.0, 0.0, max(level, abs(pull[j]))
-    floor = 1e-11 * level  # without noise every feature ties at penalty 0, and rounding would pick one
-    for _ in range(100 * d):
-        for k in range(size):
-            direction[k] = signs[active[k]]
-        _solve(factor, size, direction)
-        drift[:] = 0
-        for k in range(size):
-            row, speed = gram[active[k]], direction[k]
-            for j in range(d):
-                drift[j] += speed * row[j]
-        reach, joins, leaves, side = level, -1, -1, 0.0
-        for j in range(d if size < rank else 0):
-            for sign in (1.0, -1.0):
-                gap, closing = max(level - sign * pull[j], 0.0), 1 - sign * drift[j]
-                if gap < reach * closing and closing > 1e-12 and signs[j] == 0:
-                    reach, joins, side = gap / closing, j, sign
-        for k in range(size):
-            shrinking = -signs[active[k]] * direction[k]
-            if shrinking > 0 and abs(w[active[k]]) < reach * shrinking:
-                reach, leaves = abs(w[active[k]]) / shrinking, k
-        while e < penalties.size and (penalties[e] >= level - reach or level - reach <= floor):
-            for j in range(d):
-                out[e, j] = w[j]
-            for k in range(size):
-                out[e, active[k]] += (level - penalties[e]) * direction[k]
-            e += 1
-        if e == penalties.size:
-            return
-        level -= reach
-        for k in range(size):
-            w[active[k]] += reach * direction[k]
-        for j in range(d):
-            pull[j] -= reach * drift[j]
-        if leaves >= 0:
-            w[active[leaves]], signs[active[leaves]], size = 0.0, 0.0, size - 1
-            for k in range(leaves, size):
-                active[k] = active[k + 1]
-                _enter(gram, active, factor, k)
-        else:
-            active[size], signs[joins] = joins, side
-            _enter(gram, active, factor, size)
-            size += 1
+@inline
+def _next_change(table: Any, signs: Any, may_join: bool) -> tuple[float, int]:
+    """Find the highest penalty at which a feature joins or leaves, and that feature."""
+    level, feature = 0.0, 0
+    for j in range(len(table)):
+        a, b = table[j, -2], table[j, -1]
+        reach, closing = (-signs[j] * a, -signs[j] * b) if signs[j] else (may_join * abs(a), 1 + np.sign(a) * b)
+        if closing > 0 and reach > level * closing:
+            level, feature = reach / closing, j
+    return level, feature
 
 
 @kernel
-def _paths(gram: Any, pulls: Any, rank: int, penalties: Any, out: Any, scratch: Any) -> None:
-    for p in range(len(gram)):
-        _lasso_path(gram[p], pulls[p], rank, penalties, out[p], scratch)
+def _paths(tables: Any, all_signs: Any, rank: int, penalties: Any, out: Any) -> None:
+    for p in range(len(tables)):
+        table, signs, size, done, floor = tables[p], all_signs[p], 0, 0, 0.0
+        for _ in range(100 * len(table)):
+            level, k = _next_change(table, signs, size < rank)
+            floor = floor or 1e-11 * level  # without noise every feature ties at penalty 0, and rounding would pick one
+            while done < len(penalties) and (penalties[done] >= level or level <= floor):
+                for j in range(len(table)):
+                    out[done, p, j] = table[j, -2] - penalties[done] * table[j, -1] if signs[j] else 0
+                done += 1
+            if done == len(penalties):
+                break
+            # An active feature's pull is its sign times the penalty.
+            before, signs[k] = signs[k], 0 if signs[k] else np.sign(table[k, -2])
+            table[k, -1] += signs[k]
+            _sweep(table, k)
+            table[k, -1] -= before
+            size += -1 if before else 1
 
 
 def lasso(gram: Array, correlations: Array, rank: int, penalties: Array) -> Array:
     """Give the weights (penalties, prompts, d) from XᵀX/D and Xᵀy/D, for features in general position."""
-    (count, d), (levels, picks) = correlations.shape, np.unique(-penalties, return_inverse=True)
-    out = np.full((count, len(levels), d), np.inf)  # a path that never ends must show in the result
-    scratch = (np.empty(d, np.int64), np.empty((rank, rank)), *np.empty((4, d)))
-    _paths(gram, correlations.copy(), rank, -levels, out, scratch)
-    return out.swapaxes(0, 1)[picks]
+    signs, (levels, picks) = np.zeros_like(correlations), np.unique(-penalties, return_inverse=True)
+    out = np.full((len(levels), *signs.shape), np.inf)  # a path that never ends must show in the result
+    _paths(np.dstack([gram, correlations, signs]), signs, rank, -levels, out)
+    return out[picks]

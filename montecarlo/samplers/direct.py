@@ -17,8 +17,6 @@ from montecarlo.source import Block, Source, block_size, blocks
 from theory.models import Attention, Task
 from theory.models.values import Array
 
-_WHERE = "the direct method"
-
 
 def _examples(law: Law) -> Examples:
     features = FEATURES.index(law.features)
@@ -35,7 +33,7 @@ def _predictions(heads: Heads, law: Law, stream: np.ndarray, query: Array, theta
     keys, values = seen.keys[:, : examples.size], seen.values[:, : examples.size]
     sums = add_up(examples, stream, keys, linear=heads.linear)
     if heads.linear:
-        moments, masses = sums.moments + seen.bases[:, None] * sums.totals, sums.masses + law.D * seen.bases
+        moments, masses = sums.linear + seen.bases[:, None] * sums.totals, dots(keys, sums.totals) + law.D * seen.bases
         return (dots(values, moments) + seen.base_values * masses).sum(axis=0) / law.D
     gains, fixed = seen.gains(sums.tops, sums.masses)
     return dots(gains, fixed + dots(values, sums.moments))
@@ -57,11 +55,10 @@ class Direct(Sampler):
 
 
 def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
-    limits.at_most("d", int(task.d), limits.DIMENSION, _WHERE)
+    limits.at_most("d", int(task.d), limits.DIMENSION, "the direct method")
     law = laws.regression([task])
-    layers, d, D = [heads_of(model, law.d) for model in models], law.d, law.D
-    works = [(D + 32) * (d + 1 + len(x.v) * (d + 4) / 8) + x.A.size / 4 for x in layers]
-    limits.prompt_work(max(works), f"D={D:,}, d={d:,} and {max(len(x.v) for x in layers)} head(s)", _WHERE)
+    layers = [heads_of(model, law.d) for model in models]
+    work = max((law.D + 32) * (law.d + 1 + len(x.v) * (law.d + 4) / 8) + x.A.size / 4 for x in layers)
     reducible = law.features == "gaussian" and len({x.linear for x in layers}) == 1
     cautions = [
         replace(
@@ -72,7 +69,7 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
         for model, heads in zip(models, layers, strict=True)
     ]
     block = _block(law, len(models))
-    return Direct(method="direct", cautions=cautions, block=block, work=sum(works), law=law, models=layers)
+    return Direct(method="direct", cautions=cautions, block=block, work=work, law=law, models=layers)
 
 
 def whole_blocks(task: Task, prompts: int, seed: int) -> Iterator[Block]:

@@ -4,6 +4,7 @@ import re
 
 import numba
 import numpy as np
+import pytest
 from numba.core import caching
 
 from montecarlo.kernels import compiler, examples, generator
@@ -19,29 +20,16 @@ def optimised(dispatcher, *arguments):
     return re.search(rf"^define [^\n]*@_ZN(?!7cpython)[^\n]*{dispatcher.__name__}.*?^}}", text, re.M | re.S)[0]
 
 
-def vector_calls(text, name):
-    return len(re.findall(rf"call [^\n]*@llvm\.{name}\.v\d+f32", text))
-
-
-def test_the_interleave_hint_takes_effect():
-    def copies(hint):
-        def roots(x):
-            for i in range(x.size):
-                x[i] = np.sqrt(x[i])
-                hint()
-
-        return vector_calls(optimised(compiler.kernel(roots), SINGLES), "sqrt")
-
-    assert copies(compiler._interleave(16)) >= 16 > copies(compiler._interleave(2)), "LLVM ignores the interleave hint"
-
-
-def test_the_hot_loops_are_vectorised_and_interleaved():
-    normals = optimised(
-        compiler.kernel(generator.fill.py_func), 0, SINGLES, 0, 1, generator.new_stream(np.random.default_rng(0))
-    )
-    assert vector_calls(normals, "sqrt") >= 4, "the loop that makes normals no longer works on four vectors at once"
-    weigh = optimised(compiler.kernel(examples._weigh.py_func), SINGLES, SINGLES, 1, np.float32(1), np.float32(0))
-    assert vector_calls(weigh, "rint") >= 4, "the loop of exponentials no longer works on four vectors at once"
+@pytest.mark.slow
+def test_the_sums_over_examples_are_vectorised(monkeypatch):
+    """LLVM has to find the vectors in these loops on its own, and falls back on single numbers without a word."""
+    fresh, calls = compiler.kernel(examples._add_up.py_func), []
+    monkeypatch.setattr(examples, "_add_up", lambda *arguments: calls.append(arguments))
+    examples.add_up(examples.Examples(9, 1), generator.new_stream(np.random.default_rng(0)), np.ones((1, 1, 1)))
+    optimised(fresh, *calls[0])
+    (module,) = fresh.inspect_llvm().values()
+    reductions = set(re.findall(r"llvm\.vector\.reduce\.(\w+)\.v\d+(\w+)", module))
+    assert reductions >= {("smax", "i32"), ("fadd", "f32"), ("fadd", "f64")}
 
 
 def test_a_kernel_has_no_runtime_that_could_count_references():

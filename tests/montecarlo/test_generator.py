@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from montecarlo import source
-from montecarlo.kernels import elementary, generator, xoshiro
+from montecarlo.kernels import elementary, generator, lanes
 
 
 def features(law, count, seed=0, block=0):
@@ -18,14 +18,14 @@ def normals(count, **place):
 def test_each_lane_of_xoshiro_gives_the_published_vector_across_calls():
     # What the authors' xoshiro128plusplus.c gives from the state (1, 2, 3, 4), as Rust's rand_xoshiro records it.
     wanted = [641, 1573767, 3222811527, 3517856514, 836907274, 4247214768, 3867114732, 1355841295, 495546011, 621204420]
-    advance = numba.njit(lambda rows: xoshiro.advance(rows, 5))
-    for lane in range(xoshiro.LANES):
-        rows, found = np.full((9, xoshiro.LANES), 7, np.int32), []
+    advance = numba.njit(lambda rows: generator.advance(rows))
+    for lane in range(lanes.LANES):
+        rows, found = np.full((8, lanes.LANES), 7, np.int32), []
         rows[:4, lane] = 1, 2, 3, 4
-        for _ in range(2):
+        for _ in range(3):
             advance(rows.ravel())
             found += rows[4:, lane].view(np.uint32).tolist()
-        assert found == wanted
+        assert found[:10] == wanted
 
 
 def test_moments_tails_and_law():
@@ -52,15 +52,34 @@ def test_places_blocks_and_seeds_are_independent():
             assert abs(np.corrcoef(z**power, other**power)[0, 1]) < 5 / np.sqrt(size)
 
 
+def compiled(function, x):
+    """Apply a function as a kernel does, and check that NumPy makes about the same of its code."""
+
+    @lanes.vectorised
+    def step(given, out):
+        out[0] = function(given[0])
+
+    @numba.njit
+    def run(given, out):
+        for i in range(0, len(given), lanes.LANES):
+            step(given[i:], out[i:])
+
+    whole = np.resize(x, generator.padded(len(x)))
+    run(whole, out := np.empty(len(whole), np.float32))
+    assert out == pytest.approx(function(whole), rel=4e-7, abs=4e-7)
+    return out[: len(x)].astype(float)
+
+
 def test_polynomials_against_float64():
-    x = np.linspace(-60, 20, 4001, dtype=np.float32)
-    assert [elementary.exp2(k) for k in x] == pytest.approx(np.exp2(x.astype(float)), rel=3e-7, abs=0)
+    x = np.linspace(-70, 20, 4001, dtype=np.float32)
+    assert compiled(elementary.exp2, x) == pytest.approx(np.exp2(np.maximum(x, -60), dtype=float), rel=3e-7, abs=0)
     x = np.r_[np.geomspace(2.0**-32, 1, 3001), 1 - np.geomspace(1e-7, 0.1, 50)].astype(np.float32)
-    assert [elementary.minus_two_log(k) for k in x] == pytest.approx(-2 * np.log(x.astype(float)), rel=4e-7, abs=0)
+    assert compiled(elementary.minus_two_log, x) == pytest.approx(-2 * np.log(x.astype(float)), rel=4e-7, abs=0)
     words = np.linspace(-(2**31), 2**31 - 1, 4002).astype(np.int32)
     angles = np.pi * words / 2**32
-    wanted = np.c_[np.cos(angles) * (1 - 2 * (words & 1)), np.sin(angles)]
-    assert np.array([elementary.circle(word) for word in words]) == pytest.approx(wanted, abs=4e-7)
+    cosines = np.cos(angles) * (1 - 2 * (words & 1))
+    assert compiled(lambda word: elementary.circle(word)[0], words) == pytest.approx(cosines, abs=4e-7)
+    assert compiled(lambda word: elementary.circle(word)[1], words) == pytest.approx(np.sin(angles), abs=4e-7)
 
 
 @pytest.mark.parametrize("power", [1, 2])

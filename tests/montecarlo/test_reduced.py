@@ -99,7 +99,7 @@ def test_edges_against_the_plain_simulator(activation, heads, task):
 
 
 @pytest.mark.parametrize("D", [12, 2500])
-def test_many_heads_take_a_second_pass(D):
+def test_many_heads_in_few_dimensions(D):
     model = Attention([Head(np.array(SHEAR) * k / 9 + np.array(TURN) / k, (-1) ** k) for k in range(1, 11)])
     reduced, direct = (simulate(model, replace(TASK, D=D), 10_000, method=x) for x in ("reduced", "direct"))
     assert agree(reduced, direct)
@@ -207,14 +207,11 @@ def test_sweeps_and_tuning_take_the_reduced_methods():
 def test_auto_passes_over_a_reduced_method_that_would_be_far_slower():
     linear = Attention([Head(0.1, 1)], activation="linear")
     many = Attention([Head(np.array(TWISTED) / k, 1, u=[0, 0.1, 0]) for k in range(1, 300)])
-    for model, task in [
-        (linear, Task(300, 10)),
-        (linear, Task(5000, 10)),
-        (many, Task(3, 100)),
-        (many, Task(3, 10**5)),
-    ]:
-        assert choice.sampler([model], task, "auto", 1000).method == "direct"
-    assert choice.sampler([linear], Task(300, 10), "reduced", 1000).method == "reduced"
+    for D in (100, 10**5):
+        assert choice.sampler([many], Task(3, D), "auto", 1000).method == "direct"
+    assert choice.sampler([many], Task(3, 100), "reduced", 1000).method == "reduced"
+    wide = choice.sampler([linear], Task(5000, 10), "auto", 1000)
+    assert wide.work < choice.sampler([linear], Task(5000, 10), "direct", 1000).work
 
 
 @pytest.mark.parametrize(

@@ -146,6 +146,7 @@ def coefficients(prediction: sp.Expr, names: tuple[str, ...]) -> dict[str, sp.Ex
     return {name: (sp.MatAdd if x[0].is_Matrix else sp.Add)(*x) if x[1:] else x[0] for name, x in terms.items()}
 
 
+@lru_cache(maxsize=256)
 def weights(prediction: sp.Expr) -> sp.Expr | None:
     """Give the w of a prediction that is wᵀx_q."""
     try:
