@@ -24,7 +24,6 @@ from montecarlo.samplers.base import Sampler
 from montecarlo.source import GAUSSIAN, Block, Source, generator, source
 from theory.models import AnyTask, GradientDescent, Lasso, Model, Predictor, Unsupported, structure
 from theory.models.description import holds_own_code
-from theory.models.errors import BadInput
 from theory.models.estimators import second_moments
 from theory.models.formula import on_prompts
 from theory.models.mixture import components
@@ -151,12 +150,8 @@ class Batched(Sampler):
 def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched:
     """Make a sampler whose losses are those of single prompts. It has no cautions yet."""
     limits.at_most("the number of predictors", len(models), limits.ESTIMATORS, "one run")
-    for model in models:  # a CustomTask's d is only known now
-        if model._size not in (None, d := drawn.laws[0].d):
-            raise BadInput(f"the model has size {model._size}, so the task's d must be {model._size}, not {d}")
-    for model, law in itertools.product(models, drawn.laws):
-        if isinstance(model, Model):
-            model._check_sizes(sp.S(law.D), sp.S(law.d))
+    for model, law in itertools.product(models, drawn.laws):  # a CustomTask's sizes are only known now
+        model._check_sizes(sp.S(law.D), sp.S(law.d))
     return Batched(
         method=method,
         cautions=(),
