@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from checks.papers import yedi_zhang, zhang
-from reports import pretraining, sparse_plots
+from reports import pretraining, sparse
 from reports.flows import plot_flow
 from reports.formats import to_csv
 from reports.maps import plot_error_map, plot_landscape
@@ -95,12 +95,12 @@ FIGURES = {
         "The dotted lines are Eq. (19) of Y. Zhang et al.",
     ),
     "chen-2c": Picture(
-        sparse_plots.descent,
+        sparse.descent,
         "Figure 2c of Chen et al., at d = 16 and s = 4. The paper gives no n; here it is 64. The step size is "
         "tuned over 1, 0.1, …, 1e-6 for each number of steps.",
     ),
     "chen-1b": Picture(
-        sparse_plots.baselines,
+        sparse.baselines,
         "The baselines of Figure 1b of Chen et al., at d = 16, s = 4 and σ = 0.1.",
     ),
     "double-descent": Picture(
@@ -109,7 +109,7 @@ FIGURES = {
         "the pool has 2d weight vectors. A hollow point has no reliable error bar.",
     ),
     "regimes": Picture(
-        sparse_plots.regimes,
+        sparse.regimes,
         "Preprocessing wins where the ratio is below 1. Here d = 32, σ = 0.4 and the weights are ±1/√s. Every "
         "method is tuned, and descent takes up to 256 steps.",
     ),

@@ -45,9 +45,8 @@ def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
 def render(
     frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """The caption is LaTeX. A frame's attrs "for_print" and "as_markdown" are functions that lay it out."""
+    """The caption is LaTeX. A frame's attr "as_markdown" may lay it out, as a function of a style."""
     if values.choice("format", kind, SUFFIXES) == "latex":
-        frame = frame.attrs["for_print"]() if "for_print" in frame.attrs else frame
         return with_packages(floats(frame, caption, label, style))
     if kind == "markdown":
         return frame.attrs["as_markdown"](style) if "as_markdown" in frame.attrs else to_markdown(frame, style)

@@ -125,8 +125,6 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
-        if label is not None and not isinstance(label, str):
-            raise BadInput(f"label must be text, got {values.shown(label)}")
         options: dict[str, Any] = {"order": order, "prompts": prompts, "seed": seed}
         if is_several(model):
             data = _table_of_models(by_name(model), task, grid, **options)

@@ -8,19 +8,19 @@ from typing import Any
 import pandas as pd
 import sympy as sp
 
-from montecarlo import tune
+from reports import sparse
 from reports.experiments import table as findings
-from reports.losses import attempted, exact, loss_table
+from reports.losses import loss_table
 from reports.optimal import MAX_POINTS, optimal_table
 from theory import AnyTask, Attention, Head, Predictor, Task, expand, published, single_head, two_head
 from theory.inputs import documents
 from theory.inputs.setting import with_explicit_matrices
 from theory.models import grid as grids
 from theory.models.description import symbols_of
-from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 from theory.symbols import D, c, d, v
 
 _MODELS = {"one head": single_head(v), "two heads": two_head(c, v)}
+_LINEAR = Attention([Head(1, 1)], activation="linear")
 _DIMENSIONS = (5, 10, 20)
 
 
@@ -56,13 +56,14 @@ def optimal(
     if model is not None:
         own, task, grid = _setting(model, flags)
         sizes = {} if examples is None else {"D" if task.includes_noise else "n": examples}
-        frame = optimal_table({"": own}, task, grid | sizes, hessian=hessian)
-        return frame.rename(columns=lambda name: name.removeprefix(": "))
+        frame = optimal_table(own, task, grid | sizes, hessian=hessian)
+        return frame.rename(columns=lambda name: name.removeprefix("model 1: "))
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, Task(d, D), grid, hessian=hessian)
-    linear = Attention([Head(1, 1)], activation="linear")
-    tasks = [Task(row.d, D, noise_std=row.noise_std, prior_mean=row.prior_mean) for row in frame.itertuples()]
-    frame["floor"] = [float(expand(linear, task).coefficient) for task in tasks]
+    frame["floor"] = [
+        float(expand(*grids.placed(point, [_LINEAR, Task(d, D)])).coefficient)
+        for point in grids.points(grid, MAX_POINTS)
+    ]
     frame.attrs["caption"] += " The floor holds for any number of unbiased isotropic heads."
     if examples is not None:
         finite = optimal_table({f"{name}, D = {examples}": x for name, x in _MODELS.items()}, Task(d, examples), grid)
@@ -81,7 +82,7 @@ def formulas() -> pd.DataFrame:
         "prior": (single_head(v), prior),
         "local": (Attention([Head(a, 1 / (1 + local**2 * a))]), Task(d, D, local_std=local)),
         "shift": (single_head(v), Task(d, D, local_std=local)),
-        "linear": (Attention([Head(1, 1)], activation="linear"), Task(d, D, noise_std=noise)),
+        "linear": (_LINEAR, Task(d, D, noise_std=noise)),
     }
     rows = []
     for name, pair in cases.items():
@@ -114,36 +115,6 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
     return frame
 
 
-def sparse(prompts: int = 10_000, seed: int = 0) -> pd.DataFrame:
-    x, levels = sp.Symbol("x"), [0.001, 0.003, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.5, 1]
-    models = {
-        "least squares": OLS(),
-        "ridge": Ridge(x),
-        "lasso": Lasso(x),
-        "32 steps": GradientDescent(x, 32),
-        "1 preproc.": GradientDescent(x, 1, preprocess=True),
-        "32 preproc.": GradientDescent(x, 32, preprocess=True),
-    }
-    rows = []
-    for n in (12, 16, 64):
-        task = SparseTask(16, 4, n, noise_std=0.4, weights="sign")
-        for name, model in models.items():
-            best: Any = tune(model, task, dict.fromkeys(model.free_symbols, levels), prompts=prompts, seed=seed)
-            found = best.estimate
-            setting = {
-                "n": n,
-                "estimator": name,
-                "setting": best.at.get("x"),
-            }
-            risks = {
-                "exact": attempted(exact, best.model, task)[0],
-                "mean": found.mean,
-                "stderr": found.stderr,
-            }
-            rows.append(setting | risks | {"median": found.median, "reliable": found.reliable})
-    return pd.DataFrame(rows)
-
-
 TABLES = {
     "optimal": Table(optimal, "The best parameters."),
     "formulas": Table(formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
@@ -154,7 +125,7 @@ TABLES = {
     ),
     "experiments": Table(findings.experiments, findings.CAPTION),
     "sparse": Table(
-        sparse,
+        sparse.table,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "
         "tuned on separate prompts.",
     ),

@@ -1,6 +1,6 @@
 """This module words each judged claim once, for our suite and a user's file alike, and writes the table of verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pandas as pd
@@ -89,14 +89,10 @@ def _record(paper: Paper, each: Checked) -> dict[str, str]:
     }
 
 
-def for_print(rows: Iterable[tuple[str, Text]]) -> pd.DataFrame:
-    """Lay out each verdict beside its text. All long text shares one column, as several would be too narrow."""
-    return pd.DataFrame([(verdict, Cell("", text)) for verdict, text in rows], columns=["verdict", "claim"])
-
-
-def _printed(x: Entry) -> tuple[str, Text]:
+def _row(x: Entry) -> dict[str, str | Cell]:
+    """All long text shares one column, as several would be too narrow."""
     name = ", ".join(filter(None, [x.claim.id, x.claim.source]))
-    return x.outcome.label, [f"{name}: ", *x.statement, " ", *x.note, " ", *x.evidence]
+    return {"verdict": x.outcome.label, "claim": Cell("", [f"{name}: ", *x.statement, " ", *x.note, " ", *x.evidence])}
 
 
 def render(
@@ -105,13 +101,12 @@ def render(
     """Write a table for each paper, and the counts. In Markdown our own suite is prose. The caption is LaTeX."""
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
         return formats.render(pd.DataFrame(_record(paper, x) for paper, results in judged for x in results), kind)
-    papers, results, parts = sections(judged), all_results(judged), []
-    total = f"In all, {counts(results)}."
+    papers, results = sections(judged), all_results(judged)
     if kind == "markdown" and all(x.claim.wording is None for x in results):
-        return f"{markup.filled('findings.md', papers=papers)}{total}\n"
+        return markup.filled("findings.md", papers=papers, total=counts(results))
+    parts = []
     for k, each in enumerate(papers, 1):
-        table = for_print(map(_printed, each.entries))
-        about = f"{each.paper.citation}. {each.about} {total if 1 < k == len(papers) else ''}".strip()
+        table, about = pd.DataFrame(map(_row, each.entries)), f"{each.paper.citation}. {each.about}"
         if kind == "markdown":
             parts.append(f"### {markdown_text(about)}\n\n{formats.to_markdown(table, style)}")
         else:

@@ -3,16 +3,16 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from itertools import groupby
 
 import pandas as pd
 
-from reports import markup, prose, verdicts
+from reports import markup
 from reports.experiments import chen, cui, kept
 from reports.experiments.finding import Figures, Finding, Verdict, verdict
 from reports.formats import to_markdown
 from reports.latex import Style
-from reports.markup import Text
 from theory.plumbing.results import Result
 
 FINDINGS = [*cui.FINDINGS, *chen.FINDINGS]
@@ -87,11 +87,6 @@ def _as_markdown(judged: list[Reproduction], style: Style) -> str:
     return markup.filled("experiments.md", tables=tables, judged=judged)
 
 
-def _printed(x: Reproduction) -> tuple[str, Text]:
-    ours = f" Ours, at {x.scale}: {x.figures} Rule: {x.finding.rule.wording} {' '.join(x.variants)}" if x.seeds else ""
-    return x.verdict, [f"{x.finding.id}, ", *prose.typeset(x.finding.statement), ours]
-
-
 def experiments() -> pd.DataFrame:
     judged = judge(kept.results().values())
     frame = pd.DataFrame(
@@ -107,6 +102,5 @@ def experiments() -> pd.DataFrame:
         }
         for x in judged
     )
-    frame.attrs["as_markdown"] = lambda style: _as_markdown(judged, style)
-    frame.attrs["for_print"] = lambda: verdicts.for_print(map(_printed, judged))
+    frame.attrs = {"hidden": ["rule", "seeds", "scale", "variants"], "as_markdown": partial(_as_markdown, judged)}
     return frame
