@@ -29,7 +29,7 @@ site: .venv/.site
 
 # The verdicts are the end of each page.
 findings: .venv/.core
-	{ sed '/^## Corrections/,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
+	{ sed '/^In all, /,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
 	mv docs/findings.new docs/findings.md
 	{ sed '/^## Verdicts on /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
 	mv docs/experiments.new docs/experiments.md

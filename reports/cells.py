@@ -58,7 +58,7 @@ class Column:
 
     @property
     def name(self) -> str:
-        return ": ".join(filter(None, [self.title.text, self.header.text]))
+        return _joined(self.title, self.header)
 
 
 def is_missing(value: Any) -> bool:
@@ -118,14 +118,18 @@ def _label(name: object, escape: bool) -> Cell:
     return Cell(text, [Math(latex_symbol(text))]) if len(text) == 1 and text.isalpha() else plain(text)
 
 
-def _heading(name: object, across: object, escape: bool) -> tuple[Cell, Cell]:
-    """Return a column's group and its header. The headers of a pivoted frame are values of what goes `across`."""
+def _heading(name: object, escape: bool) -> tuple[Cell, Cell]:
+    """Return a column's group and its header."""
+    groups: list[Any] = []
     if isinstance(name, tuple):
         *groups, name = [x for x in name if str(x)] or [""]
-        across = ": ".join(map(str, groups))
-    elif isinstance(name, str) and ": " in name and (escape or is_balanced(name.rpartition(": ")[2])):
-        across, _, name = name.rpartition(": ")
-    return _label("" if across is None else across, escape), _label(name, escape)
+    elif isinstance(name, str) and (escape or is_balanced(name.rpartition(": ")[2])):
+        *groups, name = name.split(": ")
+    return _label(": ".join(map(str, groups)), escape), _label(name, escape)
+
+
+def _joined(title: Cell, header: Cell) -> str:
+    return ": ".join(filter(None, [title.text, header.text]))
 
 
 def _error_columns(names: Collection[str]) -> dict[str, str]:
@@ -143,19 +147,20 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
     """Format a frame's cells, with `count` digits. Without `escape`, the names of columns and rows are LaTeX."""
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
         raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
-    levels, across, attrs = _shown_levels(frame), frame.columns.name, frame.attrs
+    levels, attrs = _shown_levels(frame), frame.attrs
     is_summary = {"count", "std"} <= set(frame.index)  # a statistic of errors is not the error of that statistic
+    if frame.columns.name:  # the headers of a pivoted frame are values of this
+        frame = pd.concat({frame.columns.name: frame}, axis="columns")
     if levels:
         frame = frame.reset_index(allow_duplicates=True, names=["" if x is None else x for x in frame.index.names])
-    names = [": ".join(filter(None, map(str, x))) if isinstance(x, tuple) else str(x) for x in frame.columns]
-    data = [series for _, series in frame.items()]
-    measured = {
-        x: series for x, series in zip(names, data, strict=True) if series.dtype.kind in "iuf" and not is_summary
+    measured: dict[Any, pd.Series] = {
+        _joined(*_heading(name, escape)): series for name, series in frame.select_dtypes("number").items()
     }
-    errors, bounds = _error_columns(measured), {x: y for x, y in attrs.get("bounds", {}).items() if x in measured}
+    errors, bounds = ({}, {}) if is_summary else (_error_columns(measured), attrs.get("bounds", {}))
     found = []
-    for k, (name, series) in enumerate(zip(names, data, strict=True)):
-        if name in (*errors.values(), *bounds.values(), *attrs.get("hidden", ())):
+    for k, (label, series) in enumerate(frame.items()):
+        title, header = _heading(label, escape)
+        if (name := _joined(title, header)) in (*errors.values(), *bounds.values(), *attrs.get("hidden", ())):
             continue
         numeric = series.dtype.kind in "iuf"
         is_short = numeric and all(float(f"{x:.{count}g}") == x for x in series.dropna())
@@ -165,7 +170,6 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
             _label(x, escape) if k < levels and isinstance(x, str) else _cell(x, stderr, bound, as_typed, count)
             for x, stderr, bound in zip(series, *beside, strict=False)
         ]
-        title, header = _heading(series.name, None if k < levels else across, escape)
         if tex := attrs.get("math", {}).get(header.text):
             header = Cell(header.text, [Math(tex)])
         found.append(Column(title if attrs.get("titles", True) else plain(""), header, cells, numeric))

@@ -17,7 +17,6 @@ Look = dict[str, Any]  # Matplotlib's keywords for a colour and a marker
 
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito
 _MOST_TICKS = 12
-_HIGHEST = 30  # a loss that explodes leaves the plot
 
 
 def axis_label(name: str) -> str:
@@ -71,8 +70,6 @@ def plot_curves(x: str, by: Sequence[str], data: pd.DataFrame, y: str = "loss", 
                 explain(ax, "paper", linestyle=":", marker="o", markerfacecolor="white")
         scale(ax, "x", data[x]).set(ticks=data[x].unique(), major_formatter="{x:g}", minor_locator=NullLocator())
         scale(ax, "y", data[y], span=1)
-        if data[y].min() < _HIGHEST < data[y].max():
-            ax.set_ylim(data[y].min() / 2, _HIGHEST)
         ax.set(**{"xlabel": axis_label(x), "ylabel": "median loss" if y == "median" else "loss"} | axes)
         legend(ax)
     return Plot(ax, data)

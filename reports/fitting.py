@@ -6,7 +6,7 @@ A row stays a row, and the type never shrinks. All sizes are in points.
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import groupby
 from typing import NamedTuple
 
 from reports.cells import Cell, Column
@@ -43,8 +43,8 @@ def _strip(column: Column) -> _Strip:
     return _Strip(column, least, max(least, natural))
 
 
-def _needed(strips: Sequence[_Strip]) -> float:
-    return sum(x.least + _PADDING for x in strips)
+def _needed(strip: _Strip) -> float:
+    return strip.least + _PADDING
 
 
 def key_count(columns: Sequence[Column]) -> int:
@@ -54,20 +54,18 @@ def key_count(columns: Sequence[Column]) -> int:
 
 
 def _blocks(columns: Sequence[Column], room: float) -> list[list[_Strip]]:
-    """Columns that would not fit go below, behind the leading ones again. A group stays whole if it can."""
+    """Columns that would not fit go below, behind the leading ones again."""
     strips = list(map(_strip, columns))
-    front, kept_free = strips[: key_count(columns)], max(room / 3, *(_needed([x]) for x in strips))
-    while (left := room - _needed(front)) < kept_free:
+    front, kept_free = strips[: key_count(columns)], max(room / 3, *map(_needed, strips))
+    while (left := room - sum(map(_needed, front))) < kept_free:
         front.pop()
-    groups = groupby(strips[len(front) :], lambda x: x.column.title.text or id(x))
-    parts = [part for _, group in groups for part in lines.packed(group, lambda x: _needed([x]), left)]
-    return [[*front, *chain(*block)] for block in lines.packed(parts, _needed, left)] or [front]
+    return [front + block for block in lines.packed(strips[len(front) :], _needed, left)] or [front]
 
 
 def _widths(strips: Sequence[_Strip], room: float) -> list[float]:
     """If the strips are too wide, each gives up the same share of what it can spare."""
     slack = sum(x.natural - x.least for x in strips)
-    share = max(0, _needed(strips) + slack - room) / (slack or 1)
+    share = max(0, sum(map(_needed, strips)) + slack - room) / (slack or 1)
     return [x.natural - share * (x.natural - x.least) for x in strips]
 
 

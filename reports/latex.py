@@ -31,14 +31,13 @@ _PACKAGES = {
 
 
 def _points(width: object) -> float:
-    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*", width) if isinstance(width, str) else None
-    if not found or found[2] not in _UNITS:
+    found = re.fullmatch(rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_UNITS)})\s*", str(width))
+    points = float(found[1]) * _UNITS[found[2]] if found else 0
+    if not _NARROWEST <= points <= _WIDEST:
         raise BadInput(
-            f"width must be a length in {', '.join(_UNITS)}, such as '3.25in', got {values.shown(width)}; "
-            r"\the\columnwidth in your document prints its column's"
+            f"width must be a length from {_NARROWEST}pt (2in) to {_WIDEST}pt, such as '3.25in' or '8cm', "
+            rf"got {values.shown(width)}; \the\columnwidth in your document prints its column's"
         )
-    if not _NARROWEST <= (points := float(found[1]) * _UNITS[found[2]]) <= _WIDEST:
-        raise BadInput(f"width must be from {_NARROWEST}pt (2in) to {_WIDEST}pt, got {width}")
     return points
 
 

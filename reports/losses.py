@@ -137,13 +137,12 @@ def loss_table(
     rows, far = [], []
     notes: dict[str, str] = {}
     for point, row in zip(each(points, "points", "exact losses"), simulated.to_dict("records"), strict=True):
-        found = derived(*grids.placed(point, [model, task]), order)  # type: ignore[call-arg]
+        found = derived(*grids.placed(point, [model, task]), order) | row  # type: ignore[call-arg]
         notes |= found["notes"]
-        if problem := far_off(found | row):
+        if problem := far_off(found):
             far.append(f"{grids.point_text(point)}, {problem}")
-        routes = {"formula": found["formula"], "exact": found["exact"]}
-        checks = {"exact_error": found["exact_error"], "formula_far": bool(problem)}
-        rows.append({name: row[name] for name in point} | routes | row | checks)
+        shown = (*point, "formula", "exact", *row, "exact_error")
+        rows.append({name: found[name] for name in shown} | {"formula_far": bool(problem)})
     frame = labelled(rows, list(axes))
     warnings = [f"at {len(far):,} of {len(points):,} points, such as {first}" for first in far[:1]]
     frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes, "warnings": warnings}

@@ -1,5 +1,7 @@
 """This module gives the loss of any model, and the error of its formula, as maps over two symbols."""
 
+import textwrap
+
 import numpy as np
 import pandas as pd
 import sympy as sp
@@ -11,8 +13,8 @@ from montecarlo import sweep
 from reports import losses
 from reports.cells import labelled
 from reports.curves import axis_label
-from reports.plots import PROMPTS, note_missing_formula
-from reports.style import Plot, canvas, legend, scale
+from reports.plots import PROMPTS
+from reports.style import Plot, canvas, legend, literal, scale
 from theory import AnyTask, Unsupported, expand
 from theory.losses.exact import closed_form
 from theory.losses.expansion import check_order
@@ -44,10 +46,10 @@ class _Plane:
             loss = expand(self.model, self.task, check_order(order))
             found = np.ma.filled(loss.evaluate({name: data[name].to_numpy() for name in self.names}), np.nan)
             data["formula"] = np.where(found < 0, np.nan, found) if order > 1 else found
-            reason = f"order {order} needs {loss.conditions}, and a D at which it is not negative"
+            self.reason = f"order {order} needs {loss.conditions}, and a D at which it is not negative"
         except Unsupported as error:
-            data["formula"], reason = np.nan, str(error)
-        data.attrs["notes"] = {"formula": reason} if data.formula.isna().any() else {}
+            data["formula"], self.reason = np.nan, str(error)
+        data.attrs["notes"] = {"formula": self.reason} if data.formula.isna().any() else {}
 
     def add_true_loss(self, prompts: int, seed: int) -> str:
         """Add the column "exact" if that route answers at every point, or else "simulated". Return its name."""
@@ -127,8 +129,6 @@ def plot_landscape(
             _mark(ax, data.loc[~data.reliable, plane.names], ".", "unreliable")
         x, y = data.loc[data[route].idxmin(), plane.names]
         _mark(ax, [(x, y)], "*", f"least on the grid: {x:.4g}, {y:.4g}")
-        if order > 1:
-            note_missing_formula(ax, data)
         legend(ax)
         return Plot(ax, data.dropna(axis="columns", how="all"))
 
@@ -180,8 +180,8 @@ def plot_error_map(
         mesh = ax.pcolormesh(*edges, error, cmap="RdBu_r", norm=norm, rasterized=True)
         label = f"{route} / {losses.formula_name(order)} − 1"
         ax.figure.colorbar(mesh, ax=ax, label=label, format="{x:.0%}")
-        if order > 1 or not error.count():
-            note_missing_formula(ax, data)
+        if not error.count():
+            ax.set_title(textwrap.fill(literal(f"No formula: {plane.reason}"), 60), loc="left", fontsize="x-small")
         if route == "simulated":
             is_noise = ~data.reliable | ((data.simulated - data.formula).abs() < 1.96 * data.stderr)
             _mark(ax, data.loc[is_noise & data.formula.notna(), plane.names], ".", "may be noise")

@@ -109,7 +109,7 @@ def filled(template: str, **content: object) -> str:
     write = {".tex": latex, ".md": markdown, ".html": html}[Path(template).suffix]
 
     def printed(value: object) -> Markup:
-        return value if isinstance(value, Markup) else Markup(write(value if isinstance(value, list) else [str(value)]))  # type: ignore[operator]
+        return value if isinstance(value, Markup) else Markup(write(value if isinstance(value, list) else [str(value)]))
 
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("reports"),

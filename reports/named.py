@@ -19,7 +19,7 @@ def is_several(models: Models) -> bool:
 def by_name(models: Models) -> dict[str, Predictor]:
     """Models without a name are "model 1", "model 2", and so on."""
     if not isinstance(models, Mapping):
-        models = {f"model {k}": x for k, x in enumerate(models if is_several(models) else [models], 1)}  # type: ignore[arg-type]
+        models = {f"model {k}": x for k, x in enumerate(models if is_several(models) else [models], 1)}  # type: ignore[arg-type, misc]
     named = {str(name): as_predictor(model, f"the model {values.shown(name)}") for name, model in models.items()}
     if not named:
         raise BadInput(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from itertools import combinations_with_replacement, product
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pandas as pd
 import sympy as sp
@@ -31,7 +31,6 @@ _EXPLAINED = {  # what the caption says of a column
 
 Value: TypeAlias = float | sp.Expr | None
 Entry: TypeAlias = tuple[str, Value]  # a column's name, and the value
-Bounds: TypeAlias = Mapping[str | sp.Symbol, tuple[float | None, float | None] | sp.Interval]
 
 
 def value(number: sp.Expr | None) -> Value:
@@ -100,7 +99,7 @@ def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> 
     return [("loss", found.mean), ("stderr", found.stderr), ("reliable", found.reliable)]
 
 
-def _own_bounds(bounds: Bounds | None, model: Predictor) -> Bounds | None:
+def _own_bounds(bounds: Any, model: Predictor) -> Any:
     if not isinstance(bounds, Mapping):
         return bounds
     return {key: x for key, x in bounds.items() if str(key) in symbols_of(model)}
@@ -121,7 +120,7 @@ def optimal_table(
     grid: Grid | None = None,
     *,
     exact: bool | None = None,
-    bounds: Bounds | None = None,
+    bounds: Mapping[str | sp.Symbol, tuple[float | None, float | None] | sp.Interval] | None = None,
     hessian: bool = False,
     prompts: int = PROMPTS,
     seed: int = 0,

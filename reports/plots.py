@@ -1,6 +1,5 @@
 """This module gives the loss of any models, as curves over a grid."""
 
-import textwrap
 from collections.abc import Mapping
 from typing import Any
 
@@ -63,20 +62,13 @@ def _draw(ax: Axes, rows: pd.DataFrame, x: str, order: int, name: str, look: Loo
         if np.isfinite(loss).any():
             ax.plot(rows[x], loss, line, color=look["color"])
             explain(ax, route, linestyle=line)
-    line = ":" if rows.exact.isna().any() else "-"
-    curve = _Curve(rows[x], rows.exact.fillna(rows.simulated), linestyle=line, markevery=[], label=name, **look)
+    joining: Any = ":" if rows.exact.isna().any() else "-"
+    curve = _Curve(rows[x], rows.exact.fillna(rows.simulated), linestyle=joining, markevery=[], label=name, **look)
     ax.add_line(curve)
     explain(ax, "simulated", marker="o", linestyle="")
     estimates(ax, rows, x, "simulated", look)
     curve.axis = axis_label(x)
     return curve
-
-
-def note_missing_formula(ax: Axes, data: pd.DataFrame) -> None:
-    if reason := data.attrs["notes"].get("formula"):
-        where = " at some points" if data.formula.notna().any() else ""
-        note = textwrap.fill(literal(f"No formula{where}: {reason}"), 60)
-        ax.set_title(note, loc="left", fontsize="x-small")
 
 
 def plot_loss(
@@ -103,7 +95,7 @@ def plot_loss(
     label : str, optional
         The name in the legend, as plain text. With several models it stands before each one's name.
     order : int
-        Of the formula, as for `expand`. The legend names any order but the first, and the plot says why one is missing.
+        Of the formula, as for `expand`. The legend names any order but the first.
     ax : Matplotlib axes, optional
         By default a new figure, one journal column wide. Further calls on the same axes take further colours and
         markers, and share the legend.
@@ -125,11 +117,10 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
-        options: dict[str, Any] = {"order": order, "prompts": prompts, "seed": seed}
         if is_several(model):
-            data = _table_of_models(by_name(model), task, grid, **options)
+            data = _table_of_models(by_name(model), task, grid, order=order, prompts=prompts, seed=seed)
         else:
-            data = losses.loss_table(model, task, grid, **options)  # type: ignore[arg-type]
+            data = losses.loss_table(model, task, grid, order=order, prompts=prompts, seed=seed)  # type: ignore[arg-type]
         *others, x = data.attrs["keys"]
         drawn = [line for line in ax.lines if isinstance(line, _Curve)]
         for name, rows, look in curves(data, others, start=len(drawn)):
@@ -139,7 +130,5 @@ def plot_loss(
         scale(ax, "x", across)
         scale(ax, "y", heights, span=5)
         ax.set(xlabel=" or ".join(dict.fromkeys(curve.axis for curve in drawn)), ylabel="loss")
-        if order > 1:  # many predictors have no formula at all, so only one that was asked for is missed
-            note_missing_formula(ax, data)
         legend(ax)
         return Plot(ax, data)

@@ -11,7 +11,7 @@ from matplotlib.colors import LogNorm
 from montecarlo import limits, tune
 from reports.curves import heat_map, plot_curves
 from reports.losses import attempted, exact
-from reports.style import Plot, panels
+from reports.style import Plot, canvas
 from theory.losses.estimators.ridge import best_penalty
 from theory.models import grid as grids
 from theory.models.description import plain
@@ -39,7 +39,7 @@ def _tuned(
             model, case = grids.placed(point, [family, task])
             own = {x: axis for x, axis in levels.items() if x in model.free_symbols}
             best = tune(model, case, own, by=by, prompts=prompts, seed=seed)
-            row = {key: plain(x) for key, x in point.items()} | {"estimator": name} | best.at
+            row: dict[str, Any] = {key: plain(x) for key, x in point.items()} | {"estimator": name} | best.at
             if by == "mean":
                 row["exact"] = attempted(exact, best.model, case)[0]
             rows.append(
@@ -70,7 +70,7 @@ def descent(prompts: int = 2000, seed: int = 0) -> Plot:
 def baselines(prompts: int = 5000, seed: int = 0) -> Plot:
     task = SparseTask(16, 4, _N, noise_std=0.1)
     data = _tuned(_BASELINES, task, {_N: range(2, 31, 2)}, {_SETTING: _DECADES[:5]}, "mean", prompts, seed)
-    return plot_curves("n", ["estimator"], data, "mean", xscale="linear", ylabel="mean excess risk")
+    return plot_curves("n", ["estimator"], data, "mean", xscale="linear", ylim=(1e-3, 10), ylabel="mean excess risk")
 
 
 def regimes(prompts: int = 500, seed: int = 0) -> Plot:
@@ -84,8 +84,8 @@ def regimes(prompts: int = 500, seed: int = 0) -> Plot:
     levels = {share: 0.5 ** np.arange(5), _STEPS: _DOUBLING, _SETTING: np.geomspace(1e-4, 1, 17)}
     data = _tuned(models, task, grid, levels, "median", prompts, seed)
     risks = data.pivot(index="s", columns=["estimator", "n"], values="median")[::-1]
-    with panels(2, 2.1) as axes:
-        for ax, rival in zip(axes, ("ridge", "lasso"), strict=True):
+    with canvas(rows=2) as top:
+        for ax, rival in zip(top.figure.axes, ("ridge", "lasso"), strict=True):
             label = f"median risk, preprocessed over {rival}"
             heat_map(ax, risks.preprocessed / risks[rival], label, cmap="RdBu_r", norm=LogNorm(1 / 30, 30))
-    return Plot(axes[0], data)
+    return Plot(top, data)

@@ -1,7 +1,7 @@
 """Write a stranger's formula anew from a list of standard commands, so that it can be typeset without harm.
 
 Nothing is passed through. The result has every argument in braces and no bracket that needs a partner, so it compiles
-with amsmath and amssymb whatever was typed.
+under the preamble of `note.tex` whatever was typed.
 """
 
 import re
@@ -30,11 +30,10 @@ _SAME_AS = {r"\bm": r"\boldsymbol", r"\dfrac": r"\frac", r"\tfrac": r"\frac", r"
 _SAME_AS |= {"~": r"\;", "\\ ": r"\;"}
 _SIZE = r"\\(?:left|right|middle|[bB]igg?[lr]?)(?![A-Za-z])\.?"  # of a bracket
 _LAYOUT = r"\\(?:label|tag)\s*\{[^{}]*\}|\\(?:nonumber|notag|(?:no)?limits|(?:display|text)style)(?![A-Za-z])"
-_TEXT = r"\\(?:text|textrm|mbox)\s*\{([A-Za-z0-9 .,:;()-]*)\}"
+_TEXT = r"\\(?:text|textrm|mbox)\{[A-Za-z0-9 .,:;()-]*\}"
 _TOKEN = re.compile(rf"{_SIZE}|{_LAYOUT}|(?P<kept>{_TEXT}|\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
 _END = "the end"  # which no command takes as its argument, so the tokens never run out
 _DEEPEST = 8  # TeX sets an argument up to four times, so its work grows as a power of the depth
-_MOST_COLUMNS = 10  # of amsmath's matrices
 _WIDEST = 400  # points between two places at which a line may break
 
 
@@ -63,18 +62,16 @@ def _atom(token: str, tokens: deque[str], depth: int) -> str:
     if token == "{":
         tokens.appendleft(token)
         return f"{{{_argument(tokens, depth)}}}"
-    if words := re.fullmatch(_TEXT, token):
-        return rf"\text{{{words[1]}}}"
     if re.fullmatch(r"\\begin\{[pb]?matrix\}", token):
         _require(depth < _DEEPEST)
         end = token.replace("begin", "end")
         return f"{token}{{}}{_until(end, tokens, depth + 1)}{end}"
-    _require(re.fullmatch(r"[A-Za-z0-9+\-=<>*.,:;!()\[\]|/]", token))
+    _require(re.fullmatch(rf"{_TEXT}|[A-Za-z0-9+\-=<>*.,:;!()\[\]|/]", token))
     return token
 
 
 def _until(end: str, tokens: deque[str], depth: int) -> str:
-    source, scripts, column = "", "", 1  # the scripts are those that the last atom has
+    source, scripts = "", ""  # the scripts are those that the last atom has
     while (token := tokens.popleft()) != end:
         if token in ("^", "_", "'"):
             mark, script = ("^", r"\prime ") if token == "'" else (token, _argument(tokens, depth))
@@ -84,7 +81,6 @@ def _until(end: str, tokens: deque[str], depth: int) -> str:
         elif token not in ("&", r"\\"):
             source, scripts = source + _atom(token, tokens, depth), ""
         elif end.startswith(r"\end"):  # elsewhere they only lay out a chain
-            _require((column := column + 1 if token == "&" else 1) <= _MOST_COLUMNS)
             source, scripts = source + ("&" if token == "&" else r"\\{}"), ""
     return source + "{}" if scripts and depth else source  # TeX drops the braces round an accent with its scripts
 

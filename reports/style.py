@@ -26,7 +26,7 @@ from theory.models.errors import BadInput
 from theory.plumbing.text import printable
 
 FORMATS = ("pdf", "svg", "png")
-COLUMN = 3.4  # inches
+COLUMN, _HEIGHT = 3.4, 2.3  # inches, of a plot without its legend
 _UNDER_AXES = 0.38  # inches, for the ticks and the label
 _SETTINGS: Any = {
     "font.size": 8,
@@ -70,8 +70,6 @@ class Plot(NamedTuple):
 class _Column(Figure):
     """A figure of ours grows by the height of its legend."""
 
-    bare_height: float
-
 
 class _Explanation(Line2D):
     """This line is drawn only in the legend."""
@@ -108,33 +106,19 @@ def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
             text.set_path_effects([])
 
 
-def _avoid_type_3(figure: Figure, settings: Any) -> None:
-    """Matplotlib picks the type of font as it saves. So this figure's `savefig` picks, and nothing global changes."""
-    vars(figure).setdefault("savefig", partial(_savefig, figure, settings))
-
-
 @contextmanager
-def canvas(ax: Axes | None = None) -> Iterator[Axes]:
-    """Give the caller's axes in the caller's style, or new ones in ours."""
-    if ax is None:
-        with panels(1) as (own,):
-            yield own
-    elif isinstance(ax, Axes):
-        _avoid_type_3(ax.figure.figure, {})  # the whole figure, if this is a part of one
-        with mpl.rc_context(_SETTINGS if isinstance(ax.figure, _Column) else {}):
-            yield ax
-    else:
+def canvas(ax: Axes | None = None, rows: int = 1) -> Iterator[Axes]:
+    """Give the caller's axes in the caller's style, or in ours the first axes of a new figure with that many rows."""
+    if ax is not None and not isinstance(ax, Axes):
         raise BadInput(f"ax must be Matplotlib axes, got {values.shown(ax)}")
-
-
-@contextmanager
-def panels(count: int, height: float = 2.3) -> Iterator[list[Axes]]:
-    """The height is in inches, of each panel without a legend."""
-    with mpl.rc_context(_SETTINGS):
-        figure = _Column(figsize=(COLUMN, height * count), layout="constrained")
-        figure.bare_height = height * count
-        _avoid_type_3(figure, _SETTINGS)
-        yield list(figure.subplots(count, squeeze=False)[:, 0])
+    settings = _SETTINGS if ax is None or isinstance(ax.figure, _Column) else {}
+    with mpl.rc_context(settings):
+        if ax is None:
+            ax = _Column(figsize=(COLUMN, _HEIGHT * rows), layout="constrained").subplots(rows, squeeze=False)[0, 0]
+        # Matplotlib picks the type of font as it saves. So this figure's `savefig` picks, and nothing global changes.
+        figure = ax.figure.figure  # the whole one, if the axes are in a part of it
+        vars(figure).setdefault("savefig", partial(_savefig, figure, settings))
+        yield ax
 
 
 def explain(ax: Axes, label: str, **look: Any) -> None:
@@ -152,16 +136,16 @@ def legend(ax: Axes) -> None:
             box = ax.legend(
                 handles=handles, ncols=count, loc="upper center", bbox_to_anchor=(0.45, 0), bbox_transform=below
             )
-            width, height = box.get_window_extent().size / figure.dpi
+            width, height = np.divide(box.get_window_extent().size, figure.dpi)
             if width < 0.9 * COLUMN:
                 break
-        figure.set_figheight(figure.bare_height + height)
+        figure.set_figheight(_HEIGHT + height)
     elif handles:
         ax.legend(handles=handles)
 
 
 def saved(ax: Axes, kind: str) -> bytes:
     buffer = io.BytesIO()
-    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(values.choice("format", kind, FORMATS))
+    undated = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}.get(kind)
     ax.figure.figure.savefig(buffer, format=kind, dpi=300, metadata=undated)
     return buffer.getvalue()

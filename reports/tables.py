@@ -17,10 +17,23 @@ from theory.inputs import documents
 from theory.inputs.setting import with_explicit_matrices
 from theory.models import grid as grids
 from theory.models.description import symbols_of
+from theory.published import local, prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
-_MODELS = {"one head": single_head(v), "two heads": two_head(c, v)}
-_LINEAR = Attention([Head(1, 1)], activation="linear")
+_ONE, _TWO, _LINEAR = single_head(v), two_head(c, v), Attention([Head(1, 1)], activation="linear")
+_PLAIN, _NOISY, _LOCAL = Task(d, D), Task(d, D, noise_std=published.noise), Task(d, D, local_std=local)
+_A = sp.Symbol("a", real=True)
+_MODELS = {"one head": _ONE, "two heads": _TWO}
+_SETTINGS = {
+    "one head": (_ONE, _PLAIN),
+    "two heads": (_TWO, _PLAIN),
+    "noise": (_ONE, _NOISY),
+    "prior": (_ONE, Task(d, D, prior_mean=prior_mean, prior_scale=prior_scale)),
+    "local": (Attention([Head(_A, 1 / (1 + local**2 * _A))]), _LOCAL),
+    "shift": (_ONE, _LOCAL),
+    "linear": (_LINEAR, _NOISY),
+}
+_VALUES = {"d": 5, "D": [20, 1000], "v": 3, "a": 0}  # any other symbol is 1/2
 _DIMENSIONS = (5, 10, 20)
 
 
@@ -59,10 +72,9 @@ def optimal(
         frame = optimal_table(own, task, grid | sizes, hessian=hessian)
         return frame.rename(columns=lambda name: name.removeprefix("model 1: "))
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
-    frame = optimal_table(_MODELS, Task(d, D), grid, hessian=hessian)
+    frame = optimal_table(_MODELS, _PLAIN, grid, hessian=hessian)
     frame["floor"] = [
-        float(expand(*grids.placed(point, [_LINEAR, Task(d, D)])).coefficient)
-        for point in grids.points(grid, MAX_POINTS)
+        float(expand(*grids.placed(point, [_LINEAR, _PLAIN])).coefficient) for point in grids.points(grid, MAX_POINTS)
     ]
     frame.attrs["caption"] += " The floor holds for any number of unbiased isotropic heads."
     if examples is not None:
@@ -73,19 +85,8 @@ def optimal(
 
 
 def formulas() -> pd.DataFrame:
-    noise, local, a = published.noise, published.local, sp.Symbol("a", real=True)
-    prior = Task(d, D, prior_mean=published.prior_mean, prior_scale=published.prior_scale)
-    cases = {
-        "one head": (single_head(v), Task(d, D)),
-        "two heads": (two_head(c, v), Task(d, D)),
-        "noise": (single_head(v), Task(d, D, noise_std=noise)),
-        "prior": (single_head(v), prior),
-        "local": (Attention([Head(a, 1 / (1 + local**2 * a))]), Task(d, D, local_std=local)),
-        "shift": (single_head(v), Task(d, D, local_std=local)),
-        "linear": (_LINEAR, Task(d, D, noise_std=noise)),
-    }
     rows = []
-    for name, pair in cases.items():
+    for name, pair in _SETTINGS.items():
         loss = expand(*pair)
         conditions = loss.conditions if loss.conditions != sp.true else None
         formula = loss._printout.whole
@@ -96,19 +97,10 @@ def formulas() -> pd.DataFrame:
 
 
 def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
-    cases = {
-        "one head": (single_head(3), Task(5, D)),
-        "v = 1.5": (single_head(1.5), Task(5, D)),
-        "two heads": (two_head(0.5, 3), Task(5, D)),
-        "noise": (single_head(3), Task(5, D, noise_std=0.5)),
-        "prior": (single_head(3), Task(5, D, prior_mean=1)),
-        "local": (Attention([Head(0, 1)]), Task(5, D, local_std=1)),
-        "shift": (single_head(3), Task(5, D, local_std=0.5)),
-    }
-    tables = [
-        loss_table(*pair, {"D": [20, 1000]}, prompts=prompts, seed=seed).assign(setting=name)
-        for name, pair in cases.items()
-    ]
+    tables = []
+    for name, pair in (_SETTINGS | {"v = 1.5": (single_head(1.5), _PLAIN)}).items():
+        grid = {x: _VALUES.get(x, 0.5) for x in symbols_of(*pair)}
+        tables.append(loss_table(*pair, grid, prompts=prompts, seed=seed).assign(setting=name))
     frame = pd.concat(tables, ignore_index=True)[["setting", "D", "formula", "exact", "simulated", "stderr"]]
     frame["z"] = ((frame.simulated - frame.exact) / frame.stderr).round(1)
     frame["exact/formula"] = frame.exact / frame.formula
@@ -120,8 +112,8 @@ TABLES = {
     "formulas": Table(formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
     "agreement": Table(
         agreement,
-        "The loss by three routes at d = 5, with v = 3 and c = 0.5 unless stated. z is the simulation's distance "
-        "from the exact loss, in standard errors.",
+        "The settings of the derived formulas by three routes, at d = 5, v = 3 and a = 0, and with 0.5 for any other "
+        "symbol. z is the simulation's distance from the exact loss, in standard errors.",
     ),
     "experiments": Table(findings.experiments, findings.CAPTION),
     "sparse": Table(

@@ -24,6 +24,7 @@ from theory.plumbing import results
 from theory.plumbing.results import Result
 
 _STACK = ["model", "noise_std", "layers", "width", "heads"]
+_COUNTS = ["layers", "width", "heads", "seed"]
 _MEASURES = ["loss", "stderr", "median", "diverged"]
 
 
@@ -69,6 +70,7 @@ def _data(result: Result) -> pd.DataFrame:
 
 def table(result: Result) -> pd.DataFrame:
     frame = _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
+    frame = frame.astype({name: "Int64" for name in _COUNTS if name in frame})  # which a baseline's row lacks
     frame.attrs["math"] = FIELDS
     return frame
 
@@ -84,14 +86,13 @@ def budget(result: Result) -> str:
 
 
 def caption(result: Result) -> str:
-    said = []
-    for x in judge([result]):
-        if x.seeds:
-            said.append(f"{x.verdict.capitalize()}: {x.finding.paper}, {x.finding.statement}")
-        elif x.variants:
-            said.append(f"Further evidence, and no verdict: {x.finding.paper}, {x.finding.statement}")
-    opening = " ".join(said) or "These runs decide none of the papers' findings."
-    return f"{opening} Ours: {budget(result)}, by `{result.command}`"
+    opening = " ".join(
+        f"{x.verdict.capitalize() if x.seeds else 'Further evidence, and no verdict'}: "
+        f"{x.finding.paper}, {x.finding.statement}"
+        for x in judge([result])
+        if x.seeds or x.variants
+    )
+    return f"{opening or 'These runs decide no finding of the papers.'} Ours: {budget(result)}, by `{result.command}`"
 
 
 def best() -> dict[str, Result]:
@@ -102,13 +103,9 @@ def best() -> dict[str, Result]:
 
 def built(build: Callable[[Result], Any], name: str) -> tuple[Any, str]:
     """Build the table or the figure of a kept result or of a file, and its caption."""
-    own = best().get(name)
-    result = own or results.read(Path(name))
-    if result.experiment not in PLOTS:
-        raise values.unknown(f"experiment in {name}:", result.experiment, PLOTS)
+    result = best().get(name) or results.read(Path(name))
+    values.choice(f"the experiment in {name}", result.experiment, PLOTS)
     try:
         return build(result), caption(result)
-    except (KeyError, TypeError, AttributeError, IndexError, ValueError) as error:
-        if own or isinstance(error, BadInput):  # only a user's file may lack anything, or hold anything in its place
-            raise
+    except (KeyError, TypeError, AttributeError, IndexError, ValueError):  # a file may hold anything in any place
         raise BadInput(f"{name} is damaged: it lacks settings or columns of {result.experiment}") from None

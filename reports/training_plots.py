@@ -5,16 +5,16 @@ import pandas as pd
 from matplotlib.colors import CenteredNorm
 
 from reports.curves import heat_map, settings
-from reports.style import Plot, canvas, legend, literal, panels
+from reports.style import Plot, canvas, legend, literal
 
 
 def key_query(data: pd.DataFrame) -> Plot:
-    with panels(2, 1.6) as (top, bottom):
+    with canvas(rows=2) as top:
         matrices = np.hstack([np.pad(matrix, (0, 1), constant_values=np.nan) for matrix in data.matrix])
         top.figure.colorbar(top.imshow(matrices, cmap="RdBu_r", norm=CenteredNorm()), ax=top, location="bottom")
         top.set(title="key-query matrix, one for each seed", xticks=[], yticks=[], frame_on=False)
         scores = pd.DataFrame(list(data.scores)).rename_axis(index="trial", columns="token (the query is last)")
-        heat_map(bottom, scores, "attention on one prompt", cmap="cividis")
+        heat_map(top.figure.axes[1], scores, "attention on one prompt", cmap="cividis")
     return Plot(top, data)
 
 

@@ -11,7 +11,7 @@ from checks.verdicts import REFUTED, Outcome
 from checks.words import Reading
 from reports import formats, markup
 from reports.cells import Cell, formula_cell
-from reports.escaping import latex_text, markdown_text
+from reports.escaping import latex_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from reports.markup import Text
 from reports.prose import typeset, with_raised_powers
@@ -30,6 +30,10 @@ class Entry:
     correction: Text  # with its scope, if one is known
 
     @property
+    def name(self) -> str:
+        return ", ".join(filter(None, [self.claim.id, self.claim.source]))
+
+    @property
     def is_refuted(self) -> bool:
         return self.outcome.verdict == REFUTED
 
@@ -43,10 +47,6 @@ class Section:
     paper: Paper
     entries: list[Entry]
     counts: str
-
-    @property
-    def about(self) -> str:
-        return f"{self.paper.version} {self.counts}.".strip()
 
 
 def _read(reading: Reading) -> Text:
@@ -91,25 +91,25 @@ def _record(paper: Paper, each: Checked) -> dict[str, str]:
 
 def _row(x: Entry) -> dict[str, str | Cell]:
     """All long text shares one column, as several would be too narrow."""
-    name = ", ".join(filter(None, [x.claim.id, x.claim.source]))
-    return {"verdict": x.outcome.label, "claim": Cell("", [f"{name}: ", *x.statement, " ", *x.note, " ", *x.evidence])}
+    return {
+        "verdict": x.outcome.label,
+        "claim": Cell("", [f"{x.name}: ", *x.statement, " ", *x.note, " ", *x.evidence]),
+    }
 
 
 def render(
     judged: Judged, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """Write a table for each paper, and the counts. In Markdown our own suite is prose. The caption is LaTeX."""
+    """Write a table for each paper, or in Markdown a page. The caption is LaTeX."""
     if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
         return formats.render(pd.DataFrame(_record(paper, x) for paper, results in judged for x in results), kind)
-    papers, results = sections(judged), all_results(judged)
-    if kind == "markdown" and all(x.claim.wording is None for x in results):
-        return markup.filled("findings.md", papers=papers, total=counts(results))
-    parts = []
-    for k, each in enumerate(papers, 1):
-        table, about = pd.DataFrame(map(_row, each.entries)), f"{each.paper.citation}. {each.about}"
-        if kind == "markdown":
-            parts.append(f"### {markdown_text(about)}\n\n{formats.to_markdown(table, style)}")
-        else:
-            own_label = f"{label}-{k}" if label and k > 1 else label
-            parts.append(floats(table, f"{caption or ''} {latex_text(about)}".strip(), own_label, style))
-    return with_packages("\n".join(parts)) if kind == "latex" else "\n".join(parts)
+    if kind == "markdown":
+        return markup.filled("findings.md", papers=sections(judged), total=counts(all_results(judged)))
+    tables = []
+    for k, each in enumerate(sections(judged), 1):
+        about = latex_text(f"{each.paper.citation}: {each.counts}. {each.paper.version}")
+        own_label = f"{label}-{k}" if label and k > 1 else label
+        tables.append(
+            floats(pd.DataFrame(map(_row, each.entries)), f"{caption or ''} {about}".strip(), own_label, style)
+        )
+    return with_packages("\n".join(tables))

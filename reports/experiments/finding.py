@@ -48,7 +48,7 @@ def value(rows: pd.DataFrame, column: str = "loss", **labels: object) -> float:
 def verdict(whole: int, part: int, seeds: int) -> Verdict:
     """Judge by the seeds that show the whole finding, and the others that show its part."""
     if seeds < _FEWEST_SEEDS:
-        return Verdict.TOO_FEW_SEEDS if seeds else Verdict.NOT_RUN
+        return Verdict.TOO_FEW_SEEDS
     if whole >= _NEARLY_ALL * seeds:
         return Verdict.REPRODUCED
     return Verdict.PARTLY if 2 * (whole + part) > seeds else Verdict.NOT_AT_THIS_SCALE

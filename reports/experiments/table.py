@@ -27,12 +27,12 @@ class Reproduction:
     """This says how far our runs bear a finding out."""
 
     finding: Finding
-    verdict: Verdict
-    figures: str
-    seeds: int
-    shown: str  # how many of them show it
-    scale: str
     variants: list[str]  # a line for each variant that has run
+    verdict: Verdict = Verdict.NOT_RUN
+    shown: str = ""  # how many of the seeds show it
+    figures: str = ""
+    seeds: int = 0
+    scale: str = ""
 
 
 def _spread(numbers: list[float]) -> str:
@@ -67,9 +67,8 @@ def _judged(finding: Finding, results: dict[str, Result]) -> Reproduction:
     ]
     result = results.get(finding.experiment)
     if not (result and (seeds := finding.figures(result, finding.labels))):
-        return Reproduction(finding, Verdict.NOT_RUN, "", 0, "", "", variants)
-    found, shown, figures = _summary(finding, seeds)
-    return Reproduction(finding, found, figures, len(seeds), shown, _scale(finding, result), variants)
+        return Reproduction(finding, variants)
+    return Reproduction(finding, variants, *_summary(finding, seeds), len(seeds), _scale(finding, result))
 
 
 def judge(results: Iterable[Result]) -> list[Reproduction]:

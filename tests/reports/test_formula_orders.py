@@ -1,5 +1,7 @@
 """The order of the formula in tables and plots."""
 
+import re
+
 import pytest
 
 from reports import loss_table, plot_error_map, plot_landscape, plot_loss
@@ -20,11 +22,11 @@ def test_a_table_has_the_order_that_was_asked_for_or_the_reason():
 
 
 @pytest.mark.parametrize("plot", [plot_loss, plot_landscape, plot_error_map])
-def test_a_plot_says_where_its_order_is_missing(plot):
-    ax, data = plot(single_head(v), Task(5, D), {v: [3, 5], D: [100, 200]}, order=2, prompts=1000)
+def test_a_plots_data_says_where_its_order_is_missing(plot):
+    _, data = plot(single_head(v), Task(5, D), {v: [3, 5], D: [100, 200]}, order=2, prompts=1000)
     assert data.formula.isna().tolist() == [True, True, False, False]
     assert data.formula[2] == pytest.approx(SECOND)
-    assert ax.get_title("left").startswith("No formula at some points")
+    assert re.search("no 1/D\\^2 coefficient|order 2 needs", data.attrs["notes"]["formula"])
 
 
 def test_legends_and_colour_bars_name_the_order():

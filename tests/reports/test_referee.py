@@ -29,7 +29,7 @@ NOT_STANDARD = [
     r"\sqrt[3]{x}",
     r"\mathbb{1}",
     r"\begin{pmatrix} a \end{bmatrix}",
-    r"\begin{matrix}" + "a&" * 10 + r"a\end{matrix}",
+    r"\begin{matrix}" + "a&" * 40 + r"a\end{matrix}",
     r"\hat" * 2000 + " x",
     r"\frac{" + "W" * 200 + "}{2}",
     "x = 数",
@@ -78,6 +78,7 @@ def test_the_authors_text_stays_text_in_html():
 def test_a_long_step_is_broken_into_lines(complaints):
     step = r"\left(" + " + ".join([r"\frac{1}{n} \operatorname{tr}(A \mathbf{H})"] * 30) + r"\right) = 0"
     assert standard(step)
+    assert complaints(note(".tex", [r"\begin{matrix}" + "a&" * 12 + r"a\end{matrix}"])) == []
     assert complaints(note(".tex", [step, step.replace("mathbf", "own")])) == []
 
 
