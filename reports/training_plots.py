@@ -20,7 +20,7 @@ def key_query(data: pd.DataFrame) -> Plot:
 
 def shares(data: pd.DataFrame) -> Plot:
     names = settings(data, ["recipe", "noise_std", "layers", "width", "heads", "seed", "layer"])
-    table = pd.DataFrame(list(data.shares), index=names).rename_axis(columns="heads, by importance")
+    table = pd.DataFrame(map(pd.Series, data.shares)).set_index(names).rename_axis(columns="heads, by importance")
     with canvas() as ax:
         heat_map(ax, table.rename(columns=lambda k: k + 1), "share of importance", cmap="cividis", vmin=0, vmax=1)
     return Plot(ax, data)

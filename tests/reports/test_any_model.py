@@ -87,6 +87,7 @@ def test_an_optimal_table_has_baselines_and_gaps():
         optimal_table(Lasso(a), task, exact=True)
 
 
+@pytest.mark.slow
 def test_the_worked_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     script = ROOT / "examples" / "own_predictor.py"

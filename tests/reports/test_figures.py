@@ -60,6 +60,7 @@ def test_calls_over_different_names_share_the_axis_in_its_label_and_its_scale():
 
 
 @pytest.mark.parametrize("own_axes", [False, True])
+@pytest.mark.slow
 def test_no_usual_way_of_saving_gives_type_3_fonts(tmp_path, own_axes):
     plt.switch_backend("agg")
     before = dict(plt.rcParams)
@@ -97,6 +98,7 @@ def drawn_once(ax, kind):
     return buffer.getvalue()
 
 
+@pytest.mark.slow
 def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
     monkeypatch.setattr(figures, "saved", drawn_once)
     monkeypatch.setattr(page, "saved", lambda ax, kind: f"<{kind}/>".encode())  # the same figure again

@@ -34,6 +34,7 @@ def built_in():
 
 
 @pytest.mark.parametrize("page", PAGES)
+@pytest.mark.slow
 def test_every_built_in_table_compiles_and_fits(misfits, built_in, claims, page):
     opening, style = PAGES[page][0], Style(**PAGES[page][1])
     tables = [formats.render(frame, "latex", prose.to_latex(caption), None, style) for frame, caption in built_in]

@@ -62,6 +62,7 @@ class Tags(HTMLParser):
         self.found.append((tag, dict(attributes)))
 
 
+@pytest.mark.slow
 def test_a_users_page_opens_with_the_findings_and_keeps_their_text_as_text(tmp_path):
     text = "<script>{{ 1 + 1 }} $x$"
     file = (ROOT / "examples" / "paper.toml").read_text()
