@@ -13,8 +13,6 @@ import torch
 from torch import nn
 
 from icltrain.network import WRAPPERS
-from icltrain.prompts import Batch
-from icltrain.witness import witness
 from theory.models.errors import BadInput
 from theory.plumbing.files import failing_as, replacing
 
@@ -94,10 +92,8 @@ def read(path: Path) -> State:
     return state
 
 
-def save(path: Path, state: State, network: nn.Module, optimizer: torch.optim.Optimizer, prompts: list[Batch]) -> None:
-    """Write the run as it stands now, unless the file could not be read again."""
-    state.witness = witness(network, network.state_dict(), prompts)
-    state.weights, state.optimizer = network.state_dict(), optimizer.state_dict()
+def write(path: Path, state: State) -> None:
+    """Write a run's state, unless the file could not be read again."""
     fields, buffer = {_MARK: FORMAT, **vars(state)}, io.BytesIO()
     with suppress(pickle.PicklingError, AttributeError, TypeError):  # the check below then names the cause
         torch.save(fields | {_CHECKSUM: checksum(fields)}, buffer)  # to a file, it would hide why a write failed

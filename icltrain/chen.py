@@ -5,6 +5,7 @@ The sizes of the probes shrink with d.
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -108,8 +109,7 @@ def importance(job: Job, kind: Any = LinearEncoder) -> Iterator[Row]:
         yield {"heads": len(shares)} | found | measured
 
 
-def decoder(job: Job) -> Iterator[Row]:
-    return importance(job, Decoder)
+decoder = partial(importance, kind=Decoder)
 
 
 def pruning(job: Job) -> Iterator[Row]:

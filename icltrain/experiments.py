@@ -2,10 +2,12 @@
 
 import tomllib
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass
 from itertools import product
 from pathlib import Path
 from typing import Any
+
+from sympy import flatten
 
 from icltrain import chen, cui
 from icltrain.devices import chosen_device
@@ -14,13 +16,15 @@ from icltrain.network import MAX_WIDTH
 from icltrain.workers import side_by_side
 from montecarlo.runner import cores
 from theory.models import values
+from theory.models.description import among
 from theory.models.errors import BadInput
 from theory.plumbing.results import Result
 
 _PAPERS = {"cui": cui, "chen": chen}
 _PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
 EXPERIMENTS = {name: paper for paper in _PAPERS for name in _PRESETS[paper]}
-_RANGES = {"steps": (1, 10**9), "examples": (1, 10**6), "seed": (0, 2**62), "seeds": (1, 1000)}
+_RANGES = {"width": (1, MAX_WIDTH), "heads": (1, MAX_WIDTH), "steps": (1, 10**9), "examples": (1, 10**6)}
+_RANGES |= {"seed": (0, 2**62), "seeds": (1, 1000)}
 _MOST_WORKERS = 256
 _USUAL_WORKERS = 8  # at most: each holds its own PyTorch, of about 0.5 GB
 
@@ -47,10 +51,7 @@ class Plan:
         own = self.settings
         lengths, seeds = sorted({own.examples, *own.other_examples}), range(own.seed, own.seed + own.seeds)
         parts = product(own.recipes, own.noise, own.layers, lengths, own.shapes, seeds)
-        jobs = [
-            Job(own, self.folder, self.device, recipe, noise, layers, n, *shape, seed)
-            for recipe, noise, layers, n, shape, seed in parts
-        ]
+        jobs = [Job(own, self.folder, self.device, *part, *shape, seed) for *part, shape, seed in parts]
         rows, spent = [], []
         for found, runs in side_by_side(self._rows, jobs, self.workers):
             rows += found
@@ -63,28 +64,19 @@ class Plan:
 
 def _shapes(preset: dict[str, list[int]], widths: Sequence[int], heads: Sequence[int]) -> list[tuple[int, int]]:
     """Pair the widths with the numbers of heads that divide them. The preset gives what was not asked for."""
-    shapes = []
-    for width in widths or map(int, preset):
-        counts = heads or preset.get(str(width)) or sorted(set().union(*preset.values()))
-        shapes += [(width, count) for count in counts if width % count == 0]
-    for place, (name, asked) in enumerate([("width", widths), ("heads", heads)]):
-        if left := set(asked) - {shape[place] for shape in shapes}:
-            raise BadInput(f"heads must divide the width, and no pair does with {name}={min(left)}")
-    return list(dict.fromkeys(shapes))
+    shapes = {
+        (width, count): None
+        for width in widths or map(int, preset)
+        for count in heads or preset.get(str(width)) or sorted(set().union(*preset.values()))
+        if width % count == 0
+    }
+    if left := set(widths) - {x for x, _ in shapes} or set(heads) - {x for _, x in shapes}:
+        raise BadInput(f"heads must divide the width, and no such pair has {min(left)}")
+    return list(shapes)
 
 
-def plan(
-    name: str,
-    preset: str,
-    folder: Path,
-    device: str = "auto",
-    *,
-    width: list[int] | None = None,
-    heads: list[int] | None = None,
-    workers: int | None = None,
-    **numbers: int | None,
-) -> Plan:
-    """Check an experiment's settings, before any work. `numbers` are those of `_RANGES`."""
+def plan(name: str, preset: str, folder: Path, device: str = "auto", workers: int | None = None, **given: Any) -> Plan:
+    """Check an experiment's settings, before any work. `given` overrides the preset, with lists for width and heads."""
     if name not in EXPERIMENTS:
         raise values.unknown("experiment", name, EXPERIMENTS)
     values.choice("preset", preset, ["quick", "laptop", "paper"])
@@ -93,15 +85,13 @@ def plan(
         entries |= table | table.get(preset, {})
     usual = min(cores(), _USUAL_WORKERS) if chosen_device(device).type == "cpu" else 1
     workers = values.whole("workers", usual if workers is None else workers, 1, _MOST_WORKERS)
-    if "fixed_shape" in entries and (width or heads):
-        raise BadInput(f"{name} {entries['fixed_shape']}, so it takes no width or heads")
     asked = {
-        key: [values.whole(key, x, 1, MAX_WIDTH) for x in given or ()]
-        for key, given in (("width", width), ("heads", heads))
+        key: [values.whole(key, x, *_RANGES[key]) for x in flatten([xs])] for key, xs in given.items() if xs is not None
     }
-    changed = {key: values.whole(key, x, *_RANGES[key]) for key, x in numbers.items() if x is not None}
-    entries |= changed | {"shapes": _shapes(entries["heads"], *asked.values())}
-    settings = Settings(**{x.name: entries[x.name] for x in fields(Settings) if x.name in entries})
-    flags = {key: ",".join(map(str, given)) for key, given in asked.items() if given} | changed
-    command = " ".join([f"iclverify train {name} --preset {preset}", *(f"--{k} {x}" for k, x in flags.items())])
-    return Plan(name, command, entries, settings, folder, device, workers)
+    flags = "".join(f" --{key} {','.join(map(str, xs))}" for key, xs in asked.items())
+    widths, heads = asked.pop("width", ()), asked.pop("heads", ())
+    if "fixed_shape" in entries and (widths or heads):
+        raise BadInput(f"{name} {entries['fixed_shape']}, so it takes no width or heads")
+    entries |= {key: x for key, (x,) in asked.items()} | {"shapes": _shapes(entries["heads"], widths, heads)}
+    settings = Settings(**among(entries, Settings.__dataclass_fields__))
+    return Plan(name, f"iclverify train {name} --preset {preset}{flags}", entries, settings, folder, device, workers)

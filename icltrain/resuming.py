@@ -1,5 +1,10 @@
-"""A checkpoint gives its weights only to the run that wrote it: the same settings, start and computation."""
+"""A checkpoint gives its weights only to the run that wrote it: the same settings, start and computation.
 
+It cannot hold code, so it holds a witness of what the code computed: outputs and a gradient on a few prompts. Whatever
+changes them is then noticed, be it `forward`, a plain attribute, a hook or a dropout's rate.
+"""
+
+import copy
 import os
 import warnings
 from collections.abc import Iterator
@@ -9,14 +14,14 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
-from icltrain.checkpoints import OWN, State, checksum, read
-from icltrain.network import Network, first_tensor
-from icltrain.prompts import Prompts, Use, generator
+from icltrain.checkpoints import OWN, State, checksum, read, write
+from icltrain.devices import random_from, running
+from icltrain.network import Network, backward, first_tensor, predicted
+from icltrain.prompts import Batch, Prompts, Use, generator
 from icltrain.softmax import SoftmaxLayer
 from icltrain.stacks import Decoder, LinearEncoder
-from icltrain.witness import agree, witness
 from theory.models import AnyTask, values
 from theory.models.description import holds_own_code, record
 from theory.models.errors import BadInput
@@ -70,12 +75,43 @@ def if_stopped(network: nn.Module, state: State) -> Iterator[None]:
         raise
 
 
+def _witness(network: nn.Module, weights: dict[str, Any], prompts: list[Any]) -> dict[str, Any]:
+    """Record what the network computes in training, with these weights. It gets its own back afterwards."""
+    like, own = first_tensor(network), copy.deepcopy(network.state_dict())
+    batches = [Batch(*(part.to(like) for part in batch)) for batch in prompts]
+    gradients = {x: x.grad for x in network.parameters()}
+    try:
+        network.load_state_dict(weights)
+        with running(network, like.device, training=True), random_from(0, like.device):
+            outputs = torch.cat([predicted(network, *batch[:3]).detach() for batch in batches])
+            backward(network, batches)
+        norms = torch.stack([x.grad.norm() for x in network.parameters() if x.grad is not None])
+    finally:
+        network.load_state_dict(own)
+        for parameter, gradient in gradients.items():
+            parameter.grad = gradient
+    return {"prompts": list(map(tuple, prompts)), "outputs": outputs, "gradient": norms}
+
+
+def _agree(found: Tensor, saved: Tensor, digits: float) -> bool:
+    """Tell whether two tensors agree in this share of their type's digits. Another machine rounds differently."""
+    tolerance = torch.finfo(saved.dtype).eps ** digits
+    found, saved = (x.cpu().nan_to_num(0.0, 0.0, 0.0).double() for x in (found, saved))
+    return found.shape == saved.shape and bool(torch.dist(found, saved) <= tolerance * saved.norm())
+
+
+def save(path: Path, state: State, network: nn.Module, optimizer: torch.optim.Optimizer, prompts: list[Batch]) -> None:
+    state.witness = _witness(network, network.state_dict(), prompts)
+    state.weights, state.optimizer = network.state_dict(), optimizer.state_dict()
+    write(path, state)
+
+
 def _takes_weights(network: nn.Module, state: State, parts: list[str], digits: float) -> bool:
     """Give the network the saved weights, if it computes with them what the saved network did."""
     try:
         if state.witness:
-            found = witness(network, state.weights, state.witness["prompts"])
-            if not all(agree(found[part], state.witness[part], digits) for part in parts):
+            found = _witness(network, state.weights, state.witness["prompts"])
+            if not all(_agree(found[part], state.witness[part], digits) for part in parts):
                 return False
         network.load_state_dict(state.weights)
     except RuntimeError as error:

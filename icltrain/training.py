@@ -152,7 +152,7 @@ def train(
             bar.update(stop - first)
             if path and (stop == steps or time.monotonic() - saved > _SAVE_EVERY):
                 witnesses = draw(generator(seed, Use.TRAINING), min(batch, _WITNESSES))
-                checkpoints.save(path, state, inner, adam.optimizer, witnesses)
+                resuming.save(path, state, inner, adam.optimizer, witnesses)
                 saved = time.monotonic()
             if callback:
                 callback(*state.curve[-1])

@@ -36,11 +36,7 @@ def _start(lifeline: Connection) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     torch.set_num_threads(1)
     sys.stderr = io.StringIO()  # the workers' progress bars would overwrite each other
-
-
-def _with_warnings(work: Callable[[Job], Outcome], job: Job) -> tuple[Outcome, list[str]]:
-    with warnings.catch_warnings(record=True) as caught:
-        return work(job), [str(x.message) for x in caught]
+    warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.__stderr__)
 
 
 def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int) -> list[Outcome]:
@@ -52,7 +48,7 @@ def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: i
     pool = ProcessPoolExecutor(workers, context, _start, (lifeline,))
     with lifeline, pool, own_end, progress(len(jobs), "runs") as bar:
         bar.miniters, bar.dynamic_miniters = 0, False  # so that its clock ticks between two runs
-        futures = [pool.submit(_with_warnings, work, job) for job in jobs]
+        futures = [pool.submit(work, job) for job in jobs]
         pending = set(futures)
         while pending:
             done, pending = wait(pending, 1, FIRST_EXCEPTION)
@@ -60,7 +56,6 @@ def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: i
             for future in done:
                 if isinstance(future.exception(), BrokenProcessPool):
                     raise ChildProcessError("a worker was killed, perhaps for lack of memory; try fewer --workers")
-                for message in future.result()[1]:
-                    warnings.warn(message, stacklevel=2)
+                future.result()
         pool.shutdown()
-    return [future.result()[0] for future in futures]
+    return [future.result() for future in futures]

@@ -85,12 +85,12 @@ def test_an_interrupted_network_goes_on(monkeypatch):
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_last_checkpoint(path):
-    network = run()
+    run()
     state, before, limits = checkpoints.read(path), path.read_bytes(), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
     try:
         with pytest.raises(OSError, match=r"cannot write run\.pt"):
-            checkpoints.save(path, state, network, torch.optim.Adam(network.parameters()), state.witness["prompts"])
+            checkpoints.write(path, state)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert {x: x.read_bytes() for x in Path().iterdir()} == {path: before}

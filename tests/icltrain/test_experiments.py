@@ -73,7 +73,7 @@ def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
 
 
 def test_a_worker_ends_where_its_closed_pipe_is_an_error(monkeypatch):
-    for name in ("os", "signal", "sys", "threading"):
+    for name in ("os", "signal", "sys", "threading", "warnings"):
         monkeypatch.setattr(workers, name, Mock())
     workers._start(Mock(poll=Mock(side_effect=BrokenPipeError)))
     workers.threading.Thread.call_args.kwargs["target"]()
