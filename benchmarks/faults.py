@@ -130,10 +130,10 @@ FAULTS = [
         "if True else None",
         "theory/test_formulas",
     ),
-    Fault("theory", "D for D − 1", "square = p.D * (p.D - 1.0)", "square = p.D * (p.D - 0.0)", "theory/test_exact"),
+    Fault("theory", "D for D − 1", "apart = p.D * (p.D - 1.0)", "apart = p.D * (p.D - 0.0)", "theory/test_exact"),
     Fault("theory", "query's token dropped", "if p.attend_to_self else", "if False else", "theory/test_exact"),
     Fault("theory", "d for d − 1", "p.signal * (p.d - 1) / p.d", "p.signal", "theory/test_exact"),
-    Fault("theory", "sign of a cross term", "- own_k * first_h", "+ own_k * first_h", "theory/test_exact"),
+    Fault("theory", "sign of a cross term", "+ p.D * own_k * first_h", "- p.D * own_k * first_h", "theory/test_exact"),
     Fault("theory", "grid too coarse", "math.pi**2 / (depth + 6)", "3 * math.pi**2 / (depth + 6)", "theory/test_exact"),
     Fault(
         "theory",

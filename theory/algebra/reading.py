@@ -80,15 +80,15 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
 
 
 def holds_traces(expression: sp.Basic) -> bool:
-    """Say whether a formula holds a trace or a determinant."""
-    return bool(expression.has(Invariant, sp.Trace, sp.Determinant))
+    """Say whether a formula holds a trace, a determinant, or a Γ, which does not cancel in fractions either."""
+    return bool(expression.has(Invariant, sp.Trace, sp.Determinant, sp.gamma))
 
 
 def tidied(expression: sp.Expr) -> sp.Expr:
     """Collect each product of traces once, and factor its coefficient. They are invariants, or SymPy's."""
     if not holds_traces(expression):
         return expression
-    terms = terms_of(expression, lambda x: isinstance(x, Invariant | sp.Trace | sp.Determinant))
+    terms = terms_of(expression, lambda x: isinstance(x, Invariant | sp.Trace | sp.Determinant | sp.gamma))
     return sp.Add(*(_factored(coefficient) * product for product, coefficient in terms.items()))
 
 

@@ -73,7 +73,9 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
     def __float__(self) -> float:
         if self._value is None:
-            raise Unsupported(f"this loss still has symbols; use .expr, which is {self.expr}")
+            raise Unsupported(
+                f"this loss still has the symbols {', '.join(sorted(map(str, self.free_symbols)))}; use .subs"
+            )
         return self._value
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:

@@ -168,9 +168,7 @@ class Expansion(LikeExpression[sp.Expr]):
         return self.expr
 
     def __float__(self) -> float:
-        if names := sorted(map(str, self.expr.free_symbols | self.conditions.free_symbols)):
-            raise Unsupported(f"this loss still has the symbols {', '.join(names)}; give them values with .subs")
-        return float(from_closed_form(self.expr))
+        return float(from_closed_form(sp.Piecewise((self.expr, self.conditions))))
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
         if not isinstance(other, Real | sp.Expr | LikeExpression):

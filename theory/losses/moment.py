@@ -14,9 +14,9 @@ from theory.algebra.expectation import definite_symbols, expectation
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.nodes import RANDOM, TOTALS
-from theory.printing import layout, lines, printers
+from theory.printing import layout, printers
 from theory.printing.behaviour import LikeExpression, Operation
-from theory.printing.formula import write
+from theory.printing.formula import Formula, write
 
 
 @dataclass(frozen=True, repr=False)
@@ -58,18 +58,20 @@ class Moment(LikeExpression[sp.Expr]):
     def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
         return operation(sp.sympify(other), self.expr) if reflected else operation(self.expr, sp.sympify(other))
 
+    @property
+    def _formula(self) -> Formula:
+        return Formula((self.expr,)) if self.expr.is_Matrix else write([self.expr])[0]
+
     def __repr__(self) -> str:
-        text = printers.text(self.expr) if self.expr.is_Matrix else repr(write([self.expr], ())[0])
-        return text if self.conditions == sp.true else f"{text}\nconditions: {printers.text(self.conditions)}"
+        return repr(self._formula) + (
+            "" if self.conditions == sp.true else f"\nconditions: {printers.text(self.conditions)}"
+        )
 
     def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        shown = [self.expr] if self.conditions == sp.true else [self.expr, self.conditions]
-        return layout.block("\nif\n".join(sp.pretty(x, use_unicode=use_unicode) for x in shown))
+        return layout.drawing(self._formula, conditions=self.conditions, use_unicode=use_unicode)
 
     def _latex(self, printer: Printer) -> str:
-        names = printer._settings["symbol_names"]
-        conditions = [] if self.conditions == sp.true else [[rf"\text{{if }} {printers.latex(self.conditions, names)}"]]
-        return layout.latex_block(lines.terms(printers.latex(self.expr, names)), *conditions)
+        return layout.latex_lines(self._formula, conditions=self.conditions, names=printer._settings["symbol_names"])
 
     def _repr_latex_(self) -> str:
         return rf"$\displaystyle {sp.latex(self)}$"

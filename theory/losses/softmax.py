@@ -38,7 +38,6 @@ from theory.plumbing.progress import each
 
 MAX_HEADS = (64, 64, 12, 4, 2, 1, 1)  # by order
 _FEW = 20  # integrals of one order, whose sum somebody may still read
-_MOMENTS = ("", "mean", *(f"{x} moment" for x in ("second", "third", "fourth", "fifth", "sixth", "seventh")))
 _LABEL_SCORES = (
     "with b ≠ 0 and a random θ only the limit is given: the scores then depend on θ, and the second moment "
     "of the softmax weights has in general a divergent integral, so there is no 1/D coefficient. "
@@ -165,11 +164,11 @@ class _Layer:
 def _why_missing(order: int, too_steep: bool, diverges: bool) -> str:
     name, n = f"{inverse_power(order)} coefficient", order * (order + 1)
     verdict = f"there is no {name} here" if diverges else f"no {name} is derived here"
-    cause = f"the weight of the query's own token has no finite {_MOMENTS[order]}"
+    cause = f"the weight of the query's own token has no finite moment of degree {order}"
     if too_steep:
         cause = (
-            f"the softmax weights have no finite {_MOMENTS[order + 1]}, which needs ‖s·Σ^½·A·Σ_q^½‖² < 1/{n} "
-            f"for every head (v² > {n} for single_head)"
+            f"the softmax weights have no finite moment of degree {order + 1}, which needs "
+            f"‖s·Σ^½·A·Σ_q^½‖² < 1/{n} for every head (v² > {n} for single_head)"
         )
     return f"{verdict}: {cause}. Use {'.limit' if order == 1 else f'order={order - 1}'}, exact_loss or simulate"
 

@@ -10,11 +10,10 @@ from typing import Any
 
 import sympy as sp
 
-from theory.algebra import stein
 from theory.algebra.expectation import Derivation
-from theory.algebra.polynomials import in_letters, opened, terms_of
+from theory.algebra.polynomials import degree, in_letters, opened, terms_of
 from theory.algebra.reading import read_scalar
-from theory.algebra.words import Invariant, Letter, Sum, as_sum, spelt_out
+from theory.algebra.words import Invariant, Sum, spelt_out
 from theory.models import Attention, Head, Model, nodes
 from theory.models.description import bind
 from theory.models.errors import BadInput
@@ -37,14 +36,6 @@ def _with_symbols(prediction: sp.Expr, size: sp.Expr, sums: dict[sp.Expr, sp.Dum
     return words(prediction.xreplace({x: summed(x) for x in prediction.atoms(*nodes.TOTALS)}))
 
 
-def _between(form: sp.Expr, left: sp.MatrixSymbol, right: sp.MatrixSymbol) -> Sum:
-    """Return the A of leftᵀA·right. For standard vectors, that form times leftᵀM·right has the mean tr(AᵀM)."""
-    marker, d = sp.MatrixSymbol("#marker", left.rows, left.rows), left.rows
-    laws = dict.fromkeys((left, right), stein.Law(Sum((), Letter(left).shape), Sum.identity(d), Sum.identity(1)))
-    probe = as_sum(Letter(left).T, Letter(marker), Letter(right)).trace()
-    return opened(stein.averaged(in_letters(form * probe, laws), laws), marker)
-
-
 @lru_cache(maxsize=64)
 def _recognised(model: Model, d: sp.Expr) -> Attention | None:
     size, derivation, sums = sp.Dummy(positive=True, integer=True), Derivation(), dict[sp.Expr, sp.Dummy]()
@@ -61,7 +52,9 @@ def _recognised(model: Model, d: sp.Expr) -> Attention | None:
         }
         value = sp.expand(sp.cancel(alone.xreplace(on_one) * (size + int(attend_to_self) if weight == 1 else 1)))
         score = sp.Add(*(x.exp for x in weight.atoms(sp.exp)))
-        A = _between(score.xreplace({LABEL: 0}), row, query)
+        if any(degree(x, [z]) not in (0, 1) for z in (row, query) for x in in_letters(score + value, [z])):
+            return None
+        A = Sum.of(((word[:-1], x) for word, x in opened(score, row).terms if word[-1].base == query), (d, d))
         b, u = (x.written if x.terms else None for x in (opened(score.diff(LABEL), query), opened(value, row)))
         heads.append(
             Head(spelt_out(A.written if A.multiple is None else A.multiple), spelt_out(value.diff(LABEL)), b=b, u=u)

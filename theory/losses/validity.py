@@ -1,15 +1,15 @@
 """This module says from which D on an expansion can be trusted."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import sympy as sp
 
-from theory.losses.exact import closed_form, exact_loss
+from theory.losses.exact import exact_loss
 from theory.losses.expansion import MAX_ORDER, common_size, expand
-from theory.losses.quadrature import integral as quadrature
 from theory.models import AnyTask, Mixture, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.moments import example_count, plain_components, with_example_count
@@ -68,16 +68,15 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
     model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
     order, at_size = values.whole("order", order, 1, MAX_ORDER), _resizer(task)
     require_numbers("examples_needed", model, at_size(1))
-    if closed_form(model, at_size(1)) is None and task.d > quadrature.MAX_DIMENSION:
-        raise Unsupported(f"examples_needed takes d up to {quadrature.MAX_DIMENSION:,}, as exact_loss does")
+    exact_at = cache(lambda D: exact_loss(model, at_size(D)))
+    exact_at(10**_DECADES)  # what it refuses, `expand` may take long over
     loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)), order)
     limit, coefficient, *higher = map(float, loss.coefficients)
     if coefficient == 0:
         raise Unsupported("the coefficient of 1/D is 0, so its relative error has no meaning")
 
-    @cache
     def error(D: int) -> float:
-        exact = exact_loss(model, at_size(D))
+        exact = exact_at(D)
         excess = sum(x / D**k for k, x in enumerate([coefficient, *higher], 1))
         return (abs(float(exact) - limit - excess) - exact.error) * D / abs(coefficient)
 
@@ -91,8 +90,5 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
             top = optimize.minimize_scalar(lambda x: -error(round(math.exp(x))), bounds=ends, options={"xatol": 0.01})
             bad, good = round(math.exp(top.x)), sizes[k - 2]
         if error(bad) > rtol:
-            while good - bad > 1:
-                middle = (good + bad) // 2
-                bad, good = (middle, good) if error(middle) > rtol else (bad, middle)
-            return good
+            return bisect_left(range(good), True, bad, key=lambda D: error(D) <= rtol)
     return 1

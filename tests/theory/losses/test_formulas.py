@@ -178,6 +178,7 @@ def test_heads_in_another_spelling_have_the_same_quadrature_and_optimum():
         over_examples(LABEL**2 * sp.exp(SCORE / 4)) / over_examples(sp.exp(SCORE / 4)),
         over_examples(LABEL * sp.exp(SCORE / D)) / over_examples(sp.exp(SCORE / D)),
         over_examples(LABEL * sp.exp(SCORE**2)) / over_examples(sp.exp(SCORE**2)),
+        over_examples(SCORE**2 * sp.exp(SCORE / 4)) / over_examples(sp.exp(SCORE / 4)),
         single_head(3).prediction + 1,
     ],
 )

@@ -134,7 +134,7 @@ def test_a_missing_order_says_why_and_leaves_the_lower_ones():
     for ask in (lambda: loss.coefficients[2], lambda: loss.coefficients[-1], lambda: loss.expr):
         with pytest.raises(Unsupported, match=r"no 1/D\^2 coefficient.*own token.*order=1"):
             ask()
-    assert "third moment" in expand(without_own_token(2), Task(2, D), 2)._missing
+    assert "moment of degree 3" in expand(without_own_token(2), Task(2, D), 2)._missing
 
 
 @pytest.mark.parametrize(

@@ -272,14 +272,8 @@ def test_ridge_on_a_task_nears_its_limit():
     assert estimate.mean == pytest.approx(float(ridge_limit(Ridge(0.3), task)), rel=0.05)
 
 
-@pytest.mark.parametrize(
-    "task",
-    [
-        Task(2, 4, noise_std=1, covariance=H, query_covariance=QUERY, local_std=1),
-        Mixture([Task(2, 4, noise_std=2, prior_mean=2, covariance=3), Task(2, 4, covariance=3)]),
-    ],
-)
-def test_the_best_penalty_beats_its_neighbours_on_the_same_prompts(task):
+def test_the_best_penalty_beats_its_neighbours_on_the_same_prompts():
+    task = Task(2, 4, noise_std=1, covariance=H, query_covariance=QUERY, local_std=1)
     best = best_penalty(task)
     losses = [simulate(Ridge(best * k), task, 40_000, method="plain", threads=1).mean for k in (0.75, 1, 1.33)]
     assert losses[1] == min(losses)

@@ -9,10 +9,9 @@ from theory.losses.exact import TASKS, weighted_loss
 from theory.models import AnyTask, Bayes, Predictor, Ridge, SparseTask, Task, Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.mixture import components
-from theory.models.moments import noise_in_loss, plain_components, signal, with_gaussian_prior
+from theory.models.moments import noise_in_loss, signal, with_gaussian_prior
 from theory.models.pairs import check_pair
 from theory.models.rules import LAW, Rule, first_answer
-from theory.models.task import feature_covariance, query_covariance
 
 
 class Proportional(NamedTuple):
@@ -28,10 +27,9 @@ class Proportional(NamedTuple):
 def _penalty_of(model: Ridge | Bayes, task: Task) -> sp.Expr:
     if isinstance(model, Ridge):
         return model.penalty
-    believed = model.task
-    if not (isinstance(believed, Task) and geometry.has_isotropic_prior(believed) and not believed.prior_mean):
+    if not isinstance(model.task, Task) or model.task.prior_mean:
         raise Unsupported("Bayes has a limit in closed form only for one isotropic prior with the mean 0")
-    return believed.noise_std**2 * task.d / (task.D * signal(believed, sp.S.One))
+    return best_penalty(model.task) * model.task.D / task.D
 
 
 def _marchenko_pastur(model: Ridge | Bayes, given_task: Task | SparseTask) -> Proportional:
@@ -79,29 +77,9 @@ def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
     return weighted_loss([(w, proportional_risk(model, x).limit) for w, x in components(task)]) + noise_in_loss(task)
 
 
-def _variance_of_a_weight(_: Ridge, given_task: Task | SparseTask) -> sp.Expr:
-    """Return the t for which the prior N(0, t·I) gives every ridge the same loss as this task's, but for a constant."""
+def best_penalty(given_task: Task | SparseTask) -> sp.Expr:
+    """Return the penalty with which ridge is the posterior mean for an isotropic prior. It is the best at every n."""
     task = with_gaussian_prior(given_task)
-    if geometry.has_isotropic_prior(task):
-        return signal(task, sp.S.One) / task.d
-    sphere = geometry.sphere_of(task)
-    if not (sphere and sphere.is_isotropic and (sphere.rank == task.d or task.features == "gaussian")):
-        raise Unsupported("the best penalty is known only for an isotropic prior, or isotropic features; use tune")
-    return signal(task, sphere.projector) / sphere.rank
-
-
-def best_penalty(task: AnyTask) -> sp.Expr:
-    """Return σ²/(n·t), with which ridge is the posterior mean for the prior N(0, t·I). It is the best at every n."""
-    rule = Rule((Ridge,), TASKS, LAW, _variance_of_a_weight)
-    laws: dict[tuple[object, ...], tuple[sp.Expr, sp.Expr]] = {}
-    for weight, part in plain_components(task):
-        variance, x = first_answer("best_penalty", "use tune", [rule], [Ridge(1)], part), with_gaussian_prior(part)
-        law = x.D, feature_covariance(x), query_covariance(x), x.local_std, x.features
-        noise, spread = laws.get(law, (0, 0))  # for one law of x, the loss is linear in σ² and t
-        laws[law] = noise + weight * x.noise_std**2, spread + weight * x.D * variance
-    if any(spread == 0 for _, spread in laws.values()):
-        raise Unsupported("no penalty is best where θ is 0: a larger one is never worse; use tune")
-    penalty, *others = (noise / spread for noise, spread in laws.values())
-    if any(sp.cancel(other - penalty) != 0 for other in others):
-        raise Unsupported("the tasks of this Mixture have different best penalties, and differ in x or D; use tune")
-    return penalty
+    if not geometry.has_isotropic_prior(task) or (length := signal(task, sp.S.One)) == 0:
+        raise Unsupported("the best penalty is known only for an isotropic prior; use tune")
+    return task.noise_std**2 * task.d / (task.D * length)

@@ -34,11 +34,9 @@ def _spread(cluster: Heads, step: sp.Rational) -> Heads:
     if len(cluster) == 1:
         return cluster
     centre = sp.Rational(float(cluster[0][0] + cluster[-1][0]) / 2)
-
-    def share(a: sp.Expr, node: int) -> sp.Expr:
-        return sp.Mul(*(((a - centre) / step - other) / (node - other) for other in _NODES if other != node))
-
-    return [(centre + node * step, sp.Add(*(w * share(a, node) for a, w in cluster))) for node in _NODES]
+    nodes = [centre + k * step for k in _NODES]
+    shares = sp.Matrix([sp.finite_diff_weights(0, nodes, a)[0][-1] for a, _ in cluster])
+    return list(zip(nodes, shares.T @ sp.Matrix([w for _, w in cluster]), strict=True))
 
 
 def _size(heads: Heads) -> float:
@@ -60,7 +58,8 @@ def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
 
     def integrate(heads: Heads) -> tuple[float, float]:
         a, w = (tuple(float(x.evalf(17, maxn=1000)) for x in part) for part in zip(*heads, strict=True))
-        return quadrature.loss(replace(problem, a=a, w=w))
+        quadrature.check_size(spread := replace(problem, a=a, w=w))
+        return quadrature.loss(spread)
 
     # Twice the step errs at least four times more, so the difference bounds the interpolation's error.
     (value, error), (other, other_error) = integrate(fine), integrate(coarse)

@@ -4,12 +4,10 @@ An example matters only through its normal component z along the query. Writing 
 1/Z = ∫exp(−tZ)dt makes the examples independent, which leaves trapezoid rules in log t and z. Each value is centred on
 what its head tends to, so that every term is itself of order 1/D and rounding does not grow with D.
 
-A rule of depth L has relative errors near exp(−L). Arrays have the axes (length, t, z), or those of them that apply.
+A rule of depth L has relative errors near exp(−L). Arrays have the axes (length, t, z), and 1 where they do not vary.
 """
 
 import math
-from collections.abc import Callable, Iterator
-from functools import lru_cache
 from itertools import combinations
 from statistics import NormalDist
 from typing import NamedTuple
@@ -18,225 +16,149 @@ import numpy as np
 
 from theory.models.isotropy import Isotropic
 from theory.models.values import Array
+from theory.plumbing.progress import each
 
 EPS = float(np.finfo(float).eps)
 _LEAST, _MOST = -200.0, 5.0  # of log(t·weight): no product underflows, and exp(−t·weight) is 0 at the top anyway
-_LARGEST = math.exp(_MOST)
-_BATCH = 10_000  # cells of one head's grid that are computed together. More would leave the processor's cache
+_BATCH = 18_000  # cells of one head's grid that are computed together. More would leave the processor's cache
 _SCRATCH = 500_000
-_EXP_COST = 400  # of one cell's exponentials, in matrix-product operations
+_EXP_COST = 800  # of one cell's exponentials, in matrix-product operations
+
+Pair = tuple[Array, Array]
 
 
-class _Rules(NamedTuple):
-    """The heads' weights are exp(β·z), and exp(own) for the query. Each array has the axes (length, head)."""
+class _Rule(NamedTuple):
+    """A head's weights are exp(β·z), and exp(own) for the query. All heads share the steps in z."""
 
+    rows: Array  # the number of steps in log t
+    columns: Array  # and in z
+    z_start: Array
+    z_step: Array
+    t_start: Array
+    t_step: Array
+    knee: Array  # the log t from which its steps are even
     beta: Array
     own: Array
     centre: Array  # of z under those weights, as far as D examples reach
-    target: Array  # the value there
-    knee: Array  # the log t from which its steps are even
-    rows: Array  # the number of steps in log t
-    # These are shared by the heads:
-    t_start: Array
-    t_step: Array
-    z_start: Array
-    z_step: Array
-    columns: Array
-
-
-class _Axes(NamedTuple):
-    """These arrays vary along t or along z, with the axes (head, length, t or z)."""
-
-    log_t: Array
-    own: Array  # t times the query's weight, times the target
-    weights: Array  # of the rule in log t, with the query's share of exp(−tZ). They are 0 past a length's own rows
-    score: Array
-    value: Array  # less the target
+    r: Array
 
 
 class _Head(NamedTuple):
-    """This is one head on its grid, where e is t times an example's weight."""
+    """This is one head on its grid."""
 
-    e: Array
+    weights: Array  # of the rule in log t, with the query's share of exp(−tZ). They are 0 past a length's own rows
+    own: Array  # t times the query's weight, times the target
+    value: Array  # an example's, less the target
+    e: Array  # t times an example's weight
     alive: Array  # exp(−e)
     gone: Array  # 1 − exp(−e)
     kept: Array  # e·exp(−e)
 
 
-@lru_cache(maxsize=256)
-def _certain(D: int, depth: int) -> Array:
-    """Return rows log k and z: but for a chance of exp(−depth), k of D normals exceed z."""
+def _log_of_least_sum(D: int, size: Array, depth: float) -> Array:
+    """Bound the sum of D weights exp(size·z) from below, but for a chance of exp(−depth)."""
     quantile = NormalDist().inv_cdf
-    pairs = [(0.0, quantile(math.exp(-depth / D)) if depth > D else -quantile(-math.expm1(-depth / D)))]
-    shares = np.geomspace(4 * depth / D, 0.5, 6) if 8 * depth < D else [0.0] * 6
-    return np.array(pairs + [(math.log(x * D / 4), -quantile(x)) if x else pairs[0] for x in shares]).T
+    largest = quantile(math.exp(-depth / D)) if depth > D else -quantile(-math.expm1(-depth / D))
+    # Mild weights add up to nearly their mean, by Maurer's inequality. Steep ones add up to at least the largest.
+    shortfall = math.sqrt(2 * depth / D) * np.exp(np.minimum(size**2 / 2, 50))
+    return np.where(shortfall < 0.9, size**2 / 2 + np.log(D * (1 - shortfall.clip(0, 0.9))), size * largest)
 
 
-def _rules(p: Isotropic, lengths: Array, depths: Array) -> _Rules:
-    r, depth, a, log_D = lengths[:, None], depths[:, None], np.array(p.a), math.log(p.D)
+def _rules(p: Isotropic, lengths: Array, depth: Array) -> Array:
+    """Return an array with the axes (field of a `_Rule`, head, length)."""
+    r, a, log_D = lengths * p.query_scale, np.array(p.a)[:, None], math.log(p.D)
     beta = a * p.s * r
     size = np.abs(beta)
-    own = a * (1 - p.m) * r * r if p.attend_to_self else np.full_like(beta, -math.inf)
+    own = a * (1 - p.m) * r * r if p.attend_to_self else -math.inf
     centre = np.copysign(np.minimum(size, math.sqrt(2 * log_D + 1)), beta)
     # No example lies beyond `top`. Where the weights are mild, large ones do
     # not matter; where they dominate, the loss is of order 1 and not 1/D.
     top = np.minimum(np.sqrt(2 * (depth + log_D + np.maximum(log_D - size**2 / 2, 0))), 2 * size + np.sqrt(2 * depth))
-    certain = np.array([_certain(p.D, math.ceil(x)) for x in depths.tolist()])
-    least = (certain[:, None, 0] + size[..., None] * certain[:, None, 1]).max(-1)
-    # Mild weights also add up to nearly their mean, by Maurer's inequality for sums of positive variables.
-    shortfall = np.sqrt(2 * depth / p.D) * np.exp(np.minimum(size**2 / 2, 50))
-    least = np.where(shortfall < 0.9, np.maximum(least, log_D + size**2 / 2 + np.log1p(-shortfall.clip(0, 0.9))), least)
-    last = np.log(depth + 6) - np.maximum(least, own)
+    last = np.log(depth + 6) - np.maximum(_log_of_least_sum(p.D, size, np.max(depth)), own)
     knee = -np.maximum(np.maximum(size * top, own), log_D + np.minimum(size**2 / 2, size * top)) - 1
     # Below this an example's weight is nothing beside the sum.
-    bottom = np.maximum(-np.sqrt(2 * depth + 4), -(last + depth + log_D) / np.maximum(size, 1e-100))
-    bottom = np.minimum(bottom, top - 1)
-    low, high = np.where(beta >= 0, bottom, -top).min(1), np.where(beta >= 0, top, -bottom).max(1)
+    bottom = np.clip(-(last + depth + log_D) / np.maximum(size, 1e-100), -np.sqrt(2 * depth + 4), top - 1)
+    low, high = np.where(beta >= 0, bottom, -top).min(0), np.where(beta >= 0, top, -bottom).max(0)
     t_start, t_step = -np.log(depth), math.pi**2 / (depth + 6)
-    z_step = 1 / np.hypot(size.max(1) / t_step[:, 0], np.sqrt(2 * depths + 12) / (2 * math.pi))
+    z_step = 1 / np.hypot(size.max(0) / t_step, np.sqrt(2 * depth + 12) / (2 * math.pi))
     rows, columns = np.ceil((last - knee - t_start) / t_step) + 1, np.ceil((high - low) / z_step) + 1
-    target = p.m * r + p.s * centre
-    return _Rules(beta, own, centre, target, knee, rows, t_start, t_step, low[:, None], z_step[:, None], columns)
+    return np.array(np.broadcast_arrays(rows, columns, low, z_step, t_start, t_step, knee, beta, own, centre, r))
 
 
-def _batches(rules: _Rules) -> Iterator[tuple[slice, list[int], int]]:
-    """Give runs of lengths, with each head's rows and the columns: the most that one of those lengths needs."""
-    starts, rows, columns = [0], 0.0, 0.0
-    for i, (height, width) in enumerate(zip(rules.rows.max(1).tolist(), rules.columns.tolist(), strict=True)):
-        rows, columns = max(rows, height), max(columns, width)
-        if i > starts[-1] and (i + 1 - starts[-1]) * rows * columns > _BATCH:
-            starts.append(i)
-            rows, columns = height, width
-    heights, widths = (np.maximum.reduceat(x, starts).astype(int).tolist() for x in (rules.rows, rules.columns))
-    return zip(map(slice, starts, [*starts[1:], None]), heights, widths, strict=True)
+def _exp(exponent: Array) -> Array:
+    return np.exp(exponent.clip(_LEAST, _MOST, out=exponent), out=exponent)
 
 
-def _axes(p: Isotropic, rules: _Rules, z: Array) -> _Axes:
-    beta, own, centre, target, knee, rows = (x.T[..., None] for x in rules[:6])
-    steps = np.arange(rows.max())
+def _head(p: Isotropic, rule: _Rule, z: Array) -> _Head:
+    steps = np.arange(rule.rows.max())[:, None]
     # Before the knee the integrand is exp(log t), and the steps grow quickly.
-    x = rules.t_start + rules.t_step * np.minimum(steps, rows - 1)
-    stretch = np.exp(-x)
-    log_t = knee + x - stretch
-    q = np.exp((log_t + own).clip(_LEAST, _MOST))
-    weights = rules.t_step * (1 + stretch) * np.exp(-q) * (steps < rows)
-    return _Axes(log_t, q * target, weights, beta * z, p.s * (z - centre))
+    x = rule.t_start + rule.t_step * steps
+    log_t = rule.knee + x - np.exp(-x)
+    q, e = _exp(log_t + rule.own), _exp(log_t + rule.beta * z)
+    weights = rule.t_step * (1 + np.exp(-x)) * np.exp(-q) * (steps < rule.rows)
+    gone = -np.expm1(-e)  # the power D magnifies its rounding
+    alive = 1 - gone
+    return _Head(weights, q * (p.m * rule.r + p.s * rule.centre), p.s * (z - rule.centre), e, alive, gone, e * alive)
 
 
-def _head(log_t: Array, score: Array, *, is_steep: bool, is_fine: bool) -> _Head:
-    if is_steep:
-        e = np.exp((log_t[:, :, None] + score[:, None]).clip(_LEAST, _MOST))
-    else:
-        e = np.einsum("rt,rz->rtz", np.exp(log_t), np.exp(score))
-        np.putmask(e, e > _LARGEST, _LARGEST)
-    alive = np.negative(e)
-    np.exp(alive, out=alive)
-    return _Head(e, alive, -np.expm1(-e) if is_fine else 1 - alive, e * alive)
+def _spread(p: Isotropic, h: _Head, k: _Head) -> Array:
+    """Return the product of two heads' values along the query, plus the signal across it and the label noise."""
+    return p.signal / p.d * h.value * k.value + p.s**2 * p.signal * (p.d - 1) / p.d + p.noise
 
 
-def _powers(p: Isotropic, missing: Array) -> tuple[Array, Array, Array]:
-    """Return φ^max(D − 2, 0), φ^(D − 1) and φ, from 1 − φ."""
-    missing = np.minimum(missing, 1 - EPS / 2)
-    power, phi = np.exp(max(p.D - 2, 0) * np.log1p(-missing)), 1 - missing
-    return power, power * phi if p.D > 1 else power, phi
+def _moments(p: Isotropic, missing: Array, firsts: Pair, second: Array, owns: Pair) -> Pair:
+    """Return the integrands in t of E δ, and of the product's share of the loss. δ is an output less its target.
 
-
-def _scatter(p: Isotropic) -> float:
-    """Return what multiplies E Σk²: the signal across the query, and the label noise."""
-    return p.s**2 * p.signal * (p.d - 1) / p.d + p.noise
-
-
-def _over_z(cells: Array, weights: Array) -> Array:
-    return (cells @ weights[..., None])[..., 0]
-
-
-def _own_terms(p: Isotropic, axes: _Axes, missing: Array, first: Array, second: Array) -> tuple[Array, Array]:
-    """Return E δ, and each head's own share of the loss, from its sums over z. δ is its output less its target."""
-    power, rest, phi = _powers(p, missing)
-    mean = rest * (p.D * first - axes.own * phi)
-    square = p.D * (p.D - 1.0) * first**2 * power + rest * axes.own * (axes.own * phi - 2 * p.D * first)
-    return (axes.weights * mean).sum(2).T, (axes.weights * (p.D * second * rest + p.signal / p.d * square)).sum(2).T
-
-
-def _cross_terms(p: Isotropic, heads: list[_Head], axes: list[_Axes], density: Array) -> Iterator[Array]:
-    """Give, for each pair of heads in turn, its share of the loss as an integrand over two variables t."""
-    scale = p.signal / p.d
-    alive, gone, kept = ([np.ascontiguousarray(h[i].swapaxes(1, 2)) for h in heads[1:]] for i in (1, 2, 3))
-    valued = [x * (p.D * k.value)[..., None] for x, k in zip(kept, axes[1:], strict=True)]
-    for i, (cells, h) in enumerate(zip(heads[:-1], axes, strict=False)):
-        left, left_valued = cells.alive * density[:, None], cells.kept * (p.D * density * h.value)[:, None]
-        missing, own_h = _over_z(cells.gone, density)[..., None], h.own[..., None]
-        for j, k in enumerate(axes[i + 1 :], i):
-            power, rest, phi = _powers(p, missing + left @ gone[j])
-            first_h, first_k, own_k = left_valued @ alive[j], left @ valued[j], k.own[:, None]
-            spread = p.D * density * (scale * h.value * k.value + _scatter(p))
-            second = (cells.kept * spread[:, None]) @ kept[j]
-            own = own_h * (own_k * phi - first_k) - own_k * first_h
-            integrand = rest * (second + scale * own) + scale * (p.D - 1) / p.D * first_h * first_k * power
-            yield (h.weights * _over_z(integrand, k.weights)).sum(1)
-
-
-def gap(p: Isotropic) -> float:
-    """Return G − 1: by how much the heads miss θᵀx_q in the limit."""
-    return math.fsum([*(w * (p.m + p.s**2 * a) for a, w in zip(p.a, p.w, strict=True)), -1.0])
-
-
-def _parts(
-    p: Isotropic, r: Array, depths: Array, advance: Callable[[int], object] = lambda count: None
-) -> tuple[Array, Array, Array, Array]:
-    """Return what the values w multiply: the targets less their limits, E δ, and the heads' and pairs' shares."""
-    np.empty(_SCRATCH)  # once it has freed a block this large, glibc keeps the batches' memory: a third less time
-    rules, count = _rules(p, r, depths), len(p.a)
-    z = rules.z_start + rules.z_step * np.arange(rules.columns.max())
-    density, axes = np.exp(-z * z / 2) * (rules.z_step / math.sqrt(2 * math.pi)), _axes(p, rules, z)
-    valued, squared = density * axes.value, density * (p.signal / p.d * axes.value**2 + _scatter(p))
-    is_steep = (np.abs(axes.log_t).max((0, 2)) + np.abs(axes.score).max((0, 2)) > -_LEAST).tolist()
-    # The power D magnifies the rounding of 1 − exp(−e), but expm1 is slow.
-    is_fine = (np.exp(-depths - 5) <= p.D * EPS).tolist()
-    (missing, first, second), crosses = np.zeros((3, *axes.log_t.shape)), np.empty((len(r), math.comb(count, 2)))
-    for batch, rows, columns in _batches(rules):
-        heads, own_axes, weights = [], [], density[batch, :columns]
-        for k, height in enumerate(rows):
-            t, z_part = np.s_[k, batch, :height], np.s_[k, batch, :columns]
-            own_axes.append(_Axes(*(x[t] for x in axes[:3]), *(x[z_part] for x in axes[3:])))
-            h = _head(axes.log_t[t], axes.score[z_part], is_steep=any(is_steep[batch]), is_fine=any(is_fine[batch]))
-            heads.append(h)
-            missing[t], first[t] = _over_z(h.gone, weights), _over_z(h.kept, valued[z_part])
-            second[t] = _over_z(np.multiply(h.kept, h.e, out=h.e), squared[z_part])
-        for k, cross in enumerate(_cross_terms(p, heads, own_axes, weights)):
-            crosses[batch, k] = cross
-        advance(len(weights))
-    return p.s * (rules.centre - rules.beta), *_own_terms(p, axes, missing, first, second), crosses
-
-
-def excess(p: Isotropic, lengths: Array, depths: Array, advance: Callable[[int], object]) -> tuple[Array, Array]:
-    """Return the loss less its limit at each length of the standardised query, and the size of the summed terms.
-
-    Lengths in order are quickest. `advance` is told how many more are done.
+    Both factors of a product come from one example, from two, or from the query. Each other example gives a φ.
     """
-    r, w, scale = lengths * p.query_scale, np.array(p.w), p.signal / p.d
-    shifts, means, squares, crosses = _parts(p, r, depths, advance)
-    far, shift = gap(p) * r[:, None], shifts @ w[:, None]
-    pull = 2 * scale * (far + shift) * w
-    pairs = [2 * x * y for x, y in combinations(p.w, 2)]
-    terms = np.hstack([scale * shift**2, scale * 2 * shift * far, pull * means, w * w * squares, crosses * pairs])
-    return terms.sum(1), np.abs(terms).sum(1) + np.abs(pull).sum(1) * p.s  # E δ is a sum of terms of order s
+    (first_h, first_k), (own_h, own_k), missing = firsts, owns, np.minimum(missing, 1 - EPS / 2)
+    power, phi = np.exp(max(p.D - 2, 0) * np.log1p(-missing)), 1 - missing
+    rest, mean = power * phi if p.D > 1 else power, p.D * first_k - own_k * phi
+    apart = p.D * (p.D - 1.0) * first_h * first_k * power - rest * (own_h * mean + p.D * own_k * first_h)
+    return rest * mean, p.D * second * rest + p.signal / p.d * apart
 
 
-def excess_form(p: Isotropic, lengths: Array, depths: Array, weights: Array) -> Array:
-    """Return a weighted sum of `excess` for any values w: the symmetric matrix of a quadratic form in (w, G − 1)."""
-    r, count, scale = lengths * p.query_scale, len(p.a), p.signal / p.d
-    shifts, means, squares, crosses = _parts(p, r, depths)
-    half = np.diag([*weights @ squares / 2, 0.0])
-    half[np.triu_indices(count, 1)] = weights @ crosses
-    half[:-1, :-1] += scale * (weights * shifts.T) @ (shifts / 2 + means)
-    half[:-1, -1] = scale * (weights * r) @ (shifts + means)
-    return half + half.T
+def _inner(left: Array, right: Array) -> Array:
+    """Sum a product over z, with the left factor's t down and the right one's across."""
+    return left @ right.swapaxes(1, 2)
+
+
+def _form(p: Isotropic, rules: Array) -> Array:
+    every, count = _Rule(*rules[..., None, None]), len(p.a)
+    z = every.z_start[0] + every.z_step[0] * np.arange(every.columns.max())
+    density = np.exp(-z * z / 2) * every.z_step[0] / math.sqrt(2 * math.pi)
+    heads = [_head(p, _Rule(*rules[:, i, :, None, None]), z) for i in range(count)]
+    half, means = np.zeros((len(z), count + 1, count + 1)), np.zeros((len(z), 1, count + 1))
+    for i, h in enumerate(heads):  # 1/Z² needs only one t
+        first, second = _inner(h.kept, density * h.value), _inner(h.kept * h.e, density * _spread(p, h, h))
+        mean, square = _moments(p, _inner(h.gone, density), (first, first), second, (h.own, h.own))
+        means[:, 0, i], half[:, i, i] = ((h.weights * x).sum((1, 2)) for x in (mean, square / 2))
+    for (i, h), (j, k) in combinations(enumerate(heads), 2):
+        left = h.alive * density
+        firsts = _inner(h.kept * (density * h.value), k.alive), _inner(left * k.value, k.kept)
+        second = _inner(h.kept * (density * _spread(p, h, k)), k.kept)
+        missing = _inner(h.gone, density) + _inner(left, k.gone)
+        _, product = _moments(p, missing, firsts, second, (h.own, k.own.swapaxes(1, 2)))
+        half[:, i, j] = (h.weights * (product @ k.weights)).sum((1, 2))
+    misses = np.hstack([*(p.s * (every.centre - every.beta)), every.r[0]])  # of the targets, and of the limit
+    half += p.signal / p.d * misses * (misses.swapaxes(1, 2) / 2 + means)
+    half[:, -1, -1] = 0
+    return half + half.swapaxes(1, 2)
+
+
+def forms(p: Isotropic, lengths: Array, depths: Array) -> Array:
+    """Return the loss less its limit at each length of the standardised query, for any values w.
+
+    It is the matrix of a quadratic form in (w, G − 1). Lengths in order are quickest.
+    """
+    np.empty(_SCRATCH)  # once it has freed a block this large, glibc keeps the batches' memory, which halves the time
+    rules = _rules(p, lengths, depths)
+    batches = np.array_split(rules, min(rules[0].max(0) @ rules[1, 0] // _BATCH + 1, len(lengths)), axis=2)
+    return np.concatenate([_form(p, x) for x in each(batches, "lengths of the query", "exact_loss")])
 
 
 def work(p: Isotropic, length: float, depth: float) -> float:
     """Return the floating-point operations at one length."""
-    rules = _rules(p, np.array([length * p.query_scale]), np.array([depth]))
-    rows = rules.rows[0]
+    rows, columns, *_ = _rules(p, np.array([length]), np.array([depth]))[..., 0]
     pairs = (rows.sum() ** 2 - rows @ rows) / 2
-    return float(rules.columns[0] * (8 * pairs + _EXP_COST * min(len(rows), 2) * rows.sum()) + _EXP_COST * pairs)
+    return float(columns[0] * 8 * pairs + _EXP_COST * (rows @ columns + pairs))

@@ -5,16 +5,14 @@ variable has moved r = 0 infinitely far away.
 """
 
 import math
-from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 
 import numpy as np
 
 from theory.losses.quadrature import given_query
-from theory.losses.quadrature.given_query import EPS, gap
+from theory.losses.quadrature.given_query import EPS
 from theory.models.isotropy import Isotropic
 from theory.models.values import Array, Unsupported
-from theory.plumbing.progress import progress
 
 MAX_DIMENSION = 10**4
 MAX_EXAMPLES = 10**12
@@ -23,7 +21,6 @@ MAX_WORK = 4e11  # floating-point operations in one pass: some tens of seconds
 
 _RTOL = 4e-9
 _DEPTHS = (23.0, 30.0, 38.0)  # the deeper rules run only where heads cancel
-_NOISY = 1e-6
 _CHECK_GAP = 3.0
 _BEND = 0.6  # below this length the steps are even in log r, and above it in r
 _RUSH = 2.0  # and from e^−this of it down, they grow
@@ -31,15 +28,12 @@ _STEP = 0.155  # in r. It is halved until the rule has converged
 _HALVINGS = 5
 
 
+_legendre = cache(np.polynomial.legendre.leggauss)
+
+
 def _log_density(d: int, r: Array) -> Array:
-    """Return the log density of the chi distribution, arranged so that nothing large cancels."""
-    half = d / 2
-    if half < 20:
-        stirling = math.lgamma(half) - (half - 0.5) * math.log(half) + half - math.log(2 * math.pi) / 2
-    else:
-        stirling = sum(b / half**n for b, n in ((1 / 12, 1), (-1 / 360, 3), (1 / 1260, 5), (-1 / 1680, 7)))
-    x = r / math.sqrt(d)
-    return half * (2 * np.log(x) - (x - 1) * (x + 1)) - np.log(x) - math.log(math.pi) / 2 - stirling
+    """Return the log density of the chi distribution. Its rounding error is a few times d·EPS."""
+    return (d - 1) * np.log(r) - r * r / 2 - (d / 2 - 1) * math.log(2) - math.lgamma(d / 2)
 
 
 def _steepness(p: Isotropic) -> float:
@@ -63,42 +57,28 @@ def _extent(p: Isotropic, x: Array, r: Array, log_weights: Array, depth: float) 
     return x[max(matter[0] - 1, 0)], x[min(matter[-1] + 1, len(x) - 1)]
 
 
-@lru_cache(maxsize=MAX_PROBLEMS)
-def _work(p: Isotropic) -> float:
-    """Estimate how many floating-point operations the loss takes."""
-    if p.d > MAX_DIMENSION or p.D > MAX_EXAMPLES:
-        raise Unsupported(
-            f"exact_loss takes d up to {MAX_DIMENSION:,} and D up to {MAX_EXAMPLES:.0e}; use expand beyond that"
-        )
-    r, steepest = math.sqrt(p.d) + 1, max(map(abs, p.a))
-    is_moderate = steepest * max(p.s, 1) * p.query_scale * r < 1e4
-    operations = 100 * given_query.work(p, r, _DEPTHS[0]) if is_moderate else math.inf
-    if operations > MAX_WORK:
-        raise Unsupported(
-            f"exact_loss would need too fine a grid for {len(p.a)} head(s) with |A| up to {steepest:g} at d={p.d}; "
-            "use simulate"
-        )
-    return operations
-
-
 def check_size(*problems: Isotropic) -> None:
     """Refuse at once what would take too long."""
-    if len(problems) > MAX_PROBLEMS or sum(map(_work, problems)) > MAX_WORK:
-        raise Unsupported(
-            f"the tasks of this Mixture need {len(problems):,} different quadratures, and exact_loss takes up to "
-            f"{MAX_PROBLEMS:,}, or fewer for steep or many heads; use expand or simulate"
-        )
+    if len(problems) > MAX_PROBLEMS:
+        raise Unsupported(f"exact_loss takes up to {MAX_PROBLEMS:,} different quadratures; use expand or simulate")
+    operations = 0.0
+    for p in problems:
+        if p.d > MAX_DIMENSION or p.D > MAX_EXAMPLES:
+            raise Unsupported(
+                f"exact_loss takes d up to {MAX_DIMENSION:,} and D up to {MAX_EXAMPLES:.0e}; use expand beyond that"
+            )
+        r, steepest = math.sqrt(p.d) + 1, max(map(abs, p.a))
+        is_moderate = steepest * max(p.s, 1) * p.query_scale * r < 1e4
+        if not is_moderate or (operations := operations + 100 * given_query.work(p, r, _DEPTHS[0])) > MAX_WORK:
+            raise Unsupported(
+                f"exact_loss would need too fine a grid, or too many, for heads with |A| up to {steepest:g} at "
+                f"d={p.d}; use simulate"
+            )
 
 
-def _limit(p: Isotropic) -> float:
-    return p.floor + p.signal * (p.query_scale * gap(p)) ** 2
-
-
-@cache
-def _legendre(nodes: int) -> tuple[Array, Array]:
-    """Return the rule on [0, 1]."""
-    x, weights = np.polynomial.legendre.leggauss(nodes)
-    return (x + 1) / 2, weights / 2
+def _gains(p: Isotropic) -> list[float]:
+    """Return the terms of G − 1, by which the heads miss θᵀx_q in the limit."""
+    return [*(w * (p.m + p.s**2 * a) for a, w in zip(p.a, p.w, strict=True)), -1.0]
 
 
 def rough_form(p: Isotropic, depth: float, nodes: int) -> Array:
@@ -109,10 +89,10 @@ def rough_form(p: Isotropic, depth: float, nodes: int) -> Array:
     r = max(math.sqrt(p.d) - 12, 1e-100) + np.arange(79) / 3
     low, high = _extent(p, r, r, _log_density(p.d, r), depth)
     x, weights = _legendre(nodes)
-    r = low + (high - low) * x
+    r = low + (high - low) * (x + 1) / 2
     log_density = _log_density(p.d, r)
-    weights = weights * np.exp(log_density) * (high - low)
-    form = given_query.excess_form(p, r, _node_depths(p, r, log_density, depth), weights)
+    forms = given_query.forms(p, r, _node_depths(p, r, log_density, depth))
+    form = forms.T @ (weights * np.exp(log_density)) * (high - low) / 2
     form[-1, -1] = p.signal * p.query_scale**2
     return form
 
@@ -135,27 +115,29 @@ def _ripple(terms: Array) -> float:
     return float(np.abs(np.fft.rfft(terms, len(terms) + len(terms) % 2)[-2:]).max())
 
 
-def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> tuple[float, float, bool]:
+def _integral(p: Isotropic, depth: float, gap: float, limit: float) -> tuple[float, float, bool]:
     """Return the excess over the limit, its error, and whether that is as small as it can or need be."""
-    step, root = _STEP / _BEND, math.sqrt(p.d)
-    first = (root - 12) / _BEND if root > 13 else -_RUSH - 4 - math.log1p(_steepness(p)) / 2
-    u = first + step * np.arange(((root + 14) / _BEND - first) // step)
+    step = _STEP / _BEND
+    u = np.arange(-_RUSH - 4 - math.log1p(_steepness(p)) / 2, (math.sqrt(p.d) + 14) / _BEND, step)
     low, high = _extent(p, u, *_lengths(p, u), depth)
     u = u[(low <= u) & (u <= high)]
 
-    def at(u: Array, depth: Array | float) -> tuple[Array, Array]:
+    def at(u: Array, depth: Array | float) -> Array:
+        """Return the rule's terms, and the sizes of what was added up for them."""
         r, log_weights = _lengths(p, u)
-        values, sizes = given_query.excess(p, r, _node_depths(p, r, log_weights, depth), advance)
-        return np.exp(log_weights) * values, np.exp(log_weights) * sizes
+        terms = given_query.forms(p, r, _node_depths(p, r, log_weights, depth)) * np.outer([*p.w, gap], [*p.w, gap])
+        values = terms.sum((1, 2))
+        pull = 2 * p.signal / p.d * abs(gap) * r * p.query_scale * sum(map(abs, p.w))  # on E δ, of order s
+        return np.exp(log_weights) * [values, np.abs(terms).sum((1, 2)) + pull * p.s + p.d * np.abs(values)]
 
     # A shallower rule errs some twenty times more, so the difference bounds this rule's error.
     both = at(np.append(u, u[::3]), np.repeat([depth, depth - _CHECK_GAP], [len(u), len(u[::3])]))
-    (values, shallow), (sizes, _) = (np.split(x, [len(u)]) for x in both)
+    (values, sizes), (shallow, _) = np.split(both, [len(u)], axis=1)
     inner = 3 * step * float(np.abs(values[::3] - shallow).sum())
     rounding = 12 * EPS * step * float(sizes.sum())
     for halvings in range(_HALVINGS + 1):
         excess, outer = step * math.fsum(values), step * _ripple(values)
-        wanted = max(_RTOL * min(abs(excess), abs(_limit(p) + excess)), rounding)
+        wanted = max(_RTOL * min(abs(excess), abs(limit + excess)), rounding)
         hopeless = inner > 2 * wanted and depth < _DEPTHS[-1]
         if hopeless or outer <= max(wanted, inner) or halvings == _HALVINGS:
             break
@@ -167,15 +149,12 @@ def _integral(p: Isotropic, depth: float, advance: Callable[[int], object]) -> t
 
 def loss(p: Isotropic) -> tuple[float, float]:
     """Return the loss and a bound on its error."""
-    check_size(p)
-    limit = _limit(p)
-    magnified = sum(map(abs, p.w)) ** 2 if min(p.w) < 0 < max(p.w) else 0.0  # a rule's error, by the cancelling
-    with progress(None, "lengths of the query", "exact_loss") as bar:
-        for depth in [x for x in _DEPTHS[:-1] if magnified * math.exp(-x) < _NOISY] + [_DEPTHS[-1]]:
-            excess, error, is_settled = _integral(p, depth, bar.update)
-            if is_settled:
-                break
-    # The floats a and w are themselves rounded, which moves G.
-    drift = 2 * EPS * sum(abs(w * (p.m + p.s**2 * a)) for a, w in zip(p.a, p.w, strict=True))
-    error += p.signal * p.query_scale**2 * drift * (2 * abs(gap(p)) + drift) + 2 * EPS * limit
+    gap, scale = math.fsum(_gains(p)), p.signal * p.query_scale**2
+    limit = p.floor + scale * gap**2
+    for depth in _DEPTHS:
+        excess, error, is_settled = _integral(p, depth, gap, limit)
+        if is_settled:
+            break
+    drift = 2 * EPS * sum(map(abs, _gains(p)[:-1]))  # the floats a and w are themselves rounded, which moves G
+    error += scale * drift * (2 * abs(gap) + drift) + 2 * EPS * limit
     return max(limit + excess, p.floor), error + math.exp(-depth) * abs(excess)
