@@ -1,209 +1,170 @@
-"""Learn from the relations that declare a name: its set, its law, its definition, or the loss that it stands for."""
+"""This module learns from the relations that declare a name: its set, its law, its definition, or its loss."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import sympy as sp
 
 from checks.manuscript import doubts
-from checks.manuscript.notation import (
-    COUNTS,
-    INDICES,
-    Hypothesis,
-    Notation,
-    head_of,
-    likeliest,
-    only_name,
-    read,
-    readings,
-    split,
-)
-from checks.manuscript.statements import Statement
+from checks.manuscript.notation import COUNTS, EXAMPLES, MEMBER, Hypothesis, Notation, shape_of
+from checks.manuscript.parts import first, is_enclosed, opening, split
+from checks.manuscript.reading import Head, head_of, likeliest, names_in, only_name, readings
+from checks.manuscript.statements import Relation, Statement
 from checks.sizes import example_counts
 from theory import expand, symbols
 from theory.inputs import documents
-from theory.inputs.formulas import Text
-from theory.inputs.reader import remainders, scripts
-from theory.inputs.reader.latex import closing, outermost
+from theory.inputs.formulas import Text, bounded
+from theory.inputs.reader import remainders
 from theory.losses.exact import closed_form
 from theory.losses.series import where_defined
 from theory.models import Gaussian, nodes
 from theory.models.errors import BadInput
 
 
-def _declared(text: Text, notation: Notation) -> tuple[list[tuple[str, bool]], Notation]:
-    """List the names in x_1, …, x_n, x_q, and whether each is a family. The index after the dots is the count."""
-    items, found = split(text), []
-    dots = next((k for k, x in enumerate(items) if re.fullmatch(r"\\\w*dots\w?|\.\.\.|…", str(x))), None)
-    for k, item in list(enumerate(items))[0 if dots is None else dots + 1 :]:
-        if item.tokens and item.tokens[0].sign == "\\{":  # {x_i}_{i=1}^n
-            item = item.part(item.tokens[1 : closing(item.tokens, 0)])
-        if (name := only_name(item, notation)) is None:
-            raise BadInput(f"{item} is no name")
+def _declared(text: Text, notation: Notation) -> list[str]:
+    """List the names in x_1, …, x_n, x_q, which are x_i and x_q. The index after the dots is the count."""
+    names, follows_dots = list[str](), False
+    for item in split(text):
+        name = only_name(opening(item) if first(item).sign == "\\{" else item, notation)  # {x_i}_{i=1}^n
         stem, _, index = name.rpartition("_")
-        if k - 1 == dots and stem and index.isalpha():
-            notation = replace(notation, count=notation.scope.number(index))
-        is_family = bool(stem) and (k - 1 == dots or index in INDICES)
-        found.append((f"{stem}_i" if is_family else name, is_family))
-        notation = replace(notation, spellings={**notation.spellings, name: str(item)})
-    return found, notation
+        if follows_dots and stem and index.isalpha():
+            notation.define(EXAMPLES, notation.scope.number(index))
+        names.append(f"{stem}_i" if stem and (follows_dots or MEMBER.fullmatch(name)) else name)
+        if follows_dots := bool(re.fullmatch(r"\\\w*dots\w?|\.\.\.|…", str(item))):
+            names = []
+    if not all(names):
+        raise BadInput(f"{text} is no list of names")
+    return names
+
+
+def _read(text: Text, notation: Notation) -> sp.Expr:
+    return bounded(lambda: text.read(notation.scope)).expr
 
 
 def _size(text: Text, notation: Notation) -> sp.Expr:
-    size = read(text, notation).expr
+    size = _read(text, notation)
     return size.xreplace({x: sp.Symbol(x.name, positive=True, integer=True) for x in size.free_symbols})
 
 
-def with_set(left: Text, right: Text, notation: Notation) -> Notation:
+def learn_set(left: Text, right: Text, notation: Notation) -> None:
     """Learn from `A ∈ ℝ^{d×d}` and its like."""
-    tokens = right.tokens
-    if not tokens or not re.fullmatch("[RS](bb|bold|cal)?|Re|Nbb", tokens[0].text):
+    kind, (_, *powers) = first(right).text, split(right, "^")
+    sizes = [_size(x, notation) for power in powers[:1] for x in split(opening(power), "*") if str(x) != "+"]
+    is_symmetric, is_whole = kind.startswith("S"), kind == "Nbb" or None
+    is_signed = bool(re.search(r"[_^][{\s]*(\+|>|\\ge)", str(right)))
+    is_sphere = is_symmetric and not (sizes and sizes[0].is_Symbol)
+    if not re.fullmatch("[RS](bb|bold|cal)?|Re|Nbb", kind) or len(sizes) > 2 or is_sphere:
         raise BadInput(f"the set {right} is not read")
-    start = next((at + 1 for at in outermost(tokens)[:-1] if tokens[at].sign == "^"), None)
-    exponent = (
-        []
-        if start is None
-        else tokens[start + 1 : closing(tokens, start)]
-        if tokens[start].sign == "{"
-        else [tokens[start]]
-    )
-    is_signed, is_symmetric = (
-        "+" in scripts.spelt([x for x in tokens if x not in exponent or len(exponent) == 1]),
-        tokens[0].text[0] == "S",
-    )
-    sizes = (
-        [_size(x, notation) for x in split(right.part(exponent), "*")]
-        if exponent and scripts.spelt(exponent) != "+"
-        else []
-    )
-    if len(sizes) > 2 or (is_symmetric and not (sizes and sizes[0].is_Symbol)):
-        raise BadInput(f"the set {right} is not read")
-    shape = (sizes * 2)[:2] if is_symmetric else [*sizes, 1][:2]
-    names, notation = _declared(left, notation)
-    for name, is_family in names:
-        old, whole = (
-            notation.value(name),
-            {"integer": True, "positive": True} if tokens[0].text == "Nbb" else {"real": True},
-        )
-        value = sp.MatrixSymbol(name, *shape) if sizes else sp.Symbol(name, **whole)
-        notation = replace(notation, declared=notation.declared | {name})
-        if is_signed and not sizes:
-            value = sp.Symbol(name, positive=True)
-        if old is None or not (
-            isinstance(old, nodes.RANDOM) and getattr(old, "shape", None) == getattr(value, "shape", None)
-        ):
-            notation = notation.with_name(name, value, is_family=is_family)
-        notation = replace(
-            notation,
-            hypotheses=tuple(
-                x for x in notation.hypotheses if name not in x.names or x.is_certain or x.is_near > x.lasts
-            ),
+    for name in _declared(left, notation):
+        if sizes:
+            value = sp.MatrixSymbol(name, *[*sizes, sizes[0] if is_symmetric else 1][:2])
+        else:
+            value = sp.Symbol(name, real=True, positive=is_signed or is_whole, integer=is_whole)
+        if not notation.is_random(name) or shape_of(notation.value(name)) != shape_of(value):
+            notation.define(name, value)
+        notation.declared |= {name}
+        notation.hypotheses = tuple(  # what was said of an earlier name no longer counts
+            x for x in notation.hypotheses if name not in x.names or x.is_certain or (x.is_near and not x.lasts)
         )
         if is_symmetric or (is_signed and sizes):
-            word = "positive definite" if is_signed and is_symmetric else "symmetric" if is_symmetric else "nonnegative"
-            notation = notation.assuming(
-                Hypothesis(f"{name} is {word}", frozenset([name]), word=word, is_certain=is_symmetric)
-            )
-    return notation
+            word = "nonnegative" if not is_symmetric else "positive definite" if is_signed else "symmetric"
+            notation.assume(Hypothesis(f"{name} is {word}", frozenset([name]), word=word, is_certain=is_symmetric))
 
 
-def with_law(left: Text, right: Text, notation: Notation) -> Notation:
+def _gaussian(name: str, law: Text, notation: Notation) -> sp.Expr:
+    """Return the Gaussian with a law. A new letter for its covariance or its mean gets the shape that fits."""
+    parts = split(law.part(law.tokens[2:-1]))
+    if not (re.fullmatch("N(cal|bb|sf)?|Normal", first(law).text) and is_enclosed(law.tokens[1:]) and len(parts) == 2):
+        raise BadInput(f"the law {law} is not Gaussian")
+    rows, columns = shape_of(notation.value(name)) or (None, 1)
+    size = (rows or symbols.d) if columns == 1 else columns
+    mean, spread = (only_name(x, notation) for x in parts)
+    if spread[:1].isupper() and notation.value(spread) is None:
+        notation.define(spread, sp.MatrixSymbol(spread, size, size))
+    covariance = parts[1].parsed(replace(notation.scope, default_size=size))
+    if covariance.is_Matrix and mean and notation.value(mean) is None:
+        notation.define(mean, sp.MatrixSymbol(mean, covariance.rows, 1))
+    if spread.startswith("sigma"):
+        notation.assume(Hypothesis(f"{parts[1]} may be a standard deviation", frozenset([name])))
+    shape = (rows, columns) if columns != 1 else covariance.rows if covariance.is_Matrix else rows
+    is_centred = re.fullmatch(r"(\\\w+|\W)*0\W*(_\W*\w\W*)?", str(parts[0]))
+    return Gaussian(name, shape, covariance=covariance, mean=0 if is_centred else _read(parts[0], notation))
+
+
+def learn_law(left: Text, right: Text, notation: Notation) -> None:
     """Learn from `x_i ∼ N(0, Σ)`. A name with any other law is no longer known."""
-    tokens = right.tokens
-    is_normal = (
-        len(tokens) > 2 and re.fullmatch("N(cal|bb|sf)?|Normal", tokens[0].text) and tokens[1].sign in ("(", "[")
-    )
-    parts = (
-        split(right.part(tokens[2 : closing(tokens, 1)])) if is_normal and closing(tokens, 1) == len(tokens) - 1 else []
-    )
-    names, notation = _declared(left, notation)
-    for name, is_family in names:
-        stem, _, index = name.rpartition("_")
-        is_entry = index.replace(",", "") in ("ij", "jk") and getattr(notation.value(stem), "is_Matrix", False)
-        name, old = (stem, notation.value(stem)) if is_entry else (name, notation.value(name))
+    for name in _declared(left, notation):
+        if shape_of(notation.value(matrix := re.sub("_(i,?j|j,?k)$", "", name))):  # its entries have the law
+            name = matrix
         try:
-            if len(parts) != 2:
-                raise BadInput(f"the law {right} is not Gaussian")
-            size = old.shape[old.cols != 1] if old is not None and old.is_Matrix else symbols.d
-            if (letter := only_name(parts[1], notation)) and notation.value(letter) is None and letter[0].isupper():
-                notation = notation.with_name(letter, sp.MatrixSymbol(letter, size, size))
-                notation = replace(notation, spellings={**notation.spellings, letter: str(parts[1])})
-            covariance = parts[1].parsed(replace(notation.scope, default_size=size))
-            if (letter := only_name(parts[0], notation)) and notation.value(letter) is None and covariance.is_Matrix:
-                notation = notation.with_name(letter, sp.MatrixSymbol(letter, covariance.rows, 1))
-            shape = (
-                old.shape
-                if old is not None and old.is_Matrix and old.cols != 1
-                else covariance.rows
-                if covariance.is_Matrix
-                else size
-                if getattr(old, "is_Matrix", False)
-                else None
-            )
-            mean = (
-                sp.S.Zero
-                if re.fullmatch(r"(\\\w+|\W)*0\W*(_\W*\w\W*)?", str(parts[0]))
-                else read(parts[0], notation).expr
-            )
-            notation = notation.with_name(
-                name, Gaussian(name, shape, covariance=covariance, mean=mean), is_family=is_family
-            )
-            if covariance.is_Symbol and covariance.name.startswith("sigma"):
-                notation = notation.assuming(Hypothesis(f"{parts[1]} may be a standard deviation", frozenset([name])))
+            notation.define(name, _gaussian(name, right, notation))
         except BadInput as error:
-            notation = notation.forgetting(name, str(error))
-    return notation
+            notation.forget(name, str(error))
 
 
-def defined_side(statement: Statement, k: int, notation: Notation) -> int | None:
-    """Return 0 if step k defines its left side, 1 if it defines its right side, and None if it defines nothing."""
-    sign, sides = statement.signs[k].text, statement.sides[k : k + 2]
-    left, right = head_of(sides[0], notation) if k == 0 else None, head_of(sides[1], notation)
-    if sign in (":=", "=:"):
-        return 0 if left and sign == ":=" else 1 if right else None
-    if sign == "==" and left and left[0] not in COUNTS:
-        name, parameters = left
-        if notation.value(name) is None:
-            return None if doubts.is_conditional(statement) and not notation.names_in(sides[1]) else 0
-        if not notation.is_free(name):
-            is_again = len(parameters) == len(notation.functions.get(name, ())) and doubts.is_supposed(statement)
-            return 0 if is_again else None
-        is_random = any(
-            x.expr.has(*nodes.RANDOM) and not x.expr.has(*nodes.MEANS) for x in likeliest(sides[1:], notation)
-        )
-        is_set = name.endswith("_i") or statement.math.is_directive or (is_random and not notation.is_random(name))
-        return 0 if is_set and not parameters and name not in notation.names_in(sides[1]) else None
+def learn(sentence: Sequence[Statement], notation: Notation) -> None:
+    """Learn the shapes in a sentence and then the laws, which use them. They may stand after their use in it."""
+    for sign, learner in {"∈": learn_set, "∼": learn_law}.items():
+        for statement in sentence:
+            for relation in (x for x in statement.relations if x.sign == sign):
+                left = statement.left if sign == "∼" else relation.left
+                try:
+                    learner(left, relation.right, notation)
+                except BadInput:
+                    notation.assume(Hypothesis(str(relation), names_in(notation, left)))
+
+
+def _defines_left(head: Head, statement: Statement, body: Text, notation: Notation) -> bool:
+    """Tell whether "head = body" is a definition."""
+    name = head.name
+    if notation.value(name) is None:
+        return not doubts.is_conditional(statement) or bool(names_in(notation, body))
+    if notation.is_defined(name):
+        return len(head.parameters) == len(notation.scope.functions.get(name, ())) and doubts.is_supposed(statement)
+    formulas = (x.expr for x in likeliest([body], notation))
+    is_drawn = not notation.is_random(name) and any(x.has(*nodes.RANDOM) and not x.has(*nodes.MEANS) for x in formulas)
+    is_set = name.endswith("_i") or statement.is_directive or is_drawn
+    return is_set and not head.parameters and name not in names_in(notation, body)
+
+
+def definition(statement: Statement, relation: Relation, notation: Notation) -> tuple[Head, Text] | None:
+    """Return what a relation defines and by which side, or None if it defines nothing."""
+    left, right = head_of(relation.left, notation) if relation.is_first else None, head_of(relation.right, notation)
+    if left and relation.sign == ":=":
+        return left, relation.right
+    if left and relation.sign == "==" and left.name not in COUNTS:
+        return (left, relation.right) if _defines_left(left, statement, relation.right, notation) else None
+    if not right:
+        return None
     # In "… = c", a new small letter is more often given a value than a meaning.
-    is_new = right and right[0] not in COUNTS and notation.value(right[0]) is None
-    return 1 if sign == "==" and right and is_new and (k > 0 or right[0][0].isupper()) else None
+    is_new = right.name not in COUNTS and notation.value(right.name) is None
+    is_named = relation.sign == "==" and is_new and (not relation.is_first or right.name[0].isupper())
+    return (right, relation.left) if is_named or relation.sign in (":=", "=:") else None
 
 
-def _named(head: Text, value: sp.Expr, notation: Notation) -> Notation:
-    name, parameters = head_of(head, notation) or ("", ())
-    arguments = tuple(notation.scope.number(x) for x in parameters)
-    if not all(hasattr(x, "name") for x in arguments):
-        raise BadInput(f"a parameter of {name} has a definition of its own")
-    notation = notation.with_name(name, value, arguments)
-    return replace(notation, spellings={**notation.spellings, name: str(head).partition("(")[0]})
+def _name(head: Head, value: sp.Expr, notation: Notation) -> None:
+    if any(map(notation.is_defined, head.parameters)):
+        raise BadInput(f"a parameter of {head.name} has a definition of its own")
+    notation.define(head.name, value, tuple(map(notation.scope.number, head.parameters)))
 
 
-def with_definition(head: Text, body: Text, notation: Notation) -> Notation:
+def learn_definition(head: Head, body: Text, notation: Notation) -> None:
     """Learn from `h := …` or `R(η) := …`. A name whose definition cannot be read is no longer known."""
-    name, _ = head_of(head, notation) or ("", ())
     try:
-        first, *others = readings(body, notation).found
-        if others and not first.expr.has(*nodes.MEANS):
+        reading, *others = readings(body, notation).found
+        value, rest = reading.expr, reading.remainder
+        if others and not value.has(*nodes.MEANS):
             raise BadInput("it can be read in several ways")
-        if name in nodes.names_in(first.expr) or (first.remainder and (first.expr.is_Matrix or first.expr == 0)):
+        if head.name in nodes.names_in(value) or (rest and (value.is_Matrix or value == 0)):
             raise BadInput("it is defined by itself, or only roughly")
-        rest = [remainders.term(first.remainder.big, first.remainder.rate, 0)] if first.remainder else []
-        return _named(head, sum(rest, first.expr), notation)
+        _name(head, value + remainders.term(rest.big, rest.rate, 0) if rest else value, notation)
     except BadInput as error:
-        return notation.forgetting(name, f"its definition is not read: {str(error).rpartition('is not read: ')[2]}")
+        notation.forget(head.name, f"its definition is not read: {str(error).rpartition('is not read: ')[2]}")
 
 
-def with_loss(head: Text, folder: Path, file: str, notation: Notation) -> Notation:
+def learn_loss(head: Head, folder: Path, file: str, notation: Notation) -> None:
     """Learn from `L = loss(model.toml)`, which names the loss of the model and the task in a file."""
     if not (path := (folder / file.strip(" \"'")).resolve()).is_relative_to(folder):
         raise BadInput(f"{file} lies outside the manuscript's folder")
@@ -213,12 +174,9 @@ def with_loss(head: Text, folder: Path, file: str, notation: Notation) -> Notati
         conditions = regime & where_defined(loss)[1]
     else:
         series = expand(document.model, document.task)
-        loss, conditions = (
-            series.expr + remainders.term(False, 1 / sp.Min(*example_counts(document.task)), 0),
-            series.conditions,
-        )
-    for x in sorted(loss.free_symbols, key=str):
-        notation = notation.with_name(x.name, x) if notation.value(x.name) is None else notation
-    said = (x for x in sp.And.make_args(conditions) if x.free_symbols)
-    hypotheses = (Hypothesis(str(x), frozenset(nodes.names_in(x)), x, is_certain=True) for x in said)
-    return _named(head, loss, notation).assuming(*hypotheses)
+        loss = series.expr + remainders.term(False, 1 / sp.Min(*example_counts(document.task)), 0)
+        conditions = series.conditions
+    notation.know(loss.free_symbols)
+    _name(head, loss, notation)
+    for x in sp.And.make_args(conditions):
+        notation.assume(Hypothesis(str(x), frozenset(nodes.names_in(x)), x, is_certain=True))

@@ -1,10 +1,10 @@
-"""Read a manuscript into words and formulas. TeX is never run, and no file outside its folder is read."""
+"""This module reads a manuscript into words and formulas. TeX is never run, and no file outside its folder is read."""
 
+import os
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from theory.inputs.reader import macros
 from theory.inputs.reader.macros import Macro
@@ -18,51 +18,49 @@ _DISPLAYS = r"(?:equation|align|flalign|alignat|gather|multline|eqnarray|display
 _RESULTS = re.compile(
     r"theorem|thm|lemma|lem|prop|proposition|cor|corollary|claim|fact|example|remark|exercise|restatable"
 )
-_NEXT = re.compile(
-    rf"""(?P<escape>\\[\\$%])|(?P<directive>(?:%+|<!--)[ \t]*iclverify:(?P<said>.*?)(?:-->|$))|(?P<comment>%.*)
-    |(?P<hidden>\\begin\{{(?P<raw>verbatim|comment|lstlisting|minted|tikzpicture|algorithmic|thebibliography)\*?\}}|\\iffalse\b|```|\\verb\b)
-    |(?P<math>\$\$?|\\[(\[]|\\begin\s*\{{(?P<display>{_DISPLAYS})\}})
-    |\\(?P<side>begin|end)\s*\{{(?P<environment>[\w*-]+)\}}(?:\s*\[(?P<title>[^\]]*)\])?
-    |\\(?P<load>input|include|subfile|usepackage|RequirePackage|documentclass|LoadClass)(?![A-Za-z])\s*(?:\[[^\]]*\])?\s*(?:\{{(?P<files>[^}}]*)\}}|(?P<file>[\w./-]+))
-    |\\label\s*\{{(?P<label>[^}}]*)\}}|(?P<section>\\(?:chapter|section)\b|^\#{{1,2}}\s)
-    |(?P<blank>\n[ \t]*\n)|(?P<definition>{macros.DEFINITION.pattern})
-    |\\(?P<call>[A-Za-z]+)""",
+_COMMENT = re.compile(r"(?<!\\)((?:\\\\)*)%(?!%*[ \t]*iclverify:).*")
+_DIRECTIVE = re.compile(r"(?:%+|<!--)[ \t]*iclverify:(?P<directive>.*?)(?:-->|$)", re.MULTILINE)
+_BODY = r"(?>\\(?:text\w*|mbox)\s*\{[^{}]*\}|\\.|[\s\S])*?"  # a $ inside \text does not end it
+_NEXT = re.compile(  # the last group of each branch names its kind
+    rf"""\\[\\$%] | {_DIRECTIVE.pattern}
+    | \\begin\{{(?P<raw>verbatim|comment|lstlisting|minted|tikzpicture|algorithmic|thebibliography)\*?\}}
+        [\s\S]*? \\end\s*\{{(?P=raw)\*?\}}
+    | \\iffalse\b[\s\S]*?\\(?:fi|else)\b | ```[\s\S]*?``` | \\verb\b\*?(?P<mark>.).*?(?P=mark)
+    | \$\$(?P<dollars>{_BODY})\$\$ | \\\[(?P<brackets>{_BODY})\\\]
+    | \\begin\s*\{{(?P<name>{_DISPLAYS})\}} (?P<rows>{_BODY}) \\end\s*\{{(?P=name)\}}
+    | \$(?P<inline>(?>\\(?:text\w*|mbox)\s*\{{[^{{}}]*\}}|\\.|[^$\n]|\n(?![ \t]*\n))+)\$ | \\\((?P<round>{_BODY})\\\)
+    | \\(?P<side>begin|end)\s*\{{(?P<environment>[\w-]+)\*?\}} (?:\s*\[(?P<title>[^\]]*)\])?
+    | \\(?P<load>input|include|subfile|usepackage|RequirePackage|documentclass|LoadClass)(?![A-Za-z])
+        \s*(?:\[[^\]]*\])?\s* (?P<files>\{{[^}}]*\}}|[\w./-]+)
+    | \\label\s*\{{(?P<label>[^}}]*)\}} | (?P<section>\\(?:chapter|section)\b|^\#{{1,2}}\s) | (?P<paragraph>\n[ \t]*\n)
+    | \\(?P<call>[A-Za-z]+)""",
     re.VERBOSE | re.MULTILINE,
 )
-_CLOSERS = {
-    "$": r"\$",
-    "$$": r"\$\$",
-    "\\(": r"\\\)",
-    "\\[": r"\\\]",
-    "\\iffalse": r"\\fi\b|\\else\b",
-    "```": "```",
-    "\\verb": r"\*?(?P<mark>.).*?(?P=mark)",
-}
-_WRAPPER = re.compile(rf"\s*(?:\\(?:begin|end)\s*\{{{_DISPLAYS}\}}|\\[][])\s*")
-_SUFFIXES = {"usepackage": ".sty", "RequirePackage": ".sty", "documentclass": ".cls", "LoadClass": ".cls"}
+DISPLAYED = ("dollars", "brackets", "rows")
+_WRAPPER = re.compile(rf"\s*(?:\\(?:begin|end)\s*\{{{_DISPLAYS}\}}|\\[][])")
+_PACKAGES = {"usepackage": ".sty", "RequirePackage": ".sty", "documentclass": ".cls", "LoadClass": ".cls"}
 
 
 @dataclass(frozen=True)
 class Math:
-    """A formula with its macros written out, or what an `iclverify:` comment says."""
+    """This is a formula with its macros written out, or what an `iclverify:` comment says."""
 
     text: str
     file: str
     line: int
-    is_display: bool = False
-    is_directive: bool = False
+    kind: str  # "directive", or how it is set off from the words
     problem: str = ""  # why its macros could not be written out
 
 
 @dataclass(frozen=True)
 class Mark:
-    """The start of a section, the start or the end of a result or of a proof, or a label."""
+    """A section or a paragraph starts, a result or a proof starts or ends, a label stands, or a file is missing."""
 
     kind: str
-    name: str = ""  # the label, or that of the result which a proof is for
+    name: str = ""  # of the file or the label, or the label of the result which a proof is for
 
 
-Piece = str | Math | Mark  # words; a blank line is Mark("paragraph")
+Piece = str | Math | Mark
 
 
 @dataclass
@@ -70,120 +68,93 @@ class _Reader:
     folder: Path
     notes: dict[tuple[str, int], list[str]]  # directives from a separate file, by the line before which they stand
     macros: dict[str, Macro] = field(default_factory=dict)
-    opened: list[Path] = field(default_factory=list)
-    files: int = 0
-    size: int = 0
+    wrappers: dict[str, Macro] = field(default_factory=dict)  # the macros that open or close a display
+    sizes: list[int] = field(default_factory=list)  # of the files so far
 
-    def _math(self, text: str, file: str, line: int, **options: Any) -> Math:
+    def math(self, text: str, file: str, line: int, kind: str = "directive") -> Math:
         try:
-            return Math(macros.expanded(text, self.macros), file, line, **options)
+            return Math(macros.expanded(text, self.macros), file, line, kind)
         except macros.MacroLoop as error:
             raise BadInput(f"{file}:{line}: {error}") from None
         except BadInput as error:
-            return Math(text, file, line, problem=str(error), **options)
+            return Math(text, file, line, kind, str(error))
 
-    def _loaded(self, command: str, names: str) -> Iterator[Piece]:
-        suffix = _SUFFIXES.get(command, ".tex")
-        for name in names.split(",") if command in _SUFFIXES else [names]:
-            options = [
-                (self.folder / f"{name.strip()}{x}").resolve()
-                for x in (suffix, "")
-                if "\0" not in name and len(name) < 200
-            ]
-            path = next((x for x in options if x.is_relative_to(self.folder) and x.is_file()), None)
-            if path is None and command not in _SUFFIXES:
-                yield Mark("missing", name)
-            elif path is not None and not (command in _SUFFIXES and path in self.opened):
-                pieces = list(self.read(path))
-                yield from () if command in _SUFFIXES else pieces
+    def _define(self, definition: re.Match[str]) -> int:
+        """Learn a macro, and return where its definition ends."""
+        new, end = macros.definition(definition, self.macros)
+        self.macros |= new
+        self.wrappers |= {name: x for name, x in new.items() if _WRAPPER.match(x.body)}
+        return end
 
-    def read(self, path: Path) -> Iterator[Piece]:
-        name, is_markdown = (
-            path.relative_to(self.folder).as_posix(),
-            path.suffix.lower() in (".md", ".markdown", ".qmd", ".rmd"),
-        )
-        if path in self.opened:
-            raise BadInput(f"{name} includes itself, through {' and '.join(x.name for x in self.opened)}")
-        text = read_text(path, MAX_BYTES).replace("\r\n", "\n").replace("\r", "\n")
-        self.files, self.size, self.opened = self.files + 1, self.size + len(text), [*self.opened, path]
-        if self.files > MAX_FILES or self.size > MAX_BYTES:
-            raise BadInput(f"a manuscript may have up to {MAX_FILES} files, and {MAX_BYTES // 2**20} MiB in all")
-        text = text.replace("\\_", "_") if is_markdown else text
-        at, line = 0, 1
-        while match := _NEXT.search(text, at):
-            yield text[at : match.start()]
-            line += text.count("\n", at, match.start())
-            for key in sorted(key for key in self.notes if key[0] in (name, "") and key[1] <= line):
-                yield from (self._math(x, name, key[1], is_directive=True) for x in self.notes.pop(key))
-            at = match.end()
-            if match["directive"]:
-                yield self._math(match["said"], name, line, is_directive=True)
-            elif match["comment"] and is_markdown:
-                at = match.start() + 1
-            elif match["definition"]:
-                definition = macros.DEFINITION.match(text, match.start())
-                assert definition is not None
-                new, at = macros.definition(definition, self.macros)
-                self.macros |= {
-                    key: Macro(macros.COMMENT.sub(r"\1", x.body), x.arguments, x.defaults) for key, x in new.items()
-                }
-            elif match["call"] in self.macros and _WRAPPER.match(self.macros[match["call"]].body):
-                wrappers = {key: x for key, x in self.macros.items() if _WRAPPER.match(x.body)}
-                end = text.find("\n\n", at) % (len(text) + 1)
-                text, at = (
-                    text[: match.start()] + macros.expanded(text[match.start() : end], wrappers) + text[end:],
-                    match.start(),
-                )
-            elif match["math"] or match["hidden"]:
-                environment = match["display"] or match["raw"]
-                closer = rf"\\end\s*\{{{re.escape(environment)}\*?\}}" if environment else _CLOSERS[match[0]]
-                comments = "" if is_markdown or match["hidden"] else "|%.*"
-                ends = re.compile(rf"(?P<end>{closer})|\\.{comments}").finditer(text, at)
-                end_match = next(
-                    (x for x in ends if x["end"] and (match[0] != "$" or _is_balanced(text[at : x.start()]))), None
-                )
-                body = text[at : end_match.start()] if end_match else ""
-                if end_match and not (match[0] == "$" and re.search(r"\n\s*\n", body)):
-                    at = end_match.end()
-                    yield from self._formula(body, name, line, match[0] not in ("$", "\\(")) if match["math"] else ()
-            elif match["load"]:
-                yield from self._loaded(match["load"], match["files"] or match["file"] or "")
-            elif match["environment"] == "document" and match["side"] == "end":
-                break
-            else:
-                yield from _marks(match)
-            line += text.count("\n", match.start(), at)
-        else:
-            yield text[at:]
-        self.opened = self.opened[:-1]
-
-    def _formula(self, body: str, name: str, line: int, is_display: bool) -> Iterator[Piece]:
-        for said in re.finditer(r"(?<!\\)%+[ \t]*iclverify:(.*)", body):
-            yield self._math(said[1], name, line, is_directive=True)
+    def _formula(self, body: str, file: str, line: int, kind: str) -> Iterator[Math]:
+        for said in _DIRECTIVE.findall(body):
+            yield self.math(said, file, line)
         body = macros.COMMENT.sub(r"\1", body)
         while definition := macros.DEFINITION.search(body):  # as Markdown defines its macros
-            new, end = macros.definition(definition, self.macros)
-            self.macros |= new
-            body = body[: definition.start()] + "\n" * body.count("\n", definition.start(), end) + body[end:]
-        yield self._math(body, name, line, is_display=is_display)
+            start, end = definition.start(), self._define(definition)
+            body = body[:start] + "\n" * body.count("\n", start, end) + body[end:]
+        yield self.math(body, file, line, kind)
 
+    def _find(self, name: str, suffix: str) -> Path | None:
+        paths = filter(os.path.isfile, (self.folder / f"{name.strip()}{x}" for x in (suffix, "")))
+        return next((x for x in map(Path.resolve, paths) if x.is_relative_to(self.folder)), None)
 
-def _is_balanced(text: str) -> bool:
-    """Say whether a $ would end this formula, and not start one inside a \\text of it."""
-    return text.count("{") - text.count("\\{") <= text.count("}") - text.count("\\}")
+    def _loaded(self, command: str, names: str, opened: list[Path]) -> Iterator[Piece]:
+        if command not in _PACKAGES:
+            path = self._find(names, ".tex")
+            yield from self.read(path, opened) if path else [Mark("missing", names)]
+            return
+        for name in names.split(","):
+            if (path := self._find(name, _PACKAGES[command])) and path not in opened:
+                list(self.read(path, opened))  # only its macros count
+
+    def _text(self, path: Path) -> str:
+        text = read_text(path, MAX_BYTES)
+        self.sizes.append(len(text))
+        if len(self.sizes) > MAX_FILES or sum(self.sizes) > MAX_BYTES:
+            raise BadInput(f"a manuscript may have up to {MAX_FILES} files, and {MAX_BYTES // 2**20} MiB in all")
+        if path.suffix.lower() in (".md", ".markdown", ".qmd", ".rmd"):
+            return text.replace("\\_", "_")
+        return _COMMENT.sub("\\1\N{NO-BREAK SPACE}", text)  # a line with only a comment is no blank line
+
+    def read(self, path: Path, opened: list[Path]) -> Iterator[Piece]:
+        """Yield the pieces of a file. Those in `opened` are waiting for it."""
+        name = path.relative_to(self.folder).as_posix()
+        if path in opened:
+            raise BadInput(f"{name} includes itself, through {' and '.join(x.name for x in opened)}")
+        text, at, line = self._text(path), 0, 1
+        while match := _NEXT.search(text, at):
+            start, kind = match.start(), match.lastgroup
+            yield text[at:start]
+            line, at = line + text.count("\n", at, start), match.end()
+            for key in sorted(key for key in self.notes if key[0] == name and key[1] <= line):
+                yield from (self.math(x, *key) for x in self.notes.pop(key))
+            if kind == "directive":
+                yield self.math(match[kind], name, line)
+            elif kind in (*DISPLAYED, "inline", "round"):
+                yield from self._formula(match[kind], name, line, kind)
+            elif kind == "files":
+                yield from self._loaded(match["load"], match[kind].strip("{}"), [*opened, path])
+            elif definition := macros.DEFINITION.match(text, start):
+                at = self._define(definition)
+            elif match["call"] in self.wrappers:
+                paragraph, blank, rest = text[start:].partition("\n\n")
+                text, at, start = macros.expanded(paragraph, self.wrappers) + blank + rest, 0, 0
+            elif match[0] == r"\end{document}":
+                return
+            else:
+                yield from _marks(match)
+            line += text.count("\n", start, at)
+        yield text[at:]
 
 
 def _marks(match: re.Match[str]) -> Iterator[Piece]:
-    environment = (match["environment"] or "").lower().rstrip("*")
+    environment = (match["environment"] or "").lower()
     if environment == "proof" or _RESULTS.fullmatch(environment):
-        reference = re.search(r"ref\*?\{([^}]*)\}", match["title"] or "")
-        yield Mark(
-            f"{match['side']} {'proof' if environment == 'proof' else 'result'}", reference[1] if reference else ""
-        )
-    elif match["label"]:
-        yield Mark("label", match["label"])
-    elif match["section"] or match["blank"]:
-        yield Mark("section" if match["section"] else "paragraph")
+        label = "".join(re.findall(r"ref\*?\{([^}]*)\}", match[0])[:1])
+        yield Mark(f"{match['side']} {'proof' if environment == 'proof' else 'result'}", label)
+    elif match.lastgroup in ("label", "section", "paragraph"):
+        yield Mark(match.lastgroup, match["label"])
     elif match["title"]:
         yield match["title"]
 
@@ -192,8 +163,7 @@ def _notes(path: Path) -> dict[tuple[str, int], list[str]]:
     """Read a file of directives. A line `main.tex:12: …` stands before that line, and any other at the start."""
     found: dict[tuple[str, int], list[str]] = {}
     for line in read_text(path, MAX_BYTES).splitlines():
-        match = re.fullmatch(r"\s*(?:([^:\s]+\.\w+):(\d{1,9}):)?\s*(?:%\s*iclverify:)?(.*)", line)
-        if match and match[3].strip() and match[3].lstrip()[0] not in "%#":
+        if match := re.fullmatch(r"\s*+(?:([^:\s]+\.\w+):(\d{1,9}):)?+\s*+(?:%\s*iclverify:)?+\s*+([^%#].*)", line):
             found.setdefault((match[1] or "", int(match[2] or 0)), []).append(match[3])
     return found
 
@@ -201,14 +171,9 @@ def _notes(path: Path) -> dict[tuple[str, int], list[str]]:
 def pieces(path: Path, notes: Path | None = None) -> list[Piece]:
     """List the words, formulas and marks of a manuscript in their order."""
     given = _notes(notes) if notes else {}
-    first = given.pop(("", 0), [])
-    reader = _Reader(path.resolve().parent, given)
-    found = list(reader.read(path.resolve()))
+    first, reader = given.pop(("", 0), []), _Reader(path.parent, given)
+    found = list(reader.read(path, []))
     if given:
         raise BadInput(f"{notes} speaks of {':'.join(map(str, min(given)))}, but no formula stands there or after it")
     # What a note says of the whole text may use any of its macros.
-    return [
-        *(reader._math(x, str(notes and notes.name), 0, is_directive=True) for x in first),
-        Mark("paragraph"),
-        *found,
-    ]
+    return [*(reader.math(x, path.name, 0) for x in first), Mark("paragraph"), *found]

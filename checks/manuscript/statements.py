@@ -1,11 +1,12 @@
-"""Cut a manuscript's formulas into statements: chains of relations, each with the words of its sentence."""
+"""This module cuts a manuscript into sentences, and their formulas into statements, which are chains of relations."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 
+from checks.manuscript.parts import NOTHING, is_enclosed
 from checks.manuscript.source import Mark, Math, Piece
 from theory.inputs.formulas import Text
 from theory.inputs.reader import latex, marks, vocabulary
@@ -16,218 +17,198 @@ from theory.models.errors import BadInput
 
 MAX_LENGTH = 30_000  # characters of one formula
 MAX_DEPTH = 100  # of its braces
-_LENIENT = Scope(is_lenient=True)
-_END = re.compile(r"(?<!\bi\.e)(?<!\be\.g)(?<!\bi\.i\.d)(?<!\bEq)(?<!\bw\.r\.t)(?<!\bcf)[.?!](?=\s|$)")
+_END = re.compile(  # of a sentence. One that starts with "Here" explains the last, as a "where" would
+    r"(?<!\bi\.e)(?<!\be\.g)(?<!\bi\.i\.d)(?<!\bEq)(?<!\bw\.r\.t)(?<!\bcf)[.?!](?=\s|$)(?!\s+Here\b(?! is\b| are\b))"
+)
 _CONTINUES = {*vocabulary.RELATIONS, "+", "-", "*", "/"}
 _LOGIC = ("and", "or", "forall", "implies", "Rightarrow", "iff", "Longrightarrow")
 _GOES_ON = re.compile(r"(\s|\\begin\{\w+\*?\}|\\q?quad)*([-+=<>&(]|\\(times|cdot|[lg]eq?|to|approx|left)\b)")
 _FULL_STOP = re.compile(r"(?<!\\right)\.\W*(\\(end|tag|label)\{[^}]*\}\W*)*$")
-_ABOVE = re.compile(r"\\(?:overset|stackrel)\s*")
-_LATEX = {"==": "=", "<=": r"\le", ">=": r"\ge", "!=": r"\ne", "→": r"\to", "≈": r"\approx", "∈": r"\in"}
-_LATEX |= {"∼": r"\sim", "⪯": r"\preceq", "⪰": r"\succeq", "≺": r"\prec", "≻": r"\succ"}
+_GROUP = r"\{(?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})*\}"  # up to three braces deep
+_ABOVE = re.compile(rf"\\(?:overset|stackrel)\s*({_GROUP}|\\\w+|\S)\s*({_GROUP}|\\\w+|\S)")
+_WORDS = re.compile(rf"\\(?:text|textrm|textit|mbox|intertext|shortintertext)\s*(?=\{{[^}}]*[{{$\\])({_GROUP})")
 _LOOSELY = re.compile(r"(\\[a-z]+|[{} ])*([dDpPL?!]|law|dist\w*)[{} .]*")  # over a sign, as for equality in law
-_WORDS = re.compile(r"\\(?:text|textrm|textit|mbox|intertext|shortintertext)\s*(?=\{)")
+_OWN_LEFT_SIDE = re.compile(r"\\\\(?=\s*[-+](?:(?!\\\\)[^&=])*&\s*(?:[=<>]|\\(?:[lg]e|to|approx|prec|succ)))")
 
 
 @dataclass(frozen=True)
-class Sign:
-    text: str
-    file: str
+class Relation:
+    """This is one sign of a statement, with the sides round it."""
+
+    left: Text
+    sign: str
+    right: Text
     line: int
+    is_first: bool
+    written: str  # the sign in the author's LaTeX
+
+    def __str__(self) -> str:
+        return f"{self.left} {self.written} {self.right}"
+
+    @property
+    def is_limit(self) -> bool:
+        """Tell whether it only says what tends where, as n → ∞ and η → 0 do."""
+        is_small = self.sign == "→" and len(self.right.tokens) <= 3 and re.fullmatch(r"\\?[a-z]+(_\w)?", str(self.left))
+        return bool(is_small) or "infty" in [x.text for x in self.right.tokens[:2]]
 
 
-@dataclass
+@dataclass(frozen=True, eq=False)
 class Statement:
-    """Sides with relation signs between them. A lone side may be a name that the sentence says something about."""
+    """A statement is a chain of sides. A lone side may be a name that the sentence says something about."""
 
     sides: list[Text]
-    signs: list[Sign]
+    relations: list[Relation]
     math: Math
-    before: str = ""  # the words of its sentence that come first
-    sentence: list[str] = field(default_factory=list)  # all of them; it is shared by the sentence's statements
-    problem: str = ""
-    labels: list[tuple[Text, Text]] = field(
-        default_factory=list
-    )  # what stands under or over a brace, and what it holds
+    problem: str  # why it is not judged
+    before: str  # the words of its sentence that come first
+    labels: list[tuple[Text, Text]]  # what stands under or over a brace, and what that holds
+    sentence: Sequence[str] = ()  # all its words
+
+    @property
+    def left(self) -> Text:
+        return self.sides[0]
 
     @property
     def words(self) -> str:
         return " ".join(self.sentence).lower()
 
     @property
-    def is_ambiguous(self) -> bool:
-        """Whether a row starts with a sign and has a relation of its own, so that it may or may not go on."""
-        return bool(self.sides and re.search(r"\\\\\s*[-+][^&]*?(=|\\[lg]e)", self.sides[0].source))
-
-    def shown(self, k: int) -> str:
-        """Return step k in LaTeX."""
-        return f"{self.sides[k]} {_LATEX.get(self.signs[k].text, self.signs[k].text)} {self.sides[k + 1]}"
-
-    def is_limit(self, k: int) -> bool:
-        """Say whether step k only tells what tends where, as n → ∞ and η → 0 do."""
-        if self.problem:
-            return False
-        is_short = self.signs[k].text == "→" and all(0 < len(x.tokens) <= 3 for x in self.sides[k : k + 2])
-        is_small = is_short and re.fullmatch(r"\\?[a-z]+(_\w)?", str(self.sides[k]))
-        return bool(is_small) or "infty" in [x.text for x in self.sides[k + 1].tokens[:2]]
+    def is_directive(self) -> bool:
+        return self.math.kind == "directive"
 
 
-def _blanked(text: str, start: int, end: int, keep: str = "") -> str:
-    """Put spaces in place of a part, so that all other places and lines stay."""
-    return text[:start] + keep + re.sub(r"[^\n]", " ", text[start + len(keep) : end]) + text[end:]
+def _sign_alone(match: re.Match[str]) -> str:
+    above, sign = match[1], argument(match[2], 0)[0].strip()
+    if sign == "=":
+        sign = ":=" if re.search("def|Delta|triangle", above) else "≈" if _LOOSELY.fullmatch(above) else sign
+    return f" {sign} " + "\n" * match[0].count("\n")
 
 
 def _without_layout(text: str) -> str:
-    """Drop what stands over a relation sign, and make a remark with formulas in it one group of words."""
-    while match := _ABOVE.search(text):
-        above, middle = argument(text, match.end())
-        sign, end = argument(text, middle)
-        meant = ":=" if re.search("def|Delta|triangle", above) else "≈" if _LOOSELY.fullmatch(above) else sign
-        text = _blanked(text, match.start(), end, f"{meant if sign.strip() == '=' else sign} ")
-    for match in list(_WORDS.finditer(text)):
-        words, end = argument(text, match.end())
-        if re.search(r"[{$\\]", words):
-            text = _blanked(text, match.start(), end, "\\text{" + re.sub(r"[^A-Za-z ]", " ", words) + "}")
-    return text
+    """Drop what stands over a sign, make a remark plain words, and set apart a row that starts before its &."""
+    text = _WORDS.sub(lambda x: r"\text{" + re.sub(r"[^A-Za-z\n]", " ", x[1]) + "}", _ABOVE.sub(_sign_alone, text))
+    return _OWN_LEFT_SIDE.sub(r"\\\\ ;", text)
 
 
-def _labels(text: Text, raw: list[Token]) -> Iterator[tuple[Text, Text]]:
-    for at, token in enumerate(raw[:-1]):
-        if (
-            token.text in ("underbrace", "overbrace")
-            and (end := latex.closing(raw, at + 1)) + 2 < len(raw)
-            and raw[end + 1].sign in "_^"
-        ):
-            stop = latex.closing(raw, end + 2)
-            label = [
-                x
-                for x in raw[end + 2 + (stop > end + 2) : stop + (stop == end + 2)]
-                if x.sign not in ("==", ":=", "=:")
-            ]
-            yield (
-                text.part(marks.joined(label, text.source, _LENIENT)),
-                text.part(marks.joined(raw[at + 2 : end], text.source, _LENIENT)),
-            )
+def _tokenized(source: str) -> Text:
+    return Text(source, marks.joined(latex.tokens(source), source, Scope(is_lenient=True)))
+
+
+def _labels(source: str, tokens: list[Token]) -> Iterator[tuple[Text, Text]]:
+    """Yield the label and the content of each brace that opens among some tokens."""
+    for brace in re.finditer(r"\\(?:under|over)brace\s*", source):
+        body, end = argument(source, brace.end())
+        script = re.compile(r"\s*[_^]").match(source, end)
+        if script and any(brace.start() <= x.start < end for x in tokens):
+            yield _tokenized(argument(source, script.end())[0].strip(" =:")), _tokenized(body)
 
 
 def _columns(text: Text) -> Iterator[list[Token]]:
     """Yield the tokens of each column of an alignment. A row's second & starts a column, unless a formula goes on."""
     tokens, columns, column, tabs = text.tokens, defaultdict[int, list[Token]](list), 0, 0
     for at, stop in pairwise([*latex.outermost(tokens), len(tokens)]):
-        _, new_row, gap = text.source[tokens[at - 1].end if at else 0 : tokens[at].start].rpartition("\\\\")
-        column, tabs = (0, 0) if new_row else (column, tabs)
+        token, previous = tokens[at], tokens[at - 1] if at else NOTHING
+        _, new_row, gap = text.source[previous.end : token.start].rpartition("\\\\")
+        if new_row:
+            column = tabs = 0
         tabs += gap.count("&")
-        goes_on = tokens[at].sign in _CONTINUES or (at and tokens[at - 1].sign in _CONTINUES)
-        if "&" in gap and (not goes_on or tabs // 2 in columns):
+        if "&" in gap and (_CONTINUES.isdisjoint([token.sign, previous.sign]) or tabs // 2 in columns):
             column = tabs // 2
         columns[column] += tokens[at:stop]
     for run in columns.values():  # a remark may stand in brackets
-        is_bracketed = (
-            len(run) > 2 and run[0].sign == "(" and latex.closing(run, 0) == len(run) - 1 and run[1].kind == "text"
-        )
-        yield run[1:-1] if is_bracketed else run
-
-
-def _is_left_of_tab(tokens: list[Token], at: int, signs: list[int], source: str) -> bool:
-    """Say whether a row starts before its &, and so with a left side of its own."""
-    stop = next((tokens[x].start for x in signs if x > at), tokens[at].start)
-    gap, _, rest = source[tokens[at - 1].end : stop + 4].rpartition("\\\\")[2].partition("&")
-    return bool(rest and gap.strip())
+        yield run[1:-1] if len(run) > 2 and is_enclosed(run) and run[1].kind == "text" else run
 
 
 def _runs(tokens: list[Token], source: str) -> Iterator[tuple[list[Token], str]]:
     """Yield each run of tokens that is one statement, with the words before it."""
     places, start, words, has_sign = latex.outermost(tokens), 0, "", False
-    rows = [at for at in places[1:] if re.search(r"\\\\|\$", source[tokens[at - 1].end : tokens[at].start])]
-    signs = [at for at in places if tokens[at].sign in vocabulary.RELATIONS]
+    rows = {at for at in places[1:] if re.search(r"\\\\|\$", source[tokens[at - 1].end : tokens[at].start])}
+    signs = {at for at in places if tokens[at].sign in vocabulary.RELATIONS}
     for at in places:
         token, previous = tokens[at], tokens[at - 1].sign if at else ""
         is_words = (token.kind == "text" or token.text in _LOGIC) and previous not in ("_", "^")
-        is_stop = token.sign in (",", ";", ".") and has_sign
+        is_cut = is_words or (token.sign in (",", ";", ".") and has_sign)
         # A new row, or a wide space, starts a statement only if a relation follows in the row. Else a product goes on.
-        is_left = token.sign in ("+", "-") and at in rows and _is_left_of_tab(tokens, at, signs, source)
-        is_apart = (
-            (at in rows or token.apart) and has_sign and (is_left or _CONTINUES.isdisjoint([token.sign, previous]))
-        )
-        end = next((x for x in rows if x > at), len(tokens)) if is_apart else at
-        if is_words or is_stop or any(at <= x < end for x in signs):
+        is_apart = (at in rows or token.apart) and has_sign and _CONTINUES.isdisjoint([token.sign, previous])
+        if is_cut or (is_apart and min((x for x in signs | rows if x > at), default=0) in signs - rows):
             if at > start:
                 yield tokens[start:at], words
                 words = ""
-            start, has_sign = at + (is_words or is_stop), False
-            words += f" {token.text}" if is_words else ""
-        has_sign |= token.sign in vocabulary.RELATIONS
+            start, has_sign = at + is_cut, False
+            if is_words:
+                words += f" {token.text}"
+        has_sign |= at in signs
     yield tokens[start:], words
 
 
-def _of_math(math: Math) -> Iterator[Statement]:
+def _statements(math: Math) -> Iterator[Statement]:
     try:
         depth = max(accumulate({"{": 1, "}": -1}.get(x, 0) for x in math.text), default=0)
-        if math.problem or len(math.text) > MAX_LENGTH or depth > MAX_DEPTH:
-            raise BadInput(math.problem or "it is too long, or nested too deeply")
-        source = _without_layout(math.text)
-        raw = latex.tokens(source)
-        text = Text(source, marks.joined(raw, source, _LENIENT))
-    except BadInput as error:
-        lines = (math.line + math.text.count("\n", 0, x.start()) for x in re.finditer(r"=|\\[lg]eq?\b", math.text))
-        yield Statement([], [Sign("==", math.file, line) for line in lines], math, problem=str(error))
-        return
-    labels = list(_labels(text, raw))
+        if len(math.text) > MAX_LENGTH or depth > MAX_DEPTH:
+            raise BadInput("it is too long, or nested too deeply")
+        text, problem = _tokenized(_without_layout(math.text)), math.problem
+    except BadInput as error:  # its signs are kept, so that each of its steps counts as skipped
+        text, problem = _tokenized(" ".join(re.findall(r"=|\\[lg]eq?\b|\n", math.text))), str(error)
+    source = text.source
     for tokens, words in (run for column in _columns(text) for run in _runs(column, source)):
         sides, signs = text.part(tokens).sides()
-        found = [Sign(x.text, math.file, math.line + source.count("\n", 0, x.start)) for x in signs]
-        own = [
-            x for x in labels if tokens and x[1].tokens and tokens[0].start <= x[1].tokens[0].start <= tokens[-1].end
-        ]
-        yield Statement(sides, found, math, words, labels=own)
+        relations = []
+        for k, sign in enumerate(signs):
+            line = math.line + source.count("\n", 0, sign.start)
+            relations.append(Relation(sides[k], sign.text, sides[k + 1], line, k == 0, source[sign.start : sign.end]))
+        yield Statement(sides, relations, math, problem, words, list(_labels(source, tokens)))
 
 
-def _joined(pieces: Sequence[Piece]) -> list[Piece]:
+def _goes_on(one: Math, other: Math) -> bool:
+    if one.file != other.file or "directive" in (one.kind, other.kind) or len(one.text + other.text) > MAX_LENGTH:
+        return False
+    end = one.text[-200:]
+    is_open = re.search(r"(?:[-+=]|\\times|\\cdot)\s*(\\end\{\w+\*?\}\s*)?$", end)
+    return bool(is_open or (_GOES_ON.match(other.text) and not _FULL_STOP.search(end)))
+
+
+def _joined(pieces: Sequence[Piece]) -> Iterator[Piece]:
     """Join formulas with nothing between them, as one may go on in the next. A blank line there ends no paragraph."""
-    found: list[Piece] = []
-    last = None  # the place of a formula that may go on
+    last: Piece = ""
+    gap: list[Piece] = []
     for piece in pieces:
-        first = None if last is None else found[last]
-        if not isinstance(piece, Math):
-            is_blank = not piece.strip() if isinstance(piece, str) else piece.kind in ("paragraph", "label")
-            last = last if is_blank else None
-        elif piece.is_directive or piece.problem:
-            last = None
-        elif last is not None and isinstance(first, Math) and _may_go_on(first, piece):
-            breaks = "\n" * (piece.line - first.line - first.text.count("\n"))
-            found[last:] = [replace(first, text=f"{first.text} \\\\{breaks} {piece.text}")]
-            continue
+        if not piece.strip() if isinstance(piece, str) else piece.kind in ("paragraph", "label"):
+            gap.append(piece)
+        elif isinstance(last, Math) and isinstance(piece, Math) and _goes_on(last, piece):
+            breaks = "\n" * (piece.line - last.line - last.text.count("\n"))
+            last, gap = replace(last, text=f"{last.text} \\\\{breaks} {piece.text}"), []
         else:
-            last = len(found)
-        found.append(piece)
-    return found
+            yield from (last, *gap)
+            last, gap = piece, []
+    yield from (last, *gap)
 
 
-def _may_go_on(first: Math, second: Math) -> bool:
-    is_open = re.search(r"(?:[-+=]|\\times|\\cdot)\s*(\\end\{\w+\*?\}\s*)?$", first.text[-200:])
-    is_short = len(first.text) + len(second.text) <= MAX_LENGTH
-    is_going = is_open or (_GOES_ON.match(second.text) and not _FULL_STOP.search(first.text[-200:]))
-    return first.file == second.file and is_short and bool(is_going)
-
-
-def paragraphs(pieces: Sequence[Piece]) -> Iterator[list[Statement] | Mark]:
-    """Yield each paragraph's statements, and the marks between them."""
-    found, sentence = list[Statement](), list[str]()
+def sentences(pieces: Sequence[Piece]) -> Iterator[list[Statement] | Mark]:
+    """Yield each sentence's statements, of which there may be none, and the marks between the sentences."""
+    sentence, words, skips = list[Statement](), list[str](), False
+    stop = ""  # the full stop that ends a formula, which belongs with the words after it
     for piece in _joined(pieces):
-        if isinstance(piece, str):
-            first, *later = _END.split(piece)
-            sentence.append(first)
-            sentence = [later[-1]] if later else sentence
-        elif isinstance(piece, Math):
-            for statement in _of_math(piece):
-                sentence.append(statement.before)
-                if statement.problem or any(x.tokens for x in statement.sides):
-                    found.append(replace(statement, before=" ".join(sentence).lower(), sentence=sentence))
-            sentence = [] if _FULL_STOP.search(piece.text[-200:]) and not piece.is_directive else sentence
+        if isinstance(piece, Math):
+            statements = list(_statements(piece))
+            if piece.kind == "directive":
+                skips |= piece.text.strip() == "skip"
+            elif skips and any(x.relations for x in statements):
+                statements, skips = [replace(x, problem="a comment says to skip it") for x in statements], False
+            for statement in statements:
+                words.append(statement.before)
+                if statement.relations or statement.left.tokens:
+                    sentence.append(replace(statement, before=" ".join(words).lower(), sentence=words))
+            stop = ". " if _FULL_STOP.search(piece.text[-200:]) and piece.kind != "directive" else ""
+        elif isinstance(piece, str):
+            (end, *later), stop = _END.split(stop + piece), ""
+            words.append(end)
+            if later:
+                yield sentence
+                sentence, words = [], later[-1:]
         elif piece.kind == "label":
             yield piece
-        elif piece.kind != "paragraph" or not re.search(r"[a-z,:]$", "".join(sentence[-3:]).strip()):
-            yield from [found] if found else []  # a blank line within a sentence, as round a display, ends nothing
-            yield piece
-            found, sentence = [], []
-    yield from [found] if found else []
+        # A blank line within a sentence, as round a display, ends nothing.
+        elif piece.kind != "paragraph" or not re.search(r"[a-z,:]$", "".join(words[-3:]).strip()):
+            yield from (sentence, piece)
+            sentence, words = [], []
+    yield sentence

@@ -20,6 +20,7 @@ def findings(tmp_path):
     return of
 
 
+@pytest.mark.slow
 def test_the_draft_has_its_three_mistakes_and_no_other():
     found = audit(DRAFT)
     refuted = [x for x in found if x.verdict == "refuted"]
@@ -56,6 +57,17 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         (r"\[ \mathbb{E} \|w\|^4 = d^2 \] plus lower-order terms.", "inconclusive"),
         (r"Let $z \sim N(0, 1)$. Then \[ \mathbb{E} |z| = 0.80. \]", "inconclusive"),
         (r"\[ \mathbb{E} \|w\|^2 + c = 2c. \] Here $c = d$.", "confirmed"),
+        (r"\[ \mathbb{E} \|w\|^2 = 2d. \] Here $w \sim N(0, 2 I_d)$.", "confirmed"),
+        (r"We have \[ \mathrm{tr}(A^2) = \|A\|_F^2. \] Here $A$ is symmetric.", "confirmed"),
+        (r"Let $t = d$. Then \[ \mathbb{E} \|w\|^2 + t = 2d \] where $t = d$.", "confirmed"),
+        (r"Let $t = d$. Then \[ \mathbb{E} \|w\|^2 + t = 3d \] where $t = 2d$.", "skipped"),
+        (r"Let $a, b \in \mathbb{R}_{\ge 0}$. Then \[ (a + b)^2 \ge a^2 + b^2. \]", "confirmed"),
+        (r"\begin{lemma} Let $w$ be uniform. \end{lemma} \begin{proof} \[\mathbb{E} \|w\|^2 = 1\]", "skipped"),
+        ("% iclverify: A is symmetric\n\n" r"\[ \mathrm{tr}(A^2) = \|A\|_F^2 \]", "confirmed"),
+        ("If $A$ is symmetric,\n% a remark\nthen " r"\[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "confirmed"),
+        (r"\def\be{\begin{equation}} \def\ee{\end{equation}} \be \mathbb{E} \|w\|^2 = 1 \ee", "refuted"),
+        (r"$\mathbb{E} \|w\|^2 = d \text{ for all $d$}$ \iffalse $a = b$ \fi \verb|$a = b$| % $a = b$", "confirmed"),
+        (r"\[ \mathbb{E} \|w\|^2 = \underbrace{d}_{=: T} \] and \[ T + d = 3d \]", "refuted"),
         (r"\[ \mathbb{E} \|w\|^2 + \|w\|^4 = d^2 + 3d \]", "inconclusive"),
         (r"If $b = 0$ it is trivial, so assume $b \neq 0$. Then \[ (a + b)^2 = a^2 + b^2. \]", "inconclusive"),
         (r"If $A$ is symmetric, it is easy. For general $A$, \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "inconclusive"),
