@@ -43,6 +43,12 @@ _FEWEST_RUNS = 30
 _PRODUCT = sp.MatrixSymbol("#Xᵀy", d, 1)
 
 
+def _sees_product(prediction: sp.Expr) -> bool:
+    """Tell whether a prediction takes X only as Xᵀy."""
+    rest = prediction.subs({X.T * y: _PRODUCT, y.T * X: _PRODUCT.T})
+    return not rest.has(*TOTALS) and X.name not in by_name(rest.free_symbols)
+
+
 def _one_example(law: Law, rng: np.random.Generator, count: int) -> Batch:
     """Draw prompts of one example, which has the Xᵀy and yᵀy of all.
 
@@ -113,7 +119,7 @@ class _Runs(Sampler):
     prompts: int
     pool: int | None
     penalty: float
-    sees_product: bool  # the model takes the examples only as Xᵀy and yᵀy
+    sees_product: bool
 
     def _batches(self, drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[Law, Batch]]:
         for law, count in zip(drawn.laws, rng.multinomial(prompts, drawn.chances / drawn.chances.sum()), strict=True):
@@ -259,7 +265,7 @@ def pretrained(
         own_task=holds_own_code(task) or holds_own_code(test),
         prediction=formula.prediction,
         shapes=shapes,
-        sees_product=not sp.S(formula.prediction).subs({X.T * y: _PRODUCT, y.T * X: _PRODUCT.T}).has(X, *TOTALS),
+        sees_product=_sees_product(formula.prediction),
         training=training,
         testing=testing,
         prompts=prompts,

@@ -5,7 +5,7 @@ import pytest
 import sympy as sp
 
 from montecarlo import pretrained, sample
-from montecarlo.pretraining import _least_squares, _one_example
+from montecarlo.pretraining import _least_squares, _one_example, _sees_product
 from montecarlo.source import source
 from theory import OLS, Attention, BadInput, CustomTask, Head, Mixture, Model, SparseTask, Task, exact_loss, single_head
 from theory.models.formula import on_prompts
@@ -126,6 +126,12 @@ def test_one_example_stands_for_all(task):
         moments.append((products.mean(axis=0), products.std(axis=0) / 10**2.5))
     (first, error), (second, other) = moments
     assert (np.abs(first - second) <= 4.5 * np.hypot(error, other)).all()
+
+
+def test_the_examples_are_known_at_any_size():
+    narrow = sp.MatrixSymbol("X", D, 2)
+    deeper = [sp.Trace(y.T * x * x.T * x * x.T * y) for x in (X, narrow)]
+    assert list(map(_sees_product, [LAYER.prediction, *deeper])) == [True, False, False]
 
 
 @pytest.mark.parametrize("formula", [STEP + x_q.T * X.T * X * X.T * y / D**2 / 4, STEP * sp.Trace(X.T * X) / D])
