@@ -88,6 +88,11 @@ def _by_noise(term: sp.Expr, noise: Collection[sp.Symbol]) -> Iterator[tuple[sp.
         yield power, _product(part / bottom, others)
 
 
+def _is_flat_sum(x: sp.Basic) -> bool:
+    """Tell whether a sum has only small fractions such as 28d/D², which take less room over one denominator."""
+    return bool(x.is_Add and _is_rational(x) and not any(term.has(sp.Add) for term in x.args))
+
+
 def collected(expression: sp.Expr, noise: Collection[sp.Symbol]) -> tuple[sp.Expr, ...]:
     """Return the terms of a loss: the label noise, what has no noise in it, and then each power of the noise."""
     # To the algebra, a trace or a determinant is one more letter.
@@ -95,7 +100,7 @@ def collected(expression: sp.Expr, noise: Collection[sp.Symbol]) -> tuple[sp.Exp
     scalar = expression.xreplace(hidden)
     has_masses = any(map(is_mass, scalar.atoms(sp.Pow)))
     if not has_masses and size(scalar) > _LONGEST_PLAIN:
-        return (expression,)
+        return (expression.replace(_is_flat_sum, sp.together),)
     sums = defaultdict[sp.Expr, sp.Expr](lambda: sp.S.Zero)
     alone = [x for x in sp.Add.make_args(scalar) if x.free_symbols and x.free_symbols <= set(noise)]
     for term in sp.Add.make_args(scalar - sp.Add(*alone)):
