@@ -7,9 +7,9 @@ import contextlib
 import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial, wraps
 from itertools import islice
-from typing import Any
+from typing import Any, ParamSpec
 
 import mpmath
 import numpy as np
@@ -26,6 +26,8 @@ from theory.models import Unsupported
 from theory.models.description import plain
 from theory.models.errors import BadInput
 from theory.plumbing import progress
+
+Arguments = ParamSpec("Arguments")
 
 _OFF_GRID = {Route.ALGEBRA: 60, Route.EXACT_LOSS: 8, Route.SEARCH: 4, Route.SIMULATION: 2}  # points, by their cost
 _WARNINGS = 3
@@ -80,16 +82,19 @@ class Kind:
 
 
 @dataclass(frozen=True, eq=False)
-class Later(Kind):
-    """This claim is made only when it is judged, so that listing the papers' claims derives nothing."""
-
+class _Later(Kind):
     make: Callable[[], Kind]
 
     def settled(self, trial: Trial) -> Kind:
-        return self.make()
+        return self.make().settled(trial)
 
     def control(self) -> Kind:
         return self.make().control()
+
+
+def later(make: Callable[Arguments, Kind]) -> Callable[Arguments, Kind]:
+    """Put off making a claim until it is judged, so that listing the papers' claims derives nothing."""
+    return wraps(make)(lambda *arguments, **options: _Later(cache(partial(make, *arguments, **options))))
 
 
 def _at(side: Side, case: Case) -> Any:

@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.identities import fractional_bases, vanishes
+from checks.algebra.identities import factored, fractional_bases, vanishes
 from theory.plumbing import progress
 
 Signs = frozenset[int]
@@ -68,8 +68,9 @@ def _is_rational(expression: sp.Expr) -> bool:
 
 
 def _factored(expression: sp.Expr) -> tuple[int, list[tuple[sp.Expr, int]]]:
-    above, below = (sp.factor_list(part) for part in sp.fraction(sp.together(expression)))
-    return int(sp.sign(above[0] * below[0])), [*above[1], *below[1]]
+    """Return the sign and the factors of a polynomial that has the signs of a ratio."""
+    number, factors = factored(expression)
+    return int(sp.sign(number)), [(x, abs(times)) for x, times in factors]
 
 
 class Domain:
@@ -197,8 +198,8 @@ class Domain:
             signs &= _product(map(self.signs, expression.args))
         elif expression.is_Add:
             signs &= _sum([self.signs(x) for x in expression.args])
-            if (factored := sp.factor_terms(expression)).is_Mul and factored.as_coeff_Mul()[1].is_Mul:
-                signs &= self.signs(factored)
+            if (product := sp.factor_terms(expression)).is_Mul and product.as_coeff_Mul()[1].is_Mul:
+                signs &= self.signs(product)
         elif expression.is_Pow:
             base, exponent = self.signs(expression.base), expression.exp
             if exponent.is_Integer:

@@ -1,6 +1,6 @@
 """Show that a formula is zero, wherever the bases of its fractional powers are positive."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
@@ -24,11 +24,11 @@ def attempted(step: Callable[[], Value], steps: int = MAX_STEPS) -> Value | None
         return None
 
 
-def _factors(base: sp.Expr) -> Iterator[tuple[sp.Expr, int]]:
-    for part, sign in zip(sp.fraction(sp.together(base)), (1, -1), strict=True):
-        number, polynomials = sp.factor_list(part)
-        for factor, times in [*sp.factorrat(abs(number), limit=1000).items(), *polynomials]:
-            yield sp.S(factor), sign * times
+@lru_cache(maxsize=4096)
+def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
+    """Return the number in front of a ratio of polynomials, and its factors with their powers."""
+    (a, above), (b, below) = map(sp.factor_list, sp.fraction(sp.together(ratio)))
+    return a / b, [*above, *((x, -times) for x, times in below)]
 
 
 def _as_powers(exponential: sp.exp) -> sp.Expr:
@@ -52,12 +52,12 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
         plain = all(x.exp.is_Integer for x in base.atoms(sp.Pow)) and not base.atoms(sp.Function, sp.NumberSymbol)
         if not (plain and base.is_rational_function()):
             return power
-        constant, rest = sp.expand(power.exp).as_coeff_Add()
+        (constant, rest), (number, polynomials) = sp.expand(power.exp).as_coeff_Add(), factored(base)
         result = power.base ** int(constant)
         for term in filter(None, (constant - int(constant), *sp.Add.make_args(rest))):
             share, unit = term.as_coeff_Mul()
-            for factor, times in _factors(base):
-                result *= names.setdefault((factor, unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
+            for factor, times in [*sp.factorrat(abs(number), limit=1000).items(), *polynomials]:
+                result *= names.setdefault((sp.S(factor), unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
         return result
 
     expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), _as_powers)

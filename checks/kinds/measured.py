@@ -5,18 +5,18 @@ Each function here says how the figure is found, and what is claimed of it.
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
 from checks import measure, trend
 from checks.budget import RESOLUTION, Trial
 from checks.cases import Case
-from checks.judge import Kind, compare, first_decisive
+from checks.judge import Kind, compare, first_decisive, later
 from checks.measure import Figure
 from checks.routes import exact_loss, expand, setting
 from checks.verdicts import INCONCLUSIVE, Evidence, Route, worst
@@ -25,11 +25,12 @@ from theory.models.errors import BadInput
 from theory.models.values import Array
 
 Given: TypeAlias = Any  # a number or a figure, or a function without arguments that gives one
+Figures: TypeAlias = Callable[[Trial], Iterable[Figure]]
 Bounds: TypeAlias = Mapping[str, float]  # by the relation in which the figure stands to each
 
 DECADES = tuple(10**k for k in range(4, 10))
 DELTA = 0.1  # bounds on a quantile hold with probability 1 − δ
-_MOST_PROMPTS = 30_000_000
+_PROMPTS = measure.FIRST_PROMPTS, 30_000_000  # of the first simulation, and of the longest
 _FLAT, _FAINT = 0.03, 0.02  # a power of a size is none below their difference, and is one above their sum
 _SLACK = 0.15  # the power with which a bound's constant may grow, and still count as level
 
@@ -44,17 +45,15 @@ class Measured(Kind):
     """A figure lies within bounds. `figures` yields ever better ones, and the control claims the `wrong` bounds."""
 
     what: str
-    figures: Callable[[Trial], Iterable[Figure]]
-    bounds: Callable[[], Bounds]
-    wrong: Callable[[], Bounds]
+    figures: Figures
+    bounds: Bounds
+    wrong: Bounds
     scope: str
-    _: KW_ONLY
-    resolution: Callable[[], float] = lambda: math.inf
+    resolution: float = math.inf
 
     def at(self, case: Case, trial: Trial) -> Evidence:
         def weighed(figure: Figure) -> Evidence:
-            pairs = self.bounds().items()
-            return worst(compare(self.what, figure, sign, x, resolution=self.resolution()) for sign, x in pairs)
+            return worst(compare(self.what, figure, *bound, case, self.resolution) for bound in self.bounds.items())
 
         return replace(first_decisive(map(weighed, self.figures(trial))), scope=self.scope)
 
@@ -78,24 +77,13 @@ class OneOf(Kind):
         return self.candidates[0].control()
 
 
-def equals(
-    what: str, figures: Callable[[Trial], Iterable[Figure]], claimed: Given, scope: str, resolution: Callable[[], float]
-) -> Measured:
+def _equals(what: str, figures: Figures, claimed: float, scope: str, resolution: float) -> Measured:
     """Claim a value, such that one which is off by `resolution` would be refuted."""
-
-    def bounds(miss: float = 0.0) -> Bounds:
-        return {"=": _figure(claimed).value + miss}
-
-    return Measured(what, figures, bounds, lambda: bounds(resolution()), scope, resolution=resolution)
+    return Measured(what, figures, {"=": claimed}, {"=": claimed + resolution}, scope, resolution)
 
 
-def within(
-    what: str, figures: Callable[[Trial], Iterable[Figure]], middle: float, reach: float, scope: str
-) -> Measured:
-    def bounds(miss: float = 0.0) -> Bounds:
-        return {"≥": middle + miss - reach, "≤": middle + miss + reach}
-
-    return Measured(what, figures, bounds, lambda: bounds(4 * reach), scope)
+def within(what: str, figures: Figures, middle: float, reach: float, scope: str) -> Measured:
+    return Measured(what, figures, {"≥": middle - reach, "≤": middle + reach}, {"≥": middle + 3 * reach}, scope)
 
 
 def rounds_to(what: str, given: Given, claimed: str, scope: str, route: Route = Route.EXACT_LOSS) -> Measured:
@@ -104,19 +92,22 @@ def rounds_to(what: str, given: Given, claimed: str, scope: str, route: Route = 
     return within(what, lambda _: [_figure(given, route)], float(claimed), digit / 2, scope)
 
 
-def _less(first: Figure, second: Figure) -> Figure:
-    errors = {name: getattr(first, name) + getattr(second, name) for name in ("error", "margin", "tests")}
-    return replace(first.scaled(1, second.value), remark=f"{first.value:.4g} against {second.value:.4g}", **errors)
+def negative(what: str, sides: Callable[[Trial], Sequence[Figure]], scope: str) -> Measured:
+    """Claim that the first of two figures less the second is negative."""
+
+    def figures(trial: Trial) -> list[Figure]:
+        first, second = sides(trial)
+        errors = {name: getattr(first, name) + getattr(second, name) for name in ("error", "margin", "tests")}
+        return [
+            replace(first.scaled(1, second.value), remark=f"{first.value:.4g} against {second.value:.4g}", **errors)
+        ]
+
+    return Measured(what, figures, {"<": 0}, {">": 0}, scope)
 
 
 def below(what: str, smaller: Given, other: str, larger: Given, scope: str) -> Measured:
     """Claim that one number is below another. `what` and `other` name the two."""
     return negative(f"{what} less {other}", lambda _: (_figure(smaller), _figure(larger)), scope)
-
-
-def negative(what: str, sides: Callable[[Trial], Sequence[Figure]], scope: str) -> Measured:
-    """Claim that the first of two figures less the second is negative."""
-    return Measured(what, lambda trial: [_less(*sides(trial))], lambda: {"<": 0}, lambda: {">": 0}, scope)
 
 
 def _limit(model: Any, task: Any) -> float:
@@ -126,44 +117,34 @@ def _limit(model: Any, task: Any) -> float:
         return 0.0
 
 
-def simulates_to(
-    model: Any, task: Any, method: str = "direct", claimed: Given = None, *, whole: bool = False
-) -> Measured:
+@later
+def simulates_to(model: Any, task: Any, method: str = "direct", claimed: Given = None, *, whole: bool = False) -> Kind:
     """Claim the simulated loss of a numeric model, by default the exact one.
 
     It is held to 2% of its excess over the limit for many examples, or to 2% of the `whole` of it.
     """
-    claimed = partial(exact_loss, model, task) if claimed is None else claimed
-
-    def resolution() -> float:
-        return RESOLUTION * abs(_figure(claimed).value - (0 if whole else _limit(model, task)))
-
-    def figures(trial: Trial) -> Iterable[Figure]:
-        prompts = measure.FIRST_PROMPTS, _MOST_PROMPTS
-        return measure.simulations([model], task, trial, method=method, resolution=resolution(), prompts=prompts)
-
-    return equals("the loss", figures, claimed, setting(model, task), resolution)
+    value = _figure(exact_loss(model, task) if claimed is None else claimed).value
+    resolution = RESOLUTION * abs(value - (0 if whole else _limit(model, task)))
+    figures = partial(measure.simulations, [model], task, method=method, resolution=resolution, prompts=_PROMPTS)
+    return _equals("the loss", figures, value, setting(model, task), resolution)
 
 
 def at_size(model: Any, task: Any, D: int) -> Figure:
     return measure.integrated([model], task._replace({}, D=D))
 
 
+@later
 def converges(
     what: str, at: Callable[[int], Given], claimed: Given, scope: str, sizes: Sequence[int] = DECADES
-) -> Measured:
+) -> Kind:
     """Claim that a figure tends to a value as the size grows, to 2% of it, or of 1 if it is 0."""
-
-    def resolution() -> float:
-        return RESOLUTION * (abs(_figure(claimed).value) or 1)
-
-    def figures(_: Trial) -> list[Figure]:
-        return [trend.limit_of(trend.clear_of_rounding(lambda size: _figure(at(size)), sizes, 3, resolution() / 100))]
-
-    return equals(f"the limit of {what}", figures, claimed, scope, resolution)
+    value = _figure(claimed).value
+    resolution = RESOLUTION * (abs(value) or 1)
+    limit = trend.limit_of(trend.clear_of_rounding(lambda size: _figure(at(size)), sizes, 3, resolution / 100))
+    return _equals(f"the limit of {what}", lambda _: [limit], value, scope, resolution)
 
 
-def exact_loss_tends_to(model: Any, task: Any, limit: Given, coefficient: Given = None) -> Measured:
+def exact_loss_tends_to(model: Any, task: Any, limit: Given, coefficient: Given = None) -> Kind:
     """Claim that the loss of a numeric model tends to `limit`, or D·(loss − limit) to `coefficient`."""
     scope = setting(model, task)
     if coefficient is None:
@@ -173,6 +154,7 @@ def exact_loss_tends_to(model: Any, task: Any, limit: Given, coefficient: Given 
     )
 
 
+@later
 def extrapolates(
     what: str,
     at: Callable[[int, Trial], Figure],
@@ -181,20 +163,18 @@ def extrapolates(
     sizes: Sequence[int] = (32, 64, 128, 256),
     resolution: float = 0.25,
     least_scale: float = 0.0,
-) -> Measured:
+) -> Kind:
     """Claim that simulations tend to a value. That is far noisier than one, and resolves only a share of the value."""
 
     def figures(trial: Trial) -> list[Figure]:
         # The fit takes the errors to be independent, so each size has a seed of its own.
         return [trend.limit_of({x: at(x, replace(trial, seed=(trial.seed * 1009 + x) % 2**64)) for x in sizes})]
 
-    def reach() -> float:
-        return resolution * max(abs(_figure(claimed).value), least_scale)
-
-    return equals(f"the limit of {what}", figures, claimed, scope, reach)
+    value = _figure(claimed).value
+    return _equals(f"the limit of {what}", figures, value, scope, resolution * max(abs(value), least_scale))
 
 
-def simulated_limit(model: Any, task: Any, limit: Given, prompts: int = 200_000) -> Measured:
+def simulated_limit(model: Any, task: Any, limit: Given, prompts: int = 200_000) -> Kind:
     """Claim that the simulated loss of a numeric model tends to `limit`."""
 
     def at(D: int, trial: Trial) -> Figure:
@@ -205,7 +185,7 @@ def simulated_limit(model: Any, task: Any, limit: Given, prompts: int = 200_000)
 
 def simulated_coefficient(
     model: Any, task: Any, coefficient: Given = None, first: int = 32, prompts: int = 400_000, rival: Any = None
-) -> Measured:
+) -> Kind:
     """Claim that D·(loss − derived limit) tends to `coefficient`, by default the derived one. `first` is the least D.
 
     With a rival that has the same limit, it is D times the difference of the two losses, on shared prompts.
@@ -242,15 +222,16 @@ def scales(
     level = within(f"the power of {variable} in {what}", figures, power, _FLAT, scope)
     if isinstance(claimed, str) and values.choice("claimed", claimed, ("falls", "settles", "grows")) != "settles":
         moving = {"<": -_FLAT} if claimed == "falls" else {">": _FLAT}
-        return replace(level, bounds=lambda: moving, wrong=level.bounds)
+        return replace(level, bounds=moving, wrong=level.bounds)
     return level
 
 
 def quantile(draws: Array, level: float, trial: Trial) -> Figure:
     """Bracket a quantile by order statistics, which hold whatever the tails are."""
     ordered = np.concatenate([[-np.inf], np.sort(draws), [np.inf]])
-    first, last = stats.binom.interval(1 - trial.chance, draws.size, level)
-    low, high = float(ordered[int(first)]), float(ordered[int(last) + 1])
+    chances = special.bdtr(np.arange(draws.size + 1), draws.size, level)  # of at most so many draws below it
+    first, last = np.searchsorted(chances, [trial.chance / 2, 1 - trial.chance / 2])
+    low, high = float(ordered[first]), float(ordered[last + 1])
     doubt = "" if math.isfinite(high - low) else "there are too few draws for this quantile"
     return Figure((low + high) / 2, (high - low) / 2, route=Route.SIMULATION, doubt=doubt, tests=1)
 
@@ -262,7 +243,7 @@ def usually_below(what: str, draws: Callable[[int], Array], limit: float, scope:
         return [quantile(draws(trial.seed), 1 - DELTA, trial)]
 
     what = f"the {1 - DELTA:.0%} quantile of {what}"
-    return Measured(what, figures, lambda: {"≤": limit}, lambda: {"≤": limit / 25}, scope)
+    return Measured(what, figures, {"≤": limit}, {"≤": limit / 25}, scope)
 
 
 def rate(
@@ -291,4 +272,4 @@ def rate(
         return [replace(power, doubt="the bound still holds with the constant 1") if is_loose else power]
 
     name = f"the power of {over} in the constant that the {level:.0%} quantile of {what} needs"
-    return Measured(name, figures, lambda: {"≤": _SLACK}, lambda: {"≤": _SLACK - tighter}, scope)
+    return Measured(name, figures, {"≤": _SLACK}, {"≤": _SLACK - tighter}, scope)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -12,7 +12,7 @@ from checks.algebra.domains import needs
 from checks.algebra.signs import NotReal
 from checks.budget import Trial, two_percent_off
 from checks.cases import Case, Family
-from checks.judge import OPPOSITE, Kind, Later, compare
+from checks.judge import OPPOSITE, Kind, compare, later
 from checks.verdicts import Evidence
 from checks.words import Reading
 from theory.algebra.normal import normal_form
@@ -86,18 +86,15 @@ def _related(what: str, left: sp.Expr, sign: str, right: sp.Expr, scope: str, fi
     return Relation(left, sign, right, cases.family([], grid, None, drawn=symbols.values()), what, scope)
 
 
+@later
 def identity(what: str, claimed: Given, derived: Given, scope: str = "", at: Mapping[Any, Any] | None = None) -> Kind:
     """Claim that two formulas are equal. `at` gives some symbols the values at which they are compared first."""
-    return Later(cache(lambda: _related(what, _formula(derived), "=", _formula(claimed), scope, at)))
+    return _related(what, _formula(derived), "=", _formula(claimed), scope, at)
 
 
+@later
 def positive(what: str, side: Given, scope: str = "", chart: Any = None, *, strict: bool = True) -> Kind:
     """Claim that a formula is positive. `chart` writes the range in other symbols, such as v = √(2 + p) for v² > 2."""
-
-    @cache
-    def make() -> Relation:
-        charted = _formula(side).xreplace(chart or {})
-        factored = sp.factor(charted.replace(lambda x: x.is_Pow, lambda x: sp.factor(x.base) ** x.exp))
-        return _related(what, factored, ">" if strict else "≥", sp.S.Zero, scope)
-
-    return Later(make)
+    charted = _formula(side).xreplace(chart or {})
+    factored = sp.factor(charted.replace(lambda x: x.is_Pow, lambda x: sp.factor(x.base) ** x.exp))
+    return _related(what, factored, ">" if strict else "≥", sp.S.Zero, scope)
