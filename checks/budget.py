@@ -42,6 +42,7 @@ class Trial:
     share: Share = USERS_SHARE
     seeks_second_route: bool = True
     seeks_help: bool = True
+    effort: float = 1.0  # the share of its planned prompts that a single simulation takes
     memory: dict[Hashable, Any] = field(default_factory=dict, compare=False)
 
     @property

@@ -152,7 +152,7 @@ class Family:
         if isinstance(where, str):
             where = formulas.condition("where", where, matrices=self.matrices)
         if isinstance(where, sp.Expr) or not isinstance(where, Boolean | bool | None):
-            raise BadInput(f"where must be a condition such as 'v^2 > 2', got {values.shown(where)}")
+            raise values.wrong("where", "a condition such as 'v^2 > 2'", where)
         try:
             parts = sp.And.make_args(sp.to_nnf(self.matched("where", sp.S(where is None or where)), simplify=False))
         except TypeError:
@@ -278,35 +278,20 @@ def check_assumptions(symbol: sp.Symbol, value: sp.Expr | None) -> None:
             )
 
 
-def _matrix_axis(symbol: sp.MatrixSymbol, axis: Any) -> list[sp.ImmutableMatrix]:
-    """Read one matrix of a grid, or a list of them."""
-    read, depth = (values.vector, 1) if symbol.cols == 1 != symbol.rows else (values.rectangle, 2)
-
-    def depth_of(value: Any) -> int:
-        if isinstance(value, sp.MatrixBase):
-            return depth
-        return 1 + depth_of(value[0]) if values.is_array(value) and len(value) else 0
-
-    if depth_of(axis := values.without_tensor(axis)) < depth:
-        raise BadInput(f"the grid's {symbol} must be a {'matrix' if depth == 2 else 'vector'} or a list of them")
-    return [read(symbol.name, x) for x in (axis if depth_of(axis) > depth else [axis])]
-
-
 def _points(grid: Mapping[str, Any], symbols: Mapping[str, Any]) -> list[grids.Point]:
-    """List every combination of the grid's values in which the matrices fit the sizes."""
-    axes = {name: _matrix_axis(x, grid[name]) for name, x in symbols.items() if x.is_Matrix and name in grid}
+    """List every combination of the grid's values in which the matrices fit the sizes. No value may be left over."""
+    axes = {name: grids.matrix_axis(x, grid[name]) for name, x in symbols.items() if x.is_Matrix and name in grid}
     scalars, found = grids.points({name: x for name, x in grid.items() if name not in axes}, MAX_POINTS), []
-    for point, *matrices in islice(product(scalars, *axes.values()), MAX_POINTS**2 if axes else None):
-        point, given = dict(point), dict(zip(axes, matrices, strict=True))
-        pairs = [
-            pair for name, x in given.items() for pair in zip(sp.Tuple(*symbols[name].shape), x.shape, strict=True)
-        ]
-        if all((point.setdefault(size.name, sp.S(x)) if size.is_Symbol else size) == x for size, x in pairs):
-            found.append(point | given)
+    for point, *matrices in islice(product(scalars, *axes.values()), MAX_POINTS**2):
+        point = point | dict(zip(axes, matrices, strict=True))
+        pairs = [pair for name in axes for pair in zip(sp.Tuple(*symbols[name].shape), point[name].shape, strict=True)]
+        if all(point.setdefault(size.name, sp.S(x)) == x for size, x in pairs if size.is_Symbol):
+            found.append(point)
         if len(found) > MAX_POINTS:
             raise BadInput(f"the grid may have up to {MAX_POINTS:,} points")
-    if not found:
-        raise BadInput("the grid's matrices must have one size, which is d")
+    for name, axis in (axes | grids.axes(scalars)).items():
+        if unused := set(axis) - {point[name] for point in found}:
+            raise BadInput(f"no size of the grid's other values fits {sentence([name, ' = ', min(unused, key=str)])}")
     return found
 
 

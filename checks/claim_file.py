@@ -2,8 +2,8 @@
 
 import os
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from theory.inputs.matrix_tables import declared_symbols
 from theory.inputs.tokens import plain_name
 from theory.models import values
 from theory.models.description import symbols_of
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, inside
 from theory.plumbing.progress import each
 
 MAX_CLAIMS = 1000
@@ -48,16 +48,14 @@ class ClaimFile:
         """Judge each claim. A refusal names the file and the claim."""
         results = []
         for claim in each(self.paper.claims, "claims", ""):
-            try:
+            with inside(f"{self.path}: in claim {values.shown(claim.id)}"):
                 results.append(Checked(claim, claim.judge(seed)))
-            except BadInput as error:
-                raise type(error)(f"{self.path}: in claim {values.shown(claim.id)}: {error}") from None
         return [(self.paper, results)]
 
 
 def _text(table: dict[str, Any], key: str, default: str = "") -> str:
     if not isinstance(text := table.get(key, default), str):
-        raise BadInput(f"{key} must be text in quotes, got {values.shown(text)}")
+        raise values.wrong(key, "text in quotes", text)
     return text
 
 
@@ -121,13 +119,9 @@ def _names(document: documents.Tables) -> set[str]:
     return set(symbols_of(document.model, document.task, *rivals))
 
 
-@contextmanager
-def _in_claim(number: int, table: object) -> Iterator[None]:
-    try:
-        yield
-    except BadInput as error:
-        name = table.get("id") if isinstance(table, dict) else None
-        raise type(error)(f"in claim {number if name is None else values.shown(name)}: {error}") from None
+def _in_claim(number: int, table: object) -> AbstractContextManager[None]:
+    name = table.get("id") if isinstance(table, dict) else None
+    return inside(f"in claim {number if name is None else values.shown(name)}")
 
 
 def _listed(data: dict[str, Any]) -> list[Claim]:

@@ -140,7 +140,7 @@ def ever_longer(
 def until_reliable(run: Callable[[int], Estimate], count: int, trial: Trial) -> Figure:
     """Measure by a run of this length. An extreme draw can make it unreliable, which a longer run dilutes."""
     for growth in (1, 2, 4, 16):
-        if (estimate := run(growth * count)).reliable or math.isinf(estimate.mean):
+        if (estimate := run(math.ceil(growth * trial.effort * count))).reliable or math.isinf(estimate.mean):
             break
     return _from_estimate(estimate, trial.threshold())
 

@@ -51,7 +51,7 @@ def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) 
     """Return the task, and the symbol that tends to infinity. By default that is D, even if it has a value."""
     known, D = symbols_of(task, *models), shared_sizes(task).get("D")
     if growing is not None and not isinstance(growing, str | sp.Symbol):
-        raise BadInput(f"growing must be a symbol or its name, such as 'd', got {values.shown(growing)}")
+        raise values.wrong("growing", "a symbol or its name, such as 'd'", growing)
     if growing is not None and str(growing) in known:
         return task, known[str(growing)]
     if growing is not None and (str(growing) != "D" or D is None):

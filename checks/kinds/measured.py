@@ -4,7 +4,7 @@ Each function here says how the figure is found, and what is claimed of it.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import partial
@@ -31,6 +31,7 @@ Bounds: TypeAlias = Mapping[str, float]  # by the relation in which the figure s
 DECADES = tuple(10**k for k in range(4, 10))
 DELTA = 0.1  # bounds on a quantile hold with probability 1 − δ
 _PROMPTS = measure.FIRST_PROMPTS, 30_000_000  # of the first simulation, and of the longest
+_EFFORTS = (0.25, 1.0)  # of an extrapolation's prompts; the two looks share one test's chance of a false alarm
 _FLAT, _FAINT = 0.03, 0.02  # a power of a size is none below their difference, and is one above their sum
 _SLACK = 0.15  # the power with which a bound's constant may grow, and still count as level
 
@@ -166,9 +167,11 @@ def extrapolates(
 ) -> Kind:
     """Claim that simulations tend to a value. That is far noisier than one, and resolves only a share of the value."""
 
-    def figures(trial: Trial) -> list[Figure]:
-        # The fit takes the errors to be independent, so each size has a seed of its own.
-        return [trend.limit_of({x: at(x, replace(trial, seed=(trial.seed * 1009 + x) % 2**64)) for x in sizes})]
+    def figures(trial: Trial) -> Iterator[Figure]:
+        for effort in _EFFORTS:
+            look = replace(trial.with_room_for(len(_EFFORTS) * trial.share.tests), effort=effort)
+            # The fit takes the errors to be independent, so each size has a seed of its own.
+            yield trend.limit_of({x: at(x, replace(look, seed=(trial.seed * 1009 + x) % 2**64)) for x in sizes})
 
     value = _figure(claimed).value
     return _equals(f"the limit of {what}", figures, value, scope, resolution * max(abs(value), least_scale))

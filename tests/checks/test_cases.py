@@ -78,3 +78,9 @@ def test_a_narrow_float_and_pandas_are_read_as_the_numbers_that_they_hold():
     task = Task(2, 9, covariance=frame.cov(), prior_mean=frame.mean())
     assert task == Task(2, 9, covariance=frame.cov().to_numpy(), prior_mean=[3, 3])
     assert verify("tr(H)/d", linear(0), Task(d, 9, covariance=H), {H: frame.cov()}, kind="exact")
+
+
+@pytest.mark.parametrize("grid", [{"d": 2, "A": [sp.eye(2), sp.eye(3)]}, {"d": [2, 3], "A": sp.eye(2)}])
+def test_no_value_of_a_grid_is_dropped_for_its_size(grid):
+    with pytest.raises(ValueError, match="no size of the grid's other values fits"):
+        verify("0", linear(A), Task(d, D), grid, kind="limit")

@@ -142,12 +142,12 @@ def _numbers(name: str, value: Any) -> np.ndarray:
     if not values.is_array(value):
         number = values.scalar(name, value)
         if not number.is_number:
-            raise BadInput(f"{name} must be a number or an array of numbers, got {values.shown(value)}")
+            raise values.wrong(name, "a number or an array of numbers", value)
         return np.array(number, dtype=object)
     try:
         array = np.ma.filled(value, np.nan) if np.ma.is_masked(value) else np.asarray(value)
     except (ValueError, TypeError):
-        raise BadInput(f"{name} must be a rectangular array of numbers, got {values.shown(value)}") from None
+        raise values.wrong(name, "a rectangular array of numbers", value) from None
     if array.dtype.kind == "O":
         return np.array([_numbers(name, x)[()] for x in array.flat], dtype=object).reshape(array.shape)
     if array.dtype.kind not in "iuf":

@@ -14,11 +14,12 @@ from theory import symbols
 from theory.inputs.descriptions import TASKS, field_types, model_table, read_model, read_task, split_kind
 from theory.inputs.keys import Matrices, Table, read_formulas, symbol_names, tables_in
 from theory.inputs.keys import checked_table as checked_table
-from theory.inputs.matrix_tables import declared_matrices, matrix_axis
+from theory.inputs.matrix_tables import declared_matrices
 from theory.inputs.tokens import plain_name
 from theory.models import OLS, AnyTask, GradientDescent, Lasso, Predictor, Ridge, SparseTask, Task, values
 from theory.models.description import among
 from theory.models.errors import BadInput, inside
+from theory.models.grid import matrix_axis
 from theory.plumbing.files import read_text
 
 FORMAT = 1

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from typing import Any
 
 import sympy as sp
 
@@ -78,22 +77,3 @@ def declared_symbols(given: object, matrices: Matrices) -> list[sp.Expr]:
             else:
                 found[name] = sp.MatrixSymbol(name, *[*_sizes(entry), 1][:2])
     return list(found.values())
-
-
-def _depth(value: object) -> int:
-    return 1 + _depth(value[0]) if isinstance(value, list) and value else 0
-
-
-def matrix_axis(matrix: sp.MatrixSymbol, given: Any) -> list[list[sp.Expr | list[sp.Expr]]]:
-    """Return the grid's values for a declared name: a list of matrices, as lists of rows, or of flat vectors."""
-    name, depth = f"grid.{matrix.name}", _depth(given)
-    # At d = 1 a vector and a matrix have one shape, and either form will do.
-    is_vector = matrix.cols == 1 and (matrix.rows != 1 or depth < 3)
-    read, own_depth = (values.vector, 1) if is_vector else (values.operator, 2)
-    if depth < own_depth:
-        raise values.wrong(name, f"a list of {'vectors' if is_vector else 'matrices, each a list of rows'}", given)
-    found = [read(name, x) for x in ([given] if depth == own_depth else given)]
-    for value in found:
-        if not value.is_Matrix or value.free_symbols or (matrix.rows.is_Integer and value.rows != matrix.rows):
-            raise values.wrong(name, f"only numbers, in the size d = {matrix.rows}", given)
-    return [list(value) if is_vector else value.tolist() for value in found]

@@ -74,7 +74,8 @@ def replaced(node: sp.Basic, given: Mapping[str, sp.Expr]) -> sp.Basic:
 
 def _worked_out(node: sp.Basic) -> sp.Basic:
     if values.is_abstract(node) and values.can_be_explicit(node):
-        return sp.ImmutableMatrix(node.as_explicit())
+        # SymPy would work out a Kronecker delta for each entry of an identity.
+        return sp.ImmutableMatrix(sp.eye(node.rows) if node.is_Identity else node.as_explicit())
     return node
 
 

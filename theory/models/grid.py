@@ -53,6 +53,28 @@ def _axis(name: str, given: Any, most: int) -> list[sp.Expr]:
     return list(dict.fromkeys(_number(name, x) for x in each(entries, "values", "reading")))
 
 
+def matrix_axis(symbol: sp.MatrixSymbol, given: Any) -> list[sp.ImmutableMatrix]:
+    """Read a grid's one value for a matrix or a vector, or its list of them."""
+
+    def depth_of(value: Any) -> int:
+        if isinstance(value, sp.MatrixBase):
+            return depth
+        return 1 + depth_of(value[0]) if values.is_array(value) and len(value) else 0
+
+    name, given, depth = f"grid.{symbol}", values.without_tensor(given), 2
+    if symbol.cols == 1 and (symbol.rows != 1 or depth_of(given) < 3):  # at d = 1 either form will do
+        depth = 1
+    if depth_of(given) < depth:
+        raise values.wrong(name, f"a list of {'vectors' if depth == 1 else 'matrices, each a list of rows'}", given)
+    read = values.vector if depth == 1 else values.rectangle
+    found = [read(name, x) for x in (given if depth_of(given) > depth else [given])]
+    for value in found:
+        fits = all(not sp.S(size).is_Integer or size == x for size, x in zip(symbol.shape, value.shape, strict=True))
+        if value.free_symbols or not fits or (symbol.is_square and not value.is_square):
+            raise values.wrong(name, f"only numbers, in the shape {symbol.rows}×{symbol.cols}", given)
+    return found
+
+
 def points(grid: Mapping[Any, Any] | None, most: int) -> list[Point]:
     """List every combination, the last name running fastest. A name has one value, a list, or a range
     {start, stop, count} with an optional `log`."""

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import sympy as sp
 from scipy.integrate import quad
-from scipy.stats import chi2
+from scipy.special import chdtrc
 
 from checks.claim import Claim, misprint
 from checks.judge import Kind
@@ -40,13 +40,13 @@ def _coefficient() -> sp.Expr:
 
 
 def _own_weight(value: float, claimed: str) -> Kind:
-    """A mean is finite if and only if the mean of the capped variable settles as the cap grows."""
+    """A mean is finite if and only if the mean of the capped variable settles as the cap grows. ‖x‖² is χ²₅."""
 
     def capped_mean(cap: int) -> float:
         a = float(single_head(value).heads[0].A)
         edge = math.log(cap) / a if a > 0 else math.inf
-        below = quad(lambda square: math.exp(a * square + chi2.logpdf(square, 5)), 0, edge)[0]
-        return float(below + cap * chi2.sf(edge, 5))
+        below = quad(lambda square: math.exp((a - 0.5) * square) * square**1.5 / math.sqrt(18 * math.pi), 0, edge)[0]
+        return float(below + cap * chdtrc(5, edge))
 
     what, sizes = "the mean of exp(x_qᵀAx_q), capped at M,", (10**10, 10**12, 10**14)
     return scales(what, capped_mean, claimed, f"d = 5, v = {value}", sizes=sizes, variable="M")
