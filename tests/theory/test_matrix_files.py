@@ -65,9 +65,9 @@ def test_formulas_of_models_and_tasks_are_read_with_the_matrices_and_words_are_k
 def test_the_grid_holds_a_list_of_exact_matrices():
     third, tenth = sp.Rational(1, 3), sp.Rational(1, 10)
     several = read(HEAD + DECLARED + '[grid]\nA = [[["1/3", 0], [0, 0.1]], [[2]]]\nb = [[1, 0.1], [3]]')
-    assert several.grid == {"A": [[[third, 0], [0, tenth]], [[2]]], "b": [[1, tenth], [3]]}
+    assert several.grid == {"A": [sp.diag(third, tenth), sp.diag(2)], "b": [sp.Matrix([1, tenth]), sp.Matrix([3])]}
     one = read(HEAD + DECLARED + "[grid]\nA = [[1, 2], [3, 4]]\nb = [1, 2]")
-    assert one.grid == {"A": [[[1, 2], [3, 4]]], "b": [[1, 2]]}
+    assert one.grid == {"A": [sp.Matrix([[1, 2], [3, 4]])], "b": [sp.Matrix([1, 2])]}
 
 
 @pytest.mark.parametrize(
