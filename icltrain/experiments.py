@@ -51,7 +51,10 @@ class Plan:
         own = self.settings
         lengths, seeds = sorted({own.examples, *own.other_examples}), range(own.seed, own.seed + own.seeds)
         parts = product(own.recipes, own.noise, own.layers, lengths, own.shapes, seeds)
-        jobs = [Job(own, self.folder, self.device, *part, *shape, seed) for *part, shape, seed in parts]
+        jobs = [
+            Job(own, self.folder, self.device, recipe, noise, layers, n, *shape, seed)
+            for recipe, noise, layers, n, shape, seed in parts
+        ]
         rows, spent = [], []
         for found, runs in side_by_side(self._rows, jobs, self.workers):
             rows += found

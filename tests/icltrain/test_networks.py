@@ -57,6 +57,7 @@ def test_the_encoder_with_constructed_weights_is_preprocessed_descent(weights):
     assert ours.median == pytest.approx(theirs.median, rel=0.1)
 
 
+@pytest.mark.slow
 def test_probes_see_what_the_construction_does():
     network = LinearEncoder.from_weights(construction(GradientDescent(1, 2, preprocess=True), 4, 200)).float()
     task = SparseTask(4, 2, 200, weights="sign")  # at a small n, rare overshoots would decide the means
@@ -81,6 +82,7 @@ def test_exploding_prompts_do_not_blind_a_probe():
     assert wild.mean > 1e12
 
 
+@pytest.mark.slow
 def test_the_probe_of_preprocessing_descends_on_the_first_layers_states():
     network, task = LinearEncoder(2, 1, width=3, layers=1).double(), SparseTask(2, 2, 3)
     torch.nn.init.eye_(network.read_in.weight)

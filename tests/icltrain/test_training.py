@@ -113,6 +113,7 @@ def test_a_decoder_refuses_too_many_examples_before_a_step():
     assert evaluate(train(network, Task(2, 127), 1, batch=2), Task(2, 127), 4).mean > 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value_holds_the_label", [False, True])
 def test_one_linear_head_has_a_basin_in_which_it_learns_one_direction(value_holds_the_label):
     """With the label in the key, a head can only predict (u·x)y·(b·query) for fixed u and b."""

@@ -29,6 +29,7 @@ def test_help_imports_nothing_heavy():
     assert found.stdout.endswith("set()\n")
 
 
+@pytest.mark.slow
 def test_without_torch_train_says_how_to_install_it():
     found = python(
         "import sys; sys.modules['torch'] = None; from iclverify.main import main; sys.exit(main(['train', 'heads']))"
@@ -39,6 +40,7 @@ def test_without_torch_train_says_how_to_install_it():
     )
 
 
+@pytest.mark.slow
 def test_the_shell_is_ready(tmp_path, monkeypatch):
     monkeypatch.setenv("IPYTHONDIR", str(tmp_path))
     found = python(
@@ -52,6 +54,7 @@ def test_the_shell_is_ready(tmp_path, monkeypatch):
     assert "v  - 2" in found.stdout
 
 
+@pytest.mark.slow
 def test_the_shell_expands_formulas_too_and_has_the_names_of_the_manual():
     def value(line):
         return eval(line, {name: getattr(iclverify, name) for name in iclverify.__all__})
@@ -67,6 +70,7 @@ def test_the_shell_expands_formulas_too_and_has_the_names_of_the_manual():
     assert value("plot(OLS(), Task(3, D, noise_std=1), {D: [10, 16]}, prompts=100).data.exact[0]") == 1.5
 
 
+@pytest.mark.slow
 def test_the_package_has_the_names_of_the_shell_and_loads_only_what_is_used(monkeypatch):
     found = python("import sys, iclverify; print(iclverify.Task(2, 3), {'numba', 'matplotlib'} & set(sys.modules))")
     assert found.stdout == "Task(d=2, D=3) set()\n"
@@ -93,6 +97,7 @@ def test_sweep_flags_a_formula_that_is_far_off(run):
     assert "at 1 of 1 points, such as d=5, D=10, v=1.45, the formula is far from the exact loss: it gives 4309" in err
 
 
+@pytest.mark.slow
 def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     status, out, _ = run("check thm4.2/cond --json")
     assert status == 0
@@ -146,6 +151,7 @@ def test_optimum_by_flags_and_by_file(run):
     assert "not attained" in run("optimum --model f.toml --d 5 --set σ=0", CLAIM)[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "status"),
     [(CLAIM, 0), (CLAIM.replace("(2*D)", "(2.04*D)"), 1), (RIVALS + "D = 40", 0), (RIVALS, 3)],
@@ -205,6 +211,7 @@ def test_tables_and_figures_go_to_files(run, tmp_path):
     assert sorted(x.name for x in (tmp_path / "out").glob("[!.]*")) == ["landscape.csv", "landscape.svg", "t.md"]
 
 
+@pytest.mark.slow
 def test_train_lists_rows_and_leaves_a_result_that_table_reads(run):
     pytest.importorskip("torch")
     rows = json.loads(run("train heads --width 8 --heads 1,2 --steps 3 -D 4 --json")[1])

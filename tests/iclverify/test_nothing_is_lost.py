@@ -67,6 +67,7 @@ def test_a_file_that_the_user_did_not_name_is_kept(refused, line, theirs):
     assert theirs in refused(line)
 
 
+@pytest.mark.slow
 def test_a_rerun_replaces_its_own_output_until_that_is_edited(run, refused):
     assert run("figure train-heads -o a/x.pdf")[0] == 0
     first = Path("a/x.csv").read_text()

@@ -76,6 +76,7 @@ def test_redirected_text_is_utf_8(run, monkeypatch):
     assert "±" in redirected.getvalue().decode()
 
 
+@pytest.mark.slow
 def test_a_users_module_hides_none_of_ours_from_the_command(tmp_path):
     (tmp_path / "theory.py").write_text("raise SystemExit(9)")
     assert b"needs a value for v" in command("loss", tmp_path, capture_output=True).stderr

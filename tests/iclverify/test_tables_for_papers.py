@@ -27,6 +27,7 @@ def test_a_table_of_ones_own_model_with_noise(run):
     assert row["a"] == pytest.approx(10 / (10 + 3 * 1.25 + 1))
 
 
+@pytest.mark.slow
 def test_a_table_of_ones_own_claims_has_typeset_formulas(run):
     file = (ROOT / "examples" / "paper.toml").read_text().replace('id = "loss"', 'id = "loss"\nstatement = "$5 & up"')
     status, out, _ = run("table f.toml --width 3.25in", file)

@@ -83,6 +83,7 @@ def test_a_damaged_point_is_computed_again(path, text):
         run(path)
 
 
+@pytest.mark.slow
 def test_no_changed_byte_of_a_new_store_changes_a_result(tmp_path):
     path = tmp_path / "store"
     run(path)

@@ -34,6 +34,7 @@ def by_hand(prompts, penalty, runs=300):
     return np.mean(losses), np.std(losses) / runs**0.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("prompts", "penalty"), [(6, 0.5), (60, 0)])
 def test_a_pool_a_penalty_and_another_task(prompts, penalty):
     found = pretrained(LAYER, Task(3, 6, noise_std=0.5), prompts, 4, penalty, Task(3, 12), runs=300)
@@ -44,6 +45,7 @@ def test_a_known_loss():
     assert_near(pretrained(LAYER, Task(8, 16, noise_std=0.1**0.5), 192, pool=16), 0.935, 0.008)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "task",
     [

@@ -83,6 +83,7 @@ def test_a_store_is_reused_only_for_the_same_settings(tmp_path, simulated):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_sweep_does_only_what_is_missing(tmp_path, long_table, simulated, stop):
     path = tmp_path / "store"
@@ -96,6 +97,7 @@ def test_a_stopped_sweep_does_only_what_is_missing(tmp_path, long_table, simulat
     assert len(simulated) == 12 - kept
 
 
+@pytest.mark.slow
 def test_two_processes_share_a_store(tmp_path, long_table, simulated):
     processes = [subprocess.Popen([sys.executable, "-c", SCRIPT, tmp_path / "store"], cwd=ROOT) for _ in range(2)]
     assert [process.wait() for process in processes] == [0, 0]
@@ -211,6 +213,7 @@ def test_an_earlier_row_that_may_be_wrong_is_computed_again(tmp_path, model, tas
     assert sweep(model, task, {}, prompts=2000, store=tmp_path / "store")["mean"][0] < 2
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_same_bits_even_when_a_worker_is_killed(long_table):
     distributed = pytest.importorskip("distributed")
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}

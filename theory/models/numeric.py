@@ -41,6 +41,8 @@ class _Scaled(NamedTuple):
 
 def _times(left: Array, right: Array) -> Array:
     """Multiply two stacks of matrices. NumPy's own product is slow on many vectors."""
+    if math.prod(right.shape[:-2]) == 1:  # one matrix for the whole stack needs only one product
+        return np.tensordot(left, right.reshape(right.shape[-2:]), 1)
     has_vector = 1 in (*left.shape[-2:], right.shape[-1])
     return np.einsum("...ij,...jk->...ik", left, right) if has_vector else left @ right
 
