@@ -12,8 +12,9 @@ from theory.models.description import Description, bind, named, symbols_of
 from theory.models.errors import BadInput
 
 MAX_VARIABLES = 40
+REALS = sp.Interval(-sp.oo, sp.oo)
 
-Bounds: TypeAlias = Mapping[sp.Symbol, tuple[sp.Expr, sp.Expr]]
+Bounds: TypeAlias = Mapping[sp.Symbol, sp.Interval]
 Names: TypeAlias = sp.Symbol | str | Iterable[sp.Symbol | str]
 Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
 
@@ -69,10 +70,11 @@ def domain(
         if own[name].is_Matrix:
             raise values.Unsupported(f"the matrix {name} takes no bounds; give it symbols as entries, and bound those")
     for name, x in own.items():
-        if x.is_integer and not x.is_Matrix:
+        if x.is_Matrix:
+            continue
+        if x.is_integer:
             raise values.Unsupported(f"optimize varies real symbols, but {name} is an integer; use sweep")
-        if not x.is_Matrix:
-            result[x] = _interval(name, given.get(name, (None, None))) & _own_range(model, x)
-            if not isinstance(result[x], sp.Interval):
-                raise BadInput(f"bounds[{name!r}] leave no interval of the values that {name} can have")
+        result[x] = _interval(name, given.get(name, REALS)) & _own_range(model, x)
+        if not isinstance(result[x], sp.Interval):
+            raise BadInput(f"bounds[{name!r}] leave no interval of the values that {name} can have")
     return result

@@ -4,9 +4,6 @@ On a plateau the loss changes by less than its rounding, so a closed form is dif
 errors are measured against the starting weights. Plateaus are long and drops are short, which makes the flow stiff.
 """
 
-import contextlib
-import itertools
-import math
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,20 +13,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import sympy as sp
 from numpy.typing import ArrayLike
-from sympy.printing.numpy import SciPyPrinter
 
 from theory.algebra import calculus
 from theory.losses.exact import closed_form
-from theory.models import AnyTask, Attention, Unsupported, abstract, values
+from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, named, require_numbers, symbols_of
 from theory.models.errors import BadInput
-from theory.models.isotropy import ISOTROPIC, Isotropic
+from theory.models.isotropy import ISOTROPIC
 from theory.models.moments import noise_in_loss
-from theory.models.nodes import SmallestEigenvalue
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.models.values import Array
-from theory.optima import arguments, formulas, quadrature, search
+from theory.optima import arguments, numeric, quadrature
 from theory.optima.result import ByName
 from theory.plumbing.progress import each
 
@@ -42,11 +37,6 @@ _LATE = np.geomspace(0.01, 1, 9)  # the shares of the last time at which a flow 
 # From one such time to the next, the growth of t^p is multiplied by 10^(p/4). That is 1 for log t. Nothing outruns
 # √t for long, as the loss pays for the speed; a parameter that does is only leaving a plateau.
 _RUNNING_OFF = (0.9, 10 ** (1 / 8))
-_OF_A_MATRIX = {
-    sp.Trace: lambda x: x if x.shape[-1] == 1 else x.trace(0, -2, -1),
-    sp.Determinant: np.linalg.det,
-    SmallestEigenvalue: lambda x: np.linalg.eigvals(x).real.min(-1),
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,115 +73,52 @@ class Flow:
 class _Field(NamedTuple):
     """The functions take points, each a row of all the entries."""
 
-    loss: search.Function
-    gradient: search.Function
+    loss: numeric.Function
+    gradient: numeric.Function
     rtol: float  # of a step, well above the gradient's own error
 
 
-class _ForManyPoints(SciPyPrinter):
-    """In this code every value is a stack of matrices, and a number is 1×1."""
-
-    def _print_MatMul(self, product: sp.MatMul) -> str:
-        scale, factors = product.as_coeff_matrices()
-        text = " @ ".join(f"({self._print(x)})" for x in factors)
-        return f"({text})" if scale == 1 else f"(({self._print(scale)})*({text}))"
-
-    def _print_Transpose(self, matrix: sp.Transpose) -> str:
-        return f"({self._print(matrix.arg)}).swapaxes(-1, -2)"
-
-    def _print_ImmutableDenseMatrix(self, matrix: sp.ImmutableMatrix) -> str:
-        return f"block({[[f'one*({self._print(x)})' for x in row] for row in matrix.tolist()]})".replace("'", "")
-
-
-def _numbers(stack: Array) -> Array | float:
-    return stack.flat[0] if stack.size == 1 else stack.reshape(-1, 1, 1)  # a plain number is far quicker
-
-
-def _places(symbols: Sequence[sp.Symbol]) -> list[np.ndarray]:
-    """List where each symbol's entries stand in a point, in that symbol's shape."""
-    shapes, count = [tuple(map(int, x.shape)) if x.is_Matrix else () for x in symbols], itertools.count()
-    return [np.fromiter(count, int, math.prod(shape)).reshape(shape) for shape in shapes]
-
-
-def _compiled(expressions: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> search.Function:
-    """Make a function that gives the entries of formulas. Matrices stay whole, and each trace is worked out once."""
-    from scipy.integrate import quad_vec
-
-    whole = sp.Tuple(*expressions)
-    explicit = [x for x in whole.atoms(sp.ImmutableMatrix) if not x.free_symbols]
-    traces = sorted(whole.atoms(*_OF_A_MATRIX), key=lambda x: len(x.atoms(*_OF_A_MATRIX)))  # the inner ones first
-    names = {
-        x: sp.MatrixSymbol(f"x{k}", *x.shape) if x.is_Matrix else sp.Symbol(f"x{k}")
-        for k, x in enumerate([*explicit, *symbols, *traces])
-    }
-    steps = [(names[x], sp.Function(x.func.__name__)(x.args[0].xreplace(names))) for x in traces]
-    known = {kind.__name__: lambda x, f=f: _numbers(f(x)) for kind, f in _OF_A_MATRIX.items()}
-    function = sp.lambdify(
-        [sp.Symbol("one"), *(names[x] for x in (*explicit, *symbols))],
-        [x.xreplace(names) for x in expressions],
-        [known, {"quad": quad_vec}, "scipy"],
-        _ForManyPoints({"fully_qualified_modules": False, "allow_unknown_functions": True, "order": "none"}),
-        cse=lambda rest: (steps, rest),
-        docstring_limit=0,
-    )
-    constants, places = list(map(values.floats, explicit)), _places(symbols)
-
-    def entries(points: Array) -> Array:
-        one = np.ones((len(points), 1, 1))
-        found = function(one, *constants, *(points[:, x] if x.ndim else _numbers(points[:, x]) for x in places))
-        return np.hstack([(one * x).reshape(len(one), -1) for x in found])
-
-    return entries
-
-
-def _changes(f: search.Function, x: Array, moves: Array) -> Array:
+def _changes(f: numeric.Function, x: Array, moves: Array) -> Array:
     """Give half of each central difference at one point. The first axis is that of the entry that moves."""
     ahead, behind = np.split(f(np.vstack([x + np.diag(moves), x - np.diag(moves)])), 2)
     return (ahead - behind) / 2
 
 
-def _of_heads(model: Attention, base: Isotropic, symbols: Sequence[sp.Symbol]) -> _Field:
+def _of_heads(heads: quadrature.Heads, noise: float, symbols: Sequence[sp.Symbol]) -> _Field:
     """Differences give the slopes in the heads' scores and values. Taken term by term, they keep small weights."""
-    weights, count = [*(x.A for x in model.heads), *(x.v for x in model.heads)], len(model.heads)
-    at, jacobian = _compiled(weights, symbols), _compiled([x.diff(y) for y in symbols for x in weights], symbols)
-    form_at = lru_cache(maxsize=256)(lambda scores: quadrature.form_of(base, scores, quadrature.USUAL))
+    weights, count = heads.scores + heads.values, len(heads.scores)
+    at = numeric.in_floats(weights, symbols)
+    jacobian = numeric.in_floats([x.diff(y) for y in symbols for x in weights], symbols)
+    most = _CANCELLING * sum(base.signal + base.noise for base in heads.bases)
     # With no scores, heads know nothing of an ordinary query. What the rule finds there would drown tiny scores.
-    bias = np.zeros((count + 1, count + 1))
-    if not base.m:
-        bias[:-1, -1] = bias[-1, :-1] = form_at((0.0,) * count)[0][-1, :-1]
+    bias = heads.forms(np.zeros(count), quadrature.USUAL)[0] * [[[not base.m]] for base in heads.bases]
+    bias[:, :-1, :-1] = bias[:, -1, -1] = 0
 
     @partial(np.vectorize, signature="(m)->(n)")
     def terms(point: Array) -> Array:
-        with contextlib.suppress(ArithmeticError, ValueError):  # too sharp a head, or no number
-            (form, change), w = form_at(tuple(point[:count].tolist())), np.append(point[count:], 1)
-            found = change.T @ (form - bias) @ change * np.outer(w, w)
-            if abs(found).sum() <= _CANCELLING * (base.signal + base.noise):
-                return found.ravel()
-        return np.full((count + 1) ** 2, np.nan)
+        (forms, changes), w = heads.forms(point[:count], quadrature.USUAL), np.append(point[count:], 1)
+        found = np.einsum("pia,pij,pjb,a,b->pab", changes, forms - bias, changes, w, w).ravel()
+        return found if abs(found).sum() <= most else found * np.nan
 
     @partial(np.vectorize, signature="(n)->(n)")
     def gradient(x: Array) -> Array:
         moves = _NUDGE * np.maximum(abs(point := at(x[None])[0]), 1)
         return jacobian(x[None]).reshape(len(x), -1) @ (_changes(terms, point, moves).sum(1) / moves)
 
-    return _Field(lambda x: terms(at(x)).sum(1), gradient, 1e-5)
+    return _Field(lambda x: noise + terms(at(x)).sum(1), gradient, 1e-5)
 
 
 @lru_cache(maxsize=8)  # for further starts
 def _field(model: Any, task: AnyTask, symbols: tuple[sp.Symbol, ...]) -> _Field:
     if (formula := closed_form(model, task)) is not None:
+        may_cancel = not formula.has(sp.MatrixSymbol) and numeric.highest_power(formula) > numeric.HIGH
+        make = numeric.in_digits if may_cancel else numeric.in_floats
         slopes = [calculus.derivative(formula, x, set()) for x in symbols]
-        make = formulas.without_cancelling if formulas.may_cancel(formula) else _compiled
         return _Field(make([formula], symbols), make(slopes, symbols), 1e-8)
     try:
-        parts = [_of_heads(*problem, symbols) for problem in quadrature.problems_of(model, task, symbols)]
+        return _of_heads(quadrature.Heads(model, task, symbols), float(noise_in_loss(task)), symbols)
     except BadInput:
         raise Unsupported(f"gradient_flow needs {ISOTROPIC}, at all values of their symbols") from None
-    return _Field(
-        lambda x: float(noise_in_loss(task)) + np.sum([part.loss(x) for part in parts], 0),
-        lambda x: np.sum([part.gradient(x) for part in parts], 0),
-        parts[0].rtol,
-    )
 
 
 def _path(field: _Field, start: Sequence[Array], box: Array, times: Array) -> Array:
@@ -290,14 +217,15 @@ def gradient_flow(
     if not own or own.keys() != given.keys():
         raise BadInput(f"start must give a value to each symbol of the model, and it has {', '.join(own) or 'none'}")
     symbols, given = tuple(own.values()), abstract.checked_values(own, given)
-    places = _places(symbols)
+    places = numeric.places(symbols)
     if sum(x.size for x in places) > MAX_ENTRIES:
         raise Unsupported(f"gradient_flow takes a model whose symbols have up to {MAX_ENTRIES:,} entries")
     if any(x.free_symbols for x in given.values()):
         raise BadInput(f"start must hold numbers, got {values.shown(start)}")
     ranges, field = arguments.domain(model, own, None), _field(model, task, symbols)
-    ends = [ranges[x].args[:2] if x in ranges else (-sp.oo, sp.oo) for x in symbols]
-    box = np.repeat(np.array(ends, float), [x.size for x in places], axis=0).T
+    box = numeric.box_of(
+        ranges.get(x, arguments.REALS) for x, place in zip(symbols, places, strict=True) for _ in place.flat
+    )
     first = [values.floats(sp.Matrix([given[name]])) for name in own]
     path = _path(field, first, box, np.append(times, times[-1] * _LATE))
     path, running_off = path[: len(times)], _runs_off(path[len(times) :])

@@ -5,6 +5,7 @@ A loss that is quadratic in a matrix X is convex in it, so it is least where its
 it commutes, and where all in it are numbers.
 """
 
+import contextlib
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -15,10 +16,10 @@ import sympy as sp
 from theory.algebra import calculus, powers
 from theory.algebra.normal import normal_matrix, normal_scalar
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
-from theory.algebra.words import Invariant, Sum, Word, spell, spelt_out, total
+from theory.algebra.words import Invariant, Sum, spell, spelt_out, total
 from theory.losses.setting import covariance_symbols
 from theory.models import Unsupported, abstract, values
-from theory.optima.objective import Objective, Point
+from theory.optima.objective import FLAT, Objective, Point
 
 MAX_FULL = 32
 MAX_SYMBOLIC = 3
@@ -28,23 +29,6 @@ class _Term(NamedTuple):
     left: Sum
     right: Sum
     is_transposed: bool
-
-
-def _count(word: Word, x: sp.MatrixSymbol) -> int:
-    """Return a word's degree in x, or more than 1 if it holds x in any other way."""
-    return sum(1 if (letter.base, letter.power) == (x, 1) else 2 for letter in word if letter.written.has(x))
-
-
-def _traces(gradient: Sum, x: sp.MatrixSymbol) -> list[Invariant] | None:
-    """Return the traces in a gradient that hold x, or None unless it is linear in x."""
-    found = [t for t in sp.Tuple(*(scale for _, scale in gradient.terms)).atoms(Invariant) if t.meaning.has(x)]
-    if any(t.kind is not sp.Trace or _count(t.matrix.terms[0][0], x) > 1 for t in found):
-        return None
-    for word, scale in gradient.terms:
-        is_linear = not any(scale.diff(t).has(*found) for t in found)
-        if not is_linear or _count(word, x) + scale.has(*found) > 1:
-            return None
-    return found
 
 
 def _merged(matrix: Sum) -> Sum:
@@ -112,7 +96,7 @@ def _candidates(terms: Sequence[_Term], target: Sum, own: Collection[sp.Symbol])
             yield read_matrix(sp.ImmutableMatrix(np.linalg.solve(system, T.ravel()).reshape(T.shape))), True
 
 
-def put_in(expression: sp.Basic, point: Point) -> sp.Basic:
+def _put_in(expression: sp.Basic, point: Point) -> sp.Basic:
     """Return a scalar with invariants, or a matrix, at matrices that may be abstract. Its kind stays."""
     found = spelt_out(expression).xreplace(point)
     return read_matrix(found) if found.is_Matrix else read_scalar(found)
@@ -135,59 +119,52 @@ def _is_entangled(terms: Sequence[_Term], others: Sequence[sp.MatrixSymbol]) -> 
 def _vertex(
     gradient: Sum, x: sp.MatrixSymbol, others: Sequence[sp.MatrixSymbol], own: Collection[sp.Symbol]
 ) -> Sum | None:
-    """Return where a gradient that is linear in x vanishes, if that is one point and has a closed form."""
-    if (traces := _traces(gradient, x)) is None:
-        return None
+    """Return where the gradient of a formula of degree 2 in x vanishes, if that is one point and has a closed form."""
     terms, rest = [], []
     for word, scale in gradient.terms:
-        k = next((k for k, letter in enumerate(word) if letter.base == x), None)
+        k = next((k for k, letter in enumerate(word) if x in letter.symbols), None)
         if k is None:
             rest.append((word, -scale))
+        elif (word[k].base, word[k].power) != (x, 1) or any(x in letter.symbols for letter in word[k + 1 :]):
+            return None  # an inverse has hidden a higher power
         else:
             left, right = (gradient.rows, word[k].shape[0]), (word[k].shape[1], gradient.shape[1])
             terms.append(_Term(spell(word[:k], left) * scale, spell(word[k + 1 :], right), word[k].is_transposed))
-    unknowns = {t: sp.Dummy(real=True) for t in traces}
-    target = Sum.of(((word, scale.xreplace(unknowns)) for word, scale in rest), gradient.shape)
-    target, is_hard = _merged(target), not terms or _is_entangled(terms, others)
+    unknowns = {t: sp.Dummy(real=True) for _, scale in rest for t in scale.atoms(Invariant) if x in t.letters}
+    target = _merged(Sum.of(((word, scale.xreplace(unknowns)) for word, scale in rest), gradient.shape))
+    is_hard = not terms or _is_entangled(terms, others)
     for found, is_sure in _guesses(terms, target) if is_hard else _candidates(terms, target, own):
-        equations = [sp.expand(put_in(t, {x: found.written}) - y) for t, y in unknowns.items()]
-        for row in sp.linsolve(equations, list(unknowns.values())) if traces else [()]:
-            found = read_matrix(found.written.xreplace(dict(zip(unknowns.values(), map(spelt_out, row), strict=True))))
-            is_one_point = not found.written.has(*unknowns.values())
-            if is_one_point and (is_sure or vanishes(put_in(gradient.written, {x: found.written}))):
-                return found
+        equations = [sp.expand(_put_in(t, {x: found.written}) - y) for t, y in unknowns.items()]
+        for row in sp.linsolve(equations, list(unknowns.values())) if unknowns else [()]:
+            best = found.written.xreplace(dict(zip(unknowns.values(), map(spelt_out, row), strict=True)))
+            if best.has(*unknowns.values()):
+                continue
+            if is_sure or _merged(normal_matrix(_put_in(gradient.written, {x: best}))).is_zero_matrix:
+                return read_matrix(best)
     return None
 
 
-def vanishes(matrix: Sum) -> bool:
-    return _merged(normal_matrix(matrix)).is_zero_matrix
-
-
-def gradient_of(objective: Objective, expression: sp.Expr, x: sp.MatrixSymbol) -> Sum:
-    symmetric = covariance_symbols(objective.task)
-    return read_matrix(marked(calculus.derivative(written(expression), x, symmetric), symmetric))
-
-
-def eliminated(objective: Objective, variables: Sequence[sp.MatrixSymbol]) -> tuple[Point, Objective] | None:
-    """Return the best matrices, by any scalars, and the objective that is left.
-
-    Those that do not matter are left out.
-    """
-    goal = next((x.expr for x in objective.goals if spelt_out(x.expr).has(*variables)), None) if variables else None
-    if goal is None:
+def eliminated(objective: Objective, variables: Sequence[sp.MatrixSymbol]) -> tuple[Point, Objective]:
+    """Return the best matrices, by any scalars, and the objective that is left. Those that do not matter get I or 0."""
+    if not variables:
         return {}, objective
-    for x in sorted((x for x in variables if spelt_out(goal).has(x)), key=lambda x: x.rows == x.cols):  # vectors first
-        try:
-            gradient = gradient_of(objective, goal, x)
-        except Unsupported:
+    goal = next((x.expr for x in objective.goals if spelt_out(x.expr).has(*variables)), None)
+    if goal is None:
+        idle = {x: sp.Identity(x.rows) if x.rows == x.cols else sp.ZeroMatrix(*x.shape) for x in variables}
+        return idle, replace(objective.at(idle), note=FLAT)
+    plain, symmetric = written(goal), covariance_symbols(objective.task)
+    for x in sorted(filter(plain.has, variables), key=lambda x: x.rows == x.cols):  # vectors first
+        if not calculus.is_quadratic(plain, [x]):
             continue
+        gradient = read_matrix(marked(calculus.derivative(plain, x, symmetric), symmetric))
         others = [y for y in variables if y != x]
         if (best := _vertex(gradient, x, others, objective.model.free_symbols - objective.task.free_symbols)) is None:
             continue
         smaller, origin = objective.at({x: best.written}), {x: sp.ZeroMatrix(*x.shape)}
         if objective.formula is not None:  # a parabola's least value is its constant, plus half of its linear term
-            least = put_in(goal, origin) + (put_in(gradient.written, origin).T * best).trace() / 2
+            least = _put_in(goal, origin) + (_put_in(gradient.written, origin).T * best).trace() / 2
             smaller = replace(smaller, formula=tidied(normal_scalar(least) if spelt_out(least).has(*others) else least))
-        if found := eliminated(smaller, others):
-            return {x: put_in(best.written, found[0]).written} | found[0], found[1]
-    return None
+        with contextlib.suppress(Unsupported):
+            found, rest = eliminated(smaller, others)
+            return {x: _put_in(best.written, found).written} | found, rest
+    raise Unsupported("no closed form is known for the best matrices")

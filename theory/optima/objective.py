@@ -3,7 +3,6 @@
 It is all that the optimiser knows of a model. Each trace and determinant in it is an `Invariant`.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -22,6 +21,7 @@ from theory.models.description import bind, entries_of, holds_own_code, with_ent
 from theory.models.moments import example_count, noise_in_loss, plain_components
 
 Point = dict[sp.Symbol, sp.Expr]
+FLAT = "a whole set of points does as well as this one"
 _LONG_DENOMINATOR = 100  # of an exponent
 _DIGITS = 70  # of the fraction that stands for such a power
 
@@ -37,7 +37,7 @@ class Goal:
     conditions: Boolean = sp.true
     entries: tuple[sp.Expr, ...] = ()  # of the model; an optimum at which they are infinite is not attained
 
-    def at(self, point: Mapping[sp.Symbol, sp.Expr]) -> "Goal":
+    def at(self, point: Point) -> "Goal":
         return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
 
 
@@ -58,8 +58,9 @@ def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
 class Objective:
     model: Predictor
     task: AnyTask
-    formula: sp.Expr | None = None  # None: it is for large D
+    formula: sp.Expr | None = None  # None: it is for large D, or only quadrature gives it
     note: str = ""
+    by_quadrature: bool = False
 
     def read(self, expression: sp.Basic) -> sp.Basic:
         return read_scalar(marked(expression, covariance_symbols(self.task)))
@@ -71,6 +72,8 @@ class Objective:
     @cached_property
     def goals(self) -> list[Goal]:
         """The goals come in order: a later one counts only among the points that make the earlier least."""
+        if self.by_quadrature:
+            raise Unsupported("the loss of softmax heads at their own D has no formula; use exact=False")
         entries = scalar_entries(self.model)
         if self.formula is not None:
             return [Goal(self.formula, entries=entries)]
@@ -78,6 +81,12 @@ class Objective:
         bias = self.read(shortened(loss.limit - noise_in_loss(self.task), covariance_symbols(self.task)))
         goals = [Goal(sp.S.Zero if bias.is_Add and sp.expand(bias) == 0 else bias, entries=entries)]
         return goals if loss._missing else [*goals, Goal(self.read(loss._first_order()), loss.conditions, entries)]
+
+    def derivative(self, *variables: sp.Symbol) -> sp.Expr:
+        """Differentiate the last goal."""
+        if self.formula is None:
+            return self.read(self.expansion._first_order(*variables))
+        return self.formula.diff(*variables)
 
     def at(self, point: Point) -> "Objective":
         """Return the objective in the other variables.
@@ -107,8 +116,7 @@ def is_exact(model: Predictor, task: AnyTask, exact: bool | None) -> bool:
     return is_exact_by_default(model, task) if exact is None else values.flag("exact", exact)
 
 
-def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | None:
-    """Return the objective, or None where only quadrature gives the loss."""
+def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective:
     large = Objective(model, task)
     try:
         if isinstance(model, Ridge) and not exact:
@@ -116,12 +124,12 @@ def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective | No
                 raise Unsupported("Ridge's penalty has to be a plain symbol, or never negative")
             note = "the loss is the Marchenko–Pastur limit; simulate gives the risk at this n"
             return Objective(model, task, ridge_limit(model, task), note)
-        if not exact:
-            return large if large.goals else None
+        if not exact and large.goals:  # which derives them
+            return large
         formula = closed_form(model, task)
     except Unsupported as error:
         remedy = "at this D, so use tune" if exact else "for large D, so use exact=True or tune"
         raise Unsupported(f"optimize has no formula to minimise {remedy}. The cause: {error}") from None
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
-    return None if formula is None else Objective(model, task, large.read(formula))
+    return replace(large, by_quadrature=True) if formula is None else replace(large, formula=large.read(formula))

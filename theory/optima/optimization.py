@@ -1,42 +1,58 @@
 """`optimize` solves for matrices in closed form where they have one, and then for the scalars."""
 
-import contextlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from typing import NamedTuple
 
 import sympy as sp
 
-from theory.algebra.evaluation import MAX_DIGITS, precise
-from theory.algebra.reading import written
-from theory.algebra.words import Invariant
-from theory.losses.exact import closed_form, exact_loss
+from theory.algebra.evaluation import MAX_DIGITS
+from theory.algebra.reading import read_matrix, written
 from theory.models import AnyTask, Predictor, Ridge, Unsupported, abstract, values
 from theory.models.description import bind, symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.optima import arguments, matrices, quadrature, ranges, reporting
-from theory.optima.objective import Objective, Point, is_exact, objective_of
-from theory.optima.ordered import Problem, needs_numbers, probes, solve
-from theory.optima.reporting import Question, settle
+from theory.optima import arguments, matrices, quadrature
+from theory.optima.objective import Point, is_exact, objective_of
+from theory.optima.ordered import Problem, solve
+from theory.optima.reporting import optimum
 from theory.optima.result import Optimum
+from theory.optima.settling import settled
 from theory.optima.stationary import slopes
 from theory.optima.units import unit_of
-from theory.plumbing.digits import significant
 from theory.printing.behaviour import noise_symbols
 
-_HOPELESS_DEGREE = 8  # past this degree in one of several variables, no rule has a closed form
 _MAX_EXACT = 6  # the size of a full matrix past which its entries are rounded
 
 
-def _question(model: Predictor, task: AnyTask, domain: Mapping[sp.Symbol, sp.Interval], digits: int) -> Question:
-    """Return the same family in variables of the same names whose good values are near 1."""
-    units, intervals, change = [unit_of(model, x) for x in domain], {}, {}
-    for (x, interval), unit in zip(domain.items(), units, strict=True):
-        y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
-        intervals[y] = sp.Interval(*((end - unit.shift) / unit.scale for end in interval.args[:2]), *interval.args[2:])
-        change[x.name] = unit.shift + unit.scale * y
-    return Question(bind(model, change), intervals, units, digits, ranges.known_ranges(task))
+class _Question(NamedTuple):
+    model: Predictor
+    task: AnyTask
+    bounds: arguments.Bounds  # of the scalars to vary
+    matrices: Sequence[sp.MatrixSymbol]  # to vary
+    exact: bool
+    digits: int
+
+
+def _with_matrices(best: Optimum, found: Point) -> Optimum:
+    """Add matrices to an optimum over the scalars by which they are expressed."""
+
+    def whole(point: dict[str, sp.Expr]) -> dict[str, sp.Expr]:
+        tidy = {x.name: written(read_matrix(abstract.replaced(y, point)).written) for x, y in found.items()}
+        return {name: abstract.replaced(x, {}) for name, x in tidy.items()} | point
+
+    return replace(
+        best, at=whole(best.at), gradient=None, hessian=None, equivalents=tuple(map(whole, best.equivalents))
+    )
+
+
+def _given(question: _Question, found: Point, more: arguments.Bounds) -> Optimum:
+    """Find the optimum with some matrices fixed, or written in more scalars."""
+    model = bind(question.model, {x.name: value for x, value in found.items()})
+    rest = [x for x in question.matrices if x not in found]
+    return _with_matrices(
+        _best(question._replace(model=model, bounds={**more, **question.bounds}, matrices=rest)), found
+    )
 
 
 def _probe(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Expr]:
@@ -49,142 +65,51 @@ def _probe(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Expr]:
     return {x.name: general(x, k) if x.is_Matrix else sp.S(2) for k, x in enumerate(sorted(symbols, key=str))}
 
 
-def _refuse_hopeless(question: Question, task: AnyTask) -> None:
-    """A loss in many symbols is slow to derive, and its degree in one of them is quick to see."""
-    symbols = question.model.free_symbols | task.free_symbols
-    others, degree = symbols - set(question.intervals), 0
-    for x in question.intervals if others and len(question.intervals) > 2 else ():
-        with contextlib.suppress(ValueError, sp.PolynomialError):  # the probe does not suit, or it is no polynomial
-            point = _probe(symbols - {x})
-            degree = sp.degree(closed_form(bind(question.model, point), bind(task, point)) or 0, x)
-        if degree > _HOPELESS_DEGREE:
-            raise needs_numbers(others)
-
-
-def _by_quadrature(question: Question, task: AnyTask) -> Optimum:
-    question = replace(question, digits=min(question.digits, quadrature.DIGITS))
-    solution, derivatives, errors, note = quadrature.minimise(
-        question.model, task, question.bounds, partial(settle, question)
-    )
-    exact = exact_loss(bind(question.model, {x.name: value for x, value in solution.points[0].items()}), task)
-    count = significant(float(exact), exact.error, 10)
-    loss = sp.Float(float(exact), count) if count else sp.S.Zero
-    return reporting.optimum(question, solution, [loss, *derivatives], [note], errors)
-
-
-def _with_zero_vectors(objective: Objective, question: Question, own: Sequence[sp.MatrixSymbol]) -> Point | None:
-    """Find the best square matrices beside vectors of 0, if that point is stationary and a search finds no better.
-
-    It serves where the loss is quadratic in each symbol, but not once another is at its best.
-    """
+def _without_closed_form(question: _Question) -> Optimum:
+    """Search over the matrices' entries. For a symbolic d, try vectors of 0, which serves a layer's small blocks."""
+    model, task, bounds, own, exact, _ = question
+    count = sp.Add(len(bounds), *(x.rows * x.cols for x in own))
+    if count.is_number and count <= arguments.MAX_VARIABLES:
+        explicit = {
+            x: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own
+        }
+        return _given(question, explicit, {entry: arguments.REALS for x in explicit.values() for entry in x})
     zeros = {x: sp.ZeroMatrix(*x.shape) for x in own if x.rows != x.cols}
-    if not zeros or objective.formula is None or len(own) + len(question.intervals) < 2:
-        return None
-    model, task = objective.model, objective.task
-    smaller = objective_of(bind(model, {x.name: y for x, y in zeros.items()}), task, True)
-    found = smaller and matrices.eliminated(smaller, [x for x in own if x not in zeros])
-    if not found or found[1].goals[0].expr.has(*question.intervals):
-        return None
-    if not all(
-        map(values.is_zero, slopes(model, task, zeros | {x: written(y) for x, y in found[0].items()}, True).values())
-    ):
-        return None
-    point = _probe((model.free_symbols | task.free_symbols) - {*own, *question.intervals})
-    searched = optimize(bind(model, point), bind(task, point), exact=True).loss
-    return zeros if abstract.replaced(written(found[1].formula), point) <= searched * (1 + 1e-12) else None
+    if zeros and exact and not task.d.is_number:
+        best, point = _given(question, zeros, {}), _probe(set(symbols_of(model, task).values()) - {*own, *bounds})
+        if all(map(values.is_zero, slopes(model, task, best.at, exact).values())):
+            searched = optimize(bind(model, point), bind(task, point), exact=exact)
+            if abstract.replaced(best.loss, point) <= searched.loss * (1 + 1e-12):
+                note = "this point is stationary, and a search at d = 2 finds no better"
+                return replace(best, note="; ".join(filter(None, [note, best.note])))
+    raise Unsupported(
+        f"the best {', '.join(map(str, own))} is not unique, or has no closed form that is known; give the task "
+        "numbers, d too, for a search over the entries"
+    )
 
 
-def _in_closed_form(
-    question: Question, task: AnyTask, own: Sequence[sp.MatrixSymbol], exact: bool
-) -> tuple[Point, Objective]:
-    """Return the best matrices, and the objective in the scalars."""
-    objective = objective_of(question.model, task, exact)
-    found = objective and matrices.eliminated(objective, own)
-    if objective and not found and not task.d.is_number and (zeros := _with_zero_vectors(objective, question, own)):
-        smaller = replace(question, model=bind(question.model, {x.name: y for x, y in zeros.items()}))
-        point, rest = _in_closed_form(smaller, task, [x for x in own if x not in zeros], exact)
-        return zeros | point, replace(rest, note="this point is stationary, and a search at d = 2 finds no better")
+def _best(question: _Question) -> Optimum:
+    """Solve in variables of the same names whose good values are near 1."""
+    units, bounds, digits = {}, {}, question.digits
+    for x, interval in question.bounds.items():
+        unit = unit_of(question.model, x)
+        y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
+        units[y], bounds[y] = unit, sp.Interval(*map(unit.inner, interval.args[:2]), *interval.args[2:])
+    model = bind(question.model, {x.name: unit.outer(x) for x, unit in units.items()})
+    try:
+        found, objective = matrices.eliminated(objective_of(model, question.task, question.exact), question.matrices)
+    except Unsupported:
+        if not question.matrices:
+            raise
+        return _without_closed_form(question)
+    problem = Problem(objective, bounds, min(digits, quadrature.DIGITS) if objective.by_quadrature else digits)
+    best = optimum(problem, settled(problem, solve(problem)), units)
     if not found:
-        raise Unsupported(
-            f"the best {', '.join(map(str, own))} is not unique, or has no closed form that is known; give the task "
-            "numbers, d too, for a search over the entries"
-        )
-    return found
-
-
-def _check_signs(point: Point, question: Question) -> None:
-    """Refuse a closed form that is real for only one sign of a symbol, as the optimum for the other lies elsewhere."""
-    for value in (x for x in point.values() if not x.has(sp.MatrixSymbol, Invariant)):
-        probe = probes(value, [])[-1]
-        for x in sorted(value.free_symbols - {*question.intervals, *question.known}, key=str):
-            is_real = [precise(value, probe | {x: side * probe[x]}, 5) is not None for side in (1, -1)]
-            if x.is_nonnegative is None and x.is_nonpositive is None and is_real[0] != is_real[1]:
-                raise Unsupported(f"the optimum depends on the sign of {x}; declare it positive, or give it a number")
-
-
-def _best(
-    model: Predictor,
-    task: AnyTask,
-    domain: Mapping[sp.Symbol, sp.Interval],
-    own: Sequence[sp.MatrixSymbol],
-    exact: bool,
-    digits: int,
-) -> Optimum:
-    """Find the optimum over the scalars in `domain` and the matrices in `own`."""
-    question = _question(model, task, domain, digits)
-    point: Point = {}
-    if not own:
-        if exact:
-            _refuse_hopeless(question, task)
-        if (objective := objective_of(question.model, task, exact)) is None:
-            return _by_quadrature(question, task)
-    else:
-        try:
-            point, objective = _in_closed_form(question, task, own, exact)
-        except Unsupported:
-            count = sp.Add(len(domain), *(x.rows * x.cols for x in own))
-            if not (count.is_number and count <= arguments.MAX_VARIABLES):
-                raise
-            return _by_entries(model, task, domain, own, exact, digits)
-        idle = {x: sp.Identity(x.rows) if x.rows == x.cols else sp.ZeroMatrix(*x.shape) for x in own if x not in point}
-        objective = objective.at(idle)
-    for goal in objective.goals:
-        if inside := [x for x in question.intervals if any(t.meaning.has(x) for t in goal.expr.atoms(Invariant))]:
-            raise Unsupported(f"{inside[0]} stands inside an inverse or a determinant, so the matrices need numbers")
-    question = replace(question, model=objective.model)
-    solution = settle(question, solve(Problem(objective, question.bounds, digits)))
-    _check_signs(solution.points[0], question)
-    best = reporting.of_objective(question, objective, replace(solution, flat=solution.flat or len(point) < len(own)))
-    if not own:
         return best
-    known = idle | {x: written(value) for x, value in solution.points[0].items()}
-    found = {x.name: written(matrices.put_in(value, known).written) for x, value in (point | idle).items()}
-    at = {name: abstract.replaced(value, {}) for name, value in found.items()}
-    if any(isinstance(x, sp.MatrixBase) and x.rows > _MAX_EXACT and not x.is_diagonal() for x in at.values()):
-        at, best = {name: x.evalf(digits) for name, x in at.items()}, replace(best, loss=best.loss.evalf(digits))
-    return replace(best, at=at | best.at, gradient=None, hessian=None, equivalents=())
-
-
-def _by_entries(
-    model: Predictor,
-    task: AnyTask,
-    domain: Mapping[sp.Symbol, sp.Interval],
-    own: Sequence[sp.MatrixSymbol],
-    exact: bool,
-    digits: int,
-) -> Optimum:
-    explicit = {
-        x.name: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own
-    }
-    entries = {entry: sp.Interval(-sp.oo, sp.oo) for matrix in explicit.values() for entry in matrix}
-    best = _best(bind(model, explicit), task, {**entries, **domain}, [], exact, digits)
-
-    def gathered(point: Mapping[str, sp.Expr]) -> dict[str, sp.Expr]:
-        found = {name: matrix.applyfunc(lambda x: point[x.name]) for name, matrix in explicit.items()}
-        return found | {x.name: point[x.name] for x in domain}
-
-    others = tuple(map(gathered, best.equivalents))
-    return replace(best, at=gathered(best.at), gradient=None, hessian=None, equivalents=others)
+    best = _with_matrices(best, {x: y.xreplace({z: units[z].inner(z) for z in units}) for x, y in found.items()})
+    if any(isinstance(x, sp.MatrixBase) and x.rows > _MAX_EXACT and not x.is_diagonal() for x in best.at.values()):
+        return replace(best, at={name: x.evalf(digits) for name, x in best.at.items()}, loss=best.loss.evalf(digits))
+    return best
 
 
 def optimize(
@@ -238,7 +163,7 @@ def optimize(
     exact, digits = is_exact(model, task, exact), values.whole("digits", digits, 1, MAX_DIGITS)
     own = arguments.variables(model, task, over)
     domain = arguments.domain(model, own, bounds)
-    best = _best(model, task, domain, [x for x in own.values() if x.is_Matrix], exact, digits)
+    best = _best(_Question(model, task, domain, [x for x in own.values() if x.is_Matrix], exact, digits))
     return replace(
         best,
         at={name: best.at[name] for name in own},

@@ -11,13 +11,16 @@ from sympy.logic.boolalg import Boolean
 
 from theory.algebra.evaluation import holds, precise
 from theory.algebra.tidy import node_count
+from theory.algebra.words import Invariant
 from theory.models import Unsupported
-from theory.optima import closed, formulas, ranges, search
-from theory.optima.arguments import Bounds
+from theory.optima import closed, formulas, quadrature, ranges, search
+from theory.optima.arguments import REALS, Bounds
+from theory.optima.numeric import box_of
 from theory.optima.objective import Goal, Objective, Point
 from theory.optima.units import feature_units
 
 # Values of whole and of real symbols at which a closed form is held against the search, to find its right branch.
+_MOST_SYMBOLS = 4  # besides two steps, in a closed form for them that is still quick to factor
 PROBES = ((5, sp.S.Half), (1, sp.Rational(1, 10)), (40, 3))
 _SHORT = 2000  # nodes of a formula that is quick to multiply out
 _FEW_TERMS = 8  # of a formula from which variables are eliminated in turn, in the hope of a closed form
@@ -33,6 +36,11 @@ class Solution:
     flat: bool = False
     least: sp.Expr | None = None  # the last goal's value, if algebra gave it along with a stationary point
 
+    @property
+    def is_isolated(self) -> bool:
+        """Say whether the points are more than examples."""
+        return self.attained and not self.flat
+
 
 @dataclass(frozen=True)
 class Problem:
@@ -45,23 +53,19 @@ class Problem:
     @property
     def variables(self) -> list[sp.Symbol]:
         """Return the variables that are not fixed. Unbounded ones come first, as they are easier to eliminate."""
-        return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != (-sp.oo, sp.oo))
-
-    @property
-    def known(self) -> ranges.Known:
-        return ranges.known_ranges(self.objective.task)
+        return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != REALS)
 
     @property
     def allowed(self) -> Boolean:
-        limits = [(y, *self.bounds[x]) for x, y in self.fixed.items() if not isinstance(y, sp.Min | sp.Max)]
-        lower = [value >= low for value, low, _ in limits if low.is_finite]
-        return sp.And(*lower, *(value <= high for value, _, high in limits if high.is_finite))
+        limits = [(y, self.bounds[x]) for x, y in self.fixed.items() if not isinstance(y, sp.Min | sp.Max)]
+        return sp.And(*(y >= end if end == x.start else y <= end for y, x in limits for end in x.boundary))
 
-    def keeps_bounds(self, point: Point) -> bool:
-        return all(ranges.always_between(value, *self.bounds[x], self.known) for x, value in point.items())
+    def strays(self, point: Point) -> list[sp.Symbol]:
+        """List the variables that are not sure to keep their bounds at all values of the other symbols."""
+        sides = [(x, end, sign) for x in point for end, sign in zip(self.bounds[x].args, (1, -1), strict=False)]
+        return [x for x, end, sign in sides if not ranges.is_beyond(point[x], end, sign, self.objective.task)]
 
     def minima(self, goal: Goal, variables: Sequence[sp.Symbol], digits: int) -> list[search.Minimum]:
-        goal = replace(goal, entries=tuple(x for x in goal.entries if x.free_symbols <= set(variables)))
         return formulas.minima(goal, {x: self.bounds[x] for x in variables}, digits, feature_units(self.objective.task))
 
 
@@ -74,13 +78,19 @@ def _joined(fixed: Point, more: Point) -> Point:
     return {x: value.xreplace(more) for x, value in fixed.items()} | more
 
 
-def rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> Point:
+def _rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> Point:
+    """Return a point of the box as fractions. What lies that near to a bound is put on it."""
     point = {}
     for x, entry in zip(variables, numbers, strict=True):
         value = sp.Rational(f"{entry:.{digits}e}") if abs(entry) * 10 ** (digits + 12) > 1 else sp.S.Zero
-        is_near = [end.is_finite and abs(value - end) * 10**digits <= abs(end) for end in bounds[x]]
-        point[x] = bounds[x][is_near.index(True)] if any(is_near) else sp.Min(sp.Max(value, bounds[x][0]), bounds[x][1])
+        near = (end for end in bounds[x].boundary if abs(value - end) * 10**digits <= abs(end))
+        point[x] = next(near, sp.Min(sp.Max(value, bounds[x].start), bounds[x].end))
     return point
+
+
+def _solution(problem: Problem, found: list[search.Minimum], variables: Sequence[sp.Symbol]) -> Solution | None:
+    points = [_rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
+    return Solution(points, False, bool(found[0].converged), bool(found[0].flat)) if found else None
 
 
 def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
@@ -93,14 +103,6 @@ def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
             root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-9 * abs(z) + 1e-20 for b in best)
         ]
     return [{x: root} for root in dict.fromkeys(roots)]
-
-
-def needs_numbers(symbols: set[sp.Symbol]) -> Unsupported:
-    names = ", ".join(sorted(map(str, symbols)))
-    return Unsupported(
-        f"no closed form is known for this optimum, so it needs numbers for {names}; give them with .subs, "
-        "or try exact=False for large D"
-    )
 
 
 def _check_end(goal: Goal, point: Point, converged: bool) -> None:
@@ -124,23 +126,24 @@ def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solut
         goal = replace(goal, expr=rest) if scale.is_nonnegative else goal  # such as E‖θ‖² does not move the optimum
     if len(variables) == 1 and (points := _confirmed_roots(problem, goal, variables[0])):
         return Solution(points)
-    others = (goal.expr.free_symbols | goal.conditions.free_symbols) - set(variables)
+    others = sp.Tuple(goal.expr, goal.conditions).free_symbols - set(variables)
     if others or not problem.may_search:
-        raise needs_numbers(others)
-    found = problem.minima(goal, variables, problem.digits)
-    points = [rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
-    if found:
-        _check_end(goal, points[0], found[0].converged)
-    return Solution(points, False, bool(found[0].converged), bool(found[0].flat)) if found else None
+        raise Unsupported(
+            f"no closed form is known for this optimum, so it needs numbers for {', '.join(sorted(map(str, others)))}; "
+            "give them with .subs, or try exact=False for large D"
+        )
+    if found := _solution(problem, problem.minima(goal, variables, problem.digits), variables):
+        _check_end(goal, found.points[0], found.attained)
+    return found
 
 
 def _any_point(problem: Problem, conditions: Boolean) -> Solution | None:
     """Return simple values for variables on which nothing depends."""
     variables = problem.variables
     simple = [[value] * len(variables) for value in (1, 2, 0, 4, -1)]
-    others: Any = search.scattered([problem.bounds[x] for x in variables], 256, formulas.DECADES, [1])
+    others: Any = search.scattered(box_of(map(problem.bounds.get, variables)), 256, formulas.DECADES, [1])
     for x in [*simple, *others] if variables else [[]]:
-        point = _joined(problem.fixed, rounded(x, variables, problem.bounds, 2))
+        point = _joined(problem.fixed, _rounded(x, variables, problem.bounds, 2))
         probe = probes(sp.Tuple(conditions, *point.values()), variables)[0]
         real = all(precise(value, probe, 5) is not None for value in point.values())
         if real and holds(conditions & problem.allowed, probe | {x: point[x] for x in variables}):
@@ -177,7 +180,7 @@ def _with(problem: Problem, more: Point) -> Solution | None:
         raise
     except (ValueError, TypeError):  # this branch has a pole, or is not real
         return None
-    return solve(smaller) if is_possible else None
+    return _solve(smaller) if is_possible else None
 
 
 def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol]) -> Solution | None:
@@ -185,12 +188,12 @@ def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol
     for rule in (closed.quadratic_minimum, closed.zero_set):
         branches = rule(expression, variables)
         if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
-            branches = [{x: ranges.clamp(y, *problem.bounds[x], problem.known) for x, y in b.items()} for b in branches]
+            branches = [{x: ranges.clamp(b[x], problem.bounds[x], problem.objective.task) for x in b} for b in branches]
         inside = _best(problem, [_with(problem, branch) for branch in branches])
         if inside and inside.attained and inside.closed:
             return inside
         if inside:  # a search cannot see along the bound of an eliminated variable, where a better point may lie
-            edges = [{x: end} for x in branches[0] for end in problem.bounds[x] if end.is_finite]
+            edges = [{x: end} for x in branches[0] for end in problem.bounds[x].boundary]
             return _best(problem, [inside, *(_with(problem, edge) for edge in edges)])
     return None
 
@@ -201,19 +204,23 @@ def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_las
         return _eliminated(problem, goal.expr, variables)
     if any(x.exp != 2 for x in goal.expr.atoms(sp.Pow) if x.base in variables) and node_count(goal.expr) > _SHORT:
         return None
-    is_polynomial = goal.expr.is_polynomial(*variables)
-    polynomial = sp.Poly(goal.expr if is_polynomial else goal.expr.as_numer_denom()[0], *variables)
-    is_whole = is_polynomial and len(variables) == len(problem.bounds)
-    found = is_whole and closed.symmetric_minimum(polynomial, problem.digits, problem.known)
-    if found and (points := list(filter(problem.keeps_bounds, found[0]))):
-        return Solution(points, len(variables) == 2, least=found[1])
-    if polynomial.total_degree() == 2 or len(polynomial.terms()) <= _FEW_TERMS:
+    is_polynomial, others = goal.expr.is_polynomial(*variables), goal.expr.free_symbols - set(variables)
+    _, polynomial = sp.sring(goal.expr if is_polynomial else goal.expr.as_numer_denom()[0], *variables)
+    if (
+        is_polynomial
+        and len(variables) == len(problem.bounds)
+        and len(others) <= (_MOST_SYMBOLS if len(variables) == 2 else 0)
+    ):
+        found, least = closed.symmetric_minimum(polynomial, problem.digits, problem.objective.task)
+        if points := [point for point in found if not problem.strays(point)]:
+            return Solution(points, least is not None, least=least)
+    if max(map(sum, polynomial), default=0) == 2 or len(polynomial) <= _FEW_TERMS:
         with contextlib.suppress(Unsupported):
             return _eliminated(replace(problem, may_search=False), goal.expr, variables)
     return None
 
 
-def solve(problem: Problem) -> Solution | None:
+def _solve(problem: Problem) -> Solution | None:
     """Return the best points that agree with what is fixed, or None if there are none."""
     goals, variables = problem.objective.goals, problem.variables
     open_goals = [goal for goal in goals if goal.expr.free_symbols & set(variables)]
@@ -237,3 +244,13 @@ def solve(problem: Problem) -> Solution | None:
         return replace(found, points=[_joined(problem.fixed, point) for point in found.points])
     rest = _best(problem, [_with(problem, point) for point in found.points])
     return rest and Solution(rest.points, found.closed and rest.closed, found.attained and rest.attained, rest.flat)
+
+
+def solve(problem: Problem) -> Solution | None:
+    """Return the best points, or None if the objective is defined at none."""
+    if problem.objective.by_quadrature:
+        return _solution(problem, quadrature.minima(problem.objective, problem.bounds), list(problem.bounds))
+    for invariant in (x for goal in problem.objective.goals for x in goal.expr.atoms(Invariant)):
+        if invariant.meaning.has(*problem.bounds):
+            raise Unsupported(f"a variable stands inside {invariant.meaning}, so the matrices need numbers")
+    return _solve(problem)

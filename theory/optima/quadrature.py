@@ -5,28 +5,27 @@ only the values depend, and linearly, is therefore solved for. That takes the na
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from functools import cache, partial
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 import sympy as sp
 
 from theory.losses.exact import merged_problems, quadrature_pair
-from theory.losses.quadrature import integral as quadrature
-from theory.losses.typed_heads import as_heads
-from theory.models import AnyTask, Attention, Head, Unsupported
+from theory.losses.quadrature.integral import check_size, rough_form
+from theory.models import AnyTask, Head, Predictor, Unsupported
 from theory.models.description import bind, require_numbers
 from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
 from theory.models.moments import plain_components
 from theory.models.values import Array
 from theory.optima import search
-from theory.optima.arguments import Bounds
-from theory.optima.objective import scalar_entries
-from theory.optima.ordered import Solution, rounded
+from theory.optima.arguments import REALS, Bounds
+from theory.optima.numeric import Points, box_of, in_floats
+from theory.optima.objective import Objective, scalar_entries
+from theory.optima.search import Minimum, Surface
 from theory.optima.units import feature_units
-from theory.plumbing.digits import significant
 
 DIGITS = 6  # what differences of a quadrature support
 _CANCELLING = 100  # from which the usual rule is not enough
@@ -48,173 +47,136 @@ class Rule(NamedTuple):
 
 
 _ROUGH = Rule(11.0, 12, 2e-5, 100, 2)
-# The later ones run only where heads cancel. The long steps of the last see a valley that rounding hides from others.
-USUAL, _DEEP, _WIDE = Rule(23.0, 40), Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)
+USUAL = Rule(23.0, 40)
+# These are tried in turn. The long steps of the second see a valley that rounding hides from the first.
+_FOR_CANCELLING = [Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)]
 
 
-class Place(NamedTuple):
+@lru_cache(maxsize=4096)
+def _form(base: Isotropic, a: tuple[float, ...], rule: Rule) -> Array:
+    """Return the loss as a quadratic form in (w, G − 1), and the matrix that takes (w, 1) to that vector."""
+    size = len(a)
+    if not np.abs(a).max() * max(base.s, 0.1) * (base.query_scale or 1) * (math.sqrt(base.d) + 1) <= _SHARPEST:
+        return np.full((2, size + 1, size + 1), np.nan)
+    form = rough_form(replace(base, a=a), rule.depth, rule.nodes)
+    form[range(size), range(size)] *= 1 + rule.caution
+    return np.array([form, [*np.eye(size, size + 1), [*(base.m + base.s**2 * x for x in a), -1]]])
+
+
+class Heads:
+    """These are a model's heads on each part of a task, once that is whitened. Only the scores differ by part."""
+
+    def __init__(self, model: Predictor, task: AnyTask, variables: Collection[sp.Symbol]) -> None:
+        weighted, some_point = [], {x.name: sp.pi / k for k, x in enumerate(variables, 1)}
+        require_numbers("optimize of softmax heads at their own D", bind(model, some_point), task)
+        for weight, part in plain_components(task):
+            try:
+                heads, plain_task = quadrature_pair(model, part)
+            except Unsupported:
+                raise Unsupported(
+                    f"at the task's own D, optimize needs {ISOTROPIC}, and a query whose covariance is a multiple of "
+                    "the examples'; use exact=False, or tune"
+                ) from None
+            base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
+            check_size(base)
+            weighted.append((float(weight), heads, base))
+        models, self.bases = zip(*merged_problems(weighted), strict=True)
+        self.scores, self.values = [x.A for part in models for x in part.heads], [x.v for x in heads.heads]
+
+    def forms(self, scores: Array, rule: Rule) -> Array:
+        """Return the form of each part, and the matrix of each. They are NaN where the quadrature cannot go."""
+        rows = map(tuple, scores.reshape(len(self.bases), -1).tolist())
+        return np.stack([_form(base, a, rule) for base, a in zip(self.bases, rows, strict=True)], 1)
+
+
+class _Place(NamedTuple):
     loss: float  # less the label noise. Infinite where the quadrature cannot go
-    x: list[float]  # all the variables
+    x: Array  # all the variables
     cancelling: float = 1.0  # the size of the heads' terms over that of their sum
     flat: bool = False  # whether other values of the solved variables do as well
 
 
-def _linear_variables(model: Attention, bounds: Bounds) -> list[sp.Symbol]:
-    """Return the unbounded variables that only the values hold, linearly.
-
-    Never all: a search needs something to vary.
-    """
+def _linear_variables(heads: Heads, bounds: Bounds) -> list[sp.Symbol]:
+    """Return the unbounded variables that only the values hold, linearly. A search needs some other one to vary."""
     chosen: list[sp.Symbol] = []
-    for x, ends in bounds.items():
-        is_free = ends == (-sp.oo, sp.oo) and not any(head.A.has(x) for head in model.heads)
-        is_polynomial = is_free and all(head.v.is_polynomial(x) for head in model.heads)
-        if is_polynomial and not any(head.v.diff(x).has(x, *chosen) for head in model.heads):
+    for x, interval in bounds.items():
+        is_free = interval == REALS and not sp.Tuple(*heads.scores).has(x)
+        if is_free and not sp.Matrix(heads.values).diff(x).has(x, *chosen):
             chosen.append(x)
     return chosen if len(chosen) < len(bounds) else []
 
 
-def problems_of(model: Attention, task: AnyTask, variables: Sequence[sp.Symbol]) -> list[tuple[Attention, Isotropic]]:
-    require_numbers("optimize of softmax heads at their own D", task)
-    weighted = []
-    for weight, part in plain_components(task):
-        try:
-            heads, plain_task = quadrature_pair(model, part)
-        except Unsupported:
-            raise Unsupported(
-                f"at the task's own D, optimize needs {ISOTROPIC}, and a query whose covariance is a multiple of the "
-                "examples'; use exact=False, or tune"
-            ) from None
-        require_numbers(
-            "optimize of softmax heads at their own D",
-            bind(heads, {x.name: sp.pi / (k + 1) for k, x in enumerate(variables)}),
-        )
-        base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
-        quadrature.check_size(base)
-        weighted.append((float(weight), heads, base))
-    return merged_problems(weighted)
-
-
-def form_of(base: Isotropic, a: tuple[float, ...], rule: Rule) -> tuple[Array, Array]:
-    """Return the loss as a quadratic form in (w, G − 1), and the matrix that takes (w, 1) to that vector."""
-    if max(map(abs, a)) * max(base.s, 0.1) * (base.query_scale or 1) * (math.sqrt(base.d) + 1) > _SHARPEST:
-        raise OverflowError
-    form = quadrature.rough_form(replace(base, a=a), rule.depth, rule.nodes)
-    form[range(len(a)), range(len(a))] *= 1 + rule.caution
-    return form, np.vstack([np.eye(len(a), len(a) + 1), [*(base.m + base.s**2 * x for x in a), -1]])
-
-
 class Landscape:
-    """This is the loss as a function of the variables. `searched` are the places of those that are not solved for."""
+    """This is the loss as a function of the `searched` variables, with the others at their best."""
 
-    def __init__(self, model: Attention, task: AnyTask, bounds: Bounds) -> None:
-        variables = list(bounds)
-        problems, linear = problems_of(model, task, variables), _linear_variables(model, bounds)
-        self.solved = [variables.index(x) for x in linear]
-        self.searched = [k for k in range(len(variables)) if k not in self.solved]
-        self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for _, base in problems)) + 1)
+    def __init__(self, objective: Objective, bounds: Bounds, *, solving: bool = True) -> None:
+        variables, self.heads = list(bounds), Heads(objective.model, objective.task, bounds)
+        linear = _linear_variables(self.heads, bounds) if solving else []
+        self.searched = np.array([x not in linear for x in variables])
+        self.box, self.units = box_of(bounds.values())[:, self.searched], feature_units(objective.task)
+        self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for base in self.heads.bases)) + 1)
+        self._entries = in_floats(scalar_entries(objective.model), variables)
+        self._scores = in_floats(self.heads.scores, variables)
+        rows = [[*map(v.diff, linear), v] for v in (*self.heads.values, sp.S.One)]
+        self._values = in_floats(sp.Matrix(rows), variables)
 
-        def function(entries: list) -> Callable[..., list]:
-            return sp.lambdify(variables, entries, "math", dummify=True)
-
-        self.entries = function(list(scalar_entries(model)))
-        self._values = function([head.v for head in model.heads] + [1])
-        self._slopes = function([[head.v.diff(x) for x in linear] for head in model.heads] + [[0] * len(linear)])
-        self._parts = [
-            (function([x.A for x in heads.heads]), cache(partial(form_of, base))) for heads, base in problems
-        ]
-
-    def _forms(self, x: Sequence[float], rule: Rule) -> list[tuple[Array, Array]]:
-        return [form(tuple(map(float, scores(*x))), rule) for scores, form in self._parts]
-
-    def at(self, x: Sequence[float], rule: Rule) -> Place:
-        x = list(map(float, x))
-        try:
-            w = np.array(list(map(float, self._values(*x))))
-            if not np.abs(w[:-1]).sum() <= self._largest:
-                return Place(math.inf, x)
-            pairs = [(form, change @ w) for form, change in self._forms(x, rule)]
-        except (ArithmeticError, ValueError, TypeError):  # a pole, a complex number, or too sharp a head
-            return Place(math.inf, x)
-        loss, size = sum(z @ form @ z for form, z in pairs), sum(abs(z) @ abs(form) @ abs(z) for form, z in pairs)
-        return Place(float(loss), x, size / abs(loss) if loss else 1.0)
-
-    @np.errstate(over="raise", invalid="raise")
-    def best_at(self, searched: Sequence[float], rule: Rule) -> Place:
-        """Return the place at which the solved variables are at their best."""
-        x = np.zeros(len(self.searched) + len(self.solved))
+    def at(self, searched: Array, rule: Rule) -> _Place:
+        x = np.zeros(len(self.searched))
         x[self.searched] = searched
-        if not self.solved:
-            return self.at(x.tolist(), rule)
-        try:
-            w = np.column_stack([np.array(f(*x.tolist()), float) for f in (self._slopes, self._values)])
-            parabola = np.sum(
-                [(change @ w).T @ form @ (change @ w) for form, change in self._forms(x.tolist(), rule)], 0
-            )
-        except (ArithmeticError, ValueError, TypeError):
-            return Place(math.inf, x.tolist())
+        forms, changes = self.heads.forms(self._scores(x[None]), rule)
+        values = self._values(x[None]).reshape(forms.shape[1], -1)  # it takes the solved variables and 1 to (w, 1)
+        parabola = np.einsum("pia,pij,pjb->ab", changes @ values, forms, changes @ values)
+        if not np.isfinite(parabola).all():
+            return _Place(math.inf, x)
         curvature, slope = parabola[:-1, :-1], parabola[:-1, -1]
-        scale = np.sqrt(np.abs(curvature.diagonal())) + 1e-150
+        scale = np.sqrt(abs(curvature.diagonal())) + 1e-150
         step, _, rank, _ = np.linalg.lstsq(curvature / scale / scale[:, None], -slope / scale, rcond=_SINGULAR)
-        x[self.solved] = step / scale
-        return self.at(x.tolist(), rule)._replace(flat=rank < len(self.solved))
+        x[~self.searched] = step / scale
+        w = values @ [*x[~self.searched], 1]
+        terms = np.einsum("pi,pij,pj->pij", changes @ w, forms, changes @ w)
+        loss = terms.sum() if abs(w[:-1]).sum() <= self._largest else math.inf
+        return _Place(loss, x, abs(terms).sum() / (abs(loss) or 1), rank < len(step))
 
+    def entries(self, points: Points) -> Array:
+        return self._entries(np.array([self.at(x, _ROUGH).x for x in points]))
 
-def _rounded(values: np.ndarray, errors: np.ndarray) -> sp.Matrix:
-    """Return the digits of each entry that hold."""
+    def surface(self, rule: Rule, steps: int = 25) -> Surface:
+        def values(points: Points) -> Array:
+            return np.array([self.at(x, rule).loss for x in points])
 
-    def entry(value: float, error: float) -> sp.Expr:
-        count = significant(value, error, DIGITS - 2)
-        return sp.Float(value, count) if count else sp.S.Zero if math.isfinite(error) else sp.nan
+        small = min(self.units) / 20
+        return Surface(
+            values, search.differences(values, small, rule.divisor), self.box, small, rule.places, steps, 1e-7
+        )
 
-    return sp.Matrix(np.vectorize(entry, [object])(values, errors))
+    def rules(self, searched: Array) -> Sequence[Rule]:
+        return _FOR_CANCELLING if self.at(searched, _ROUGH).cancelling >= _CANCELLING else [USUAL]
 
-
-def _surface(place: Callable[[Sequence[float], Rule], Place], rule: Rule, box: Array, small: float) -> search.Surface:
-    def values(points: search.Points) -> Array:
-        return np.array([place(x, rule).loss for x in points.tolist()])
-
-    return search.Surface(values, search.differences(values, small, rule.divisor), box, small, rule.places, 25, 1e-7)
+    def errors(self, x: Array, rule: Rule) -> Array:
+        """Return how far a finer rule with half the step moves a minimum, and the third that is still left in that."""
+        (moved,) = search.descend(self.surface(rule.finer(), 1), x[None, self.searched], 0.0)
+        return 4 / 3 * abs(self.at(moved.x, rule.finer()).x - x) if moved.converged else abs(x)
 
 
 @np.errstate(all="ignore")
-def minimise(
-    model: Any, task: AnyTask, bounds: Bounds, settle: Callable[[Solution | None], Solution]
-) -> tuple[Solution, list[sp.Matrix], list[float], str]:
-    """Return the solution, the gradient and the Hessian at its first point, the variables' errors, and a note."""
-    land, variables, units = Landscape(as_heads(model, task.d), task, bounds), list(bounds), feature_units(task)
-    box = np.array(list(bounds.values()), float)[land.searched].T
-    surface = partial(_surface, land.best_at, box=box, small=min(units) / 20)
+def minima(objective: Objective, bounds: Bounds) -> list[Minimum]:
+    """Return all the best points that were found."""
+    land = Landscape(objective, bounds)
+    spread, size, rough = math.log10(objective.task.d) / 2, sum(land.searched), land.surface(_ROUGH)
+    points = search.scattered(land.box, 24 * size, (-1 - spread, 0.7 + spread), land.units)
+    best = found = search.valleys(rough, points, 2 ** min(size, 3))
+    for rules in ([USUAL], _FOR_CANCELLING):  # heads may start to cancel only near the floor
+        if best and land.rules(best[0].x) == rules:
+            rule, fine = rules[0], list(map(land.surface, rules))
+            best = search.floors(rough, found, 0.03, lambda _, fine=fine: fine, land.entries)  # type: ignore[misc]
+    places = [(end, land.at(end.x, rule)) for end in best]
+    return [Minimum(at.loss, at.x, end.converged and at.cancelling < _NOISY, end.flat or at.flat) for end, at in places]
 
-    def rules(x: np.ndarray) -> list[Rule]:
-        return [_DEEP, _WIDE] if land.best_at(x.tolist(), _ROUGH).cancelling >= _CANCELLING else [USUAL]
 
-    def entries(points: search.Points) -> Array:
-        try:
-            return np.array([land.entries(*land.best_at(x, _ROUGH).x) for x in points.tolist()], float)
-        except (ArithmeticError, ValueError, TypeError):
-            return points * np.nan
-
-    spread, size = math.log10(task.d) / 2, len(land.searched)
-    points = search.scattered(box.T, 24 * size, (-1 - spread, 0.7 + spread), units)
-    best, rule = search.valleys(surface(_ROUGH), points, 2 ** min(size, 3)), _ROUGH
-    if not best:
-        settle(None)
-    while rule.depth < (needed := rules(best[0].x)[0]).depth:  # heads may start to cancel only near the floor
-        rule, best = needed, search.floors(surface(_ROUGH), best, 0.03, lambda x: [*map(surface, rules(x))], entries)
-    places = [land.best_at(end.x.tolist(), rule) for end in best]
-    attained, flat = bool(best[0].converged and places[0].cancelling < _NOISY), bool(best[0].flat or places[0].flat)
-    solution = settle(Solution([rounded(x.x, variables, bounds, DIGITS + 2) for x in places], False, attained, flat))
-
-    # A finer rule with half the step shows the errors. A third of what it changes is still left in its own result.
-    x = np.array([list(solution.points[0].values())], float)
-
-    def errors_by(rule: Rule) -> Array:
-        (moved,) = search.descend(replace(surface(rule.finer()), steps=1), x[:, land.searched], 0.0)
-        return 4 / 3 * abs(land.best_at(moved.x.tolist(), rule.finer()).x - x[0]) if moved.converged else abs(x[0])
-
-    errors, rule = min(((errors_by(y), y) for y in rules(best[0].x)), key=lambda pair: pair[0].max())
-    errors *= attained and not flat  # any other point is only an example, and has no error
-    rough, fine = (_surface(land.at, y, box, min(units) / 20).derivatives(x) for y in (rule, rule.finer()))
-    doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
-    derivatives = [_rounded(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)]
-    return solution, derivatives, errors.tolist(), doubt if rule != USUAL and not attained else ""
+@np.errstate(all="ignore")
+def errors_at(objective: Objective, bounds: Bounds, x: Array) -> tuple[Array, list[tuple[Array, Array]], bool]:
+    """Return a minimum's errors, the gradient and the Hessian there with theirs, and whether the heads cancel."""
+    land, whole = Landscape(objective, bounds), Landscape(objective, bounds, solving=False)
+    errors, rule = min(((land.errors(x, y), y) for y in land.rules(x[land.searched])), key=lambda pair: pair[0].max())
+    rough, fine = (whole.surface(y).derivatives(x[None]) for y in (rule, rule.finer()))
+    return errors, [(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)], rule != USUAL

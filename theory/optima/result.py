@@ -74,7 +74,6 @@ class Optimum:
     equivalents: tuple[dict[str, sp.Expr], ...] = ()
     note: str = ""
     _for_large_D: tuple[Predictor, AnyTask] | None = field(default=None, compare=False)  # what was expanded
-    _is_first_order: bool = field(default=False, compare=False)  # whether `loss` is more than the limit
     _symbols: tuple[sp.Expr, ...] = field(default=(), compare=False)  # those of the model and the task
     _noise: frozenset[sp.Symbol] = field(default=frozenset(), compare=False)
 
@@ -87,14 +86,16 @@ class Optimum:
         symbols = {str(x): x for x in self._symbols}
         return {symbols[name]: value for name, value in self.at.items()}
 
-    def _values(self, digits: int) -> tuple[list[str], list[str]]:
-        """Return the loss and any coefficient as text, and a line for the parts that they name."""
-        found = [self.loss] + ([] if self.coefficient is None or self._for_large_D is None else [self.coefficient])
-        if all({str(x) for x in value.free_symbols} <= {"D"} for value in found):
-            return [_number(value, digits) for value in found], []
-        formulas = write(found, self._noise, list(map(str, self._symbols)))
-        definitions = formulas[0].definitions
-        return [x.text() for x in formulas], [where_text(definitions)] if definitions else []
+    def _values(self, digits: int, scope: str) -> list[str]:
+        """Return lines for the loss and any coefficient, and for the parts that they name."""
+        found = [self.loss] if self.coefficient is None else [self.loss, self.coefficient]
+        texts, named = [_number(value, digits) for value in found], []
+        if {str(x) for x in self.loss.free_symbols} - {"D"}:
+            formulas = write(found, self._noise, list(map(str, self._symbols)))
+            texts = [x.text() for x in formulas]
+            named = [where_text(formulas[0].definitions)] if formulas[0].definitions else []
+        labels = f"loss{scope}", "coefficient of 1/D"
+        return [f"{label}: {x}" for label, x in zip(labels, texts, strict=False)] + named
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
         """Return the loss of an optimum for large D at the task's own D, where that is a number that can be had."""
@@ -108,32 +109,25 @@ class Optimum:
             return None
 
     def _lines(self, digits: int) -> list[str]:
-        where = "" if self.attained else " at this point"
-        first = f"{_point(self.at, digits)} ({self.method})"
-        if self._for_large_D is None:
-            (loss,), definitions = self._values(digits)
-            lines = [first, f"loss{where}: {loss}", *definitions]
-            lines += [f"equally good: {_point(x, digits)}" for x in self.equivalents]
-        else:
-            lines = [f"{first}, the optimum for large D", *self._large_D_lines(digits, where)]
-        return lines + ([f"Note: {self.note}."] if self.note else [])
+        scope, size, advice = "", "", []
+        if self._for_large_D is not None:
+            task = self._for_large_D[1]
+            counts = dict.fromkeys(example_count(part) for _, part in plain_components(task))
+            scope, size = " for large D", f"{'D' if task.includes_noise else 'n'} = {' and '.join(map(str, counts))}"
+            if all(count.is_number for count in counts):
+                advice = [f"Other values may do better at {size}: use exact=True, or --exact on the command line."]
 
-    def _large_D_lines(self, digits: int, where: str) -> list[str]:
-        assert self._for_large_D is not None
-        task, ((loss, *coefficient), definitions) = self._for_large_D[1], self._values(digits)
-        counts = dict.fromkeys(example_count(part) for _, part in plain_components(task))
-        size = f"{'D' if task.includes_noise else 'n'} = {' and '.join(map(str, counts))}"
-        label = f"loss{where}, to first order in 1/D" if self._is_first_order else f"limit of the loss{where}"
-        lines = [f"{label}: {loss}", *(f"coefficient of 1/D{where}: {x}" for x in coefficient), *definitions]
-        if true := self._true_loss(self.at):
-            lines.append(f"true loss at {size}: {true}")
-        for other in self.equivalents:
-            true = self._true_loss(other)
-            own = f" (true loss at {size}: {true})" if true else ""
-            lines.append(f"equally good to first order: {_point(other, digits)}{own}")
-        if all(count.is_number for count in counts):
-            lines.append(f"Other values may do better at {size}: use exact=True, or --exact on the command line.")
-        return lines
+        def described(point: dict[str, sp.Expr]) -> str:
+            true = self._true_loss(point)
+            return _point(point, digits) + (f" (true loss at {size}: {true})" if true else "")
+
+        return [
+            f"{'best' if self.attained else 'on the way'}{scope} ({self.method}): {described(self.at)}",
+            *self._values(digits, scope),
+            *(f"equally good{scope}: {described(x)}" for x in self.equivalents),
+            *advice,
+            *([f"Note: {self.note}."] if self.note else []),
+        ]
 
     def _as_dict(self, digits: int) -> dict[str, Any]:
         """Return the result for JSON: floats where there are no symbols, and in `text` the values in full."""

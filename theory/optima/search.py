@@ -1,23 +1,19 @@
 """The one numerical search takes damped Newton steps, from many starts at once.
 
-A rough surface finds the valleys, and a fine one then finds their floors. Points are the rows of an array, of floats
-or of `Decimal`s, whose precision belongs to the thread. A function is infinite outside its domain.
+A rough surface finds the valleys, and a fine one then finds their floors. A surface is infinite outside its domain.
 """
 
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Any, NamedTuple
 
 import numpy as np
-import sympy as sp
 
+from theory.optima.numeric import Function, Points, converted
 from theory.plumbing.progress import each
 
-Points = np.ndarray
-Function = Callable[[Points], np.ndarray]
 Derivatives = Callable[[Points], tuple[np.ndarray, np.ndarray]]
 
 MOST_EQUIVALENTS = 8
@@ -37,10 +33,12 @@ class Surface:
     steps: int
     flat: float = 1e-13  # a curvature below this counts as none, where each variable's own is 1
 
-    def near(self, x: np.ndarray, y: np.ndarray, places: int | None = None) -> np.ndarray:
-        return (abs(x - y) * 10 ** (self.places if places is None else places) <= np.maximum(abs(x), self.small)).all(
-            -1
-        )
+    def inside(self, points: Points) -> Points:
+        """Return the nearest points of the box, in its kind of number."""
+        return np.clip(converted(points, self.box.dtype), *self.box)
+
+    def near(self, x: np.ndarray, y: np.ndarray, places: int = 0) -> np.ndarray:
+        return (abs(x - y) * 10 ** (places or self.places) <= np.maximum(abs(x), self.small)).all(-1)
 
     def no_worse(self, value: Any, least: Any) -> bool:
         return bool((value - least) * 10 ** (2 * self.places - 1) <= abs(least))
@@ -53,16 +51,7 @@ class Minimum(NamedTuple):
     flat: bool = False  # whether a whole set of points does as well
 
 
-def like(example: np.ndarray, numbers: Any) -> np.ndarray:
-    """Convert numbers to the kind that the example holds: `Decimal`s, or floats of some width."""
-    if example.dtype == object:
-        return np.vectorize(lambda x: Decimal(str(x)), [object])(numbers)
-    return np.asarray(numbers).astype(example.dtype)
-
-
-def scattered(
-    box: Iterable[Sequence[sp.Expr]], count: int, decades: tuple[float, float], units: Sequence[float]
-) -> Points:
+def scattered(box: np.ndarray, count: int, decades: tuple[float, float], units: Sequence[float]) -> Points:
     """Return points of either sign and of many sizes, some of them on the bounds.
 
     A fixed stream makes searches repeatable.
@@ -70,7 +59,7 @@ def scattered(
     Each point has one of the units, in which about half of its coordinates are measured.
     """
     generator, columns, count = np.random.default_rng(0), [], count * len(units)
-    for low, high in np.array(list(box), float):
+    for low, high in box.T:
         size = 10 ** generator.uniform(*decades, count) * np.resize(units, count) ** generator.choice([0, 1, 1], count)
         x = size * generator.choice([-1, 1], count)
         if np.isfinite(high - low):
@@ -116,7 +105,7 @@ def _newton(surface: Surface, x: Points) -> tuple[Callable[[np.ndarray], Points]
 
     def moved(damping: np.ndarray) -> Points:
         step = np.einsum("nij,nj->ni", axes, along / (np.maximum(abs(curvatures), surface.flat) + damping[:, None]))
-        return np.clip(x - length * like(x, scale * step), *surface.box)
+        return np.clip(x - length * converted(scale * step, x.dtype), *surface.box)
 
     return moved, np.where(np.isfinite(hessian).all((1, 2)), curvatures[:, 0], np.nan)
 
@@ -126,7 +115,7 @@ def descend(surface: Surface, starts: Points, damping: float) -> list[Minimum]:
 
     It has converged only where the gradient vanishes, or points out of the box, and no curvature is negative.
     """
-    x = np.clip(like(surface.box, starts), *surface.box)
+    x = surface.inside(starts)
     ends: list[Minimum] = []
     value, dampings = surface.values(x), np.full(len(x), damping)
     for step in each(range(surface.steps), "Newton steps", "optimize"):
@@ -168,7 +157,7 @@ def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
 
     The starts are the best points of each pattern of signs, so no branch is left out.
     """
-    values = surface.values(like(surface.box, points))
+    values = surface.values(surface.inside(points))
     order = np.argsort(values)[: np.sum(values < np.inf)]
     places: defaultdict[bytes, Iterator[int]] = defaultdict(itertools.count)
     ranks = [next(places[signs.tobytes()]) for signs in points[order] > 0]
@@ -204,7 +193,7 @@ def floors(
     rough: Surface,
     found: list[Minimum],
     margin: float,
-    fine: Callable[[np.ndarray], Sequence[Surface]],
+    fine: Callable[[np.ndarray], Iterable[Surface]],
     entries: Function,
 ) -> list[Minimum]:
     """Return the equally good lowest points of the valleys that lie within a relative margin of the best.

@@ -64,8 +64,6 @@ def slopes(
     symbols = arguments.variables(model, task, list(given))
     given, symmetric = abstract.checked_values(symbols, given), covariance_symbols(task)
     objective = objective_of(model, task, is_exact(model, task, exact))
-    if objective is None:
-        raise Unsupported("the loss of softmax heads at their own D has no formula to differentiate; use exact=False")
     goals, result = [written(goal.expr) for goal in objective.goals], {}
     for x in symbols.values():
         goal = next((goal for goal in goals if goal.has(x)), None)

@@ -20,6 +20,12 @@ class Unit(NamedTuple):
     shift: sp.Expr = sp.S.Zero
     scale: sp.Expr = sp.S.One
 
+    def outer(self, value: sp.Expr) -> sp.Expr:
+        return self.shift + self.scale * value
+
+    def inner(self, value: sp.Expr) -> sp.Expr:
+        return (value - self.shift) / self.scale
+
 
 def _decades(number: sp.Expr) -> int:
     """Return a number's power of ten, or 0 if the search covers that anyway."""
@@ -43,7 +49,7 @@ def unit_of(model: Predictor, x: sp.Symbol) -> Unit:
     entries = sp.Tuple(*(entry for entry in entries_of(model) if entry.has(x)))
 
     def misfit(unit: Unit) -> int:
-        changed = entries.xreplace({x: unit.shift + unit.scale * x})
+        changed = entries.xreplace({x: unit.outer(x)})
         return sum(abs(_decades(node)) for node in sp.preorder_traversal(changed) if isinstance(node, sp.Rational))
 
     return min(dict.fromkeys(_units_in(entries, x)), key=misfit)

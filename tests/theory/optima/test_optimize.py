@@ -237,3 +237,9 @@ def test_heads_that_cancel_only_near_their_optimum():
     best = optimize(opposite_heads(a, w), task)
     assert (best.attained, abs(float(best.at[a]))) == (True, pytest.approx(0.0089, abs=1e-4))
     assert float(best.at[a] * best.at[w]) == pytest.approx(1000 / 1006 / 2, rel=0.01)  # nearly the best linear head
+
+
+def test_the_derivatives_have_as_many_digits_as_the_point():
+    best = optimize(linear(sp.exp(a)), Task(3, 10), digits=30)
+    assert abs(best.at[a] - sp.log(sp.Rational(5, 7))) < 1e-29
+    assert abs(best.hessian[0] - sp.Rational(10, 7)) < 1e-28
