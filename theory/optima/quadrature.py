@@ -23,7 +23,7 @@ from theory.models.values import Array
 from theory.optima import search
 from theory.optima.arguments import REALS, Bounds
 from theory.optima.numeric import Points, box_of, in_floats
-from theory.optima.objective import Objective, scalar_entries
+from theory.optima.objective import Objective
 from theory.optima.search import Minimum, Surface
 from theory.optima.units import feature_units
 
@@ -115,7 +115,7 @@ class Landscape:
         self.searched = np.array([x not in linear for x in variables])
         self.box, self.units = box_of(bounds.values())[:, self.searched], feature_units(objective.task)
         self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for base in self.heads.bases)) + 1)
-        self._entries = in_floats(scalar_entries(objective.model), variables)
+        self._entries = in_floats(self.heads.scores + self.heads.values, variables)
         self._scores = in_floats(self.heads.scores, variables)
         rows = [[*map(v.diff, linear), v] for v in (*self.heads.values, sp.S.One)]
         self._values = in_floats(sp.Matrix(rows), variables)
