@@ -62,11 +62,13 @@ def test_the_best_matrix_of_zhang_et_al():
         (Task(d, D, covariance=H, query_covariance=Q, prior_covariance=B, prior_mean=w, noise_std=sigma), True),
         (Task(d, D, covariance=H, prior_mean=w, noise_std=sigma), False),
         (Task(2, D, covariance=2, features="uniform"), True),
-        (Task(2, D, covariance=POINT["H"], prior_mean=1, features="rademacher"), True),
+        pytest.param(
+            Task(2, D, covariance=POINT["H"], prior_mean=1, features="rademacher"), True, marks=pytest.mark.slow
+        ),
         (Mixture([Task(d, D, covariance=H), Task(d, 2 * D, covariance=3 * H)]), False),
-        (Mixture([Task(d, D, covariance=H), Task(d, D)]), True),
+        pytest.param(Mixture([Task(d, D, covariance=H), Task(d, D)]), True, marks=pytest.mark.slow),
         (Mixture([Task(2, 5, covariance=POINT["H"]), Task(2, 9, covariance=POINT["B"])], [1, 2]), True),
-        (Task(d, D, local_std=sigma), True),
+        pytest.param(Task(d, D, local_std=sigma), True, marks=pytest.mark.slow),
         (SparseTask(2, 1, D, covariance=[1, 2], noise_std=1), True),
     ],
 )
@@ -101,6 +103,11 @@ def test_the_best_layer_of_ahn_et_al_has_no_other_blocks():
         assert all(x.is_ZeroMatrix for x in slopes(linear(head), task, best.solution, exact=True).values())
 
 
+def test_a_matrix_beside_a_scalar_in_other_units():
+    best = optimize(Attention([Head(A, 1000 * v + 500)]), Task(d, D))
+    assert evaluated(best.at[A] * (1000 * best.at[v] + 500), {A: np.eye(2)}).applyfunc(sp.simplify) == sp.eye(2)
+
+
 def test_a_vector_under_a_prior_mean():
     model, task = linear(Head(HALF, 1, u=u)), Task(d, D, covariance=H, prior_mean=w)
     best = optimize(model, task, exact=True)
@@ -112,12 +119,14 @@ def test_a_vector_under_a_prior_mean():
 
 def test_a_matrix_beside_a_scalar():
     best = optimize(Attention([Head(A, v)]), Task(d, D))
+    assert evaluated(best.equivalents[0][A] + best.at[A], {A: np.eye(2)}).is_zero_matrix
     assert best.at[v] == optimize(single_head(v), Task(d, D)).at[v]
     assert evaluated(best.at[A] * best.at[v], {A: np.eye(2)}) == sp.eye(2)
     step = optimize(linear(Head(v, 1)), Task(d, N, covariance=H, prior_covariance=1), exact=True).at[v]
     assert proved(step, Trace(H * H) / Trace(H * H * GAMMA))
 
 
+@pytest.mark.slow
 def test_matrices_without_a_closed_form_are_searched_entry_by_entry():
     first, second = (sp.MatrixSymbol(name, 2, 2) for name in "AB")
     task = Task(2, 8, covariance=POINT["H"], prior_covariance=sp.Matrix(POINT["H"]).inv())
