@@ -16,11 +16,13 @@ from checks.kinds.relation import identity
 from checks.measure import Figure
 from checks.routes import exact_loss
 from checks.verdicts import Route
-from theory import Layer, LinearStack, Model, Task, optimize, slopes
+from theory import Gaussian, Layer, LinearStack, Model, Task, expect, optimize, slopes
+from theory.algebra import calculus
 from theory.symbols import D, X, d, v, x_q, y
+from theory.traces import as_scalars
 
-_n, (_a, _b) = sp.Symbol("n", positive=True, integer=True), sp.symbols("a b", real=True)
-_A, _B, _G, _SIGMA = (sp.MatrixSymbol(name, d, d) for name in ("A", "B", "G", "Sigma"))
+_n, (_a, _b, _c) = sp.Symbol("n", positive=True, integer=True), sp.symbols("a b c", real=True)
+_A, _B, _E, _G, _SIGMA = (sp.MatrixSymbol(name, d, d) for name in ("A", "B", "E", "G", "Sigma"))
 _p, _k, _g = (sp.MatrixSymbol(name, d, 1) for name in "pkg")
 
 LAYER = Model(-(_p.T * X.T + v * y.T) * (X * _A + y * _k.T) * x_q / D)
@@ -43,6 +45,33 @@ def _off_the_set() -> sp.Matrix:
     found = slopes(_TWO, _DISTORTED, _ON_THE_SET, exact=True)
     rests = (found[A] - loss.diff(a) / d * _SIGMA for A, a in ((_A, _a), (_G, _b)))
     return sp.Matrix([sp.Trace(x.T * x) for x in rests])
+
+
+def _loss_with_moved_features(S: sp.MatrixExpr) -> sp.Expr:
+    """Give the loss of `Layer(A, B)` and then `Layer(G)`, if the examples have the second moment S."""
+    eye = sp.Identity(d)
+    moved = eye - _B * S * _A
+    rest = (eye - S * _A) * (eye - S * moved.T * _G * moved)  # the error is wᵀ·rest·x_q
+    return sp.Trace(_SIGMA**-1 * rest * _SIGMA * rest.T)
+
+
+@cache
+def _off_the_wider_set() -> sp.Matrix:
+    """Give tr(E·gradient) for any E, less its part along the set, in A, B and G.
+
+    The mean loss in all three is too long to derive, so the mean comes last. On the set, whitening makes the layers
+    scalar. Their loss comes from `LinearStack`, and so checks the one above.
+    """
+    S, Z = sp.MatrixSymbol("S", d, d), Gaussian("Z", (_n, d), covariance=_SIGMA)
+    loss = sp.S(exact_loss(LinearStack([Layer(_a, _c), Layer(_b)]), Task(d, _n, prior_covariance=1)))
+    point, rests = _ON_THE_SET | {_B: _c * sp.Identity(d)}, []
+    mean = cache(lambda trace: expect(trace.xreplace({S: Z.T * Z / _n})).expr)
+    for matrix, scalar, direction in ((_A, _a, _SIGMA), (_B, _c, sp.Identity(d)), (_G, _b, _SIGMA)):
+        gradient = calculus.derivative(_loss_with_moved_features(S), matrix, {S, _SIGMA})
+        (slope,), traces = as_scalars([sp.Trace(sp.MatMul(_E, gradient.xreplace(point)))], [S, _SIGMA])
+        slope = slope.xreplace({x: mean(trace) for x, trace in traces.items()})  # it is linear in them
+        rests.append(slope - loss.diff(scalar) / d * sp.Trace(_E * direction))
+    return sp.Matrix(rests)
 
 
 @cache
@@ -91,6 +120,24 @@ PAPER = Paper(
             ],
             scope="two layers, and all d, n and Σ",
             by_hand="on that set each gradient is (∂f/∂a_i)·Σ/d, and a smooth f ≥ 0 has arbitrarily small slopes in a",
+        ),
+        Claim(
+            "ahn/thm4",
+            "Theorem 4",
+            "If those layers also move each x to x − B_i·S·A_i·x, where S = XᵀX/n, then A_i = a_i·Σ⁻¹ and "
+            "B_i = b_i·I come arbitrarily close to a critical point in all the entries of the A_i and the B_i.",
+            [
+                identity(
+                    "the gradients' parts off that set",
+                    sp.zeros(3, 1),
+                    _off_the_wider_set,
+                    at=_GRID | {"a": 0.5, "b": 2, "c": 0.25},
+                )
+            ],
+            note="The statement is from memory.",
+            scope="two layers, and all d, n and Σ",
+            by_hand="on that set the gradients are (∂f/∂a_i)·Σ/d and (∂f/∂b_i)·I/d, the last B has no effect, and a "
+            "smooth f ≥ 0 has arbitrarily small slopes in a and b",
         ),
     ],
     authors="Ahn et al.",
