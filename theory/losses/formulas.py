@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
 from theory.algebra import cumulants, explicit, sums
 from theory.algebra.polynomials import degree, in_letters, letters_of
@@ -80,23 +79,18 @@ def written_for(model: Any, task: Task | SparseTask) -> tuple[Setting, sp.Expr]:
 
 def _check_linear_in_labels(prediction: sp.Expr) -> None:
     """A sparse prior can be traded for a Gaussian one only if its second moments are all that counts."""
-    scale, labels = (
-        sp.Dummy(real=True),
-        {x for x in prediction.free_symbols if x.name == "y" or x.name.startswith("y_")},
-    )
-    scaled = prediction.xreplace({x: scale * x for x in labels}).replace(
-        lambda x: isinstance(x, TOTALS), lambda x: x.body
-    )
+    scale = sp.Dummy(real=True)
+    scaled = prediction.xreplace({x: scale * x for x in prediction.free_symbols if x.name.partition("_")[0] == "y"})
+    scaled = scaled.replace(nodes.Total, lambda body, *_: body)
     if (polynomial := read_scalar(scaled).as_poly(scale)) is None or polynomial.degree() > 1:
         raise Unsupported("on a SparseTask, a loss is derived only for a prediction that is linear in the labels")
 
 
-def loss_and_conditions(model: Predictor, task: Task | SparseTask) -> tuple[sp.Expr, Boolean]:
-    """Return the loss less the noise of the query's label, for SIZE examples, and where it holds."""
+def _risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
     if task.d == 1 and getattr(task, "features", "gaussian") != "gaussian":  # words cannot tell a vector from a matrix
         d = sp.Dummy("d", positive=True, integer=True)
         model, task = with_entries((model, task), nodes.as_number)
-        return tuple(x.xreplace({d: 1}) for x in loss_and_conditions(model, replace(task, d=d)))
+        return _risk(model, replace(task, d=d)).xreplace({d: 1})
     setting, prediction = written_for(model, task)
     if isinstance(task, SparseTask):
         _check_linear_in_labels(prediction)
@@ -115,17 +109,18 @@ def loss_and_conditions(model: Predictor, task: Task | SparseTask) -> tuple[sp.E
         if any(degree(product, letters) is None for product in in_letters(polynomial, letters)):
             raise Unsupported(f"on {features} features, a loss is derived only for a polynomial in the prompt")
         result = setting.averaged(polynomial) + cumulants.beyond_gaussian(polynomial, letters, features, setting)
-    return setting.finished(result), setting.positive(setting.averaging.margins)
+    size = {SIZE: setting.task.D}
+    if (conditions := setting.positive(setting.averaging.margins).xreplace(size)) == sp.false:
+        raise Unsupported("an integral in it diverges, so the mean loss is likely infinite or undefined")
+    # A number for D goes in first, as each coefficient of a long formula would otherwise be factored in it.
+    risk = setting.finished(result.xreplace(size) if setting.task.D.is_number else result)
+    return sp.Piecewise((risk.xreplace(size), conditions))
 
 
 def excess_risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
     """Return the loss less the noise of the query's label. It is undefined where its integrals may diverge."""
     try:
-        risk, conditions = loss_and_conditions(model, task)
+        return _risk(model, task)
     except Unsupported as error:
         remedy = "" if str(error).endswith("simulate") else "; use simulate"
         raise Unsupported(f"this loss has no closed form here: {error}{remedy}") from None
-    risk, conditions = (x.xreplace({SIZE: with_gaussian_prior(task).D}) for x in (risk, conditions))
-    if conditions == sp.false:
-        raise Unsupported("an integral in this loss diverges, so the mean loss is likely infinite or undefined")
-    return sp.Piecewise((risk, conditions))
