@@ -154,6 +154,10 @@ FIRST_CALLS: dict[str, tuple[float, Callable[[], object]]] = {
         10,
         lambda: exact_loss(stack([floats(20, k) for k in range(3)]), Task(20, 40, covariance=covariance(20))),
     ),
+    "`exact_loss`, two layers of a 2×2 matrix symbol, with B ≠ 0": (
+        10,
+        lambda: exact_loss(stack([A, A], [c]).subs(d=2), Task(2, D, noise_std=1)),
+    ),
     "`optimize(exact=True)`, one head": (2, lambda: best(single_head(v), Task(5, 1000))),
     "`optimize(exact=True)`, two heads": (5, lambda: best(two_head(c, v), Task(5, 1000))),
     "`optimize(exact=True)`, two steps, any d and D": (5, lambda: best(stack(STEPS[:2]), Task(d, D))),

@@ -13,6 +13,7 @@ from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as
 from theory.models import Unsupported
 from theory.models.nodes import Selector, SmallestEigenvalue
 
+_READABLE = 2000  # products of traces, past which factoring takes many seconds and helps no reader
 FACTOR_SYMBOLS = 8  # factoring takes minutes with many more
 
 
@@ -89,7 +90,7 @@ def tidied(expression: sp.Expr) -> sp.Expr:
     if not holds_traces(expression):
         return expression
     terms = terms_of(expression, lambda x: isinstance(x, Invariant | sp.Trace | sp.Determinant | sp.gamma))
-    return sp.Add(*(_factored(coefficient) * product for product, coefficient in terms.items()))
+    return sp.Add(*((_factored(x) if len(terms) <= _READABLE else x) * product for product, x in terms.items()))
 
 
 @lru_cache(maxsize=4096)

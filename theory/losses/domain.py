@@ -17,9 +17,7 @@ def _semidefinite(covariance: MatrixLike) -> list[sp.Expr]:
     """List what is all 0 or more exactly when a covariance is semidefinite. A column stands for a diagonal."""
     if not covariance.is_Matrix:
         return [covariance]
-    if covariance.cols == 1:
-        return list(covariance)
-    return list(covariance.diagonal()) if covariance.is_diagonal() else eigenvalue_sums(covariance)
+    return list(covariance) if covariance.cols == 1 else eigenvalue_sums(covariance)
 
 
 def _requirements(task: AnyTask) -> Iterator[Requirement]:

@@ -21,7 +21,6 @@ from theory.algebra import balls
 from theory.algebra.evaluation import precise
 from theory.algebra.normal import shortened
 from theory.losses.series import where_defined
-from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Unsupported
 from theory.models.errors import BadInput
 from theory.plumbing import digits
@@ -63,10 +62,6 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     _task: AnyTask | None = None
 
     @property
-    def _symmetric(self) -> set[sp.MatrixSymbol]:
-        return covariance_symbols(self._task) if self._task else set()
-
-    @property
     def conditions(self) -> Boolean:
         """Say where the closed form holds."""
         return where_defined(self._sympy_())[1]
@@ -97,7 +92,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         """
         result = self._sympy_()
         for point in substitutions(arguments, keywords, map(str, self.free_symbols)):
-            result = evaluated(result, dict(point.items()))
+            result = evaluated(result, point)
         return shortened(result, self._symmetric)
 
     def _combined(self, operation: Operation, other: object, reflected: bool) -> "ExactLoss | sp.Expr":
@@ -199,6 +194,5 @@ def from_closed_form(expression: sp.Expr, task: AnyTask | None = None) -> ExactL
         return ExactLoss(None, 0.0, expression, task)
     number = precise(expression, {}, 20)
     value = float(expression if number is None else number)
-    return ExactLoss(
-        value, 0.0 if not math.isfinite(value) or expression == sp.Rational(value) else math.ulp(value), expression
-    )
+    is_sharp = not math.isfinite(value) or expression == sp.Rational(value)
+    return ExactLoss(value, 0.0 if is_sharp else math.ulp(value), expression)

@@ -34,9 +34,7 @@ def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> 
     size = sp.Dummy("D", positive=True, integer=True)
     risk = first_answer("expand", "use simulate", exact.RULES, [model], with_example_count(task, size))
     if risk is None:
-        raise NotForThisRule(
-            "the loss of softmax heads is derived for Gaussian features and linear labels; use simulate"
-        )
+        raise NotForThisRule("softmax heads have no closed form; use simulate")
     risk, conditions = where_defined(for_large(risk, size))
     terms = by_power(risk, size, order)
     if risk.has(sp.oo) or max(terms) > 0 or sp.Tuple(conditions, *terms.values()).has(size):

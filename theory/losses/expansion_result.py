@@ -15,7 +15,6 @@ from theory.algebra import calculus
 from theory.algebra.tidy import compact, log_derivative
 from theory.losses.exact_result import from_closed_form
 from theory.losses.series import Order, Terms, summed
-from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Unsupported, values
 from theory.models.description import bind, symbols_of
 from theory.models.moments import noise_in_loss
@@ -131,8 +130,7 @@ class Expansion(LikeExpression[sp.Expr]):
         """Return the sum of the terms of 1/D, or its derivative."""
         known, terms = symbols_of(self.model, self.task), self._terms(1)
         for name in map(str, symbols):
-            if name not in known:
-                raise values.unknown("symbol", name, known)
+            values.require_known("symbol", [name], known)
             x = known[name]
             if x.is_Matrix or summed(terms).has(sp.MatrixSymbol):
                 terms = ((sp.S.One, calculus.derivative(summed(terms), x, self._symmetric)),)
@@ -159,10 +157,6 @@ class Expansion(LikeExpression[sp.Expr]):
     @property
     def free_symbols(self) -> set[sp.Symbol]:
         return set(symbols_of(self.model, self.task).values())
-
-    @property
-    def _symmetric(self) -> set[sp.MatrixSymbol]:
-        return covariance_symbols(self.task)
 
     def _sympy_(self) -> sp.Expr:
         return self.expr

@@ -112,9 +112,8 @@ def _risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
     size = {SIZE: setting.task.D}
     if (conditions := setting.positive(setting.averaging.margins).xreplace(size)) == sp.false:
         raise Unsupported("an integral in it diverges, so the mean loss is likely infinite or undefined")
-    # A number for D goes in first, as each coefficient of a long formula would otherwise be factored in it.
-    risk = setting.finished(result.xreplace(size) if setting.task.D.is_number else result)
-    return sp.Piecewise((risk.xreplace(size), conditions))
+    # D goes in first, lest each coefficient be factored in it for nothing, and again for the sizes of matrices.
+    return sp.Piecewise((setting.finished(result.xreplace(size)).xreplace(size), conditions))
 
 
 def excess_risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:

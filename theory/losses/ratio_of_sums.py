@@ -96,6 +96,6 @@ def series(model: Predictor, task: Task, order: int) -> Series:
             break
         orders.append(Order(_by_mass(coefficient, setting), conditions))
     # Nothing bounds a general ratio, so its limit is known only where its variance is finite.
-    if orders[:2][-1].missing:
+    if any(x.missing for x in orders[:2]):
         raise Unsupported("an integral in this loss diverges, so it may be infinite at every D; use simulate")
     return [orders[0]._replace(conditions=orders[1].conditions), *orders[1 : order + 1]]

@@ -51,12 +51,13 @@ class _Fit:
         if has_matrices or not 1 < degree(layers) <= limit:
             raise NotForThisRule("the fast rule is for several scalar layers")
         geometry.require_independent_gaussians(what, task)
-        self.sphere = sphere = geometry.isotropic_sphere(what, task)
-        layers = [(A * sphere.variance, B) for A, B in layers]  # for features of covariance I
-        unknowns = {x.as_coeff_Mul()[1]: None for x in sp.flatten([sphere.rank, layers]) if not x.is_Rational}
+        variance, _, self.rank, self.seen, self.unseen, self.noise, _ = geometry.isotropic_sphere(what, task)
+        layers = [(A * variance, B) for A, B in layers]  # for features of covariance I
+        unknowns = {x.as_coeff_Mul()[1]: None for x in sp.flatten([self.rank, layers]) if not x.is_Rational}
         self.meanings = [sp.S.One, 1 / task.D, *unknowns]
         s, self.small, *generators = fmpq_mpoly_ctx.get(("x", len(self.meanings))).gens()
         self.generators = dict(zip(unknowns, generators, strict=True)) | {sp.S.One: s**0}
+        self.d = self.read(self.rank)
         r, spectrum = s**0, s  # an eigenvalue s of S has become `spectrum`
         for A, B in layers:
             step = self.read(A) * spectrum
@@ -88,21 +89,20 @@ def _by_power(polynomial: Polynomial, place: int) -> dict[int, Polynomial]:
 def excess_risk(model: Any, given_task: Task | SparseTask) -> sp.Expr:
     task = with_gaussian_prior(given_task)
     fit = _Fit(model, task, MAX_DEGREE if task.d.is_number and task.D.is_number else MAX_SYMBOLIC_DEGREE)
-    sphere, d = fit.sphere, fit.read(fit.sphere.rank)
     small = fit.read(1 / task.D) if task.D.is_number else fit.small
-    moments = [fit.written(x / d) for x in trace_moments(d, small, fit.bias.degrees()[0])]
+    moments = [fit.written(x / fit.d) for x in trace_moments(fit.d, small, fit.bias.degrees()[0])]
     bias, spread = (
         sp.Add(*(fit.written(x) * moments[k] for k, x in _by_power(y, 0).items())) for y in (fit.bias, fit.spread)
     )
-    return sphere.unseen + sphere.seen * bias + sphere.rank * sphere.noise / task.D * spread
+    return fit.unseen + fit.seen * bias + fit.rank * fit.noise / task.D * spread
 
 
 def series(model: Any, task: Task | SparseTask, order: int) -> Series:
     fit = _Fit(model, with_gaussian_prior(task), MAX_DEGREE)
-    sphere, d, smaller = fit.sphere, fit.read(fit.sphere.rank), fit.small ** (order + 1)
+    d, smaller = fit.d, fit.small ** (order + 1)
     moments = trace_moments(d, fit.small, fit.bias.degrees()[0], lambda x: x % smaller)
-    coefficients = [sphere.unseen, *[sp.S.Zero] * order]
-    for scale, polynomial in ((sphere.seen, fit.bias), (sphere.noise, fit.spread * fit.small * d)):
+    coefficients = [fit.unseen, *[sp.S.Zero] * order]
+    for scale, polynomial in ((fit.seen, fit.bias), (fit.noise, fit.spread * fit.small * d)):
         mean = sum(x * moments[k] for k, x in _by_power(polynomial, 0).items()) / d % smaller
         for k, x in _by_power(mean, 1).items():
             coefficients[k] += scale * fit.factored(x)

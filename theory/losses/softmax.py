@@ -170,7 +170,7 @@ def _why_missing(order: int, too_steep: bool, diverges: bool) -> str:
             f"the softmax weights have no finite moment of degree {order + 1}, which needs "
             f"‖s·Σ^½·A·Σ_q^½‖² < 1/{n} for every head (v² > {n} for single_head)"
         )
-    return f"{verdict}: {cause}. Use {'.limit' if order == 1 else f'order={order - 1}'}, exact_loss or simulate"
+    return f"{verdict}: {cause}. Use order={order - 1}, exact_loss or simulate"
 
 
 def series(original: Attention, given_task: Task | SparseTask, order: int) -> Series:

@@ -71,14 +71,13 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
     exact_at = cache(lambda D: exact_loss(model, at_size(D)))
     exact_at(10**_DECADES)  # what it refuses, `expand` may take long over
     loss = expand(model, at_size(sp.Dummy("size", positive=True, integer=True)), order)
-    limit, coefficient, *higher = map(float, loss.coefficients)
-    if coefficient == 0:
+    coefficients = list(map(float, loss.coefficients))
+    if coefficients[1] == 0:
         raise Unsupported("the coefficient of 1/D is 0, so its relative error has no meaning")
 
     def error(D: int) -> float:
-        exact = exact_at(D)
-        excess = sum(x / D**k for k, x in enumerate([coefficient, *higher], 1))
-        return (abs(float(exact) - limit - excess) - exact.error) * D / abs(coefficient)
+        series = np.polynomial.polynomial.polyval(1 / D, coefficients)
+        return (abs(float(exact_at(D)) - series) - exact_at(D).error) * D / abs(coefficients[1])
 
     sizes = sorted({round(x) for x in np.logspace(0, _DECADES, 4 * _DECADES + 1)}, reverse=True)
     if error(sizes[0]) > rtol:

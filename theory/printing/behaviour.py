@@ -15,6 +15,7 @@ from theory.algebra.evaluation import evaluate
 from theory.algebra.explicit import at_matrices
 from theory.algebra.normal import shortened
 from theory.losses.domain import task_domain
+from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, values
 from theory.models.abstract import symbols_in
 from theory.models.description import by_name, named, symbols_of
@@ -52,7 +53,7 @@ class LikeExpression(Generic[Result]):
     @property
     def _symmetric(self) -> Set[sp.MatrixSymbol]:
         """These matrix symbols are covariances."""
-        raise NotImplementedError
+        return covariance_symbols(self._task) if self._task else set()
 
     @property
     def _domain(self) -> Any:

@@ -88,6 +88,14 @@ def test_a_loss_may_hold_integrals():
     assert float(loss) == pytest.approx(square - slope**2 + (spread - slope**2) / 5)
 
 
+def test_a_ratio_of_gammas_stays_in_its_own_term():
+    """With sign scores the prediction tends to a·√(2/π)·θᵀx_q/‖x_q‖, so one term holds the mean of ‖x_q‖."""
+    loss = exact_loss(Model(a / D * over_examples(sp.sign(SCORE) * LABEL)), Task(d, D)).expr
+    rest, term = loss.as_independent(sp.gamma)
+    assert term == -4 * a * sp.gamma((d + 1) / 2) / (sp.sqrt(sp.pi) * d * sp.gamma(d / 2))
+    assert sp.cancel(rest - (1 + 2 * a**2 / (sp.pi * d) * (1 - 1 / D) + a**2 / D)) == 0
+
+
 def outcome(route, model, task):
     try:
         return route(model, task)
@@ -204,6 +212,7 @@ def test_the_fast_rule_for_softmax_is_the_general_one(heads, task, order):
 
 
 @pytest.mark.parametrize("layers", [[Layer(a), Layer(c), Layer(0.5)], [Layer(a, c), Layer(0.5)]])
+@pytest.mark.slow
 def test_the_fast_rule_for_scalar_layers_is_the_general_one(layers):
     model, task = LinearStack(layers), Task(d, D, noise_std=sigma, covariance=2, query_covariance=3, prior_mean=1)
     assert sp.expand(scalar_layers.excess_risk(model, task) - formulas.excess_risk(model, task)) == 0

@@ -57,6 +57,13 @@ def test_equal_steps_are_gradient_descent(task):
     assert sp.expand(exact_loss(stack(a, a, a), task).expr - exact_loss(GradientDescent(a, 3), task).expr) == 0
 
 
+def test_the_series_of_many_steps_is_factored():
+    assert expand(GradientDescent(a, 100), Task(d, D)).coefficients == (
+        (a - 1) ** 200,
+        19900 * a**2 * (a - 1) ** 198 * (d + 1),
+    )
+
+
 def test_one_layer_is_linear_attention():
     task = Task(2, D, prior_mean=[1, -2], **SKEWED)
     layer = Attention([Head(STEPS[0], 1)], activation="linear")
@@ -72,11 +79,13 @@ def test_one_layer_is_linear_attention():
         (stack(0.2, 0.3), Task(2, 5, local_std=0.5, features="uniform")),
     ],
 )
+@pytest.mark.slow
 def test_against_simulation(model, task):
     estimate = simulate(model, task, 400_000)
     assert abs(estimate.mean - float(exact_loss(model, task))) < 4 * estimate.stderr < 0.05 * estimate.mean
 
 
+@pytest.mark.slow
 def test_symbols_in_matrices_give_the_same_loss_as_numbers():
     model, task = stack([[a, 0.1], [0, b]], sp.diag(b, c), STEPS[1]), Task(2, D, **SKEWED)
     point = {a: sp.Rational(1, 3), b: sp.Rational(1, 5), c: sp.Rational(-1, 2)}
@@ -129,6 +138,7 @@ def test_what_is_not_derived_is_declined(route, model, task, cause):
         route(model, task)
 
 
+@pytest.mark.slow
 def test_too_many_symbols_in_matrices_are_refused():
     with pytest.raises(Unsupported, match="too many symbols"):
         exact_loss(stack(*(sp.Matrix(5, 5, sp.symbols(f"{x}:25")) for x in "abc")), Task(5, 5))

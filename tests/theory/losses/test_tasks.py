@@ -75,6 +75,7 @@ def by_enumeration(model, task, nodes, chances):
     ("features", "local_std", "covariance"),
     [("uniform", 0.7, H), ("rademacher", 0.7, np.diag([2, 0.5])), ("rademacher", None, LINE)],
 )
+@pytest.mark.slow
 def test_a_linear_layer_with_every_option_is_the_sum_over_all_prompts(features, local_std, covariance):
     nodes, chances = np.polynomial.legendre.leggauss(4)
     rule = (nodes * 3**0.5, chances / 2) if features == "uniform" else ([-1, 1], [0.5, 0.5])
@@ -241,6 +242,7 @@ class Clipped(Task):
         (GradientDescent(0.1, 6), Task(3, 9, **SHIFTED)),
         (GradientDescent(0.1, 1, preprocess=True), Task(2, 9, prior_covariance=PRIOR)),
         (Bayes(Task(2, 9, **NOISY)), Task(2, 9)),
+        (Bayes(Task(2, 9, prior_covariance=PRIOR)), Task(2, 9)),
     ],
 )
 def test_what_no_rule_claims_is_declined(model, task):

@@ -115,14 +115,9 @@ def bayes_risk(model: Bayes, given_task: Task | SparseTask) -> sp.Expr:
     variance = ratio_of(prior, sp.S.One)
     is_own_prior = prior == prior_covariance(task) and true == guess and task.noise_std == 0  # so it may be 0
     is_isotropic = variance is not None and (variance.is_positive or is_own_prior)
-    if believed.noise_std != 0 or not (is_isotropic or _is_flat(prior, task)):
+    if believed.noise_std != 0 or not is_isotropic:
         raise Unsupported(
             "Bayes has a closed form only for a fixed θ, or without noise for an isotropic prior whose variance is "
             "surely positive; use simulate"
         )
     return excess_risk(OLS(), task)
-
-
-def _is_flat(prior: MatrixLike, task: Task) -> bool:
-    """Say whether a prior has no say, as it rules nothing out and the examples settle θ."""
-    return not (prior.free_symbols or values.is_singular(prior)) and _is_determined(task)

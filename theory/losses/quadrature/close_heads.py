@@ -45,8 +45,7 @@ def _size(heads: Heads) -> float:
 
 def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
     """Return the loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
-    size = sum(map(abs, problem.w))
-    if size < _LARGE:
+    if (size := sum(map(abs, problem.w))) < _LARGE:
         return None
     r = problem.query_scale * (math.sqrt(problem.d) + 1)
     score = 3 * problem.s * r + (r * r if problem.attend_to_self and not problem.m else 0)
