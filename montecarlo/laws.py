@@ -10,15 +10,15 @@ import sympy as sp
 
 from montecarlo import limits, operators, wishart
 from montecarlo.kernels.generator import entries
+from montecarlo.kernels.labels import linear_labels
 from montecarlo.operators import Heads, product, root_of
-from montecarlo.own_code import Draw, checked_draw
-from theory.models import CustomTask, SparseTask, Task, numeric, values
+from montecarlo.own_code import CheckedDraw
+from theory.models import CustomTask, SparseTask, Task, numeric
 from theory.models.errors import BadInput
 from theory.models.sparse import variances
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector, query_covariance
 from theory.models.values import Array
 
-_PROBED_NUMBERS = 2**16
 _PILOT = 256  # queries, for the size of a link's labels
 _RANK = 1e-7  # a deviation below this share of the largest is rounding, in a measured covariance
 
@@ -82,7 +82,7 @@ class Law:
 
     def label(self, x: Array, weights: Array) -> Array:
         """Give the labels (prompts, rows) of x (prompts, rows, d), before their noise."""
-        scores = np.einsum("pij,pj->pi", x, weights)
+        scores = linear_labels(x, weights)
         labels = scores if self.link is None else numeric.applied(self.link, scores)
         if self.link is not None and not np.isfinite(labels).all():
             raise BadInput(f"the link {self.link.expr} is no finite number at z = {scores[~np.isfinite(labels)][0]:g}")
@@ -195,20 +195,10 @@ def sparse(tasks: Sequence[SparseTask], _chances: Sequence[float]) -> Law:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Custom(Law):
-    function: Draw
+    function: CheckedDraw
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:
-        batch = Batch(*checked_draw(self.function, rng, count))
-        _check_same_size(self.function, (self.D, self.d), batch.x)
-        return batch
-
-
-def _check_same_size(draw: Draw, size: tuple[int, int], x: Array) -> None:
-    who, (D, d) = f"the task's draw function {values.name_of(draw)}", x.shape[1:]
-    if d != size[1]:
-        raise BadInput(f"{who} must always give one d, but gave {size[1]} and then {d}")
-    if size[0] != D:  # the prompts of one call would share their D, and so not be independent
-        raise BadInput(f"{who} must always give one D, but gave {size[0]} and then {D}; mix lengths with a Mixture")
+        return Batch(*self.function(rng, count))
 
 
 def _measured_root(points: Array) -> Array:
@@ -218,21 +208,8 @@ def _measured_root(points: Array) -> Array:
 
 
 def custom(tasks: Sequence[CustomTask], _chances: Sequence[float]) -> Law:
-    """Learn the sizes of a user's task from a few trial draws, which no result uses."""
-    draw = tasks[0].draw
-    first, again, other = (checked_draw(draw, np.random.default_rng(seed), 3) for seed in (0, 0, 1))
-    who, (_, D, d) = f"the task's draw function {values.name_of(draw)}", first[0].shape
-    limits.at_most("d", d, limits.PLAIN_DIMENSION, "the plain simulator")
-    limits.at_most("D·d", D * d, limits.PLAIN_NUMBERS, "the plain simulator")
-    count = max(3, -(-4 * d // D), min(_PROBED_NUMBERS // (D * d), 1024))
-    many, more = (checked_draw(draw, np.random.default_rng(seed), count) for seed in (2, 3))
-    for drawn in (again, other, many, more):
-        _check_same_size(draw, (D, d), drawn[0])
-    if not all(map(np.allclose, first, again)):
-        raise BadInput(f"{who} gave different prompts for one seed; it must take all its randomness from rng")
-    if all(map(np.array_equal, first + many, other + more)) and any((array != array[0]).any() for array in many):
-        raise BadInput(f"{who} gave the same prompts for two seeds; it must take all its randomness from rng")
-    x, y, query, target = many
+    draw = CheckedDraw(tasks[0].draw)
+    (x, y, query, target), (D, d) = draw.trial, draw.size
     with np.errstate(over="ignore"):
         labels = float(max(np.mean(y**2), np.mean(target**2)))
     root, query_root = _measured_root(x.reshape(-1, d)), _measured_root(query)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from montecarlo import limits
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.values import Array
@@ -13,6 +14,7 @@ Draw = Callable[[np.random.Generator, int], Sequence[object]]
 
 # A Dask worker may have several threads, and a function need not be thread-safe.
 _ONE_AT_A_TIME = threading.RLock()
+_PROBED_NUMBERS = 2**16
 
 
 def _call(who: str, function: Callable[..., object], *arguments: object) -> object:
@@ -46,30 +48,49 @@ def checked_result(
         result = _floats(who, what, _call(who, function, *arrays))
     if result.shape != shape:
         raise BadInput(f"{who} must give {what} of shape {shape} for {shape[0]:,} prompts, but gave {result.shape}")
-    if missing := np.isnan(result).reshape(shape[0], -1).any(axis=1).sum():
-        raise BadInput(
-            f"{who} gave NaN for {missing:,} of {shape[0]:,} prompts; sample(task, method='plain') gives such prompts"
-        )
+    if np.isnan(result).any():
+        raise BadInput(f"{who} gave NaN for some prompts; sample(task, method='plain') gives such prompts")
     return result
 
 
-def checked_draw(draw: Draw, rng: np.random.Generator, count: int) -> list[Array]:
-    """Have a CustomTask draw x, y, query and target."""
-    who, names = f"the task's draw function {values.name_of(draw)}", ("x", "y", "query", "target")
-    with _ONE_AT_A_TIME:
-        drawn = _call(who, draw, rng, count)
-        if not isinstance(drawn, tuple | list) or len(drawn) != len(names):
-            gave = f"{len(drawn)} values" if isinstance(drawn, tuple | list) else f"a {type(drawn).__name__}"
-            raise BadInput(f"{who} must give four arrays (x, y, query, target), but gave {gave}")
-        arrays = [_floats(who, name, value) for name, value in zip(names, drawn, strict=True)]
-    shapes = [array.shape for array in arrays]
-    D, d = shapes[0][1:] if len(shapes[0]) == 3 else (0, 0)
-    if 0 in (D, d) or shapes != [(count, D, d), (count, D), (count, d), (count,)]:
-        raise BadInput(
-            f"{who} must give x, y, query and target of shapes (count, D, d), (count, D), (count, d), (count,), "
-            f"but for count={count} it gave {', '.join(map(str, shapes))}"
-        )
-    for name, array in zip(names, arrays, strict=True):
-        if not np.isfinite(array).all():
-            raise BadInput(f"{who} gave NaN or infinity in {name}")
-    return arrays
+class CheckedDraw:
+    """This has a CustomTask draw x, y, query and target. It learns their sizes from trials, which no result uses."""
+
+    def __init__(self, draw: Draw) -> None:
+        self.draw, self.who = draw, f"the task's draw function {values.name_of(draw)}"
+        self.size: tuple[int, ...] = ()  # D and d
+        first = self(np.random.default_rng(0), 3)
+        _, D, d = first[0].shape
+        limits.at_most("d", d, limits.PLAIN_DIMENSION, "the plain simulator")
+        limits.at_most("D·d", D * d, limits.PLAIN_NUMBERS, "the plain simulator")
+        count = max(3, -(-4 * d // D), min(_PROBED_NUMBERS // (D * d), 1024))
+        again, self.trial, other = (self(np.random.default_rng(k), n) for k, n in enumerate([3, count, count]))
+        if not all(map(np.allclose, first, again)):
+            raise BadInput(f"{self.who} gave different prompts for one seed; it must take all its randomness from rng")
+        if all(map(np.array_equal, self.trial, other)) and any((array != array[0]).any() for array in other):
+            raise BadInput(f"{self.who} gave the same prompts for two seeds; it must take all its randomness from rng")
+
+    def __call__(self, rng: np.random.Generator, count: int) -> list[Array]:
+        who, names = self.who, ("x", "y", "query", "target")
+        with _ONE_AT_A_TIME:
+            drawn = _call(who, self.draw, rng, count)
+            if not isinstance(drawn, tuple | list) or len(drawn) != len(names):
+                raise BadInput(f"{who} must give four arrays (x, y, query, target), but gave {values.shown(drawn)}")
+            arrays = [_floats(who, name, value) for name, value in zip(names, drawn, strict=True)]
+        shapes = [array.shape for array in arrays]
+        D, d = size = shapes[0][1:] if len(shapes[0]) == 3 else (0, 0)
+        if 0 in size or shapes != [(count, D, d), (count, D), (count, d), (count,)]:
+            raise BadInput(
+                f"{who} must give x, y, query and target of shapes (count, D, d), (count, D), (count, d), (count,), "
+                f"but for count={count} it gave {', '.join(map(str, shapes))}"
+            )
+        self.size = self.size or size
+        if size != self.size:  # the prompts of one call would share their D, and so not be independent
+            raise BadInput(
+                f"{who} must always give one D and one d, but gave {self.size} and then {size}; "
+                "mix lengths with a Mixture"
+            )
+        for name, array in zip(names, arrays, strict=True):
+            if not np.isfinite(array).all():
+                raise BadInput(f"{who} gave NaN or infinity in {name}")
+        return arrays

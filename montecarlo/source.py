@@ -1,16 +1,20 @@
 """The prompts of any task come in blocks, which depend only on the task, the seed and the block's index."""
 
-from collections.abc import Hashable, Iterator
+import sys
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from montecarlo import laws, limits
+from montecarlo.kernels.generator import QuickNormals
 from montecarlo.laws import Batch, Law
 from theory.models import AnyTask, CustomTask, SparseTask, Task, Unsupported
+from theory.models.description import built_in_kind
 from theory.models.errors import BadInput
 from theory.models.mixture import components
-from theory.models.rules import Rule
+from theory.models.rules import unknown_parts
 from theory.models.values import Array
 
 _BLOCK_NUMBERS = 2**18  # 2 MB, which stays in the cache and hides Python's overhead
@@ -21,14 +25,10 @@ _BLOCK_PROMPTS = 2**13
 # Once it has freed a large array, glibc keeps smaller ones for reuse. Otherwise every block pays for fresh pages.
 np.empty(8 * _BLOCK_NUMBERS)
 
-TASK_OPTIONS = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std features"
 # The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
 GAUSSIAN = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std weights"
-_LAWS: list[Rule[Law]] = [
-    Rule((), (Task,), f"{TASK_OPTIONS} link", laws.regression),
-    Rule((), (SparseTask,), "noise_std weights covariance", laws.sparse),
-    Rule((), (CustomTask,), "", laws.custom),
-]
+TASK_OPTIONS = f"{GAUSSIAN} features"
+_LAWS: dict[type | None, Callable[..., Law]] = {Task: laws.regression, SparseTask: laws.sparse, CustomTask: laws.custom}
 
 # A block's prompts, law by law. Each batch comes with its places in the block.
 Block = list[tuple[np.ndarray | slice, Law, Batch]]
@@ -45,7 +45,7 @@ def block_size(numbers: int, work: float = 1, outputs: int = 1) -> int:
 
 def generator(seed: int, *place: int) -> np.random.Generator:
     """Make the generator of the block at this place."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=place))
+    return QuickNormals(np.random.PCG64(np.random.SeedSequence(seed, spawn_key=place)))
 
 
 def blocks(seed: int, prompts: int, size: int) -> Iterator[tuple[np.random.Generator, int]]:
@@ -77,16 +77,10 @@ class Source:
         return [(places, law, law.draw(rng, len(places))) for places, law in parts]
 
 
-def _rule(task: AnyTask) -> Rule[Law]:
-    cause = f"your own class {type(task).__name__}"
-    for rule in _LAWS:
-        if rule.is_for([], task) and not (cause := rule.unknown(task)):
-            return rule
-    raise Unsupported(f"simulation has no rule for a task with {cause}; write it as a CustomTask")
-
-
 def _group(task: AnyTask) -> Hashable:
     """Make a key that is equal for tasks that one `Law` can draw."""
+    if cause := next(unknown_parts(task, [*TASK_OPTIONS.split(), "link"]), ""):
+        raise Unsupported(f"simulation has no rule for a task with {cause}; write it as a CustomTask")
     if isinstance(task, Task):
         return tuple(value for name, value in task._fields().items() if name != "prior_mean")
     return id(task)
@@ -96,14 +90,12 @@ def source(task: AnyTask, *, short: bool = False) -> Source:
     """Make a task's laws. Short ones draw only as many examples as the Gram matrix of all needs."""
     where = "the reduced method" if short else "the plain simulator"
     limits.at_most("d", int(task.d or 0), limits.PLAIN_DIMENSION, where)
-    parts = [(float(chance), part, _rule(part)) for chance, part in components(task)]
-    groups: dict[Hashable, list[tuple[float, AnyTask, Rule[Law]]]] = {}
-    for part in parts:
-        groups.setdefault(_group(part[1]), []).append(part)
-    found, totals = [], []
+    groups, found, totals, parts = defaultdict(list), [], [], components(task)
+    for chance, part in parts:
+        groups[_group(part)].append((max(float(chance), sys.float_info.min), part))
     for members in groups.values():
-        chances, tasks, rules = zip(*members, strict=True)
-        law = replace(rules[0].compute(tasks, np.maximum(chances, np.finfo(float).tiny)), short=short)
+        chances, tasks = zip(*members, strict=True)
+        law = replace(_LAWS[built_in_kind(tasks[0])](tasks, chances), short=short)
         limits.at_most("D", law.D, limits.GRAM_EXAMPLES, where)
         limits.at_most("D·d", law.rows * law.d, limits.PLAIN_NUMBERS, where)
         found.append(law)
@@ -111,4 +103,4 @@ def source(task: AnyTask, *, short: bool = False) -> Source:
     if len(sizes := {law.d for law in found}) > 1:
         raise BadInput(f"the tasks of a Mixture must have one d, got {', '.join(map(str, sorted(sizes)))}")
     limits.magnitudes(labels=max(law.labels for law in found) ** 0.5)
-    return Source(tuple(found), np.array(totals), min(chance for chance, _, _ in parts))
+    return Source(tuple(found), np.array(totals), min(float(chance) for chance, _ in parts))

@@ -19,6 +19,7 @@ from theory.models.values import Array
 FEATURES = ("gaussian", "uniform", "rademacher")
 GAUSSIAN, UNIFORM, RADEMACHER = range(3)
 _BATCH = 4 * LANES
+_MANY = 4096  # normals, from which on the kernel is quicker than NumPy
 
 
 def padded(count: int) -> int:
@@ -86,3 +87,20 @@ def entries(rng: np.random.Generator, shape: tuple[int, ...], features: str = "g
     fill(FEATURES.index(features), singles, 0, count, new_stream(rng))
     # Without that factor a fit would take them for a user's float32 data, and look for its rounding.
     return np.multiply(singles[:count].reshape(shape), 1 if features == "rademacher" else 1 - 2.0**-40, dtype=float)
+
+
+class QuickNormals(np.random.Generator):
+    """A user's draw cannot be shared among threads, and most of its time goes on normals. So the kernel makes those."""
+
+    def standard_normal(self, size: Any = None, *arguments: Any, **options: Any) -> Any:
+        count = 0 if size is None or arguments or options else int(np.prod(size))
+        if count < _MANY:
+            return super().standard_normal(size, *arguments, **options)
+        normals = entries(self, (count + 1,))
+        normals[:-1] += 2.0**-24 * normals[1:]  # this fills float32's gaps, so that no two are equal, and none is 0
+        return normals[:-1].reshape(size)
+
+    def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
+        if np.ndim(loc) or np.ndim(scale) or scale < 0:
+            return super().normal(loc, scale, size)
+        return loc + scale * self.standard_normal(size)

@@ -96,7 +96,7 @@ def draw(sampler: Sampler, seed: int, start: int, count: int) -> Any:
 def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = None) -> Summary:
     """Sum that block up. It may have been drawn already."""
     with np.errstate(over="ignore", invalid="ignore"):
-        losses, errors = sampler.losses_and_errors(drawn or draw(sampler, seed, start, count))
+        losses, errors = sampler.outputs(drawn or draw(sampler, seed, start, count))
         quarter = losses[:, ::4]
         if start < _TESTED_APART and any(x.screened for x in sampler.cautions):
             quarter = sampler.losses(generator(seed, start // sampler.block, 1), quarter.shape[1])

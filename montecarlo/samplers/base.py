@@ -18,6 +18,7 @@ class Sampler:
     work: float = 0.0  # for one prompt and one predictor, in normals drawn
     group: int = 1  # so many prompts in a row are spread evenly together, and count as one observation
     diverged_above: float | None = None  # asks for quantiles too
+    compares: bool = False  # its two outputs are preceded by their difference
     own_predictor: bool = False
     own_task: bool = False
 
@@ -34,35 +35,23 @@ class Sampler:
         """Do the rest. The errors are the losses that the quantiles describe, neither weighed nor averaged."""
         return drawn, drawn
 
+    def outputs(self, drawn: Any) -> tuple[Array, Array]:
+        """Give the losses and the errors, with any difference first."""
+        losses, errors = self.losses_and_errors(drawn)
+        if self.compares:  # where both diverged the difference is unknown, and has to show as infinite
+            first, second = losses
+            losses = np.vstack([np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING)), losses])
+        return losses, errors
+
     def losses(self, rng: np.random.Generator, count: int) -> Array:
         """Draw an array (outputs, count), whose mean is unbiased."""
-        return self.losses_and_errors(self.draw(rng, count))[0]
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _Difference(Sampler):
-    pair: Sampler
-
-    def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return self.pair.draw(rng, count)
-
-    def losses_and_errors(self, drawn: Any) -> tuple[Array, Array]:
-        first, second = self.pair.losses_and_errors(drawn)[0]
-        # Where both diverged the difference is unknown, and has to show as infinite.
-        losses = np.array([np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING)), first, second])
-        return losses, losses
+        return self.outputs(self.draw(rng, count))[0]
 
 
 def difference(pair: Sampler, *, are_equal: bool) -> Sampler:
     """Give the first output less the second, and then each of them, since the tail of either can decide the mean."""
     both = summed(pair.cautions, (1, 1))
+    if are_equal:  # they lose the same to rounding
+        both = replace(both, floor=0.0)
     sides = [replace(x, floor=0.0, rounding=0.0, unseen=0.0) for x in pair.cautions]  # `both` judges these
-    return _Difference(
-        method=pair.method,
-        cautions=[replace(both, floor=0.0) if are_equal else both, *sides],  # equal models lose the same to rounding
-        block=pair.block,
-        group=pair.group,
-        own_predictor=pair.own_predictor,
-        own_task=pair.own_task,
-        pair=pair,
-    )
+    return replace(pair, cautions=[both, *sides], compares=True, diverged_above=None)

@@ -28,6 +28,7 @@ def test_each_lane_of_xoshiro_gives_the_published_vector_across_calls():
         assert found[:10] == wanted
 
 
+@pytest.mark.slow
 def test_moments_tails_and_law():
     z = normals(8_000_000)
     for k in range(1, 7):

@@ -6,6 +6,7 @@ import tracemalloc
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 from montecarlo import compare, risk_curve, sample, simulate, sweep, tune
 from tests.support import COVARIANCE, GENERAL_HEADS, GENERAL_TASK
@@ -167,6 +168,22 @@ def test_a_faulty_draw_gets_the_cause(draw, cause):
         simulate(zero, CustomTask(draw))
 
 
+def test_the_generator_of_a_custom_task_keeps_numpys_meaning():
+    def draw(rng, count):
+        assert isinstance(rng, np.random.Generator)
+        assert rng.standard_normal((count, 9), dtype=np.float32).dtype == np.float32
+        with pytest.raises(ValueError, match="scale"):
+            rng.normal(0, -1, (count, 9))
+        x, query = rng.normal(1, 2, size=(count, 200, 2)), rng.normal([0, 5], 1, (count, 2))
+        return x, rng.standard_normal([count, 200]), query, np.full(count, rng.normal())
+
+    x, y, query, _ = sample(CustomTask(draw), 2000)
+    for numbers in ((x - 1) / 2, y, query - [0, 5]):
+        assert stats.kstest(numbers.ravel(), "norm").pvalue > 1e-5
+        assert len(np.unique(numbers)) == numbers.size
+    assert abs(np.corrcoef(y[:, 1:].ravel(), y[:, :-1].ravel())[0, 1]) < Z / np.sqrt(y.size)
+
+
 def test_the_users_exception_is_the_cause():
     for model, task in [(lambda *_: 1 / 0, TASK), (zero, CustomTask(lambda *_: 1 / 0))]:
         with pytest.raises(ValueError, match="ZeroDivisionError") as caught:
@@ -249,6 +266,7 @@ def test_a_store_refuses_own_code_before_any_work(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_closures_give_the_same_bits_on_a_cluster():
     distributed = pytest.importorskip("distributed")
     shift, rng = 0.1, np.random.default_rng(0)

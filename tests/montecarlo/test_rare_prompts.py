@@ -110,6 +110,7 @@ def ridge_on_one_example(penalty, noise):
         (OLS(), SparseTask(6, 2, 3, noise_std=1), None),
     ],
 )
+@pytest.mark.slow
 def test_a_mean_that_hides_in_extreme_singular_values_is_found(model, task, loss):
     loss, found = loss or float(exact_loss(model, task)), simulate(model, task, 400_000, rtol=0.02)
     assert found.reliable
@@ -127,6 +128,7 @@ def test_tilted_matrices_keep_the_moments_of_normal_ones(D, d):
         assert abs(np.mean(weights * x) - mean) < 4.7 * np.std(weights * x) / np.sqrt(len(z))
 
 
+@pytest.mark.slow
 def test_a_run_to_a_tolerance_learns_that_rare_prompts_come_within_its_reach():
     model, task = GradientDescent(1, 1, preprocess=True), SparseTask(4, 4, 32, noise_std=0.4, weights="sign")
     found = simulate(model, task, 10**7, rtol=0.001)

@@ -179,6 +179,7 @@ def test_the_bits_do_not_depend_on_the_threads(model):
 
 
 @pytest.mark.parametrize("model", [Attention(WITH_B[:1]), Attention(WITH_B, activation="linear"), STACK])
+@pytest.mark.slow
 def test_memory_grows_with_neither_prompts_nor_examples(model):
     def peak(prompts, D):
         tracemalloc.start()

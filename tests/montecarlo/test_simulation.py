@@ -113,6 +113,7 @@ def test_the_reduced_method_over_several_blocks(model):
 
 
 @pytest.mark.parametrize("method", ["direct", "reduced"])
+@pytest.mark.slow
 def test_error_bars_match_the_spread_over_seeds(method):
     model, task = single_head(3), Task(5, 10)
     found = [simulate(model, task, 2000, seed, method, threads=1) for seed in range(300)]
@@ -129,6 +130,7 @@ def test_one_seed_gives_the_same_bits_on_any_threads(method):
     assert run(2, 2).mean != run(2).mean
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_prompts_and_a_million_examples_work():
     def peak(prompts):
         tracemalloc.start()
@@ -188,6 +190,7 @@ def test_reduced_is_refused_where_it_does_not_apply():
         simulate(Attention(GENERAL_HEADS), replace(GENERAL_TASK, features="uniform"), method="reduced")
 
 
+@pytest.mark.slow
 def test_without_the_compiler_the_cause_is_named():
     code = "from montecarlo import simulate; from theory import *; simulate(single_head(3), Task(5, 20))"
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
@@ -205,6 +208,7 @@ def test_progress_shows_in_a_terminal_only(monkeypatch, terminal):
     assert ("prompts" in stream.getvalue()) == terminal
 
 
+@pytest.mark.slow
 def test_freshly_compiled_kernels_give_the_bits_of_cached_ones(tmp_path):
     code = (
         "from montecarlo import simulate; from theory import *; "
