@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 
 import sympy as sp
 from flint import fmpq, fmpq_mpoly_ctx
+from sympy.polys.polyutils import expr_from_dict
 
 from theory.algebra.tidy import compact
 from theory.losses.estimators import geometry
@@ -62,14 +63,15 @@ class _Fit:
         for A, B in layers:
             step = self.read(A) * spectrum
             r, spectrum = _short(r * (1 - step)), _short(spectrum * (1 - self.read(B) * step) ** 2)
-        self.bias, self.spread = r**2, (1 - r) ** 2 / s  # the excess risk is seen·E tr bias/d + noise·E tr spread/D
+        # The excess risk is seen·E tr bias(S)/d + noise·E tr spread(S)/D.
+        self.bias, self.spread = r**2, (1 - r) ** 2 / s if self.noise != 0 else 0 * s
 
     def read(self, value: sp.Expr) -> Polynomial:
         number, rest = value.as_coeff_Mul()
         return fmpq(number.p, number.q) * self.generators[rest]
 
     def written(self, polynomial: Polynomial) -> sp.Expr:
-        return sp.Add(*(sp.Mul(sp.QQ.to_sympy(x), *map(pow, self.meanings, k)) for k, x in polynomial.terms()))
+        return expr_from_dict({tuple(map(int, k)): sp.QQ.to_sympy(x) for k, x in polynomial.terms()}, *self.meanings)
 
     def factored(self, polynomial: Polynomial) -> sp.Expr:
         """The factors show where a loss is least. Parameters such as 1/(1 − g)² can cancel only outside the ring."""

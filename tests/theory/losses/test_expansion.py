@@ -145,6 +145,7 @@ def test_evaluate_is_accurate_where_terms_cancel_and_at_large_d():
     assert loss.evaluate(v=100, d=10**4) == pytest.approx(float(wanted), rel=1e-11)
 
 
+@pytest.mark.slow
 def test_compact_derivatives_equal_plain_ones():
     loss, point = expand(two_head(c, v), Task(5, D)), {c: sp.Rational(2, 5), v: 2}
     for symbols in [(c,), (v,), (c, v), (v, v)]:

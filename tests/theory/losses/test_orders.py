@@ -108,6 +108,7 @@ def test_matrices_that_do_not_commute_against_numerical_integration():
     assert float(expand(Attention([Head(A, 3, u=u)]), task, 2).coefficients[2]) == pytest.approx(expected, rel=1e-9)
 
 
+@pytest.mark.slow
 def test_a_rotation_of_diagonal_heads_changes_nothing():
     R = sp.Matrix([[3, -4], [4, 3]]) / 5
     A, B, spread, u = sp.diag(1, 2) / 20, sp.diag(-1, 1) / 10, sp.diag(2, 1) / 2, sp.Matrix([1, 2])

@@ -118,6 +118,7 @@ def test_matrix_symbols_give_traces():
         (stack(a, 0.5), Mixture([SparseTask(4, 2, D, noise_std=1), SparseTask(4, 1, 2 * D)])),
     ],
 )
+@pytest.mark.slow
 def test_the_expansion_is_the_start_of_the_exact_loss(model, task):
     exact, loss = sp.expand(exact_loss(model, task).expr), expand(model, task, order=2)
     assert [sp.expand(x) for x in loss.coefficients] == [exact.coeff(D, -k) for k in range(3)]
