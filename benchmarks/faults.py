@@ -239,7 +239,9 @@ FAULTS = [
     ),
     Fault("montecarlo", "stretch not undone", " - np.log(stretch).sum()", "", "montecarlo/test_reduced"),
     Fault("montecarlo", "one degree of freedom too many", "D - with_mean - j", "D - j", "montecarlo/test_reduced"),
-    Fault("montecarlo", "transpose added", "heads.A @ query", "heads.A.mT @ query", "montecarlo/test_reduced"),
+    Fault(
+        "montecarlo", "transpose added", "heads.A @ query", "heads.A.swapaxes(1, 2) @ query", "montecarlo/test_reduced"
+    ),
     Fault(
         "montecarlo",
         "repulsion dropped",

@@ -34,9 +34,6 @@ def kernel(function: Callable[..., Any]) -> Any:
         error_model="numpy",
         # Sums may be regrouped into vector lanes, but NaN and infinity keep their meaning.
         fastmath={"contract", "reassoc", "nsz"},
-        # Inlined, a callee has one form. Otherwise a fresh process and one that reads the cache can call differently
-        # optimised copies, whose sums round differently.
-        forceinline=True,
         no_cfunc_wrapper=True,
         no_rewrites=True,
         _nrt=False,

@@ -53,7 +53,7 @@ class Sums(NamedTuple):
 
 @vectorised
 def _weigh(out: Any, scores: Any, rate: Any, top: Any) -> None:
-    out[0] = exp2(rate * (scores[0] - top))
+    out[0], out[1] = (exp2(rate * (scores[k] - top)) for k in range(2))
 
 
 @inline
@@ -100,7 +100,7 @@ def _add_up(examples: Any, piece: int, stream: Any, given: Any, sums: Any, momen
                 sums[h, _TOP, at, p] = top = _largest(scores, n)
                 for place in range(_POWER if power else _MASS, _PAIRS):
                     rate = f32(LOG2_E * (power if place == _POWER else 1.0))
-                    for i in range(0, n, LANES):
+                    for i in range(0, n, 2 * LANES):
                         _weigh(weights[i:], scores[i:], rate, top)
                     sums[h, place, at, p] = _dot(weights, rows[-1], 0, n)
                 for j in range(h + 1 if sums.shape[1] > _PAIRS else 0):
