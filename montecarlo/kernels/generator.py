@@ -80,13 +80,17 @@ def fill(law: int, out: Any, start: int, stop: int, stream: Any) -> None:
             _signs(stream, batch)
 
 
+def _singles(rng: np.random.Generator, count: int, law: int) -> np.ndarray:
+    out = np.empty(padded(count), f32)
+    fill(law, out, 0, count, new_stream(rng))
+    return out[:count]
+
+
 def entries(rng: np.random.Generator, shape: tuple[int, ...], features: str = "gaussian") -> Array:
     """Draw independent numbers of mean 0 and variance 1, many times as fast as NumPy does."""
-    count = math.prod(shape)
-    singles = np.empty(padded(count), f32)
-    fill(FEATURES.index(features), singles, 0, count, new_stream(rng))
+    singles = _singles(rng, math.prod(shape), FEATURES.index(features))
     # Without that factor a fit would take them for a user's float32 data, and look for its rounding.
-    return np.multiply(singles[:count].reshape(shape), 1 if features == "rademacher" else 1 - 2.0**-40, dtype=float)
+    return np.multiply(singles.reshape(shape), 1 if features == "rademacher" else 1 - 2.0**-40, dtype=float)
 
 
 class QuickNormals(np.random.Generator):
@@ -96,9 +100,9 @@ class QuickNormals(np.random.Generator):
         count = 0 if size is None or arguments or options else int(np.prod(size))
         if count < _MANY:
             return super().standard_normal(size, *arguments, **options)
-        normals = entries(self, (count + 1,))
-        normals[:-1] += 2.0**-24 * normals[1:]  # this fills float32's gaps, so that no two are equal, and none is 0
-        return normals[:-1].reshape(size)
+        singles = _singles(self, count + 1, GAUSSIAN)
+        # A trace of its neighbour fills float32's gaps, so that no two normals are equal, and none is 0.
+        return np.add(singles[:-1], f32(2.0**-24) * singles[1:], dtype=float).reshape(size)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
         if np.ndim(loc) or np.ndim(scale) or scale < 0:
