@@ -181,3 +181,8 @@ def test_a_new_predictor_needs_only_its_name(path, monkeypatch):
     monkeypatch.setitem(descriptions.PREDICTORS, "written", Written)
     found = documents.read(path("matrices = ['A']\nmodel.output = '\\sum_i x_i'")).model
     assert found == Written(r"\sum_i x_i", (sp.MatrixSymbol("A", d, d),))
+
+
+def test_a_commands_setting_takes_the_one_matrix_of_the_grid_and_its_size(path):
+    file = path("matrices = ['A']\nmodel.heads = [{ A = 'A', v = 1 }]\ngrid.A = [[1, 2], [0, 1]]")
+    assert read_setting(file, None, {"D": "7"}) == (Attention([Head([[1, 2], [0, 1]], 1)]), Task(2, 7))

@@ -65,7 +65,7 @@ def with_explicit_matrices(document: documents.Document, overridden: Collection[
     single = {x: document.grid[x][0] for x in document.matrices if len(document.grid.get(x, ())) == 1}
     given = among(single, single.keys() - overridden)
     if given and "d" not in {*overridden, *document.grid}:
-        given["d"] = len(next(iter(given.values())))
+        given["d"] = next(iter(given.values())).rows
     grid = {name: axis for name, axis in document.grid.items() if name not in single}
     return replace(document, model=bind(document.model, given), task=bind(document.task, given), grid=grid)
 
