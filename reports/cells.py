@@ -70,8 +70,8 @@ def formula_cell(formula: sp.Basic | Formula) -> Cell:
     names = {x: latex_symbol(x.name) for x in whole.free_symbols}
     if not isinstance(formula, Formula):
         return Cell(printers.text(formula), [Math(printers.latex(formula, names))])
-    paragraphs = layout.latex_terms(formula, names), layout.latex_definitions(formula.definitions, names)
-    return Cell(str(formula), [Math(r",\ ".join(" ".join(x) for x in paragraphs if x))])
+    paragraphs = layout.latex_paragraphs(formula, names=names)
+    return Cell(str(formula), [Math(r",\ ".join(" ".join(x) for x in paragraphs))])
 
 
 def _number(value: float, stderr: Any, bound: Any, as_typed: bool, count: int) -> str:

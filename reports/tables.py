@@ -89,7 +89,7 @@ def formulas() -> pd.DataFrame:
     for name, pair in _SETTINGS.items():
         loss = expand(*pair)
         conditions = loss.conditions if loss.conditions != sp.true else None
-        formula = loss._printout.whole
+        formula = loss._formula
         rows.append({"setting": name, "loss": formula, "conditions": conditions, "written": str(formula)})
     frame = pd.DataFrame(rows)
     frame.attrs["hidden"] = ["written"]

@@ -1,7 +1,5 @@
 """This module takes a formula apart at its commas and brackets."""
 
-from itertools import pairwise
-
 from theory.inputs.formulas import Text
 from theory.inputs.reader.latex import Token, closing, outermost
 
@@ -14,8 +12,7 @@ def first(text: Text) -> Token:
 
 def split(text: Text, sign: str = ",") -> list[Text]:
     """Split a formula at a sign, outside all brackets."""
-    places = (at for at in outermost(text.tokens) if text.tokens[at].sign == sign)
-    return [text.part(text.tokens[start + 1 : end]) for start, end in pairwise([-1, *places, len(text.tokens)])]
+    return text.sides([sign])[0]
 
 
 def opening(text: Text) -> Text:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from checks.manuscript import declarations
@@ -28,15 +28,16 @@ _INTRODUCES = re.compile(r"(\W+(and|real|square|matri\w+|positive|(semi)?-?defin
 _DEPENDENT = re.compile(r"\bcorrelat(ion|ed with)|\bdependent|not (necessarily )?independent|jointly")
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Mention:
     """A sentence mentions these sides together. The words go back to the last mention, and on to the next."""
 
-    sides: list[Text]
-    before: str
-    after: str
-    others: list[Text]  # the sizes and laws that stand among the words after it
-    is_declared: bool
+    before: str = ""
+    after: str = ""
+    sides: list[Text] = field(default_factory=list)
+    sizes: list[Text] = field(default_factory=list)  # these and the laws stand among the words after it
+    laws: list[Text] = field(default_factory=list)
+    is_declared: bool = False
 
 
 def _listed(sides: Sequence[Text], notation: Notation) -> frozenset[str]:
@@ -44,35 +45,35 @@ def _listed(sides: Sequence[Text], notation: Notation) -> frozenset[str]:
     return frozenset(only_name(x, notation) for side in sides for x in split(side))
 
 
-def _mentions(sentence: Sequence[Statement], notation: Notation) -> Iterator[_Mention]:
-    """Yield each run of names, such as "$A$ and $B$", and each formula."""
-    statements = [x for x in sentence if not x.is_directive]
-    plain = (x for x in statements if [y.sign for y in x.relations] in ([], ["∈"]))
-    names = {x for x in plain if all(_listed([x.left], notation))}
-    runs, before = [[x] for x in statements[:1]], sentence[0].before
-    for last, statement in pairwise(statements):
-        is_listed = last in names and re.fullmatch(r"\W*(and)?\W*", statement.before.removeprefix(last.before))
-        starts_run = not is_listed if statement in names else statement.relations
-        if starts_run:
-            runs.append([])
-        runs[-1].append(statement)
-    for run, following in pairwise([*runs, []]):
-        named = [x for x in run if x is run[0] or x in names]
-        after = (following[0].before if following else run[0].words).removeprefix(named[-1].before)
-        others = [x.left for x in run[len(named) :]]
-        is_declared = any(x.sign in "∈∼" for x in named[-1].relations) or bool(others)
-        yield _Mention([x.left for x in named], before, after, others, is_declared)
-        before = after
+def _mentions(sentence: Sequence[Statement], notation: Notation) -> list[_Mention]:
+    """List each run of names, such as "$A$ and $B$", and each formula. The first has only the opening words."""
+    found, words, is_in_run = [_Mention()], "", False
+    for statement in (x for x in sentence if not x.is_directive):
+        last, side, signs = found[-1], statement.left, [x.sign for x in statement.relations]
+        gap, words = statement.before.removeprefix(words), statement.before
+        last.after += gap
+        is_names, is_law = signs in ([], ["∈"]) and all(_listed([side], notation)), first(side).text in ("N", "Ncal")
+        if not (signs or is_names) and (is_law or len(split(side, "*")) == 2):
+            (last.laws if is_law else last.sizes).append(side)
+            last.is_declared = True
+        else:
+            if not (is_in_run and is_names and re.fullmatch(r"\W*(and)?\W*", gap)):
+                found.append(last := _Mention(before=last.after))
+            last.sides.append(side)
+            last.after, last.is_declared = "", not {"∈", "∼"}.isdisjoint(signs)
+        is_in_run = is_names
+    found[-1].after += sentence[0].words.removeprefix(words)
+    return found
 
 
 def _learn_shape_and_law(side: Text, mention: _Mention, notation: Notation) -> None:
     words = f"{mention.before} {mention.after}"
-    for size in mention.others:
-        if len(split(size, "*")) == 2 and re.search("matri|vector", words):
+    if re.search("matri|vector", words):
+        for size in mention.sizes:
             declarations.learn_set(side, Text.of(rf"\mathbb{{R}}^{{{size}}}", notation.scope), notation)
-    name, laws = only_name(side, notation), [x for x in mention.others if first(x).text in ("N", "Ncal")]
+    name, laws = only_name(side, notation), mention.laws
     if re.search("standard (gaussian|normal)", mention.after):
-        laws.append(Text.of("N(0, 1)", notation.scope))
+        laws = [*laws, Text.of("N(0, 1)", notation.scope)]
     is_anew = re.search(r"\blet\W*$", mention.before) and re.match(r"\W*(be|denote)\b", mention.after)
     if is_anew and not (laws or mention.is_declared) and notation.is_random(name):
         notation.forget(name, "the text declares it anew in words")
@@ -84,10 +85,10 @@ def _learn_shape_and_law(side: Text, mention: _Mention, notation: Notation) -> N
 def _properties(sentence: Sequence[Statement], mentions: list[_Mention], notation: Notation) -> Iterator[Hypothesis]:
     """Yield each property for the names that it describes. If that is not clear, it only excuses any of them."""
     everyone = names_in(notation, *(x.left for x in sentence))
-    for earlier, later in pairwise([None, *mentions, None]):
-        words = earlier.after if earlier else later.before if later else ""
+    for earlier, later in pairwise([*mentions, None]):
+        words = earlier.after
         for match in (x for x in _PROPERTY.finditer(words) if not x["denied"]):
-            follows = _DESCRIBES.fullmatch(words[: match.start()]) and earlier
+            follows = _DESCRIBES.fullmatch(words[: match.start()]) and earlier.sides and earlier
             precedes = _INTRODUCES.fullmatch(words[match.end() :]) and later
             meant = precedes or follows if match[0] == "covariance" else follows or precedes
             is_denied = re.search(r"\b(not|without|no longer)\b", sentence[0].words.partition(match[0])[0])
@@ -113,7 +114,7 @@ def _remarks(sentence: Sequence[Statement], notation: Notation) -> Iterator[Hypo
 
 def learn(sentence: Sequence[Statement], notation: Notation) -> None:
     """Add to the notation what the words of a sentence say, and the limit that it takes."""
-    mentions = list(_mentions(sentence, notation))
+    mentions = _mentions(sentence, notation)
     for mention in mentions:
         for side in mention.sides:
             with contextlib.suppress(BadInput):

@@ -38,6 +38,9 @@ _NEXT = re.compile(  # the last group of each branch names its kind
 )
 DISPLAYED = ("dollars", "brackets", "rows")
 _WRAPPER = re.compile(rf"\s*(?:\\(?:begin|end)\s*\{{{_DISPLAYS}\}}|\\[][])")
+_NOTE = re.compile(  # one that starts with `main.tex:12:` stands before that line, and any other at the start
+    r"^[ \t]*+(?:([^:\s]+\.\w+):(\d{1,9}):)?+[ \t]*+(?:%[ \t]*iclverify:)?+[ \t]*+([^%#\n].*)", re.MULTILINE
+)
 _PACKAGES = {"usepackage": ".sty", "RequirePackage": ".sty", "documentclass": ".cls", "LoadClass": ".cls"}
 
 
@@ -66,7 +69,6 @@ Piece = str | Math | Mark
 @dataclass
 class _Reader:
     folder: Path
-    notes: dict[tuple[str, int], list[str]]  # directives from a separate file, by the line before which they stand
     macros: dict[str, Macro] = field(default_factory=dict)
     wrappers: dict[str, Macro] = field(default_factory=dict)  # the macros that open or close a display
     sizes: list[int] = field(default_factory=list)  # of the files so far
@@ -127,8 +129,6 @@ class _Reader:
             start, kind = match.start(), match.lastgroup
             yield text[at:start]
             line, at = line + text.count("\n", at, start), match.end()
-            for key in sorted(key for key in self.notes if key[0] == name and key[1] <= line):
-                yield from (self.math(x, *key) for x in self.notes.pop(key))
             if kind == "directive":
                 yield self.math(match[kind], name, line)
             elif kind in (*DISPLAYED, "inline", "round"):
@@ -159,21 +159,13 @@ def _marks(match: re.Match[str]) -> Iterator[Piece]:
         yield match["title"]
 
 
-def _notes(path: Path) -> dict[tuple[str, int], list[str]]:
-    """Read a file of directives. A line `main.tex:12: …` stands before that line, and any other at the start."""
-    found: dict[tuple[str, int], list[str]] = {}
-    for line in read_text(path, MAX_BYTES).splitlines():
-        if match := re.fullmatch(r"\s*+(?:([^:\s]+\.\w+):(\d{1,9}):)?+\s*+(?:%\s*iclverify:)?+\s*+([^%#].*)", line):
-            found.setdefault((match[1] or "", int(match[2] or 0)), []).append(match[3])
-    return found
-
-
 def pieces(path: Path, notes: Path | None = None) -> list[Piece]:
-    """List the words, formulas and marks of a manuscript in their order."""
-    given = _notes(notes) if notes else {}
-    first, reader = given.pop(("", 0), []), _Reader(path.parent, given)
-    found = list(reader.read(path, []))
-    if given:
-        raise BadInput(f"{notes} speaks of {':'.join(map(str, min(given)))}, but no formula stands there or after it")
-    # What a note says of the whole text may use any of its macros.
-    return [*(reader.math(x, path.name, 0) for x in first), Mark("paragraph"), *found]
+    """List the words, formulas and marks of a manuscript in their order, with a referee's notes among them."""
+    reader = _Reader(path.parent)
+    found = [Mark("paragraph"), *reader.read(path, [])]
+    for file, line, said in reversed(_NOTE.findall(read_text(notes, MAX_BYTES) if notes else "")):
+        later = (k for k, x in enumerate(found) if isinstance(x, Math) and x.file == file and x.line >= int(line))
+        if (place := next(later, None) if file else 0) is None:
+            raise BadInput(f"{notes} speaks of {file}:{line}, but no formula stands there or after it")
+        found.insert(place, reader.math(said, file or path.name, int(line or 0)))
+    return found

@@ -32,6 +32,7 @@ SKIPPED = "skipped"
 MAX_STEPS = 2 * 10**7  # function calls for one step of a manuscript, which take about ten seconds
 MAX_READINGS = 16  # of one step
 _POSITIVE = re.compile(r"(sigma|eta|lambda|tau|gamma|delta|(var)?epsilon|kappa)(_.*)?")  # by custom
+_DISTINCT = re.compile(r"\\ne|\\not|≠|\b[ijkl] ?[<>]|distinct|different")
 _WHOLE = "jklmprstKLMT"  # letters that may be counts
 
 
@@ -179,9 +180,7 @@ class _Weighing:
     def _holding(self, step: Step, outcome: Outcome, hypotheses: Sequence[Hypothesis]) -> Finding:
         """Confirm a reading that holds, unless it needs more than the text says here."""
         said = " ".join([*(x.text for x in self.notation.hypotheses if x.is_near), self.statement.words])
-        if not re.search(
-            r"\\ne|\\not|≠|\b[ijkl] ?[<>]|distinct|different", said
-        ):  # x_i and x_j were taken to be independent
+        if not _DISTINCT.search(said):  # x_i and x_j were taken to be independent
             free = {z.name[-1] for z in _sides(step).atoms(*nodes.RANDOM) if re.search("_[ijkl]$", z.name)}
             for one, other in combinations(sorted(free), 2):
                 if not self._outcome(_with_sides(step, nodes.reindexed(_sides(step), other, one))):

@@ -67,24 +67,10 @@ def test_a_built_in_predictor_equals_its_formula(model, scale):
     np.testing.assert_allclose(Model(model.prediction).predict(*prompts(scale)), model.predict(*prompts(scale)), 1e-8)
 
 
-@pytest.mark.parametrize(
-    "matrix",
-    [
-        STEP,
-        DUAL,
-        y.T * y + (X * x_q).T * y,
-        x_q.T * (sp.Identity(d) - X.T * X / 9) ** 2 * X.T * y,
-        (y.T * y) ** -1 * x_q.T * sp.ImmutableMatrix([[1, 2], [3, 4]]) * X.T * y,
-        (X * x_q).applyfunc(sp.exp).T * y,
-        x_q.T * X.T * sp.OneMatrix(D, 1),
-    ],
-)
-def test_the_entry_of_a_one_by_one_matrix_is_that_matrix(matrix):
-    np.testing.assert_allclose(Model(matrix[0, 0]).predict(*prompts()), Model(matrix).predict(*prompts()))
-
-
-def test_such_an_entry_has_an_exact_loss():
-    assert float(exact_loss(Model(STEP[0, 0]), Task(3, 20))) == pytest.approx(0.2)
+@pytest.mark.parametrize("matrix", [STEP, y.T * y + (X * x_q).T * y, (X * x_q).applyfunc(sp.exp).T * y])
+def test_the_entry_of_a_product_is_refused_with_the_remedy(matrix):
+    with pytest.raises(BadInput, match=r"for M\[0, 0\] of a 1×1 product write M itself"):
+        Model(matrix[0, 0])
 
 
 def test_a_softmax_in_matrices_does_not_overflow():

@@ -83,9 +83,9 @@ def test_the_grid_holds_a_list_of_exact_matrices():
         ('task.covariance = "A + 1"\n' + DECLARED, "cannot read covariance: it adds a matrix and a number"),
         ("grid.A = [1, 2]\n" + DECLARED, "a list of matrices"),
         ("grid.b = 1\n" + DECLARED, "a list of vectors"),
-        ("grid.A = [[[1, 2]]]\n" + DECLARED, "in the shape d×d"),
+        ("grid.A = [[[1, 2]]]\n" + DECLARED, "A must be 1×1"),
         ('grid.b = [["x", 1]]\n' + DECLARED, "only numbers"),
-        ("task.d = 3\ngrid.b = [[1, 2]]\n" + DECLARED, r"in the shape 3×1, got \[\[1, 2"),
+        ("task.d = 3\ngrid.b = [[1, 2]]\n" + DECLARED, "b must be 3×1, but .* 2×1"),
     ],
 )
 def test_a_bad_declaration_names_the_cause(text, cause):

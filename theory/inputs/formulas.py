@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from types import MappingProxyType
 from typing import TypeVar
 
@@ -54,10 +55,10 @@ class Text:
     def part(self, tokens: list[Token]) -> "Text":
         return replace(self, tokens=tokens)
 
-    def sides(self) -> tuple[list["Text"], list[Token]]:
-        """Split a chain at the relation signs that stand inside no bracket."""
-        places = [at for at in latex.outermost(self.tokens) if self.tokens[at].sign in vocabulary.RELATIONS]
-        ends = zip([-1, *places], [*places, len(self.tokens)], strict=True)
+    def sides(self, signs: Collection[str] = vocabulary.RELATIONS) -> tuple[list["Text"], list[Token]]:
+        """Split it at those of these signs that stand inside no bracket."""
+        places = [at for at in latex.outermost(self.tokens) if self.tokens[at].sign in signs]
+        ends = pairwise([-1, *places, len(self.tokens)])
         return [self.part(self.tokens[start + 1 : stop]) for start, stop in ends], [self.tokens[at] for at in places]
 
     def parsed(self, scope: Scope) -> Node:
@@ -121,20 +122,20 @@ def _without_remainder(node: Node) -> Node:
     return node
 
 
-def _right_side(text: Text, scope: Scope) -> Node:
-    return _without_remainder(equations.split_off_name(text, scope, is_loss=False)[0].parsed(scope))
-
-
-def formula(name: str, text: str, matrices: Matrices = NO_MATRICES) -> sp.Expr:
+def formula(name: str, text: str, matrices: Matrices = NO_MATRICES, kind: Callable[[Node], sp.Expr] = value) -> sp.Expr:
     """Read a number. Every name but pi, the functions and those of `matrices` is a real symbol."""
     scope = Scope((), matrices)
-    return read_with(name, text, scope, lambda x: value(_right_side(x, scope)))
+
+    def read(whole: Text) -> sp.Expr:
+        right, *_ = equations.split_off_name(whole, scope, is_loss=False)
+        return kind(_without_remainder(right.parsed(scope)))
+
+    return read_with(name, text, scope, read)
 
 
 def operator(name: str, text: str, matrices: Matrices) -> sp.Expr:
     """Read a formula whose value may also be a vector or a matrix."""
-    scope = Scope((), matrices)
-    return read_with(name, text, scope, lambda x: operand(_right_side(x, scope)))
+    return formula(name, text, matrices, operand)
 
 
 def condition(name: str, text: str, matrices: Matrices = NO_MATRICES) -> Boolean:

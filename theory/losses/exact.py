@@ -70,7 +70,7 @@ def closed_form(model: PredictorLike, task: AnyTask) -> sp.Expr | None:
     predictor, parts, refusal = as_heads(check_pair(model, task), task.d), [], None
     for weight, part in each(components(task), "tasks", "exact_loss"):
         try:
-            excess = first_answer("exact_loss", "use simulate", RULES, [predictor], part)
+            excess = first_answer("exact_loss", RULES, predictor, part)
         except Unsupported as error:
             refusal = refusal or error
             continue

@@ -25,7 +25,7 @@ from theory.models import AnyTask, Unsupported
 from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.printing import layout
-from theory.printing.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
+from theory.printing.behaviour import LikeExpression, Operation, noise_symbols, substitutions
 from theory.printing.formula import Formula, write
 from theory.traces import evaluated
 
@@ -85,7 +85,7 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     def _sympy_(self) -> sp.Expr:
         return sp.Float(self._value) if self.expr is None else self.expr
 
-    def subs(self, *arguments: Substitution | object, **keywords: object) -> sp.Expr:
+    def subs(self, *arguments: object, **keywords: object) -> sp.Expr:
         """Return the closed form with symbols replaced, as for `Expansion.subs`.
 
         It does not know where the form holds.

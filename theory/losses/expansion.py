@@ -32,7 +32,7 @@ MAX_ORDER = 6
 
 def _from_closed_form(model: Predictor, task: Task | SparseTask, order: int) -> Series:
     size = sp.Dummy("D", positive=True, integer=True)
-    risk = first_answer("expand", "use simulate", exact.RULES, [model], with_example_count(task, size))
+    risk = first_answer("expand", exact.RULES, model, with_example_count(task, size))
     if risk is None:
         raise NotForThisRule("softmax heads have no closed form; use simulate")
     risk, conditions = where_defined(for_large(risk, size))
@@ -115,6 +115,6 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     _check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
     size = common_size(sizes)
-    series = [first_answer("expand", "use simulate", RULES, [as_heads(model, task.d)], x, order) for _, x in parts]
+    series = [first_answer("expand", RULES, as_heads(model, task.d), x, order) for _, x in parts]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
     return Expansion(model, task, tuple(total if series[1:] else series[0]), size, order)

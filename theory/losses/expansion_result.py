@@ -1,8 +1,9 @@
 """`expand` gives the loss as a series in 1/D, with the conditions under which that holds."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from numbers import Real
 from typing import Any
 
@@ -14,13 +15,13 @@ from sympy.printing.printer import Printer
 from theory.algebra import calculus
 from theory.algebra.tidy import compact, log_derivative
 from theory.losses.exact_result import from_closed_form
-from theory.losses.series import Order, Terms, summed
+from theory.losses.series import Order, Terms, inverse_power, summed
 from theory.models import AnyTask, Predictor, Unsupported, values
 from theory.models.description import bind, symbols_of
 from theory.models.moments import noise_in_loss
-from theory.printing.behaviour import LikeExpression, Operation, Substitution, noise_symbols, substitutions
-from theory.printing.formula import write
-from theory.printing.printout import Printout
+from theory.printing import layout, printers
+from theory.printing.behaviour import LikeExpression, Operation, noise_symbols, substitutions
+from theory.printing.formula import Formula, weighted_sum, where_text, write
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,7 +143,7 @@ class Expansion(LikeExpression[sp.Expr]):
     def _task(self) -> AnyTask:  # type: ignore[override]
         return self.task
 
-    def subs(self, *arguments: Substitution | object, **keywords: object) -> "Expansion":
+    def subs(self, *arguments: object, **keywords: object) -> "Expansion":
         """Return the expansion at other values: `subs(v=3)`, or with a dict, a pair or a list of pairs, as in SymPy.
 
         It is derived anew, so its conditions follow. Where they fail, it says which order does not exist and why.
@@ -172,24 +173,50 @@ class Expansion(LikeExpression[sp.Expr]):
         return operation(b, a) if reflected else operation(a, b)
 
     @cached_property
-    def _printout(self) -> Printout:
-        """Return the printout of the orders that exist."""
+    def _written(self) -> list[Formula]:
+        """Write the limit and the coefficients that exist, all with the same definitions."""
         terms = [self.limit, *(summed(self._terms(k)) for k in range(1, self._known + 1))]
-        formulas = write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
-        conditions = self._orders[self._known].conditions if self._known or not self._missing else None
-        return Printout(tuple(formulas), self._size, conditions, self._missing)
+        return write(terms, noise_symbols(self.task), symbols_of(self.model, self.task))
+
+    @property
+    def _letter(self) -> sp.Expr:
+        """Return the task's own word for D. A number is kept apart, as arithmetic would blur the orders."""
+        return sp.Symbol("D") if self._size is None or self._size.is_number else self._size
+
+    def _power(self, k: int, written: Callable[[sp.Expr], str] = printers.text) -> str:
+        return inverse_power(k).replace("D", ("{}" if self._letter.is_Symbol else "({})").format(written(self._letter)))
+
+    @property
+    def _formula(self) -> Formula:
+        """Write the sum of the orders that exist."""
+        size = self._letter if self._size else sp.S.One
+        whole = weighted_sum(self._written, [size**-k for k in range(self._known + 1)])
+        is_named = self._known and self._size not in (None, size)
+        return replace(whole, definitions=(*whole.definitions, (size, self._size))) if is_named else whole
 
     def __repr__(self) -> str:
-        return self._printout.text()
+        limit, *orders = self._written
+        lines = [f"limit: {limit.text()}"]
+        for k, order in enumerate(orders, 1):
+            lines.append(f"{'coefficient' if self._size else 'term'} of {self._power(k)}: {order.text()}")
+        if limit.definitions:
+            lines.append(where_text(limit.definitions))
+        if orders or not self._missing:
+            lines.append(f"conditions: {printers.text(self._orders[self._known].conditions)}")
+        return "\n".join([*lines, self._missing]).strip()
 
     def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        return self._printout.drawing(use_unicode)
+        remainder, conditions = f" + o({self._power(self._known)})", self._orders[self._known].conditions
+        drawn = layout.drawing(self._formula, "L = ", remainder, conditions, use_unicode)
+        return layout.block("\n".join([*drawn.picture, "", *textwrap.wrap(self._missing)]).rstrip())
 
     def _latex(self, printer: Printer) -> str:
-        return self._printout.latex(printer._settings["symbol_names"])
+        names, conditions = printer._settings["symbol_names"], self._orders[self._known].conditions
+        remainder = f"+ o({self._power(self._known, partial(printers.latex, names=names))})"
+        return layout.latex_lines(self._formula, before="L =", after=remainder, conditions=conditions, names=names)
 
     def _repr_latex_(self) -> str:
-        return self._printout.for_notebook()
+        return f"$\\displaystyle {sp.latex(self)}$\n\n{self._missing}".strip()
 
 
 @dataclass(frozen=True)

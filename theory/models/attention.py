@@ -99,12 +99,10 @@ class Attention(Written, Predictor):
         """
         require_numbers("isotropic", self)
         d = self._size or 1
-        A, _, b, u = head_arrays(self, d)
-        a = np.trace(A, axis1=1, axis2=2) / d
-        rest = A - a[:, None, None] * np.eye(d)
-        dropped, whole = (np.linalg.norm(np.concatenate([x, b, u], axis=None)) for x in (rest, A))
-        heads = [Head(x if head.A.is_Matrix else head.A, head.v) for x, head in zip(a, self.heads, strict=True)]
-        return replace(self, heads=heads), float(dropped and dropped / whole)
+        nearest = replace(self, heads=[Head(float(x.A.trace() / d) if x.A.is_Matrix else x.A, x.v) for x in self.heads])
+        (A, _, *vectors), (kept, *_) = head_arrays(self, d), head_arrays(nearest, d)
+        dropped, whole = (np.linalg.norm(np.append(x, vectors)) for x in (A - kept, A))
+        return nearest, float(dropped and dropped / whole)
 
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
         row, zero, parts = sp.MatrixSymbol(ROW.name, X.cols, 1), sp.ZeroMatrix(X.cols, 1), []
@@ -121,17 +119,17 @@ class Attention(Written, Predictor):
         return sp.Add(*parts)
 
     def _predict(self, x: values.Array, y: values.Array, query: values.Array) -> values.Array:
-        total = np.zeros(y.shape[:-1])
+        total: Any = 0.0
+        if self.activation == "softmax" and self.attend_to_self:
+            x, y = np.append(x, query[..., None, :], -2), np.append(y, 0 * y[..., :1], -1)
         for A, v, b, u in zip(*head_arrays(self, x.shape[-1]), strict=True):
-            key = query @ A.T
-            scores = times(x, key) + y * (query @ b)[..., None] if b.any() else times(x, key)
-            carried = v * y + x @ u if u.any() else v * y
+            scores, carried = times(x, query @ A.T) + y * (query @ b)[..., None], v * y + x @ u
             if self.activation == "linear":
                 total += dots(scores, carried) / y.shape[-1]
             else:
-                own_score = dots(query, key) if self.attend_to_self else -np.inf
-                total += _softmax_mean(scores, carried, own_score, query @ u)
-        return total[()]
+                weights = np.exp(scores - scores.max(-1, keepdims=True))
+                total += dots(weights, carried) / weights.sum(-1)
+        return total
 
 
 def merged_heads(model: Attention) -> list[Head]:
@@ -144,15 +142,6 @@ def merged_heads(model: Attention) -> list[Head]:
             head = Head(head.A, head.v + twin.v, b=head.b, u=sum(us[1:], us[0]) if us else None)
         joined[key] = head
     return [head for head in joined.values() if head.v != 0 or present(head.u)]
-
-
-def _softmax_mean(
-    scores: values.Array, carried: values.Array, own_score: values.Array | float, own_value: values.Array
-) -> values.Array:
-    # NumPy's max and sum are slow along a short last axis.
-    top = np.maximum(np.moveaxis(scores, -1, 0).copy().max(axis=0), own_score)
-    weights, own_weight = np.exp(scores - top[..., None]), np.exp(own_score - top)
-    return (dots(weights, carried) + own_weight * own_value) / (np.einsum("...i->...", weights) + own_weight)
 
 
 def head_arrays(model: Attention, d: int) -> tuple[values.Array, ...]:

@@ -7,7 +7,6 @@ from typing import Any, Self
 
 import numpy as np
 import sympy as sp
-from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory import symbols as prompt
 from theory.models import abstract, nodes, structure, values
@@ -20,50 +19,18 @@ from theory.models.values import Array
 # A row and its label, which sums over examples run over with the index i or any other.
 ROW, LABEL = sp.MatrixSymbol("x_i", prompt.d, 1), sp.Symbol("y_i", real=True)
 INDEX = sp.Symbol("i", positive=True, integer=True)
-_ENTRY = sp.Symbol("entry", real=True)
 _CHUNK = 2**18  # numbers in the largest array of a batch, which then stays in the cache
 
 
-def _as_column(factor: sp.Expr, index: sp.Symbol) -> tuple[sp.MatrixExpr, sp.Expr]:
-    """Return an M and a j for which the factor is M[index, j]."""
-    match [x for x in factor.atoms(MatrixElement) if x.indices.count(index) == 1]:
-        case [entry] if entry == factor:
-            return (entry.parent, entry.j) if entry.i == index else (entry.parent.T, entry.i)
-        case [entry] if entry.parent.cols == 1 and not (body := factor.xreplace({entry: _ENTRY})).has(sp.Dummy):
-            return entry.parent.applyfunc(sp.Lambda(_ENTRY, body)), entry.j
-    raise BadInput(f"a sum over {factor} cannot be read as a product of matrices; write sp.Trace(M) for M[0, 0]")
-
-
-def _contracted(term: sp.Expr, index: sp.Symbol, count: sp.Expr) -> sp.Expr:
-    """Write the sum over k of A[k, i]·B[k, j] as (AᵀB)[i, j]. A factor that is missing is a column of ones."""
-    rest, varying = term.as_independent(index, as_Add=False)
-    first, *others = (varying.base,) * 2 if varying.is_Pow and varying.exp == 2 else sp.Mul.make_args(varying)
-    A, i = _as_column(first, index)
-    B, j = _as_column(sp.Mul(*others), index) if others else (sp.OneMatrix(count, 1), 0)
-    return rest * _without_sum(MatrixElement(A.T * B, i, j))
-
-
-def _without_sum(node: sp.Basic) -> sp.Basic:
-    """Read SymPy's Sum(f(X[i, :], y[i, 0]), (i, 0, D - 1)) as a sum over examples.
-
-    SymPy itself spells an entry of a product as sums over indices i_1, i_2, …. Those become the product again.
-    """
-    if isinstance(node, MatrixElement) and node.parent.shape == (1, 1):
-        return sp.Trace(node.parent)
-    if isinstance(node, sp.KroneckerDelta) and node.args[2:]:
-        return MatrixElement(sp.Identity(node.args[2][1] + 1), *node.indices)
-    if not isinstance(node, sp.Sum):
-        return node
-    body = node.function
-    for index, first, last in node.limits:
-        if index.is_Dummy and index.name.startswith("i_"):
-            body = sp.Add(*(_contracted(x, index, last + 1) for x in sp.Add.make_args(sp.expand(body, deep=False))))
-            continue
+def _over_examples(body: sp.Expr, *limits: sp.Tuple) -> sp.Expr:
+    """Read SymPy's Sum(f(X[i, :], y[i, 0]), (i, 0, D - 1)) as a sum over examples."""
+    for index, first, last in limits:
         row, label = (nodes.reindexed(x, INDEX, index) for x in (ROW, LABEL))
         body = body.xreplace({prompt.X[index, :]: row.T, prompt.y[index, 0]: label})
         if (first, last) != (0, prompt.D - 1) or index in body.free_symbols:
             raise BadInput(
-                f"a sum over {index} runs from 0 to D - 1, over examples X[{index}, :] and labels y[{index}, 0]"
+                "a sum over i runs from 0 to D - 1, over examples X[i, :] and labels y[i, 0]. SymPy writes an entry "
+                "of a product as other sums, so for M[0, 0] of a 1×1 product write M itself, or sp.Trace(M)"
             )
         body = nodes.total(nodes.as_number(body), index, prompt.D)
     return body
@@ -101,7 +68,7 @@ class Model(Predictor):
             prediction = formulas.prediction(prediction, by_name(listed))
         if isinstance(prediction := nodes.as_number(prediction), sp.MatrixExpr):
             raise BadInput(f"a prediction is one number, but this is {prediction.rows}×{prediction.cols}")
-        prediction = sp.bottom_up(values.scalar("prediction", prediction), _without_sum)
+        prediction = values.scalar("prediction", prediction).replace(sp.Sum, _over_examples)
         if prediction.has(*nodes.RANDOM, *nodes.MEANS):
             raise BadInput("a prediction may depend on the prompt, but not on a Gaussian of its own or an expectation")
         vars(self._made_from(self.prediction)).update(prediction=prediction, symbols=())

@@ -8,9 +8,9 @@ from typing import Any, TypeAlias
 import numpy as np
 import sympy as sp
 
-from theory.models import values
+from theory.models import abstract, values
 from theory.models.description import Description, among, named, symbols_of
-from theory.models.errors import BadInput
+from theory.models.errors import BadInput, inside
 from theory.models.task import AnyTask
 from theory.models.values import Scalar
 from theory.plumbing.progress import each
@@ -66,12 +66,10 @@ def matrix_axis(symbol: sp.MatrixSymbol, given: Any) -> list[sp.ImmutableMatrix]
         depth = 1
     if depth_of(given) < depth:
         raise values.wrong(name, f"a list of {'vectors' if depth == 1 else 'matrices, each a list of rows'}", given)
-    read = values.vector if depth == 1 else values.rectangle
-    found = [read(name, x) for x in (given if depth_of(given) > depth else [given])]
-    for value in found:
-        fits = all(not sp.S(size).is_Integer or size == x for size, x in zip(symbol.shape, value.shape, strict=True))
-        if value.free_symbols or not fits or (symbol.is_square and not value.is_square):
-            raise values.wrong(name, f"only numbers, in the shape {symbol.rows}×{symbol.cols}", given)
+    listed = given if depth_of(given) > depth else [given]
+    found = [abstract.checked_values({symbol.name: symbol}, {symbol.name: x})[symbol.name] for x in listed]
+    if any(x.free_symbols for x in found):
+        raise values.wrong(name, "only numbers", given)
     return found
 
 
@@ -105,19 +103,13 @@ def placed(point: Mapping[str, Any], descriptions: Sequence[Description]) -> lis
     symbols, known = symbols_of(*descriptions), settable_names(*descriptions)
     values.require_known("symbol or field", point, known)
     given, fields = among(point, symbols), among(point, known - symbols.keys())
-    try:
+    with inside(f"at {point_text(point)}"):
         found = [x._replace(given, **among(fields, x._settable())) for x in descriptions]
         task = next((x for x in found if isinstance(x, AnyTask)), None)
         return found if task is None else [x._on_task(task) for x in found]
-    except BadInput as error:
-        raise type(error)(f"at {point_text(point)}: {error}") from None
 
 
 def point_text(point: Mapping[Any, Any]) -> str:
-    """Write a point's values exactly, and in decimals where those are exact."""
-
-    def text(value: Any) -> Any:
-        short = f"{float(value):.12g}" if isinstance(value, sp.Rational) else None
-        return short if short and sp.Rational(short) == value else value
-
-    return ", ".join(f"{name}={text(value)}" for name, value in point.items())
+    """Write a point's values, with fractions as decimals."""
+    decimals = {name: f"{float(x):.12g}" for name, x in point.items() if isinstance(x, sp.Rational)}
+    return ", ".join(f"{name}={decimals.get(name, x)}" for name, x in point.items())

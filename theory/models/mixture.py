@@ -4,7 +4,6 @@ from __future__ import annotations  # so that help() shows the fields' types by 
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -18,6 +17,10 @@ from theory.models.task import AnyTask
 from theory.models.values import Scalar
 
 MAX_TASKS = 2**16
+_SHARED = {  # what a mixture takes from those of its tasks that know it
+    "d": "have one d",
+    "includes_noise": "not be both a Task and a SparseTask: only the first one's loss includes the label noise",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -77,6 +80,7 @@ class Mixture(AnyTask):
 
     tasks: Annotated[Sequence[AnyTask], values.several, AnyTask, MAX_TASKS, "tasks"]
     weights: Annotated[Sequence[Scalar] | None, _weights] = None
+    d = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -84,24 +88,11 @@ class Mixture(AnyTask):
             raise values.wrong("weights", f"a list of {len(self.tasks)}, one for each task", self.weights)
         if self.weights and sp.Add(*self.weights) == 0:
             raise BadInput("weights must not all be 0")
-        if len(sizes := self._among_tasks("d")) > 1:
-            raise BadInput(f"the tasks of a Mixture must have one d, got {sorted(sizes, key=str)}")
-        if len(self._among_tasks("includes_noise")) > 1:
-            raise BadInput(
-                "a Mixture cannot hold both a Task and a SparseTask: only the first one's loss includes the label noise"
-            )
-
-    def _among_tasks(self, name: str) -> set[Any]:
-        """Return the values that an attribute has in the tasks that know it."""
-        return {getattr(task, name) for task in self.tasks} - {None}
-
-    @cached_property
-    def d(self) -> sp.Expr | None:
-        return next(iter(self._among_tasks("d")), None)
-
-    @cached_property
-    def includes_noise(self) -> bool | None:  # type: ignore[override]
-        return next(iter(self._among_tasks("includes_noise")), None)
+        for name, needed in _SHARED.items():
+            shared, *others = {getattr(task, name) for task in self.tasks} - {None} or {None}
+            if others:
+                raise BadInput(f"the tasks of a Mixture must {needed}")
+            vars(self)[name] = shared
 
     def _settable(self) -> set[str]:
         return super()._settable().union(*(task._settable() for task in self.tasks))

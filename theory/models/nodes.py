@@ -239,9 +239,6 @@ class Selector(sp.MatrixExpr):
     def _entry(self, i: sp.Expr, j: sp.Expr, **options: object) -> sp.Expr:
         return sp.KroneckerDelta(i, j + sp.Add(*self.args[1 : 1 + self.args[0]]))
 
-    def _sympystr(self, printer: Printer) -> str:
-        return f"block_{self.args[0] + 1}({', '.join(map(printer._print, self.args[1:]))})"
-
     def _latex(self, printer: Printer) -> str:
         blocks = ("I" if k == self.args[0] else "0" for k in range(len(self.args) - 1))
         return r"\begin{bmatrix}" + r" \\ ".join(blocks) + r"\end{bmatrix}"

@@ -1,15 +1,14 @@
 """This module says how a route chooses its method. What no rule claims whole is `Unsupported`: nothing is assumed."""
 
-import dataclasses
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass
 from typing import Generic, TypeVar
 
 from theory.models.description import Description, built_in_kind, fields_of, holds_abstract, parts_of
+from theory.models.task import AnyTask
 from theory.models.values import Unsupported
 
 Answer = TypeVar("Answer")
-_OWN_CLASS = "your own class"
 # The optional fields of a task with linear labels.
 LAW = "noise_std prior_mean prior_scale prior_covariance weights covariance query_covariance local_std features"
 GAUSSIAN_LAW = LAW.removesuffix(" features")
@@ -45,37 +44,27 @@ class Rule(Generic[Answer]):
 def unknown_parts(description: Description, options: Sequence[str]) -> Iterator[str]:
     """Yield what a description and its heads or layers set beyond these options. Tasks within it do not count."""
     if built_in_kind(description) is None:
-        yield f"{_OWN_CLASS} {type(description).__name__}"
+        yield f"your own class {type(description).__name__}"
         return
     for field in fields_of(description):
-        is_set = field.default is not dataclasses.MISSING and getattr(description, field.name) != field.default
-        if is_set and field.name not in options:
+        if field.name not in options and field.default not in (MISSING, getattr(description, field.name)):
             yield field.name
     for part in parts_of(description):
-        if not hasattr(part, "includes_noise"):
+        if not isinstance(part, AnyTask):
             yield from unknown_parts(part, options)
 
 
-def first_answer(
-    route: str,
-    remedy: str,
-    rules: Sequence[Rule[Answer]],
-    models: Sequence[Description],
-    task: Description,
-    *more: object,
-) -> Answer:
-    """Return the answer of the first rule that claims the models and the task. It gets `(*models, task, *more)`."""
-    pair = f"{' and '.join(dict.fromkeys(type(x).__name__ for x in models))} on a {type(task).__name__}"
-    unclaimed, declined = Unsupported(f"{route} has no rule for {pair}; {remedy}"), None
-    for rule in (rule for rule in rules if rule.is_for(models, task)):
-        if unknown := rule.unknown(*models, task):
-            what = unknown if unknown.startswith(_OWN_CLASS) else f"{pair} with {unknown}"
-            advice = remedy if built_in_kind(task) else "write it as a CustomTask, and use simulate"
-            unclaimed = Unsupported(f"{route} has no rule for {what}; {advice}")
-            continue
-        try:
-            return rule.compute(*models, task, *more)
-        except Unsupported as error:
-            is_weaker = isinstance(error, NotForThisRule) and declined and not isinstance(declined, NotForThisRule)
-            declined = declined if is_weaker else error
-    raise declined or unclaimed
+def first_answer(route: str, rules: Sequence[Rule[Answer]], model: Description, task: AnyTask, *more: object) -> Answer:
+    """Return the answer of the first rule that claims the model and the task. It gets `(model, task, *more)`."""
+    unknown, declined = "", list[Unsupported]()
+    for rule in rules:
+        if rule.is_for([model], task) and not (unknown := rule.unknown(model, task)):
+            try:
+                return rule.compute(model, task, *more)
+            except Unsupported as error:
+                declined.insert(0, error)
+    if declined:  # the last reason, unless an earlier one says more
+        raise min(declined, key=lambda error: isinstance(error, NotForThisRule))
+    what = f"{type(model).__name__} on a {type(task).__name__}{unknown and f' with {unknown}'}"
+    remedy = "use simulate" if built_in_kind(task) else "write it as a CustomTask, and use simulate"
+    raise Unsupported(f"{route} has no rule for {what}; {remedy}")

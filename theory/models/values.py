@@ -5,12 +5,12 @@ import math
 import numbers
 import os
 import reprlib
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, TypeAlias, TypeGuard, TypeVar
+from typing import Annotated, Any, TypeAlias, TypeGuard, TypeVar
 
 import mpmath
 import numpy as np
@@ -22,12 +22,9 @@ from theory.models.errors import BadInput
 
 Array = NDArray[np.float64]
 Item = TypeVar("Item")
-if TYPE_CHECKING:  # a description turns what it is given into SymPy values, and those are what code reads from it
-    Scalar: TypeAlias = sp.Expr
-    MatrixLike: TypeAlias = sp.Expr | sp.MatrixBase
-else:
-    Scalar = sp.Expr | float
-    MatrixLike = sp.Expr | sp.MatrixBase | float | Sequence[float] | Sequence[Sequence[float]] | np.ndarray
+# A description turns what it is given into SymPy values, and those are what code reads from it.
+Scalar: TypeAlias = sp.Expr
+MatrixLike: TypeAlias = sp.Expr | sp.MatrixBase
 
 MAX_MAGNITUDE = 10**100
 MAX_MATRIX = 256

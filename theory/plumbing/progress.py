@@ -21,28 +21,22 @@ def say_once(text: str) -> None:
         print(text, file=sys.stderr, flush=True)
 
 
-def progress(total: int | None, unit: str, description: str = "", initial: int = 0) -> Any:
+def progress(total: int | None, unit: str, description: str = "", **options: Any) -> Any:
     """Make a tqdm bar. Without a total it counts."""
     from tqdm import tqdm  # `import theory` does not wait for it
 
     return tqdm(
         total=total,
-        initial=initial,
         unit=f" {unit}",
         unit_scale=(total or 0) > 9999,
         desc=description,
         delay=_DELAY,
         leave=False,
         disable=not _watched(),
+        **options,
     )
 
 
 def each(items: Collection[Item], unit: str, description: str) -> Iterator[Item]:
-    """Yield the items in turn, under a bar if there are several."""
-    if len(items) < 2:
-        yield from items
-        return
-    with progress(len(items), unit, description) as bar:
-        for item in items:
-            yield item
-            bar.update()
+    """Go through the items, under a bar if there are several."""
+    return iter(progress(len(items), unit, description, iterable=items) if len(items) > 1 else items)

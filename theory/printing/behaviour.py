@@ -1,8 +1,8 @@
 """A result can stand where SymPy expects an expression."""
 
 import operator
-from collections.abc import Callable, Iterable, Mapping, Set
-from typing import Any, Generic, TypeAlias, TypeVar
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import sympy as sp
@@ -24,7 +24,6 @@ from theory.models.moments import plain_components
 
 Operation = Callable[[Any, Any], Any]
 Result = TypeVar("Result")
-Substitution: TypeAlias = Mapping[Any, Any] | Iterable[tuple[Any, Any]] | sp.Basic | str
 
 
 def _numpy_call(function: str) -> Callable[[Any, sp.Basic], str]:
@@ -90,10 +89,8 @@ class LikeExpression(Generic[Result]):
 
         The derivative in a matrix symbol is the matrix of the derivatives in its entries.
         """
-        known, result = {str(x): x for x in self.free_symbols}, self._sympy_()
-        for name in symbols:
-            if isinstance(name, str) and name not in known:
-                raise values.unknown("symbol", name, known)
+        known, result = by_name(self.free_symbols), self._sympy_()
+        values.require_known("symbol", (x for x in symbols if isinstance(x, str)), known)
 
         def own(x: Any) -> Any:
             return tuple(map(own, x)) if isinstance(x, tuple | list) else known.get(str(x), x)
@@ -101,8 +98,6 @@ class LikeExpression(Generic[Result]):
         given = own(symbols)
         if not sp.Tuple(result, *given).has(sp.MatrixSymbol):
             return result.diff(*given, **options)
-        if not given:
-            raise BadInput(f"say in which symbol to differentiate: {', '.join(sorted(known))}")
         for x, count in sp.Derivative(sp.Function("f")(*known.values()), *given).variable_count:
             for _ in range(count):
                 result = derivative(result, x, self._symmetric)
@@ -117,9 +112,7 @@ class LikeExpression(Generic[Result]):
         point = {**named({} if mapping is None else mapping), **point}
         known = by_name(x for symbol in self.free_symbols for x in symbols_in(symbol))
         known |= symbols_of(self._task) if self._task else {}
-        for name in point:
-            if name not in known:
-                raise values.unknown("symbol", name, known)
+        values.require_known("symbol", point, known)
         expression, conditions = self._sympy_(), self.conditions & self._domain
         for symbol in self._symmetric:
             values.covariance(symbol.name, point.get(symbol.name, 1))
@@ -147,38 +140,21 @@ class LikeExpression(Generic[Result]):
 
 
 def substitutions(
-    arguments: tuple[Substitution | object, ...], keywords: Mapping[str, object], known: Iterable[str]
-) -> list[dict[str, Any]]:
+    arguments: tuple[Any, ...], keywords: Mapping[str, object], known: Iterable[str]
+) -> Iterator[dict[str, Any]]:
     """Turn keywords, and SymPy's ways of calling `subs`, into steps by name.
 
     As in SymPy, a symbol that does not occur is passed over. A name that does not is likely a slip, and raises.
     """
-    if len(arguments) == 2:
-        steps: list[Any] = [[arguments]]
-    elif len(arguments) == 1 and isinstance(arguments[0], Mapping):
-        steps = [arguments[0].items()]
-    elif len(arguments) == 1 and isinstance(arguments[0], Iterable) and not isinstance(arguments[0], str):
-        steps = [[pair] for pair in arguments[0]]
-    elif arguments:
-        raise BadInput("subs takes keywords, a dict, a symbol and its value, or a list of such pairs")
-    else:
-        steps = []
-    names, found = set(known), []
-    for step in [*steps, keywords.items()]:
-        point = {}
-        for pair in step:
-            if not isinstance(pair, tuple | list) or len(pair) != 2:
-                raise BadInput(f"subs takes pairs of a symbol and its value, got {values.shown(pair)}")
-            key, value = pair
-            if not isinstance(key, str | sp.Symbol | sp.MatrixSymbol):
-                raise BadInput(f"subs replaces symbols, not {values.shown(key)}; for that, use .expr.subs")
-            if isinstance(key, str) and key not in names:
-                raise values.unknown("symbol", key, sorted(names))
-            point[str(key)] = value
-            names |= set(map(str, getattr(value, "free_symbols", ())))
-        if point:
-            found.append(point)
-    return found
+    names, given = set(known), arguments[0] if len(arguments) == 1 else arguments and [arguments]
+    try:
+        steps = [given] if isinstance(given, Mapping) else [dict([pair]) for pair in given]
+    except (TypeError, ValueError):
+        raise BadInput("subs takes keywords, a dict, a symbol and its value, or a list of such pairs") from None
+    for step in filter(None, [*steps, keywords]):
+        values.require_known("symbol", (x for x in step if isinstance(x, str)), names)
+        names.update(x.name for value in step.values() for x in symbols_in(value))
+        yield named(step, "what subs gets")
 
 
 def noise_symbols(task: AnyTask) -> frozenset[sp.Symbol]:

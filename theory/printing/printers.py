@@ -70,13 +70,12 @@ class _Latex(_InOrder, LatexPrinter):
     """This printer needs no package, and writes exponents on one line."""
 
     def _print_Pow(self, expr: sp.Pow) -> str:
-        if expr.exp.is_Number and (expr.exp.is_Integer or abs(expr.exp) == sp.S.Half):
+        if expr.exp.is_Integer or expr.exp in (sp.S.Half, -sp.S.Half):
             return str(super()._print_Pow(expr))
-        base = self._print(expr.base)
-        plain = (expr.base.is_Symbol and "^" not in base) or isinstance(expr.base, sp.Determinant | sp.Trace)
+        base = self.parenthesize(expr.base, PRECEDENCE["Pow"])
         inline = _Latex({"symbol_names": self._settings["symbol_names"], "fold_short_frac": True})
         exponent = inline.doprint(expr.exp).replace(" / ", "/")
-        return rf"{base}^{{{exponent}}}" if plain else rf"\left({base}\right)^{{{exponent}}}"
+        return rf"{self.parenthesize_super(base) if expr.base.is_Symbol else base}^{{{exponent}}}"
 
     def _print_exp(self, expr: sp.exp, exp: str | None = None) -> str:
         """No line can break inside an exponent."""
@@ -94,9 +93,6 @@ class _Latex(_InOrder, LatexPrinter):
 
 
 class _Pretty(_InOrder, PrettyPrinter):
-    def _print_Determinant(self, e: sp.Determinant) -> prettyForm:
-        return prettyForm(*prettyForm(*self._print(e.arg).parens()).left("det"))
-
     def _print_MatAdd(self, expr: sp.MatAdd) -> prettyForm:
         parts = [x for sign, term in signed(ordered_terms(expr)) for x in (sign, self._print(term))]
         return prettyForm(*stringPict.next(*parts), binding=prettyForm.ADD)

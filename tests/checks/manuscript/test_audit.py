@@ -44,6 +44,7 @@ def test_the_draft_has_its_three_mistakes_and_no_other():
         (r"Let $A$ be arbitrary and $B$ symmetric. Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "refuted"),
         (r"Let $A$ be not necessarily symmetric. Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "refuted"),
         (r"Let $A$ be skew-symmetric. Then \[ \mathrm{tr}(A^2) = -\|A\|_F^2. \]", "inconclusive"),
+        (r"Let $A$ be such that $AB$ is symmetric. Then \[ \mathrm{tr}(A^2) = \|A\|_F^2. \]", "inconclusive"),
         (r"For symmetric matrices $A$ and $B$, \[ (AB)^\top = BA. \]", "confirmed"),
         ("Let $S$ be a symmetric $d \\times d$ matrix.\n\n" r"\[ \mathrm{tr}(S^2) = \|S\|_F^2 \]", "confirmed"),
         (
@@ -117,6 +118,14 @@ def test_a_skipped_step_gives_the_line_that_lets_it_be_judged(findings):
     (skipped,) = findings(text)
     assert skipped.verdict == "skipped"
     assert [x.verdict for x in findings(text, notes="\n".join(skipped.missing))] == ["confirmed"]
+
+
+def test_a_note_holds_from_its_place(findings):
+    text = r"\[ \mathrm{tr}(A^2) = \|A\|_F^2 \]" + "\n\n" + r"\[ \mathrm{tr}(A^2) = \|A\|_F^2 \]"
+    found = findings(text, "# a remark\n\npaper.tex:4: A = A^\\top")
+    assert [x.verdict for x in found] == ["refuted", "confirmed"]
+    with pytest.raises(ValueError, match="no formula stands there"):
+        findings(text, "paper.tex:9: A = A^\\top")
 
 
 def test_a_name_can_stand_for_the_loss_of_a_model(findings):

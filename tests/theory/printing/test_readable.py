@@ -101,7 +101,7 @@ def test_the_noisy_loss_of_two_heads_reads_as_in_a_paper(noisy):
 )
 def test_the_text_and_the_latex_equal_the_loss(model, task, order):
     loss = expand(model, task, order=order)
-    whole = loss._printout.whole
+    whole = loss._formula
     assert_same_values(read_back(str(whole), loss.free_symbols), loss.expr)
     names = {x.name: x for x in (*loss.free_symbols, D)}
     source = re.sub(r"\\(begin|end)\{aligned\}|\\\\|&|\\quad|\{\}|\n", " ", sp.latex(loss))
@@ -180,7 +180,7 @@ def test_subs_takes_every_form_and_the_conditions_follow(one):
     assert [one.subs(v, 2 * c).conditions.subs(c, x) for x in (0.7, 0.71)] == [False, True]
     assert one.subs(c, 1) == one
     assert "no 1/D coefficient" in repr(one.subs(v=1))
-    for arguments, cause in [((v**2, 3), "replaces symbols"), (("w", 3), "w"), ((3,), "subs takes"), (([v],), "pairs")]:
+    for arguments, cause in [((v**2, 3), "from symbols"), (("w", 3), "w"), ((3,), "subs takes"), (([v],), "pairs")]:
         with pytest.raises(ValueError, match=cause):
             one.subs(*arguments)
 

@@ -50,7 +50,7 @@ def _marchenko_pastur(model: Ridge | Bayes, given_task: Task | SparseTask) -> Pr
 
 def proportional_risk(model: Predictor, task: AnyTask) -> Proportional:
     rule = Rule((Ridge, Bayes), TASKS, LAW.replace("local_std", ""), _marchenko_pastur)
-    return first_answer("ridge_limit", "use simulate", [rule], [model], task)
+    return first_answer("ridge_limit", [rule], model, task)
 
 
 def ridge_limit(model: Ridge, task: AnyTask) -> sp.Expr:
