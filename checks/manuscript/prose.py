@@ -4,7 +4,7 @@ import contextlib
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import zip_longest
 
 from checks.manuscript import declarations
 from checks.manuscript.notation import OTHER_LIMIT, Hypothesis, Notation, shape_of
@@ -85,7 +85,7 @@ def _learn_shape_and_law(side: Text, mention: _Mention, notation: Notation) -> N
 def _properties(sentence: Sequence[Statement], mentions: list[_Mention], notation: Notation) -> Iterator[Hypothesis]:
     """Yield each property for the names that it describes. If that is not clear, it only excuses any of them."""
     everyone = names_in(notation, *(x.left for x in sentence))
-    for earlier, later in pairwise([*mentions, None]):
+    for earlier, later in zip_longest(mentions, mentions[1:]):
         words = earlier.after
         for match in (x for x in _PROPERTY.finditer(words) if not x["denied"]):
             follows = _DESCRIBES.fullmatch(words[: match.start()]) and earlier.sides and earlier

@@ -198,7 +198,8 @@ class Expansion(LikeExpression[sp.Expr]):
         limit, *orders = self._written
         lines = [f"limit: {limit.text()}"]
         for k, order in enumerate(orders, 1):
-            lines.append(f"{'coefficient' if self._size else 'term'} of {self._power(k)}: {order.text()}")
+            term = "first-order term" if k == 1 else f"term of order {k}"
+            lines.append(f"{f'coefficient of {self._power(k)}' if self._size else term}: {order.text()}")
         if limit.definitions:
             lines.append(where_text(limit.definitions))
         if orders or not self._missing:
