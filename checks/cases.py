@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import cycle, islice, product, zip_longest
+from itertools import chain, cycle, islice, product, repeat, zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -159,7 +159,12 @@ class Family:
             raise BadInput("where compares values that are not real numbers") from None
         if loose := {x.name for x in sp.And(*parts).free_symbols} - {*self.points[0], *self.drawn, str(self.growing)}:
             raise BadInput(f"where may speak only of the grid's symbols, but it has {', '.join(sorted(loose))}")
-        mirrored = {x: part for x in self.matrices.values() for part in parts if set(part.args) == {x, x.T}}
+        mirrored = {
+            x: part
+            for x in self.matrices.values()
+            for part in parts
+            if part.func == sp.Eq and set(part.args) == {x, x.T}
+        }
         rest = [part for part in parts if part not in mirrored.values()]
         return replace(self, where=sp.And(self.where, *rest), symmetric={*self.symmetric, *mirrored})
 
@@ -192,13 +197,11 @@ class Family:
             check_assumptions(symbol, value)
         return case
 
-    def _possible(self, points: Iterator[grids.Point]) -> Iterator[Case]:
-        for point in points:
-            try:
-                if case := self.case_at(point):
-                    yield case
-            except (BadInput, TypeError, ArithmeticError):  # there is no such model, task or inverse
-                continue
+    def _possible(self, point: grids.Point, names: Collection[str], draw: draws.Draw) -> Case | None:
+        """Return the case with fresh values for these names, if there is such a model, task, inverse and size."""
+        with contextlib.suppress(BadInput, TypeError, ArithmeticError):
+            return self.case_at(self._filled(point, names, draw))
+        return None
 
     def _filled(self, point: grids.Point, names: Collection[str], draw: draws.Draw) -> grids.Point:
         """Give these names fresh values. The sizes come before the matrices, in the point too."""
@@ -211,7 +214,7 @@ class Family:
             point[name] = sp.S(draw.size(k, counts))
         for name, x in ((name, x) for name, x in self.matrices.items() if name in names):
             shape = sp.Tuple(*x.shape).xreplace(Case(self, point).values)
-            rows, cols = (values.whole(f"the size of {name}, if it has no value,", y, 1, draws.LARGEST) for y in shape)
+            rows, cols = (values.whole("a size", y, 1, draws.LARGEST) for y in shape)
             sort = "definite" if x in self.definite else "symmetric" if x in self.symmetric else ""
             point[name] = draw.matrix((rows, cols), sort)
         return dict(sorted(point.items(), key=lambda pair: (pair[0] not in sizes, pair[0] in self.matrices)))
@@ -221,7 +224,11 @@ class Family:
         """Return the cases of the grid, or the first trial point. There is at least one."""
         cases = list(islice(self.trials(), 1)) if self.drawn else list(filter(None, map(self.case_at, self.points)))
         if not cases:
-            what = "no trial point suits the task and" if self.drawn else "no point of the grid satisfies"
+            what = (
+                f"no trial point, with matrices of up to {draws.LARGEST} rows, suits the task and"
+                if self.drawn
+                else "no point of the grid satisfies"
+            )
             raise NothingToTest(
                 f"{what} {condition_text(self.where)}, so nothing could be tested; give some in the grid"
             )
@@ -230,10 +237,10 @@ class Family:
     def trials(self) -> Iterator[Case]:
         """Yield the grid's points in turn, each time with fresh values for the names that the grid lacks."""
         count = max(TRIALS, 2 * len(self.points))
-        starts = zip(cycle(self.points), range(_ATTEMPTS * count))
-        yield from islice(self._possible(self._filled(x, self.drawn, draws.Draw(k)) for x, k in starts), count)
+        usual = map(self._possible, cycle(self.points), repeat(self.drawn), map(draws.Draw, range(_ATTEMPTS * count)))
+        yield from islice(filter(None, usual), count)
         if self.is_bound:
-            yield from self._possible(self._filled(self.points[0], self.drawn, x) for x in draws.EXTREMES)
+            yield from filter(None, (self._possible(self.points[0], self.drawn, x) for x in draws.EXTREMES))
 
     def neighbours(self, cases: Sequence[Case]) -> Iterator[tuple[set[str], Case]]:
         """Yield points off the grid, with the names in which they differ from one on it. The names take turns."""
@@ -244,12 +251,12 @@ class Family:
             sizes = {x.xreplace(cases[0].values) for key, x in self.names.items() if key != name and x.is_integer}
             others = sorted(x for x in sizes if x.is_number) if name in whole or self.symbols[name].is_integer else None
             axis = draws.beside([case.point[name] for case in cases], others)
-            lines.append([({name}, starts[k % 2] | {name: x}) for k, x in enumerate(axis)])
+            lines.append([({name}, starts[k % 2] | {name: x}, k) for k, x in enumerate(axis)])
         if shapes - set(self.drawn):
-            with contextlib.suppress(BadInput):  # a matrix is too large to be drawn
-                lines.append([(shapes, self._filled(starts[0], shapes, draws.Draw(k))) for k in range(TRIALS)])
-        for names, point in (pair for row in zip_longest(*lines) for pair in row if pair):
-            yield from ((names, case) for case in self._possible(iter([point])))
+            lines.append([(shapes, starts[0], k) for k in range(TRIALS)])
+        for names, point, k in filter(None, chain(*zip_longest(*lines))):
+            if case := self._possible(point, names & shapes, draws.Draw(k)):
+                yield names, case
 
     def text(self, cases: Sequence[Case]) -> str:
         """Say in words which points were tested."""

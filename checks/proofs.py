@@ -98,8 +98,11 @@ def prove(
     summary: str,
     conditions: Boolean = sp.true,
 ) -> Evidence | None:
-    """Return a proof if `follows(domain, *claimed, *derived)`, where each trace has become a symbol."""
-    sides = [*claimed, *derived]
+    """Return a proof if `follows(domain, *claimed, *derived)`, where each trace has become a symbol.
+
+    What is derived counts as defined. What is claimed has to be shown to be.
+    """
+    sides = [as_number(x) for x in (*claimed, *derived)]
     if any(x.has(sp.Float) for x in sides) or any(x.has(*family.rounded) for x in claimed):
         return None
     assumed = {
@@ -116,28 +119,14 @@ def prove(
     return Evidence("proof", CONFIRMED, summary, scope, proved=True, covers=True)
 
 
-def prove_relation(
-    family: Family,
-    left: sp.Expr,
-    sign: str,
-    right: sp.Expr,
-    summary: str,
-    conditions: Boolean = sp.true,
-    *,
-    is_claimed: bool = False,
-) -> Evidence | None:
-    """Prove a relation wherever both sides are defined. A right side that `is_claimed` has to be defined throughout."""
-
-    def follows(domain: Domain, right: sp.Expr, left: sp.Expr) -> bool:
-        gap = right - left if sign in "<≤" else left - right
-        if gap.has(sp.Piecewise, sp.oo) or not domain.meets([*needs(left), *needs(right)]):
-            return False
-        if sign in "=≤≥" and domain.is_zero(gap):
-            return True
-        return sign != "=" and domain.meets([(gap, POSITIVE if sign in "<>" else NONNEGATIVE)])
-
-    sides = [as_number(right), as_number(left)]
-    return prove(family, sides[:is_claimed], sides[is_claimed:], follows, summary, conditions)
+def has_relation(sign: str, domain: Domain, left: sp.Expr, right: sp.Expr) -> bool:
+    """Say whether both sides are defined over the whole domain, and stand in this relation. True is a proof."""
+    gap = right - left if sign in "<≤" else left - right
+    if gap.has(sp.Piecewise, sp.oo) or not domain.meets([*needs(left), *needs(right)]):
+        return False
+    if sign in "=≤≥" and domain.is_zero(gap):
+        return True
+    return sign != "=" and domain.meets([(gap, POSITIVE if sign in "<>" else NONNEGATIVE)])
 
 
 def as_number(side: sp.Expr) -> sp.Expr:

@@ -60,9 +60,7 @@ def growing_symbol(models: Sequence[Predictor], task: AnyTask, growing: object) 
         task = task._replace({}, D=known.get("D", symbols.D))
     if (usual := usual_growing(task)) is not None:
         return task, usual
-    names = sorted(x.name for count in example_counts(task) for x in count.free_symbols)
-    cause = f"this {type(task).__name__} has no single D" if D is None else f"the task's D is {D}"
-    remedy = "make a size a symbol, and name it in growing"
-    if names:
-        remedy = f"say which symbol tends to infinity, as in growing={'d' if 'd' in names else names[0]!r}"
-    raise BadInput(f"{cause}, so {remedy}, or use kind='exact'")
+    raise BadInput(
+        f"this {type(task).__name__} has no single symbol D, so make a size a symbol and say that it tends to "
+        "infinity, as in growing='d', or use kind='exact'"
+    )

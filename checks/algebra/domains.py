@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import starmap
 
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
@@ -73,6 +73,13 @@ def _factored(expression: sp.Expr) -> tuple[int, list[tuple[sp.Expr, int]]]:
     return int(sp.sign(number)), [(x, abs(times)) for x, times in factors]
 
 
+def _where(polynomial: sp.Expr, signs: Iterable[int]) -> sp.Set:
+    """Return the values of a polynomial's one symbol at which it has one of these signs."""
+    return sp.Union(
+        *(x for sign in signs for x in sp.solve_poly_inequality(sp.Poly(polynomial), ("==", ">", "<")[sign]))
+    )
+
+
 class Domain:
     """A domain holds the real values of the symbols at which some facts hold."""
 
@@ -133,24 +140,10 @@ class Domain:
         return signs
 
     def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
-        """Find a polynomial's signs in one symbol: none changes between its roots and those of the facts."""
-        facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
-        everything = sp.prod(sp.Poly(factor, x) for factor in (polynomial, *facts)).sqf_part()
-        if everything.degree() > 24:
-            return ANY
-        roots = everything.real_roots(radicals=False)
-        ends = [sp.Rational(root.evalf(60)) for root in roots] or [sp.S.Zero]
-        if any(b - a < 1e-30 * (abs(a) + abs(b)) for a, b in pairwise(ends)):
-            return ANY
-        between = [-2 * abs(ends[0]) - 1, *((a + b) / 2 for a, b in pairwise(ends)), 2 * abs(ends[-1]) + 1]
-
-        def sign(expression: sp.Expr, place: sp.Expr) -> int:
-            if not place.is_Rational and sp.rem(expression, sp.minimal_polynomial(place, x), x) == 0:
-                return 0
-            return int(sp.sign(expression.xreplace({x: place}).evalf(30)))
-
-        inside = [z for z in (*roots, *between) if all(sign(fact, z) in signs for fact, signs in facts.items())]
-        return frozenset(sign(polynomial, z) for z in inside)
+        """Find a polynomial's signs in one symbol, from where the facts about that symbol hold."""
+        facts = (fact for fact in self._facts.items() if fact[0].free_symbols == {x} and _is_rational(fact[0]))
+        allowed = sp.Intersection(*starmap(_where, facts))
+        return frozenset(sign for sign in ANY if not (allowed & _where(polynomial, [sign])).is_empty)
 
     def _as_a_parabola(self, polynomial: sp.Expr) -> Signs:
         """Find a polynomial's signs by completing the square in one symbol."""

@@ -31,15 +31,6 @@ def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
     return a / b, [*above, *((x, -times) for x, times in below)]
 
 
-def _as_powers(exponential: sp.exp) -> sp.Expr:
-    """exp(k·log b) is b^k."""
-    result = sp.S.One
-    for term in sp.Add.make_args(sp.expand_mul(exponential.exp)):
-        logs = [x for x in sp.Mul.make_args(term) if isinstance(x, sp.log)]
-        result *= logs[0].args[0] ** (term / logs[0]) if len(logs) == 1 else sp.exp(term)
-    return result
-
-
 def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
     """Write each fractional or symbolic power as a product of new symbols, and say what those stand for.
 
@@ -60,7 +51,7 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
                 result *= names.setdefault((sp.S(factor), unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
         return result
 
-    expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), _as_powers)
+    expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), lambda x: x.rewrite(sp.Pow))
     form = expression.replace(lambda x: x.is_Pow and not x.exp.is_Integer, rewritten)
     meanings: dict[sp.Expr, sp.Expr] = {}
     for (factor, unit), name in names.items():  # a root may lie within another, and then comes first

@@ -53,13 +53,10 @@ def _for_large(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
     """Return what a formula of n alone becomes once n is large: no cases, and nothing that is not real."""
 
     def settled(node: sp.Expr) -> sp.Expr:
-        if isinstance(node, sp.Abs):
-            return node.args[0] * final_sign(node.args[0], n, {})
-        if isinstance(node, sp.Max | sp.Min):
-            side = 1 if isinstance(node, sp.Max) else -1
-            return next(x for x in node.args if all(side * final_sign(x - y, n, {}) >= 0 for y in node.args))
-        if isinstance(node, HyperbolicFunction | sp.factorial | sp.binomial):
-            return node.rewrite(sp.exp if isinstance(node, HyperbolicFunction) else sp.gamma, deep=False)
+        if isinstance(node, sp.Abs | sp.Max | sp.Min):
+            return finally_chosen(node.rewrite(sp.Piecewise, deep=False), n, {})
+        if isinstance(node, HyperbolicFunction):
+            return node.rewrite(sp.exp, deep=False)
         if isinstance(node, sp.log) and final_sign(node.args[0], n, {}) <= 0:
             raise NotReal
         if node.is_Pow and not node.exp.is_Integer and final_sign(node.base, n, {}) < 0:
@@ -69,27 +66,8 @@ def _for_large(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
     return sp.bottom_up(expression, lambda x: settled(x) if x.has(n) else x)
 
 
-def _without_waves(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
-    """Drop sines and rounding, which stay between −1 and 1, if whatever multiplies them tends to 0."""
-    waves: dict[sp.Expr, sp.Expr] = {}
-    for node in expression.atoms(sp.sin, sp.cos, sp.floor, sp.ceiling):
-        if node.has(n):
-            _for_large(node.args[0], n)
-            waves[node] = sp.Dummy() + (node.args[0] if isinstance(node, sp.floor | sp.ceiling) else 0)
-    bounded = expression.xreplace(waves)
-    names = list(bounded.free_symbols - {n})
-    if not names:
-        return expression
-    if not bounded.is_polynomial(*names):
-        raise Undecided
-    for powers, factor in sp.Poly(bounded, *names, domain=sp.EXRAW).terms():
-        if any(powers) and any(x.is_infinite or sign_at(x, {}) for x in limits_at(factor, n, {})):
-            raise Undecided
-    return bounded.xreplace(dict.fromkeys(names, 0))
-
-
 def _by_sympy(expression: sp.Expr, n: sp.Symbol) -> sp.Expr:
-    if any(x.has(n) and not isinstance(x, _TRUSTED) for x in expression.atoms(sp.Function)):
+    if any(x.has(n) and not isinstance(x, _TRUSTED) for x in expression.atoms(sp.Function, sp.Max, sp.Min)):
         raise Undecided
     x = sp.Dummy(positive=True)
     limit = sp.limit(expression.xreplace({n: x}), x, sp.oo)
@@ -108,11 +86,11 @@ def _general_limits(expression: sp.Expr, n: sp.Symbol) -> tuple[sp.Expr, ...]:
     alternating = {x for x in expression.atoms(sp.Pow) if x.exp.has(n) and x.base.is_negative}
     signed = expression.xreplace({x: (-1) ** x.exp * (-x.base) ** x.exp for x in alternating})
     branches = [expression]
-    if alternating or expression.has(sp.sin, sp.cos, sp.floor, sp.ceiling):
+    if alternating:
         branches = [signed.xreplace({n: 2 * n + odd}).expand(mul=False, multinomial=False, log=False) for odd in (0, 1)]
 
     def limit(branch: sp.Expr) -> sp.Expr:
-        branch = _without_hidden_zeros(_for_large(_without_waves(branch, n), n), n)
+        branch = _without_hidden_zeros(_for_large(branch, n), n)
         if branch.has(sp.oo, -sp.oo, sp.nan, sp.zoo):
             raise NotReal
         return _by_sympy(branch, n) if branch.has(n) else branch

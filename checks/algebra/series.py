@@ -45,7 +45,7 @@ def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, s
     if node.is_Add:
         power = min(k for k, _ in parts)
         if all((k - power).is_Integer for k, _ in parts):
-            return _without_zero(power, sp.Add(*(f * _SMALL ** (k - power) for k, f in parts)))
+            return power, sp.Add(*(f * _SMALL ** (k - power) for k, f in parts))
     elif node.is_Pow and (power * node.exp).is_Rational:
         if not (node.exp.is_Integer and node.exp > 0):
             wanted.append((body.xreplace({_SMALL: 0}), NONZERO if node.exp.is_Integer else POSITIVE))
@@ -58,38 +58,6 @@ def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, s
     raise _NoSeries
 
 
-def _without_zero(power: sp.Expr, body: sp.Expr) -> tuple[sp.Expr, sp.Expr]:
-    """Move a factor 1/n from the body into the power, since leading terms may cancel, as in (n + 1)² − n²."""
-    if body.is_polynomial(_SMALL) and body.has(_SMALL) and body.xreplace({_SMALL: 0}) == 0:
-        # Roots and denominators stay whole, since multiplying them out is slow.
-        whole = {
-            x: sp.Dummy() for x in body.atoms(sp.Pow) if not x.has(_SMALL) and not (x.exp.is_Integer and x.exp > 0)
-        }
-        terms = sp.Poly(body.xreplace(whole), _SMALL, domain=sp.EXRAW).terms()
-        lowest = terms[-1][0][0]
-        rest = sp.Add(*(factor * _SMALL ** (k - lowest) for (k,), factor in terms))
-        return power + lowest, rest.xreplace({name: x for x, name in whole.items()})
-    return power, body
-
-
-def _decay_rate(factors: list[sp.Expr], n: sp.Symbol) -> sp.Expr | None:
-    """Return what has to be positive for a product of factors b^(k·n + c) to fall exponentially, with whole k and c."""
-    square = sp.S.One
-    for base, exponent in (x.as_base_exp() for x in factors):
-        line = exponent.as_poly(n)
-        if (
-            base.has(n)
-            or base.is_number
-            or line is None
-            or line.degree() != 1
-            or not line.domain.is_ZZ
-            or line.LC() < 0
-        ):
-            return None
-        square *= base ** (2 * line.LC())
-    return 1 - square
-
-
 def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Fades) -> None:
     wanted: list[Need] = []
     smooth, rough = [], []
@@ -100,9 +68,6 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Fades) -> None:
             rough.append(factor)
     power, body = sum((k for k, _ in smooth), sp.S.Zero), sp.Mul(*(f for _, f in smooth))
     if rough:
-        if (rate := _decay_rate(rough, n)) is not None:  # no power of n keeps up with it
-            series.needs += [*wanted, (rate, POSITIVE)]
-            return
         if all(x.free_symbols == {n} for x in rough) and fades(sp.Mul(*rough) / n**power):
             series.needs += wanted
             return

@@ -29,17 +29,11 @@ def _has_huge_number(expression: sp.Expr) -> bool:
 
 def substituted(expression: sp.Expr, point: Point) -> sp.Expr:
     """Put the point into a formula, in exact numbers."""
-    for power in expression.atoms(sp.Pow):
-        exponent = power.exp.xreplace(point)
-        if any(abs(x) > _EXACT_EXPONENT for x in exponent.atoms(sp.Rational)) and power.base.xreplace(point).is_number:
-            raise Undecided
-    for power in expression.atoms(sp.exp):  # SymPy turns exp(k·log b) into b^k
-        for term in sp.Add.make_args(power.exp):
-            if term.has(sp.log) and abs(term.xreplace(point).as_coeff_Mul()[0]) > _EXACT_EXPONENT:
-                raise Undecided
-    for call in expression.atoms(CombinatorialFunction, sp.gamma):
-        if any(x.is_number and abs(x) > _EXACT_EXPONENT for x in (part.xreplace(point) for part in call.args)):
-            raise Undecided
+    exponents = [x.exp for x in expression.atoms(sp.Pow) if x.base.xreplace(point).is_number]
+    exponents += [x.exp for x in expression.atoms(sp.exp) if x.has(sp.log)]  # SymPy turns exp(k·log b) into b^k
+    exponents += [y for x in expression.atoms(CombinatorialFunction, sp.gamma) for y in x.args]
+    if any(abs(x) > _EXACT_EXPONENT for x in sp.Tuple(*exponents).xreplace(point).atoms(sp.Rational)):
+        raise Undecided
     return expression.xreplace(point)
 
 

@@ -64,10 +64,7 @@ def for_large_size(case: Case, relation: str) -> Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Beats(Kind):
-    """This is the claim of `checks.beats`.
-
-    `strict=False` claims "no worse", and a `method` asks for that simulation.
-    """
+    """This is the claim of `checks.beats`. A `method` asks for that simulation."""
 
     model: PredictorLike
     rival: PredictorLike
@@ -75,7 +72,6 @@ class Beats(Kind):
     grid: cases.Grid = None
     _: KW_ONLY
     where: cases.Condition = None
-    strict: bool = True
     method: str | None = None
     prompts: int = FIRST_PROMPTS
 
@@ -86,41 +82,37 @@ class Beats(Kind):
         family.grid  # noqa: B018
         return family
 
-    @property
-    def _relation(self) -> str:
-        return "<" if self.strict else "≤"
-
     def reading(self) -> Reading:
         model, rival, task = self.family.descriptions
         large = f" for large {self.family.growing}" if self.family.growing else ""
-        claim = f"{model} has {'a smaller' if self.strict else 'no larger'} loss than {rival}{large}"
+        claim = f"{model} has a smaller loss than {rival}{large}"
         return claim, *setting_words(task)
 
     def at(self, case: Case, trial: Trial) -> Evidence:
         first, second = case.models
         if _essence(first) == _essence(second) and (self.model is self.rival or not holds_own_code(first)):
-            return compare(_GAP, exactly(0, "the two models are the same"), self._relation, 0)
+            return compare(_GAP, exactly(0, "the two models are the same"), "<", 0)
         if self.family.growing is None:
             figures = measure(case, trial, self.method, prompts=(self.prompts, _LONGEST * self.prompts))
-            return first_decisive(compare(_GAP, figure, self._relation, 0, case) for figure in figures)
+            return first_decisive(compare(_GAP, figure, "<", 0, case) for figure in figures)
         try:
-            return for_large_size(case, self._relation)
+            return for_large_size(case, "<")
         except Unsupported as error:
             return Evidence("identity", INCONCLUSIVE, f"{error}. Give {self.family.growing} a value")
 
     def proof(self) -> Evidence | None:
         family, n, conditions = self.family, self.family.growing, sp.true
-        losses, relation = general_closed_forms(family.descriptions), self._relation
+        losses = general_closed_forms(family.descriptions)
         if n is not None:  # an expansion that ties leaves the sign to its remainder
             known = [x for k in (0, 1) if (x := general_asymptote(family, 1, k)) and x.reaches(n, 1)]
-            losses, relation, conditions = [x.expr for x in known], "<", sp.And(*(x.conditions for x in known))
+            losses, conditions = [x.expr for x in known], sp.And(*(x.conditions for x in known))
         if self.method is not None or len(losses) < 2 or None in losses:
             return None
         summary = "the difference of the derived losses has that sign"
-        return proofs.prove_relation(family, losses[0], relation, losses[1], summary, conditions)
+        return proofs.prove(family, [], losses, partial(proofs.has_relation, "<"), summary, conditions)
 
     def variants(self) -> Iterator[tuple[str, Kind]]:
         yield "with the two models swapped", self.control()
 
     def control(self) -> "Beats":
-        return replace(self, model=self.rival, rival=self.model, strict=True)
+        return replace(self, model=self.rival, rival=self.model)

@@ -4,7 +4,7 @@ import contextlib
 import math
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import sympy as sp
@@ -40,7 +40,8 @@ from theory.models.predictor import PredictorLike
 from theory.printing.behaviour import LikeExpression
 
 KINDS = ("asymptotic", "limit", "exact", "upper", "lower")
-_RELATIONS = {"exact": "=", "upper": "≤", "lower": "≥"}
+_RELATIONS = {"exact": "=", "upper": "≤", "lower": "≥"}  # in which the loss stands to the formula
+_TURNED = {"=": "=", "≤": "≥", "≥": "≤"}
 _QUADRATURE_RESOLUTION = 1e-5  # an equality is confirmed by quadrature only to this relative error
 _CHEAP = 10**3  # numbers in a prompt, up to which a refutation is simulated too
 
@@ -229,7 +230,7 @@ class Formula(Kind):
         if (loss := figure.formula) is not None:
             own = replace(figure, formula=lambda at: loss(at) - at.put(self._shift))
         evidence = worst(compare(f"the {self._name}", own, sign, bound, case) for sign, bound in self._bounds())
-        if loss or evidence.verdict != CONFIRMED or self._bounds()[0][0] != "=":
+        if loss is not None or evidence.verdict != CONFIRMED or self._bounds()[0][0] != "=":
             return evidence
         return compare(f"the {self._name}", own, "=", self._read.expr, case, self._resolution(case, figure, trial))
 
@@ -305,7 +306,8 @@ class Formula(Kind):
             return proof_of_remainder(self.family, self._read.expr, truth, remainder) if is_known else None
         for sign, bound in self._bounds():
             summary = "the formula is exact" if sign == "=" else "it follows from the derived closed form"
-            if not (found := proofs.prove_relation(self.family, truth.expr, sign, bound, summary, is_claimed=True)):
+            follows = partial(proofs.has_relation, _TURNED[sign])
+            if not (found := proofs.prove(self.family, [bound], [truth.expr], follows, summary)):
                 break
         return found
 

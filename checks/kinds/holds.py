@@ -135,7 +135,11 @@ class Step(Kind):
             relation = InTheLimit(
                 left, sign, right, family, self.what, remainder=Remainder(0, claimed.big, factor), rate=shape, lost=lost
             )
-        return Open(relation, {y: x for x, y in hidden.items()}, not (claimed or free)) if hidden else relation
+        return (
+            Open(relation, {y: x for x, y in hidden.items()}, not (claimed or free or left.is_Matrix))
+            if hidden
+            else relation
+        )
 
     @property
     def family(self) -> Family:  # type: ignore[override]

@@ -21,11 +21,11 @@ from checks.measure import Figure, closed_forms, general_closed_forms, integrate
 from checks.routes import remembered
 from checks.sizes import growing_symbol, open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
-from checks.words import Reading, equations, sentence, setting_words, short
+from checks.words import Reading, equations, sentence, setting_words
 from theory import Optimum, optimize
 from theory.algebra import calculus
 from theory.inputs import formulas
-from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
+from theory.models import AnyTask, Predictor, Ridge, Unsupported, abstract, values
 from theory.models.description import bind, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.mixture import components
@@ -34,8 +34,6 @@ from theory.models.predictor import PredictorLike
 
 _DIGITS = 30  # of the search, so that a claim which is right to fewer is refuted
 _SEARCH_ERROR = 1e-24  # what those digits add to the loss
-_FAR = 2**40  # the size at which a search finds a witness for a joint limit
-_FAR_ERROR = 1e-9  # what that witness's distance from the limit adds to the loss
 _STEP = sp.Rational(1, 16)  # to a neighbour, as a share of the claimed value
 
 
@@ -60,16 +58,12 @@ def _term(pair: Case, order: int, which: int) -> sp.Expr | None:
 
 
 def _is_convex(quadratic: sp.Expr, variables: list[sp.Symbol], domain: Domain, *, strictly: bool) -> bool:
-    """Say whether every pivot of the Hessian is positive, but for the last, which may be 0."""
-    if not (quadratic.is_polynomial(*variables) and sp.Poly(quadratic, *variables).total_degree() <= 2):
+    """Say whether every leading minor of the Hessian is positive, but for the last, which may be 0."""
+    if not calculus.is_quadratic(quadratic, variables):
         return False
-    rest = sp.hessian(quadratic, variables)
-    while rest.rows:
-        pivot = sp.factor(rest[0, 0])
-        if not domain.meets([(pivot, POSITIVE if strictly or rest.rows > 1 else NONNEGATIVE)]):
-            return False
-        rest = rest[1:, 1:] - rest[1:, 0] * rest[0, 1:] / pivot if rest.rows > 1 else sp.zeros(0)
-    return True
+    hessian = sp.hessian(quadratic, variables)
+    *minors, last = (sp.factor(hessian[: k + 1, : k + 1].det()) for k in range(len(variables)))
+    return domain.meets([*((x, POSITIVE) for x in minors), (last, POSITIVE if strictly else NONNEGATIVE)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,12 +103,7 @@ class Optimal(Kind):
         for name, raw in given.items():
             symbol = family.symbols[name]
             value = formulas.operator(f"at[{name!r}]", raw, family.matrices) if isinstance(raw, str) else raw
-            if not symbol.is_Matrix:
-                value = values.scalar(name, value)
-            elif not isinstance(value, sp.MatrixExpr):
-                is_vector = values.is_array(value) and not symbol.is_square
-                value = values.vector(name, value) if is_vector else values.operator(name, value)
-                value = value if value.is_Matrix else value * sp.Identity(symbol.rows) if value else 0 * symbol
+            value = abstract.checked_values(family.symbols, {name: value})[name]
             claimed[symbol] = value = family.matched(f"at[{name!r}]", value)
             if value.has(*map(family.symbols.get, given)):
                 raise BadInput(f"the best {name} may depend only on the grid's symbols, but it is {value}")
@@ -231,25 +220,20 @@ class Optimal(Kind):
         n = self.family.growing
         for order in range(2 if self._is_for_large_D else 1):
             gap = self._excess(pair, order, tolerance)
-            evidence = compare("the loss" if n is None else order_name(n, order), gap, "=", 0)
+            evidence = compare(f"the excess in {order_name(n, order) if n else 'the loss'}", gap, "=", 0)
             if evidence.verdict != CONFIRMED:  # a claim that beats the search shows that the search failed
                 return evidence if gap.value > 0 else replace(evidence, verdict=INCONCLUSIVE)
         return evidence
 
     def _witness(self, case: Case) -> Optimum:
-        n = self.family.growing
-        if self.growing is None:
-            # On one task, ridge's best penalty in the limit is the best at every size.
-            is_ridge = isinstance(case.models[0], Ridge) and len(components(case.task)) == 1
-            return _searched(case.models[0], case.task, n is None and not is_ridge)
-        with contextlib.suppress(Unsupported):
-            return _searched(case.models[0], case.task, True)
-        return _searched(bind(case.models[0], {str(n): _FAR}), bind(case.task, {str(n): _FAR}), True)
+        # On one task, ridge's best penalty in the limit is the best at every size.
+        is_ridge = isinstance(case.models[0], Ridge) and len(components(case.task)) == 1
+        return _searched(case.models[0], case.task, not (self._is_for_large_D or is_ridge))
 
     def _by_search(self, case: Case) -> Evidence:
         point, best = self._point(case), self._witness(case)
         rounding = max(self.family.rounded.values(), default=0.0)
-        tolerance = max(_SEARCH_ERROR if self.growing is None else _FAR_ERROR, rounding)
+        tolerance = max(_SEARCH_ERROR, rounding)
         try:
             evidence = self._against_witness(self._pair(case, point, best.at), tolerance)
         except Unsupported:  # ridge's best penalty is derived, though its loss is not
@@ -259,13 +243,9 @@ class Optimal(Kind):
                 compare(f"the best {x}", sp.S(best.at[x.name]), "=", value, case) for x, value in self._claimed.items()
             )
         found = f"a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
-        if evidence.found is None:
-            summary = f"{found}, but {evidence.summary}"
-        elif evidence.verdict == CONFIRMED:
-            summary = f"{found}, which does no better than the claimed {_text(point)}"
-        else:
-            change = f"{'smaller' if evidence.found > 0 else 'larger'} by {short(abs(evidence.found), 3)}"
-            summary = f"{found}, where {evidence.quantity} is {change} than at the claimed {_text(point)}"
+        summary = f"{found}, which does no better than the claimed {_text(point)}"
+        if evidence.verdict != CONFIRMED:
+            summary = f"{found}; at the claimed {_text(point)}, {evidence.summary}"
         evidence = replace(evidence, summary=summary, route=Route.SEARCH)
         return evidence if best.attained or evidence.verdict == REFUTED else replace(evidence, verdict=INCONCLUSIVE)
 
@@ -304,7 +284,7 @@ class Optimal(Kind):
         summary = (
             "every slope vanishes there" if self.stationary else "what is to be least is convex, and has no slope there"
         )
-        level = [proofs.as_number(calculus.substituted(x, claimed)) for x in slopes.values()]
+        level = [(calculus.substituted(x, claimed)) for x in slopes.values()]
         inside = [
             (value, POSITIVE if x.is_positive else NONNEGATIVE) for x, value in claimed.items() if x.is_nonnegative
         ]

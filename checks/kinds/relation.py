@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import sympy as sp
@@ -18,6 +18,7 @@ from checks.words import Reading
 from theory.algebra.normal import normal_form
 from theory.models.abstract import symbols_in
 from theory.models.description import by_name, named
+from theory.models.errors import BadInput
 
 Given: TypeAlias = sp.Expr | sp.MatrixBase | int | Callable[[], Any]
 
@@ -32,6 +33,10 @@ class Relation(Kind):
     family: Family
     what: str = "the left side"
     scope: str = ""  # of a proof, if the family's own would not say it plainly
+
+    def __post_init__(self) -> None:
+        if getattr(self.left, "shape", None) != getattr(self.right, "shape", None):
+            raise BadInput("its two sides differ in shape")
 
     def at(self, case: Case, trial: Trial) -> Evidence:
         powers = sp.Tuple(self.left, self.right).atoms(sp.MatPow)
@@ -49,7 +54,10 @@ class Relation(Kind):
 
     @cached_property
     def _proof(self) -> Evidence | None:
-        found = proofs.prove_relation(self.family, self.left, self.sign, self.right, "it follows by exact algebra")
+        sides, follows = [self.left, self.right], partial(proofs.has_relation, self.sign)
+        # A sign over a stated scope is a claim that there is no pole in it, too.
+        claimed, derived = (sides, []) if self.scope and self.sign != "=" else ([], sides)
+        found = proofs.prove(self.family, claimed, derived, follows, "it follows by exact algebra")
         return found and replace(found, scope=self.scope or found.scope + self.where_defined)
 
     def proof(self) -> Evidence | None:

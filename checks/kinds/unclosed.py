@@ -56,7 +56,7 @@ class InTheLimit(Relation):
         return found and replace(found, summary="the difference is within the remainder")
 
     def variants(self) -> Iterator[tuple[str, Kind]]:
-        for rate in (self.rate * self.family.growing**k for k in range(self.remainder.big, 3)):
+        for rate in (self.rate * self.family.growing**k for k in range(self.remainder.big, 3) if self.rate != 1):
             yield f"with the remainder O({rate})", replace(self, rate=rate, remainder=replace(self.remainder, big=True))
         yield from super().variants()
 
@@ -67,7 +67,7 @@ class Open(Kind):
 
     relation: Relation
     hidden: dict[sp.Expr, sp.Expr]
-    can_be_drawn: bool  # whether it has no remainder, and no Gaussian outside its expectations
+    can_be_drawn: bool  # whether its sides are numbers, with no remainder and no Gaussian outside an expectation
 
     @property
     def family(self) -> Family:  # type: ignore[override]
@@ -76,7 +76,7 @@ class Open(Kind):
     @cached_property
     def _bodies(self) -> list[sp.Expr] | None:
         """Return what to average for each side. That needs sides that are linear in the expectations."""
-        sides, scale = sp.Tuple(*map(proofs.as_number, (self.relation.left, self.relation.right))), sp.Dummy(real=True)
+        sides, scale = sp.Tuple(self.relation.left, self.relation.right), sp.Dummy(real=True)
         means = {x: self.hidden[x] for x in sides.free_symbols & self.hidden.keys()}
         is_plain = all(isinstance(x, MEANS) and len(x.args) == 1 and not x.body.has(*MEANS) for x in means.values())
         if not (self.can_be_drawn and is_plain) or any(x.base.has(*means) for x in sides.atoms(sp.Pow, sp.MatPow)):
@@ -91,13 +91,10 @@ class Open(Kind):
         if self._bodies is None:
             summary = "a sum or an expectation in it has no closed form, and cannot be simulated here"
             return Evidence("identity", INCONCLUSIVE, summary, route=Route.SIMULATION)
-        point, (left, right) = dict(case.point), self._bodies
-        if self.relation.left.is_Matrix:
-            rows, cols = sp.Tuple(*self.relation.left.shape).xreplace(case.values)
-            point["any_matrix"] = sp.ImmutableMatrix(cols, rows, lambda i, j: sp.Rational(4 + 3 * i + i * j, 3 + j))
+        left, right = self._bodies
 
         def average(formula: sp.Expr, draws: int) -> montecarlo.Estimate:
-            found: Any = montecarlo.average(formula, point, draws, trial.seed)
+            found: Any = montecarlo.average(formula, case.point, draws, trial.seed)
             return montecarlo.Estimate(found.mean, found.stderr, draws, "plain", found.reliable, found.note)
 
         size = max(abs(average(x, FIRST_PROMPTS).mean) for x in (left, right))

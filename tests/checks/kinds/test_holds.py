@@ -109,3 +109,13 @@ def test_a_preamble_gives_the_macros():
 def test_what_is_no_statement_is_refused(statement, cause):
     with pytest.raises(ValueError, match=cause):
         holds(statement, [A, m])
+
+
+def test_an_extreme_point_that_is_too_large_is_left_out():
+    B = sp.MatrixSymbol("B", d + 1, d + 1)
+    assert holds("tr(B^T*B) >= tr(B)^2/(d + 1)", [B])
+
+
+def test_only_an_equation_makes_a_matrix_symmetric():
+    with pytest.raises(ValueError):  # noqa: PT011
+        holds("A = A^T", [A], where=sp.Ne(A, A.T))
