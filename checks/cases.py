@@ -224,11 +224,7 @@ class Family:
         """Return the cases of the grid, or the first trial point. There is at least one."""
         cases = list(islice(self.trials(), 1)) if self.drawn else list(filter(None, map(self.case_at, self.points)))
         if not cases:
-            what = (
-                f"no trial point, with matrices of up to {draws.LARGEST} rows, suits the task and"
-                if self.drawn
-                else "no point of the grid satisfies"
-            )
+            what = "no trial point suits the task and" if self.drawn else "no point of the grid satisfies"
             raise NothingToTest(
                 f"{what} {condition_text(self.where)}, so nothing could be tested; give some in the grid"
             )

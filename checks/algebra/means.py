@@ -15,6 +15,13 @@ from theory.models import Unsupported, nodes
 from theory.models.nodes import MEANS, RANDOM, TOTALS
 
 
+def _hides_member(mean: sp.Expr) -> bool:
+    """Say whether a single member such as x_1 is held fixed, and stands in the formula only within a sum."""
+    counts = {x.args[2] for x in mean.atoms(*TOTALS)}
+    unseen = sp.Tuple(*(z for z in mean.args[1:] if not mean.body.has(z)))
+    return bool(counts and sums.fixed_indices(unseen, counts) - {"i", "j"})  # x_i stands for its whole family
+
+
 @lru_cache(maxsize=4096)  # a side of a chain stands in two steps, and its readings share most parts
 def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
     """Work out every expectation that has a closed form. Return also the condition under which they are finite."""
@@ -30,7 +37,7 @@ def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
             return sum((x for x, _ in found[1:]), (size - len(met)) * found[0][0]), sp.And(*(x for _, x in found))
     parts, conditions = zip(*map(worked_out, node.args), strict=True)
     node = node.func(*parts)
-    if isinstance(node, MEANS):
+    if isinstance(node, MEANS) and not _hides_member(node):
         with contextlib.suppress(Unsupported):
             mean, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
             if condition != sp.false:

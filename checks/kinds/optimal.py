@@ -220,7 +220,7 @@ class Optimal(Kind):
         n = self.family.growing
         for order in range(2 if self._is_for_large_D else 1):
             gap = self._excess(pair, order, tolerance)
-            evidence = compare(f"the excess in {order_name(n, order) if n else 'the loss'}", gap, "=", 0)
+            evidence = compare("the loss" if n is None else order_name(n, order), gap, "=", 0)
             if evidence.verdict != CONFIRMED:  # a claim that beats the search shows that the search failed
                 return evidence if gap.value > 0 else replace(evidence, verdict=INCONCLUSIVE)
         return evidence
@@ -244,8 +244,10 @@ class Optimal(Kind):
             )
         found = f"a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
         summary = f"{found}, which does no better than the claimed {_text(point)}"
-        if evidence.verdict != CONFIRMED:
-            summary = f"{found}; at the claimed {_text(point)}, {evidence.summary}"
+        if evidence.verdict == REFUTED:
+            summary = f"{found}, where {evidence.quantity} is smaller by {evidence.found:.3g} than at the claimed {_text(point)}"
+        elif evidence.verdict == INCONCLUSIVE:
+            summary = f"{found}, which cannot be ranked against the claimed {_text(point)}"
         evidence = replace(evidence, summary=summary, route=Route.SEARCH)
         return evidence if best.attained or evidence.verdict == REFUTED else replace(evidence, verdict=INCONCLUSIVE)
 

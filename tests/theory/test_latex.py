@@ -350,3 +350,8 @@ def test_a_preamble_gives_its_macros():
     )
     with pytest.raises(BadInput, match="without end"):
         read_claim("formula", r"\a", preamble=r"\def\a{\a\a}")
+
+
+def test_the_mean_square_of_the_noise_is_no_name_of_the_loss():
+    with pytest.raises(BadInput, match="more than a name of the loss"):
+        read_claim("formula", r"\mathbb{E}(y - \theta x)^2 = \sigma^2")

@@ -22,10 +22,6 @@ Laws = Mapping[sp.MatrixSymbol, Law]
 _STEP = sp.Dummy("t", real=True)
 
 
-def _mentioned(law: Law) -> set[sp.MatrixSymbol]:
-    return {x for part in (law.mean, law.rows, law.columns) for x in part.symbols}
-
-
 def _split(product: sp.Expr, letters: list[sp.MatrixSymbol]) -> tuple[sp.Expr, sp.Expr]:
     """Return the factors of a product that are no polynomials in the letters, and the others."""
     hard, easy = sp.sift(sp.Mul.make_args(product), lambda x: degree(x, letters) is None, binary=True)
@@ -87,12 +83,8 @@ class Averaging:
     def _in_turn(self, expression: sp.Expr, laws: Laws) -> sp.Expr:
         """Average over each letter before those that its law mentions."""
         while present := list(filter(letters_of(expression).__contains__, laws)):
-            waiting = set()
-            for z in present:
-                found = _mentioned(laws[z])
-                while more := {y for x in found & set(laws) for y in _mentioned(laws[x])} - found:
-                    found |= more
-                waiting |= found
+            parts = (part for z in present for part in vars(laws[z]).values())
+            waiting = sp.Tuple(*(x for part in parts for x in part.symbols)).atoms(sp.MatrixSymbol)  # in their laws too
             inner = {z: laws[z] for z in present if z not in waiting}
             hard = _hard_letters(expression, list(inner))
             if easy := {z: law for z, law in inner.items() if z not in hard}:

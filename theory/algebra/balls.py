@@ -133,10 +133,7 @@ class Enclosure:
         if isinstance(node, sp.asinh | sp.acosh | sp.atanh):
             return self(node.rewrite(sp.log, deep=False))
         if isinstance(node, sp.factorial | sp.binomial) and all(self(x) > 0 for x in node.args):
-            ball = self(node.args[0])
-            if isinstance(node, sp.factorial):
-                return (ball + 1).gamma()
-            return (ball + 1).gamma() * (self(node.args[1]) + 1).rgamma() * (ball - self(node.args[1]) + 1).rgamma()
+            return self(node.rewrite(sp.gamma, deep=False))
         return self._by_sympy(node)
 
     def _by_sympy(self, node: sp.Expr) -> Ball:

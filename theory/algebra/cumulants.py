@@ -23,19 +23,9 @@ MAX_DEGREE = 10  # in one vector
 Place = tuple[int, int]  # a bilinear form, and its left (0) or right (−1) end
 
 
-def from_moments(moments: Sequence[sp.Expr]) -> list[sp.Expr]:
-    """Return the cumulants that go with moments. Both start with order 1."""
-    found: list[sp.Expr] = []
-    for n, moment in enumerate(moments):
-        found.append(sp.expand(moment - sum(sp.binomial(n, k) * x * moments[n - k - 1] for k, x in enumerate(found))))
-    return found
-
-
-@cache
-def _cumulants(features: str) -> dict[int, sp.Expr]:
-    """An entry is uniform on ±√3, or else ±1."""
-    even = [sp.Rational(3**k, 2 * k + 1) if features == "uniform" else sp.S.One for k in range(1, MAX_DEGREE // 2 + 1)]
-    return {k: x for k, x in enumerate(from_moments([y for x in even for y in (sp.S.Zero, x)]), 1) if x}
+def _cumulant(features: str, order: int) -> sp.Expr:
+    """Return an even cumulant of an entry that is uniform on ±√3, or else ±1."""
+    return sp.bernoulli(order) / order * (12 ** (order // 2) if features == "uniform" else 4**order - 2**order)
 
 
 def _partitions(places: Sequence[Place], owners: dict[Place, sp.MatrixSymbol]) -> Iterator[list[tuple[Place, ...]]]:
@@ -109,6 +99,6 @@ def beyond_gaussian(
             factors = [
                 (index.get((k, 0), "") + index.get((k, -1), ""), entries(middle(x))) for k, x in enumerate(words)
             ]
-            weight = sp.Mul(*(_cumulants(features)[len(block)] for block in blocks))
+            weight = sp.Mul(*(_cumulant(features, len(block)) for block in blocks))
             terms.append(coefficient * weight * _sum_over_indices(factors, vectors[0].rows))
     return sp.Add(*terms)

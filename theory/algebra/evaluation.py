@@ -76,21 +76,16 @@ def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
     return known[node]
 
 
-def _decided(condition: Boolean, known: dict[sp.Expr, Bounded]) -> tuple[Any, Any]:
-    """Return where float64 shows that a condition holds, and where it shows that it fails."""
-    if condition in (sp.true, sp.false):
-        return np.bool_(condition == sp.true), np.bool_(condition == sp.false)
+def _truth(condition: Boolean, known: dict[sp.Expr, Bounded]) -> Any:
+    """Return 1 where float64 shows that a condition holds, −1 where it shows that it fails, and 0 elsewhere."""
     if isinstance(condition, sp.And):
-        holds, fails = zip(*(_decided(x, known) for x in condition.args), strict=True)
-        return functools.reduce(np.logical_and, holds), functools.reduce(np.logical_or, fails)
+        return functools.reduce(np.minimum, (_truth(x, known) for x in condition.args))
     if not isinstance(condition, Relational):
-        return np.False_, np.False_
+        return np.int_(condition == sp.true) - (condition == sp.false)
     (left, left_error), (right, right_error) = (_bounded(x, known) for x in condition.args)
-    error = left_error + right_error
-    sure = (abs(left - right) > error) | (error == 0)
-    compare = {">": np.greater, ">=": np.greater_equal, "<": np.less, "<=": np.less_equal, "==": np.equal}
-    holds = compare.get(condition.rel_op, np.not_equal)(left, right)
-    return sure & holds, sure & ~holds
+    gap, error = left - right, left_error + right_error
+    truths = [1 if condition.func(sign, 0) else -1 for sign in (-1, 0, 1)]
+    return np.select([gap < -error, (gap == 0) & (error == 0), gap > error], truths)
 
 
 def _enclosed(
@@ -168,10 +163,10 @@ def _in_floats(expression: sp.Expr, conditions: Boolean, arrays: Mapping[sp.Symb
     with np.errstate(all="ignore"):
         known = {symbol: _rounded(array) for symbol, array in arrays.items()}
         finite = functools.reduce(np.logical_and, (np.isfinite(x) for x, _ in known.values()), np.True_)
-        inside, outside = _decided(conditions, known)
+        truth = _truth(conditions, known)
         value, error = _bounded(expression, known)
-        accurate = inside & np.isfinite(value) & (error <= _RTOL * abs(value))
-    return np.where(accurate, value, 0.0), accurate, inside, outside | ~finite
+        accurate = (truth > 0) & np.isfinite(value) & (error <= _RTOL * abs(value))
+    return np.where(accurate, value, 0.0), accurate, truth > 0, (truth < 0) | ~finite
 
 
 def evaluate(expression: sp.Expr, conditions: Boolean, point: Mapping[str, Any], digits: int | None = None) -> Any:

@@ -1,6 +1,7 @@
 """The expectation of a formula in Gaussians goes from SymPy to words, through the averaging rule, and back."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -150,8 +151,7 @@ def expectation(expression: sp.Expr, is_fixed: IsFixed = _never) -> tuple[Any, B
     if expression.has(*MEANS):
         raise Unsupported("it holds an expectation that is not yet worked out")
     gaussians = expression.atoms(*RANDOM)
-    if len(names := {z.name for z in gaussians}) < len(gaussians):
-        twice = next(name for name in sorted(names) if sum(z.name == name for z in gaussians) > 1)
+    for twice in (name for name, count in Counter(z.name for z in gaussians).items() if count > 1):
         raise BadInput(f"two different Gaussians are named {twice!r}; make it once and reuse it, or rename one")
     derivation, expression = (
         Derivation(definite_symbols(z.covariance for z in gaussians)),
@@ -163,18 +163,11 @@ def expectation(expression: sp.Expr, is_fixed: IsFixed = _never) -> tuple[Any, B
     marker = sp.MatrixSymbol("#marker", *prepared.shape) if prepared.is_Matrix else None
     result = derivation.mean(prepared if marker is None else sp.Trace(marker.T * prepared), is_fixed)
     found = derivation.finished(result if marker is None else opened(result, marker))
-    originals = {z.name: z for z in expression.atoms(*RANDOM) if is_fixed(z)}
+    originals = {z.name: z if z.is_Matrix else z * sp.Identity(1) for z in expression.atoms(*RANDOM)}
 
     def restored(node: sp.Basic) -> sp.Basic:
-        numbers = {
-            x: originals[x.name] for x in node.atoms(Gaussian) if isinstance(originals.get(x.name), GaussianNumber)
-        }
-        node = node.xreplace(
-            {x: originals[x.name] for x in node.atoms(Gaussian) if x.name in originals and x not in numbers}
-        )
-        powers = {
-            x: (x.arg.base, x.arg.exp) if isinstance(x.arg, sp.MatPow) else (x.arg, 1) for x in node.atoms(sp.Trace)
-        }
-        return node.xreplace({x: numbers[base] ** k for x, (base, k) in powers.items() if base in numbers})
+        """Put back the Gaussians that were held fixed. A number comes out of the trace that it stood in."""
+        node = node.xreplace({x: originals[x.name] for x in node.atoms(Gaussian) if x.name in originals})
+        return node.xreplace({x: x.doit() for x in node.atoms(sp.Trace) if x.has(sp.Identity(1))})
 
     return restored(found), restored(derivation.positive(derivation.averaging.margins))

@@ -138,21 +138,13 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
     """Return the partial fractions of powers of one symbol, times inverses of its irreducible polynomials."""
     power = sum((x.power for x in run if not isinstance(x.base, Sum)), sp.S.Zero)
     whole = sp.floor(power)
-    counts = {as_sum(variable): -whole} if whole < 0 else {}
-    for x in run:
-        if isinstance(x.base, Sum):
-            counts[x.base] = counts.get(x.base, 0) - x.power
-    functions = [_X ** max(whole, 0), *map(_as_function, counts)]
-    (top, *bottoms), _ = sp.parallel_poly_from_expr(functions, _X, field=True)
-    denominator = sp.prod((p ** int(m) for p, m in zip(bottoms, counts.values(), strict=True)), top.one)
-    parts = [_as_matrix(top.quo(denominator), variable)]
-    for p, (base, count) in zip(bottoms, counts.items(), strict=True):
-        modulus = p ** int(count)
-        rest = (top * denominator.quo(modulus).invert(modulus)).rem(modulus)
-        for m in range(count, 0, -1):
-            rest, digit = rest.div(p)
-            parts.append(_as_matrix(digit, variable) * powers.power(base, sp.Integer(-m)))
-    return as_sum(variable.to_the(power - whole)) * total(parts, variable.shape)
+    inverses = (_as_function(x.base) ** x.power for x in run if isinstance(x.base, Sum))
+    parts = []
+    for term in sp.Add.make_args(sp.apart(sp.Mul(_X**whole, *inverses), _X)):
+        top, bottom = (_as_matrix(sp.Poly(x, _X), variable) for x in term.as_numer_denom())
+        parts.append(top * _inverse(bottom))
+    found = as_sum(variable.to_the(power - whole)) * total(parts, variable.shape)
+    return Sum.of(((word, sp.cancel(x)) for word, x in found.terms), found.shape)
 
 
 def _absorbed(word: Word, k: int) -> tuple[Word, Sum, Word] | None:

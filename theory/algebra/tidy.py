@@ -1,6 +1,5 @@
 """Keep formulas short enough to read."""
 
-import contextlib
 
 import sympy as sp
 
@@ -9,7 +8,6 @@ from theory.algebra.reading import FACTOR_SYMBOLS, holds_traces, tidied
 
 _FACTOR_DEGREE = 200
 _FACTOR_DENOMINATORS = 7  # over more different sums, a common denominator makes a formula longer
-_NESTED = 1000  # nodes from which multiplying out first saves time
 _LONGEST_BITS = 2000  # of a fraction in a formula
 
 
@@ -23,17 +21,6 @@ def node_count(expression: sp.Basic) -> int:
         return counts[node]
 
     return count(expression)
-
-
-def _multiplied_out(expression: sp.Expr) -> sp.Expr:
-    """Multiply out in a ring in which the reciprocal of each denominator is one more letter."""
-    powers = [x for x in expression.atoms(sp.Pow) if x.exp.is_Integer and x.exp < 0]
-    letters = {x.base: sp.Dummy() for x in powers}
-    polynomial = expression.xreplace({x: letters[x.base] ** -x.exp for x in powers})
-    with contextlib.suppress(ValueError):  # it holds a root or a function
-        ring, *_ = sp.ring(sorted(polynomial.free_symbols, key=str), sp.QQ)
-        return ring.from_expr(polynomial).as_expr().xreplace({letter: 1 / x for x, letter in letters.items()})
-    return expression
 
 
 def compact(expression: sp.Expr) -> sp.Expr:
@@ -50,7 +37,7 @@ def compact(expression: sp.Expr) -> sp.Expr:
         return min(expression, sp.cancel(expression), key=node_count)  # factoring would look for a huge prime
     if len({x.base for x in expression.atoms(sp.Pow) if x.base.is_Add and x.exp.is_negative}) > _FACTOR_DENOMINATORS:
         return expression
-    factored = sp.factor(_multiplied_out(expression) if node_count(expression) > _NESTED else expression)
+    factored = sp.factor(expression)
     numerator, denominator = sp.fraction(factored)
     joined = sp.factor_terms(sp.expand(numerator)) / denominator  # v² − 1, not (v − 1)(v + 1)
     return min(factored, joined, key=lambda x: len(str(x)))

@@ -44,10 +44,10 @@ class Text:
     def of(source: str, scope: Scope, preamble: str = "") -> "Text":
         if len(source) > MAX_LENGTH:
             raise BadInput(f"it has {len(source):,} characters, and the limit is {MAX_LENGTH:,}")
-        if not (scope.is_lenient or any(sign in source for sign in "\\{$")):
-            return Text(source, plain.tokens(source, scope), is_plain=True)
         if not scope.is_lenient:
-            vocabulary.check_backslashes(source, "latex")
+            vocabulary.check_backslashes(source, is_plain := not re.search(r"[\\{$]", source))
+            if is_plain:
+                return Text(source, plain.tokens(source, scope), is_plain=True)
             source = macros.expanded(source, macros.definitions(preamble))
         found = marks.joined(latex.tokens(source), source, scope)
         return Text(source, equations.without_numbers(found, {*scope.known, *scope.values}))
@@ -103,17 +103,8 @@ def read_with(name: str, source: str, scope: Scope, read: Callable[[Text], Resul
     """Return what `read` makes of a text. Every refusal names it."""
     if not isinstance(preamble, str):
         raise BadInput("the preamble must be text, such as the content of your file of macros")
-    is_plain = not re.search(r"[\\{$]", source)
     with inside(f"cannot read {name}"):
-        try:
-            result = bounded(lambda: read(Text.of(source, scope, preamble)))
-        except BadInput:
-            if is_plain:
-                vocabulary.check_backslashes(source, "bad plain")
-            raise
-        if is_plain:
-            vocabulary.check_backslashes(source, "good plain")
-        return result
+        return bounded(lambda: read(Text.of(source, scope, preamble)))
 
 
 def _without_remainder(node: Node) -> Node:

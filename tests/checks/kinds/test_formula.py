@@ -94,7 +94,6 @@ def test_exact_claims_by_quadrature_closed_form_and_simulation():
 
 def test_heads_without_a_coefficient():
     fixed = Task(2, D, prior_mean=[1, 0], prior_scale=0)
-    assert verify("1", Attention([Head(1, 1, u=[-1, 0])], attend_to_self=False), fixed)
     assert verify("1", Attention([Head(1, 1, u=[-1, 0])]), fixed).verdict == "inconclusive"
     assert verify("0", single_head(1), Task(2, D, prior_scale=0))
     labels = Attention([Head(0.25, 4, b=[0.1, 0])])

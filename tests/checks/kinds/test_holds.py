@@ -117,5 +117,10 @@ def test_an_extreme_point_that_is_too_large_is_left_out():
 
 
 def test_only_an_equation_makes_a_matrix_symmetric():
-    with pytest.raises(ValueError):  # noqa: PT011
-        holds("A = A^T", [A], where=sp.Ne(A, A.T))
+    assert holds("A = A^T", [A], where=sp.Ne(A, A.T)).verdict == "refuted"
+
+
+@pytest.mark.parametrize("right", ["n", "z_1^2 + n - 1"])
+def test_a_member_that_is_held_fixed_is_not_averaged_within_a_sum(right):
+    outcome = holds(rf"\mathbb{{E}}[\sum_{{i=1}}^n z_i^2 \mid z_1] = {right}", [Gaussian("z")])
+    assert outcome.verdict == "inconclusive"

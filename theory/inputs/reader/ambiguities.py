@@ -72,18 +72,6 @@ def check_superscript(cursor: Cursor) -> None:
         raise cursor.ambiguous(start, *label, "write a power as v^{2}, and another symbol with a subscript")
 
 
-def _is_used_as_value(cursor: Cursor, letter: str) -> bool:
-    """Say whether the letter stands somewhere with no bracket after it and its scripts."""
-    for at, token in enumerate(cursor.tokens):
-        if token.kind == "name" and token.text == letter and cursor.tokens[at - 1].sign != "_":
-            after = at + 1
-            while cursor.tokens[after].sign in ("^", "_"):
-                after = min(closing(cursor.tokens, after + 1) + 1, len(cursor.tokens) - 1)
-            if cursor.tokens[after].sign not in ("(", "[", "{"):
-                return True
-    return False
-
-
 def check_call(cursor: Cursor, start: int, name: str) -> None:
     """The cursor is after a symbol. d(d + 1) is a product, but f(x) need not be."""
     bracket = cursor.at + (cursor.peek().sign == "{")  # SymPy prints f{\left(x \right)}
@@ -95,7 +83,7 @@ def check_call(cursor: Cursor, start: int, name: str) -> None:
         raise BadInput(f"{cursor.source(start, stop)} names another formula; write that formula in its place")
     if name in ("Theta", "Omega") and name not in cursor.known:
         raise BadInput(f"{cursor.source(start, stop)} is not read; a remainder is o(…) or O(…)")
-    is_value = name in {"d", "D", "pi", *cursor.known} or _is_used_as_value(cursor, letter)
+    is_value = name in {"d", "D", "pi", *cursor.known}
     is_lone = len(inside) == 1 or (len(inside) > 2 and inside[1].sign == "_" and closing(inside, 2) == len(inside) - 1)
     needs_bracket = any(x.sign in ("+", "-") for x in inside[1:]) or cursor.peek(stop - cursor.at).sign == "^"
     is_word = cursor.tokens[start].kind == "word" and len(letter) > 1 and name not in cursor.known

@@ -47,7 +47,7 @@ def power(base: sp.Expr, exponent: sp.Expr) -> sp.Expr:
     if size * max((abs(x.p) for x in exponent.atoms(sp.Rational)), default=1) > 25 * _MAX_BITS:
         raise BadInput("a power in it is too large")
     result = base**exponent
-    for part in result.atoms(sp.Pow, sp.exp):  # SymPy multiplies nested exponents
+    for part in result.atoms(sp.Pow, sp.MatPow, sp.exp):  # SymPy multiplies nested exponents
         check_exponent(part.exp)
     return result
 
@@ -91,10 +91,6 @@ def truth(node: Node) -> Boolean:
     if isinstance(node, sp.Expr):
         raise BadInput("a condition needs a comparison, such as v^2 > 2")
     return node
-
-
-def divide(top: Node, bottom: Node) -> sp.Expr:
-    return value(top) * value(1 / value(bottom))
 
 
 def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:

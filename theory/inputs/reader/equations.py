@@ -2,17 +2,24 @@
 
 import re
 from collections.abc import Collection
-from itertools import pairwise
 from typing import Any
 
 from theory.inputs.reader.arithmetic import RELATIONS
 from theory.inputs.reader.latex import CLOSING, NAMES, Token, closing, excerpt, outermost
 from theory.inputs.reader.scope import Scope
+from theory.inputs.reader.scripts import spelt
 from theory.models.errors import BadInput
 
 _STOPS = (".", ",", ";")
 _NUMBER = re.compile(r"\((?:[A-Z]\.?)?[0-9]+(?:\.[0-9]+)*(?P<letter>[a-z])?\)")
-_LOSS = re.compile(r"(?:(?:L|R|ell)(?:cal)?|[Ll]oss|[Rr]isk|MSE|[Ee]rr|[Ee]rror)(?:_star)?")
+_LOSS = re.compile(
+    r"""(?:(?:L|R|ell)(?:cal)?|[Ll]oss|[Rr]isk|MSE|[Ee]rr|[Ee]rror)
+    (?:[ ]\^[ ](?:\*|star))? (?:[ ]_[ ](?P<label>\S+))? (?:[ ]\^[ ](?:\*|star))?  # a star, and a label
+    (?:[ ][(\[](?:[ ](?:right)?\|[ ]_[ ]\S+)?)?  # arguments, and a bar with their values""",
+    re.VERBOSE,
+)
+_TARGET, _GUESS = r"y(_\w+(\+1)?)?", r"(yhat|f)[^-+]*(\+1)?"
+_MEAN_SQUARE = re.compile(rf"[(\[]({_TARGET}-{_GUESS}|{_GUESS}-{_TARGET})[)\]]\^2")
 # The words that may label the loss. Any other, such as bias or train, may make it another quantity.
 _LABELS = re.compile(
     r"\w|\d+|one|two|single|multi|test|pop|icl|gen|lin|linear|softmax|ols|ridge|gd|noprior|star|\*|excess",
@@ -53,37 +60,22 @@ def without_numbers(found: list[Token], known: Collection[str]) -> list[Token]:
     return kept
 
 
-def _is_mean_square(tokens: list[Token]) -> bool:
-    """Say whether tokens spell (y − …)², with the query's label as one side of the difference."""
-    inside = tokens[1 : closing(tokens, 0)]
-    minus = [at for at in outermost(inside) if inside[at].sign in ("+", "-")]
-    sides = [inside[: minus[0]], inside[minus[0] + 1 :]] if len(minus) == 1 else []
-    is_squared = [x.text for x in tokens[closing(tokens, 0) + 1 :] if x.sign not in ("{", "}")] == ["^", "2"]
-    return is_squared and any(re.fullmatch(r"y(_\{?[\w+]+\}?)?", "".join(x.text for x in side)) for side in sides)
-
-
 def _names_loss(tokens: list[Token], known: Collection[str]) -> bool:
     """Say whether tokens are a name such as L(A, b, v), R_excess or E(y − ŷ)²."""
-    if tokens and (tokens[0].kind == "statistic" or len(tokens) > 1) and tokens[0].text == "E":
-        rest = tokens[closing(tokens, 2) + 1 :] if len(tokens) > 2 and tokens[1].sign == "_" else tokens[1:]
-        is_wrapped = bool(rest) and rest[0].sign in CLOSING and closing(rest, 0) == len(rest) - 1
+    if tokens[1:] and tokens[0].text == "E":
+        rest = tokens[closing(tokens, 2) + 1 :] if tokens[1].sign == "_" else tokens[1:]
+        is_wrapped = rest[1:] and closing(rest, 0) == len(rest) - 1
         rest = rest[1:-1] if is_wrapped else rest
-        return bool(rest) and (_is_mean_square(rest) or _names_loss(rest, known))
-    places = outermost(tokens)
-    shape = "".join({"[": "(", "right|": "|"}.get(tokens[at].sign, tokens[at].sign[:1] or "n") for at in places)
-    if not (re.fullmatch(r"n(?:_.|\^.)*(?:\((?:\|_.)?)?", shape) and _LOSS.fullmatch(tokens[0].text)):
-        return False
-    scripts = [
-        at
-        for before, at in pairwise(places)
-        if tokens[before].sign in ("_", "^") and "|" not in shape[: places.index(at)]
-    ]
-    labels = {at: "".join(x.text for x in tokens[at : closing(tokens, at) + 1]).strip("{}") for at in scripts}
-    is_product = shape == "n(" and tokens[0].text in known and not any(x.sign == "," for x in tokens)
-    return not is_product and all(
-        label in ("*", "star") if tokens[at - 1].sign == "^" else _LABELS.fullmatch(label) or label in known
-        for at, label in labels.items()
+        return bool(_MEAN_SQUARE.fullmatch(spelt(rest))) or _names_loss(rest, known)
+    parts = (
+        tokens[at : closing(tokens, at) + 1] if tokens[at].sign == "{" else [tokens[at]] for at in outermost(tokens)
     )
+    words = list(map(spelt, parts))  # of any other bracket only its opening
+    match = _LOSS.fullmatch(" ".join(words))
+    is_product = len(words) == 2 and words[0] in known and not any(x.sign == "," for x in tokens)
+    if match is None or is_product:
+        return False
+    return match["label"] in (None, *known) or bool(_LABELS.fullmatch(match["label"]))
 
 
 def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[Any, str, bool]:

@@ -125,7 +125,7 @@ def divide(top: Node, bottom: Node) -> sp.Expr:
     if is_matrix(bottom) and bottom.shape != (1, 1):
         remedy = "multiply by its inverse, on the side that you mean" if is_square(bottom) else "divide by its norm"
         raise BadInput(f"it divides by {shape_in_words(bottom)}; {remedy}")
-    return operand(top) * arithmetic.divide(sp.S.One, bottom)
+    return operand(top) * value(1 / value(bottom))
 
 
 def power(base: Node, exponent: Node) -> sp.Expr:
@@ -140,11 +140,7 @@ def power(base: Node, exponent: Node) -> sp.Expr:
         raise BadInput("it inverts a matrix that is zero")
     if isinstance(base, sp.MatPow) and abs(base.exp) != 1 and not exponent.is_Integer:  # SymPy takes √(A²) for A
         raise BadInput("a root of a power of a matrix depends on its eigenvalues; write one power, such as A^(3/2)")
-    arithmetic.check_exponent(exponent)
-    result = base**exponent
-    for part in result.atoms(sp.MatPow):  # SymPy multiplies nested exponents
-        arithmetic.check_exponent(part.exp)
-    return result
+    return arithmetic.power(base, exponent)
 
 
 def transpose(node: Node, *, inverted: bool = False) -> sp.Expr:

@@ -2,7 +2,6 @@
 
 import difflib
 import re
-from typing import Literal
 
 from theory.inputs.reader import arithmetic
 from theory.models import values
@@ -99,21 +98,13 @@ def refusal(macro: str, place: int) -> BadInput:
     return BadInput(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
 
 
-def check_backslashes(text: str, read_as: Literal["latex", "bad plain", "good plain"]) -> None:
-    """In a Python or TOML string, "\\frac" is a form feed and "rac".
-
-    A text that reads as a plain formula is refused only where a Greek letter or a fraction has become a name.
-    """
-    breaks_are_real = read_as != "latex" or re.search(r"\\[abfnrtv]", text)  # as other backslashes have survived
+def check_backslashes(text: str, is_plain: bool) -> None:
+    """In a Python or TOML string, "\\frac" is a form feed and "rac"."""
+    breaks_are_real = is_plain or re.search(r"\\[abfnrtv]", text)  # as other backslashes have survived
     for match in re.finditer("([\a\b\f\n\r\t\v])([A-Za-z]+)", text):
-        macro, one_letter = _ESCAPES[match[1]] + match[2], len(match[2]) == 1
-        if read_as == "good plain":
-            swallowed = (macro in LETTERS or macro == "frac") and not one_letter
-        else:  # a line may well start with u or e
-            swallowed = match[1] in "\a\b\f\v" or (macro in ALL and not (one_letter and breaks_are_real))
-        if swallowed:
-            space = f", or put a space before {match[2]} if it starts a line" if one_letter else ""
+        macro, one_letter = _ESCAPES[match[1]] + match[2], len(match[2]) == 1  # a line may well start with u or e
+        if match[1] in "\a\b\f\v" or (macro in ALL and not (one_letter and breaks_are_real)):
             raise BadInput(
                 f"the string has swallowed the backslash of \\{macro[:40]} at character {match.start() + 1}; "
-                f"write r\"…\" in Python or '…' in TOML{space}"
+                f"write r\"…\" in Python or '…' in TOML, or put a space before {match[2]} if it starts a line"
             )
