@@ -8,6 +8,7 @@ from sympy.functions.combinatorial.factorials import CombinatorialFunction
 from checks.algebra.identities import attempted, fractional_bases, leftover
 from theory.algebra import balls
 from theory.algebra.balls import Ball, Enclosure, NotReal, Point, Undecided
+from theory.algebra.tidy import node_count
 
 __all__ = ["NotReal", "Point", "Undecided", "sign_at", "substituted", "value_at"]
 
@@ -29,10 +30,15 @@ def _has_huge_number(expression: sp.Expr) -> bool:
 
 def substituted(expression: sp.Expr, point: Point) -> sp.Expr:
     """Put the point into a formula, in exact numbers."""
-    exponents = [x.exp for x in expression.atoms(sp.Pow) if x.base.xreplace(point).is_number]
+    exponents = [x.exp for x in expression.atoms(sp.Pow) if x.base.free_symbols <= point.keys()]
     exponents += [x.exp for x in expression.atoms(sp.exp) if x.has(sp.log)]  # SymPy turns exp(k·log b) into b^k
     exponents += [y for x in expression.atoms(CombinatorialFunction, sp.gamma) for y in x.args]
-    if any(abs(x) > _EXACT_EXPONENT for x in sp.Tuple(*exponents).xreplace(point).atoms(sp.Rational)):
+    # The inner ones come first, since putting the point into an outer one works them out.
+    if any(
+        abs(y) > _EXACT_EXPONENT
+        for x in sorted(exponents, key=node_count)
+        for y in x.xreplace(point).atoms(sp.Rational)
+    ):
         raise Undecided
     return expression.xreplace(point)
 

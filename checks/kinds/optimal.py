@@ -245,7 +245,8 @@ class Optimal(Kind):
         found = f"a search finds {_text(best.at)}{'' if best.attained else ' and beyond'}"
         summary = f"{found}, which does no better than the claimed {_text(point)}"
         if evidence.verdict == REFUTED:
-            summary = f"{found}, where {evidence.quantity} is smaller by {evidence.found:.3g} than at the claimed {_text(point)}"
+            gain = f"{evidence.quantity} is smaller by {evidence.found:.3g}"
+            summary = f"{found}, where {gain} than at the claimed {_text(point)}"
         elif evidence.verdict == INCONCLUSIVE:
             summary = f"{found}, which cannot be ranked against the claimed {_text(point)}"
         evidence = replace(evidence, summary=summary, route=Route.SEARCH)

@@ -82,7 +82,7 @@ def test_a_result_evaluates_differentiates_and_typesets():
     moment = expect(S**-1)
     found = moment.evaluate(H=[[2, 0], [0, 4]], D=[3, 6])
     assert (found[..., 1].tolist(), found[..., 0].mask.all()) == ([[1, 0], [0, 0.5]], True)
-    assert r"\text{if } D > d + 1" in sp.latex(moment)
+    assert r"\mathrm{for}\ D > d + 1" in sp.latex(moment)
     assert sp.diff(expect(x.T * A * x), A) == H
 
 

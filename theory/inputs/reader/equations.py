@@ -18,7 +18,7 @@ _LOSS = re.compile(
     (?:[ ][(\[](?:[ ](?:right)?\|[ ]_[ ]\S+)?)?  # arguments, and a bar with their values""",
     re.VERBOSE,
 )
-_TARGET, _GUESS = r"y(_\w+(\+1)?)?", r"(yhat|f)[^-+]*(\+1)?"
+_TARGET, _GUESS = r"y(_\w+(\+1)?)?", r"(yhat|f)([^-+]|\+1)*"
 _MEAN_SQUARE = re.compile(rf"[(\[]({_TARGET}-{_GUESS}|{_GUESS}-{_TARGET})[)\]]\^2")
 # The words that may label the loss. Any other, such as bias or train, may make it another quantity.
 _LABELS = re.compile(
