@@ -9,7 +9,8 @@ import sympy as sp
 from checks import measure
 from checks.budget import Share, Trial
 from checks.claim import Claim, Paper
-from checks.kinds.measured import Measured, extrapolates
+from checks.judge import Kind
+from checks.kinds.measured import extrapolates
 from montecarlo import Estimate, pretrained
 from theory import Model, Task
 from theory.symbols import D, X, d, x_q, y
@@ -52,7 +53,7 @@ def _reciprocal(tau: float, runs: dict[int, int], size: int, trial: Trial) -> me
     return replace(loss, value=1 / loss.value, error=loss.error / loss.value**2)
 
 
-def _tends_to_limit(tau: float, sizes: tuple[int, ...]) -> Measured:
+def _tends_to_limit(tau: float, sizes: tuple[int, ...]) -> Kind:
     scope = f"τ = {tau:g}, α = {ALPHA}, κ = {KAPPA} and ρ = {RHO}, from d = {sizes[0]} to {sizes[-1]}"
     at = partial(_reciprocal, tau, dict(zip(sizes, _RUNS, strict=True)))
     return extrapolates("1/loss", at, 1 / limit(tau), scope, sizes, _RESOLUTION / (1 + _RESOLUTION))
