@@ -31,7 +31,7 @@ site: .venv/.site
 findings: .venv/.core
 	{ sed '/^In all, /,$$d' docs/findings.md && $(BIN)/iclverify table claims --format markdown; } > docs/findings.new
 	mv docs/findings.new docs/findings.md
-	{ sed '/^## Verdicts on /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
+	{ sed '/^| id | /,$$d' docs/experiments.md && $(BIN)/iclverify table experiments --format markdown; } > docs/experiments.new
 	mv docs/experiments.new docs/experiments.md
 
 $(BIN)/python:

@@ -48,38 +48,35 @@ class Checked:
         return scope + (f". By hand: {claim.by_hand}" if claim.by_hand else "")
 
     @property
-    def statement(self) -> str:
-        """Return the claim in its author's words, and as it was read."""
-        read, said = self.outcome.statement, self.claim.wording
-        return f"{said} ({read})" if said else read
-
-    @property
     def with_note(self) -> str:
-        return f"{self.statement} {self.claim.note}".strip()
+        """Return the claim in its author's words and as it was read, and then its note."""
+        read, said = self.outcome.statement, self.claim.wording
+        statement = f"{said} ({read})" if said else read
+        return f"{statement} {self.claim.note}".strip()
 
     @property
     def headline(self) -> str:
         return "; but ".join([self.outcome.headline, *(x for x in self.outcome.warnings if x != self.outcome.headline)])
 
     @property
-    def refutation(self) -> Reading:
-        """Say where a claim that is not confirmed fails or stays open, and the slip that would explain it."""
-        outcome, found = self.outcome, self.headline
-        hint = f" However, {outcome.hint}." if outcome.hint else ""
-        if outcome.scope in found:  # as an empty one is
-            return (f"{found[:1].upper()}{found[1:]}.{hint}",)
-        return "At ", *(outcome.deciding[0].reading or [outcome.scope]), f", {found}.{hint}"
+    def correction(self) -> Reading:
+        """Return what was derived in place of a refuted claim, with its scope."""
+        right = self.outcome.correction
+        return (*right.reading, f". Scope: {right.scope}." if right.scope else ".") if right else ()
 
     @property
     def finding(self) -> Reading:
         """Return the evidence in whole sentences, as a referee would give it."""
-        if self.outcome.proved:
-            return (f"Proved for {self.scope}: {next(x.summary for x in self.outcome.evidence if x.covers)}.",)
-        if self.outcome.verdict == CONFIRMED:
-            return (f"Tested on {self.scope}: {self.headline}.",)
-        if (right := self.outcome.correction) is None:
-            return self.refutation
-        return *self.refutation, " Correction: ", *right.reading, f" ({right.scope})." if right.scope else "."
+        outcome, found = self.outcome, self.headline
+        if outcome.proved:
+            return (f"Proved for {self.scope}: {next(x.summary for x in outcome.evidence if x.covers)}.",)
+        if outcome.verdict == CONFIRMED:
+            return (f"Tested on {self.scope}: {found}.",)
+        where: Reading = (found[:1].upper() + found[1:],)
+        if outcome.scope not in found:  # an empty one is
+            where = ("At ", *(outcome.deciding[0].reading or [outcome.scope]), f", {found}")
+        hint = f". However, {outcome.hint}." if outcome.hint else "."
+        return (*where, hint, " Correction: ", *self.correction) if self.correction else (*where, hint)
 
     def as_dict(self) -> dict[str, Any]:
         record = {name: getattr(self.claim, name) for name in ("expected", "source", "flaw", "note", "by_hand")}

@@ -98,9 +98,8 @@ def write(path: Path, state: State) -> None:
     with suppress(pickle.PicklingError, AttributeError, TypeError):  # the check below then names the cause
         torch.save(fields | {_CHECKSUM: checksum(fields)}, buffer)  # to a file, it would hide why a write failed
     if _unpacked(buffer) is None:
-        odd = ", ".join(name for name, x in state.weights.items() if not torch.is_tensor(x))
         raise BadInput(
-            f"a checkpoint cannot hold the network's {odd}: get_extra_state may give only tensors, and Python's own "
+            "a checkpoint cannot hold the network's state: get_extra_state may give only tensors, and Python's own "
             "numbers, strings, lists and dicts; turn a NumPy value into one with .tolist()"
         )
     with replacing(path) as file:

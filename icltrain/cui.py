@@ -9,7 +9,7 @@ from torch import Tensor
 from icltrain.evaluation import held_out, prompts_for
 from icltrain.jobs import Job, Row
 from icltrain.softmax import SoftmaxLayer
-from theory import Task, exact_loss
+from theory import Task
 
 d = 5
 _LOCAL = {"local 1": 1.0, "local 0.1": 0.1, "local 0.01": 0.01}  # the recipes of Table 2, with their σ_x
@@ -46,7 +46,6 @@ def key_query(job: Job) -> Iterator[Row]:
         "v": float(model.heads[0].v),
         "residual": residual,
         **job.measured(network, task),
-        "isotropic_loss": float(exact_loss(model, task)),
         "own_weight": float(weights[:, -1].mean()),
         "matrix": _rounded(network.key_query()[0]),
         "scores": _rounded(weights[0]),

@@ -5,7 +5,6 @@ import random
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -69,6 +68,4 @@ def running(network: nn.Module, device: torch.device, *, training: bool) -> Iter
 def hardware(device: torch.device) -> str:
     if device.type != "cpu":
         return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    info = Path("/proc/cpuinfo")
-    name = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
-    return f"{name[1] if name else platform.machine()}, {torch.get_num_threads()} thread(s)"
+    return f"{platform.processor() or platform.machine()}, {torch.get_num_threads()} thread(s)"

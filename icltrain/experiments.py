@@ -80,14 +80,14 @@ def _shapes(preset: dict[str, list[int]], widths: Sequence[int], heads: Sequence
 
 def plan(name: str, preset: str, folder: Path, device: str = "auto", workers: int | None = None, **given: Any) -> Plan:
     """Check an experiment's settings, before any work. `given` overrides the preset, with lists for width and heads."""
-    if name not in EXPERIMENTS:
-        raise values.unknown("experiment", name, EXPERIMENTS)
+    values.choice("experiment", name, EXPERIMENTS)
     values.choice("preset", preset, ["quick", "laptop", "paper"])
     entries: Row = {}
     for table in (_PRESETS["papers"][EXPERIMENTS[name]], _PRESETS[EXPERIMENTS[name]][name]):
         entries |= table | table.get(preset, {})
     usual = min(cores(), _USUAL_WORKERS) if chosen_device(device).type == "cpu" else 1
     workers = values.whole("workers", usual if workers is None else workers, 1, _MOST_WORKERS)
+    # Each override becomes a list, so that all are checked and written as flags alike.
     asked = {
         key: [values.whole(key, x, *_RANGES[key]) for x in flatten([xs])] for key, xs in given.items() if xs is not None
     }

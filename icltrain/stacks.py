@@ -89,12 +89,13 @@ class LinearEncoder(Network):
         given: list[Any] = list(heads) if isinstance(heads, list | tuple) else [heads] * layers
         if len(given) != layers:
             raise BadInput(f"heads must be one count, or one for each of {layers} layers, got {given}")
-        (d, *_), (width, *_), counts = zip(*(checked_shape(d, width, count) for count in given), strict=True)
+        d, width, _ = checked_shape(d, width, 1)
+        counts = [checked_shape(d, width, count)[2] for count in given]
         with seeded(seed):
             self.read_in = nn.Linear(d + 1, width, bias=False)
             self.layers: Any = nn.ModuleList(_LinearLayer(width, count) for count in counts)
             self.read_out = nn.Linear(width, 1, bias=False)
-        self.arguments = {"d": d, "heads": list(counts), "width": width, "layers": layers, "seed": int(seed)}
+        self.arguments = {"d": d, "heads": counts, "width": width, "layers": layers, "seed": int(seed)}
 
     @classmethod
     def from_weights(cls, weights: Any) -> Self:

@@ -133,7 +133,7 @@ def train(
     vars(inner)["learning_curve"] = state.curve
     clock = time.process_time if place.type == "cpu" else time.monotonic
     started, saved = clock() - state.seconds, -math.inf
-    with resuming.if_stopped(inner, state), progress(steps, "steps", initial=state.step) as bar:
+    with progress(steps, "steps", initial=state.step) as bar:
         for first in range(state.step, steps, _BLOCK):
             block, stop, losses = first // _BLOCK, min(first + _BLOCK, steps), []
             rng = generator(seed, Use.TRAINING, block)
@@ -148,7 +148,6 @@ def train(
                 raise Diverged(f"training diverged by step {stop:,} (loss {typical:.3g}); lower the rate")
             state.curve.append((stop, float(seen.mean())))
             state.step, state.seconds = stop, clock() - started
-            bar.set_postfix_str(f"loss {typical:.4g}", refresh=False)
             bar.update(stop - first)
             if path and (stop == steps or time.monotonic() - saved > _SAVE_EVERY):
                 witnesses = draw(generator(seed, Use.TRAINING), min(batch, _WITNESSES))

@@ -21,7 +21,7 @@ from theory.plumbing.progress import each, progress
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-_MOST_WORKERS = {"win32": 61}  # by platform: Windows cannot wait for more processes at once
+_MOST_WORKERS = 61  # Windows cannot wait for more processes at once
 
 
 def _start(lifeline: Connection) -> None:
@@ -41,7 +41,7 @@ def _start(lifeline: Connection) -> None:
 
 def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int) -> list[Outcome]:
     """Give the outcomes in the order of the jobs. The first error stops them all."""
-    if (workers := min(workers, len(jobs), _MOST_WORKERS.get(sys.platform, workers))) == 1:
+    if (workers := min(workers, len(jobs), _MOST_WORKERS)) == 1:
         return [work(job) for job in each(jobs, "runs", "")]
     context = multiprocessing.get_context("spawn")  # a fork of a process with threads can hang
     lifeline, own_end = context.Pipe(duplex=False)

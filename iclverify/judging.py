@@ -66,9 +66,7 @@ def verify(
     file: Annotated[Path, typer.Argument(help="A TOML file with one claim, or a list of them.")],
     seed: Seed = None,
     evidence: Evidence = False,
-    kind: Annotated[
-        Any, read_by(table_format, "TEXT", "Print the table as latex, markdown or csv.", "--format")
-    ] = None,
+    kind: Annotated[str | None, typer.Option("--format", help="Print the table as latex, markdown or csv.")] = None,
     as_json: Json = False,
 ) -> int:
     """Judge claims of your own. The status is 0 if each verdict is the expected one."""
@@ -77,9 +75,9 @@ def verify(
     from checks.results import all_results
 
     chosen_seed(seed)
-    source = claim_file.read(file)
+    kind, source = table_format(kind, as_json), claim_file.read(file)
     results = all_results(judged := source.judged(seed))
-    if as_json or kind == "json":
+    if kind == "json":
         records = [each.as_dict() for each in results]
         show_json(records if source.is_list else records[0])
     elif kind:
@@ -90,7 +88,7 @@ def verify(
         _show(judged, evidence=evidence)
     else:
         _show_evidence(results[0])
-    return status(results, quiet=not (source.is_list and (as_json or kind)))
+    return status(results, quiet=not (source.is_list and kind))
 
 
 def audit(

@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -22,9 +22,6 @@ from iclverify.terminal import (
     table_writer,
 )
 
-if TYPE_CHECKING:
-    from reports.latex import Style
-
 _RESULTS = "or train-NAME for a kept training result, or the path of a result file."
 List = Annotated[Any, read_by(numbers, "X,Y", "For optimal: the values, with commas between.")]
 
@@ -36,21 +33,15 @@ def _source(name: str) -> Path | None:
     return values.path("name", name) if name.lower().endswith((".json", ".toml")) else None
 
 
-def _style(kind: str, headers: list[str], escape: bool, digits: int | None, width: str | None, wide: bool) -> "Style":
-    """A flag that the format would ignore is refused."""
-    from reports.cells import DIGITS
-    from reports.latex import Style
-    from theory.models.errors import BadInput
+def _headers(texts: list[str]) -> dict[str, str]:
+    from theory.models import values
 
-    unused = {"--no-escape": not escape, "--width": width is not None, "--wide": wide} if kind != "latex" else {}
-    unused |= {"--digits": digits is not None, "--header": bool(headers)} if kind in ("csv", "json") else {}
-    if flag := next((flag for flag, given in unused.items() if given), None):
-        raise BadInput(f"{flag} does not apply to the format {kind}; leave it out, or use --format latex")
-    # A name may hold " = ", as "one head, D = 40" does.
-    pairs = [re.split(r"(?<! )=|=(?! )", text, maxsplit=1) for text in headers]
-    if odd := [pair[0] for pair in pairs if len(pair) == 1]:
-        raise BadInput(f"--header takes OLD=NEW, with no spaces around the sign, got {odd[0]!r}")
-    return Style(escape, DIGITS if digits is None else digits, width, wide, {pair[0]: pair[1] for pair in pairs})
+    found = {}
+    for text in texts:
+        if not (pair := re.fullmatch(r"(.*?\S)=(.*)", text)):  # a name may hold " = ", as "one head, D = 40" does
+            raise values.wrong("--header", "OLD=NEW, with no space before the sign", text)
+        found[pair[1]] = pair[2]
+    return found
 
 
 def table(
@@ -61,7 +52,7 @@ def table(
         ),
     ],
     kind: Annotated[
-        Any, read_by(table_format, "TEXT", "latex, markdown or csv. Default: by the file, or latex.", "--format")
+        str | None, typer.Option("--format", help="latex, markdown or csv. Default: by the file, or latex.")
     ] = None,
     path: Annotated[Any, read_by(file_name, "PATH", "The file to write.", "--output", "-o")] = None,
     dims: List = None,
@@ -80,24 +71,33 @@ def table(
         list[str] | None, typer.Option(metavar="OLD=NEW", help="Rename a column or a group. Repeatable.")
     ] = None,
     escape: Annotated[bool, typer.Option(help="With --no-escape, --caption and --header are LaTeX.")] = True,
-    digits: Annotated[int | None, typer.Option(metavar="N", help="Significant digits. Default: 4.")] = None,
+    digits: Annotated[int, typer.Option(metavar="N", help="Significant digits.")] = 4,
     width: Annotated[str | None, typer.Option(metavar="LENGTH", help="Fit the table to this, such as 3.25in.")] = None,
     wide: Annotated[bool, typer.Option("--wide", help="A table*, which spans both columns of a page.")] = False,
     as_json: Json = False,
 ) -> None:
     """Print or write a table."""
     from reports import catalogue, escaping, formats, prose, verdicts
+    from reports.latex import Style
+    from theory.models.errors import BadInput
     from theory.plumbing.destinations import text_format
 
-    write, kind = table_writer(path, _source(name), model), text_format(path, "json" if as_json else kind, "latex")
-    label = None if label is None else escaping.latex_label(label)
-    style = _style(kind, header or [], escape, digits, width, wide)
+    source = _source(name)
+    write, kind = table_writer(path, source, model), text_format(path, table_format(kind, as_json), "latex")
+    is_verdicts = name == "claims" or name.lower().endswith(".toml")
+    style = Style(escape, digits, width, wide, _headers(header or []))
+    if kind != "latex" and (width or wide or not escape):
+        raise BadInput("--width, --wide and --no-escape apply only to LaTeX")
+    if kind != "latex" and style != Style() and (kind != "markdown" or is_verdicts):
+        raise BadInput("--digits and --header apply only to a table in LaTeX or Markdown; this would be data or a page")
     caption = style.caption(caption) if kind == "latex" else None
     options = {"model": model, "hessian": hessian, "dims": dims, "noise": noise, "prior": prior}
     options |= {"examples": examples, "prompts": prompts}
-    label = label or "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:].lower(), name)
-    if name == "claims" or name.lower().endswith(".toml"):  # a table for each paper
-        text = verdicts.render(catalogue.judged(name, seed, **options), kind, caption, label, style)
+    usual_label = "tab:" + {".json": "training", ".toml": "verdicts"}.get(name[-5:].lower(), name)
+    label = usual_label if label is None else escaping.latex_label(label)
+    if is_verdicts:
+        catalogue.given(f"table {name}", options)
+        text = verdicts.render(catalogue.judged(source, seed), kind, caption, label, style)
     else:
         frame, own_caption = catalogue.table(name, seed=seed, **options)
         text = formats.render(frame, kind, prose.to_latex(own_caption) if caption is None else caption, label, style)
@@ -109,7 +109,7 @@ def figure(
         str,
         typer.Argument(
             help="cui-1 to cui-3, cui-10 to cui-14, landscape, error-map, flow-zhang, flow-merged, flow-plateaus, "
-            f"chen-1b, chen-2c or regimes; {_RESULTS}"
+            f"double-descent, chen-1b, chen-2c or regimes; {_RESULTS}"
         ),
     ],
     kind: Annotated[str | None, typer.Option("--format", help="pdf, svg or png. Default: by the file, or pdf.")] = None,
@@ -139,12 +139,10 @@ def report(
     as_json: Json = False,
 ) -> int:
     """Write one offline HTML page, with the LaTeX tables and PDF figures beside it."""
-    from checks.budget import chosen_seed
     from reports import page
     from theory.models import values
 
-    folder, chosen = values.path("--output", output), chosen_seed(seed)
-    path, results = page.write(folder, chosen) if file is None else page.write_for_file(folder, file, seed)
+    path, results = page.write(values.path("--output", output), file, seed)
     if as_json:
         show_json({"page": str(path), "failed": [each.claim.id for each in results if each.problem]})
     else:

@@ -53,13 +53,14 @@ def _show_derived(found: dict[str, Any]) -> None:
     from theory.losses.series import inverse_power
     from theory.plumbing import digits
 
-    texts = {x: "none" if found[x] is None else f"{found[x]:.9g}" for x in ("limit", "formula", "exact")}
-    if found["exact_error"] and digits.significant(found["exact"], found["exact_error"], 9) < 9:
-        texts["exact"] = digits.with_bound(found["exact"], found["exact_error"], 9)
-    notes = {"formula": f"up to o({inverse_power(found['order'])})"} | found["notes"]
-    notes["formula"] = f"order {found['order']}: {notes['formula']}"
-    for route, text in texts.items():
-        _show_route(route, text, notes.get(route, ""))
+    order, exact = found["order"], found["exact"]
+    for route in ("limit", "formula", "exact"):
+        text, note = "none" if found[route] is None else f"{found[route]:.9g}", found["notes"].get(route, "")
+        if route == "formula":
+            note = f"order {order}: " + (note or f"up to o({inverse_power(order)})")
+        if route == "exact" and not note and digits.significant(exact, found["exact_error"], 9) < 9:
+            text = digits.with_bound(exact, found["exact_error"], 9)
+        _show_route(route, text, note)
 
 
 def loss(
@@ -109,7 +110,9 @@ def loss(
     estimate = simulate(model, task, prompts=count, seed=seed, method=method, rtol=rtol)  # type: ignore[arg-type]
     found |= columns(vars(estimate))
     found["simulated"] = found.pop("mean")
-    warnings = list(filter(None, [estimate.note and f"the simulation: {estimate.note}", losses.far_off(found)]))
+    warnings = [f"the simulation: {estimate.note}"] if estimate.note else []
+    if losses.is_far_off(found):
+        warnings.append(f"the {losses.formula_name(order)} is far from the loss; it holds only for a larger D")
     if as_json:
         show_json({"model": repr(model), "task": repr(task)} | found | {"warnings": warnings})
     else:

@@ -10,32 +10,39 @@ import typer
 STATUS = {"confirmed": 0, "refuted": 1, "inconclusive": 3}
 
 
-def number(flag: typer.CallbackParam, text: str | None) -> Any:
+def number(flag: str, text: str) -> Any:
     """Read a flag's value as a formula: 1/3 and 1e6 will do."""
     from theory.inputs.formulas import formula
 
-    return None if text is None else formula(flag.opts[0], text)
+    return formula(flag, text)
 
 
-def numbers(flag: typer.CallbackParam, text: str | None) -> Any:
-    return None if text is None else [number(flag, part) for part in text.split(",")]
+def numbers(flag: str, text: str) -> Any:
+    return [number(flag, part) for part in text.split(",")]
 
 
-def file_name(flag: typer.CallbackParam, text: str | None) -> Path | None:
+def file_name(flag: str, text: str) -> Path:
     from theory.plumbing.destinations import file_path
 
-    return None if text is None else file_path(flag.opts[0], text)
+    return file_path(flag, text)
 
 
-def table_format(text: str | None) -> str | None:
+def read_by(reader: Callable[[str, str], Any], metavar: str, text: str, *names: str) -> Any:
+    """Make a flag whose text is read before the command begins."""
+
+    def read(flag: typer.CallbackParam, given: str | None) -> Any:
+        return None if given is None else reader(flag.opts[0], given)
+
+    return typer.Option(*names, parser=str, callback=read, metavar=metavar, help=text)
+
+
+def table_format(kind: str | None, as_json: bool) -> str | None:
+    """Return the format that --format or --json asks for. The two may not disagree."""
     from theory.models import values
 
-    return None if text is None else values.choice("--format", text, ["latex", "markdown", "csv", "json"])
-
-
-def read_by(reader: Callable[..., Any], metavar: str, text: str, *names: str) -> Any:
-    """Make a flag whose text is read before the command begins."""
-    return typer.Option(*names, parser=str, callback=reader, metavar=metavar, help=text)
+    if as_json:
+        return values.choice("with --json, --format", kind or "json", ["json"])
+    return None if kind is None else values.choice("--format", kind, ["latex", "markdown", "csv", "json"])
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

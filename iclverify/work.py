@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from iclverify.terminal import Json, Prompts, Seed, file_name, number, numbers, read_by, say, show_json, table_writer
+from iclverify.terminal import Json, Prompts, Seed, file_name, number, numbers, read_by, say, table_writer
 
 _START = "from iclverify.namespace import print_prettily; print_prettily(get_ipython()); del print_prettily"
 
@@ -38,7 +38,8 @@ def sweep(
     write(formats.render(frame, kind), f"{name}: wrote {len(frame):,} rows to {path}")
     for route, reason in frame.attrs["notes"].items():
         say(f"{route}: none at {frame[route].isna().sum():,} of {len(frame):,} points: {reason}", error=True)
-    say(*(f"warning: {text}." for text in frame.attrs["warnings"]), error=True)
+    if far := frame.formula_far.sum():
+        say(f"warning: the formula is far from the loss at {far:,} of the points; see formula_far.", error=True)
 
 
 def train(
@@ -96,10 +97,11 @@ def train(
     result = plan.run()
     leave.write(path, results.as_text(result))
     figures.write(training.figure(result), picture, leave)
+    frame = training.table(result)
     if as_json:
-        show_json(formats.records(training.table(result)))
+        print(formats.render(frame, "json"), end="")
     else:
-        say(*training.table(result).to_string(index=False, float_format="{:.4g}".format).splitlines())
+        say(*frame.to_string(index=False, float_format="{:.4g}".format).splitlines())
     say(training.caption(result), f"wrote {path} and {picture}", error=as_json)
 
 

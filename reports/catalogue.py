@@ -2,11 +2,13 @@
 
 import inspect
 from collections.abc import Callable, Container, Mapping
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from checks import claim_file, suite
+from checks.budget import chosen_seed
 from checks.results import Judged
 from reports import training
 from reports.figures import FIGURES
@@ -16,34 +18,31 @@ from theory.models import values
 from theory.models.errors import BadInput
 
 
-def _given(what: str, options: Mapping[str, Any], takes: Container[str] = ()) -> dict[str, Any]:
+def given(what: str, options: Mapping[str, Any], takes: Container[str] = ()) -> dict[str, Any]:
     """Return the options that have a value, or refuse one that would be ignored."""
-    given = {key: x for key, x in options.items() if x is not None}
-    if extra := [key for key in given if key not in takes]:
+    found = {key: x for key, x in options.items() if x is not None}
+    if extra := [key for key in found if key not in takes]:
         raise BadInput(f"the {what} takes no --{extra[0]}")
-    return given
+    return found
 
 
 def _built(
     kind: str, known: Mapping[str, Any], of_result: Callable[..., Any], name: str, options: dict[str, Any]
 ) -> tuple[Any, str]:
     """Build a table or a figure with its caption. `name` may also be the path of a result file."""
-    if entry := known.get(name):
-        return entry.build(
-            **_given(f"{kind} {name}", options, inspect.signature(entry.build).parameters)
-        ), entry.caption
+    if name in known:
+        build, caption = known[name]
+        return build(**given(f"{kind} {name}", options, inspect.signature(build).parameters)), caption
     if name not in (kept := training.best()) and not name.lower().endswith(".json"):
         raise values.unknown(kind, name, [*known, *kept])
-    _given(f"{kind} {name}", options)
+    given(f"{kind} {name}", options)
     return training.built(of_result, name)
 
 
-def judged(name: str, seed: int | None, **options: Any) -> Judged:
-    """Judge the papers' claims, or those of the TOML file `name`."""
-    _given(f"table {name}", options)
-    if name == "claims":
-        return suite.by_paper(suite.run(suite.CLAIMS, seed or 0))
-    return claim_file.read(values.path("name", name)).judged(seed)
+def judged(file: Path | None, seed: int | None) -> Judged:
+    """Judge the claims of a TOML file, or without one those of the papers."""
+    chosen = chosen_seed(seed)
+    return claim_file.read(file).judged(seed) if file else suite.by_paper(suite.run(suite.CLAIMS, chosen))
 
 
 def table(name: str, **options: Any) -> tuple[pd.DataFrame, str]:

@@ -5,7 +5,7 @@ A column named "group: name" stands under its group. Our own frames say more in 
 - "math" maps the names of columns, without their groups, to LaTeX headers;
 - "keys" lists the columns that say which row this is;
 - "hidden" lists the columns that only CSV and JSON hold;
-- "titles" is false if the groups' titles say nothing, as for a single model without a name;
+- "appendix" is Markdown that follows the table in that format;
 - "bounds" maps a column to the one that bounds its error, which is not shown but limits its digits.
 """
 
@@ -61,10 +61,6 @@ class Column:
         return _joined(self.title, self.header)
 
 
-def is_missing(value: Any) -> bool:
-    return pd.isna(value) is True
-
-
 def formula_cell(formula: sp.Basic | Formula) -> Cell:
     whole = formula.restored() if isinstance(formula, Formula) else formula
     names = {x: latex_symbol(x.name) for x in whole.free_symbols}
@@ -75,9 +71,9 @@ def formula_cell(formula: sp.Basic | Formula) -> Cell:
 
 
 def _number(value: float, stderr: Any, bound: Any, as_typed: bool, count: int) -> str:
-    if not is_missing(stderr):
+    if pd.notna(stderr):
         return with_error(float(value), float(stderr))
-    if not is_missing(bound) and digits.significant(value, bound, count) < count:
+    if pd.notna(bound) and digits.significant(value, bound, count) < count:
         return digits.with_bound(value, bound, count)
     if isinstance(value, numbers.Integral):
         return str(value)
@@ -88,7 +84,7 @@ def _number(value: float, stderr: Any, bound: Any, as_typed: bool, count: int) -
 def _cell(value: Any, stderr: Any, bound: Any, as_typed: bool, count: int) -> Cell:
     if isinstance(value, Cell):
         return value
-    if is_missing(value):
+    if pd.isna(value) is True:
         return plain("–")
     if isinstance(value, bool | np.bool_):
         return plain("yes" if value else "no")
@@ -115,7 +111,7 @@ def _label(name: object, escape: bool) -> Cell:
     text = str(name)
     if not escape and re.search(r"[\\$]", text):
         return Cell(text, [Source(latex_source("a header", text))])
-    return Cell(text, [Math(latex_symbol(text))]) if len(text) == 1 and text.isalpha() else plain(text)
+    return plain(text)
 
 
 def _heading(name: object, escape: bool) -> tuple[Cell, Cell]:
@@ -172,7 +168,7 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
         ]
         if tex := attrs.get("math", {}).get(header.text):
             header = Cell(header.text, [Math(tex)])
-        found.append(Column(title if attrs.get("titles", True) else plain(""), header, cells, numeric))
+        found.append(Column(title, header, cells, numeric))
     return found
 
 
@@ -193,7 +189,7 @@ def symbol(name: str) -> str:
     return FIELDS.get(name) or latex_symbol(name)
 
 
-def labelled(rows: list[dict[str, Any]], keys: list[str]) -> pd.DataFrame:
+def labelled(rows: list[dict[str, Any]] | pd.DataFrame, keys: list[str]) -> pd.DataFrame:
     """Make a frame whose first columns are the symbols `keys`."""
     frame = pd.DataFrame(rows)
     frame.attrs = {"keys": keys, "math": {key: symbol(key) for key in keys}}

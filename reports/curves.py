@@ -53,7 +53,7 @@ def estimates(ax: Axes, rows: pd.DataFrame, x: str, y: str, look: Look) -> None:
 
 
 def plot_curves(x: str, by: Sequence[str], data: pd.DataFrame, y: str = "loss", **axes: Any) -> Plot:
-    """Draw y over x, and any figures of the column "paper". The keywords are for `Axes.set`.
+    """Draw y over x. The keywords are for `Axes.set`.
 
     Over several seeds, a point is their median and its bar their range. With one seed, a mean has its error bar.
     """
@@ -65,12 +65,9 @@ def plot_curves(x: str, by: Sequence[str], data: pd.DataFrame, y: str = "loss", 
             ax.vlines(middle.index, points[y].min(), points[y].max(), look["color"])
             if y != "median" and len(rows) == len(middle):
                 estimates(ax, rows, x, y, look)
-            if "paper" in rows:
-                ax.plot(points.paper.first(), ":", markerfacecolor="white", **look)
-                explain(ax, "paper", linestyle=":", marker="o", markerfacecolor="white")
         scale(ax, "x", data[x]).set(ticks=data[x].unique(), major_formatter="{x:g}", minor_locator=NullLocator())
         scale(ax, "y", data[y], span=1)
-        ax.set(**{"xlabel": axis_label(x), "ylabel": "median loss" if y == "median" else "loss"} | axes)
+        ax.set(**{"xlabel": axis_label(x), "ylabel": y} | axes)
         legend(ax)
     return Plot(ax, data)
 

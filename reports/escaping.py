@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from itertools import accumulate
 
 import sympy as sp
 from pylatexenc.latexencode import UnicodeToLatexEncoder
@@ -45,7 +44,6 @@ _ACCENTS = dict(
         strict=True,
     )
 )
-_MATH_ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0303": "tilde", "\u0304": "bar", "\u0307": "dot"}
 
 
 def _character(letter: str) -> str:
@@ -57,8 +55,6 @@ def _character(letter: str) -> str:
         return " "
     if parts[1:] and parts[-1] in _ACCENTS:
         base = _character(unicodedata.normalize("NFC", parts[:-1]))
-        if base[0] == "$" and parts[-1] in _MATH_ACCENTS:
-            return rf"$\{_MATH_ACCENTS[parts[-1]]}{{{base[1:-1]}}}$"
         return rf"\{_ACCENTS[parts[-1]]}{{{base}}}"
     if letter[1:]:
         return "".join(map(_character, letter))
@@ -89,8 +85,7 @@ def latex_symbol(name: str) -> str:
 def is_balanced(source: str) -> bool:
     """Tell whether the braces and dollar signs of some LaTeX pair up."""
     bare = re.sub(r"\\.", "", source)
-    depths = list(accumulate((x == "{") - (x == "}") for x in bare)) or [0]
-    return min(depths) >= 0 == depths[-1] == bare.count("$") % 2
+    return bare.count("{") == bare.count("}") and bare.count("$") % 2 == 0
 
 
 def latex_source(what: str, source: str) -> str:

@@ -5,16 +5,12 @@ from typing import Any
 import pandas as pd
 import sympy as sp
 
-from reports.cells import is_missing
 from reports.escaping import csv_text, markdown_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from reports.markup import markdown
-from theory.models import values
 from theory.plumbing.results import json_text
 from theory.printing import printers
 from theory.printing.formula import Formula
-
-SUFFIXES = {"latex": ".tex", "markdown": ".md", "csv": ".csv", "json": ".json"}
 
 
 def to_markdown(frame: pd.DataFrame, style: Style = PLAIN) -> str:
@@ -38,16 +34,14 @@ def to_csv(frame: pd.DataFrame) -> str:
     return safe.rename(columns=csv_text).to_csv(index=False, lineterminator="\n")
 
 
-def records(frame: pd.DataFrame) -> list[dict[str, Any]]:
-    return [{key: None if is_missing(x) else _plain(x) for key, x in row.items()} for row in frame.to_dict("records")]
-
-
 def render(
     frame: pd.DataFrame, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """The caption is LaTeX. A frame's attr "as_markdown" may lay it out, as a function of a style."""
-    if values.choice("format", kind, SUFFIXES) == "latex":
+    """Write a table as "latex", "markdown", "csv" or "json". The caption is LaTeX."""
+    if kind == "latex":
         return with_packages(floats(frame, caption, label, style))
     if kind == "markdown":
-        return frame.attrs["as_markdown"](style) if "as_markdown" in frame.attrs else to_markdown(frame, style)
-    return json_text(records(frame)) if kind == "json" else to_csv(frame)
+        return to_markdown(frame, style) + frame.attrs.get("appendix", "")
+    if kind == "json":
+        return json_text([{key: _plain(x) for key, x in row.items()} for row in frame.to_dict("records")])
+    return to_csv(frame)

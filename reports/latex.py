@@ -30,17 +30,6 @@ _PACKAGES = {
 }
 
 
-def _points(width: object) -> float:
-    found = re.fullmatch(rf"\s*(\d+\.?\d*|\.\d+)\s*({'|'.join(_UNITS)})\s*", str(width))
-    points = float(found[1]) * _UNITS[found[2]] if found else 0
-    if not _NARROWEST <= points <= _WIDEST:
-        raise BadInput(
-            f"width must be a length from {_NARROWEST}pt (2in) to {_WIDEST}pt, such as '3.25in' or '8cm', "
-            rf"got {values.shown(width)}; \the\columnwidth in your document prints its column's"
-        )
-    return points
-
-
 @dataclass(frozen=True)
 class Style:
     """These are the options of `to_latex`, and `headers` gives columns and groups other names."""
@@ -55,12 +44,19 @@ class Style:
         values.flag("escape", self.escape)
         values.flag("wide", self.wide)
         values.whole("digits", self.digits, 1, MAX_DIGITS)
-        if self.width is not None:
-            _points(self.width)
+        if not _NARROWEST <= self.points <= _WIDEST:
+            raise BadInput(
+                f"width must be a length from {_NARROWEST}pt (2in) to {_WIDEST}pt, such as '3.25in' or '8cm', "
+                rf"got {values.shown(self.width)}; \the\columnwidth in your document prints its column's"
+            )
 
     @property
     def points(self) -> float:
-        return _points(self.width) if self.width is not None else _WIDE_TEXT if self.wide else _TEXT
+        """Return the width in points, or 0 if it is no length."""
+        if self.width is None:
+            return _WIDE_TEXT if self.wide else _TEXT
+        found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*([a-z]+)\s*", str(self.width))
+        return float(found[1]) * _UNITS.get(found[2], 0) if found else 0
 
     def caption(self, caption: str | None) -> str | None:
         """Return the user's caption as LaTeX."""
@@ -81,7 +77,7 @@ def floats(frame: pd.DataFrame, caption: str | None, label: str | None, style: S
     A float cannot break, so a long table goes on in further ones.
     """
     name, place = ("table*", "tp") if style.wide else ("table", "htbp")
-    mark = "" if label is None or str(label) == "" else rf"\label{{{latex_label(label)}}}"
+    mark = "" if label is None else rf"\label{{{latex_label(label)}}}"
     height = max(_HEIGHT - _PER_LETTER * len(caption or "") / style.points, _HEIGHT / 2)
     tabulars, found = fitting.tabulars(style.columns(frame), style.points, height), []
     for number, page in enumerate(lines.packed(tabulars, lambda x: x.height, height)):

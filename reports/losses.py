@@ -8,16 +8,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from montecarlo import limits, sweep
 from montecarlo.samplers.choice import Method
 from montecarlo.simulation import PROMPTS
+from reports.named import require_free
 from theory import AnyTask, Predictor, Unsupported, exact_loss, expand, symbols
 from theory.algebra.evaluation import precise
 from theory.losses.expansion import check_order
-from theory.losses.series import inverse_power
 from theory.models import grid as grids
 from theory.models import values
-from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
-from theory.plumbing import digits
 from theory.plumbing.progress import each
 
 if TYPE_CHECKING:
@@ -72,17 +70,12 @@ def derived(model: Predictor, task: AnyTask, order: int) -> dict[str, Any]:
     }
 
 
-def far_off(found: Mapping[str, Any]) -> str:
-    """Say so if the formula misses the loss's excess over its limit. `found` has all three routes."""
-    route, slack = ("simulated", 3 * found["stderr"]) if found["exact"] is None else ("exact", found["exact_error"])
-    first, limit, best = found["formula"], found["limit"], found[route]
-    if None in (first, limit) or not abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best:
-        return ""
-    return (
-        f"the {formula_name(found['order'])} is far from the {route} loss: it gives {first - limit:.4g} for an excess "
-        f"over the limit of {digits.supported(best - limit, slack, 4)}. "
-        f"It holds only up to o({inverse_power(found['order'])})"
-    )
+def is_far_off(found: Mapping[str, Any]) -> bool:
+    """Tell whether the formula misses the loss's excess over its limit. `found` has all three routes."""
+    first, limit, best, slack = found["formula"], found["limit"], found["exact"], found["exact_error"]
+    if best is None:
+        best, slack = found["simulated"], 3 * found["stderr"]
+    return None not in (first, limit) and bool(abs(first - best) > FAR * abs(best - limit) + slack + 1e-13 * best)
 
 
 def loss_table(
@@ -128,22 +121,18 @@ def loss_table(
     from reports.cells import labelled  # `iclverify loss` does not wait for pandas
 
     model, points, order = as_predictor(model), grids.points(grid, limits.GRID), check_order(order)
-    if clash := {"formula", "exact", "exact_error", "simulated", "formula_far"} & set(points[0]):
-        raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
+    require_free(points[0], ["formula", "exact", "exact_error", "simulated", "formula_far"])
     axes = grids.axes(points)
     simulated = sweep(
         model, task, axes, prompts=prompts, seed=seed, method=method, threads=threads, store=store, scheduler=scheduler
     ).rename(columns={"mean": "simulated"})
-    rows, far = [], []
+    rows = []
     notes: dict[str, str] = {}
     for point, row in zip(each(points, "points", "exact losses"), simulated.to_dict("records"), strict=True):
         found = derived(*grids.placed(point, [model, task]), order) | row  # type: ignore[call-arg]
         notes |= found["notes"]
-        if problem := far_off(found):
-            far.append(f"{grids.point_text(point)}, {problem}")
         shown = (*point, "formula", "exact", *row, "exact_error")
-        rows.append({name: found[name] for name in shown} | {"formula_far": bool(problem)})
+        rows.append({name: found[name] for name in shown} | {"formula_far": is_far_off(found)})
     frame = labelled(rows, list(axes))
-    warnings = [f"at {len(far):,} of {len(points):,} points, such as {first}" for first in far[:1]]
-    frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes, "warnings": warnings}
+    frame.attrs |= {"bounds": {"exact": "exact_error"}, "notes": notes}
     return frame.astype({"formula": float, "exact": float, "exact_error": float})

@@ -93,9 +93,8 @@ def mathml(formula: str) -> Markup:
 
 
 def _html(part: str) -> Markup:
-    if isinstance(part, Math):  # a browser breaks no line inside a formula, and a sign needs a group before it
-        first, *rest = lines.terms(part, brackets=False)
-        return Markup("<wbr>").join(mathml(_displayed(x)) for x in (first, *("{}" + x for x in rest)))
+    if isinstance(part, Math):
+        return mathml(_displayed(part))
     words = escape(printable(part))
     return Markup("<code>{}</code>").format(words) if isinstance(part, Code) else words
 

@@ -1,6 +1,6 @@
 """This module gives several models by name, as tables and plots take them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import TypeAlias
 
 from theory.models import AnyTask, values
@@ -9,21 +9,19 @@ from theory.models.grid import settable_names
 from theory.models.pairs import check_task
 from theory.models.predictor import Predictor, PredictorLike, as_predictor
 
-Models: TypeAlias = PredictorLike | Sequence[PredictorLike] | Mapping[str, PredictorLike]
+Models: TypeAlias = PredictorLike | Mapping[str, PredictorLike]
 
 
-def is_several(models: Models) -> bool:
-    return isinstance(models, list | tuple | Mapping)
+def by_name(models: Mapping[str, PredictorLike]) -> dict[str, Predictor]:
+    if not models:
+        raise BadInput("models must be a model, or a dict of at least one by name")
+    return {str(name): as_predictor(model, f"the model {values.shown(name)}") for name, model in models.items()}
 
 
-def by_name(models: Models) -> dict[str, Predictor]:
-    """Models without a name are "model 1", "model 2", and so on."""
-    if not isinstance(models, Mapping):
-        models = {f"model {k}": x for k, x in enumerate(models if is_several(models) else [models], 1)}  # type: ignore[arg-type, misc]
-    named = {str(name): as_predictor(model, f"the model {values.shown(name)}") for name, model in models.items()}
-    if not named:
-        raise BadInput(f"models must be a model, a list of them, or a dict by name, got {values.shown(models)}")
-    return named
+def require_free(names: Collection[str], columns: Collection[str]) -> None:
+    """Refuse a symbol whose values a column of results would replace."""
+    if clash := set(names) & set(columns):
+        raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
 
 
 def names_by_model(models: Mapping[str, Predictor], task: AnyTask, names: Collection[str]) -> dict[str, list[str]]:

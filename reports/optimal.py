@@ -1,9 +1,10 @@
 """This module gives the best parameters of any models, over a grid of tasks."""
 
-from collections.abc import Collection, Iterator, Mapping
-from itertools import combinations_with_replacement, product
-from typing import Any, TypeAlias
+from collections.abc import Collection, Mapping
+from itertools import combinations_with_replacement
+from typing import TypeAlias
 
+import numpy as np
 import pandas as pd
 import sympy as sp
 
@@ -12,16 +13,17 @@ from montecarlo.simulation import PROMPTS
 from reports.cells import labelled
 from reports.escaping import latex_symbol
 from reports.losses import attempted
-from reports.named import Models, by_name, is_several, names_by_model
+from reports.named import Models, by_name, names_by_model, require_free
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
-from theory.models.description import plain, symbols_of
-from theory.models.errors import BadInput
+from theory.models.description import among, plain, symbols_of
 from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
 from theory.plumbing.progress import each
 
 MAX_POINTS = 1000
+_ROUNDING = 1e-9  # of the limit at an optimum that a search found
+_HEADERS = {"limit": r"L_\infty", "loss": "L", "true loss": r"L_{\mathrm{true}}"}
 _EXPLAINED = {  # what the caption says of a column
     "coefficient": "A header with the factor {0} marks the coefficient of 1/{0}.",
     "true loss": "L is to first order, and the true loss is that of the same parameters at {1}.",
@@ -30,50 +32,29 @@ _EXPLAINED = {  # what the caption says of a column
 }
 
 Value: TypeAlias = float | sp.Expr | None
-Entry: TypeAlias = tuple[str, Value]  # a column's name, and the value
 
 
-def value(number: sp.Expr | None) -> Value:
+def value(number: sp.Expr) -> Value:
     """Return a float, unless there are symbols or several entries."""
-    return number if number is None or number.free_symbols or number.is_Matrix else float(number)
+    return number if number.free_symbols or number.is_Matrix else float(number)
 
 
-def _is_zero(difference: sp.Expr) -> bool:
-    """A number counts as 0 up to the rounding of an optimum that a search found."""
-    return bool(abs(difference) < 1e-9 if difference.is_number else sp.simplify(difference) == 0)
-
-
-def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask, hessian: bool) -> Iterator[Entry]:
-    yield from ((name, value(x)) for name, x in best.at.items())
+def _optimum_entries(best: Optimum, model: Predictor, task: AnyTask, hessian: bool) -> dict[str, Value]:
+    found = dict(best.at)
     if best.coefficient is not None:
         limit = expand(model, task, 0).limit.subs(best.solution).doit()
-        if not _is_zero(limit - noise_in_loss(task)):
-            yield "limit", value(limit)
-        yield "coefficient", value(best.coefficient)
+        excess = sp.simplify(limit - noise_in_loss(task))
+        if excess.free_symbols or abs(excess) > _ROUNDING:
+            found["limit"] = limit
+        found["coefficient"] = best.coefficient
     if best.coefficient is None or not best.loss.free_symbols:
-        yield "loss", value(best.loss)
+        found["loss"] = best.loss
     if true := best._true_loss(best.at):
-        yield "true loss", true._as_data()[0]
+        found["true loss"] = sp.Float(true._as_data()[0])
     if hessian and best.hessian is not None:
         for (i, x), (j, y) in combinations_with_replacement(enumerate(best.at), 2):
-            yield f"d2/d{x}d{y}", value(best.hessian[i, j])
-    if not best.attained:
-        yield "attained", False
-
-
-def _headers(names: Collection[str], size: str, excess: str) -> dict[str, str]:
-    """Typeset the columns of these parameters. The coefficient is of `excess`, what the loss has above its limit."""
-    letters = {name: latex_symbol(name) for name in names}
-    return (
-        {name: f"{x}^*" for name, x in letters.items()}
-        | {f"d2/d{x}d{y}": rf"\partial_{{{letters[x]} {letters[y]}}}" for x, y in product(names, repeat=2)}
-        | {
-            "limit": r"L_\infty",
-            "coefficient": rf"{size} \cdot {excess}",
-            "loss": "L",
-            "true loss": r"L_{\mathrm{true}}",
-        }
-    )
+            found[f"d2/d{x}d{y}"] = best.hessian[i, j]
+    return {name: value(x) for name, x in found.items()} | ({} if best.attained else {"attained": False})
 
 
 def _caption(optima: list[Optimum], task: AnyTask, size: str, columns: Collection[str]) -> str:
@@ -81,7 +62,7 @@ def _caption(optima: list[Optimum], task: AnyTask, size: str, columns: Collectio
     loss, count = "loss" if task.includes_noise else "excess risk", getattr(task, size, None)
     given = f"{size} = {count}" if isinstance(count, sp.Integer) and size not in columns else f"finite {size}"
     clauses = dict.fromkeys(
-        f"over {' and '.join(sp.pretty(sp.Symbol(x), use_unicode=True) for x in best.at)}, "
+        f"over {' and '.join(best.at)}, "
         + (f"exactly at {given}" if best._for_large_D is None else f"for large {size}")
         for best in optima
     )
@@ -89,25 +70,18 @@ def _caption(optima: list[Optimum], task: AnyTask, size: str, columns: Collectio
     return " ".join([opening, *(text.format(size, given) for column, text in _EXPLAINED.items() if column in columns)])
 
 
-def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> list[Entry]:
+def _fixed_entries(model: Predictor, task: AnyTask, prompts: int, seed: int) -> dict[str, Value]:
     """A model with nothing to vary has only its loss."""
     try:
         loss = exact_loss(model, task)
-        return [("loss", loss._as_data()[0] if loss.expr is None else value(loss.expr))]
+        return {"loss": loss._as_data()[0] if loss.expr is None else value(loss.expr)}
     except Unsupported:
         found = simulate(model, task, prompts, seed)
-    return [("loss", found.mean), ("stderr", found.stderr), ("reliable", found.reliable)]
-
-
-def _own_bounds(bounds: Any, model: Predictor) -> Any:
-    if not isinstance(bounds, Mapping):
-        return bounds
-    return {key: x for key, x in bounds.items() if str(key) in symbols_of(model)}
+    return {"loss": found.mean, "stderr": found.stderr, "reliable": found.reliable}
 
 
 def _ratio(own: Mapping[str, Value], first: Mapping[str, Value]) -> Value:
-    same_limit = _is_zero(sp.S(own.get("limit", 0)) - first.get("limit", 0))
-    if "coefficient" in own and "coefficient" in first and same_limit:
+    if "coefficient" in own and "coefficient" in first and own.get("limit") == first.get("limit"):
         above, below = own["coefficient"], first["coefficient"]
     else:  # a formula's loss is never set against a true one
         above, below = (x.get("true loss" if "coefficient" in x else "loss") for x in (own, first))
@@ -120,7 +94,6 @@ def optimal_table(
     grid: Grid | None = None,
     *,
     exact: bool | None = None,
-    bounds: Mapping[str | sp.Symbol, tuple[float | None, float | None] | sp.Interval] | None = None,
     hessian: bool = False,
     prompts: int = PROMPTS,
     seed: int = 0,
@@ -129,13 +102,13 @@ def optimal_table(
 
     Parameters
     ----------
-    models : predictor or function, or a list of them, or a dict by name
+    models : predictor or function, or a dict of them by name
         A model's own symbols are optimised. One that has none, such as `OLS()` or a function, is a baseline: it gets
         its exact loss, or else its simulated one.
     task : task
     grid : dict, optional
         Values for symbols or fields.
-    exact, bounds
+    exact : bool, optional
         As for `optimize`.
     hessian : bool
         Add the second derivatives at each optimum.
@@ -151,6 +124,7 @@ def optimal_table(
         "name: ratio" is its coefficient over the first model's if their limits agree, and else the same of their true
         losses. Where no route answers for a model its cells are empty, and `attrs["notes"][name]` says why. If all
         would be, it raises `Unsupported`. `attrs["caption"]`, which `to_latex` uses, says what was optimised.
+        A single model has these columns without "name: ".
 
     Examples
     --------
@@ -160,42 +134,37 @@ def optimal_table(
     >>> frame[["one: v", "OLS: loss"]].round(3).values.tolist()
     [[2.853, 0.0]]
     """
-    named, points = by_name(models), grids.points(grid, MAX_POINTS)
+    named, points = by_name(models if isinstance(models, Mapping) else {"": models}), grids.points(grid, MAX_POINTS)
     known = names_by_model(named, task, points[0])
-    cases = [  # refuse before any work
-        {name: grids.placed({x: point[x] for x in known[name]}, [model, task]) for name, model in named.items()}
-        for point in points
-    ]
+    require_free([*points[0], *symbols_of(*named.values())], _HEADERS | _EXPLAINED)
     notes: dict[str, str] = {}
     optima: list[Optimum] = []
 
-    def entries(model: Predictor, task: AnyTask) -> list[Entry]:
+    def entries(model: Predictor, task: AnyTask) -> dict[str, Value]:
         if symbols_of(model).keys() <= symbols_of(task).keys():
             return _fixed_entries(model, task, prompts, seed)
-        if clash := symbols_of(model).keys() & {"limit", "loss", *_EXPLAINED}:
-            raise BadInput(f"the symbol {clash.pop()!r} has the name of a result column; rename it")
-        optima.append(optimize(model, task, bounds=_own_bounds(bounds, model), exact=exact))
-        return list(_optimum_entries(optima[-1], model, task, hessian))
+        optima.append(optimize(model, task, exact=exact))
+        return _optimum_entries(optima[-1], model, task, hessian)
 
     rows = []
-    for point, pairs in zip(points, each(cases, "rows", "optima"), strict=True):
+    for point in each(points, "rows", "optima"):
         found: list[dict[str, Value]] = []
         row: dict[str, Value] = {name: plain(x) for name, x in point.items()}
-        for name, pair in pairs.items():
-            listed, reason = attempted(entries, *pair)
-            if reason:
-                notes.setdefault(name, reason)
-            found.append(own := dict(listed or [("loss", None)]))
-            if len(found) > 1:
+        for name, model in named.items():
+            own, reason = attempted(entries, *grids.placed(among(point, known[name]), [model, task]))
+            if own is None:
+                own, notes[name] = {"loss": None}, reason
+            if found:
                 own["ratio"] = _ratio(own, found[0])
-            row |= {f"{name}: {column}": x for column, x in own.items()}
+            found.append(own)
+            row |= {f"{name}: {column}" if name else column: x for column, x in own.items()}
         rows.append(row)
     frame = labelled(rows, list(points[0]))
     if frame.iloc[:, len(points[0]) :].isna().all(axis=None):
-        raise Unsupported(next(iter(notes.values())))
+        raise Unsupported(reason)
     size, columns = "D" if task.includes_noise else "n", {name.rpartition(": ")[2] for name in frame}
-    is_noisy = any(noise_in_loss(own) != 0 for pairs in cases for _, own in pairs.values())
-    excess = r"(L - L_\infty)" if "limit" in columns else r"(L - \sigma^2)" if is_noisy else "L"
-    frame.attrs["math"] |= _headers({name for best in optima for name in best.at}, size, excess)
-    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, size, columns), "titles": is_several(models)}
+    has_limit = "limit" in columns or noise_in_loss(task) != 0 or np.any(frame.get("noise_std", 0))
+    frame.attrs["math"] |= _HEADERS | {name: f"{latex_symbol(name)}^*" for best in optima for name in best.at}
+    frame.attrs["math"]["coefficient"] = rf"{size} \cdot " + (r"(L - L_\infty)" if has_limit else "L")
+    frame.attrs |= {"notes": notes, "caption": _caption(optima, task, size, columns)}
     return frame

@@ -4,8 +4,7 @@ import base64
 from pathlib import Path
 from typing import Any
 
-from checks import claim_file, suite
-from checks.results import Checked, Judged, all_results, counts
+from checks.results import Checked, all_results, counts
 from reports import catalogue, cells, figures, formats, markup, prose, training, verdicts
 from reports.experiments.finding import Verdict
 from reports.experiments.table import judge
@@ -14,8 +13,6 @@ from reports.tables import TABLES
 from theory.models.description import package_version
 from theory.plumbing.destinations import Permit, permit
 from theory.plumbing.progress import each
-
-_PAGE, _CLAIMS = "index.html", "tables/claims.tex"
 
 
 def _table(path: Path, leave: Permit) -> dict[str, Any]:
@@ -32,46 +29,31 @@ def _figure(path: Path, leave: Permit) -> dict[str, Any]:
     return {"caption": prose.typeset(caption), "svg": base64.b64encode(saved(plot.ax, "svg")).decode()}
 
 
-def _write_page(folder: Path, leave: Permit, judged: Judged, **parts: object) -> tuple[Path, list[Checked]]:
-    results = all_results(judged)
-    page = markup.filled(
+def write(folder: Path, file: Path | None, seed: int | None) -> tuple[Path, list[Checked]]:
+    """Write the page of a user's claims, or without a file that of the papers. Return it with its checks."""
+    page, claims, tables, plots = folder / "index.html", folder / "tables/claims.tex", [], []
+    best = {} if file else training.best()
+    if not file:
+        tables = [folder / f"tables/{name}.tex" for name in (*TABLES, *best)]
+        plots = [folder / f"figures/{name}.pdf" for name in (*figures.FIGURES, *best)]
+    leave = permit(unnamed=[page, claims, *tables, *plots, *(x.with_suffix(".csv") for x in plots)], inputs=[file])
+    results = all_results(judged := catalogue.judged(file, seed))
+    text = markup.filled(
         "page.html",
-        **parts,
+        title=judged[0][0].title if file else "In-context regression: what holds",
         papers=verdicts.sections(judged),
         total=counts(results),
-        seeds=sorted({x.outcome.seed for x in results}),
-        version=package_version(),
-        typeset=prose.typeset,
-        raised=prose.with_raised_powers,
-    )
-    leave.write(folder / _CLAIMS, verdicts.render(judged, "latex", label="tab:claims"))
-    leave.write(folder / _PAGE, page)
-    return folder / _PAGE, results
-
-
-def write(folder: Path, seed: int) -> tuple[Path, list[Checked]]:
-    """Write the page, and return it with the checks that it reports. `seed` is that of the checks."""
-    best = training.best()
-    tables = [folder / f"tables/{name}.tex" for name in (*TABLES, *best)]
-    plots = [folder / f"figures/{name}.pdf" for name in (*figures.FIGURES, *best)]
-    data = [path.with_suffix(".csv") for path in plots]
-    leave = permit(unnamed=[folder / _PAGE, folder / _CLAIMS, *tables, *plots, *data])
-    return _write_page(
-        folder,
-        leave,
-        suite.by_paper(suite.run(suite.CLAIMS, seed)),
-        title="In-context regression: what holds",
         tables={path.stem: _table(path, leave) for path in each(tables, "tables", "")},
         figures={path.stem: _figure(path, leave) for path in each(plots, "figures", "")},
         results=best,
         budget=training.budget,
         reproductions=judge(best.values()),
         grades=list(Verdict),
+        seeds=sorted({x.outcome.seed for x in results}),
+        version=package_version(),
+        typeset=prose.typeset,
+        raised=prose.with_raised_powers,
     )
-
-
-def write_for_file(folder: Path, file: Path, seed: int | None) -> tuple[Path, list[Checked]]:
-    """Write the same page for a user's claims. Without a `seed`, each has its own."""
-    leave = permit(unnamed=[folder / _PAGE, folder / _CLAIMS], inputs=[file])
-    source = claim_file.read(file)
-    return _write_page(folder, leave, source.judged(seed), title=source.paper.title, results={})
+    leave.write(claims, verdicts.render(judged, "latex", label="tab:claims"))
+    leave.write(page, text)
+    return page, results

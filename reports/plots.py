@@ -12,13 +12,13 @@ from montecarlo import limits
 from reports import losses
 from reports.cells import labelled
 from reports.curves import Look, axis_label, curves, estimates
-from reports.named import Models, by_name, is_several, names_by_model
+from reports.named import Models, by_name, names_by_model, require_free
 from reports.style import Plot, canvas, explain, legend, literal, scale
 from theory import AnyTask, Predictor
 from theory.models import grid as grids
 from theory.models import values
-from theory.models.description import plain
-from theory.models.errors import BadInput
+from theory.models.description import among, plain
+from theory.models.errors import BadInput, inside
 from theory.models.grid import Grid
 
 PROMPTS = 25_000
@@ -28,33 +28,30 @@ _FAR = 3  # times the largest loss. Near its pole a formula is left out, as it w
 class _Curve(Line2D):
     """This line stands for one setting in the legend. Through it the axes remember what earlier calls drew."""
 
-    axis: str  # the label of its horizontal axis
+
+def _drawn(ax: Axes) -> list[Any]:
+    return [line.get_xydata() for line in ax.lines if isinstance(line, _Curve)]
 
 
 def _table_of_models(models: Mapping[str, Predictor], task: AnyTask, grid: Grid, **options: Any) -> pd.DataFrame:
     """Join the models' loss tables, each over those names of the grid that it or the task has."""
     axes = grids.axes(grids.points(grid, limits.GRID))
-    if "model" in axes:
-        raise BadInput("the symbol 'model' has the name of a result column; rename it")
-    known = names_by_model(models, task, axes)
-    x, rows = list(axes)[-1], []
+    require_free(axes, ["model"])
+    known, x, tables = names_by_model(models, task, axes), list(axes)[-1], []
     notes: dict[str, str] = {}
     for name, model in models.items():
-        try:
-            table = losses.loss_table(model, task, {key: axes[key] for key in known[name]}, **options)
-        except BadInput as error:
-            raise type(error)(f"for the model {values.shown(name)}: {error}") from None
-        notes |= {route: f"for {name}, {why}" for route, why in table.attrs["notes"].items()}
-        level = [{}] if x in table else [{x: plain(value)} for value in axes[x]]  # it does not depend on x
-        rows += [
-            {"model": name} | dict.fromkeys(axes, np.nan) | row | at for row in table.to_dict("records") for at in level
-        ]
-    data = labelled(rows, ["model", *axes])
+        with inside(f"for the model {values.shown(name)}"):
+            table = losses.loss_table(model, task, among(axes, known[name]), **options)
+        notes |= table.attrs["notes"]
+        level = table if x in table else table.merge(pd.DataFrame({x: list(map(plain, axes[x]))}), how="cross")
+        tables.append(level.assign(model=name))
+    keys, joined = ["model", *axes], pd.concat(tables, ignore_index=True)
+    data = labelled(joined[[*keys, *joined.columns.drop(keys)]], keys)
     data.attrs |= {"bounds": table.attrs["bounds"], "notes": notes}
     return data
 
 
-def _draw(ax: Axes, rows: pd.DataFrame, x: str, order: int, name: str, look: Look) -> _Curve:
+def _draw(ax: Axes, rows: pd.DataFrame, x: str, order: int, name: str, look: Look) -> None:
     """Draw one setting by all three routes."""
     formula = rows.formula.mask(rows.formula > _FAR * rows.simulated.max())
     routes = {losses.formula_name(order): (formula, "--" if order == 1 else "-."), "exact": (rows.exact, "-")}
@@ -63,12 +60,9 @@ def _draw(ax: Axes, rows: pd.DataFrame, x: str, order: int, name: str, look: Loo
             ax.plot(rows[x], loss, line, color=look["color"])
             explain(ax, route, linestyle=line)
     joining: Any = ":" if rows.exact.isna().any() else "-"
-    curve = _Curve(rows[x], rows.exact.fillna(rows.simulated), linestyle=joining, markevery=[], label=name, **look)
-    ax.add_line(curve)
+    ax.add_line(_Curve(rows[x], rows.exact.fillna(rows.simulated), linestyle=joining, markevery=[], label=name, **look))
     explain(ax, "simulated", marker="o", linestyle="")
     estimates(ax, rows, x, "simulated", look)
-    curve.axis = axis_label(x)
-    return curve
 
 
 def plot_loss(
@@ -117,18 +111,16 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
-        if is_several(model):
+        if isinstance(model, Mapping):
             data = _table_of_models(by_name(model), task, grid, order=order, prompts=prompts, seed=seed)
         else:
-            data = losses.loss_table(model, task, grid, order=order, prompts=prompts, seed=seed)  # type: ignore[arg-type]
+            data = losses.loss_table(model, task, grid, order=order, prompts=prompts, seed=seed)
         *others, x = data.attrs["keys"]
-        drawn = [line for line in ax.lines if isinstance(line, _Curve)]
-        for name, rows, look in curves(data, others, start=len(drawn)):
-            name = ", ".join(filter(None, [literal(label or ""), name]))
-            drawn.append(_draw(ax, rows.sort_values(x), x, order, name, look))
-        across, heights = np.concatenate([curve.get_xydata() for curve in drawn]).T
+        for name, rows, look in curves(data, others, start=len(_drawn(ax))):
+            _draw(ax, rows.sort_values(x), x, order, ", ".join(filter(None, [literal(label or ""), name])), look)
+        across, heights = np.concatenate(_drawn(ax)).T
         scale(ax, "x", across)
         scale(ax, "y", heights, span=5)
-        ax.set(xlabel=" or ".join(dict.fromkeys(curve.axis for curve in drawn)), ylabel="loss")
+        ax.set(xlabel=axis_label(x), ylabel="loss")
         legend(ax)
         return Plot(ax, data)

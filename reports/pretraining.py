@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 from checks.papers import lu
-from reports.curves import curves, estimates
-from reports.style import Plot, canvas, legend
+from reports.curves import plot_curves
+from reports.style import Plot
 
 _SHARES = (0.125, 0.25, 0.5, 0.75, 1.5, 2, 3)
 _RUNS = 30
@@ -18,12 +18,7 @@ def double_descent(seed: int = 0) -> Plot:
         for tau in _SHARES
         for x in [lu.simulated(tau, size, _RUNS, seed)]
     )
-    shares = np.linspace(0.015, 3.1, 200)  # which miss the pole at 1
-    with canvas() as ax:
-        ax.plot(shares, list(map(lu.limit, shares)), color="0.3", label="Lu et al.")
-        for name, rows, look in curves(data, ["d"]):
-            estimates(ax, rows, "tau", "mean", look)
-            ax.plot([], label=name, linestyle="", **look)
-        ax.set(xlabel="prompts over $d^2$", ylabel="loss", ylim=(0, 5))
-        legend(ax)
-    return Plot(ax, data)
+    plot = plot_curves("tau", ["d"], data, "mean", xlabel="prompts over $d^2$", ylabel="loss", ylim=(0.3, 30))
+    shares = np.geomspace(_SHARES[0], _SHARES[-1], 200)  # which miss the pole at 1
+    plot.ax.plot(shares, list(map(lu.limit, shares)), color="0.3")
+    return plot

@@ -23,7 +23,6 @@ _SECTIONS = {
     CONFIRMED: "Steps that hold",
     "skipped": "Steps that were not checked",
 }
-_TEMPLATES = {".tex": "note.tex", ".html": "note.html", ".htm": "note.html"}
 _WORD = re.compile(r"(?<!\S)((?:[A-Za-z]{2}[^\s\\]*|[^\s\\]*(?:\*\*|~)[^\s\\]*)(?:\s+|$))")
 _LONGEST = 3000  # characters of one text, which is about a page
 
@@ -55,17 +54,17 @@ def _rows(finding: Finding) -> list[tuple[str, Text]]:
 
 
 def note_permit(path: Path, inputs: Sequence[Path | None]) -> Permit:
-    """Check the path before the audit. A LaTeX file is replaced only if it is ours, as it may be the author's."""
-    if (suffix := path.suffix.lower()) not in _TEMPLATES:
+    """Check the path before the audit. A file is replaced only if it is our note, as it may be the author's."""
+    if path.suffix.lower() not in (".tex", ".html"):
         raise BadInput(f"cannot write a note as {path.name}; name a file that ends in .html or .tex")
-    return permit(unnamed=[path], inputs=inputs) if suffix == ".tex" else permit(named=[path], inputs=inputs)
+    return permit(unnamed=[path], inputs=inputs)
 
 
 def note(path: Path, manuscript: Path, findings: Sequence[Finding], everything: bool, seed: int | None) -> str:
     """Write a whole document, in the format that the suffix of `path` names."""
     listed = audits.listed(findings, everything)
     return markup.filled(
-        _TEMPLATES[path.suffix.lower()],
+        f"note{path.suffix.lower()}",
         title=f"Note on the calculations in {manuscript.name}",
         summary=f"{audits.total(findings)} Each step was compared with the expression before it, so a mistake is "
         "reported once, and a later step that holds may still carry it along. Skipped steps were not checked.",

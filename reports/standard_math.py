@@ -29,9 +29,9 @@ _ARGUMENTS |= dict.fromkeys([r"\frac", r"\binom", r"\overset", r"\underset"], 2)
 _SAME_AS = {r"\bm": r"\boldsymbol", r"\dfrac": r"\frac", r"\tfrac": r"\frac", r"\stackrel": r"\overset"}
 _SAME_AS |= {"~": r"\;", "\\ ": r"\;"}
 _SIZE = r"\\(?:left|right|middle|[bB]igg?[lr]?)(?![A-Za-z])\.?"  # of a bracket
-_LAYOUT = r"\\(?:label|tag)\s*\{[^{}]*\}|\\(?:nonumber|notag|(?:no)?limits|(?:display|text)style)(?![A-Za-z])"
+_LAYOUT = r"&|\\\\|\\(?:label|tag)\s*\{[^{}]*\}|\\(?:nonumber|notag|(?:no)?limits|(?:display|text)style)(?![A-Za-z])"
 _TEXT = r"\\(?:text|textrm|mbox)\{[A-Za-z0-9 .,:;()-]*\}"
-_TOKEN = re.compile(rf"{_SIZE}|{_LAYOUT}|(?P<kept>{_TEXT}|\\(?:begin|end)\{{\w+\}}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
+_TOKEN = re.compile(rf"{_SIZE}|{_LAYOUT}|(?P<kept>{_TEXT}|\\[A-Za-z]+|\\.|\S)", re.DOTALL)
 _END = "the end"  # which no command takes as its argument, so the tokens never run out
 _DEEPEST = 8  # TeX sets an argument up to four times, so its work grows as a power of the depth
 _WIDEST = 400  # points between two places at which a line may break
@@ -62,10 +62,6 @@ def _atom(token: str, tokens: deque[str], depth: int) -> str:
     if token == "{":
         tokens.appendleft(token)
         return f"{{{_argument(tokens, depth)}}}"
-    if re.fullmatch(r"\\begin\{[pb]?matrix\}", token):
-        _require(depth < _DEEPEST)
-        end = token.replace("begin", "end")
-        return f"{token}{{}}{_until(end, tokens, depth + 1)}{end}"
     _require(re.fullmatch(rf"{_TEXT}|[A-Za-z0-9+\-=<>*.,:;!()\[\]|/]", token))
     return token
 
@@ -78,10 +74,8 @@ def _until(end: str, tokens: deque[str], depth: int) -> str:
             if mark in scripts:
                 source, scripts = source + "{}", ""
             source, scripts = f"{source}{mark}{{{script}}}", scripts + mark
-        elif token not in ("&", r"\\"):
+        else:
             source, scripts = source + _atom(token, tokens, depth), ""
-        elif end.startswith(r"\end"):  # elsewhere they only lay out a chain
-            source, scripts = source + ("&" if token == "&" else r"\\{}"), ""
     return source + "{}" if scripts and depth else source  # TeX drops the braces round an accent with its scripts
 
 

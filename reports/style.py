@@ -17,7 +17,6 @@ from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.text import Text
-from matplotlib.ticker import LogLocator
 from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
@@ -28,6 +27,7 @@ from theory.plumbing.text import printable
 FORMATS = ("pdf", "svg", "png")
 COLUMN, _HEIGHT = 3.4, 2.3  # inches, of a plot without its legend
 _UNDER_AXES = 0.38  # inches, for the ticks and the label
+_LETTERS = 56  # that fit on a line of the legend, where a key takes the room of six
 _SETTINGS: Any = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -35,6 +35,7 @@ _SETTINGS: Any = {
     "legend.frameon": False,
     "legend.columnspacing": 1.0,
     "legend.handlelength": 1.6,
+    "axes.formatter.min_exponent": 4,  # 0.02, and not 2×10⁻²
     "axes.spines.top": False,
     "axes.spines.right": False,
     "lines.linewidth": 1.1,
@@ -82,12 +83,9 @@ def literal(text: object) -> str:
 
 def scale(ax: Axes, name: str, numbers: ArrayLike, span: float = 10) -> Axis:
     """Make the axis "x" or "y" logarithmic if the numbers are positive, and the largest is `span` times the least."""
-    finite, axis = np.ma.masked_invalid(numbers), getattr(ax, f"{name}axis")
-    ratio = finite.max() / finite.min() if finite.min() > 0 else 1
-    getattr(ax, f"set_{name}scale")("log" if ratio > span else "linear")
-    if span < ratio < 100:  # Matplotlib would give a single label, or 6×10⁻²
-        axis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter="")
-    return axis
+    finite = np.ma.masked_invalid(numbers)
+    ax.set(**{f"{name}scale": "log" if 0 < span * finite.min() < finite.max() else "linear"})
+    return getattr(ax, f"{name}axis")
 
 
 def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
@@ -132,14 +130,11 @@ def legend(ax: Axes) -> None:
     figure, handles = ax.figure, sorted(ax.get_legend_handles_labels()[0], key=lambda x: isinstance(x, _Explanation))
     if handles and isinstance(figure, _Column):
         below = ax.transAxes + ScaledTranslation(0, -_UNDER_AXES, figure.dpi_scale_trans)
-        for count in (3, 2, 1):
-            box = ax.legend(
-                handles=handles, ncols=count, loc="upper center", bbox_to_anchor=(0.45, 0), bbox_transform=below
-            )
-            width, height = np.divide(box.get_window_extent().size, figure.dpi)
-            if width < 0.9 * COLUMN:
-                break
-        figure.set_figheight(_HEIGHT + height)
+        count = max(1, _LETTERS // max(len(str(x.get_label())) + 6 for x in handles))
+        box = ax.legend(
+            handles=handles, ncols=count, loc="upper center", bbox_to_anchor=(0.45, 0), bbox_transform=below
+        )
+        figure.set_figheight(_HEIGHT + box.get_window_extent().height / figure.dpi)
     elif handles:
         ax.legend(handles=handles)
 

@@ -1,7 +1,6 @@
 """This module holds the built-in tables."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,7 @@ from theory.models.description import symbols_of
 from theory.published import local, prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
-_ONE, _TWO, _LINEAR = single_head(v), two_head(c, v), Attention([Head(1, 1)], activation="linear")
+_ONE, _TWO = single_head(v), two_head(c, v)
 _PLAIN, _NOISY, _LOCAL = Task(d, D), Task(d, D, noise_std=published.noise), Task(d, D, local_std=local)
 _A = sp.Symbol("a", real=True)
 _MODELS = {"one head": _ONE, "two heads": _TWO}
@@ -31,16 +30,10 @@ _SETTINGS = {
     "prior": (_ONE, Task(d, D, prior_mean=prior_mean, prior_scale=prior_scale)),
     "local": (Attention([Head(_A, 1 / (1 + local**2 * _A))]), _LOCAL),
     "shift": (_ONE, _LOCAL),
-    "linear": (_LINEAR, _NOISY),
+    "linear": (Attention([Head(1, 1)], activation="linear"), _NOISY),
 }
 _VALUES = {"d": 5, "D": [20, 1000], "v": 3, "a": 0}  # any other symbol is 1/2
 _DIMENSIONS = (5, 10, 20)
-
-
-@dataclass(frozen=True)
-class Table:
-    build: Callable[..., pd.DataFrame]  # its arguments are the options that the table takes
-    caption: str  # unless the frame has its own, in `attrs`
 
 
 def _setting(file: Path, flags: dict[str, Any]) -> tuple[Predictor, AnyTask, dict[str, Any]]:
@@ -69,14 +62,9 @@ def optimal(
     if model is not None:
         own, task, grid = _setting(model, flags)
         sizes = {} if examples is None else {"D" if task.includes_noise else "n": examples}
-        frame = optimal_table(own, task, grid | sizes, hessian=hessian)
-        return frame.rename(columns=lambda name: name.removeprefix("model 1: "))
+        return optimal_table(own, task, grid | sizes, hessian=hessian)
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, _PLAIN, grid, hessian=hessian)
-    frame["floor"] = [
-        float(expand(*grids.placed(point, [_LINEAR, _PLAIN])).coefficient) for point in grids.points(grid, MAX_POINTS)
-    ]
-    frame.attrs["caption"] += " The floor holds for any number of unbiased isotropic heads."
     if examples is not None:
         finite = optimal_table({f"{name}, D = {examples}": x for name, x in _MODELS.items()}, Task(d, examples), grid)
         frame[finite.columns] = finite
@@ -103,20 +91,20 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
         tables.append(loss_table(*pair, grid, prompts=prompts, seed=seed).assign(setting=name))
     frame = pd.concat(tables, ignore_index=True)[["setting", "D", "formula", "exact", "simulated", "stderr"]]
     frame["z"] = ((frame.simulated - frame.exact) / frame.stderr).round(1)
-    frame["exact/formula"] = frame.exact / frame.formula
     return frame
 
 
-TABLES = {
-    "optimal": Table(optimal, "The best parameters."),
-    "formulas": Table(formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
-    "agreement": Table(
+# Each has a function, whose arguments are its options, and a caption for a frame that has none in its `attrs`.
+TABLES: dict[str, tuple[Callable[..., pd.DataFrame], str]] = {
+    "optimal": (optimal, "The best parameters."),
+    "formulas": (formulas, "The derived loss, up to o(1/D). Unless a row says otherwise it is of one head."),
+    "agreement": (
         agreement,
         "The settings of the derived formulas by three routes, at d = 5, v = 3 and a = 0, and with 0.5 for any other "
         "symbol. z is the simulation's distance from the exact loss, in standard errors.",
     ),
-    "experiments": Table(findings.experiments, findings.CAPTION),
-    "sparse": Table(
+    "experiments": (findings.experiments, findings.CAPTION),
+    "sparse": (
         sparse.table,
         "Excess risk at d = 16, s = 4 and σ = 0.4, with weights ±1/2. The setting is the penalty or the step size, "
         "tuned on separate prompts.",

@@ -8,97 +8,80 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
+from matplotlib.colors import CenteredNorm
 
 from reports.cells import FIELDS
-from reports.curves import plot_curves
+from reports.curves import heat_map, plot_curves, settings
 from reports.experiments import kept
-from reports.experiments.cui import TABLE_1, TABLE_2
 from reports.experiments.table import judge
-from reports.style import Plot
-from reports.training_plots import key_query, shares, tails
+from reports.style import Plot, canvas
 from theory.models import values
 from theory.models.errors import BadInput
 from theory.plumbing import results
 from theory.plumbing.results import Result
 
-_STACK = ["model", "noise_std", "layers", "width", "heads"]
-_COUNTS = ["layers", "width", "heads", "seed"]
-_MEASURES = ["loss", "stderr", "median", "diverged"]
+# Rows that differ in one of these lie on different curves.
+_LABELS = ["model", "test", "recipe", "training", "basin", "noise_std", "examples", "layers", "width", "heads"]
 
 
-_BY_HEADS = partial(plot_curves, "heads", ["noise_std", "width", "examples"])
-_BY_LENGTH = partial(plot_curves, "examples", ["test", "width", "heads"])
-_RISKS = partial(plot_curves, "examples", _STACK, y="median")
+def _over(x: str, y: str = "loss") -> Callable[[pd.DataFrame], Plot]:
+    return partial(plot_curves, x, [name for name in _LABELS if name != x], y=y)
+
+
+def _key_query(data: pd.DataFrame) -> Plot:
+    with canvas() as ax:
+        heat_map(ax, pd.DataFrame(data.matrix[0]), "first seed's key-query matrix", cmap="RdBu_r", norm=CenteredNorm())
+    return Plot(ax, data)
+
+
+def _shares(data: pd.DataFrame) -> Plot:
+    table = pd.DataFrame(
+        map(pd.Series, data.shares), index=settings(data, ["recipe", "noise_std", "layers", "width", "seed", "layer"])
+    )
+    with canvas() as ax:
+        heat_map(ax, table, "each head's share, largest first", cmap="cividis", vmin=0, vmax=1)
+    return Plot(ax, data)
+
+
 PLOTS: dict[str, Callable[[pd.DataFrame], Plot]] = {
-    "heads": _BY_HEADS,
-    "narrow": _BY_HEADS,
-    "wide": _BY_HEADS,
+    **dict.fromkeys(["heads", "narrow", "wide", "noise", "correlated"], _over("heads")),
     "head-size": partial(plot_curves, "heads", []),
-    "key-query": key_query,
-    "examples": _BY_LENGTH,
-    "prior": _BY_LENGTH,
-    "noise": _BY_HEADS,
-    "correlated": _BY_HEADS,
-    "local": partial(plot_curves, "local_std", ["training", "width", "heads", "basin"]),
-    "risk": _RISKS,
-    "importance": shares,
-    "pattern": shares,
-    "construction": shares,
-    "clipping": tails,
-    "pruning": partial(plot_curves, "layer", _STACK, y="median"),
-    "p-probing": partial(plot_curves, "descent_steps", _STACK, y="median"),
-    "dense": _RISKS,
-    "decoder": shares,
+    "key-query": _key_query,
+    **dict.fromkeys(["examples", "prior"], _over("examples")),
+    "local": _over("local_std"),
+    **dict.fromkeys(["risk", "dense"], _over("examples", "median")),
+    **dict.fromkeys(["importance", "pattern", "construction", "decoder"], _shares),
+    "clipping": _over("seed"),
+    "pruning": _over("layer", "median"),
+    "p-probing": _over("descent_steps", "median"),
 }
 
 
-def _published(row: dict[str, Any]) -> float:
-    printed = TABLE_2.get((row["training"], row["local_std"])) if "training" in row else TABLE_1.get(row["width"])
-    return (printed or {}).get(row["heads"], np.nan)
-
-
-def _data(result: Result) -> pd.DataFrame:
-    frame = pd.DataFrame(result.rows)
-    frame = frame[sorted(frame, key=lambda name: name in _MEASURES)]  # a label that some rows lack would stand last
-    if result.experiment in ("heads", "narrow", "wide", "local"):
-        frame["paper"] = [_published(row) for row in result.rows]
-        frame["ours/paper"] = frame.loss / frame.paper
-    return frame
-
-
 def table(result: Result) -> pd.DataFrame:
-    frame = _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
-    frame = frame.astype({name: "Int64" for name in _COUNTS if name in frame})  # which a baseline's row lacks
+    frame = pd.DataFrame(result.rows).drop(columns=["matrix", "scores", "shares"], errors="ignore")
     frame.attrs["math"] = FIELDS
-    return frame
+    return frame.convert_dtypes()  # a count stays whole, though a baseline has none
 
 
 def figure(result: Result) -> Plot:
-    return PLOTS[result.experiment](_data(result))
+    return PLOTS[result.experiment](pd.DataFrame(result.rows))
 
 
 def budget(result: Result) -> str:
-    seeds = len({row["seed"] for row in result.rows if "seed" in row})
-    runs = f"{result.settings['steps']:,} steps" + (f", {seeds} seeds" if seeds > 1 else "")
-    return f"{runs}, {result.seconds:,.0f} seconds on {' and '.join(result.hardware)}"
+    return f"{result.settings['steps']:,} steps, {result.seconds:,.0f} seconds on {' and '.join(result.hardware)}"
 
 
 def caption(result: Result) -> str:
     opening = " ".join(
-        f"{x.verdict.capitalize() if x.seeds else 'Further evidence, and no verdict'}: "
-        f"{x.finding.paper}, {x.finding.statement}"
-        for x in judge([result])
-        if x.seeds or x.variants
+        f"{x.verdict.capitalize()}: {x.finding.paper}, {x.finding.statement}" for x in judge([result]) if x.seeds
     )
-    return f"{opening or 'These runs decide no finding of the papers.'} Ours: {budget(result)}, by `{result.command}`"
+    return f"{opening or 'Further evidence, and no verdict.'} Ours: {budget(result)}, by `{result.command}`"
 
 
 def best() -> dict[str, Result]:
     """Give each experiment's kept result, by the name of its table and figure."""
-    found = kept.results()
-    return {f"train-{name}": found[name] for name in PLOTS if name in found}
+    return {f"train-{name}": result for name, result in kept.results().items()}
 
 
 def built(build: Callable[[Result], Any], name: str) -> tuple[Any, str]:

@@ -1,7 +1,7 @@
 """This module words each judged claim once, for our suite and a user's file alike, and writes the table of verdicts."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -15,35 +15,23 @@ from reports.escaping import latex_text
 from reports.latex import PLAIN, Style, floats, with_packages
 from reports.markup import Text
 from reports.prose import typeset, with_raised_powers
-from theory.models import values
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """An entry is what every format says of one claim."""
 
     checked: Checked
     claim: Claim
     outcome: Outcome
+    name: str
+    is_refuted: bool
     statement: Text
     note: Text
+    evidence: Text
     correction: Text  # with its scope, if one is known
 
-    @property
-    def name(self) -> str:
-        return ", ".join(filter(None, [self.claim.id, self.claim.source]))
 
-    @property
-    def is_refuted(self) -> bool:
-        return self.outcome.verdict == REFUTED
-
-    @property
-    def evidence(self) -> Text:
-        return _read(self.checked.finding)
-
-
-@dataclass(frozen=True)
-class Section:
+class Section(NamedTuple):
     paper: Paper
     entries: list[Entry]
     counts: str
@@ -58,15 +46,15 @@ def _entry(checked: Checked, results: Sequence[Checked]) -> Entry:
     """Our correction is shown only if this run confirmed it. A user's is derived, and their own sentences stay text."""
     claim, outcome = checked.claim, checked.outcome
     if claim.wording is None:
-        right = next((x for x in results if x.claim.id == f"{claim.id}/corrected" and x.outcome), None)
-        said = (
-            f"{right.with_note} This is {right.outcome.label}, for: {with_raised_powers(right.scope)}." if right else ""
-        )
-        return Entry(checked, claim, outcome, typeset(claim.statement), typeset(claim.note), typeset(said))
-    read, derived = _read(outcome.reading), outcome.correction
-    statement = [claim.wording, " (", *read, ")."] if claim.wording else [*read, "."]
-    correction = _read((*derived.reading, f". Scope: {derived.scope}." if derived.scope else ".")) if derived else []
-    return Entry(checked, claim, outcome, statement, [claim.note], correction)
+        statement, note, correction = typeset(claim.statement), typeset(claim.note), []
+        for x in results:
+            if x.claim.id == f"{claim.id}/corrected" and x.outcome:
+                correction = typeset(f"{x.with_note} This is {x.outcome.label}, for: {with_raised_powers(x.scope)}.")
+    else:
+        read, note, correction = _read(outcome.reading), [claim.note], _read(checked.correction)
+        statement = [claim.wording, " (", *read, ")."] if claim.wording else [*read, "."]
+    name, is_refuted = ", ".join(filter(None, [claim.id, claim.source])), outcome.verdict == REFUTED
+    return Entry(checked, claim, outcome, name, is_refuted, statement, note, _read(checked.finding), correction)
 
 
 def sections(judged: Judged) -> list[Section]:
@@ -100,16 +88,14 @@ def _row(x: Entry) -> dict[str, str | Cell]:
 def render(
     judged: Judged, kind: str, caption: str | None = None, label: str | None = None, style: Style = PLAIN
 ) -> str:
-    """Write a table for each paper, or in Markdown a page. The caption is LaTeX."""
-    if values.choice("format", kind, formats.SUFFIXES) in ("csv", "json"):
+    """Write a table for each paper, or in Markdown a page. The caption is LaTeX, and the first table has the label."""
+    if kind in ("csv", "json"):
         return formats.render(pd.DataFrame(_record(paper, x) for paper, results in judged for x in results), kind)
     if kind == "markdown":
         return markup.filled("findings.md", papers=sections(judged), total=counts(all_results(judged)))
-    tables = []
-    for k, each in enumerate(sections(judged), 1):
+    tables: list[str] = []
+    for each in sections(judged):
         about = latex_text(f"{each.paper.citation}: {each.counts}. {each.paper.version}")
-        own_label = f"{label}-{k}" if label and k > 1 else label
-        tables.append(
-            floats(pd.DataFrame(map(_row, each.entries)), f"{caption or ''} {about}".strip(), own_label, style)
-        )
+        frame = pd.DataFrame(map(_row, each.entries))
+        tables.append(floats(frame, f"{caption or ''} {about}".strip(), None if tables else label, style))
     return with_packages("\n".join(tables))

@@ -3,23 +3,18 @@
 import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import partial
-from itertools import groupby
 
 import pandas as pd
 
 from reports import markup
 from reports.experiments import chen, cui, kept
 from reports.experiments.finding import Figures, Finding, Verdict, verdict
-from reports.formats import to_markdown
-from reports.latex import Style
+from theory.models.description import among
 from theory.plumbing.results import Result
 
 FINDINGS = [*cui.FINDINGS, *chen.FINDINGS]
-CAPTION = (
-    "The papers' experimental findings, judged from the kept training results. A figure is the median over seeds, "
-    "with the lowest and the highest in brackets."
-)
+CAPTION = "The papers' experimental findings, judged from the kept training results by the seeds that show each."
+_SIZES = ("d", "examples", "layers", "steps")  # the settings that say at what scale an experiment ran
 
 
 @dataclass(frozen=True)
@@ -49,16 +44,6 @@ def _summary(finding: Finding, seeds: list[Figures]) -> tuple[Verdict, str, str]
     return verdict(whole, part, len(seeds)), shown, f"{listed}. Seeds that show it: {shown}."
 
 
-def _scale(finding: Finding, result: Result) -> str:
-    settings = result.settings
-    widths = [finding.labels["width"]] if "width" in finding.labels else sorted(dict(settings["shapes"]))
-    sizes = f"width {'/'.join(map(str, widths))}, {settings['steps']:,} steps"
-    if finding in cui.FINDINGS:
-        return f"D={settings['examples']}, {sizes}"
-    layers = "/".join(map(str, settings["layers"]))
-    return f"d={settings.get('d', 16)}, n={settings['examples']}, {layers} layers, {sizes}"
-
-
 def _judged(finding: Finding, results: dict[str, Result]) -> Reproduction:
     variants = [
         f"{how}: {_summary(finding, seeds)[2]}"
@@ -68,7 +53,9 @@ def _judged(finding: Finding, results: dict[str, Result]) -> Reproduction:
     result = results.get(finding.experiment)
     if not (result and (seeds := finding.figures(result, finding.labels))):
         return Reproduction(finding, variants)
-    return Reproduction(finding, variants, *_summary(finding, seeds), len(seeds), _scale(finding, result))
+    sizes = among(result.settings, _SIZES) | {"largest width": max(result.settings["shapes"])[0]}
+    scale = ", ".join(f"{name} {size}" for name, size in sizes.items())
+    return Reproduction(finding, variants, *_summary(finding, seeds), len(seeds), scale)
 
 
 def judge(results: Iterable[Result]) -> list[Reproduction]:
@@ -77,29 +64,14 @@ def judge(results: Iterable[Result]) -> list[Reproduction]:
     return [_judged(finding, by_name) for finding in FINDINGS]
 
 
-def _as_markdown(judged: list[Reproduction], style: Style) -> str:
-    """Write a short table for each paper, and then a section of evidence for each finding."""
-    tables = {}
-    for paper, own in groupby(judged, lambda x: x.finding.paper):
-        rows = [(x.finding.id, x.finding.statement, x.verdict, x.shown) for x in own]
-        tables[paper] = to_markdown(pd.DataFrame(rows, columns=["id", "statement", "verdict", "seeds"]), style)
-    return markup.filled("experiments.md", tables=tables, judged=judged)
-
-
 def experiments() -> pd.DataFrame:
     judged = judge(kept.results().values())
     frame = pd.DataFrame(
-        {
-            "id": x.finding.id,
-            "statement": x.finding.statement,
-            "rule": x.finding.rule.wording,
-            "figures": x.figures,
-            "seeds": x.seeds,
-            "scale": x.scale,
-            "verdict": x.verdict.value,
-            "variants": " ".join(x.variants),
-        }
+        {"id": x.finding.id, "statement": x.finding.statement, "rule": x.finding.rule.wording}
+        | vars(x)
+        | {"variants": " ".join(x.variants)}
         for x in judged
-    )
-    frame.attrs = {"hidden": ["rule", "seeds", "scale", "variants"], "as_markdown": partial(_as_markdown, judged)}
+    ).drop(columns="finding")
+    frame.attrs["hidden"] = ["rule", "figures", "seeds", "scale", "variants"]
+    frame.attrs["appendix"] = markup.filled("experiments.md", judged=judged)
     return frame

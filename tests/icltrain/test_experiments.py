@@ -63,10 +63,9 @@ def test_a_dead_worker_is_named():
         side_by_side(os._exit, [1, 1], 2)
 
 
-def test_windows_gets_no_more_workers_than_it_allows(monkeypatch):
+def test_there_are_no_more_workers_than_windows_allows(monkeypatch):
     pool = Mock(side_effect=InterruptedError)
     monkeypatch.setattr(workers, "ProcessPoolExecutor", pool)
-    monkeypatch.setattr(workers, "sys", Mock(platform="win32"))
     with pytest.raises(InterruptedError):
         side_by_side(abs, range(100), 100)
     assert pool.call_args.args[0] == 61

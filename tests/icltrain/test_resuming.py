@@ -116,7 +116,7 @@ class Remembering(OneStep):
 
 @pytest.mark.parametrize("extra", [np.float64(0.5), {"scales": np.ones(2)}, Path("data"), lambda: 0])
 def test_state_that_could_not_be_read_again_is_named_and_not_written(path, extra):
-    with pytest.raises(BadInput, match="_extra_state: get_extra_state may give only"):
+    with pytest.raises(BadInput, match="get_extra_state may give only"):
         train(Remembering(extra), TASK, 2, checkpoint=path)
     assert not path.exists()
 

@@ -77,7 +77,7 @@ def test_the_authors_text_cannot_act_on_the_terminal(audit):
 
 def test_a_note_replaces_only_an_unchanged_note(audit):
     assert [audit([WRONG], "-o note.tex")[0] for _ in range(2)] == [1, 1]
-    for name in ("a.tex", "section.tex", "note.tex", "note.pdf"):
+    for name in ("a.tex", "section.tex", "note.tex", "note.html", "note.pdf"):
         Path(name).write_text("mine")
         status, out, error = audit([WRONG], f"-o {name}")
         assert (status, out, Path(name).read_text()) == (2, "", "mine")

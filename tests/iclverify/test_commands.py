@@ -94,7 +94,7 @@ def test_sweep_flags_a_formula_that_is_far_off(run):
     file = "model.heads = [{ A = '1/v', v = 'v' }]\ngrid = { d = 5, D = 10, v = 1.45 }"
     _, out, err = run("sweep f.toml --prompts 1000 --json", file)
     assert json.loads(out)[0]["formula_far"]
-    assert "at 1 of 1 points, such as d=5, D=10, v=1.45, the formula is far from the exact loss: it gives 4309" in err
+    assert "the formula is far from the loss at 1 of the points" in err
 
 
 @pytest.mark.slow
@@ -121,7 +121,7 @@ def test_loss_warns_only_where_the_formula_is_far_off(run):
     status, out, err = run("loss --v 1.5 -D 1000 --prompts 1e4 --json")
     found = json.loads(out)
     assert found["exact"] / found["formula"] == pytest.approx(0.023, abs=5e-4)
-    assert (status, "far from the exact loss" in err) == (0, True)
+    assert (status, "far from the loss" in err) == (0, True)
     assert "warning" not in run("loss --v 5 --c 1/2 --noise 0.5 --prompts 1e4")[1]
     assert (
         "use simulate" in run("loss --model f.toml -D 9", "[model]\nheads = [{A = [[0.1, 0.2], [0, 0.1]], v = 2}]")[1]
@@ -248,6 +248,8 @@ def test_train_lists_rows_and_leaves_a_result_that_table_reads(run):
         ("table formulas -o f.toml/x.tex", "cannot write"),
         ("figure landscape -o x.bmp", "format"),
         ("report -o f.toml", "f.toml"),
+        ("table formulas --json --format latex", "with --json"),
+        ("verify f.toml --json --format latex", "with --json"),
         ("verify missing.toml", "cannot read missing.toml"),
         ("verify .", "cannot read"),
         ("verify f.toml", "needs a \\[model\\]"),

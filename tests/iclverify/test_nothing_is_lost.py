@@ -189,6 +189,10 @@ def test_a_table_replaces_the_one_before_it(run, name):
     assert [run(f"table f.toml -o {name}", claim)[0] for _ in range(2)] == [0, 0]
 
 
+def test_the_markdown_of_the_experiments_is_not_taken_for_a_manuscript(run):
+    assert [run("table experiments -o x.md")[0] for _ in range(2)] == [0, 0]
+
+
 def test_a_figure_without_a_record_is_kept(refused):
     shutil.copy(FORMATS / "figure-1.pdf", "train-heads.pdf")
     assert "no record" in refused("figure train-heads")

@@ -20,7 +20,7 @@ def test_a_table_takes_latex_digits_and_a_width(run):
 
 def test_a_table_of_ones_own_model_with_noise(run):
     line = "table optimal --model f.toml --dims 3 --noise 0.5"
-    assert r"$D \cdot (L - \sigma^2)$" in run(line, LINEAR)[1]
+    assert r"$D \cdot (L - L_\infty)$" in run(line, LINEAR)[1]
     (row,) = json.loads(run(f"{line} --json", LINEAR)[1])
     assert (row["a"], row["coefficient"]) == (1, 3 * 1.25 + 1)
     (row,) = json.loads(run(f"{line} --examples 10 --json", LINEAR)[1])
@@ -38,7 +38,9 @@ def test_a_table_of_ones_own_claims_has_typeset_formulas(run):
 @pytest.mark.parametrize(
     ("flags", "cause"),
     [
-        ("formulas --width 3in --format csv", "--width does not apply"),
+        ("formulas --width 3in --format csv", "apply only to LaTeX"),
+        ("formulas --digits 3 --json", "apply only to a table"),
+        ("claims --format markdown --header a=b", "apply only to a table"),
         ("formulas --width wide", "must be a length"),
         ("formulas --header loss", "OLD=NEW"),
         ("train-noise --header los=L", "did you mean 'loss'"),

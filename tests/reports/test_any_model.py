@@ -66,9 +66,9 @@ def test_a_landscape_takes_the_first_route_that_answers():
 
 def test_an_error_map_falls_back_on_simulation_and_says_when_there_is_no_formula():
     grid = {"D": [10, 16], "noise_std": [1, 2]}
-    ax, data = plot_error_map(Lasso(0.1), Task(3, 10), grid, prompts=200)
-    assert (data.error.count(), ax.get_title("left")[:10]) == (0, "No formula")
-    ax, data = plot_error_map(Attention([Head([[0.1, 0.1], [0, 0.1]], 2)]), Task(2, 10), grid, prompts=2000)
+    _, data = plot_error_map(Lasso(0.1), Task(3, 10), grid, prompts=200)
+    assert (data.error.count(), "simulate" in data.attrs["notes"]["formula"]) == (0, True)
+    _, data = plot_error_map(Attention([Head([[0.1, 0.1], [0, 0.1]], 2)]), Task(2, 10), grid, prompts=2000)
     assert data.error.tolist() == (data.simulated / data.formula - 1).tolist()
 
 

@@ -1,7 +1,6 @@
 import inspect
 import io
 import re
-from dataclasses import replace
 from functools import partial
 
 import matplotlib.pyplot as plt
@@ -45,18 +44,10 @@ def test_calls_on_the_same_axes_are_told_apart_and_named():
     assert 0 <= legend.get_window_extent().y0 < legend.get_window_extent().y1 < ax.xaxis.label.get_window_extent().y0
 
 
-def test_a_short_logarithmic_axis_has_plain_numbers():
-    ax, _ = plot_loss(OLS(), Task(2, D), {"noise_std": [0.2, 0.9], D: [30, 400]}, prompts=2000)
-    ax.figure.draw_without_rendering()
-    assert {"0.05", "0.1", "0.2", "0.5"} <= {x.get_text() for x in ax.get_yticklabels(which="both")}
-    shown = {x.get_text() for x in ax.get_xticklabels(which="both") if 30 <= x.get_position()[0] <= 400}
-    assert shown == {"", "50", "100", "200"}
-
-
-def test_calls_over_different_names_share_the_axis_in_its_label_and_its_scale():
+def test_calls_over_different_names_share_the_scale_of_the_axis():
     ax, _ = plot_loss(OLS(), Task(2, 10), {"noise_std": [0, 1]}, prompts=100)
     plot_loss(OLS(), Task(2, D, noise_std=1), {D: [10, 200]}, ax=ax, prompts=100)
-    assert (ax.get_xlabel(), ax.get_xscale()) == (r"$\sigma$ or $D$", "linear")
+    assert ax.get_xscale() == "linear"
 
 
 @pytest.mark.parametrize("own_axes", [False, True])
@@ -87,7 +78,7 @@ def test_a_matrix_in_a_grid_is_refused_with_the_way_round():
 def test_a_figure_is_written_with_its_data(tmp_path, suffix, start):
     image, data = figures.write(catalogue.figure("train-heads")[0], *figures.destination("f", str(tmp_path), suffix))
     assert image.read_bytes().startswith(start)
-    assert 0.18983 in pd.read_csv(data).paper.tolist()
+    assert pd.read_csv(data).loss.tolist() == pytest.approx([x["loss"] for x in training.best()["train-heads"].rows])
 
 
 def drawn_once(ax, kind):
@@ -103,10 +94,10 @@ def test_the_report_is_whole_and_offline(tmp_path, claims, monkeypatch):
     monkeypatch.setattr(figures, "saved", drawn_once)
     monkeypatch.setattr(page, "saved", lambda ax, kind: f"<{kind}/>".encode())  # the same figure again
     for known in (figures.FIGURES, TABLES):
-        for name, entry in known.items():
-            if "prompts" in inspect.signature(entry.build).parameters:
-                monkeypatch.setitem(known, name, replace(entry, build=partial(entry.build, prompts=100)))
-    path, results = page.write(tmp_path, 0)
+        for name, (build, caption) in known.items():
+            if "prompts" in inspect.signature(build).parameters:
+                monkeypatch.setitem(known, name, (partial(build, prompts=100), caption))
+    path, results = page.write(tmp_path, None, 0)
     html = path.read_text()
     assert all(each.claim.id in html for each in results)
     assert not re.search(r'(src|href)="(http|//)|<script', html)

@@ -38,7 +38,7 @@ def built_in():
 def test_every_built_in_table_compiles_and_fits(misfits, built_in, claims, page):
     opening, style = PAGES[page][0], Style(**PAGES[page][1])
     tables = [formats.render(frame, "latex", prose.to_latex(caption), None, style) for frame, caption in built_in]
-    for judged in (suite.by_paper(suite.run(claims, 0)), catalogue.judged(str(ROOT / "examples" / "paper.toml"), 0)):
+    for judged in (suite.by_paper(suite.run(claims, 0)), catalogue.judged(ROOT / "examples" / "paper.toml", 0)):
         tables.append(verdicts.render(judged, "latex", style=style))
     assert not any("U+" in table or "resizebox" in table for table in tables)
     assert all((r"\begin{table*}" in table) == style.wide for table in tables)

@@ -10,16 +10,14 @@ def flow():
     return gradient_flow(GradientDescent(v, 1), Task(4, 20), {v: 0}, [0.01, 0.1, 1, 4])
 
 
-def test_a_run_lies_over_the_flow_on_its_own_axis(flow):
+def test_a_run_lies_over_the_flow(flow):
     ax, data = plot_flow(flow, run=[(100, 0.5), (200, 0.25)], time_per_step=0.01, levels=[0.2])
     line, run, level = ax.lines
     assert line.get_xydata().T.tolist() == [flow.times.tolist(), flow.loss.tolist()]
     assert run.get_xydata().tolist() == [[1, 0.5], [2, 0.25]]
     assert level.get_ydata() == [0.2, 0.2]
-    assert data[data.curve == "training"].step.tolist() == [100, 200]
-    ax.figure.draw_without_rendering()
+    assert data.curve.tolist()[-3:] == ["gradient flow", "training", "training"]
     assert ax.get_xscale() == "log"
-    assert ax.child_axes[0].get_xlim() == pytest.approx([100 * x for x in ax.get_xlim()])
 
 
 def test_names_stay_text(flow):

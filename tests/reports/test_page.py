@@ -15,14 +15,14 @@ from tests.support import ROOT
 def test_a_counterexample_on_the_first_screen_names_its_point(tmp_path):
     claim = 'kind = "beats"\nmodel = "ols"\nrival = "bayes"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
     (tmp_path / "p.toml").write_text(claim)
-    opening = page.write_for_file(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")[0]
+    opening = page.write(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")[0]
     assert re.search(r"At <math.*<mi>D</mi>.*<mn>10</mn>.*the loss less the rival", opening)
 
 
 def test_a_correction_that_holds_only_at_the_tasks_sizes_says_so_on_the_first_screen(tmp_path):
     claim = 'kind = "exact"\nformula = "d/D"\nmodel = "ols"\ntask = { d = 3, noise_std = 1 }\ngrid = { D = 10 }'
     (tmp_path / "p.toml").write_text(claim)
-    opening, _, rest = page.write_for_file(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")
+    opening, _, rest = page.write(tmp_path, tmp_path / "p.toml", 0)[0].read_text().partition("<section")
     assert "Scope: all values with D ≥ 5, at d = 3." in opening
     assert "Scope: all values with D ≥ 5, at d = 3." in rest
 
@@ -68,7 +68,7 @@ def test_a_users_page_opens_with_the_findings_and_keeps_their_text_as_text(tmp_p
     file = (ROOT / "examples" / "paper.toml").read_text()
     file = re.sub(r'(?m)^(title|source) = ".*"', rf'\1 = "{text}"', file)
     (tmp_path / "p.toml").write_text(file.replace("[[claims]]", f'[[claims]]\nstatement = "{text}"\nnote = "{text}"'))
-    path, results = page.write_for_file(tmp_path / "out", tmp_path / "p.toml", 0)
+    path, results = page.write(tmp_path / "out", tmp_path / "p.toml", 0)
     html = path.read_text()
     opening, tags = html.partition("<section")[0], Tags(html).found
     assert [x.outcome.verdict for x in results].count("refuted") == 1
@@ -88,7 +88,7 @@ def test_a_hint_and_a_correction_show_in_every_format_under_one_label(tmp_path, 
         "[[claims]]\nmodel = 'ols'\nkind = 'exact'\nformula = 'd/(D - d - 1)'\n"
         "[[claims]]\nmodel = { heads = [{ A = 'a', v = 1 }], activation = 'linear' }\nat = { a = 1 }\nexact = true"
     )
-    html = page.write_for_file(tmp_path / "out", file, 0)[0].read_text()
+    html = page.write(tmp_path / "out", file, 0)[0].read_text()
     outputs = [Markup(html).striptags()]
     for flags in ([], ["--json"], ["--format", "latex"], ["--format", "markdown"]):
         assert main(["verify", str(file), *flags]) == 1

@@ -28,7 +28,7 @@ NOT_STANDARD = [
     r"x^",
     r"\sqrt[3]{x}",
     r"\mathbb{1}",
-    r"\begin{pmatrix} a \end{bmatrix}",
+    r"\begin{pmatrix} a & b \end{pmatrix}",
     r"\begin{matrix}" + "a&" * 40 + r"a\end{matrix}",
     r"\hat" * 2000 + " x",
     r"\frac{" + "W" * 200 + "}{2}",
@@ -48,7 +48,6 @@ def note(suffix, texts):
         (r"\frac1n \bm x^\top", r"\frac{1}{n}\boldsymbol{x}^{\top }"),
         (r"a \right) &= b \label{eq:a} \nonumber \\", "a)=b"),
         (r"f'^2 \text{ if } σ ≤ 1", r"f^{\prime }{}^{2}\text{ if }\sigma \leq 1"),
-        (r"\begin{pmatrix} a & b \\ [c] & d \end{pmatrix}", r"\begin{pmatrix}{}a&b\\{}[c]&d\end{pmatrix}"),
     ],
 )
 def test_standard_mathematics_is_written_anew(typed, written):
@@ -95,7 +94,6 @@ def random_formulas(count):
         kinds = [lambda: rng.choice(commands), lambda: rng.choice(others), lambda: rng.choice(others)]
         if depth:
             kinds += [lambda: f"{{{formula(depth - 1)}}}"] * 2
-            kinds += [lambda: rf"\begin{{pmatrix}}{formula(depth - 1)}\end{{pmatrix}}"]
         return " ".join(rng.choice(kinds)() for _ in range(rng.randrange(6)))
 
     traps = [r"{\hat x^a}^b", r"\mathbf{\hat x_a}_b", r"\begin{matrix}[a\\[b\end{matrix}"]

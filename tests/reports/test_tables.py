@@ -90,9 +90,8 @@ def test_the_optimal_table_has_the_known_values():
         "two heads: c",
         "two heads: v",
         "two heads: ratio",
-        "floor",
     ]
-    assert row[names].tolist() == pytest.approx([2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555, 12], rel=1e-4)
+    assert row[names].tolist() == pytest.approx([2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555], rel=1e-4)
 
 
 def test_an_optimal_table_of_ones_own_family():
@@ -102,7 +101,7 @@ def test_an_optimal_table_of_ones_own_family():
     assert frame["opposite: loss"][0] == pytest.approx(0.03)
     assert not frame["opposite: attained"][0]
     assert r"\alpha^*" in to_latex(frame)
-    assert optimal_table(single_head(v), Task(5, 40), exact=True)["model 1: v"][0] < 0
+    assert optimal_table(single_head(v), Task(5, 40), exact=True)["v"][0] < 0
 
 
 def test_an_optimal_table_has_a_row_for_each_setting_and_says_what_it_shows():

@@ -28,7 +28,7 @@ _KEPT = {
     "a training result": rb'\A\s*\{\s*"iclverify result"',
     "a LaTeX manuscript": rb"(?<!\\)\\(documentclass|begin\{(document|abstract|theorem|lemma|proof)\}|part|chapter"
     rb"|(sub)*(section|paragraph)|input|include|(re)?newcommand)(?![A-Za-z])",
-    "a Markdown document": rb"\A(\xef\xbb\xbf)?\s*##? \w",  # our own headings are of the third level
+    "a Markdown document": rb"\A(\xef\xbb\xbf)?\s*##? \w",  # ours open with no such heading
 }
 _TEXTS = {".tex": "latex", ".md": "markdown", ".markdown": "markdown", ".csv": "csv", ".json": "json"}
 _OTHERS = (
