@@ -103,7 +103,8 @@ class _Evaluator:
     def _product(self, factors: tuple[sp.MatrixExpr, ...]) -> Scaled:
         if len(factors) == 1:
             return self.matrix(factors[0])
-        return self._times(self.product(factors[:-1]), self.matrix(factors[-1]))
+        half = len(factors) // 2
+        return self._times(self.product(factors[:half]), self.product(factors[half:]))
 
     def _times(self, first: Scaled, second: Scaled) -> Scaled:
         (a, left), (b, right) = first, second
@@ -224,7 +225,8 @@ class _Evaluator:
         parts = list(map(self.scalar, node.args))
         if node.is_Pow and not parts[1].is_Integer and parts[0].is_Rational and parts[0].q.bit_length() > 4 * DIGITS:
             parts[0] = sp.Float(parts[0], precision=_CARRIED_BITS)  # SymPy would try to factor it
-        return node.func(*parts)
+        is_product_of_numbers = node.is_Mul and all(x.is_Number for x in parts)  # `Mul` would ask much about each
+        return math.prod(parts) if is_product_of_numbers else node.func(*parts)
 
 
 def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:

@@ -107,8 +107,8 @@ def quadrature_pair(model: Predictor, task: Task | SparseTask) -> tuple[Attentio
     pair = isotropic_pair(as_heads(model, task.d), with_gaussian_prior(task))
     if pair is None:
         raise Unsupported(
-            f"exact_loss needs {ISOTROPIC}, and a query whose covariance is a multiple of the examples'; "
-            "use simulate, or expand for large D"
+            f"the exact loss needs {ISOTROPIC}, and a query whose covariance is a multiple of the examples'; "
+            "use simulate or tune, or for large D expand or exact=False"
         )
     return pair
 

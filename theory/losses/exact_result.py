@@ -3,10 +3,10 @@
 import math
 import numbers
 import operator
-import sys
 import warnings
 from dataclasses import dataclass
 from functools import partialmethod
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,6 @@ from theory.algebra.evaluation import precise
 from theory.algebra.normal import shortened
 from theory.losses.series import where_defined
 from theory.models import AnyTask, Unsupported
-from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.printing import layout
 from theory.printing.behaviour import LikeExpression, Operation, noise_symbols, substitutions
@@ -95,31 +94,33 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
             result = evaluated(result, point)
         return shortened(result, self._symmetric)
 
+    def _is_exact_beside(self, other: "ExactLoss") -> bool:
+        """Say whether SymPy has to work with the two, as one has symbols or both are closed forms."""
+        return None in (self._value, other._value) or None not in (self.expr, other.expr)
+
     def _combined(self, operation: Operation, other: object, reflected: bool) -> "ExactLoss | sp.Expr":
         if (operand := _as_loss(other)) is None:
             return NotImplemented
         a, b = (operand, self) if reflected else (self, operand)
-        if operation is operator.truediv and (b.expr == 0 or (b.expr is None and abs(float(b)) <= b.error)):
-            raise ZeroDivisionError(f"the divisor, {b}, may be 0")
-        if a._value is None or b._value is None or None not in (a.expr, b.expr):
+        if a._is_exact_beside(b):
             exact = operation(a._sympy_(), b._sympy_())
-            return from_closed_form(exact) if None not in (a._value, b._value) and exact.is_extended_real else exact
-        if operation is operator.pow and a._value <= a.error and (b.error or b._value < 1 or b._value % 1):
-            raise BadInput(f"the power {b} needs a positive base, got {a}")
+            return from_closed_form(exact) if exact.is_number and exact.is_extended_real else exact
         value = operation(a._value, b._value)
-        if not math.isfinite(value):
+        if math.isinf(float(a) + float(b)):
             return ExactLoss(value, 0.0)
-        with balls.precision(128):  # each operation is monotone in each operand here, so the ends bound the rest
-            error = max((operation(x, y) - value).abs_upper() for x in a._ends for y in b._ends)
-        return ExactLoss(value, 0.0 if error.is_zero() else math.nextafter(float(error), math.inf))
+        with balls.precision(128):
+            if not operation(arb(a._value, a.error), arb(b._value, b.error)).is_finite():
+                raise ZeroDivisionError(f"of {a} and {b}, a divisor may be 0, or the base of a power negative")
+            ends = ([arb(x._value) - x.error, arb(x._value) + x.error] for x in (a, b))  # which bound all between
+            return ExactLoss(value, max(float((operation(*x) - value).abs_upper()) for x in product(*ends)))
 
     def _compared(self, operation: Operation, other: object) -> bool | Boolean:
         if (operand := _as_loss(other)) is None:
             return NotImplemented
-        if self._value is None or operand._value is None or None not in (self.expr, operand.expr):
+        if self._is_exact_beside(operand):
             relation = operation(self._sympy_(), operand._sympy_())
             return relation if relation.free_symbols else bool(relation)
-        if self.expr is operand.expr is None and 0 < abs(self._value - operand._value) <= self.error + operand.error:
+        if self.expr is operand.expr is None and 0 < abs(float(self) - float(operand)) <= self.error + operand.error:
             warnings.warn(
                 f"{self} and {operand} differ by less than their errors, so their order is not known", stacklevel=3
             )
@@ -140,11 +141,6 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
 
     def __format__(self, spec: str) -> str:
         return digits.formatted(float(self), self.error, spec) if spec else repr(self)
-
-    @property
-    def _ends(self) -> list[balls.Ball]:
-        middle = arb(min(float(self), sys.float_info.max))  # x/∞ is finite
-        return [middle - self.error, middle + self.error]
 
     def _formula(self) -> Formula:
         return write([self._sympy_()], noise_symbols(self._task) if self._task else ())[0]

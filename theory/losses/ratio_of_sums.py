@@ -13,10 +13,9 @@ import sympy as sp
 
 from theory.algebra.conditions import without_poles
 from theory.algebra.reading import read_scalar
-from theory.algebra.words import added
 from theory.losses import formulas
 from theory.losses.ratios import Powers, product_means
-from theory.losses.series import Order, Series, Terms, inverse_power
+from theory.losses.series import Order, Series, inverse_power
 from theory.losses.setting import Setting
 from theory.models import Predictor, Task, Unsupported, nodes
 from theory.models.nodes import TOTALS
@@ -30,15 +29,6 @@ def _is_positive(term: sp.Expr) -> bool:
     """Say whether an example's term is positive with the chance 1."""
     term = term.xreplace({x: sp.Dummy(positive=True) for x in term.atoms(sp.exp)})
     return bool(term.is_positive or (term.is_nonnegative and not term.has(sp.Max, sp.Heaviside, sp.Piecewise, sp.sign)))
-
-
-def _by_mass(coefficient: sp.Expr, setting: Setting) -> Terms:
-    """Collect a coefficient by its Gaussian masses, each with a rational factor."""
-    pairs = []
-    for term in sp.Add.make_args(sp.expand_mul(coefficient, deep=False)):
-        rest, mass = sp.sift(sp.Mul.make_args(term), lambda x: bool(x.as_base_exp()[1].is_Integer), binary=True)
-        pairs.append((sp.Mul(*mass), sp.Mul(*rest)))
-    return tuple((setting.put(mass), setting.finished(x)) for mass, x in added(pairs).items())
 
 
 def _in_means(model: Predictor, task: Task) -> tuple[Setting, sp.Expr, dict[sp.Dummy, sp.Expr]]:
@@ -94,7 +84,7 @@ def series(model: Predictor, task: Task, order: int) -> Series:
                 Order((), conditions, f"no {inverse_power(k)} coefficient is derived here: an integral in it diverges")
             )
             break
-        orders.append(Order(_by_mass(coefficient, setting), conditions))
+        orders.append(Order.of(setting.finished(coefficient), conditions))
     # Nothing bounds a general ratio, so its limit is known only where its variance is finite.
     if any(x.missing for x in orders[:2]):
         raise Unsupported("an integral in this loss diverges, so it may be infinite at every D; use simulate")

@@ -39,18 +39,17 @@ Series = Sequence[Order]  # from the order 0. It ends with the first that is mis
 
 
 def weighted_sum(parts: Sequence[Series], weights: Sequence[sp.Expr], sizes: Sequence[sp.Expr]) -> Iterator[Order]:
-    """Add up series with weights. `sizes` are the parts' numbers of examples, in units of the sum's D."""
+    """Add up series with weights. `sizes` are the parts' numbers of examples, in units of the sum's D.
+
+    The infinities of several parts may cancel, so the sum is never known to diverge.
+    """
     for k, orders in enumerate(zip(*parts, strict=False)):
         shares = [(weight / size**k, x) for weight, size, x in zip(weights, sizes, orders, strict=True)]
         factors = added((mass, share * factor) for share, x in shares for mass, factor in x.terms)
-        # An unbiased loss lies above its limit. Any other infinity may be negative, and cancel another part's.
-        biases = [summed(part[0].terms) for part in parts if part[k].missing or part[k].conditions != sp.true]
-        cannot_cancel = len(biases) == 1 or (k == 1 and set(biases) == {0})
         yield Order(
             tuple((mass, readable(x)) for mass, x in factors.items()),
             sp.And(*(x.conditions for x in orders)),
             max(x.missing for x in orders),
-            cannot_cancel and any(x.diverges and share.is_positive for share, x in shares),
         )
 
 

@@ -16,7 +16,7 @@ REALS = sp.Interval(-sp.oo, sp.oo)
 
 Bounds: TypeAlias = Mapping[sp.Symbol, sp.Interval]
 Names: TypeAlias = sp.Symbol | str | Iterable[sp.Symbol | str]
-Interval: TypeAlias = sp.Interval | Sequence[sp.Expr | float | None]
+Interval: TypeAlias = Sequence[sp.Expr | float | None]
 
 
 def variables(model: Description, task: Description, over: Names | None) -> dict[str, sp.Symbol]:
@@ -36,16 +36,15 @@ def variables(model: Description, task: Description, over: Names | None) -> dict
 
 
 def _interval(name: str, given: Interval) -> sp.Interval:
-    pair = (given.start, given.end) if isinstance(given, sp.Interval) else given
-    if not values.is_array(pair) or len(pair) != 2:
+    if not values.is_array(given) or len(given) != 2:
         raise BadInput(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
     ends = []
-    for end, infinite in zip(pair, (-sp.oo, sp.oo), strict=True):
+    for end, infinite in zip(given, (-sp.oo, sp.oo), strict=True):
         is_missing = end is None or (isinstance(end, numbers.Real | sp.Number) and end == infinite)
         ends.append(infinite if is_missing else values.scalar(f"bounds[{name!r}]", end))
     if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
         raise BadInput(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")
-    return sp.Interval(*ends, *(given.args[2:] if isinstance(given, sp.Interval) else ()))
+    return sp.Interval(*ends)
 
 
 def _own_range(model: Description, x: sp.Symbol) -> sp.Interval:
@@ -74,7 +73,7 @@ def domain(
             continue
         if x.is_integer:
             raise values.Unsupported(f"optimize varies real symbols, but {name} is an integer; use sweep")
-        result[x] = _interval(name, given.get(name, REALS)) & _own_range(model, x)
+        result[x] = _interval(name, given.get(name, (None, None))) & _own_range(model, x)
         if not isinstance(result[x], sp.Interval):
             raise BadInput(f"bounds[{name!r}] leave no interval of the values that {name} can have")
     return result

@@ -32,6 +32,7 @@ MAX_ENTRIES = 1100
 MAX_STEPS = 50_000
 _NUDGE = 1e-5  # the share of its size by which an entry moves in a difference
 _CANCELLING = 1e4  # heads' terms over the labels' variance, at which the quadrature still has six digits
+_DEPTH = 17.0  # of the quadrature for a gradient, whose errors then lie below the solver's
 _ROUNDING = 1e-14  # of a gradient, as a share of its terms
 _LATE = np.geomspace(0.01, 1, 9)  # the shares of the last time at which a flow is watched for running off
 # From one such time to the next, the growth of t^p is multiplied by 10^(p/4). That is 1 for log t. Nothing outruns
@@ -78,34 +79,42 @@ class _Field(NamedTuple):
     rtol: float  # of a step, well above the gradient's own error
 
 
-def _changes(f: numeric.Function, x: Array, moves: Array) -> Array:
-    """Give half of each central difference at one point. The first axis is that of the entry that moves."""
-    ahead, behind = np.split(f(np.vstack([x + np.diag(moves), x - np.diag(moves)])), 2)
-    return (ahead - behind) / 2
-
-
 def _of_heads(heads: quadrature.Heads, noise: float, symbols: Sequence[sp.Symbol]) -> _Field:
-    """Differences give the slopes in the heads' scores and values. Taken term by term, they keep small weights."""
+    """The loss is a parabola in the heads' values, so only the slopes in their scores need differences."""
     weights, count = heads.scores + heads.values, len(heads.scores)
-    at = numeric.in_floats(weights, symbols)
+    at = numeric.in_floats([*weights, sp.S.One], symbols)
     jacobian = numeric.in_floats([x.diff(y) for y in symbols for x in weights], symbols)
     most = _CANCELLING * sum(base.signal + base.noise for base in heads.bases)
-    # With no scores, heads know nothing of an ordinary query. What the rule finds there would drown tiny scores.
-    bias = heads.forms(np.zeros(count), quadrature.USUAL)[0] * [[[not base.m]] for base in heads.bases]
-    bias[:, :-1, :-1] = bias[:, -1, -1] = 0
+    reach = max(base.s * base.query_scale * base.d**0.5 for base in heads.bases)  # of a score, per unit of a
 
-    @partial(np.vectorize, signature="(m)->(n)")
-    def terms(point: Array) -> Array:
-        (forms, changes), w = heads.forms(point[:count], quadrature.USUAL), np.append(point[count:], 1)
-        found = np.einsum("pia,pij,pjb,a,b->pab", changes, forms - bias, changes, w, w).ravel()
-        return found if abs(found).sum() <= most else found * np.nan
+    def parabola(scores: Array, rule: quadrature.Rule) -> Array:
+        forms, changes = heads.forms(scores, rule)
+        return (changes.swapaxes(1, 2) @ forms @ changes).sum(0)
+
+    def around(scores: Array) -> tuple[Array, Array]:
+        """Give the parabola's matrix, as the mean of its neighbours, and its slope in each score."""
+        moves = _NUDGE * np.maximum(abs(scores), 1)
+        rule = quadrature.Rule(_DEPTH, int(np.fmin(16 + 8 * reach * abs(scores).max(), 40)))  # steep heads need more
+        ahead, behind = (np.array([parabola(scores + x, rule) for x in np.diag(side * moves)]) for side in (1, -1))
+        return (ahead + behind).mean(0) / 2, (ahead - behind) / (2 * moves[:, None, None])
+
+    # With no scores, heads know nothing of an ordinary query. What the rule finds there would drown tiny scores.
+    bias = 0 if any(base.m for base in heads.bases) else around(np.zeros(count))[0][:-1, -1]
+
+    @partial(np.vectorize, signature="(n)->()")
+    def loss(x: Array) -> float:
+        scores, w = np.split(at(x[None])[0], [count])
+        return noise + w @ parabola(scores, quadrature.USUAL) @ w
 
     @partial(np.vectorize, signature="(n)->(n)")
     def gradient(x: Array) -> Array:
-        moves = _NUDGE * np.maximum(abs(point := at(x[None])[0]), 1)
-        return jacobian(x[None]).reshape(len(x), -1) @ (_changes(terms, point, moves).sum(1) / moves)
+        scores, w = np.split(at(x[None])[0], [count])
+        middle, slopes = around(scores)
+        middle[:-1, -1] -= bias
+        found = jacobian(x[None]).reshape(len(x), -1) @ np.append(slopes @ w @ w, 2 * middle[:-1] @ w)
+        return found if abs(w) @ abs(middle) @ abs(w) <= most else found * np.nan
 
-    return _Field(lambda x: noise + terms(at(x)).sum(1), gradient, 1e-5)
+    return _Field(loss, gradient, 1e-5)
 
 
 @lru_cache(maxsize=8)  # for further starts
@@ -133,8 +142,9 @@ def _path(field: _Field, start: Sequence[Array], box: Array, times: Array) -> Ar
 
     def jacobian(_: float, x: Array) -> Array:
         moves = _NUDGE * np.concatenate([np.full(len(part), abs(part).max() + small) for part in np.split(x, ends)])
-        changes = _changes(field.gradient, x, moves)
-        return -(changes + changes.T) / (moves + moves[:, None])  # of two mirrored entries, the longer move decides
+        ahead, behind = np.split(field.gradient(np.vstack([x + np.diag(moves), x - np.diag(moves)])), 2)
+        fall = (behind - ahead) / 2
+        return (fall + fall.T) / (moves + moves[:, None])  # of two mirrored entries, the longer move decides
 
     def is_at_rest(x: Array) -> bool:
         """Say whether the gradient is all rounding, which would only keep the steps short."""

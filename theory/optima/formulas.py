@@ -25,6 +25,7 @@ _STARTS = 512
 _BLURRED = 0.1  # the relative error of a loss from which valleys cannot be compared
 
 
+@lru_cache(maxsize=4)
 def _degree(expression: sp.Expr) -> int:
     """Return a formula's highest power, or 0 if it is no polynomial."""
     return highest_power(expression) if expression.is_polynomial() else 0
@@ -52,7 +53,7 @@ def _functions(
     A polynomial's are exact, as differences would drown in the cancelling of its terms.
     """
     is_fine, digits = small.dtype == object, decimal.getcontext().prec
-    if not expression.is_polynomial():
+    if not _degree(expression):
         f = in_digits([expression], variables) if is_fine else in_floats(sp.Add.make_args(expression), variables)
         return f, search.differences(lambda x: f(x).sum(1), small, 10 ** (places + 9 if is_fine else 4))
     powers, texts = _monomials(expression, variables, digits)
@@ -78,10 +79,10 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
     """Return all the best points that were found. There are none if the conditions hold nowhere."""
     variables, digits, degree = tuple(bounds), max(digits, 12), _degree(goal.expr)
     entries = [x for x in goal.entries if x.free_symbols <= set(variables)] or variables
-    limits = [sp.Piecewise((0, goal.conditions), (sp.oo, True), evaluate=False), *entries, *variables]
-    rough_limits, fine_limits = in_floats(limits, variables), in_digits(limits, variables)
+    outside = sp.Piecewise((0, goal.conditions), (sp.oo, True), evaluate=False)
+    sizes = in_floats([outside, *entries, *variables], variables)  # the search stays where all are below a wall
 
-    def surface(kind: Any, wall: float, sizes: Function = rough_limits, places: int = 7, steps: int = 400) -> Surface:
+    def surface(kind: Any, wall: float, places: int = 7, steps: int = 400) -> Surface:
         small = converted([min(units) / 20], kind)
         terms, derivatives = _functions(goal.expr, variables, small, places)
 
@@ -93,15 +94,15 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
         return Surface(values, derivatives, box_of(bounds.values(), kind), small, places, steps)
 
     def fine(start: np.ndarray) -> list[Surface]:
-        wall = _ROOM * max(1, *abs(rough_limits(start[None])[0]))
-        return [surface(object, wall, fine_limits, digits + 3, 60 + digits // 4)]
+        wall = _ROOM * max(1, *abs(sizes(start[None])[0]))
+        return [surface(object, wall, digits + 3, 60 + digits // 4)]
 
     # A polynomial may have many valleys, and is cheap. In one variable, all its digits can be afforded throughout.
     is_precise = degree > HIGH and len(variables) == 1
     starts, count = (16, 64) if is_precise else (_STARTS if degree else _STARTS // 8, 4 * _STARTS)
     ranges = [DECADES] if degree and goal.conditions == sp.true else _ALL_DECADES
     points = np.concatenate([search.scattered(box_of(bounds.values()), count, x, units) for x in ranges])
-    wall = _ROOM * max(_ROOM * max(units), np.nanmin(abs(rough_limits(points)).max(1), initial=np.inf))
+    wall = _ROOM * max(_ROOM * max(units), np.nanmin(abs(sizes(points)).max(1), initial=np.inf))
     with _precision(digits, degree):
         for kind in [object] if is_precise else [float, np.longdouble]:
             if not (found := search.valleys(rough := surface(kind, wall), points, starts)):
@@ -117,12 +118,13 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
                 "use exact=False for large D, or give some symbols numbers"
             )
         rough = replace(rough, places=4 if error < 1e-7 else 3)  # to which rounding leaves a valley known
-        best = search.floors(rough, found, 1e-6 + 4 * error, fine, in_digits(entries, variables))
+        best = search.floors(rough, found, 1e-6 + 4 * error, fine)
     if not best[0].converged and abs(float(best[0].value) - least) > _BLURRED * abs(least):
         raise Unsupported("the loss was still falling fast when the search ended; give bounds near the optimum")
     return best
 
 
+@np.errstate(all="ignore")
 def derivatives_at(expression: sp.Expr, point: Point, digits: int) -> list[sp.Matrix]:
     """Return the gradient and the Hessian at a point of numbers."""
     as_floats = np.frompyfunc(sp.Float, 2, 1)

@@ -102,13 +102,6 @@ def _put_in(expression: sp.Basic, point: Point) -> sp.Basic:
     return read_matrix(found) if found.is_Matrix else read_scalar(found)
 
 
-def _guesses(terms: Sequence[_Term], target: Sum) -> Iterator[tuple[Sum, bool]]:
-    """Yield solutions that need no inverse: 0, or the vector that the target's words end with."""
-    if any(_is_regular(term.left) and _is_regular(term.right) for term in terms):
-        last = [word[-1:] for word, _ in target.terms[:1] if target.rows != target.shape[1]]
-        yield total((spell(word, target.shape) for word in last), target.shape), False
-
-
 def _is_entangled(terms: Sequence[_Term], others: Sequence[sp.MatrixSymbol]) -> bool:
     """Tell whether other variables stand in the sum but for common factors. Its inverse would then swell the rest."""
     sides = [(u + w, scale) for term in terms for u, scale in term.left.terms for w, _ in term.right.terms]
@@ -132,8 +125,10 @@ def _vertex(
             terms.append(_Term(spell(word[:k], left) * scale, spell(word[k + 1 :], right), word[k].is_transposed))
     unknowns = {t: sp.Dummy(real=True) for _, scale in rest for t in scale.atoms(Invariant) if x in t.letters}
     target = _merged(Sum.of(((word, scale.xreplace(unknowns)) for word, scale in rest), gradient.shape))
-    is_hard = not terms or _is_entangled(terms, others)
-    for found, is_sure in _guesses(terms, target) if is_hard else _candidates(terms, target, own):
+    is_hard = not terms or _is_entangled(terms, others)  # then only 0 is tried, which needs no inverse
+    if is_hard and not any(_is_regular(term.left) and _is_regular(term.right) for term in terms):
+        return None
+    for found, is_sure in [(target * 0, False)] if is_hard else _candidates(terms, target, own):
         equations = [sp.expand(_put_in(t, {x: found.written}) - y) for t, y in unknowns.items()]
         for row in sp.linsolve(equations, list(unknowns.values())) if unknowns else [()]:
             best = found.written.xreplace(dict(zip(unknowns.values(), map(spelt_out, row), strict=True)))

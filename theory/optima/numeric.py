@@ -81,8 +81,6 @@ _OPERATIONS: dict[type, _Operation] = _OF_A_MATRIX | {
 
 def _step(node: sp.Expr) -> tuple[_Operation, Iterable[sp.Expr]]:
     """Return how to work out a node, and from which parts."""
-    from scipy.integrate import quad_vec
-
     if not node.free_symbols:
         node = abstract.replaced(node, {})
         constant = values.floats(node) if node.is_Matrix else np.float64(precise(node, {}, 17))
@@ -98,6 +96,8 @@ def _step(node: sp.Expr) -> tuple[_Operation, Iterable[sp.Expr]]:
         return _by_logarithms, [part for x in node.args for part in x.as_base_exp()]
     if type(node) in _OPERATIONS:
         return _OPERATIONS[type(node)], node.args
+    from scipy.integrate import quad_vec  # slow to import
+
     parts = [*node.atoms(*_OF_A_MATRIX), *node.free_symbols]
     return sp.lambdify(parts, node, [{"quad": quad_vec}, "scipy"], dummify=True, docstring_limit=0), parts
 

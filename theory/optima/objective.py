@@ -17,13 +17,11 @@ from theory.losses.expansion import expand
 from theory.losses.expansion_result import Expansion
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
-from theory.models.description import bind, entries_of, holds_own_code, with_entries
+from theory.models.description import bind, entries_of, holds_own_code
 from theory.models.moments import example_count, noise_in_loss, plain_components
 
 Point = dict[sp.Symbol, sp.Expr]
 FLAT = "a whole set of points does as well as this one"
-_LONG_DENOMINATOR = 100  # of an exponent
-_DIGITS = 70  # of the fraction that stands for such a power
 
 
 @dataclass(frozen=True)
@@ -39,13 +37,6 @@ class Goal:
 
     def at(self, point: Point) -> "Goal":
         return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
-
-
-def with_fractions(model: Predictor) -> Predictor:
-    """Put fractions for numbers such as exp(0.123456789), which SymPy takes for huge powers of exp(10⁻⁹)."""
-    powers = (x for entry in entries_of(model) for x in entry.atoms(sp.exp, sp.Pow) if x.is_number)
-    long = {x: sp.Rational(x.evalf(_DIGITS)) for x in powers if x.exp.is_Rational and x.exp.q > _LONG_DENOMINATOR}
-    return with_entries(model, lambda entry: entry.xreplace(long)) if long else model
 
 
 def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
@@ -67,7 +58,7 @@ class Objective:
 
     @cached_property
     def expansion(self) -> Expansion:
-        return expand(with_fractions(self.model), self.task)
+        return expand(self.model, self.task)
 
     @cached_property
     def goals(self) -> list[Goal]:
@@ -128,8 +119,8 @@ def objective_of(model: Predictor, task: AnyTask, exact: bool) -> Objective:
             return large
         formula = closed_form(model, task)
     except Unsupported as error:
-        remedy = "at this D, so use tune" if exact else "for large D, so use exact=True or tune"
-        raise Unsupported(f"optimize has no formula to minimise {remedy}. The cause: {error}") from None
+        where = "at this D" if exact else "for large D"
+        raise Unsupported(f"optimize has no formula to minimise {where}, but tune needs none: {error}") from None
     if formula == sp.oo:
         raise Unsupported("the loss is infinite whatever the parameters are; tune can go by the median")
     return replace(large, by_quadrature=True) if formula is None else replace(large, formula=large.read(formula))

@@ -1,8 +1,7 @@
 """`optimize` solves for matrices in closed form where they have one, and then for the scalars."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import sympy as sp
 
@@ -18,20 +17,7 @@ from theory.optima.ordered import Problem, solve
 from theory.optima.reporting import optimum
 from theory.optima.result import Optimum
 from theory.optima.settling import settled
-from theory.optima.stationary import slopes
 from theory.optima.units import unit_of
-from theory.printing.behaviour import noise_symbols
-
-_MAX_EXACT = 6  # the size of a full matrix past which its entries are rounded
-
-
-class _Question(NamedTuple):
-    model: Predictor
-    task: AnyTask
-    bounds: arguments.Bounds  # of the scalars to vary
-    matrices: Sequence[sp.MatrixSymbol]  # to vary
-    exact: bool
-    digits: int
 
 
 def _with_matrices(best: Optimum, found: Point) -> Optimum:
@@ -46,70 +32,39 @@ def _with_matrices(best: Optimum, found: Point) -> Optimum:
     )
 
 
-def _given(question: _Question, found: Point, more: arguments.Bounds) -> Optimum:
-    """Find the optimum with some matrices fixed, or written in more scalars."""
-    model = bind(question.model, {x.name: value for x, value in found.items()})
-    rest = [x for x in question.matrices if x not in found]
-    return _with_matrices(
-        _best(question._replace(model=model, bounds={**more, **question.bounds}, matrices=rest)), found
-    )
+def _by_entries(own: Sequence[sp.MatrixSymbol], scalars: int) -> Point:
+    """Give matrices without a closed form a symbol for each entry, for the search."""
+    count = sp.Add(scalars, *(x.rows * x.cols for x in own))
+    if not count.is_number or count > arguments.MAX_VARIABLES:
+        raise Unsupported(
+            f"the best {', '.join(map(str, own))} is not unique, or has no closed form that is known; give the task "
+            "numbers, d too, for a search over the entries, or test a point with slopes"
+        )
+    return {x: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own}
 
 
-def _probe(symbols: Iterable[sp.Symbol]) -> dict[str, sp.Expr]:
-    """Return values that suit any role: 2 for a scalar, and so for d, and a general definite matrix or vector."""
-
-    def general(x: sp.MatrixSymbol, k: int) -> sp.ImmutableMatrix:
-        shape = (n if n.is_number else 2 for n in x.shape)
-        return sp.ImmutableMatrix(*shape, lambda i, j: 1 / sp.S(2 + i + j + k) + int(i == j) * (i + 1))
-
-    return {x.name: general(x, k) if x.is_Matrix else sp.S(2) for k, x in enumerate(sorted(symbols, key=str))}
-
-
-def _without_closed_form(question: _Question) -> Optimum:
-    """Search over the matrices' entries. For a symbolic d, try vectors of 0, which serves a layer's small blocks."""
-    model, task, bounds, own, exact, _ = question
-    count = sp.Add(len(bounds), *(x.rows * x.cols for x in own))
-    if count.is_number and count <= arguments.MAX_VARIABLES:
-        explicit = {
-            x: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own
-        }
-        return _given(question, explicit, {entry: arguments.REALS for x in explicit.values() for entry in x})
-    zeros = {x: sp.ZeroMatrix(*x.shape) for x in own if x.rows != x.cols}
-    if zeros and exact and not task.d.is_number:
-        best, point = _given(question, zeros, {}), _probe(set(symbols_of(model, task).values()) - {*own, *bounds})
-        if all(map(values.is_zero, slopes(model, task, best.at, exact).values())):
-            searched = optimize(bind(model, point), bind(task, point), exact=exact)
-            if abstract.replaced(best.loss, point) <= searched.loss * (1 + 1e-12):
-                note = "this point is stationary, and a search at d = 2 finds no better"
-                return replace(best, note="; ".join(filter(None, [note, best.note])))
-    raise Unsupported(
-        f"the best {', '.join(map(str, own))} is not unique, or has no closed form that is known; give the task "
-        "numbers, d too, for a search over the entries"
-    )
-
-
-def _best(question: _Question) -> Optimum:
-    """Solve in variables of the same names whose good values are near 1."""
-    units, bounds, digits = {}, {}, question.digits
-    for x, interval in question.bounds.items():
-        unit = unit_of(question.model, x)
+def _best(
+    model: Predictor, task: AnyTask, bounds: arguments.Bounds, own: Sequence[sp.MatrixSymbol], exact: bool, digits: int
+) -> Optimum:
+    """Solve for the matrices in `own` and the scalars in `bounds`. Those keep their names, but get sizes near 1."""
+    units, inner = {}, {}
+    for x, interval in bounds.items():
+        unit = unit_of(model, x)
         y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
-        units[y], bounds[y] = unit, sp.Interval(*map(unit.inner, interval.args[:2]), *interval.args[2:])
-    model = bind(question.model, {x.name: unit.outer(x) for x, unit in units.items()})
+        units[y], inner[y] = unit, sp.Interval(*map(unit.inner, interval.args[:2]), *interval.args[2:])
+    rescaled = bind(model, {x.name: unit.outer(x) for x, unit in units.items()})
     try:
-        found, objective = matrices.eliminated(objective_of(model, question.task, question.exact), question.matrices)
+        found, objective = matrices.eliminated(objective_of(rescaled, task, exact), own)
     except Unsupported:
-        if not question.matrices:
+        if not own:
             raise
-        return _without_closed_form(question)
-    problem = Problem(objective, bounds, min(digits, quadrature.DIGITS) if objective.by_quadrature else digits)
+        found = _by_entries(own, len(bounds))
+        entries = {entry: arguments.REALS for x in found.values() for entry in x}
+        return _with_matrices(_best(model.subs(found), task, {**entries, **bounds}, [], exact, digits), found)
+    problem = Problem(objective, inner, min(digits, quadrature.DIGITS) if objective.by_quadrature else digits)
     best = optimum(problem, settled(problem, solve(problem)), units)
-    if not found:
-        return best
-    best = _with_matrices(best, {x: y.xreplace({z: units[z].inner(z) for z in units}) for x, y in found.items()})
-    if any(isinstance(x, sp.MatrixBase) and x.rows > _MAX_EXACT and not x.is_diagonal() for x in best.at.values()):
-        return replace(best, at={name: x.evalf(digits) for name, x in best.at.items()}, loss=best.loss.evalf(digits))
-    return best
+    own_units = {x: unit.inner(x) for x, unit in units.items()}
+    return _with_matrices(best, {x: y.xreplace(own_units) for x, y in found.items()}) if found else best
 
 
 def optimize(
@@ -162,12 +117,11 @@ def optimize(
     model = check_pair(model, task)
     exact, digits = is_exact(model, task, exact), values.whole("digits", digits, 1, MAX_DIGITS)
     own = arguments.variables(model, task, over)
-    domain = arguments.domain(model, own, bounds)
-    best = _best(_Question(model, task, domain, [x for x in own.values() if x.is_Matrix], exact, digits))
+    domain, own_matrices = arguments.domain(model, own, bounds), [x for x in own.values() if x.is_Matrix]
+    best = _best(model, task, domain, own_matrices, exact, digits)
     return replace(
         best,
         at={name: best.at[name] for name in own},
         _for_large_D=None if exact or isinstance(model, Ridge) else (model, task),
         _symbols=tuple(symbols_of(model, task).values()),
-        _noise=noise_symbols(task),
     )

@@ -16,14 +16,15 @@ from theory.models import Unsupported
 from theory.optima import closed, formulas, quadrature, ranges, search
 from theory.optima.arguments import REALS, Bounds
 from theory.optima.numeric import box_of
-from theory.optima.objective import Goal, Objective, Point
+from theory.optima.objective import Goal, Objective, Point, scalar_entries
 from theory.optima.units import feature_units
 
-# Values of whole and of real symbols at which a closed form is held against the search, to find its right branch.
 _MOST_SYMBOLS = 4  # besides two steps, in a closed form for them that is still quick to factor
+# Values of whole and of real symbols at which a closed form is held against the search, to find its right branch.
 PROBES = ((5, sp.S.Half), (1, sp.Rational(1, 10)), (40, 3))
 _SHORT = 2000  # nodes of a formula that is quick to multiply out
 _FEW_TERMS = 8  # of a formula from which variables are eliminated in turn, in the hope of a closed form
+_SMALL = 0.05  # below this, halving a variable says nothing of whether the model responds to it
 _KINK = 1e-5  # how near to one a search may end
 _RUNNING_OFF = 10  # a polynomial misses its infimum only on a path to infinity, so past this size
 
@@ -55,11 +56,6 @@ class Problem:
         """Return the variables that are not fixed. Unbounded ones come first, as they are easier to eliminate."""
         return sorted((x for x in self.bounds if x not in self.fixed), key=lambda x: self.bounds[x] != REALS)
 
-    @property
-    def allowed(self) -> Boolean:
-        limits = [(y, self.bounds[x]) for x, y in self.fixed.items() if not isinstance(y, sp.Min | sp.Max)]
-        return sp.And(*(y >= end if end == x.start else y <= end for y, x in limits for end in x.boundary))
-
     def strays(self, point: Point) -> list[sp.Symbol]:
         """List the variables that are not sure to keep their bounds at all values of the other symbols."""
         sides = [(x, end, sign) for x in point for end, sign in zip(self.bounds[x].args, (1, -1), strict=False)]
@@ -88,9 +84,29 @@ def _rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digit
     return point
 
 
+def _limits(problem: Problem, point: Point) -> Point:
+    """Find the variables to which the model has stopped responding, as 4 + exp(x) does, and where each is heading.
+
+    No Newton step tells the way there.
+    """
+    entries = [y for y in scalar_entries(problem.objective.model) if y.free_symbols <= point.keys()]
+    limits, unit = {}, min(feature_units(problem.objective.task))
+    for x, value in point.items():
+        step, end = (2, problem.bounds[x].args[bool(value > 0)]) if abs(value) > 1 else (sp.S.Half, sp.zoo)
+        changes = [abs(y.xreplace({x: step * x}) - y) / (abs(y) + unit) for y in entries if y.has(x)]
+        if abs(value) > _SMALL and changes and holds(sp.Add(*changes) * 1000 * 10**problem.digits < 1, point):
+            limits[x] = end
+    return limits
+
+
 def _solution(problem: Problem, found: list[search.Minimum], variables: Sequence[sp.Symbol]) -> Solution | None:
+    if not found:
+        return None
     points = [_rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
-    return Solution(points, False, bool(found[0].converged), bool(found[0].flat)) if found else None
+    if limits := _limits(problem, points[0]):
+        is_attained = all(x.is_finite for x in limits.values())
+        return Solution([points[0] | limits if is_attained else points[0]], False, is_attained)
+    return Solution(points, False, bool(found[0].converged), bool(found[0].flat))
 
 
 def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
@@ -121,9 +137,6 @@ def _check_end(goal: Goal, point: Point, converged: bool) -> None:
 
 
 def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solution | None:
-    if goal.expr.free_symbols - set(variables) and node_count(goal.expr) < _SHORT:
-        scale, rest = sp.factor_terms(goal.expr).as_independent(*variables, as_Add=False)
-        goal = replace(goal, expr=rest) if scale.is_nonnegative else goal  # such as E‖θ‖² does not move the optimum
     if len(variables) == 1 and (points := _confirmed_roots(problem, goal, variables[0])):
         return Solution(points)
     others = sp.Tuple(goal.expr, goal.conditions).free_symbols - set(variables)
@@ -146,12 +159,14 @@ def _any_point(problem: Problem, conditions: Boolean) -> Solution | None:
         point = _joined(problem.fixed, _rounded(x, variables, problem.bounds, 2))
         probe = probes(sp.Tuple(conditions, *point.values()), variables)[0]
         real = all(precise(value, probe, 5) is not None for value in point.values())
-        if real and holds(conditions & problem.allowed, probe | {x: point[x] for x in variables}):
+        if real and holds(conditions, probe | {x: point[x] for x in variables}):
             return Solution([point], flat=bool(variables))
     return None
 
 
-def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None:
+def _best(problem: Problem, branches: list[Point]) -> Solution | None:
+    """Solve on each branch, and return the points of those that do best. Other symbols are given one value for that."""
+
     def rank(solution: Solution) -> list[sp.Expr]:
         point, sizes = solution.points[0], []
         for goal in problem.objective.goals:
@@ -160,7 +175,7 @@ def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None
             sizes.append(sp.oo if size is None else sp.Rational(f"{float(size):.11e}").round(24))
         return [*sizes, not solution.attained]
 
-    found = [solution for solution in solutions if solution]
+    found = [solution for branch in branches if (solution := _with(problem, branch))]
     if len(found) < 2:
         return found[0] if found else None
     ranks = [rank(solution) for solution in found]
@@ -169,33 +184,30 @@ def _best(problem: Problem, solutions: list[Solution | None]) -> Solution | None
 
 
 def _with(problem: Problem, more: Point) -> Solution | None:
-    """Return the best points at which some more variables are expressed by the others."""
+    """Return the best points at which some more variables are expressed by the others.
+
+    The bounds of those variables count here only against numbers. Points that keep them anyway are best within them.
+    """
+    if problem.strays({x: value for x, value in more.items() if value.is_number}):
+        return None
     try:
         objective = problem.objective.at(more)
         if objective.formula is not None and objective.formula.has(*problem.variables):
             objective = replace(objective, formula=sp.cancel(objective.formula))
-        smaller = replace(problem, objective=objective, fixed=_joined(problem.fixed, more))
-        is_possible = smaller.allowed != sp.false and bool(objective.goals)
+        _ = objective.goals  # which derives them
     except Unsupported:
         raise
     except (ValueError, TypeError):  # this branch has a pole, or is not real
         return None
-    return _solve(smaller) if is_possible else None
+    return _solve(replace(problem, objective=objective, fixed=_joined(problem.fixed, more)))
 
 
 def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol]) -> Solution | None:
-    """Return the best points on the vertices of a parabola, or on the zeros of a product."""
-    for rule in (closed.quadratic_minimum, closed.zero_set):
-        branches = rule(expression, variables)
-        if rule is closed.quadratic_minimum and len(problem.bounds) == 1:  # a parabola is least nearest its vertex
-            branches = [{x: ranges.clamp(b[x], problem.bounds[x], problem.objective.task) for x in b} for b in branches]
-        inside = _best(problem, [_with(problem, branch) for branch in branches])
-        if inside and inside.attained and inside.closed:
-            return inside
-        if inside:  # a search cannot see along the bound of an eliminated variable, where a better point may lie
-            edges = [{x: end} for x in branches[0] for end in problem.bounds[x].boundary]
-            return _best(problem, [inside, *(_with(problem, edge) for edge in edges)])
-    return None
+    """Return the best points on the vertices of a parabola, or else on the zeros of a product."""
+    vertices = closed.quadratic_minimum(expression, variables)
+    if len(problem.bounds) == 1:  # a parabola is least nearest its vertex
+        vertices = [{x: ranges.clamp(b[x], problem.bounds[x], problem.objective.task) for x in b} for b in vertices]
+    return _best(problem, vertices) or _best(problem, closed.zero_set(expression, variables))
 
 
 def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_last: bool) -> Solution | None:
@@ -216,7 +228,8 @@ def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_las
             return Solution(points, least is not None, least=least)
     if max(map(sum, polynomial), default=0) == 2 or len(polynomial) <= _FEW_TERMS:
         with contextlib.suppress(Unsupported):
-            return _eliminated(replace(problem, may_search=False), goal.expr, variables)
+            solution = _eliminated(replace(problem, may_search=False), goal.expr, variables)
+            return solution if solution and not problem.strays({x: solution.points[0][x] for x in variables}) else None
     return None
 
 
@@ -226,23 +239,22 @@ def _solve(problem: Problem) -> Solution | None:
     open_goals = [goal for goal in goals if goal.expr.free_symbols & set(variables)]
     if not open_goals:
         return _any_point(problem, sp.And(*(x.conditions for x in goals))) or _any_point(problem, sp.true)
-    first = open_goals[0]
-    goal = replace(first, conditions=first.conditions & problem.allowed)
+    goal = open_goals[0]
     variables = [x for x in variables if goal.expr.has(x) or goal.conditions.has(x)]
-    is_limited = any(x.has(*variables) for x in first.conditions.atoms(sp.Gt, sp.Lt))
-    is_last = problem.objective.formula is not None or first is not goals[0]
+    is_limited = any(x.has(*variables) for x in goal.conditions.atoms(sp.Gt, sp.Lt))
+    is_last = problem.objective.formula is not None or goal is not goals[0]
     is_algebraic = not is_limited and goal.expr.is_rational_function(*variables)
     if is_algebraic and (solution := _by_algebra(problem, goal, variables, is_last)):
         return solution
     found = _searched(problem, goal, variables)
     if found is None:
-        anywhere = None if first is goals[0] else _any_point(problem, sp.true)
+        anywhere = None if goal is goals[0] else _any_point(problem, sp.true)
         return anywhere and replace(anywhere, closed=False)  # only a search says that the conditions never hold
     if found.flat and len(open_goals) > 1:
         raise Unsupported("the least limit is reached on a curve that cannot be solved for; use exact=True")
     if len(variables) == len(problem.variables) and len(open_goals) == 1:
         return replace(found, points=[_joined(problem.fixed, point) for point in found.points])
-    rest = _best(problem, [_with(problem, point) for point in found.points])
+    rest = _best(problem, found.points)
     return rest and Solution(rest.points, found.closed and rest.closed, found.attained and rest.attained, rest.flat)
 
 

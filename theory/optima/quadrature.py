@@ -15,9 +15,9 @@ import sympy as sp
 
 from theory.losses.exact import merged_problems, quadrature_pair
 from theory.losses.quadrature.integral import check_size, rough_form
-from theory.models import AnyTask, Head, Predictor, Unsupported
+from theory.models import AnyTask, Head, Predictor
 from theory.models.description import bind, require_numbers
-from theory.models.isotropy import ISOTROPIC, Isotropic, as_floats
+from theory.models.isotropy import Isotropic, as_floats
 from theory.models.moments import plain_components
 from theory.models.values import Array
 from theory.optima import search
@@ -70,13 +70,7 @@ class Heads:
         weighted, some_point = [], {x.name: sp.pi / k for k, x in enumerate(variables, 1)}
         require_numbers("optimize of softmax heads at their own D", bind(model, some_point), task)
         for weight, part in plain_components(task):
-            try:
-                heads, plain_task = quadrature_pair(model, part)
-            except Unsupported:
-                raise Unsupported(
-                    f"at the task's own D, optimize needs {ISOTROPIC}, and a query whose covariance is a multiple of "
-                    "the examples'; use exact=False, or tune"
-                ) from None
+            heads, plain_task = quadrature_pair(model, part)
             base = replace(as_floats(replace(heads, heads=[Head(0, 1)]), plain_task), includes_noise=False)
             check_size(base)
             weighted.append((float(weight), heads, base))
@@ -115,7 +109,6 @@ class Landscape:
         self.searched = np.array([x not in linear for x in variables])
         self.box, self.units = box_of(bounds.values())[:, self.searched], feature_units(objective.task)
         self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for base in self.heads.bases)) + 1)
-        self._entries = in_floats(self.heads.scores + self.heads.values, variables)
         self._scores = in_floats(self.heads.scores, variables)
         rows = [[*map(v.diff, linear), v] for v in (*self.heads.values, sp.S.One)]
         self._values = in_floats(sp.Matrix(rows), variables)
@@ -136,9 +129,6 @@ class Landscape:
         terms = np.einsum("pi,pij,pj->pij", changes @ w, forms, changes @ w)
         loss = terms.sum() if abs(w[:-1]).sum() <= self._largest else math.inf
         return _Place(loss, x, abs(terms).sum() / (abs(loss) or 1), rank < len(step))
-
-    def entries(self, points: Points) -> Array:
-        return self._entries(np.array([self.at(x, _ROUGH).x for x in points]))
 
     def surface(self, rule: Rule, steps: int = 25) -> Surface:
         def values(points: Points) -> Array:
@@ -168,7 +158,7 @@ def minima(objective: Objective, bounds: Bounds) -> list[Minimum]:
     for rules in ([USUAL], _FOR_CANCELLING):  # heads may start to cancel only near the floor
         if best and land.rules(best[0].x) == rules:
             rule, fine = rules[0], list(map(land.surface, rules))
-            best = search.floors(rough, found, 0.03, lambda _, fine=fine: fine, land.entries)  # type: ignore[misc]
+            best = search.floors(rough, found, 0.03, lambda _, fine=fine: fine)  # type: ignore[misc]
     places = [(end, land.at(end.x, rule)) for end in best]
     return [Minimum(at.loss, at.x, end.converged and at.cancelling < _NOISY, end.flat or at.flat) for end, at in places]
 

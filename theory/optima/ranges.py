@@ -1,42 +1,18 @@
 """Show that a closed form keeps its bounds for all values of its symbols."""
 
-from typing import Any
-
 import sympy as sp
-from mpmath import MPIntervalContext
 
+from theory.losses.domain import task_domain
 from theory.models import AnyTask
-from theory.models.description import Description, parts_of
-
-iv = MPIntervalContext()  # our own, as a user may change the precision of mpmath's
-_SIZES = ("d", "D", "s", "n")
-_SPREADS = ("noise_std", "prior_scale", "local_std", "covariance", "prior_covariance", "query_covariance", "weights")
 
 
-def known_ranges(task: Description) -> dict[sp.Symbol, sp.Expr]:
+def known_ranges(task: AnyTask) -> dict[sp.Symbol, sp.Expr]:
     """Write a task's symbols with positive ones, so that the ranges which it implies show whatever their assumptions.
 
     The ends are left out: a closed form is continuous, so what bounds it near them bounds it there too.
     """
-    known = {x: value for part in parts_of(task) for x, value in known_ranges(part).items()}
-    for name, field in task._fields().items():
-        for x in field if isinstance(field, tuple) else [field]:
-            if isinstance(x, sp.Symbol) and name in _SIZES + _SPREADS:
-                known[x] = int(name in _SIZES) + sp.Dummy(positive=True)
-    return known
-
-
-def _enclosure(node: sp.Expr) -> Any:
-    """Return an interval that holds every value."""
-    if node.is_Rational:
-        return iv.mpf(node.p) / node.q
-    if node.is_Add or node.is_Mul:
-        return (sum if node.is_Add else iv.fprod)(map(_enclosure, node.args))
-    if node.is_Pow and node.exp.is_Integer:
-        return _enclosure(node.base) ** int(node.exp)
-    if node.is_Pow and node.exp == sp.S.Half and (base := _enclosure(node.base)).a >= 0:
-        return iv.sqrt(base)
-    return iv.mpf([0 if node.is_nonnegative else "-inf", "inf"])
+    limits = sorted(task_domain(task).atoms(sp.Ge, sp.Gt), key=lambda x: x.rhs)  # of two, the higher one counts
+    return {x.lhs: x.rhs + sp.Dummy(positive=True) for x in limits if x.lhs.is_Symbol}
 
 
 def is_beyond(value: sp.Expr, end: sp.Expr, sign: int, task: AnyTask) -> bool:
@@ -46,11 +22,12 @@ def is_beyond(value: sp.Expr, end: sp.Expr, sign: int, task: AnyTask) -> bool:
     if isinstance(value, sp.Max | sp.Min):
         enough = any if isinstance(value, sp.Max) == (sign > 0) else all
         return enough(is_beyond(part, end, sign, task) for part in value.args)
-    gap = sign * (value - end).xreplace(known_ranges(task))
-    if gap.is_nonnegative or _enclosure(gap).a >= 0:
-        return True
+    gap = sign * (value - end).xreplace(known_ranges(task) if value.free_symbols else {})
+    if gap.is_real and gap.is_algebraic_expr():  # it is continuous, so it is least where a symbol that raises it is 0
+        rising = [x for x in gap.free_symbols if x.is_positive and gap.diff(x).is_nonnegative]
+        gap = gap.xreplace(dict.fromkeys(rising, sp.S.Zero))
     numerator, denominator = sp.fraction(sp.together(gap))
-    return bool((sp.expand(numerator) / sp.expand(denominator)).is_nonnegative)
+    return bool(gap.is_nonnegative or (sp.expand(numerator) / sp.expand(denominator)).is_nonnegative)
 
 
 def clamp(value: sp.Expr, interval: sp.Interval, task: AnyTask) -> sp.Expr:

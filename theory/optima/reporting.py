@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-import mpmath
 import numpy as np
 import sympy as sp
 
@@ -96,7 +96,7 @@ def _by_quadrature(problem: Problem, solution: Solution, model: Predictor) -> _F
     errors, derivatives, is_cancelling = quadrature.errors_at(problem.objective, problem.bounds, x)
     doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
     return _Findings(
-        _held(float(loss), loss.error, 10),
+        _held(float(loss), loss.error, problem.digits),
         [sp.Matrix(np.vectorize(_held, [object])(*pair)) for pair in derivatives],
         doubt if is_cancelling and not solution.attained else "",
         errors=dict(zip(problem.bounds, errors, strict=True)) if solution.is_isolated else {},
@@ -114,15 +114,9 @@ def _decimal(value: sp.Expr, interval: sp.Interval, unit: Unit, digits: int, err
     return decimal if unit.inner(sp.Rational(str(decimal))) in interval else own
 
 
-def _shortened(value: sp.Expr, digits: int) -> sp.Expr:
-    """Return the value without the spare digits that a rounded root of a covariance leaves in a closed form."""
-    most = mpmath.libmp.dps_to_prec(digits)
-    return written(value.xreplace({x: x.evalf(digits) for x in value.atoms(sp.Float) if x._prec > most}))
-
-
 def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit]) -> Optimum:
     objective, digits = problem.objective, problem.digits
-    model = objective.at(solution.points[0]).model
+    model = replace(objective, formula=None).at(solution.points[0]).model
     if objective.by_quadrature:
         found = _by_quadrature(problem, solution, model)
     else:
@@ -130,7 +124,7 @@ def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit
 
     def shown(x: sp.Symbol, value: sp.Expr) -> sp.Expr:
         if solution.closed:
-            return _shortened(units[x].outer(value), digits)
+            return written(units[x].outer(value))
         return _decimal(value, problem.bounds[x], units[x], digits, found.errors.get(x, 0))
 
     best, *others = ({x.name: shown(x, value) for x, value in point.items()} for point in solution.points)
@@ -149,7 +143,7 @@ def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit
     return Optimum(
         best,
         model,
-        _shortened(found.loss, digits),
+        written(found.loss),
         found.coefficient,
         gradient,
         hessian,

@@ -20,7 +20,6 @@ MOST_EQUIVALENTS = 8
 _CULLS = (30, 90)  # after so many steps, only the better quarter of many points goes on
 _FEW = 16  # points that are never culled
 _STUCK = 1e6  # the damping at which no step has led down
-_SATURATED = 3  # places in which the model stays the same when a variable doubles, if it has stopped responding
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,6 @@ class Surface:
 
     def near(self, x: np.ndarray, y: np.ndarray, places: int = 0) -> np.ndarray:
         return (abs(x - y) * 10 ** (places or self.places) <= np.maximum(abs(x), self.small)).all(-1)
-
-    def no_worse(self, value: Any, least: Any) -> bool:
-        return bool((value - least) * 10 ** (2 * self.places - 1) <= abs(least))
 
 
 class Minimum(NamedTuple):
@@ -164,37 +160,11 @@ def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
     return descend(surface, points[order[np.argsort(ranks, kind="stable")[:starts]]], 0.1) if len(order) else []
 
 
-def _polished(surface: Surface, start: np.ndarray, entries: Function) -> Minimum:
-    """Where the model has stopped responding to a variable, as 4 + exp(x) does, no Newton step tells the way.
-
-    The best value of that variable is then its bound, or is not attained.
-    """
-    (end,) = descend(surface, start[None], 0.0)
-
-    def is_same(i: int, entry: Any) -> bool:
-        """Tell whether that value of one variable leaves the model as it is, and the loss no worse."""
-        pair = np.array([end.x, end.x])
-        pair[1, i] = entry
-        here, there = entries(pair)
-        return bool(surface.near(here, there, _SATURATED)) and surface.no_worse(surface.values(pair[1:])[0], end.value)
-
-    for i, entry in enumerate(end.x):
-        bound, is_axis = surface.box[int(entry > 0), i], np.arange(len(end.x)) == i
-        if 1 < abs(entry) < abs(bound) and is_same(i, 2 * entry):
-            if abs(bound) < np.inf:
-                return _polished(surface, np.where(is_axis, bound, end.x), entries)._replace(converged=True, flat=False)
-            return Minimum(end.value, end.x)
-        if surface.box[0, i] <= 0 <= surface.box[1, i] and abs(entry) > surface.small and is_same(i, entry / 2):
-            return Minimum(end.value, end.x)  # as for exp(−1/x²)
-    return end
-
-
 def floors(
     rough: Surface,
     found: list[Minimum],
     margin: float,
     fine: Callable[[np.ndarray], Iterable[Surface]],
-    entries: Function,
 ) -> list[Minimum]:
     """Return the equally good lowest points of the valleys that lie within a relative margin of the best.
 
@@ -212,9 +182,10 @@ def floors(
             continue  # one of many like ways to run off
         end = start
         for surface in fine(start.x):
-            if (end := _polished(surface, end.x, entries)).converged:
+            (end,) = descend(surface, end.x[None], 0.0)
+            if end.converged:
                 break
         polished.append(end)
-    polished.sort(key=lambda x: x.value)
-    best = [x for x in polished if surface.no_worse(x.value, polished[0].value)]
+    lowest = min(x.value for x in polished)
+    best = [x for x in polished if (x.value - lowest) * 10 ** (2 * surface.places - 1) <= abs(lowest)]
     return _distinct(surface, [x for x in best if x.converged] or best, min(surface.places - 2, 6))

@@ -18,16 +18,6 @@ def _signs(point: Point) -> list[bool]:
     return [bool(x.xreplace(dict.fromkeys(x.free_symbols, sp.S.One)).is_negative) for x in ordered]
 
 
-def _inside(problem: Problem, point: Point) -> Point:
-    """Move a point off the ends that are excluded."""
-    moved = dict(point)
-    for x, interval in problem.bounds.items():
-        if (end := point[x]) in interval.boundary.args and end not in interval:
-            step = min(max(abs(end), 1), interval.measure) / 10 ** max(problem.digits - 2, 1)
-            moved[x] += step if end == interval.start else -step
-    return moved
-
-
 def _check_signs(problem: Problem, value: sp.Expr) -> None:
     """Refuse a closed form that is real for only one sign of a symbol, as the optimum for the other lies elsewhere."""
     probe = probes(value, [])[-1]
@@ -45,13 +35,13 @@ def settled(problem: Problem, solution: Solution | None) -> Solution:
     points = sorted(map(dict, unique), key=_signs)
     if not (kept := [point for point in points if not problem.strays(point)]):
         x = problem.strays(points[0])[0]
-        if names := ", ".join(sorted(map(str, points[0][x].free_symbols))):
-            raise Unsupported(f"whether the best {x} lies within its bounds depends on {names}; give numbers for them")
-        raise Unsupported(f"no best value of {x} was found within its bounds; try other bounds")
+        raise Unsupported(
+            f"the best {x} would be {points[0][x]}, which may leave its bounds; give numbers for other symbols, "
+            "or other bounds"
+        )
     for value in kept[0].values():
         if not value.has(Invariant):
             _check_signs(problem, value)
-    attained = [point for point in kept if _inside(problem, point) == point]
-    return replace(
-        solution, points=attained or [_inside(problem, kept[0])], attained=solution.attained and bool(attained)
-    )
+    excluded = [(x, end) for x, interval in problem.bounds.items() for end in interval.boundary if end not in interval]
+    attained = [point for point in kept if not any(point[x] == end for x, end in excluded)]
+    return replace(solution, points=attained or kept, attained=solution.attained and bool(attained))

@@ -24,7 +24,7 @@ def _end_of_one() -> float:
 
 @cache
 def _flow_of_two() -> Flow:
-    return gradient_flow(TWO, TASK, random_start(WEIGHTS, 0.1), [15])
+    return gradient_flow(TWO, TASK, random_start(WEIGHTS, 0.1), [10])
 
 
 @cache
@@ -49,7 +49,7 @@ CLAIMS = [
         "D = 40 that has the loss 0.1690. The flow passes below it, with heads of opposite signs.",
         [
             rounds_to("the least loss over (c, v)", _best_of_the_paper, "0.1690", _SETTING, Route.SEARCH),
-            below("the loss at t = 15", lambda: Figure(_flow_of_two().loss[0], 1e-4), "0.1690", 0.1690, _SETTING),
+            below("the loss at t = 10", lambda: Figure(_flow_of_two().loss[0], 1e-4), "0.1690", 0.1690, _SETTING),
             below("a₁a₂", lambda: Figure(_flow_of_two().at[a1][0] * _flow_of_two().at[a2][0], 1e-4), "0", 0, _SETTING),
         ],
         scope=f"{_SETTING}, and one random start with weights of size 0.1",

@@ -115,6 +115,7 @@ PAIRS = [
     (GradientDescent(0.3, 1, preprocess=True), Task(3, 40, prior_mean=1, prior_scale=0.4, query_covariance=2)),
     (Bayes(replace(LEANING, prior_scale=0)), Task(3, 4, **SHIFTED, **NOISY, features="uniform")),
     (Bayes(LEANING), Task(3, 2, **SHIFTED)),
+    (Bayes(Task(2, 9, prior_covariance=PRIOR)), Task(2, 9, **NOISY)),
     (Bayes(LEANING), SparseTask(3, 1, 12, **NOISY)),
 ]
 
@@ -208,7 +209,7 @@ def test_a_mixture_of_sizes_has_a_formula_but_no_one_coefficient():
 def test_a_mixture_joins_conditions_and_infinite_parts():
     loss = expand(single_head(v), Mixture([Task(2, D), Task(2, D, covariance=2)]))
     assert list(loss.evaluate(v=[2, 3], D=10).mask) == [True, False]
-    assert expand(single_head(1), Mixture([Task(2, D), Task(2, D, **NOISY)]))._diverges
+    assert expand(single_head(1), Mixture([Task(2, D), Task(2, D, **NOISY)])).conditions == sp.false
     critical = Task(3, 3, **NOISY)
     assert closed_form(OLS(), Mixture([Task(3, 9, **NOISY, local_std=1), critical])) == sp.oo
     weighted = closed_form(OLS(), Mixture([Task(3, 9), critical], [1, v]))
@@ -242,7 +243,7 @@ class Clipped(Task):
         (GradientDescent(0.1, 6), Task(3, 9, **SHIFTED)),
         (GradientDescent(0.1, 1, preprocess=True), Task(2, 9, prior_covariance=PRIOR)),
         (Bayes(Task(2, 9, **NOISY)), Task(2, 9)),
-        (Bayes(Task(2, 9, prior_covariance=PRIOR)), Task(2, 9)),
+        (Bayes(Task(2, 9, prior_covariance=PRIOR)), Task(2, 1)),
     ],
 )
 def test_what_no_rule_claims_is_declined(model, task):

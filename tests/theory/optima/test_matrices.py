@@ -96,11 +96,12 @@ def test_the_loss_at_the_best_matrix_is_reduced():
 @pytest.mark.slow
 def test_the_best_layer_of_ahn_et_al_has_no_other_blocks():
     task = Task(d, N, covariance=H, prior_covariance=1)
-    for head in (Head(A, 1, u=u), Head(A, 1, b=b), Head(A, 1, b=b, u=u)):
+    for head in (Head(A, 1, u=u), Head(A, 1, b=b)):
         best = optimize(linear(head), task, exact=True)
         assert proved(Trace(B * best.at[A]), Trace(B * GAMMA**-1))
         assert all(x.is_ZeroMatrix for name, x in best.at.items() if name != "A")
-        assert all(x.is_ZeroMatrix for x in slopes(linear(head), task, best.solution, exact=True).values())
+    whole = slopes(linear(Head(A, 1, b=b, u=u)), task, {A: best.at[A], b: 0, u: 0}, exact=True)
+    assert all(x.is_ZeroMatrix for x in whole.values())
 
 
 def test_a_matrix_beside_a_scalar_in_other_units():
@@ -150,6 +151,7 @@ def test_a_large_full_covariance():
     [
         (linear(Head(A, 1)), Task(d, D, prior_mean=w, prior_scale=0)),
         (linear(Head(A, 1)), Mixture([Task(d, D, covariance=x) for x in (H, Q)])),
+        (linear(Head(A, 1, b=b, u=u)), Task(d, 10, covariance=H)),
     ],
 )
 def test_what_has_no_one_closed_form_is_refused(model, task):

@@ -93,9 +93,9 @@ def test_a_closed_form_with_symbols_keeps_its_bounds_or_is_refused():
     assert best.loss.subs({d: 5, D: 1000}) == exact_loss(linear(1, 0.9), Task(5, 1000)).expr
     assert optimize(linear(1, v), Task(d, D), exact=True, bounds={v: (0, 1)}).at["v"] == D / (D + d + 1)
     assert not optimize(single_head(v), Task(d, D), bounds={v: (1, None)}).equivalents
-    with pytest.raises(Unsupported, match="depends on d"):  # v is about √d
+    with pytest.raises(Unsupported, match="may leave its bounds"):  # v is about √d
         optimize(single_head(v), Task(d, D), bounds={v: (0, 10)})
-    with pytest.raises(Unsupported, match="depends on D, d"):
+    with pytest.raises(Unsupported, match="needs numbers for D, d"):
         optimize(linear(a, w), Task(d, D), exact=True, bounds={a: (0, 0.9), w: (0, 1)})
 
 
@@ -120,13 +120,25 @@ def test_nor_does_that_of_quadrature_or_of_descent():
 
 
 @pytest.mark.parametrize(
-    ("value", "bounds"),
-    [(4 + sp.exp(a), None), (5 + sp.tanh(a), None), (4 + sp.exp(-1 / a**2), None), (a, {a: sp.Interval.open(4, 5)})],
+    "value", [4 + sp.exp(a), 5 + sp.tanh(a), 4 + sp.exp(-1 / a**2), 4 + sp.Symbol("a", positive=True)]
 )
-def test_a_value_that_is_only_approached_is_not_attained(value, bounds):
-    best = optimize(single_head(value), Task(5, D), bounds=bounds, digits=10)
+def test_a_value_that_is_only_approached_is_not_attained(value):
+    best = optimize(single_head(value), Task(5, D), digits=10)
     assert not best.attained
     assert float(best.coefficient) == pytest.approx(15 * (7 / 8) ** -3.5)
+
+
+def test_an_entry_that_only_tends_to_zero_is_not_attained():
+    assert not optimize(linear(-sp.exp(a)), Task(3, 10)).attained
+
+
+def test_the_bounds_of_a_variable_that_is_solved_for_are_kept():
+    best = optimize(linear(a, w), Task(3, 10), bounds={a: (0, 0.5), w: (0, 1)})
+    assert [float(x) for x in best.at.values()] == [0.5, 1]
+    free = Attention([Head(a, w)])
+    assert float(optimize(free, Task(5, D), bounds={a: (0, 1), w: (0, 9)}).coefficient) == pytest.approx(19.1555, 1e-5)
+    with pytest.raises(Unsupported, match="may leave its bounds"):
+        optimize(free, Task(5, D), bounds={a: (0, 0.2), w: (0, 4)})
 
 
 def test_a_bound_ends_the_approach():

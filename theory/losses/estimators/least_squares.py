@@ -114,10 +114,13 @@ def bayes_risk(model: Bayes, given_task: Task | SparseTask) -> sp.Expr:
         return signal(task, query_covariance(task))
     variance = ratio_of(prior, sp.S.One)
     is_own_prior = prior == prior_covariance(task) and true == guess and task.noise_std == 0  # so it may be 0
-    is_isotropic = variance is not None and (variance.is_positive or is_own_prior)
-    if believed.noise_std != 0 or not is_isotropic:
+    if variance is None:  # the prior does not count where it rules nothing out, and only one θ fits the examples
+        is_least_squares = not prior.free_symbols and not values.is_singular(prior) and _is_determined(task)
+    else:
+        is_least_squares = variance.is_positive or is_own_prior
+    if believed.noise_std != 0 or not is_least_squares:
         raise Unsupported(
-            "Bayes has a closed form only for a fixed θ, or without noise for an isotropic prior whose variance is "
-            "surely positive; use simulate"
+            "Bayes has a closed form only for a fixed θ, or without noise for a prior of full rank, which has to be "
+            "isotropic unless there are at least d examples; use simulate"
         )
     return excess_risk(OLS(), task)

@@ -16,50 +16,34 @@ from theory.models.isotropy import Isotropic
 Heads = list[tuple[sp.Expr, sp.Expr]]  # pairs (a, w)
 _NODES = range(-2, 3)
 _SCORE_STEP = 0.02  # by how much a typical score differs between neighbouring nodes
-_LARGE = 5e3  # Σ|w| from which the rounding, about 1e-15·(Σ|w|)², matters
-_GAIN = 10  # by how much spreading has to shrink Σ|w| to be worth its extra heads
-
-
-def _clusters(heads: Heads, width: sp.Rational) -> list[Heads]:
-    clusters: list[Heads] = []
-    for a, w in sorted(heads, key=lambda head: head[0]):
-        if not clusters or a - clusters[-1][0][0] > width:
-            clusters.append([])
-        clusters[-1].append((a, w))
-    return clusters
+_CLOSE = 0.3  # the share of that step within which heads have to lie, for spreading to shrink their values
+_LARGE = 2e3  # |w| from which the rounding, about 1e-15·(Σ|w|)², matters
 
 
 def _spread(cluster: Heads, step: sp.Rational) -> Heads:
     """Return heads at even steps with the same first moments Σ w·aᵏ, by Lagrange's formula."""
-    if len(cluster) == 1:
-        return cluster
     centre = sp.Rational(float(cluster[0][0] + cluster[-1][0]) / 2)
     nodes = [centre + k * step for k in _NODES]
     shares = sp.Matrix([sp.finite_diff_weights(0, nodes, a)[0][-1] for a, _ in cluster])
     return list(zip(nodes, shares.T @ sp.Matrix([w for _, w in cluster]), strict=True))
 
 
-def _size(heads: Heads) -> float:
-    return sum(abs(float(w)) for _, w in heads)
-
-
 def loss(model: Attention, problem: Isotropic) -> tuple[float, float] | None:
     """Return the loss and a bound on its error, or None if spreading would not help. `model` has the exact heads."""
-    if (size := sum(map(abs, problem.w))) < _LARGE:
-        return None
+    heads = sorted(((head.A, head.v) for head in model.heads), key=lambda head: head[0])
+    cluster, others = sp.sift(heads, lambda head: bool(abs(head[1]) > _LARGE), binary=True)
     r = problem.query_scale * (math.sqrt(problem.d) + 1)
     score = 3 * problem.s * r + (r * r if problem.attend_to_self and not problem.m else 0)
     step = sp.Rational(_SCORE_STEP / max(score, _SCORE_STEP))
-    clusters = _clusters([(head.A, head.v) for head in model.heads], step)
-    fine, coarse = ([head for cluster in clusters for head in _spread(cluster, k * step)] for k in (1, 2))
-    if size < _GAIN * _size(fine):
+    if not cluster or not 0 < (cluster[-1][0] - cluster[0][0]) / step < _CLOSE:
         return None
 
-    def integrate(heads: Heads) -> tuple[float, float]:
+    def integrate(spacing: sp.Rational) -> tuple[float, float]:
+        heads = others + _spread(cluster, spacing)
         a, w = (tuple(float(x.evalf(17, maxn=1000)) for x in part) for part in zip(*heads, strict=True))
         quadrature.check_size(spread := replace(problem, a=a, w=w))
         return quadrature.loss(spread)
 
     # Twice the step errs at least four times more, so the difference bounds the interpolation's error.
-    (value, error), (other, other_error) = integrate(fine), integrate(coarse)
+    (value, error), (other, other_error) = integrate(step), integrate(2 * step)
     return value, error + other_error + abs(value - other)
