@@ -245,8 +245,8 @@ FAULTS = [
     Fault(
         "montecarlo",
         "repulsion dropped",
-        "- value**2 / 2 + repulsion",
-        "- value**2 / 2",
+        "old**2) / 2 + repulsion",
+        "old**2) / 2",
         "montecarlo/test_rare_prompts",
     ),
     Fault(

@@ -13,8 +13,7 @@ from montecarlo import limits
 from montecarlo.estimate import with_error
 from montecarlo.kernels.generator import entries
 from montecarlo.reliability.cautions import Caution
-from montecarlo.reliability.verdict import estimate
-from montecarlo.runner import Job, local_threads, run
+from montecarlo.runner import estimates
 from montecarlo.samplers.base import Sampler
 from montecarlo.source import block_size
 from theory.models import abstract, numeric
@@ -23,7 +22,6 @@ from theory.models.description import by_name, named
 from theory.models.errors import BadInput
 from theory.models.nodes import RANDOM, TOTALS, as_number, members_in
 from theory.models.values import Array
-from theory.plumbing.progress import progress
 
 _FREE_INDICES = ("i", "j", "k", "l")
 _MAX_ENTRIES = 2**16
@@ -73,20 +71,16 @@ class _Draws(Sampler):
     shapes: dict[str, tuple[int, ...]]  # of the normals behind each Gaussian, and behind each family
     members: dict[str, tuple[str, int]]  # those that stand beside a sum: their family, and their place in it
 
-    def draw(self, rng: np.random.Generator, count: int) -> Any:
-        return count, {name: entries(rng, (count, *shape)) for name, shape in self.shapes.items()}
-
-    def evaluated(self, normals: dict[str, Array]) -> numeric.Evaluation:
+    def evaluated(self, rng: np.random.Generator, count: int) -> numeric.Evaluation:
+        normals = {name: entries(rng, (count, *shape)) for name, shape in self.shapes.items()}
         singles = {name: normals[family][:, place] for name, (family, place) in self.members.items()}
         return numeric.Evaluation(self.formula, self.given | normals | singles)
 
-    def losses_and_errors(self, drawn: Any) -> tuple[Array, Array]:
-        count, normals = drawn
-        found = self.evaluated(normals).value
+    def draw(self, rng: np.random.Generator, count: int) -> Array:
+        found = self.evaluated(rng, count).value
         if np.isnan(found).any():
             raise BadInput(f"{checked.shown(self.formula)} is not a real number for some draws")
-        outputs = np.broadcast_to(found.reshape(len(found), -1).T, (found[0].size, count))
-        return outputs, outputs
+        return np.broadcast_to(found.reshape(len(found), -1).T, (found[0].size, count))
 
 
 def _numbers(formula: sp.Expr, values: Mapping[Any, Any]) -> dict[str, Any]:
@@ -130,8 +124,8 @@ def _sampler(formula: sp.Expr, given: dict[str, Any]) -> _Draws:
         shapes[family] = (max([*sizes.values(), *places.values()]), *shape)
     normals = sum(map(math.prod, shapes.values()))
     limits.at_most("the normals of one draw", normals, limits.PLAIN_NUMBERS, "average")
-    draws = _Draws(method="plain", cautions=(), block=1, formula=formula, given=given, shapes=shapes, members=members)
-    trial = draws.evaluated(draws.draw(np.random.default_rng(0), 1)[1])
+    draws = _Draws(formula=formula, given=given, shapes=shapes, members=members)
+    trial = draws.evaluated(np.random.default_rng(0), 1)
     limits.at_most("the number of entries", trial.value.size, _MAX_ENTRIES, "average")
     cautions = [Caution(any_tail=True)] * trial.value.size
     return replace(draws, cautions=cautions, block=block_size(max(normals, trial.numbers)))
@@ -168,10 +162,8 @@ def average(
     formula = as_number(sp.S(expression)) if is_matrix else checked.scalar("expression", expression)
     draws, given = checked.whole("draws", draws, 2, limits.PROMPTS), _numbers(formula, {} if values is None else values)
     sampler = _sampler(formula, given)
-    with local_threads(None) as workers, progress(draws, "draws") as bar:
-        ((_, summary),) = run([Job(sampler, limits.seed(seed), draws)], workers, bar.update)
-    found = [estimate(sampler, summary, k) for k in range(len(sampler.cautions))]
-    note = next((x.note.replace("prompts", "draws") for x in found if x.note), "")
+    found = estimates(sampler, draws, seed, unit="draws")
+    note = next((x.note for x in found if x.note), "")
     if sampler.shapes and formula.has(Application) and not all(x.stderr for x in found):  # as for Max(z − 9, 0)
         note = note or _CONSTANT
     if any(0 < abs(x.mean) + x.stderr < _TINY for x in found):

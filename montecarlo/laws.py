@@ -15,6 +15,7 @@ from montecarlo.operators import Heads, product, root_of
 from montecarlo.own_code import CheckedDraw
 from theory.models import CustomTask, SparseTask, Task, numeric
 from theory.models.errors import BadInput
+from theory.models.predictor import dots
 from theory.models.sparse import variances
 from theory.models.task import example_law, feature_covariance, prior_covariance, prior_vector, query_covariance
 from theory.models.values import Array
@@ -87,6 +88,17 @@ class Law:
         if self.link is not None and not np.isfinite(labels).all():
             raise BadInput(f"the link {self.link.expr} is no finite number at z = {scores[~np.isfinite(labels)][0]:g}")
         return labels
+
+    def signal(self, batch: Batch) -> Array:
+        """Give the queries' labels, without their noise unless that is unknown."""
+        return batch.target if batch.weights is None else self.label(batch.query[:, None], batch.weights)[:, 0]
+
+    def risks(self, found: Array, batch: Batch) -> Array:
+        """Give the losses of predictions with the query's noise integrated out, or of weights with the query too."""
+        if found.ndim == 1:
+            return np.square(found - self.signal(batch)) + self.target_std**2
+        misses = product(found - batch.weights, self.query_root)
+        return dots(misses, misses) + self.target_std**2
 
     def queries(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
         """Draw the queries, their labels and the weights."""

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from montecarlo import limits
-from theory.models import Unsupported, values
+from theory.models import Predictor, Unsupported, values
 from theory.models.errors import BadInput
+from theory.models.predictor import Function
 from theory.models.values import Array
 
 Draw = Callable[[np.random.Generator, int], Sequence[object]]
@@ -39,15 +40,14 @@ def _floats(who: str, what: str, value: object) -> Array:
     return array.astype(float, order="C")
 
 
-def checked_result(
-    name: str, function: Callable[..., object], arrays: Sequence[Array], what: str, shape: tuple[int, ...]
-) -> Array:
-    """Call a predictor on arrays that it may change."""
-    who = f"the predictor {name}"
+def predictions(model: Predictor, *arrays: Array) -> Array:
+    """Call a predictor on x, y and query, which it may change."""
+    name, function = (model, model.call) if type(model) is Function else (type(model).__name__, model.predict)
+    who, count = f"the predictor {name}", len(arrays[0])
     with _ONE_AT_A_TIME:
-        result = _floats(who, what, _call(who, function, *arrays))
-    if result.shape != shape:
-        raise BadInput(f"{who} must give {what} of shape {shape} for {shape[0]:,} prompts, but gave {result.shape}")
+        result = _floats(who, "predictions", _call(who, function, *arrays))
+    if result.shape != (count,):
+        raise BadInput(f"{who} must give predictions of shape ({count},), one for each prompt, but gave {result.shape}")
     if np.isnan(result).any():
         raise BadInput(f"{who} gave NaN for some prompts; sample(task, method='plain') gives such prompts")
     return result

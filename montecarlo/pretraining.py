@@ -17,23 +17,22 @@ from montecarlo import limits
 from montecarlo.estimate import Estimate
 from montecarlo.kernels.generator import entries
 from montecarlo.laws import Batch, Law
-from montecarlo.operators import product
+from montecarlo.operators import product, rank
 from montecarlo.reliability.cautions import EACH_TASK, EXACT_FIT, INFINITE_MEAN, Caution
-from montecarlo.reliability.verdict import estimate
-from montecarlo.runner import Job, local_threads, run
+from montecarlo.runner import estimates
 from montecarlo.samplers.base import Sampler
-from montecarlo.samplers.batched import has_gram_law, rotated
+from montecarlo.samplers.batched import has_gram_law, rotated, sees_only_gram
 from montecarlo.source import Source, block_size, generator, source
 from montecarlo.wishart import NEAR_SQUARE
 from theory.models import AnyTask, Model, Predictor, Unsupported, numeric, structure, values
 from theory.models.description import by_name, holds_own_code, require_numbers
 from theory.models.errors import BadInput
+from theory.models.estimators import ridge_weights
 from theory.models.formula import on_prompts
 from theory.models.nodes import TOTALS
 from theory.models.pairs import check_pair
-from theory.models.predictor import Written
+from theory.models.predictor import Written, dots
 from theory.models.values import Array
-from theory.plumbing.progress import progress
 from theory.symbols import X, d, y
 
 _MAX_NUMBERS = 2**26  # prompts·parameters: 512 MiB on each thread
@@ -57,9 +56,9 @@ def _one_example(law: Law, rng: np.random.Generator, count: int) -> Batch:
     """
     query, target, weights = law.queries(rng, count)
     slope, z, noise = product(weights, law.root), entries(rng, query.shape), law.noise_std or 0
-    variance = np.einsum("pj,pj->p", slope, slope) + noise**2
+    variance = dots(slope, slope) + noise**2
     label = np.sqrt(variance * rng.chisquare(law.D, count))
-    gap = label - np.einsum("pj,pj->p", slope, z) - noise * entries(rng, (count,))
+    gap = label - dots(slope, z) - noise * entries(rng, (count,))
     z += slope * (gap / np.where(variance, variance, 1))[:, None]
     return Batch(product(z, law.root)[:, None], label[:, None], query, target, weights)
 
@@ -80,7 +79,7 @@ def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
 def _least_squares(design: Array, targets: Array, penalty: float, kinds: Iterable[type] = (np.float64,)) -> Array:
     """Minimise |design·p − t|² + penalty·|p|², and among ties |p|, for each row t of `targets`.
 
-    It takes Cholesky's method in the first kind of float that keeps half of its digits, and otherwise the SVD.
+    It takes Cholesky's method in the first kind of float that keeps half of its digits, and else a slow and sure one.
     """
     from scipy import linalg  # slow to import
 
@@ -96,18 +95,7 @@ def _least_squares(design: Array, targets: Array, penalty: float, kinds: Iterabl
             right = targets.astype(kind) @ scaled if is_tall else targets / sizes
             solved = linalg.cho_solve((root, True), right.T, check_finite=False).T / sizes
             return solved if is_tall else solved @ design
-    left, singular, right, sizes = _decomposed(design)
-    basis, triangle = np.linalg.qr(right.T * singular * sizes[:, None])  # the fit lies in the span of the prompts
-    q, r = np.linalg.qr(np.vstack([triangle.T, np.sqrt(penalty) * np.eye(len(singular))]))
-    return np.linalg.solve(r, (targets @ left @ q[: len(singular)]).T).T @ basis.T
-
-
-def _decomposed(design: Array) -> tuple[Array, Array, Array, Array]:
-    """Take the SVD of columns scaled to one size, so that a small coefficient is not lost as rounding."""
-    sizes = np.linalg.norm(design, axis=0)
-    left, singular, right = np.linalg.svd(design / np.where(sizes, sizes, 1), full_matrices=False)
-    kept = singular > 1e-12 * singular[0]
-    return left[:, kept], singular[kept], right[kept], sizes
+    return np.array([ridge_weights(design, row, penalty / len(design)) for row in targets])
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -135,8 +123,8 @@ class _Runs(Sampler):
             arrays = batch.x, batch.y, batch.query, law.D
             found = {name: on_prompts(term, *arrays) for name, term in terms.items()}
             rows.append([found[name] for name in self.shapes])
-            signal = batch.target if batch.weights is None else law.label(batch.query[:, None], batch.weights)[:, 0]
-            targets.append(np.array([batch.target, 2 * signal - batch.target]) - np.transpose(found.get("", 0)))
+            mirrored = 2 * law.signal(batch) - batch.target
+            targets.append(np.array([batch.target, mirrored]) - np.transpose(found.get("", 0)))
         if not np.isfinite(np.sum(design := np.block(rows)) + np.sum(left := np.hstack(targets))):
             raise BadInput("the model is not finite on some prompts")
         return design, left
@@ -153,13 +141,7 @@ class _Runs(Sampler):
         for law, batch in self._batches(self.testing, rng, prompts):
             formula = weights if integrates else self.prediction
             found = on_prompts(formula, batch.x, batch.y, batch.query, law.D, fitted)
-            if batch.weights is None:
-                misses = found[:, 0] - batch.target
-            elif integrates:
-                misses = product(found - batch.weights, law.query_root)
-            else:
-                misses = found - law.label(batch.query[:, None], batch.weights)
-            total += np.vdot(misses, misses) + len(misses) * law.target_std**2
+            total += law.risks(found if integrates else found[:, 0], batch).sum()
         return total / prompts
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
@@ -174,29 +156,25 @@ def _caveat(runs: _Runs, parameters: int) -> str:
     if runs.penalty or runs.prompts > parameters + NEAR_SQUARE:
         return ""
     design, (targets, _) = runs.design(generator(0), runs.prompts + 4 * NEAR_SQUARE)
-    left, singular, _, _ = _decomposed(design)
-    is_exact = len(singular) < len(design) and np.allclose(left @ (targets @ left), targets, 0, 1e-9 * targets.std())
-    if (gap := abs(runs.prompts - len(singular))) > NEAR_SQUARE or is_exact or (design == design[0]).all():
+    independent = rank(design.T)
+    is_exact = rank(np.vstack([design.T, targets])) == independent < len(design)
+    if (gap := abs(runs.prompts - independent)) > NEAR_SQUARE or is_exact or (design == design[0]).all():
         return ""
     return (
-        f"with no penalty, and about as many prompts as the {len(singular):,} independent parameters, expect "
+        f"with no penalty, and about as many prompts as the {independent:,} independent parameters, expect "
         f"{INFINITE_MEAN if gap <= 1 else 'an infinite variance'}; add a penalty, or take more prompts or fewer"
     )
 
 
-def _as_formula(model: object, task: AnyTask) -> Model:
+def _prepared(model: object, task: AnyTask) -> tuple[Model, Source]:
     predictor = check_pair(model, task)
     if holds_own_code(predictor) or not isinstance(predictor, Model | Written):
         raise Unsupported(f"pretrained needs a predictor that is a formula, such as a Model, but got {predictor}")
     require_numbers("pretrained", task)
-    return predictor if isinstance(predictor, Model) else Model(predictor.prediction)
-
-
-def _source(model: Model, task: AnyTask) -> Source:
-    drawn = source(task, short=structure.sees_only_gram(model.prediction) and has_gram_law(task))
-    for law in drawn.laws:
-        model._check_sizes(sp.S(law.D), sp.S(law.d))
-    return drawn
+    formula = predictor if isinstance(predictor, Model) else Model(predictor.prediction)
+    drawn = source(task, short=sees_only_gram(formula) and has_gram_law(task))
+    drawn.check_sizes(formula)
+    return formula, drawn
 
 
 def pretrained(
@@ -242,14 +220,13 @@ def pretrained(
     0.9... ± 0.0... (192 prompts, 100 runs)
     """
     test = task if test is None else test
-    formula, _ = _as_formula(model, task), _as_formula(model, test)
+    (formula, training), (_, testing) = _prepared(model, task), _prepared(model, test)
     if not (symbols := by_name(formula.free_symbols)):
         raise BadInput(f"{formula} has no free symbols to fit; use simulate")
     try:
         structure.coefficients(formula.prediction, tuple(symbols))
     except Unsupported as error:
         raise Unsupported(f"pretrained needs a model that is linear in {', '.join(symbols)}, but {error}") from None
-    training, testing = _source(formula, task), _source(formula, test)
     sizes = [{"D": law.D, "d": law.d} for law in training.laws + testing.laws]
     shapes, *others = ({name: numeric.shape_of(x, size) for name, x in symbols.items()} for size in sizes)
     if any(x != shapes for x in others):
@@ -259,8 +236,6 @@ def pretrained(
     prompts, parameters = values.whole("prompts", prompts, 1, _MAX_NUMBERS), sum(map(np.prod, shapes.values()))
     limits.at_most("prompts·parameters", prompts * parameters, _MAX_NUMBERS, "pretrained")
     sampler = _Runs(
-        method="plain",
-        cautions=(),
         block=8 if prompts * parameters < 2**18 else 1,  # small runs share the runner's overhead
         own_task=holds_own_code(task) or holds_own_code(test),
         prediction=formula.prediction,
@@ -280,8 +255,6 @@ def pretrained(
     # Runs go side by side, so BLAS gets one thread. SciPy has its own, which has to be loaded first.
     import scipy.linalg  # noqa: F401
 
-    with threadpool_limits(1, "blas"), local_threads(None) as workers, progress(runs, "runs") as bar:
-        ((_, summary),) = run([Job(sampler, limits.seed(seed), runs)], workers, bar.update)
-    found = estimate(replace(sampler, own_task=False), summary)  # runs are independent, whatever a user's code does
-    note = caution.caveat or found.note.replace("prompts", "runs")
-    return replace(found, prompts=prompts, method=f"{runs:,} runs", note=note)
+    with threadpool_limits(1, "blas"):
+        (found,) = estimates(sampler, runs, seed, unit="runs")
+    return replace(found, prompts=prompts, method=f"{runs:,} runs", note=caution.caveat or found.note)

@@ -8,15 +8,18 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
 from typing import Any
 
 from montecarlo import limits
+from montecarlo.estimate import Estimate
 from montecarlo.reliability.summary import Summary, draw, summarise
+from montecarlo.reliability.verdict import estimate
 from montecarlo.samplers.base import Sampler
 from theory.models import values
+from theory.plumbing.progress import progress
 
 
 @dataclass(frozen=True)
@@ -100,3 +103,13 @@ def run(jobs: Iterable[Job], workers: Workers, advance: Callable[[int], Any]) ->
         advance(stop - start)
         if stop == job.stop and total is not None:
             yield job, total
+
+
+def estimates(
+    sampler: Sampler, count: int, seed: int, threads: int | None = None, start: int = 0, unit: str = "prompts"
+) -> list[Estimate]:
+    """Estimate each of a sampler's outputs from one run. `unit` is the word for what it draws."""
+    with local_threads(threads) as workers, progress(count, unit) as bar:
+        ((_, summary),) = run([Job(sampler, limits.seed(seed), start + count, start)], workers, bar.update)
+    found = (estimate(sampler, summary, k) for k in range(len(sampler.cautions)))
+    return [replace(x, note=x.note.replace("prompts", unit)) for x in found]

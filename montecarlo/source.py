@@ -6,15 +6,16 @@ from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import sympy as sp
 
 from montecarlo import laws, limits
 from montecarlo.kernels.generator import QuickNormals
 from montecarlo.laws import Batch, Law
-from theory.models import AnyTask, CustomTask, SparseTask, Task, Unsupported
+from theory.models import AnyTask, CustomTask, Predictor, SparseTask, Task, Unsupported
 from theory.models.description import built_in_kind
 from theory.models.errors import BadInput
 from theory.models.mixture import components
-from theory.models.rules import unknown_parts
+from theory.models.rules import LAW, unknown_parts
 from theory.models.values import Array
 
 _BLOCK_NUMBERS = 2**18  # 2 MB, which stays in the cache and hides Python's overhead
@@ -25,9 +26,6 @@ _BLOCK_PROMPTS = 2**13
 # Once it has freed a large array, glibc keeps smaller ones for reuse. Otherwise every block pays for fresh pages.
 np.empty(8 * _BLOCK_NUMBERS)
 
-# The options of a Task, a SparseTask or a Mixture that leave its features Gaussian.
-GAUSSIAN = "noise_std prior_mean prior_scale prior_covariance covariance query_covariance local_std weights"
-TASK_OPTIONS = f"{GAUSSIAN} features"
 _LAWS: dict[type | None, Callable[..., Law]] = {Task: laws.regression, SparseTask: laws.sparse, CustomTask: laws.custom}
 
 # A block's prompts, law by law. Each batch comes with its places in the block.
@@ -69,6 +67,11 @@ class Source:
         """So many prompts are drawn at a time, which leaves room for an estimator's d×d matrices."""
         return block_size(max((law.rows + 1) * (law.d + 1) + law.d**2 // 16 for law in self.laws))
 
+    def check_sizes(self, model: Predictor) -> None:
+        """Refuse a model that does not fit. A CustomTask's sizes are not known before it has a law."""
+        for law in self.laws:
+            model._check_sizes(sp.S(law.D), sp.S(law.d))
+
     def batches(self, rng: np.random.Generator, count: int) -> Block:
         if len(self.laws) == 1:
             return [(slice(count), self.laws[0], self.laws[0].draw(rng, count))]
@@ -79,7 +82,7 @@ class Source:
 
 def _group(task: AnyTask) -> Hashable:
     """Make a key that is equal for tasks that one `Law` can draw."""
-    if cause := next(unknown_parts(task, [*TASK_OPTIONS.split(), "link"]), ""):
+    if cause := next(unknown_parts(task, [*LAW.split(), "link"]), ""):
         raise Unsupported(f"simulation has no rule for a task with {cause}; write it as a CustomTask")
     if isinstance(task, Task):
         return tuple(value for name, value in task._fields().items() if name != "prior_mean")

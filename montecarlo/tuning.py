@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Literal
 from montecarlo import limits
 from montecarlo.estimate import Estimate, columns
 from montecarlo.reliability.cautions import DIVERGED, INFINITE_MEAN
-from montecarlo.reliability.verdict import estimate
-from montecarlo.runner import Job, local_threads, run
+from montecarlo.runner import estimates
 from montecarlo.samplers import choice
+from montecarlo.samplers.base import Sampler
 from montecarlo.simulation import PROMPTS
 from montecarlo.source import source
 from theory.models import AnyTask, GradientDescent, Predictor, values
@@ -19,7 +19,6 @@ from theory.models.description import plain, require_numbers
 from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.predictor import PredictorLike, as_predictor
-from theory.plumbing.progress import progress
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,25 +51,12 @@ class Tuned:
     estimate: Estimate
 
 
-def _estimates(
-    models: Sequence[Predictor],
-    task: AnyTask,
-    prompts: int,
-    seed: int,
-    threads: int | None,
-    *,
-    quantiles: bool = False,
-    start: int = 0,
-) -> list[Estimate]:
-    prompts, seed = limits.prompts(prompts), limits.seed(seed)
+def _sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, by: str) -> Sampler:
     sampler = choice.sampler(models, task, "auto", prompts)
-    if quantiles and sampler.diverged_above is None:  # a reduced method has the task's mean loss, but not its quantiles
-        sampler = replace(
-            choice.sampler(models, task, "direct", prompts), diverged_above=DIVERGED * source(task).labels
-        )
-    with local_threads(threads) as workers, progress(prompts, "prompts") as bar:
-        ((_, summary),) = run([Job(sampler, seed, start + prompts, start)], workers, bar.update)
-    return [estimate(sampler, summary, k) for k in range(len(models))]
+    if by == "mean" or sampler.diverged_above is not None:
+        return sampler
+    # A reduced method has the task's mean loss, but not its quantiles.
+    return replace(choice.sampler(models, task, "direct", prompts), diverged_above=DIVERGED * source(task).labels)
 
 
 def risk_curve(
@@ -106,7 +92,8 @@ def risk_curve(
         raise BadInput(f"model must be a GradientDescent, got {values.shown(model)}")
     require_numbers("risk_curve", model)
     limits.at_most("steps", int(model.steps), limits.ESTIMATORS - 1, "risk_curve")
-    found = _estimates([replace(model, steps=k) for k in range(model.steps + 1)], task, prompts, seed, threads)
+    models, prompts = [replace(model, steps=k) for k in range(model.steps + 1)], limits.prompts(prompts)
+    found = estimates(choice.sampler(models, task, "auto", prompts), prompts, seed, threads)
     return pd.DataFrame([{"steps": k} | columns(asdict(result)) for k, result in enumerate(found)])
 
 
@@ -145,11 +132,11 @@ def tune(
     >>> tune(one_step, Task(4, 5), {"rate": [0.1, 0.5, 1]}, prompts=5000).at
     {'rate': 0.5}
     """
-    quantiles = values.choice("by", by, ["mean", "median"]) == "median"
-    model, points = as_predictor(model), grids.points(grid, limits.ESTIMATORS)
+    values.choice("by", by, ["mean", "median"])
+    model, points, prompts = as_predictor(model), grids.points(grid, limits.ESTIMATORS), limits.prompts(prompts)
     models = [grids.placed(point, [model])[0] for point in points]
-    trials = _estimates(models, task, prompts, seed, threads, quantiles=quantiles, start=_TUNING)
+    trials = estimates(_sampler(models, task, prompts, by), prompts, seed, threads, _TUNING)
     losses = [math.inf if by == "mean" and INFINITE_MEAN in trial.note else getattr(trial, by) for trial in trials]
     best = losses.index(min(losses))
     at = {name: plain(x) for name, x in points[best].items()}
-    return Tuned(at, models[best], _estimates([models[best]], task, prompts, seed, threads, quantiles=quantiles)[0])
+    return Tuned(at, models[best], *estimates(_sampler([models[best]], task, prompts, by), prompts, seed, threads))

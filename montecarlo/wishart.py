@@ -28,15 +28,19 @@ def rows(rng: np.random.Generator, count: int, D: int, size: int, *, with_mean: 
     result = entries(rng, (count, row_count(D, size, with_mean=with_mean), size))
     if result.shape[1] < D:
         triangle, j = result[:, with_mean:], np.arange(size)
-        triangle *= j[:, None] < j
+        triangle *= np.tri(size, k=-1).T
         triangle[:, j, j] = np.sqrt(rng.chisquare(D - with_mean - j, (count, size)))
     return result
 
 
-def _log_density(value: Array, others: Array, gap: int) -> Array:
-    """Give the log density, up to a constant, of one singular value (count, moves) beside the others (count, any)."""
-    repulsion = np.log(np.abs(value[:, :, None] ** 2 - others[:, None] ** 2)).sum(axis=2)
-    return gap * np.log(value) - value**2 / 2 + repulsion
+def _odds(ordered: Array, j: int, before: Array, gap: int) -> Array:
+    """Compare the density of singular value j at other places (count, moves) with that at its own."""
+    prompts, _ = at = np.nonzero(before > 0)
+    old, new, others = before[at], ordered[prompts, j], np.delete(ordered**2, j, axis=1).T[:, prompts]
+    repulsion = np.log(np.abs((old**2 - others) / (new**2 - others))).sum(axis=0)
+    odds = np.zeros_like(before)
+    odds[at] = np.exp(gap * np.log(old / new) + (new**2 - old**2) / 2 + repulsion)
+    return odds
 
 
 def tilted(rng: np.random.Generator, z: Array, D: int) -> tuple[Array, Array, np.ndarray]:
@@ -53,16 +57,10 @@ def tilted(rng: np.random.Generator, z: Array, D: int) -> tuple[Array, Array, np
     singular[np.arange(count), rng.integers(size, size=count)] += np.pad(_LIFTS, (0, 2 * moves))[picks]
     singular[:, -1] *= np.r_[np.ones_like(_LIFTS), shrinks, np.ones(moves)][picks]
     ordered = np.sort(singular)
-
-    def odds(j: int, before: Array) -> Array:
-        """Compare, for each move, the density of what value j would have come from with its own."""
-        others = np.delete(ordered, j, axis=1)
-        ratios = np.exp(_log_density(before, others, gap) - _log_density(ordered[:, [j]], others, gap))
-        return np.where(before > 0, ratios, 0)
-
     with np.errstate(all="ignore"):
-        lifted = sum(odds(j, ordered[:, [j]] - _LIFTS).sum(axis=1) for j in range(size)) / size
+        lifted = sum(_odds(ordered, j, ordered[:, [j]] - _LIFTS, gap).sum(axis=1) for j in range(size)) / size
         higher = ordered[:, :1] / shrinks
-        shrunk = odds(0, higher) / shrinks * (higher < ordered[:, 1:].min(axis=1, initial=np.inf, keepdims=True))
+        is_smallest = higher < ordered[:, 1:].min(axis=1, initial=np.inf, keepdims=True)
+        shrunk = _odds(ordered, 0, higher * is_smallest, gap) / shrinks
         weights = 2 / (1 + (lifted + shrunk.sum(axis=1)) / moves)
     return left * singular[:, None] @ right, weights, picks < moves

@@ -17,7 +17,7 @@ from theory.symbols import D, X, d, x_q, y
 
 ALPHA, KAPPA, RHO = 2, 2, 0.1  # D/d, the pool's size over d, and the variance of the noise
 _RESOLUTION = 0.25  # of the loss
-_RUNS = (120, 200, 64)  # at each size; the resolution is then about 12 standard errors of the limit
+_FEWEST = 32  # runs; `pretrained` gives no error bar for far fewer
 
 # Their layer, for features of variance 1. The vector g is the column that multiplies the labels' mean square.
 _G, _g = sp.MatrixSymbol("G", d, d), sp.MatrixSymbol("g", d, 1)
@@ -49,13 +49,17 @@ def simulated(tau: float, size: int, runs: int, seed: int) -> Estimate:
 
 def _reciprocal(tau: float, runs: dict[int, int], size: int, trial: Trial) -> measure.Figure:
     """The loss bends upwards at small sizes, where its fit has heavy tails. Its reciprocal is nearly linear in 1/d."""
-    loss = measure.until_reliable(lambda n: trial.remembering(simulated, tau, size, n, trial.seed), runs[size], trial)
+    loss = measure.until_reliable(
+        lambda n: trial.remembering(simulated, tau, size, max(n, _FEWEST), trial.seed), runs[size], trial
+    )
     return replace(loss, value=1 / loss.value, error=loss.error / loss.value**2)
 
 
-def _tends_to_limit(tau: float, sizes: tuple[int, ...]) -> Kind:
+def _tends_to_limit(tau: float, runs: dict[int, int]) -> Kind:
+    """`runs` has the most at each size. A quarter of them usually decides."""
+    sizes = list(runs)
     scope = f"τ = {tau:g}, α = {ALPHA}, κ = {KAPPA} and ρ = {RHO}, from d = {sizes[0]} to {sizes[-1]}"
-    at = partial(_reciprocal, tau, dict(zip(sizes, _RUNS, strict=True)))
+    at = partial(_reciprocal, tau, runs)
     return extrapolates("1/loss", at, 1 / limit(tau), scope, sizes, _RESOLUTION / (1 + _RESOLUTION))
 
 
@@ -71,10 +75,10 @@ PAPER = Paper(
             f"lu/result1/{name}",
             "Result 1",
             f"{_SETTING} τ {'<' if tau < 1 else '>'} 1.",
-            [_tends_to_limit(tau, sizes)],
+            [_tends_to_limit(tau, runs)],
             note=f"Small sizes are far from the limit, so this test resolves only an error of {_RESOLUTION:.0%}.",
         )
-        for name, tau, sizes in [("few", 0.5, (8, 16, 32)), ("many", 3, (6, 12, 24))]
+        for name, tau, runs in [("few", 0.5, {8: 480, 16: 640, 32: 160}), ("many", 3, {6: 120, 12: 200, 24: 64})]
     ],
     authors="Lu et al.",
     version="We did not read the paper, arXiv 2405.11751. The formula, its name and the layer are from the authors' "

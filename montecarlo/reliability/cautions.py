@@ -35,7 +35,6 @@ class Caution:
     effective: int = 5  # observations that have to share in the sample's variance
     screened: int = 30  # the same among a quarter as many other prompts: see `Summary`
     any_tail: bool = False  # the losses come from a user's formula, so the largest are tested for a power's tail
-    remedy: str = ""  # for heavy tails, besides more prompts
     floor: float = 0.0  # a smaller loss is lost, as 0
     rounding: float = 0.0  # what float32 may add to a loss
     unseen: float = 0.0  # the part of the mean that may hide in prompts too rare to be drawn

@@ -33,7 +33,7 @@ def known_doubt(caution: Caution, mean: float, stderr: float, prompts: int) -> s
     if max(stderr, abs(mean) / prompts) < 10 * caution.floor:
         return TOO_SMALL
     if prompts < caution.fewest:
-        return f"too few prompts for an error bar at this setting; use at least {caution.fewest:,}{caution.remedy}"
+        return f"too few prompts for an error bar at this setting; use at least {caution.fewest:,}"
     if caution.rounding > stderr / 10 > 0:
         return "float32 rounding is not small beside the error bar; use exact_loss or expand"
     return ""
@@ -64,7 +64,7 @@ def _sample_doubt(caution: Caution, effective: float, screened: float, largest: 
     shortfall = max(caution.effective / effective, caution.screened / screened)
     if shortfall > 1 or _has_power_tail(largest):
         more = max(2, math.ceil(2 * shortfall))
-        return f"a few prompts decide the variance (heavy tails); use at least {more} times as many{caution.remedy}"
+        return f"a few prompts decide the variance (heavy tails); use at least {more} times as many"
     return ""
 
 

@@ -12,9 +12,9 @@ from theory.models.values import Array
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Sampler:
-    method: str
-    cautions: Sequence[Caution]  # one for each output: a prompt gives a loss for each predictor
-    block: int  # the most prompts that are drawn together
+    method: str = "plain"
+    cautions: Sequence[Caution] = ()  # one for each output: a prompt gives a loss for each predictor
+    block: int = 1  # the most prompts that are drawn together
     work: float = 0.0  # for one prompt and one predictor, in normals drawn
     group: int = 1  # so many prompts in a row are spread evenly together, and count as one observation
     diverged_above: float | None = None  # asks for quantiles too

@@ -5,30 +5,27 @@ be given short prompts with that matrix instead, so that D costs nothing. The qu
 out, and so is the query if all the predictors fit weights and the examples are not local.
 """
 
-import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-import sympy as sp
 
 from montecarlo import limits, wishart
 from montecarlo.kernels.lasso import lasso
 from montecarlo.laws import Batch, Law
-from montecarlo.operators import product
-from montecarlo.own_code import checked_result
+from montecarlo.own_code import predictions
 from montecarlo.reliability import tails
 from montecarlo.reliability.cautions import DIVERGED, EXACT_FIT, caution
 from montecarlo.samplers.base import Sampler
-from montecarlo.source import GAUSSIAN, Block, Source, generator, source
+from montecarlo.source import Block, Source, generator, source
 from theory.models import AnyTask, GradientDescent, Lasso, Model, Predictor, Unsupported, structure
 from theory.models.description import holds_own_code
 from theory.models.estimators import second_moments
 from theory.models.formula import on_prompts
 from theory.models.mixture import components
-from theory.models.predictor import Estimator, Function
-from theory.models.rules import unknown_parts
+from theory.models.predictor import Estimator, dots
+from theory.models.rules import GAUSSIAN_LAW, unknown_parts
 from theory.models.values import Array
 
 _LASSO_CONDITION = 1e4  # of the features, up to which the lasso's kernel keeps its digits
@@ -37,13 +34,10 @@ _NEGLIGIBLE = 1 / 300  # of that error bar; so little, since both it and what hi
 
 
 def _is_fit(model: Predictor) -> bool:
-    """Tell whether the model predicts with the weights that `result`, or its own `fit`, gives."""
-    if isinstance(model, Model):
-        return not holds_own_code(model) and structure.weights(model.prediction) is not None
-    methods = ("predict", "_predict")
-    return isinstance(model, Estimator) and all(
-        getattr(getattr(model, name), "__func__", None) is getattr(Estimator, name) for name in methods
-    )
+    """Tell whether `result` gives the weights that a model predicts with. A user's code is asked for predictions."""
+    if holds_own_code(model):
+        return False
+    return structure.weights(model.prediction) is not None if isinstance(model, Model) else isinstance(model, Estimator)
 
 
 def sees_only_gram(model: Predictor) -> bool:
@@ -51,14 +45,6 @@ def sees_only_gram(model: Predictor) -> bool:
     if isinstance(model, Model):
         return structure.sees_only_gram(model.prediction)
     return isinstance(model, Estimator) or getattr(model, "activation", None) == "linear"
-
-
-def _own_result(model: Predictor, x: Array, y: Array, query: Array, *, fits: bool) -> Array:
-    name = type(model).__name__
-    if fits and isinstance(model, Estimator):
-        return checked_result(name, model.fit, (x, y), "weights", query.shape)
-    name, function = (repr(model), model.call) if type(model) is Function else (name, model.predict)
-    return checked_result(name, function, (x, y, query.copy()), "predictions", query.shape[:1])
 
 
 def rotated(batch: Batch, D: int) -> tuple[Array, Array]:
@@ -93,7 +79,7 @@ class Batched(Sampler):
     source: Source
     models: Sequence[Predictor]
     own: Sequence[bool]  # by model: whether it holds a user's code
-    fits: Sequence[bool]  # by model: whether it fits weights
+    fits: bool  # all of them fit weights
     curve: GradientDescent | None
     lassos: dict[int, float]  # the penalties, by model, that one pass of the kernel serves
 
@@ -109,23 +95,19 @@ class Batched(Sampler):
         for k, model in enumerate(self.models):
             if self.own[k]:  # it may change the examples, which only the last model need not leave to others
                 x, y = (batch.x, batch.y) if k + 1 == len(self.models) else (batch.x.copy(), batch.y.copy())
-                yield _own_result(model, x, y, batch.query, fits=self.fits[k])
+                yield predictions(model, x, y, batch.query.copy())
             else:
                 yield found[k] if k in found else result(model, batch, law.D)
 
     def scored(self, law: Law, batch: Batch) -> Array:
         """Give each model's losses, and the errors that the quantiles describe, as an array (2, models, prompts)."""
         out = np.empty((2, len(self.models), len(batch.target)))
-        integrates = all(self.fits) and not law.m and (law.short or law.excess)
+        integrates = self.fits and not law.m and (law.short or law.excess)
         for (losses, errors), found in zip(out.swapaxes(0, 1), self._results(law, batch), strict=True):
-            predictions = np.einsum("pj,pj->p", found, batch.query) if found.ndim == 2 else found
-            losses[:] = errors[:] = np.square(predictions - batch.target)
-            if batch.weights is not None and (integrates or law.short):
-                if integrates:
-                    misses = product(found - batch.weights, law.query_root)
-                else:
-                    misses = predictions[:, None] - law.label(batch.query[:, None], batch.weights)
-                losses[:] = np.einsum("pj,pj->p", misses, misses) + law.target_std**2
+            predicted = dots(found, batch.query) if found.ndim == 2 else found
+            losses[:] = errors[:] = np.square(predicted - batch.target)
+            if integrates or law.short:
+                losses[:] = law.risks(found if integrates else predicted, batch)
             if integrates and law.excess:
                 errors[:] = losses
         out[np.isnan(out)] = np.inf  # an overflow: a user's NaN has been refused
@@ -150,17 +132,17 @@ class Batched(Sampler):
 def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched:
     """Make a sampler whose losses are those of single prompts. It has no cautions yet."""
     limits.at_most("the number of predictors", len(models), limits.ESTIMATORS, "one run")
-    for model, law in itertools.product(models, drawn.laws):  # a CustomTask's sizes are only known now
-        model._check_sizes(sp.S(law.D), sp.S(law.d))
+    for model in models:
+        drawn.check_sizes(model)
+    has_quantiles = all(isinstance(x, Estimator) and _is_fit(x) for x in models)
     return Batched(
         method=method,
-        cautions=(),
         block=drawn.block,
-        diverged_above=DIVERGED * drawn.labels if all(isinstance(x, Estimator) for x in models) else None,
+        diverged_above=DIVERGED * drawn.labels if has_quantiles else None,
         source=drawn,
         models=models,
         own=list(map(holds_own_code, models)),
-        fits=list(map(_is_fit, models)),
+        fits=all(map(_is_fit, models)),
         curve=_curve(models),
         lassos={k: float(x.penalty) for k, x in enumerate(models) if type(x) is Lasso and method != "plain"},
     )
@@ -196,7 +178,7 @@ def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: st
 
 def has_gram_law(task: AnyTask) -> bool:
     """Tell whether the task's Gram matrices can be drawn without their examples."""
-    return not any(part.d is None or any(unknown_parts(part, GAUSSIAN.split())) for _, part in components(task))
+    return not any(part.d is None or any(unknown_parts(part, GAUSSIAN_LAW.split())) for _, part in components(task))
 
 
 def from_gram(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler:

@@ -8,7 +8,6 @@ from typing import Literal, TypeAlias, get_args
 from montecarlo import limits
 from montecarlo.samplers import batched, direct, mixtures, reduced
 from montecarlo.samplers.base import Sampler
-from montecarlo.source import GAUSSIAN, TASK_OPTIONS
 from theory.models import (
     OLS,
     AnyTask,
@@ -27,7 +26,7 @@ from theory.models.description import require_numbers
 from theory.models.errors import BadInput
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
-from theory.models.rules import Rule
+from theory.models.rules import GAUSSIAN_LAW, LAW, Rule
 
 Method: TypeAlias = Literal["auto", "reduced", "direct", "plain"]
 
@@ -37,14 +36,14 @@ _QUICK = 2**16  # normals: so little work for a reduced prompt is always worth i
 _TOO_SLOW = 8  # times the work of a whole prompt
 
 # Each computes from (models, task, prompts). The fastest comes first.
-_REDUCED = Rule((Attention,), (Task, SparseTask), f"{_HEADS} {GAUSSIAN}", reduced.sampler)
-DIRECT = Rule((Attention,), (Task,), f"{_HEADS} {TASK_OPTIONS}", direct.sampler)
+_REDUCED = Rule((Attention,), (Task, SparseTask), f"{_HEADS} {GAUSSIAN_LAW}", reduced.sampler)
+DIRECT = Rule((Attention,), (Task,), f"{_HEADS} {LAW}", direct.sampler)
 _RULES: list[tuple[Method, Rule[Sampler]]] = [
     ("reduced", _REDUCED),
     ("reduced", Rule((Attention,), (Mixture,), f"{_HEADS} weights", partial(mixtures.sampler, _REDUCED))),
     ("direct", DIRECT),
-    ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess abstract {GAUSSIAN}", batched.from_gram)),
-    ("direct", Rule(_FITS, (SparseTask,), f"preprocess {GAUSSIAN}", partial(batched.sampler, method="direct"))),
+    ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess abstract {GAUSSIAN_LAW}", batched.from_gram)),
+    ("direct", Rule(_FITS, (SparseTask,), f"preprocess {GAUSSIAN_LAW}", partial(batched.sampler, method="direct"))),
 ]
 _NOT_REDUCIBLE = (
     "the reduced method needs Gaussian features without a link, and either softmax heads alone (without b on a "

@@ -59,13 +59,9 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
     law = laws.regression([task])
     layers = [heads_of(model, law.d) for model in models]
     work = max((law.D + 32) * (law.d + 1 + len(x.v) * (law.d + 4) / 8) + x.A.size / 4 for x in layers)
-    reducible = law.features == "gaussian" and len({x.linear for x in layers}) == 1
+    alone = Source((law,), np.ones(1), 1.0)
     cautions = [
-        replace(
-            caution(model, task, Source((law,), np.ones(1), 1.0)),
-            rounding=rounding(heads, law),
-            remedy=", or method='reduced'" if reducible else "",
-        )
+        replace(caution(model, task, alone), rounding=rounding(heads, law))
         for model, heads in zip(models, layers, strict=True)
     ]
     block = _block(law, len(models))

@@ -21,22 +21,29 @@ _CELLS = 1024
 _REACH = 11.0  # the query's length is further than this from √d with a chance under 1e-26
 _PLAIN = 0.15  # the share of lengths drawn without regard to the heads, which bounds the weights
 _NARROWEST, _WIDEST = 0.75, 4.0  # of a direction's variance
+_STRIDES = 128  # the most that are tried for each dimension of a lattice
 
 
 @lru_cache(maxsize=32)
-def _net(size: int, dimensions: int) -> np.ndarray:
-    """Give the cells (dimensions, size) of scrambled Sobol points, on a grid of `size` cells a side."""
-    if dimensions == 1:  # SciPy's is slow to import
-        return np.hstack([2 * _net(size // 2, 1) + k for k in range(2)]) if size > 1 else np.zeros((1, 1), int)
-    from scipy.stats import qmc
+def _lattice(size: int, dimensions: int) -> np.ndarray:
+    """Give the cells (dimensions, size) k·strides modulo a size that is a power of 2.
 
-    return (qmc.Sobol(dimensions, seed=0).random(size).T * size).astype(int, order="C")
+    Each stride in turn makes the mean square error on smooth periodic functions least, as in Sloan and Reztsov,
+    "Component-by-component construction of good lattice rules".
+    """
+    k = [int(f"{x + size:b}"[::-1], 2) // 2 for x in range(size)]  # bits reversed, so that a first part is even too
+    cells = np.outer(np.random.default_rng(0).permutation(range(1, size + 1, 2))[:_STRIDES], k) % size
+    factors, errors, chosen = 4 / 3 - 2 * cells * (size - cells) / size**2, np.ones(size), []
+    for _ in range(dimensions):
+        chosen.append(np.einsum("sk,k->s", factors, errors).argmin())
+        errors *= factors[chosen[-1]] / errors.max()
+    return cells[chosen]
 
 
 def _even_points(rng: np.random.Generator, count: int, group: int, dimensions: int) -> Array:
-    """Draw uniform points (dimensions, count). Each group is a randomised Sobol net, independent of the others."""
-    flips = rng.integers(group, size=(dimensions, -(-count // group), 1))
-    cells = (_net(group, dimensions)[:, None] ^ flips).reshape(dimensions, -1)[:, :count]
+    """Draw uniform points (dimensions, count). Each group lies in the cells of a lattice with a shift of its own."""
+    shifts = rng.integers(group, size=(dimensions, -(-count // group), 1))
+    cells = ((_lattice(group, dimensions)[:, None] + shifts) & (group - 1)).reshape(dimensions, -1)[:, :count]
     return (cells + 1 - rng.random(cells.shape)) / group  # never 0
 
 

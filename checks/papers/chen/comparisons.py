@@ -18,7 +18,6 @@ from checks.papers.chen.theorems import (
     D_SIZES,
     MANY,
     N_SIZES,
-    PROMPTS,
     SPARSE_NEEDS,
     preprocessed_risks,
     steps_of_proof,
@@ -41,14 +40,15 @@ def _beats_ridge(dimension: int, sparsity: int, examples: int) -> Beats:
 
 def _times_lasso(at: Setting, seed: int) -> Array:
     lasso = Lasso(at.sigma * math.sqrt(math.log(at.d / at.s + 1) / at.n))
-    return preprocessed_risks(at, seed) / risks(lasso, at.task, seed, PROMPTS)
+    ours = preprocessed_risks(at, seed)
+    return ours / risks(lasso, at.task, seed, len(ours))
 
 
 def _preprocessing_wins(examples: int, sigma: float) -> Kind:
     def median(trial: Trial, preprocess: bool) -> Figure:
         step, task = sp.Symbol("step", positive=True), SparseTask(16, 4, examples, noise_std=sigma)
         model, grid = GradientDescent(step, 64, preprocess=preprocess), {step: [10.0**-k for k in range(7)]}
-        tuned = tune(model, task, grid, by="median", prompts=2000, seed=trial.seed).model
+        tuned = tune(model, task, grid, by="median", prompts=500, seed=trial.seed).model
         return quantile(risks(tuned, task, (trial.seed + 1) % 2**64, 10_000), 0.5, trial)
 
     what = "the median risk with preprocessing less that without"

@@ -1,7 +1,7 @@
 """This module holds the points at which the bounds are tested, and paths through them."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -9,8 +9,10 @@ import numpy as np
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
+from checks.budget import Trial
 from checks.judge import Kind
-from checks.kinds.measured import DELTA, rate
+from checks.kinds.measured import DELTA, Measured, rate
+from checks.measure import Figure
 from theory.models.errors import BadInput
 from theory.models.values import Array
 from theory.published import delta
@@ -21,6 +23,8 @@ eta = sp.Symbol("eta", positive=True)
 LOG = sp.log(d / delta)  # it also stands for the paper's unnamed poly(log(d/δ))
 SIGNS = "Σ = I, weights ±1/√s and δ = 0.1"
 
+_EFFORTS = (0.25, 1.1)  # two looks share one test's chance of a false alarm, which the tenth more makes up for
+_FEWEST = 250  # prompts; with far fewer, no order statistic bounds the 90% quantile
 _FIELDS = {"σ": "sigma", "η": "eta"}
 
 
@@ -35,6 +39,7 @@ class Setting:
     t: int = 1
     eta: float = 1.0
     decaying: bool = False
+    effort: float = 1.0  # the share of its planned prompts that is drawn
 
     @property
     def variances(self) -> Array:
@@ -49,7 +54,7 @@ class Setting:
     @property
     def prompts(self) -> int:
         """Return the number of prompts. A small d gives cheap prompts, and wide quantiles."""
-        return 4000 if self.d <= 16 else 1500 if self.d <= 32 else 500
+        return max(round(self.effort * (4000 if self.d <= 16 else 1500 if self.d <= 32 else 500)), _FEWEST)
 
     @property
     def point(self) -> dict[str, float]:
@@ -101,12 +106,16 @@ class Bound:
         scope += f" at first and growing like {over}^{n_power:g}" * bool(n_power) + ", Σ_jj = 1/j²" * start.decaying
         if outside := [size for size in sizes if at(size).put(self.where) != sp.true]:
             raise BadInput(f"the hypothesis {self.where} does not hold at {over} = {outside[0]}")
-        return rate(
-            self.what,
-            over,
-            {size: at(size).value(self.formula) for size in sizes},
-            lambda size, seed: self.measure(at(size), seed),
-            scope,
-            lower=self.lower,
-            tighter=tighter,
-        )
+        bounds = {size: at(size).value(self.formula) for size in sizes}
+
+        def look(effort: float) -> Measured:
+            def draws(size: float, seed: int) -> Array:
+                return self.measure(replace(at(size), effort=effort), seed)
+
+            return rate(self.what, over, bounds, draws, scope, lower=self.lower, tighter=tighter)
+
+        def figures(trial: Trial) -> Iterator[Figure]:
+            for effort in _EFFORTS:
+                yield from look(effort).figures(trial.with_room_for(len(_EFFORTS) * trial.share.tests))
+
+        return replace(look(1), figures=figures)

@@ -26,7 +26,7 @@ _LOWER_NEEDS = SPARSE_NEEDS & (abs(n - d) >= _SURE)
 
 
 def preprocessed_risks(at: Setting, seed: int) -> Array:
-    return risks(GradientDescent(at.eta, at.t, preprocess=True), at.task, seed, PROMPTS)
+    return risks(GradientDescent(at.eta, at.t, preprocess=True), at.task, seed, round(at.effort * PROMPTS))
 
 
 def _plain_risks(at: Setting, seed: int) -> Array:

@@ -29,12 +29,14 @@ def _proportional(d: int) -> SparseTask:
     return SparseTask(d, 1, d * 3 // 4, noise_std=0.5, weights="sign")
 
 
-def _is_best(what: str, model: Ridge | GradientDescent, claimed: str, method: str | None = "auto") -> list[Kind]:
+def _is_best(
+    what: str, model: Ridge | GradientDescent, claimed: str, method: str | None, prompts: int = 10_000
+) -> list[Kind]:
     task, best = _SIGNS.subs(d=8), float(claimed)
     derived = cache(lambda: float(optimize(model, task).at["x"]))
     return [
         *(
-            Beats(model.subs(x=best), model.subs(x=best * side), task, method=method, prompts=40_000)
+            Beats(model.subs(x=best), model.subs(x=best * side), task, method=method, prompts=prompts)
             for side in (0.85, 1.15)
         ),
         rounds_to(what, derived, claimed, "d = 8, s = 4, n = 32, σ = 0.4", route=Route.SEARCH),
@@ -95,8 +97,8 @@ CLAIMS = [
         "The settings that `optimize` derives beat those 15% to either side: in simulation, ridge's λ = 0.0400 and "
         "η = 0.755 for two plain steps, and by the exact loss, η = 0.995 for one preprocessed step.",
         [
-            *_is_best("the best penalty", Ridge(_FREE), "0.0400"),
-            *_is_best("the best η for two plain steps", GradientDescent(_FREE, 2), "0.755"),
+            *_is_best("the best penalty", Ridge(_FREE), "0.0400", "auto", 40_000),
+            *_is_best("the best η for two plain steps", GradientDescent(_FREE, 2), "0.755", "direct"),
             *_is_best(
                 "the best η for one preprocessed step", GradientDescent(_FREE, 1, preprocess=True), "0.995", None
             ),
