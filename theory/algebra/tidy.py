@@ -1,6 +1,5 @@
 """Keep formulas short enough to read."""
 
-
 import sympy as sp
 
 from theory.algebra.explicit import DIGITS
