@@ -7,8 +7,11 @@ changes them is then noticed, be it `forward`, a plain attribute, a hook or a dr
 import copy
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 from torch import Tensor, nn
@@ -29,6 +32,8 @@ _INITIAL = "initial"  # by name, since a seed's weights may differ in their last
 _TELLING_PROMPTS = 256
 # The share of their digits in which outputs must agree. `load` asks for less, as it takes a GPU's run to the CPU.
 _DIGITS_TO_RESUME, _DIGITS_TO_LOAD = 1 / 2, 1 / 4
+# Networks that were stopped or loaded. Each may go on with its run for as long as its weights stay as they were.
+_UNDER_WAY: WeakKeyDictionary[nn.Module, str] = WeakKeyDictionary()
 
 
 def identity(network: nn.Module, task: AnyTask, **settings: Any) -> dict[str, Any]:
@@ -53,6 +58,21 @@ def _start(network: Any) -> str:
         return weights
     fresh = type(network)(**network.arguments).to(first_tensor(network).dtype)
     return _INITIAL if weights == checksum(fresh.state_dict()) else weights
+
+
+def _progress(network: nn.Module, state: State) -> str:
+    return checksum([state.run, state.start, network.state_dict()])
+
+
+@contextmanager
+def if_stopped(network: nn.Module, state: State) -> Iterator[None]:
+    """Let a network whose training is interrupted go on from its checkpoint."""
+    try:
+        yield
+    except BaseException:
+        if state.run:
+            _UNDER_WAY[network] = _progress(network, state)
+        raise
 
 
 def _witness(network: nn.Module, weights: dict[str, Any], prompts: list[Any]) -> dict[str, Any]:
@@ -110,7 +130,7 @@ def resume(path: Path, run: dict[str, Any], network: nn.Module, optimizer: torch
     state = read(path)
     if differing := [key for key in run | state.run if state.run.get(key) != run.get(key)]:
         raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
-    if state.start not in (start, None):
+    if state.start not in (start, None) and _UNDER_WAY.get(network) != _progress(network, state):
         raise BadInput(
             f"{path} holds a run that began from other weights than this network has. To train it further, choose "
             "another file. To resume that run, make the network as you did then, after the same torch.manual_seed"
@@ -156,6 +176,7 @@ def load(path: str | os.PathLike[str]) -> Network:
         network = kind(**state.run["arguments"]).to(getattr(torch, state.run["dtype"].removeprefix("torch.")))
         if _takes_weights(network, state, ["outputs"], _DIGITS_TO_LOAD):
             vars(network)["learning_curve"] = state.curve
+            _UNDER_WAY[network] = _progress(network, state)
             return network
     raise BadInput(
         f"{path} holds a module of your own, or one of ours that was changed, which only your code can make; "

@@ -133,7 +133,7 @@ def train(
     vars(inner)["learning_curve"] = state.curve
     clock = time.process_time if place.type == "cpu" else time.monotonic
     started, saved = clock() - state.seconds, -math.inf
-    with progress(steps, "steps", initial=state.step) as bar:
+    with resuming.if_stopped(inner, state), progress(steps, "steps", initial=state.step) as bar:
         for first in range(state.step, steps, _BLOCK):
             block, stop, losses = first // _BLOCK, min(first + _BLOCK, steps), []
             rng = generator(seed, Use.TRAINING, block)

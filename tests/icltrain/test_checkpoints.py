@@ -62,25 +62,26 @@ def test_a_change_inside_a_sound_archive_is_noticed(path, change):
 
 def test_a_run_from_other_weights_is_refused(path):
     finished = run()
-    for network in (other(), finished, load(path)):
+    for network in (other(), finished):
         with pytest.raises(BadInput, match="began from other weights"):
             run(network)
     assert_same(run(), finished)
+    assert_same(run(load(path)), finished)
     tuned = run(other(), checkpoint="tuned.pt")
     assert_same(run(other(), checkpoint="tuned.pt"), tuned)
     with pytest.raises(BadInput, match="began from other weights"):
         run(checkpoint="tuned.pt")
 
 
-def test_an_interrupted_run_goes_on_from_its_first_weights(monkeypatch):
+def test_an_interrupted_network_goes_on(monkeypatch):
     network, step, steps = SoftmaxLayer(2), training.Adam.step, iter(range(101))
     with monkeypatch.context() as patch:
         patch.setattr(training.Adam, "step", lambda *args: [next(steps), step(*args)][1])
         with pytest.raises(StopIteration):
             run(network, 103)
     with pytest.raises(BadInput, match="began from other weights"):
-        run(network, 103)
-    assert_same(run(steps=103), run(steps=103, checkpoint=None))
+        run(other(), 103)
+    assert_same(run(network, 103), run(steps=103, checkpoint=None))
 
 
 def test_a_full_disk_names_the_file_and_keeps_the_last_checkpoint(path):
