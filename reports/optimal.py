@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from itertools import combinations_with_replacement
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -16,9 +16,10 @@ from reports.losses import attempted
 from reports.named import Models, by_name, names_by_model, require_free
 from theory import AnyTask, Optimum, Predictor, Unsupported, exact_loss, expand, optimize
 from theory.models import grid as grids
-from theory.models.description import among, plain, symbols_of
+from theory.models.description import among, named, plain, symbols_of
 from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
+from theory.models.predictor import PredictorLike
 from theory.plumbing.progress import each
 
 MAX_POINTS = 1000
@@ -89,11 +90,12 @@ def _ratio(own: Mapping[str, Value], first: Mapping[str, Value]) -> Value:
 
 
 def optimal_table(
-    models: Models,
+    models: Models | list[PredictorLike],
     task: AnyTask,
     grid: Grid | None = None,
     *,
     exact: bool | None = None,
+    bounds: Mapping[sp.Symbol | str, Any] | None = None,
     hessian: bool = False,
     prompts: int = PROMPTS,
     seed: int = 0,
@@ -102,14 +104,14 @@ def optimal_table(
 
     Parameters
     ----------
-    models : predictor or function, or a dict of them by name
+    models : predictor or function, or a list of them, or a dict by name
         A model's own symbols are optimised. One that has none, such as `OLS()` or a function, is a baseline: it gets
         its exact loss, or else its simulated one.
     task : task
     grid : dict, optional
         Values for symbols or fields.
-    exact : bool, optional
-        As for `optimize`.
+    exact, bounds
+        As for `optimize`. A model ignores the bounds of symbols that it lacks.
     hessian : bool
         Add the second derivatives at each optimum.
     prompts, seed : int
@@ -124,7 +126,7 @@ def optimal_table(
         "name: ratio" is its coefficient over the first model's if their limits agree, and else the same of their true
         losses. Where no route answers for a model its cells are empty, and `attrs["notes"][name]` says why. If all
         would be, it raises `Unsupported`. `attrs["caption"]`, which `to_latex` uses, says what was optimised.
-        A single model has these columns without "name: ".
+        The models of a list are "model 1", "model 2", and so on. A single one has these columns without "name: ".
 
     Examples
     --------
@@ -134,23 +136,25 @@ def optimal_table(
     >>> frame[["one: v", "OLS: loss"]].round(3).values.tolist()
     [[2.853, 0.0]]
     """
-    named, points = by_name(models if isinstance(models, Mapping) else {"": models}), grids.points(grid, MAX_POINTS)
-    known = names_by_model(named, task, points[0])
-    require_free([*points[0], *symbols_of(*named.values())], _HEADERS | _EXPLAINED)
+    if isinstance(models, list | tuple):
+        models = {f"model {k}": model for k, model in enumerate(models, 1)}
+    listed, points = by_name(models if isinstance(models, Mapping) else {"": models}), grids.points(grid, MAX_POINTS)
+    known, limits = names_by_model(listed, task, points[0]), named({} if bounds is None else bounds, "bounds")
+    require_free([*symbols_of(*listed.values()), *known.get("", [])], _HEADERS | _EXPLAINED)  # a prefix frees the grid
     notes: dict[str, str] = {}
     optima: list[Optimum] = []
 
     def entries(model: Predictor, task: AnyTask) -> dict[str, Value]:
         if symbols_of(model).keys() <= symbols_of(task).keys():
             return _fixed_entries(model, task, prompts, seed)
-        optima.append(optimize(model, task, exact=exact))
+        optima.append(optimize(model, task, bounds=among(limits, symbols_of(model)), exact=exact))
         return _optimum_entries(optima[-1], model, task, hessian)
 
     rows = []
     for point in each(points, "rows", "optima"):
         found: list[dict[str, Value]] = []
         row: dict[str, Value] = {name: plain(x) for name, x in point.items()}
-        for name, model in named.items():
+        for name, model in listed.items():
             own, reason = attempted(entries, *grids.placed(among(point, known[name]), [model, task]))
             if own is None:
                 own, notes[name] = {"loss": None}, reason

@@ -19,7 +19,7 @@ from theory.models.description import symbols_of
 from theory.published import local, prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
-_ONE, _TWO = single_head(v), two_head(c, v)
+_ONE, _TWO, _LINEAR = single_head(v), two_head(c, v), Attention([Head(1, 1)], activation="linear")
 _PLAIN, _NOISY, _LOCAL = Task(d, D), Task(d, D, noise_std=published.noise), Task(d, D, local_std=local)
 _A = sp.Symbol("a", real=True)
 _MODELS = {"one head": _ONE, "two heads": _TWO}
@@ -30,7 +30,7 @@ _SETTINGS = {
     "prior": (_ONE, Task(d, D, prior_mean=prior_mean, prior_scale=prior_scale)),
     "local": (Attention([Head(_A, 1 / (1 + local**2 * _A))]), _LOCAL),
     "shift": (_ONE, _LOCAL),
-    "linear": (Attention([Head(1, 1)], activation="linear"), _NOISY),
+    "linear": (_LINEAR, _NOISY),
 }
 _VALUES = {"d": 5, "D": [20, 1000], "v": 3, "a": 0}  # any other symbol is 1/2
 _DIMENSIONS = (5, 10, 20)
@@ -65,6 +65,10 @@ def optimal(
         return optimal_table(own, task, grid | sizes, hessian=hessian)
     grid = {"d": _DIMENSIONS, "noise_std": (0,), "prior_mean": (0,)} | flags
     frame = optimal_table(_MODELS, _PLAIN, grid, hessian=hessian)
+    frame["floor"] = [
+        float(expand(*grids.placed(point, [_LINEAR, _PLAIN])).coefficient) for point in grids.points(grid, MAX_POINTS)
+    ]
+    frame.attrs["caption"] += " The floor holds for any number of unbiased isotropic heads."
     if examples is not None:
         finite = optimal_table({f"{name}, D = {examples}": x for name, x in _MODELS.items()}, Task(d, examples), grid)
         frame[finite.columns] = finite
@@ -91,6 +95,7 @@ def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
         tables.append(loss_table(*pair, grid, prompts=prompts, seed=seed).assign(setting=name))
     frame = pd.concat(tables, ignore_index=True)[["setting", "D", "formula", "exact", "simulated", "stderr"]]
     frame["z"] = ((frame.simulated - frame.exact) / frame.stderr).round(1)
+    frame["exact/formula"] = frame.exact / frame.formula
     return frame
 
 

@@ -14,6 +14,7 @@ from matplotlib.colors import CenteredNorm
 from reports.cells import FIELDS
 from reports.curves import heat_map, plot_curves, settings
 from reports.experiments import kept
+from reports.experiments.cui import TABLE_1, TABLE_2
 from reports.experiments.table import judge
 from reports.style import Plot, canvas
 from theory.models import values
@@ -58,14 +59,27 @@ PLOTS: dict[str, Callable[[pd.DataFrame], Plot]] = {
 }
 
 
+def _published(row: dict[str, Any]) -> float | None:
+    printed = TABLE_2.get((row["training"], row["local_std"])) if "training" in row else TABLE_1.get(row["width"])
+    return (printed or {}).get(row["heads"])
+
+
+def _data(result: Result) -> pd.DataFrame:
+    frame = pd.DataFrame(result.rows)
+    if result.experiment in ("heads", "narrow", "wide", "local"):
+        frame["paper"] = pd.Series(map(_published, result.rows), dtype=float)
+        frame["ours/paper"] = frame.loss / frame.paper
+    return frame
+
+
 def table(result: Result) -> pd.DataFrame:
-    frame = pd.DataFrame(result.rows).drop(columns=["matrix", "scores", "shares"], errors="ignore")
+    frame = _data(result).drop(columns=["matrix", "scores", "shares"], errors="ignore")
     frame.attrs["math"] = FIELDS
     return frame.convert_dtypes()  # a count stays whole, though a baseline has none
 
 
 def figure(result: Result) -> Plot:
-    return PLOTS[result.experiment](pd.DataFrame(result.rows))
+    return PLOTS[result.experiment](_data(result))
 
 
 def budget(result: Result) -> str:

@@ -75,7 +75,7 @@ CALLS = [
     (montecarlo.tune, {"model": sparse.Ridge(v), "task": SPARSE, "grid": GRID, "by": "mean"} | RUN),
     (checks.verify, SWEEP | {"formula": "1/D", "kind": "limit", "where": None, "name": "x", "seed": 0}),
     (checks.beats, SWEEP | {"rival": LINEAR.subs(v=1), "where": None, "seed": 0}),
-    (reports.optimal_table, {"models": LINEAR, "task": TASK, "grid": None, "exact": False}),
+    (reports.optimal_table, {"models": LINEAR, "task": TASK, "grid": None, "exact": False, "bounds": None}),
     (reports.loss_table, SWEEP | RUN),
     (reports.to_latex, {"frame": pd.DataFrame({"a": [1]}), "caption": "x", "label": "x"}),
     (reports.plot_loss, SWEEP | RUN | {"ax": None}),

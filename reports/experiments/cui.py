@@ -9,12 +9,20 @@ import pandas as pd
 
 from reports.experiments.finding import Figures, Finding, Rule, beats, value
 
-_TABLE_1 = {  # the losses by width and heads
+TABLE_1 = {  # the losses by width and heads
+    6: {1: 0.41878, 2: 0.29825, 3: 0.58036, 6: 0.56292},
     64: {1: 0.18983, 8: 0.00769, 16: 0.01724, 64: 0.04899},
     128: {1: 0.16619, 8: 0.00577, 16: 0.00244, 64: 0.00611, 128: 0.01254},
     256: {1: 0.16141, 8: 0.00587, 16: 0.00144, 64: 0.00134, 128: 0.00159, 256: 0.00549},
 }
-_TABLE_2 = {1: (0.29317, 0.39023, 0.41253), 16: (0.60400, 1.23142, 1.12165)}  # under the shift, by heads and spread
+TABLE_2 = {  # by the examples of the training and the spread in the test, and by heads
+    ("local", 1.0): {1: 0.01464, 16: 0.00285},
+    ("local", 0.1): {1: 0.00049, 16: 0.00096},
+    ("local", 0.01): {1: 2.5e-5, 16: 9.79e-6},
+    ("ordinary", 1.0): {1: 0.29317, 16: 0.60400},
+    ("ordinary", 0.1): {1: 0.39023, 16: 1.23142},
+    ("ordinary", 0.01): {1: 0.41253, 16: 1.12165},
+}
 _SPREADS = (1.0, 0.1, 0.01)
 _NAMES = {"heads": "h={}", "noise_std": "σ={}", "local_std": "σx={:g}", "test": "{}"}
 
@@ -33,7 +41,7 @@ def _key_query(rows: pd.DataFrame) -> Figures:
 
 
 def _table_1(experiment: str, width: int, best: int) -> Finding:
-    printed = _TABLE_1[width]
+    printed = TABLE_1[width]
     return Finding(
         f"cui/table1/width-{width}",
         experiment,
@@ -46,7 +54,7 @@ def _table_1(experiment: str, width: int, best: int) -> Finding:
 
 
 def _table_2(name: str, heads: int, **more: Any) -> Finding:
-    printed = _TABLE_2[heads]
+    printed = [TABLE_2["ordinary", std][heads] for std in _SPREADS]
 
     def within(factor: float, figures: Figures) -> bool:
         return all(1 / factor < ours / loss < factor for ours, loss in zip(figures.values(), printed, strict=True))

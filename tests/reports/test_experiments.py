@@ -79,6 +79,12 @@ def test_the_table_and_the_captions_follow_the_kept_results(monkeypatch):
     assert set(catalogue.table("experiments")[0].verdict) == {"not at this scale", "not run"}
 
 
+def test_a_training_table_has_the_papers_losses_beside_ours():
+    assert catalogue.table("train-heads")[0].query("width == 64 and heads == 1").paper.tolist() == [0.18983]
+    shifted = catalogue.table("train-local")[0].query("training == 'ordinary' and heads == 16 and local_std == 1")
+    assert shifted["ours/paper"].tolist() == pytest.approx((shifted.loss / 0.604).tolist())
+
+
 def test_the_docs_show_the_current_table():
     current = formats.render(catalogue.table("experiments")[0], "markdown")
     assert (ROOT / "docs" / "experiments.md").read_text().endswith(current), "run `make findings`"

@@ -90,8 +90,9 @@ def test_the_optimal_table_has_the_known_values():
         "two heads: c",
         "two heads: v",
         "two heads: ratio",
+        "floor",
     ]
-    assert row[names].tolist() == pytest.approx([2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555], rel=1e-4)
+    assert row[names].tolist() == pytest.approx([2.8531, 2 * 19.1555, 0.30903, 1.17437, 8.0404 / 19.1555, 12], rel=1e-4)
 
 
 def test_an_optimal_table_of_ones_own_family():
@@ -102,6 +103,19 @@ def test_an_optimal_table_of_ones_own_family():
     assert not frame["opposite: attained"][0]
     assert r"\alpha^*" in to_latex(frame)
     assert optimal_table(single_head(v), Task(5, 40), exact=True)["v"][0] < 0
+
+
+def test_an_optimal_table_takes_a_list_and_gives_each_model_its_bounds():
+    a, b, ratio = sp.symbols("a b ratio", positive=True)
+    models = [Attention([Head(x, 1)], activation="linear") for x in (a, b)]
+    frame = optimal_table(models, Task(3, 3 * ratio), {ratio: 4}, bounds={a: (0, 0.5)})
+    assert frame[["ratio", "model 1: a", "model 2: b"]].values.tolist() == [[4, 0.5, 0.75]]
+
+
+@pytest.mark.slow
+def test_the_table_of_agreement_says_how_far_off_the_formula_is():
+    frame = catalogue.table("agreement", prompts=1000)[0].set_index(["setting", "D"])
+    assert frame["exact/formula"]["one head", 1000] == pytest.approx(1.039, abs=1e-3)
 
 
 def test_an_optimal_table_has_a_row_for_each_setting_and_says_what_it_shows():
