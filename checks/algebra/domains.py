@@ -1,10 +1,11 @@
 """This module finds signs that hold over a whole range of values."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import starmap
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
 
 import sympy as sp
+from flint import fmpz_poly
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
@@ -12,7 +13,7 @@ from checks.algebra.identities import factored, fractional_bases, vanishes
 from theory.plumbing import progress
 
 Signs = frozenset[int]
-ANY, POSITIVE, NONNEGATIVE, NONZERO = (frozenset(x) for x in ({-1, 0, 1}, {1}, {0, 1}, {-1, 1}))
+ANY, POSITIVE, NONNEGATIVE, NONZERO, _NEGATIVE = map(frozenset, ({-1, 0, 1}, {1}, {0, 1}, {-1, 1}, {-1}))
 Need = tuple[sp.Expr, Signs]  # a formula, and the signs that it may have
 
 _OF_RELATION = {">": POSITIVE, ">=": NONNEGATIVE, "!=": NONZERO, "==": frozenset({0})}
@@ -50,6 +51,10 @@ def _product(signs: Iterable[Signs]) -> Signs:
     return result
 
 
+def _power(signs: Signs, exponent: int) -> Signs:
+    return signs if exponent % 2 else frozenset(x * x for x in signs)
+
+
 def _sum(signs: list[Signs]) -> Signs:
     for side in (1, -1):
         if all(-side not in each for each in signs):
@@ -73,11 +78,21 @@ def _factored(expression: sp.Expr) -> tuple[int, list[tuple[sp.Expr, int]]]:
     return int(sp.sign(number)), [(x, abs(times)) for x, times in factors]
 
 
-def _where(polynomial: sp.Expr, signs: Iterable[int]) -> sp.Set:
-    """Return the values of a polynomial's one symbol at which it has one of these signs."""
-    return sp.Union(
-        *(x for sign in signs for x in sp.solve_poly_inequality(sp.Poly(polynomial), ("==", ">", "<")[sign]))
-    )
+def _of_factors(ratio: sp.Expr, signs_of: Callable[[sp.Expr], Signs]) -> Signs:
+    side, factors = _factored(ratio)
+    return _product([frozenset({side}), *(_power(signs_of(x), times) for x, times in factors)])
+
+
+def _near_roots(factors: Iterable[sp.Expr]) -> Iterator[dict[sp.Expr, Signs]]:
+    """Yield the signs that irreducible polynomials in one symbol may have together: at 0, and round each real root.
+
+    Each root belongs to one of them, which changes its sign there while all others keep theirs.
+    """
+    curves = {x: fmpz_poly(list(map(int, sp.Poly(x).all_coeffs()[::-1]))) for x in factors}
+    roots = [(x, z.real) for x, curve in curves.items() for z, _ in curve.complex_roots() if z.imag.is_zero()]
+    for vanishing, root in [(None, 0), *roots]:
+        near = {x: POSITIVE if (y := curve(root)) > 0 else _NEGATIVE if y < 0 else ANY for x, curve in curves.items()}
+        yield from (near | {vanishing: frozenset({sign})} for sign in ANY)
 
 
 class Domain:
@@ -86,7 +101,7 @@ class Domain:
     def __init__(self, facts: Iterable[Need]) -> None:
         self._facts: dict[sp.Expr, Signs] = {}
         self._chart: dict[sp.Symbol, sp.Expr] = {}  # symbols as their lower bound plus something positive
-        self._known: dict[sp.Expr, Signs] = {}  # of polynomials, as the same factors keep coming back
+        self._of_polynomial = cache(self._of_new_polynomial)  # as the same factors keep coming back
         facts = list(facts)
         for expression, signs in facts:
             self._bound(expression, signs)
@@ -141,25 +156,23 @@ class Domain:
 
     def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
         """Find a polynomial's signs in one symbol, from where the facts about that symbol hold."""
-        facts = (fact for fact in self._facts.items() if fact[0].free_symbols == {x} and _is_rational(fact[0]))
-        allowed = sp.Intersection(*starmap(_where, facts))
-        return frozenset(sign for sign in ANY if not (allowed & _where(polynomial, [sign])).is_empty)
+        facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
+        found: set[int] = set()
+        for near in _near_roots({factor for each in (polynomial, *facts) for factor, _ in _factored(each)[1]}):
+            if all(_of_factors(fact, near.__getitem__) & signs for fact, signs in facts.items()):
+                found |= _of_factors(polynomial, near.__getitem__)
+        return frozenset(found)
 
     def _as_a_parabola(self, polynomial: sp.Expr) -> Signs:
         """Find a polynomial's signs by completing the square in one symbol."""
         for x in sorted(polynomial.free_symbols, key=str):
             if sp.degree(polynomial, x) == 2:
                 a, b, c = sp.Poly(polynomial, x).all_coeffs()
-                if (opening := self.signs(a)) in (POSITIVE, {-1}):
+                if (opening := self.signs(a)) in (POSITIVE, _NEGATIVE):
                     signs = _sum([NONNEGATIVE, self.signs(sp.expand(4 * a * c - b * b))])
                     if signs != ANY:
                         return _product([opening, signs])
         return ANY
-
-    def _of_polynomial(self, polynomial: sp.Expr) -> Signs:
-        if polynomial not in self._known:
-            self._known[polynomial] = self._of_new_polynomial(polynomial)
-        return self._known[polynomial]
 
     def _of_new_polynomial(self, polynomial: sp.Expr) -> Signs:
         signs = self._plainly(polynomial)
@@ -170,14 +183,11 @@ class Domain:
         return signs & self._as_a_parabola(polynomial) if signs >= NONZERO else signs
 
     def _of_rational(self, expression: sp.Expr) -> Signs:
-        side, factors = _factored(expression)
-        known = {x: self._of_polynomial(x) for x, _ in factors}
-        parts = [known[x] if times % 2 else frozenset(s * s for s in known[x]) for x, times in factors]
-        signs = _product([frozenset({side}), *parts])
-        unknown = [x for x, times in factors if times % 2 and known[x] >= NONZERO]
+        signs = _of_factors(expression, self._of_polynomial)
+        unknown = [x for x, times in _factored(expression)[1] if times % 2 and self._of_polynomial(x) >= NONZERO]
         if len(unknown) > 1:  # v² > 4 says nothing of v − 2 or of v + 2
-            others = [part for part, (x, _) in zip(parts, factors, strict=True) if x not in unknown]
-            signs &= _product([frozenset({side}), self._of_polynomial(sp.expand(math.prod(unknown))), *others])
+            others = _of_factors(expression, lambda x: POSITIVE if x in unknown else self._of_polynomial(x))
+            signs &= _product([others, self._of_polynomial(sp.expand(math.prod(unknown)))])
         return signs
 
     def signs(self, expression: sp.Expr) -> Signs:
@@ -196,7 +206,7 @@ class Domain:
         elif expression.is_Pow:
             base, exponent = self.signs(expression.base), expression.exp
             if exponent.is_Integer:
-                signs &= base if exponent % 2 else frozenset(x * x for x in base)
+                signs &= _power(base, exponent)
             elif -1 not in base:
                 signs &= base | POSITIVE
         elif isinstance(expression, sp.Abs):

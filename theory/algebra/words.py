@@ -52,7 +52,7 @@ class Invariant(sp.Symbol):
         return self
 
     def _hashable_content(self) -> tuple[object, ...]:
-        return (*super()._hashable_content(), self.meaning)
+        return self.name, self.meaning
 
     @property
     def word(self) -> Word:
