@@ -80,8 +80,8 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
     for head in model.heads:
         # The logarithms of the query's own share of the softmax, and of the variance of the examples' shares.
         own = (1 - m) * head.A * task.d if model.attend_to_self else sp.S.Zero
-        for share in (own - sp.log(task.D), (s * head.A) ** 2 * task.d - sp.log(task.D)):
-            before, last, final = ends(share)
+        for exponent in (own, (s * head.A) ** 2 * task.d):
+            before, last, final = map(mpmath.log, ends(sp.exp(exponent) / task.D))
             reached = abs(last - final) < 0.1 or (abs(last) > 3 and last * final > 0 and abs(last) > abs(before))
             if not reached:
                 raise Unsupported(f"the softmax weights take their final shape only beyond {n} = {sizes[-1]:,}")

@@ -219,7 +219,7 @@ def _weighed(weigh: Callable[[Case, Trial], Evidence | None], case: Case, trial:
 
 
 def _proof(kind: Kind) -> Evidence | None:
-    with contextlib.suppress(Unsupported, Undecided, NotReal):
+    with contextlib.suppress(Unsupported, NotReal):
         return attempted(kind.proof)
     return None
 
@@ -284,7 +284,7 @@ def _help(kind: Kind, case: Case, trial: Trial) -> Iterator[Evidence]:
     """Yield the slip that would explain a refutation, and what holds instead."""
     if remedy := attempted(lambda: _slip(kind, case, trial), _HINT_STEPS):
         yield Evidence("hint", REFUTED, f"it would hold {remedy}", supporting=True)
-    with contextlib.suppress(BadInput, Undecided, NotReal):
+    with contextlib.suppress(BadInput, NotReal):
         if right := attempted(lambda: kind.correction(case), 10 * _HINT_STEPS):
             reading, scope = right
             yield Evidence("correction", REFUTED, sentence(reading), scope, supporting=True, reading=reading)

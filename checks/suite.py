@@ -1,5 +1,6 @@
 """This module lists all papers' claims, and runs some of them."""
 
+import gc
 import multiprocessing
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
@@ -7,6 +8,8 @@ from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from typing import TypeAlias
+
+from threadpoolctl import threadpool_limits
 
 from checks.claim import Claim, Paper
 from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, zhang
@@ -39,13 +42,23 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
     return _outcomes(CLAIMS[place], seed)
 
 
+def _share_machine() -> threadpool_limits:
+    """Leave the other cores to the other processes, and spare the garbage collector all that was imported."""
+    gc.freeze()
+    return threadpool_limits(1)
+
+
 @contextmanager
 def judging_ahead(claims: Sequence[Claim], seed: int, processes: int) -> Iterator[None]:
-    """Judge some of the papers' claims in other processes, for `check` to pick up."""
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"))
-    _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in claims})
+    """Judge some of the papers' claims in other processes, for `check` to pick up.
+
+    Those start from the last claim, so that neighbours, which share derivations, stay in one process.
+    """
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _share_machine)
+    _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in reversed(claims)})
     try:
-        yield
+        with _share_machine():
+            yield
     finally:
         _ahead.clear()
         pool.shutdown(cancel_futures=True)
@@ -54,7 +67,7 @@ def judging_ahead(claims: Sequence[Claim], seed: int, processes: int) -> Iterato
 @lru_cache(maxsize=256)
 def check(claim: Claim, seed: int) -> Checked:
     future = _ahead.get((claim, seed))
-    return Checked(claim, *(future.result() if future else _outcomes(claim, seed)))
+    return Checked(claim, *(future.result() if future and not future.cancel() else _outcomes(claim, seed)))
 
 
 def run(claims: Sequence[Claim], seed: int) -> list[Checked]:

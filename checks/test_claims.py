@@ -12,8 +12,8 @@ from montecarlo.runner import cores
 def on_all_cores(request, seed):
     """Share the selected claims among processes, unless they are few or pytest-xdist does so already."""
     claims = [x.callspec.params["claim"] for x in request.session.items if getattr(x, "function", None) is test_claim]
-    is_worthwhile = len(claims) >= 10 and not hasattr(request.config, "workerinput")
-    with judging_ahead(claims if is_worthwhile else [], seed, min(cores(), 8)):
+    is_worthwhile = len(claims) >= 10 and cores() > 1 and not hasattr(request.config, "workerinput")
+    with judging_ahead(claims if is_worthwhile else [], seed, min(cores() - 1, 7) or 1):
         yield
 
 

@@ -9,7 +9,8 @@ from flint import fmpz_poly
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.identities import factored, fractional_bases, vanishes
+from checks.algebra.fractions import factored
+from checks.algebra.identities import fractional_bases, vanishes
 from theory.plumbing import progress
 
 Signs = frozenset[int]
@@ -63,6 +64,9 @@ def _sum(signs: list[Signs]) -> Signs:
 
 
 def _assumed(expression: sp.Expr) -> Signs:
+    """Find the signs that the symbols' assumptions leave. SymPy is slow to find those of a long sum."""
+    if expression.free_symbols and (expression.is_Add or expression.is_Mul):
+        return (_sum if expression.is_Add else _product)(list(map(_assumed, expression.args)))
     answers = {-1: expression.is_negative, 0: expression.is_zero, 1: expression.is_positive}
     return frozenset(sign for sign, answer in answers.items() if answer is not False)
 

@@ -7,6 +7,8 @@ from typing import TypeVar
 import sympy as sp
 from sympy.polys.polyerrors import BasePolynomialError
 
+from checks.algebra.fractions import cancels, factored
+from theory.algebra.balls import Undecided
 from theory.plumbing.steps import TooManySteps, within
 
 MAX_STEPS = 2 * 10**7  # function calls for one piece of algebra, which take about ten seconds
@@ -20,15 +22,8 @@ def attempted(step: Callable[[], Value], steps: int = MAX_STEPS) -> Value | None
     """Return the result, or None if SymPy takes too many steps or gives up."""
     try:
         return within(steps, step)
-    except (TooManySteps, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
+    except (TooManySteps, Undecided, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
         return None
-
-
-@lru_cache(maxsize=4096)
-def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
-    """Return the number in front of a ratio of polynomials, and its factors with their powers."""
-    (a, above), (b, below) = map(sp.factor_list, sp.fraction(sp.together(ratio)))
-    return a / b, [*above, *((x, -times) for x, times in below)]
 
 
 def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
@@ -59,26 +54,17 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
     return form, meanings
 
 
-def _cancels(expression: sp.Expr) -> bool:
-    """Tell whether a ratio of polynomials is 0. No common divisors are sought, since those are slow to find."""
-    roots = {x for x in expression.atoms(sp.Pow) if not x.exp.is_Integer}
-    opaque = {x: sp.Dummy() for x in roots | expression.atoms(sp.Function, sp.Max, sp.Min, sp.NumberSymbol, sp.Float)}
-    expression = sp.together(expression.xreplace(opaque))
-    ring = sp.ring([sp.Dummy(), *expression.free_symbols], sp.QQ)[0]
-    return bool(ring(sp.fraction(expression)[0]) == 0)
-
-
 def _leftover(expression: sp.Expr) -> sp.Expr:
-    if expression.is_polynomial():
-        return sp.S.Zero if _cancels(expression) else expression
+    if cancels(expression):
+        return sp.S.Zero
     form, meanings = _rational_form(expression)
     # Terms with different powers must cancel apart, and are far smaller so.
     groups: dict[sp.Expr, list[sp.Expr]] = {}
     for term in sp.Add.make_args(sp.expand_mul(form, deep=False)):
         rest, powers = term.as_independent(*meanings, as_Add=False)
         groups.setdefault(powers, []).append(rest)
-    left = sp.Add(*(powers * sp.Add(*terms) for powers, terms in groups.items() if not _cancels(sp.Add(*terms))))
-    if left == 0 or (any(x.has(sp.Add) for x in groups) and _cancels(left)):
+    left = sp.Add(*(powers * sp.Add(*terms) for powers, terms in groups.items() if not cancels(sp.Add(*terms))))
+    if left == 0 or (any(x.has(sp.Add) for x in groups) and cancels(left)):
         return sp.S.Zero
     # The new symbols do not know that a root squares to its base.
     if sp.count_ops(expression) < _SMALL and sp.expand(sp.numer(sp.together(expression))) == 0:

@@ -101,12 +101,14 @@ class Beats(Kind):
             return Evidence("identity", INCONCLUSIVE, f"{error}. Give {self.family.growing} a value")
 
     def proof(self) -> Evidence | None:
+        if self.method is not None:
+            return None
         family, n, conditions = self.family, self.family.growing, sp.true
         losses = general_closed_forms(family.descriptions)
         if n is not None:  # an expansion that ties leaves the sign to its remainder
             known = [x for k in (0, 1) if (x := general_asymptote(family, 1, k)) and x.reaches(n, 1)]
             losses, conditions = [x.expr for x in known], sp.And(*(x.conditions for x in known))
-        if self.method is not None or len(losses) < 2 or None in losses:
+        if len(losses) < 2 or None in losses:
             return None
         summary = "the difference of the derived losses has that sign"
         return proofs.prove(family, [], losses, partial(proofs.has_relation, "<"), summary, conditions)

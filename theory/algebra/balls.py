@@ -52,6 +52,11 @@ def middle(ball: Ball, bits: int) -> sp.Expr:
     return sp.Float(mpmath.libmp.from_man_exp(*map(int, ball.mid().man_exp())), precision=bits)
 
 
+@functools.cache  # SymPy is slow to compare
+def _is_met(relation: type[sp.Rel], sign: int) -> bool:
+    return bool(relation(sign, 0))
+
+
 def decided(condition: Boolean, sign: Callable[[sp.Expr], int]) -> bool:
     """Decide a condition by the signs of differences. A comparison of something that is not a real number is false."""
     if isinstance(condition, sp.And | sp.Or):
@@ -61,7 +66,7 @@ def decided(condition: Boolean, sign: Callable[[sp.Expr], int]) -> bool:
     if not isinstance(condition, sp.Rel):
         raise Undecided
     try:
-        return bool(condition.func(sign(condition.lhs - condition.rhs), 0))
+        return _is_met(condition.func, sign(condition.lhs - condition.rhs))
     except NotReal:
         return False
 

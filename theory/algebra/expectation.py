@@ -17,7 +17,7 @@ from theory.algebra.polynomials import letters_of, opened
 from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
 from theory.algebra.stein import MAX_POWER, Law
 from theory.algebra.tidy import readable
-from theory.algebra.words import Letter, Sum, spelt_out, transposed
+from theory.algebra.words import Letter, Sum, transposed
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.nodes import MEANS, RANDOM, TOTALS, Gaussian, GaussianNumber, SmallestEigenvalue, as_number
@@ -105,7 +105,7 @@ class Derivation:
         """Return a formula in SymPy's own traces, with the explicit matrices put back in."""
         if all(x.name not in self.given for x in letters_of(expression) | expression.atoms(sp.MatrixSymbol)):
             return written(expression)
-        return written(explicit.put(spelt_out(expression), self.given))
+        return written(explicit.put(expression, self.given))
 
     def finished(self, result: sp.Expr | Sum) -> Any:
         """Return a number or a matrix as users see it."""

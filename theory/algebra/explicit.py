@@ -17,7 +17,7 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from theory.algebra import balls
-from theory.algebra.words import Given, GivenSymmetric
+from theory.algebra.words import Given, GivenSymmetric, Invariant, spelt_out
 from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
@@ -210,6 +210,8 @@ class _Evaluator:
         return all(map(self.is_explicit, node.args))
 
     def _scalar(self, node: sp.Basic) -> sp.Basic:
+        if isinstance(node, Invariant | sp.Rel) and node.has(Invariant):  # a whole formula is slow to spell out
+            return self.scalar(spelt_out(node))
         is_definite = (
             isinstance(node, sp.StrictGreaterThan) and isinstance(node.lhs, SmallestEigenvalue) and node.rhs == 0
         )

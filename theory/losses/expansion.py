@@ -54,7 +54,7 @@ def check_order(order: int) -> int:
     return values.whole("order", order, 0, MAX_ORDER)
 
 
-def _common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
+def common_size(sizes: Sequence[sp.Expr]) -> sp.Expr | None:
     """Return the one number of examples, or else the one symbol that all are multiples of."""
     if len(set(sizes)) == 1:
         return sizes[0]
@@ -114,7 +114,7 @@ def expand(model: PredictorLike, task: AnyTask, order: int = 1) -> Expansion:
     parts = plain_components(task)
     _check_fixed_parameters(model, parts)
     sizes = [example_count(part) for _, part in parts]
-    size = _common_size(sizes)
+    size = common_size(sizes)
     series = [first_answer("expand", RULES, as_heads(model, task.d), x, order) for _, x in parts]
     total = weighted_sum(series, [weight for weight, _ in parts], [x / (size or 1) for x in sizes])
     return Expansion(model, task, tuple(total if series[1:] else series[0]), size, order)

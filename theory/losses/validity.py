@@ -2,13 +2,14 @@
 
 import math
 from bisect import bisect_left
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
 import sympy as sp
 
 from theory.losses.exact import exact_loss
-from theory.losses.expansion import MAX_ORDER, expand
+from theory.losses.expansion import MAX_ORDER, common_size, expand
 from theory.models import AnyTask, Mixture, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.moments import example_count, plain_components, with_example_count
@@ -16,6 +17,21 @@ from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 
 _DECADES = 10
+
+
+def _resizer(task: AnyTask) -> Callable[[int], AnyTask]:
+    """Return the task as a function of the D that its coefficient goes with."""
+    weights, parts = zip(*plain_components(task), strict=True)
+    counts = [example_count(part) for part in parts]
+    size = common_size(counts)
+    if size is None or not all((count / size).is_Integer for count in counts):
+        raise Unsupported(
+            "examples_needed needs the tasks of a Mixture to have one D, or whole multiples of one symbol; "
+            "use exact_loss"
+        )
+    return lambda D: Mixture(
+        [with_example_count(x, count / size * D) for x, count in zip(parts, counts, strict=True)], weights
+    )
 
 
 def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, order: int = 1) -> int:
@@ -29,7 +45,7 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
     model : Attention
         One that both `expand` and `exact_loss` take, without symbols.
     task : Task, SparseTask or Mixture
-        Its D is ignored. The tasks of a mixture need the same one.
+        Its D is ignored. The tasks of a mixture need one D, or whole multiples of one symbol, which stands for D.
     rtol : float
         Relative to the first-order term, whatever the order, so that orders can be compared.
     order : int
@@ -50,13 +66,7 @@ def examples_needed(model: PredictorLike, task: AnyTask, rtol: float = 0.01, ord
     from scipy import optimize  # it takes longer to import than all of theory
 
     model, rtol = check_pair(model, task), values.between("rtol", rtol, 1e-5, 1e3)
-    order, (weights, parts) = values.whole("order", order, 1, MAX_ORDER), zip(*plain_components(task), strict=True)
-    if len(set(map(example_count, parts))) > 1:
-        raise Unsupported("examples_needed needs the tasks of a Mixture to have one D; use exact_loss")
-
-    def at_size(D: sp.Expr | int) -> Mixture:
-        return Mixture([with_example_count(part, D) for part in parts], weights)
-
+    order, at_size = values.whole("order", order, 1, MAX_ORDER), _resizer(task)
     require_numbers("examples_needed", model, at_size(1))
     exact_at = cache(lambda D: exact_loss(model, at_size(D)))
     exact_at(10**_DECADES)  # what it refuses, `expand` may take long over

@@ -5,6 +5,9 @@ from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, state
 from theory.symbols import c, v
 
 
+t = sp.Symbol("t", real=True)
+
+
 @pytest.mark.parametrize(
     ("facts", "expression", "signs"),
     [
@@ -24,3 +27,17 @@ from theory.symbols import c, v
 )
 def test_signs_over_a_domain(facts, expression, signs):
     assert Domain(stated(facts)).signs(expression) == signs
+
+
+@pytest.mark.parametrize(
+    ("facts", "formula", "signs"),
+    [
+        ([(t**2 - 6 * t + 3, {1}), (t**2 - 12, {1})], t, {-1, 1}),
+        ([(t**2 - 2, {1}), (t, {1})], t**3 - 2, {1}),
+        ([(t**2 - 2, {0, 1}), (t, {1})], t**3 - 3, {-1, 0, 1}),
+        ([(t**2 * (t - 1), {0, 1})], 2 * t - 1, {-1, 1}),  # t = 0 is allowed too
+        ([], t**4 - t + 1, {1}),
+    ],
+)
+def test_signs_in_one_symbol_follow_from_the_roots(facts, formula, signs):
+    assert Domain((fact, frozenset(known)) for fact, known in facts).signs(formula) == signs

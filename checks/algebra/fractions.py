@@ -1,0 +1,75 @@
+"""A formula is brought to one fraction by FLINT. Whatever is no sum, product or whole power counts as an unknown."""
+
+import math
+from collections.abc import Iterator
+from functools import cache, lru_cache, reduce
+from typing import Any, TypeAlias
+
+import sympy as sp
+from flint import fmpz_mpoly_ctx
+from sympy.polys.polyutils import expr_from_dict
+
+from theory.algebra.balls import Undecided
+
+Fraction: TypeAlias = tuple[Any, Any]  # two of FLINT's polynomials
+_MOST_WORK = 10**8  # products of terms in one step, which nothing could interrupt
+
+
+def _unknowns(node: sp.Expr) -> Iterator[sp.Expr]:
+    if node.is_Add or node.is_Mul or (node.is_Pow and node.exp.is_Integer):
+        yield from (x for part in node.args for x in _unknowns(part))
+    elif not node.is_Rational:
+        yield node
+
+
+def _times(first: Any, second: Any) -> Any:
+    if len(first) * len(second) > _MOST_WORK:
+        raise Undecided
+    return first * second
+
+
+def _plus(first: Fraction, second: Fraction) -> Fraction:
+    (a, b), (c, d) = first, second
+    common = b.gcd(d)
+    return _times(a, d / common) + _times(c, b / common), _times(b, d / common)
+
+
+def _fraction(expression: sp.Expr) -> tuple[Fraction, list[sp.Expr]]:
+    """Return the fraction, and what its variables stand for. Their order is the same in every formula."""
+    unknowns = sorted(set(_unknowns(expression)), key=sp.default_sort_key)
+    ring = fmpz_mpoly_ctx.get(("x", len(unknowns)))
+
+    @cache
+    def of(node: sp.Expr) -> Fraction:
+        if node in unknowns:
+            return ring.gen(unknowns.index(node)), ring.constant(1)
+        if node.is_Rational:
+            return ring.constant(node.p), ring.constant(node.q)
+        if node.is_Add:
+            return reduce(_plus, map(of, node.args))
+        if node.is_Mul:
+            above, below = zip(*map(of, node.args), strict=True)
+            return reduce(_times, above), reduce(_times, below)
+        (above, below), power = of(node.base)[:: 1 if node.exp > 0 else -1], abs(int(node.exp))
+        if below == 0 or power * math.comb(max(len(above), len(below)) + power - 1, power) > _MOST_WORK:
+            raise Undecided
+        return above**power, below**power
+
+    return of(expression), unknowns
+
+
+def cancels(expression: sp.Expr) -> bool:
+    (above, _), _ = _fraction(expression)
+    return bool(above == 0)
+
+
+@lru_cache(maxsize=4096)
+def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
+    """Return the number in front of a ratio of polynomials, and its factors with their powers."""
+    fraction, unknowns = _fraction(ratio)
+    (a, above), (b, below) = (x.factor() for x in fraction)
+    return sp.Rational(int(a), int(b)), [
+        (expr_from_dict({tuple(map(int, k)): int(y) for k, y in x.terms()}, *unknowns), side * int(times))
+        for side, factors in ((1, above), (-1, below))
+        for x, times in factors
+    ]
