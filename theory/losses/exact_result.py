@@ -24,8 +24,7 @@ from theory.losses.series import where_defined
 from theory.models import AnyTask, Unsupported
 from theory.plumbing import digits
 from theory.printing import layout
-from theory.printing.behaviour import LikeExpression, Operation, noise_symbols, substitutions
-from theory.printing.formula import Formula, write
+from theory.printing.behaviour import LikeExpression, Operation, substitutions
 from theory.traces import evaluated
 
 _ROUGH = 1e-6  # a relative error past which even data are cut to the digits that hold
@@ -98,20 +97,20 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         """Say whether SymPy has to work with the two, as one has symbols or both are closed forms."""
         return None in (self._value, other._value) or None not in (self.expr, other.expr)
 
-    def _combined(self, operation: Operation, other: object, reflected: bool) -> "ExactLoss | sp.Expr":
+    def _combined(self, operation: Operation, other: object) -> "ExactLoss | sp.Expr":
         if (operand := _as_loss(other)) is None:
             return NotImplemented
-        a, b = (operand, self) if reflected else (self, operand)
-        if a._is_exact_beside(b):
-            exact = operation(a._sympy_(), b._sympy_())
+        if self._is_exact_beside(operand):
+            exact = operation(self._sympy_(), operand._sympy_())
             return from_closed_form(exact) if exact.is_number and exact.is_extended_real else exact
-        value = operation(a._value, b._value)
-        if math.isinf(float(a) + float(b)):
+        value = operation(self._value, operand._value)
+        if math.isinf(float(self) + float(operand)):
             return ExactLoss(value, 0.0)
         with balls.precision(128):
-            if not operation(arb(a._value, a.error), arb(b._value, b.error)).is_finite():
-                raise ZeroDivisionError(f"of {a} and {b}, a divisor may be 0, or the base of a power negative")
-            ends = ([arb(x._value) - x.error, arb(x._value) + x.error] for x in (a, b))  # which bound all between
+            if not operation(arb(self._value, self.error), arb(operand._value, operand.error)).is_finite():
+                raise ZeroDivisionError(f"of {self} and {operand}, a divisor may be 0, or the base of a power negative")
+            # The ends of their ranges bound all between.
+            ends = ([arb(x._value) - x.error, arb(x._value) + x.error] for x in (self, operand))
             return ExactLoss(value, max(float((operation(*x) - value).abs_upper()) for x in product(*ends)))
 
     def _compared(self, operation: Operation, other: object) -> bool | Boolean:
@@ -142,12 +141,9 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
     def __format__(self, spec: str) -> str:
         return digits.formatted(float(self), self.error, spec) if spec else repr(self)
 
-    def _formula(self) -> Formula:
-        return write([self._sympy_()], noise_symbols(self._task) if self._task else ())[0]
-
     def __repr__(self) -> str:
         if self._value is None:
-            return repr(self._formula())
+            return super().__repr__()
         if self.expr is None:
             return digits.with_bound(self._value, self.error, 10)
         if math.isinf(self._value) and self.expr.is_finite:  # too large for a float
@@ -160,18 +156,16 @@ class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
         kept = value if self.error <= _ROUGH * abs(value) else float(digits.supported(value, self.error, 17))
         return kept, self.error + (0.0 if kept == value else abs(kept - value))
 
-    def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        if self._value is None:
-            return layout.drawing(self._formula(), use_unicode=use_unicode)
-        return prettyForm(repr(self))
+    def _pretty(self, printer: Printer) -> prettyForm:
+        return super()._pretty(printer) if self._value is None else prettyForm(repr(self))
 
     def _latex(self, printer: Printer) -> str:
         if self._value is None:
-            return layout.latex_lines(self._formula(), names=printer._settings["symbol_names"])
+            return super()._latex(printer)
         return layout.latex_number(repr(self)) if self.expr is None else layout.latex_block([printer._print(self.expr)])
 
     def _repr_latex_(self) -> str | None:
-        return rf"$\displaystyle {sp.latex(self)}$" if self._value is None else None
+        return super()._repr_latex_() if self._value is None else None
 
 
 def _as_loss(x: Any) -> ExactLoss | None:

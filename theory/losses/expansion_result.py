@@ -1,16 +1,13 @@
 """`expand` gives the loss as a series in 1/D, with the conditions under which that holds."""
 
-import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
-from sympy.printing.pretty.stringpict import prettyForm
-from sympy.printing.printer import Printer
 
 from theory.algebra import calculus
 from theory.algebra.tidy import compact, log_derivative
@@ -19,7 +16,7 @@ from theory.losses.series import Order, Terms, inverse_power, summed
 from theory.models import AnyTask, Predictor, Unsupported, values
 from theory.models.description import bind, symbols_of
 from theory.models.moments import noise_in_loss
-from theory.printing import layout, printers
+from theory.printing import printers
 from theory.printing.behaviour import LikeExpression, Operation, noise_symbols, substitutions
 from theory.printing.formula import Formula, weighted_sum, where_text, write
 
@@ -88,7 +85,7 @@ class Expansion(LikeExpression[sp.Expr]):
         return len(self._orders) - 1 - bool(self._missing)
 
     @property
-    def _missing(self) -> str:
+    def _missing(self) -> str:  # type: ignore[override]
         """Say why the order after `_known` does not exist, or nothing if all do, up to `order`."""
         return self._orders[-1].missing
 
@@ -159,18 +156,15 @@ class Expansion(LikeExpression[sp.Expr]):
     def free_symbols(self) -> set[sp.Symbol]:
         return set(symbols_of(self.model, self.task).values())
 
-    def _sympy_(self) -> sp.Expr:
-        return self.expr
-
     def __float__(self) -> float:
         return float(from_closed_form(sp.Piecewise((self.expr, self.conditions))))
 
-    def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
+    def _combined(self, operation: Operation, other: object) -> sp.Expr:
         if not isinstance(other, Real | sp.Expr | LikeExpression):
             return NotImplemented
         order = min(x.order for x in (self, other) if isinstance(x, Expansion))
         a, b = (x._up_to(order).expr if isinstance(x, Expansion) else sp.sympify(x) for x in (self, other))
-        return operation(b, a) if reflected else operation(a, b)
+        return operation(a, b)
 
     @cached_property
     def _written(self) -> list[Formula]:
@@ -206,18 +200,9 @@ class Expansion(LikeExpression[sp.Expr]):
             lines.append(f"conditions: {printers.text(self._orders[self._known].conditions)}")
         return "\n".join([*lines, self._missing]).strip()
 
-    def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        remainder, conditions = f" + o({self._power(self._known)})", self._orders[self._known].conditions
-        drawn = layout.drawing(self._formula, "L = ", remainder, conditions, use_unicode)
-        return layout.block("\n".join([*drawn.picture, "", *textwrap.wrap(self._missing)]).rstrip())
-
-    def _latex(self, printer: Printer) -> str:
-        names, conditions = printer._settings["symbol_names"], self._orders[self._known].conditions
-        remainder = f"+ o({self._power(self._known, partial(printers.latex, names=names))})"
-        return layout.latex_lines(self._formula, before="L =", after=remainder, conditions=conditions, names=names)
-
-    def _repr_latex_(self) -> str:
-        return f"$\\displaystyle {sp.latex(self)}$\n\n{self._missing}".strip()
+    def _in_full(self, written: Callable[[sp.Expr], str]) -> Formula:
+        remainder, conditions = f" + o({self._power(self._known, written)})", self._orders[self._known].conditions
+        return replace(self._formula, conditions=conditions, before="L = ", after=remainder)
 
 
 @dataclass(frozen=True)

@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
-from sympy.printing.pretty.stringpict import prettyForm
-from sympy.printing.printer import Printer
 
 from theory.algebra.expectation import definite_symbols, expectation
 from theory.models import Unsupported, values
 from theory.models.errors import BadInput
 from theory.models.nodes import RANDOM, TOTALS
-from theory.printing import layout, printers
-from theory.printing.behaviour import LikeExpression, Operation
-from theory.printing.formula import Formula, write
+from theory.printing.behaviour import LikeExpression
+from theory.printing.formula import Formula
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,32 +46,12 @@ class Moment(LikeExpression[sp.Expr]):
     def free_symbols(self) -> set[sp.Symbol]:
         return super().free_symbols | self._symbols
 
-    def _sympy_(self) -> sp.Expr:
-        return self.expr
-
     def __float__(self) -> float:
         return float(self.evaluate())
 
-    def _combined(self, operation: Operation, other: object, reflected: bool) -> sp.Expr:
-        return operation(sp.sympify(other), self.expr) if reflected else operation(self.expr, sp.sympify(other))
-
     @property
     def _formula(self) -> Formula:
-        return Formula((self.expr,)) if self.expr.is_Matrix else write([self.expr])[0]
-
-    def __repr__(self) -> str:
-        return repr(self._formula) + (
-            "" if self.conditions == sp.true else f"\nconditions: {printers.text(self.conditions)}"
-        )
-
-    def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        return layout.drawing(self._formula, conditions=self.conditions, use_unicode=use_unicode)
-
-    def _latex(self, printer: Printer) -> str:
-        return layout.latex_lines(self._formula, conditions=self.conditions, names=printer._settings["symbol_names"])
-
-    def _repr_latex_(self) -> str:
-        return rf"$\displaystyle {sp.latex(self)}$"
+        return replace(super()._formula, conditions=self.conditions)
 
 
 def _family(z: Any) -> str:

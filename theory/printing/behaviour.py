@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -21,9 +22,12 @@ from theory.models.abstract import symbols_in
 from theory.models.description import by_name, named, symbols_of
 from theory.models.errors import BadInput
 from theory.models.moments import plain_components
+from theory.printing import layout, printers
+from theory.printing.formula import Formula, write
 
 Operation = Callable[[Any, Any], Any]
 Result = TypeVar("Result")
+Method = Callable[["LikeExpression[Result]", Any], Result]
 
 
 def _numpy_call(function: str) -> Callable[[Any, sp.Basic], str]:
@@ -36,18 +40,21 @@ NumPyPrinter._print_Determinant = _numpy_call("linalg.det")
 NumPyPrinter._print_Identity = _numpy_call("eye")
 
 
-def _method(operation: Operation, *, reflected: bool = False) -> "Callable[[LikeExpression[Result], Any], Result]":
-    def method(self: "LikeExpression[Result]", other: object) -> Result:
-        return self._combined(operation, other, reflected)
-
-    return method
+def _methods(operation: Operation) -> tuple[Method[Result], Method[Result]]:
+    """Return the methods for a result on the left of an operator, and on its right."""
+    return (
+        lambda self, other: self._combined(operation, other),
+        lambda self, other: self._combined(lambda a, b: operation(b, a), other),
+    )
 
 
 class LikeExpression(Generic[Result]):
-    """A subclass says which expression it stands for, how it is drawn, and what arithmetic gives."""
+    """A result is printed, and takes part in arithmetic, as its expression does."""
 
+    expr: Any
     conditions: Any
     _task: AnyTask | None = None
+    _missing: str = ""  # what it lacks, in words that are printed below it
 
     @property
     def _symmetric(self) -> Set[sp.MatrixSymbol]:
@@ -60,25 +67,22 @@ class LikeExpression(Generic[Result]):
         return task_domain(self._task) if self._task else sp.true
 
     def _sympy_(self) -> sp.Expr:
-        raise NotImplementedError
+        return self.expr
 
-    def _combined(self, operation: Operation, other: object, reflected: bool) -> Result:
-        raise NotImplementedError
+    def _combined(self, operation: Operation, other: object) -> Result:
+        return operation(self._sympy_(), sp.sympify(other))  # type: ignore[no-any-return]
 
-    def _drawing(self, use_unicode: bool | None) -> prettyForm:
-        raise NotImplementedError
-
-    __add__, __radd__ = _method(operator.add), _method(operator.add, reflected=True)
-    __sub__, __rsub__ = _method(operator.sub), _method(operator.sub, reflected=True)
-    __mul__, __rmul__ = _method(operator.mul), _method(operator.mul, reflected=True)
-    __truediv__, __rtruediv__ = _method(operator.truediv), _method(operator.truediv, reflected=True)
-    __pow__, __rpow__ = _method(operator.pow), _method(operator.pow, reflected=True)
+    __add__, __radd__ = _methods(operator.add)
+    __sub__, __rsub__ = _methods(operator.sub)
+    __mul__, __rmul__ = _methods(operator.mul)
+    __truediv__, __rtruediv__ = _methods(operator.truediv)
+    __pow__, __rpow__ = _methods(operator.pow)
 
     def __neg__(self) -> Result:
-        return self._combined(operator.mul, -1, False)
+        return self._combined(operator.mul, -1)
 
     def __pos__(self) -> Result:
-        return self._combined(operator.mul, 1, False)
+        return self._combined(operator.mul, 1)
 
     @property
     def free_symbols(self) -> set[sp.Symbol]:
@@ -135,8 +139,27 @@ class LikeExpression(Generic[Result]):
     def evalf(self, digits: int = 15) -> sp.Expr:
         return self._sympy_().evalf(digits)
 
+    @property
+    def _formula(self) -> Formula:
+        whole = self._sympy_()
+        return Formula((whole,)) if whole.is_Matrix else write([whole], noise_symbols(self._task))[0]
+
+    def _in_full(self, written: Callable[[sp.Expr], str]) -> Formula:
+        """Return the formula with all that is displayed round it, in the notation of `written`."""
+        return self._formula
+
+    def __repr__(self) -> str:
+        return repr(self._formula)
+
     def _pretty(self, printer: Printer) -> prettyForm:
-        return self._drawing(printer._use_unicode)
+        return layout.drawing(self._in_full(printers.text), self._missing, printer._use_unicode)
+
+    def _latex(self, printer: Printer) -> str:
+        names = printer._settings["symbol_names"]
+        return layout.latex_block(*layout.latex_paragraphs(self._in_full(partial(printers.latex, names=names)), names))
+
+    def _repr_latex_(self) -> str | None:
+        return f"$\\displaystyle {sp.latex(self)}$\n\n{self._missing}".strip()
 
 
 def substitutions(
@@ -157,6 +180,6 @@ def substitutions(
         yield named(step, "what subs gets")
 
 
-def noise_symbols(task: AnyTask) -> frozenset[sp.Symbol]:
+def noise_symbols(task: AnyTask | None) -> set[sp.Symbol]:
     """Return the symbols of a task's noise, by which its loss is collected."""
-    return frozenset(x for _, part in plain_components(task) for x in sp.S(part.noise_std).free_symbols)
+    return {x for _, part in plain_components(task) for x in sp.S(part.noise_std).free_symbols} if task else set()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import sympy as sp
+from sympy.logic.boolalg import Boolean
 
 from theory.inputs.tokens import plain_name
 from theory.printing import printers
@@ -30,6 +31,9 @@ class Formula:
 
     terms: tuple[sp.Expr, ...]
     definitions: tuple[Definition, ...] = ()
+    conditions: Boolean = sp.true
+    before: str = ""  # such as "L = "
+    after: str = ""  # such as a remainder
 
     def restored(self) -> sp.Expr:
         """Return the expression, with the definitions put back."""
@@ -39,7 +43,9 @@ class Formula:
         return total
 
     def __repr__(self) -> str:
-        return self.text() + (f", {where_text(self.definitions)}" if self.definitions else "")
+        where = f", {where_text(self.definitions)}" if self.definitions else ""
+        conditions = "" if self.conditions == sp.true else f"\nconditions: {printers.text(self.conditions)}"
+        return self.text() + where + conditions
 
     def text(self, written: Callable[[sp.Expr], str] = printers.text) -> str:
         """Write it without the definitions, in Python's notation or in another."""

@@ -7,9 +7,9 @@ root, a matrix or tall brackets. So one that is too wide is rewritten in a form 
 """
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable
 from functools import lru_cache
-from itertools import pairwise
 from typing import TypeVar
 
 Piece = TypeVar("Piece")
@@ -118,7 +118,7 @@ def _opened(atom: str) -> str:
     first, inside, last = _parts(atom)
     if first == r"\frac" and len(sides := atoms(inside)) == 2:
         top, bottom = (side[1:-1] for side in sides)
-        return rf"\Bigl({bottom}\Bigr)^{{-1}}" if top == "1" else rf"\frac{{1}}{{{bottom}}} \Bigl[ {top} \Bigr]"
+        return rf"\Bigl( {bottom} \Bigr)^{{-1}}" if top == "1" else rf"\frac{{1}}{{{bottom}}} \Bigl[ {top} \Bigr]"
     if first == r"\sqrt" and inside.startswith("{"):
         return rf"\Bigl({inside[1:-1]}\Bigr)^{{1/2}}"
     if first.startswith(r"\begin"):  # commas between the entries, and semicolons between the rows
@@ -143,8 +143,7 @@ def pieces(source: str, room: float) -> list[str]:
             return pieces("".join(_opened(x) if x == widest else x for x in every), room)
         parts = words(source)
     if len(parts) == 1:
-        cuts = [k for k in range(_DIGITS, len(every), _DIGITS) if (every[k - 1] + every[k]).isdigit()]
-        return ["".join(every[start:end]) for start, end in pairwise([0, *cuts, len(every)])]
+        return textwrap.wrap(source, _DIGITS) if re.fullmatch(r"[-\d.]+", source) else [source]
     return [piece for part in parts for piece in pieces(part, room)]
 
 

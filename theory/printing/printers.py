@@ -1,15 +1,13 @@
 """This module holds SymPy's printers, with a positive term first: v² − 2c², not −2c² + v²."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 import sympy as sp
 from sympy.printing.latex import LatexPrinter
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.pretty.pretty import PrettyPrinter
-from sympy.printing.pretty.stringpict import prettyForm, stringPict
 from sympy.printing.printer import Printer
 from sympy.printing.str import StrPrinter
 
@@ -38,12 +36,6 @@ def ordered_terms(total: sp.Expr) -> list[sp.Expr]:
     terms = sorted(total.args, key=_plainest) if isinstance(total, sp.MatAdd) else total.as_ordered_terms()
     lead = min(terms, key=is_negative)
     return sorted(terms, key=lambda term: term is not lead)
-
-
-def signed(terms: Iterable[sp.Expr]) -> Iterator[tuple[str, sp.Expr]]:
-    """Yield each term of a sum as the sign that is written before it, and the rest."""
-    for k, term in enumerate(terms):
-        yield (" - ", -term) if is_negative(term) else (" + " if k else "", term)
 
 
 def _place(factor: sp.Expr) -> tuple[int, Any]:
@@ -92,24 +84,12 @@ class _Latex(_InOrder, LatexPrinter):
         return "I"
 
 
-class _Pretty(_InOrder, PrettyPrinter):
-    def _print_MatAdd(self, expr: sp.MatAdd) -> prettyForm:
-        parts = [x for sign, term in signed(ordered_terms(expr)) for x in (sign, self._print(term))]
-        return prettyForm(*stringPict.next(*parts), binding=prettyForm.ADD)
+class Pretty(_InOrder, PrettyPrinter):
+    _print_MatAdd = PrettyPrinter._print_Add
 
 
 class _Text(_InOrder, StrPrinter):
     _print_MatAdd = StrPrinter._print_Add
-
-    def _print_MatMul(self, expr: sp.MatMul) -> str:
-        """SymPy's own printer rebuilds the product to look for a sign, which takes seconds over a long formula."""
-        is_plain = all(x.is_Matrix for x in expr.args)
-        return "*".join(map(_factor_text, expr.args)) if is_plain else str(super()._print_MatMul(expr))
-
-
-@lru_cache(maxsize=1024)
-def _factor_text(matrix: sp.MatrixExpr) -> str:
-    return str(_Text().parenthesize(matrix, PRECEDENCE["Mul"]))
 
 
 def text(x: sp.Basic) -> str:
@@ -123,11 +103,6 @@ def latex(x: sp.Basic, names: Names | None = None) -> str:
     return str(source)
 
 
-def picture(x: sp.Basic, use_unicode: bool | None = None) -> prettyForm:
-    """Draw an expression in two dimensions, as `sp.pprint` does."""
-    return _Pretty({"use_unicode": use_unicode})._print(x)
-
-
 def pretty(x: object, **settings: object) -> str:
     """Stand in for `sp.pretty` in `sp.init_printing`."""
-    return str(_Pretty(settings).doprint(x))
+    return str(Pretty(settings).doprint(x))
