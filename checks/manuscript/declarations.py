@@ -18,7 +18,6 @@ from theory.inputs import documents
 from theory.inputs.formulas import Text, bounded
 from theory.inputs.reader import remainders
 from theory.losses.exact import closed_form
-from theory.losses.series import where_defined
 from theory.models import Gaussian, nodes
 from theory.models.errors import BadInput
 
@@ -81,8 +80,10 @@ def _gaussian(name: str, law: Text, notation: Notation) -> sp.Expr:
     rows, columns = shape_of(notation.value(name)) or (None, 1)
     size = (rows or symbols.d) if columns == 1 else columns
     mean, spread = (only_name(x, notation) for x in parts)
-    if spread[:1].isupper() and notation.value(spread) is None:
-        notation.define(spread, sp.MatrixSymbol(spread, size, size))
+    letters = {x: notation.value(x) for x in sorted(names_in(notation, parts[1]) - COUNTS | {spread})}
+    if not any(map(shape_of, letters.values())):  # a new capital is the matrix in Σ/d, but a number in R²I
+        for letter in (x for x, value in letters.items() if x[:1].isupper() and value is None):
+            notation.define(letter, sp.MatrixSymbol(letter, size, size))
     covariance = parts[1].parsed(replace(notation.scope, default_size=size))
     if covariance.is_Matrix and mean and notation.value(mean) is None:
         notation.define(mean, sp.MatrixSymbol(mean, covariance.rows, 1))
@@ -170,8 +171,7 @@ def learn_loss(head: Head, folder: Path, file: str, notation: Notation) -> None:
         raise BadInput(f"{file} lies outside the manuscript's folder")
     document = documents.read(path)
     if (loss := closed_form(document.model, document.task)) is not None:
-        loss, regime = sp.piecewise_fold(loss).args[0] if loss.has(sp.Piecewise) else (loss, sp.true)
-        conditions = regime & where_defined(loss)[1]
+        loss, conditions = sp.piecewise_fold(loss).args[0] if loss.has(sp.Piecewise) else (loss, sp.true)
     else:
         series = expand(document.model, document.task)
         loss = series.expr + remainders.term(False, 1 / sp.Min(*example_counts(document.task)), 0)
