@@ -1,8 +1,7 @@
 """This module reads claims from a TOML file: one claim, or a paper's list of them."""
 
 import os
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -22,7 +21,7 @@ from theory.inputs import documents
 from theory.inputs.matrix_tables import declared_symbols
 from theory.inputs.tokens import plain_name
 from theory.models import values
-from theory.models.description import symbols_of
+from theory.models.description import among, symbols_of
 from theory.models.errors import BadInput, inside
 from theory.plumbing.progress import each
 
@@ -48,7 +47,7 @@ class ClaimFile:
         """Judge each claim. A refusal names the file and the claim."""
         results = []
         for claim in each(self.paper.claims, "claims", ""):
-            with inside(f"{self.path}: in claim {values.shown(claim.id)}"):
+            with inside(self.path), _in_claim(claim.id):
                 results.append(Checked(claim, claim.judge(seed)))
         return [(self.paper, results)]
 
@@ -64,18 +63,18 @@ def _kind(table: dict[str, Any]) -> str:
     return values.choice("kind", str(table.get("kind", usual)).lower(), _KEYS_OF)
 
 
-def _foreign(kind: str) -> list[str]:
+def _foreign(kind: str) -> set[str]:
     """Return the keys that only other kinds take. Any claim may have a statement in its author's words."""
-    return [key for keys in _KEYS_OF.values() for key in keys if key not in (*_KEYS_OF[kind], "statement")]
+    return set().union(*_KEYS_OF.values()) - {*_KEYS_OF[kind], "statement"}
 
 
 def _document(table: dict[str, Any], taken: Collection[str] = ()) -> documents.Tables:
     kind, keys = _kind(table), documents.CLAIM_KEYS
-    document = documents.tables(table, keys) if kind == "holds" else documents.document(table, keys, taken=taken)
-    needed, problems = _KEYS_OF[kind][0], [f"takes no {key}" for key in _foreign(kind) if key in table][:1]
-    if needed not in table or problems:
-        problems = problems if needed in table else [f"needs the key {needed}", *problems]
-        raise BadInput(f"a claim of kind {kind!r} {', and '.join(problems)}")
+    if foreign := _foreign(kind) & table.keys():
+        raise BadInput(f"a claim of kind {kind!r} takes no {min(foreign)}; leave it out, or give another kind")
+    document = documents.tables(table, keys) if kind == "holds" else documents.document(table, keys, {}, taken)
+    if (needed := _KEYS_OF[kind][0]) not in table:
+        raise BadInput(f"a claim of kind {kind!r} needs the key {needed}")
     return document
 
 
@@ -101,7 +100,7 @@ def _claim(document: documents.Tables, name: str) -> Claim:
     read = "; ".join(sentence(x.reading()) for x in assertions)  # which checks the whole claim, before any is judged
     said = "" if _kind(options) == "holds" else _text(options, "statement")
     return Claim(
-        _text(options, "id", options.get("name", name)),
+        name,
         _text(options, "source"),
         f"{said} ({read})" if said else read,
         assertions,
@@ -119,32 +118,31 @@ def _names(document: documents.Tables) -> set[str]:
     return set(symbols_of(document.model, document.task, *rivals))
 
 
-def _in_claim(number: int, table: object) -> AbstractContextManager[None]:
-    name = table.get("id") if isinstance(table, dict) else None
-    return inside(f"in claim {number if name is None else values.shown(name)}")
+def _id(table: dict[str, Any], default: str) -> str:
+    return _text(table, "id", _text(table, "name", default))
 
 
-def _listed(data: dict[str, Any]) -> list[Claim]:
-    tables, shared = data["claims"], {key: data[key] for key in _INHERITED if key in data}
+def _in_claim(name: str) -> AbstractContextManager[None]:
+    return inside(f"in claim {values.shown(name)}")
+
+
+def _listed(data: dict[str, Any]) -> Iterator[Claim]:
+    tables, shared, taken = data["claims"], among(data, _INHERITED), documents.symbols_in(data)
     if not isinstance(tables, list) or not 1 <= len(tables) <= MAX_CLAIMS:
         raise BadInput(f"claims must be a list of 1 to {MAX_CLAIMS:,} tables, each headed [[claims]]")
-    taken = documents.symbols_in(shared, *tables)
-    used = _names(documents.document(shared, _INHERITED, taken=taken)) if "model" in shared else set()
-    found, claims = [], []
+    used = _names(documents.document(shared, _INHERITED, {}, taken)) if "model" in shared else set()
+    found = {}
     for k, table in enumerate(tables, 1):
-        with _in_claim(k, table):
-            own = documents.checked_table("it", table, [*documents.CLAIM_KEYS, *_INHERITED[1:]])
-            found.append(
-                _document({key: x for key, x in shared.items() if key not in _foreign(_kind(own))} | own, taken)
-            )
-            used |= _names(found[-1]) if "grid" in shared else set()
-    for k, (table, document) in enumerate(zip(tables, found, strict=True), 1):
-        with _in_claim(k, table):
-            is_inherited = document.grid and "grid" not in table
-            claims.append(_claim(_with_needed_grid(document, used) if is_inherited else document, f"claim-{k}"))
-    if twice := [name for name, count in Counter(claim.id for claim in claims).items() if count > 1]:
-        raise BadInput(f"two claims have the id {values.shown(twice[0])}")
-    return claims
+        own = documents.checked_table(f"claim {k}", table)
+        if (name := _id(own, f"claim-{k}")) in found:
+            raise BadInput(f"two claims have the id {values.shown(name)}")
+        with _in_claim(name):
+            document = _document(among(shared, shared.keys() - _foreign(_kind(own))) | own, taken)
+            found[name] = document, "grid" in shared and "grid" not in own
+            used |= _names(document) if "grid" in shared else set()
+    for name, (document, inherits_grid) in found.items():
+        with _in_claim(name):
+            yield _claim(_with_needed_grid(document, used) if inherits_grid else document, name)
 
 
 def _with_needed_grid(document: documents.Tables, used: set[str]) -> documents.Tables:
@@ -153,19 +151,18 @@ def _with_needed_grid(document: documents.Tables, used: set[str]) -> documents.T
     unneeded = used - _names(document)
     if isinstance(options.get("at"), dict):
         unneeded |= {*map(plain_name, options["at"]), *(() if options.get("exact") else ["D"])}
-    return replace(document, grid={name: axis for name, axis in document.grid.items() if name not in unneeded})
+    return replace(document, grid=among(document.grid, document.grid.keys() - unneeded))
 
 
 def read(path: Path) -> ClaimFile:
     def build(data: dict[str, Any]) -> ClaimFile:
         if "claims" not in data:
-            claim = _claim(_document(data), path.stem)
+            claim = _claim(_document(data), _id(data, path.stem))
             return ClaimFile(path, Paper(claim.id, [claim]), is_list=False)
         documents.checked_table("a file with [[claims]]", data, [*_INHERITED, "paper", "claims"])
         about = documents.checked_table("[paper]", data.get("paper", {}), ["title", "authors", "version"])
-        claims, authors, version = _listed(data), _text(about, "authors"), _text(about, "version")
-        paper = Paper(_text(about, "title", path.stem), claims, authors=authors, version=version)
-        return ClaimFile(path, paper, is_list=True)
+        texts = {"title": path.stem} | {key: _text(about, key) for key in about}
+        return ClaimFile(path, Paper(claims=list(_listed(data)), **texts), is_list=True)  # type: ignore[arg-type]
 
     return documents.read_with(path, build)
 

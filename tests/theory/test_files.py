@@ -123,7 +123,7 @@ def test_whitening_on_a_mixture_and_on_a_sparse_task(path):
         (RIDGE + "grid.a = 1/2", "as in a = '1/2'"),
         pytest.param("a" + ".a" * 20_000 + " = 1", "up to 32 dotted parts", id="long key"),
         pytest.param("[a" + " . 'a.b'" * 20_000 + "]", "up to 32 dotted parts", id="long header"),
-        (RIDGE + "task = { kind = 'sparse', type = 'dense' }", "disagree"),
+        (RIDGE + "task = { kind = 'sparse', type = 'dense' }", "unknown key in .*type"),
         (RIDGE + "task.kind = 'custom'", "must be one of 'dense', 'sparse', 'mixture'"),
         (RIDGE + "task.kind = 'mixture'", "needs a list such as tasks"),
         (RIDGE + "task.tasks = [{}, { noise = 1 }]", r"task 2 of \[task\].*did you mean 'noise_std'"),

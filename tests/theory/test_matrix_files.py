@@ -16,17 +16,13 @@ A, b, v = sp.MatrixSymbol("A", d, d), sp.MatrixSymbol("b", d, 1), sp.Symbol("v",
 
 
 def read(text):
-    return documents.document(tomllib.loads(text, parse_float=Decimal), documents.CLAIM_KEYS)
+    return documents.document(tomllib.loads(text, parse_float=Decimal), documents.CLAIM_KEYS, {})
 
 
 @pytest.mark.parametrize(
     "text",
     [
         DECLARED,
-        'matrices = { A = "d×d", b = "d×1" }',
-        'matrices = { A = "dxd", b = "d" }',
-        'matrices = { A = "d x d", b = "(d, 1)" }',
-        'matrices = { A = ["d", "d"], b = ["d", 1] }',
         'matrices = ["A"]\nvectors = ["b"]',
     ],
 )
@@ -73,8 +69,8 @@ def test_the_grid_holds_a_list_of_exact_matrices():
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ('matrices.A = "symmetric"', 'A must be "matrix"'),
-        ("matrices.A = [3, 3]", "a number for d belongs in"),
+        ('matrices.A = "symmetric"', "A must be one of 'matrix', 'vector'"),
+        ("matrices.A = [3, 3]", "A must be one of"),
         ('matrices = "A"', "must be a table"),
         ("vectors = [1]", "1 cannot name a vector"),
         ('matrices = ["d"]', "cannot name a vector or a matrix"),

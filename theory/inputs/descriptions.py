@@ -98,11 +98,10 @@ def split_kind(where: str, given: object, kinds: Mapping[str, type]) -> tuple[ty
     """Return the class that a table names, by its name in `kinds` or by its own, and the table's other keys."""
     table = checked_table(where, given)
     known = {_squeezed(x): kind for name, kind in kinds.items() for x in (name, kind.__name__)}
-    names = [table.pop(key) for key in _NAME_KEYS if key in table]
-    found = {known.get(_squeezed(x)) or kinds[values.choice(f"the kind of {where}", x, kinds)] for x in names}
-    if len(found) > 1:
-        raise BadInput(f"in {where}, the names {names} disagree; keep one of them")
-    return next(iter(found), None), table
+    for key in _NAME_KEYS:
+        if (name := table.pop(key, None)) is not None:
+            return known.get(_squeezed(name)) or kinds[values.choice(f"the kind of {where}", name, kinds)], table
+    return None, table
 
 
 def _mixture(where: str, table: Table, kind: type, around: Table, matrices: Matrices) -> Mixture:

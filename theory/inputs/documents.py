@@ -70,9 +70,9 @@ class Document(Tables):
     task: AnyTask
 
 
-def symbols_in(*files: object) -> set[str]:
-    """Return the names in the formulas of the models and tasks of these files or claims."""
-    return symbol_names([x.get(key) for x in files if isinstance(x, dict) for key in ("model", "rival", "task")])
+def symbols_in(data: Table) -> set[str]:
+    """Return the names in the formulas of the models and tasks of a file, and of its claims."""
+    return symbol_names([among(x, ("model", "rival", "task")) for x in tables_in(data)])
 
 
 def _dimension(descriptions: list[object]) -> object:
@@ -114,8 +114,6 @@ def tables(data: Table, keys: Iterable[str], d: sp.Expr = symbols.d) -> Tables:
     if (version := data.get("format", FORMAT)) != FORMAT:
         raise BadInput(f"it has format {values.shown(version)}, and this version reads {FORMAT}")
     data = checked_table("the file", data, [*_SHARED_KEYS, *keys])
-    if not isinstance(data.get("name", ""), str):
-        raise values.wrong("name", "text in quotes", data["name"])
     matrices, axes = declared_matrices(data, d), checked_table("[grid]", data.get("grid", {}))
     grid = {plain_name(name): read_formulas(f"grid.{name}", axis) for name, axis in axes.items()}
     if len(grid) < len(axes):
@@ -124,8 +122,8 @@ def tables(data: Table, keys: Iterable[str], d: sp.Expr = symbols.d) -> Tables:
     return Tables(grid, {key: _option(key, x) for key, x in data.items() if key not in _SHARED_KEYS}, matrices)
 
 
-def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), taken: Collection[str] = ()) -> Document:
-    """Read a file's tables. `flags` are names that get values from outside it, and `taken` are symbols in use there."""
+def document(data: Table, keys: Iterable[str], flags: Table, taken: Collection[str] = ()) -> Document:
+    """Read a file's tables. `flags` give values from outside it, and `taken` are the symbols of other claims."""
     models = among(data, ("model", "rival"))
     d = values.count("d", read_formulas("d", _dimension([data.get("task"), *models.values()])))
     rest = tables(data, keys, d)
@@ -135,7 +133,7 @@ def document(data: Table, keys: Iterable[str], *, flags: Collection[str] = (), t
 
     # Beside attention, formulas often have an n or an s of their own. A penalty or a step such as s/n uses the sizes.
     is_classical = all(model_table(f"[{key}]", x)[0] in _CLASSICAL for key, x in models.items())
-    own = set() if is_classical else {*taken, *symbols_in(data)} - {"D"}
+    own = set() if is_classical else {*taken, *symbols_in(data), *symbol_names(flags)} - {"D"}
     kind, length = _kind_and_length(table, {*grid, *flags}, own)
     if kind is Task and isinstance(table.get("n"), int) and length == "n":  # as a symbol, so that formulas can use it
         grid = {"n": table.pop("n")} | grid
@@ -175,9 +173,4 @@ def read(
     path: Path, keys: Iterable[str] = (*CLAIM_KEYS, *SWEEP_KEYS, "paper", "claims"), flags: Table | None = None
 ) -> Document:
     """Read a file that may have `keys` beside its model, task and grid. `flags` are the texts of a command's flags."""
-
-    def build(data: Table) -> Document:
-        taken = symbols_in(*tables_in(data.get("claims"))) | symbol_names(flags)
-        return document(data, keys, flags=flags or (), taken=taken)
-
-    return read_with(path, build)
+    return read_with(path, lambda data: document(data, keys, flags or {}))

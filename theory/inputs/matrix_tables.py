@@ -25,9 +25,9 @@ def _new_name(written: object, taken: Collection[str]) -> str:
 
 
 def _sizes(shape: object) -> list[sp.Expr]:
-    """Read one size or two, as in "vector", "d", ["n", "d"], "n×d" and "(n, d)"."""
+    """Read one size or two, as in "vector", "d", ["n", "d"] and "n×d"."""
     if isinstance(shape, str):
-        shape = re.split(_BY, re.sub(r"^[(\[](.*,.*)[)\]]$", r"\1", _SHAPES.get(shape.lower(), shape)))
+        shape = re.split(_BY, _SHAPES.get(shape.lower(), shape))
     sizes = [values.count("a size", read_formulas("a size", x)) for x in sp.flatten([shape], cls=list)]
     if not 1 <= len(sizes) <= 2:
         raise values.wrong("a shape", 'one size or two, as in ["n", "d"]', shape)
@@ -41,13 +41,9 @@ def declared_matrices(data: Table, d: sp.Expr) -> dict[str, sp.MatrixSymbol]:
         given = data.get(key, [])
         shapes = [(x, usual) for x in given] if isinstance(given, list) else checked_table(key, given).items()
         for written, shape in shapes:
-            name, sizes = _new_name(written, found), list(map(str, _sizes(shape)))
-            if sizes not in (["d"], ["d", "1"], ["d", "d"]):
-                raise BadInput(
-                    f'in [matrices], {name} must be "matrix" (d×d) or "vector" (d×1), got {values.shown(shape)}; '
-                    "a number for d belongs in [task] or [grid]"
-                )
-            found[name] = sp.MatrixSymbol(name, d, d if sizes == ["d", "d"] else 1)
+            name = _new_name(written, found)
+            kind = values.choice(f"in [matrices], {name}", str(shape).lower(), _SHAPES)
+            found[name] = sp.MatrixSymbol(name, d, d if kind == "matrix" else 1)
     return found
 
 
@@ -69,7 +65,7 @@ def _gaussian(name: str, given: Table, known: Matrices, listed: Collection[str])
 def declared_symbols(given: object, matrices: Matrices) -> list[sp.Expr]:
     """Add the table [symbols] to the `matrices`. In it a shape declares a matrix, and a table a Gaussian."""
     table, found = checked_table("[symbols]", given), dict(matrices)
-    for written, entry in sorted(table.items(), key=lambda pair: isinstance(pair[1], dict)):
+    for written, entry in table.items():
         name = _new_name(written, found)
         with inside(f"in [symbols], {name}"):
             if isinstance(entry, dict):

@@ -38,11 +38,9 @@ def intervals(texts: list[str] | None) -> dict[str, list[sp.Expr | None]]:
 
 
 def _papers_model(heads: int | None, given: dict[str, sp.Expr]) -> Attention:
-    two = [name for name in ("c", "m", "n") if name in given]
-    if values.whole("--heads", (2 if two else 1) if heads is None else heads, 1, 2) == 2:
+    usual = 1 if given.keys().isdisjoint(["c", "m", "n"]) else 2
+    if values.whole("--heads", usual if heads is None else heads, 1, 2) == 2:
         return two_head(symbols.c, symbols.v, m=given.pop("m", 2), n=given.pop("n", 1))
-    if two:
-        raise BadInput(f"--{two[0]} belongs to two heads, but --heads is 1")
     return single_head(symbols.v)
 
 

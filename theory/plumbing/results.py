@@ -13,18 +13,6 @@ from theory.plumbing.files import read_text
 FORMAT = 1
 _MARK = "iclverify result"
 _NOT_FINITE = {"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}  # JSON has no such numbers
-_NEVER_NEGATIVE = (
-    "loss",
-    "stderr",
-    "median",
-    "width",
-    "heads",
-    "layers",
-    "layer",
-    "examples",
-    "noise_std",
-    "local_std",
-)
 
 
 @dataclass(frozen=True)
@@ -52,22 +40,13 @@ def as_text(result: Result) -> str:
     return json_text({_MARK: FORMAT} | asdict(result))
 
 
-def _check(result: Result) -> Result:
-    """Raise a ValueError or a TypeError unless the fields have their types, and the counts and losses their signs."""
-    kinds = {"experiment": str, "command": str, "settings": dict, "hardware": list, "seconds": int | float}
-    cells = (x for row in result.rows for name, x in row.items() if name in _NEVER_NEGATIVE and x is not None)
-    if not (all(isinstance(getattr(result, name), x) for name, x in kinds.items()) and all(x >= 0 for x in cells)):
-        raise ValueError
-    return result
-
-
 def read(path: Path) -> Result:
     text = read_text(path, 10**8)
     try:
         fields = json.loads(text)
         if (version := fields.pop(_MARK)) == FORMAT:
             rows = [{k: float(x) if x in ("inf", "-inf") else x for k, x in row.items()} for row in fields.pop("rows")]
-            return _check(Result(**fields, rows=rows))
+            return Result(**fields, rows=rows)
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         raise BadInput(f"{path} is damaged or is no iclverify training result") from None
     raise BadInput(f"{path} has result format {version}, and this version reads {FORMAT}; upgrade")
