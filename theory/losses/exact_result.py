@@ -31,7 +31,7 @@ _ROUGH = 1e-6  # a relative error past which even data are cut to the digits tha
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ExactLoss(LikeExpression["ExactLoss | sp.Expr"]):
+class ExactLoss(LikeExpression):
     """This is the loss at finite D, which `float()` gives.
 
     Printing and formatting show only digits that the error supports.

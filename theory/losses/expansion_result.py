@@ -22,7 +22,7 @@ from theory.printing.formula import Formula, weighted_sum, where_text, write
 
 
 @dataclass(frozen=True, repr=False)
-class Expansion(LikeExpression[sp.Expr]):
+class Expansion(LikeExpression):
     """`expand` gives the loss as Σ coefficients[k]/D^k + o(1/D^order), wherever `conditions` holds.
 
     An order that does not exist raises `Unsupported` with the reason, and so does `expr`. The lower ones remain.

@@ -17,7 +17,7 @@ from theory.printing.formula import Formula
 
 
 @dataclass(frozen=True, repr=False)
-class Moment(LikeExpression[sp.Expr]):
+class Moment(LikeExpression):
     """`expect` gives this. SymPy's functions and arithmetic take it for its `expr`.
 
     Attributes

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import numpy as np
 import sympy as sp
@@ -26,8 +26,6 @@ from theory.printing import layout, printers
 from theory.printing.formula import Formula, write
 
 Operation = Callable[[Any, Any], Any]
-Result = TypeVar("Result")
-Method = Callable[["LikeExpression[Result]", Any], Result]
 
 
 def _numpy_call(function: str) -> Callable[[Any, sp.Basic], str]:
@@ -40,7 +38,7 @@ NumPyPrinter._print_Determinant = _numpy_call("linalg.det")
 NumPyPrinter._print_Identity = _numpy_call("eye")
 
 
-def _methods(operation: Operation) -> tuple[Method[Result], Method[Result]]:
+def _methods(operation: Operation) -> tuple[Operation, Operation]:
     """Return the methods for a result on the left of an operator, and on its right."""
     return (
         lambda self, other: self._combined(operation, other),
@@ -48,7 +46,7 @@ def _methods(operation: Operation) -> tuple[Method[Result], Method[Result]]:
     )
 
 
-class LikeExpression(Generic[Result]):
+class LikeExpression:
     """A result is printed, and takes part in arithmetic, as its expression does."""
 
     expr: Any
@@ -69,8 +67,8 @@ class LikeExpression(Generic[Result]):
     def _sympy_(self) -> sp.Expr:
         return self.expr
 
-    def _combined(self, operation: Operation, other: object) -> Result:
-        return operation(self._sympy_(), sp.sympify(other))  # type: ignore[no-any-return]
+    def _combined(self, operation: Operation, other: object) -> Any:
+        return operation(self._sympy_(), sp.sympify(other))
 
     __add__, __radd__ = _methods(operator.add)
     __sub__, __rsub__ = _methods(operator.sub)
@@ -78,10 +76,10 @@ class LikeExpression(Generic[Result]):
     __truediv__, __rtruediv__ = _methods(operator.truediv)
     __pow__, __rpow__ = _methods(operator.pow)
 
-    def __neg__(self) -> Result:
+    def __neg__(self) -> Any:
         return self._combined(operator.mul, -1)
 
-    def __pos__(self) -> Result:
+    def __pos__(self) -> Any:
         return self._combined(operator.mul, 1)
 
     @property
