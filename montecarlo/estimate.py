@@ -1,7 +1,8 @@
 """An estimate holds a mean, its standard error, and whether the sample can support that error."""
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 LEVELS = (0.1, 0.5, 0.9, 0.99)
@@ -77,21 +78,23 @@ class RiskEstimate(Estimate):
         return f"{super().__repr__()}\nquantiles: {levels}; diverged: {100 * self.diverged:.3g}% of prompts"
 
 
+_NAMES = {0.1: "q10", 0.9: "q90", 0.99: "q99"}  # the median has a column already
+COLUMNS = {*RiskEstimate.__dataclass_fields__, *_NAMES.values()}
+
+
 def columns(estimate: dict[str, Any]) -> dict[str, Any]:
     """Turn an estimate's fields into a table's row."""
-    quantiles = {f"q{100 * level:.0f}": risk for level, risk in estimate.get("quantiles", ()) if level != 0.5}
-    return {name: value for name, value in estimate.items() if name != "quantiles"} | quantiles
-
-
-COLUMNS = {x.name for x in fields(RiskEstimate)} | set(columns({"quantiles": [(x, 0) for x in LEVELS]}))
+    row = dict(estimate)
+    quantiles = row.pop("quantiles", ())
+    return row | {_NAMES[level]: risk for level, risk in quantiles if level in _NAMES}
 
 
 def with_error(mean: float, stderr: float) -> str:
     """Print two digits of the error, and the mean to the same place."""
     if not (0 < stderr < math.inf):
         return f"{mean:.6g} ± {stderr:g}"
-    place = math.floor(math.log10(float(f"{stderr:.1e}"))) - 1
+    place = Decimal(f"{stderr:.1e}").adjusted() - 1
     if -10 <= place <= 0:
         return f"{mean:.{-place}f} ± {stderr:.{-place}f}"
-    digits = min(max(math.floor(math.log10(abs(mean) or stderr)) - place, 0), 16)
+    digits = min(max(Decimal(str(mean or stderr)).adjusted() - place, 0), 16)
     return f"{mean:.{digits}e} ± {stderr:.1e}"

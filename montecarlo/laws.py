@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple, cast
 
 import numpy as np
 import sympy as sp
@@ -24,8 +25,7 @@ _PILOT = 256  # queries, for the size of a link's labels
 _RANK = 1e-7  # a deviation below this share of the largest is rounding, in a measured covariance
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     x: Array  # (prompts, rows, d)
     y: Array  # (prompts, rows)
     query: Array  # (prompts, d)
@@ -33,6 +33,10 @@ class Batch:
     weights: Array | None = None  # (prompts, d), unless the task is a user's
     importance: Array | None = None  # (prompts,), if the law is tilted
     moved: np.ndarray | None = None  # (prompts,): those that the tilt changed
+
+    def predicted(self, found: Array) -> Array:
+        """Turn weights into predictions, and leave predictions as they are."""
+        return dots(found, self.query) if found.ndim == 2 else found
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -51,8 +55,12 @@ class Law:
     labels: float  # their mean square
     excess: bool = False  # the loss is the risk of a fit, without the query's noise
     short: bool = False  # draw a few examples with the XᵀX/D, Xᵀy/D and yᵀy/D of all
+    brief: bool = False  # of those, draw only one, with the Xᵀy/D and yᵀy/D of all
     tilted: bool = False  # draw extreme ones more often: see `wishart.tilted`
     pool: Array | None = None  # (any, d): weight vectors that take the prior's place
+
+    def __post_init__(self) -> None:
+        limits.at_most("D", self.D, limits.EXAMPLES, "simulation")
 
     @property
     def d(self) -> int:
@@ -74,9 +82,16 @@ class Law:
         return self.noise_std != 0 or self.link is not None
 
     @property
+    def has_free_query(self) -> bool:
+        """Tell whether the examples do not depend on the query, and its label is known to be linear in it."""
+        return not (self.m or self.link or self.features == "unknown")
+
+    @property
     def rows(self) -> int:
         """A drawn prompt has this many examples."""
-        return wishart.row_count(self.D, self.d + 1, with_mean=bool(self.m)) if self.short else self.D
+        if self.brief:
+            return 1
+        return min(self.D, self.d + 1 + self.m) if self.short else self.D
 
     def weights(self, rng: np.random.Generator, count: int) -> Array:
         raise NotImplementedError
@@ -84,9 +99,10 @@ class Law:
     def label(self, x: Array, weights: Array) -> Array:
         """Give the labels (prompts, rows) of x (prompts, rows, d), before their noise."""
         scores = linear_labels(x, weights)
-        labels = scores if self.link is None else numeric.applied(self.link, scores)
-        if self.link is not None and not np.isfinite(labels).all():
-            raise BadInput(f"the link {self.link.expr} is no finite number at z = {scores[~np.isfinite(labels)][0]:g}")
+        if self.link is None:
+            return scores
+        if not (is_finite := np.isfinite(labels := numeric.applied(self.link, scores))).all():
+            raise BadInput(f"the link {self.link.expr} is no finite number at z = {scores[~is_finite][0]:g}")
         return labels
 
     def signal(self, batch: Batch) -> Array:
@@ -94,11 +110,11 @@ class Law:
         return batch.target if batch.weights is None else self.label(batch.query[:, None], batch.weights)[:, 0]
 
     def risks(self, found: Array, batch: Batch) -> Array:
-        """Give the losses of predictions with the query's noise integrated out, or of weights with the query too."""
-        if found.ndim == 1:
-            return np.square(found - self.signal(batch)) + self.target_std**2
-        misses = product(found - batch.weights, self.query_root)
-        return dots(misses, misses) + self.target_std**2
+        """Give the losses of predictions or of weights. The query's noise is integrated out, and so is a free query."""
+        if found.ndim == 2 and self.has_free_query:
+            misses = product(found - cast(Array, batch.weights), self.query_root)
+            return dots(misses, misses) + self.target_std**2
+        return np.square(batch.predicted(found) - self.signal(batch)) + self.target_std**2
 
     def queries(self, rng: np.random.Generator, count: int) -> tuple[Array, Array, Array]:
         """Draw the queries, their labels and the weights."""
@@ -107,7 +123,9 @@ class Law:
         target = self.label(query[:, None], weights)[:, 0] + self.target_std * entries(rng, (count,))
         return query, target, weights
 
-    def completed(self, z: Array, noise: Array | float, query: Array, target: Array, weights: Array) -> Batch:
+    def completed(
+        self, z: Array, noise: Array | float, query: Array, target: Array, weights: Array, *tilt: Array
+    ) -> Batch:
         """Make prompts from the examples' independent numbers z (prompts, rows, d), and those of their noise."""
         root = self.s * self.root
         x = z if root.ndim == 1 and (root == 1).all() else product(z.reshape(-1, self.d), root).reshape(z.shape)
@@ -118,19 +136,21 @@ class Law:
         y = self.label(x, weights)
         if self.noise_std:
             y += self.noise_std * noise
-        return Batch(x, y, query, target, weights)
+        return Batch(x, y, query, target, weights, *tilt)
 
     def draw(self, rng: np.random.Generator, count: int) -> Batch:
         queries = self.queries(rng, count)
         if not self.short:
             noise = entries(rng, (count, self.D)) if self.noise_std else 0.0
             return self.completed(entries(rng, (count, self.D, self.d), self.features), noise, *queries)
-        rows = wishart.rows(rng, count, self.D, self.d + 1, with_mean=bool(self.m))  # the noise is a feature
-        z, importance, moved = (
-            wishart.tilted(rng, rows[..., :-1], self.D) if self.tilted else (rows[..., :-1], None, None)
-        )
+        if self.brief:  # here and below, the noise is one more feature
+            slopes = np.column_stack([product(queries[2], self.root), np.full(count, self.noise_std)])
+            rows = wishart.first_row(rng, slopes, self.D)[:, None]
+        else:
+            rows = wishart.rows(rng, count, self.D, self.d + 1, with_mean=bool(self.m))
+        z, *tilt = wishart.tilted(rng, rows[..., :-1], self.D) if self.tilted else [rows[..., :-1]]
         scale = math.sqrt(self.rows / self.D)
-        return replace(self.completed(scale * z, scale * rows[..., -1], *queries), importance=importance, moved=moved)
+        return self.completed(scale * z, scale * rows[..., -1], *queries, *tilt)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -147,8 +167,10 @@ class Regression(Law):
 
 
 def regression(tasks: Sequence[Task], chances: Sequence[float] = (1.0,)) -> Regression:
-    task, means = tasks[0], np.array([prior_vector(task) for task in tasks])
+    task = tasks[0]
     d, (m, s), noise_std = int(task.d), example_law(task), float(task.noise_std)
+    limits.at_most("d", d, limits.DIMENSION, "any method but the reduced one with isotropic softmax heads")
+    means = np.array([prior_vector(x) for x in tasks])
     root, query_root, prior_root = (
         root_of(x(task), d) for x in (feature_covariance, query_covariance, prior_covariance)
     )

@@ -7,7 +7,7 @@ PROMPTS = 10**12
 DIMENSION = 10**4
 PROMPT_WORK = 5 * 10**8  # normals in one prompt: Ctrl-C has to wait for that prompt
 SAMPLED = 2**28  # numbers that `sample` returns: 2 GiB
-GRAM_EXAMPLES = 10**12
+EXAMPLES = 10**12
 PLAIN_DIMENSION = 2048
 PLAIN_NUMBERS = 2**24  # in one prompt
 ESTIMATORS = 2048  # on shared prompts
@@ -28,10 +28,6 @@ def seed(value: int) -> int:
 def at_most(name: str, value: int, most: int, where: str) -> None:
     if value > most:
         raise BadInput(f"{name} must be at most {most:,} for {where}, got {value:,}")
-
-
-def sampled(prompts: int, D: int, d: int) -> None:
-    at_most("prompts·(D + 1)·(d + 1)", prompts * (D + 1) * (d + 1), SAMPLED, "sample")
 
 
 def magnitudes(**sizes: float) -> None:

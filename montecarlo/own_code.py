@@ -2,13 +2,14 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from typing import TypeGuard
 
 import numpy as np
 
 from montecarlo import limits
 from theory.models import Predictor, Unsupported, values
 from theory.models.errors import BadInput
-from theory.models.predictor import Function
+from theory.models.predictor import Estimator, Function
 from theory.models.values import Array
 
 Draw = Callable[[np.random.Generator, int], Sequence[object]]
@@ -24,9 +25,7 @@ def _call(who: str, function: Callable[..., object], *arguments: object) -> obje
     except Unsupported:
         raise
     except Exception as error:
-        shapes = [str(x.shape) for x in arguments if isinstance(x, np.ndarray)]
-        given = f" for a batch of prompts with shapes {', '.join(shapes)}" if shapes else ""
-        raise BadInput(f"{who} raised {type(error).__name__}{given}: {error}") from error
+        raise BadInput(f"{who} raised {type(error).__name__} for a batch of prompts: {error}") from error
 
 
 def _floats(who: str, what: str, value: object) -> Array:
@@ -40,14 +39,20 @@ def _floats(who: str, what: str, value: object) -> Array:
     return array.astype(float, order="C")
 
 
-def predictions(model: Predictor, *arrays: Array) -> Array:
-    """Call a predictor on x, y and query, which it may change."""
+def predicts_by_fit(model: Predictor) -> TypeGuard[Estimator]:
+    """Tell whether a model is an estimator that leaves its prediction to the weights of its `fit`."""
+    return all(getattr(getattr(model, x), "__func__", None) is getattr(Estimator, x) for x in ("predict", "_predict"))
+
+
+def own_result(model: Predictor, x: Array, y: Array, query: Array) -> Array:
+    """Ask a predictor for its weights if it fits some, and else for its predictions. It may change the arrays."""
     name, function = (model, model.call) if type(model) is Function else (type(model).__name__, model.predict)
-    who, count = f"the predictor {name}", len(arrays[0])
+    who, shape = f"the predictor {name}", query.shape if predicts_by_fit(model) else query.shape[:1]
     with _ONE_AT_A_TIME:
-        result = _floats(who, "predictions", _call(who, function, *arrays))
-    if result.shape != (count,):
-        raise BadInput(f"{who} must give predictions of shape ({count},), one for each prompt, but gave {result.shape}")
+        found = _call(who, model.fit, x, y) if predicts_by_fit(model) else _call(who, function, x, y, query)
+        result = _floats(who, "its result", found)
+    if result.shape != shape:
+        raise BadInput(f"{who} must give an array of shape {shape}, with the prompts first, but gave {result.shape}")
     if np.isnan(result).any():
         raise BadInput(f"{who} gave NaN for some prompts; sample(task, method='plain') gives such prompts")
     return result
@@ -62,7 +67,6 @@ class CheckedDraw:
         first = self(np.random.default_rng(0), 3)
         _, D, d = first[0].shape
         limits.at_most("d", d, limits.PLAIN_DIMENSION, "the plain simulator")
-        limits.at_most("D·d", D * d, limits.PLAIN_NUMBERS, "the plain simulator")
         count = max(3, -(-4 * d // D), min(_PROBED_NUMBERS // (D * d), 1024))
         again, self.trial, other = (self(np.random.default_rng(k), n) for k, n in enumerate([3, count, count]))
         if not all(map(np.allclose, first, again)):
@@ -78,17 +82,13 @@ class CheckedDraw:
                 raise BadInput(f"{who} must give four arrays (x, y, query, target), but gave {values.shown(drawn)}")
             arrays = [_floats(who, name, value) for name, value in zip(names, drawn, strict=True)]
         shapes = [array.shape for array in arrays]
-        D, d = size = shapes[0][1:] if len(shapes[0]) == 3 else (0, 0)
-        if 0 in size or shapes != [(count, D, d), (count, D), (count, d), (count,)]:
+        # The prompts of one call share their D, so one that varied would make them dependent.
+        D, d = self.size = self.size or (shapes[0][1:] if len(shapes[0]) == 3 else (0, 0))
+        if not D * d or shapes != [(count, D, d), (count, D), (count, d), (count,)]:
             raise BadInput(
                 f"{who} must give x, y, query and target of shapes (count, D, d), (count, D), (count, d), (count,), "
-                f"but for count={count} it gave {', '.join(map(str, shapes))}"
-            )
-        self.size = self.size or size
-        if size != self.size:  # the prompts of one call would share their D, and so not be independent
-            raise BadInput(
-                f"{who} must always give one D and one d, but gave {self.size} and then {size}; "
-                "mix lengths with a Mixture"
+                f"always with one D and one d, but for count={count} it gave {', '.join(map(str, shapes))}; "
+                "lengths can be mixed by a Mixture"
             )
         for name, array in zip(names, arrays, strict=True):
             if not np.isfinite(array).all():

@@ -15,23 +15,21 @@ from threadpoolctl import threadpool_limits
 
 from montecarlo import limits
 from montecarlo.estimate import Estimate
-from montecarlo.kernels.generator import entries
 from montecarlo.laws import Batch, Law
-from montecarlo.operators import product, rank
+from montecarlo.operators import rank
 from montecarlo.reliability.cautions import EACH_TASK, EXACT_FIT, INFINITE_MEAN, Caution
 from montecarlo.runner import estimates
 from montecarlo.samplers.base import Sampler
-from montecarlo.samplers.batched import has_gram_law, rotated, sees_only_gram
-from montecarlo.source import Source, block_size, generator, source
+from montecarlo.samplers.batched import evaluated, formula_result, has_gram_law, sees_only_gram
+from montecarlo.source import Source, generator, source
 from montecarlo.wishart import NEAR_SQUARE
 from theory.models import AnyTask, Model, Predictor, Unsupported, numeric, structure, values
 from theory.models.description import by_name, holds_own_code, require_numbers
 from theory.models.errors import BadInput
 from theory.models.estimators import ridge_weights
-from theory.models.formula import on_prompts
 from theory.models.nodes import TOTALS
 from theory.models.pairs import check_pair
-from theory.models.predictor import Written, dots
+from theory.models.predictor import Written
 from theory.models.values import Array
 from theory.symbols import X, d, y
 
@@ -48,30 +46,14 @@ def _sees_product(prediction: sp.Expr) -> bool:
     return not rest.has(*TOTALS) and X.name not in by_name(rest.free_symbols)
 
 
-def _one_example(law: Law, rng: np.random.Generator, count: int) -> Batch:
-    """Draw prompts of one example, which has the Xᵀy and yᵀy of all.
-
-    Rotate the examples until the first has all of y. Its label is then the length of y, and its features are normal,
-    given that label.
-    """
-    query, target, weights = law.queries(rng, count)
-    slope, z, noise = product(weights, law.root), entries(rng, query.shape), law.noise_std or 0
-    variance = dots(slope, slope) + noise**2
-    label = np.sqrt(variance * rng.chisquare(law.D, count))
-    gap = label - dots(slope, z) - noise * entries(rng, (count,))
-    z += slope * (gap / np.where(variance, variance, 1))[:, None]
-    return Batch(product(z, law.root)[:, None], label[:, None], query, target, weights)
-
-
-def _whole(law: Law, rng: np.random.Generator, count: int) -> Batch:
-    """Draw prompts whose examples have the Gram matrix of all."""
-    x, y = rotated(batch := law.draw(rng, count), law.D)
-    return replace(batch, x=x, y=y)
+def _batches(drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[object, Law, Batch]]:
+    for start in range(0, prompts, drawn.block):
+        yield from drawn.batches(rng, min(drawn.block, prompts - start))
 
 
 def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
     """Draw so many weight vectors. In a mixture, each keeps the task that it came from."""
-    counts = rng.multinomial(pool, drawn.chances / drawn.chances.sum())
+    counts = rng.multinomial(pool, drawn.chances)
     laws = [replace(law, pool=law.weights(rng, k)) for law, k in zip(drawn.laws, counts, strict=True) if k]
     return replace(drawn, laws=tuple(laws), chances=counts[counts > 0] / pool)
 
@@ -107,21 +89,13 @@ class _Runs(Sampler):
     prompts: int
     pool: int | None
     penalty: float
-    sees_product: bool
-
-    def _batches(self, drawn: Source, rng: np.random.Generator, prompts: int) -> Iterator[tuple[Law, Batch]]:
-        for law, count in zip(drawn.laws, rng.multinomial(prompts, drawn.chances / drawn.chances.sum()), strict=True):
-            is_brief = self.sees_product and law.short and not law.m
-            draw, block = (_one_example, block_size(law.d)) if is_brief else (_whole, drawn.block)
-            yield from ((law, draw(law, rng, min(block, count - start))) for start in range(0, count, block))
 
     def design(self, rng: np.random.Generator, prompts: int) -> tuple[Array, Array]:
         """Draw prompts, and give the coefficient of each parameter in each, and two rows of what is to be fitted."""
         terms, rows, targets = structure.coefficients(self.prediction, tuple(self.shapes)), [], []
         drawn = self.training if self.pool is None else _pooled(self.training, rng, self.pool)
-        for law, batch in self._batches(drawn, rng, prompts):
-            arrays = batch.x, batch.y, batch.query, law.D
-            found = {name: on_prompts(term, *arrays) for name, term in terms.items()}
+        for _, law, batch in _batches(drawn, rng, prompts):
+            found = {name: evaluated(term, batch, law.D) for name, term in terms.items()}
             rows.append([found[name] for name in self.shapes])
             mirrored = 2 * law.signal(batch) - batch.target
             targets.append(np.array([batch.target, mirrored]) - np.transpose(found.get("", 0)))
@@ -133,15 +107,10 @@ class _Runs(Sampler):
         """Estimate a fit's loss, with the query's noise integrated out, and where it can be the query too."""
         parts = np.split(fit, np.cumsum([*map(math.prod, self.shapes.values())]))
         fitted = {name: x.reshape(shape) for (name, shape), x in zip(self.shapes.items(), parts, strict=False)}
-        weights, total = structure.weights(self.prediction), 0.0
-        integrates = weights is not None and all(
-            law.features != "unknown" and not (law.m or law.link) for law in self.testing.laws
-        )
-        prompts = max(_TESTS if integrates else 4 * _TESTS, self.prompts // 4)
-        for law, batch in self._batches(self.testing, rng, prompts):
-            formula = weights if integrates else self.prediction
-            found = on_prompts(formula, batch.x, batch.y, batch.query, law.D, fitted)
-            total += law.risks(found if integrates else found[:, 0], batch).sum()
+        integrates = structure.weights(self.prediction) is not None and all(x.has_free_query for x in self.testing.laws)
+        prompts, total = max(_TESTS if integrates else 4 * _TESTS, self.prompts // 4), 0.0
+        for _, law, batch in _batches(self.testing, rng, prompts):
+            total += law.risks(formula_result(self.prediction, batch, law.D, fitted), batch).sum()
         return total / prompts
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
@@ -174,7 +143,8 @@ def _prepared(model: object, task: AnyTask) -> tuple[Model, Source]:
     formula = predictor if isinstance(predictor, Model) else Model(predictor.prediction)
     drawn = source(task, short=sees_only_gram(formula) and has_gram_law(task))
     drawn.check_sizes(formula)
-    return formula, drawn
+    laws = (replace(x, brief=x.short and not x.m and _sees_product(formula.prediction)) for x in drawn.laws)
+    return formula, replace(drawn, laws=tuple(laws))
 
 
 def pretrained(
@@ -227,8 +197,10 @@ def pretrained(
         structure.coefficients(formula.prediction, tuple(symbols))
     except Unsupported as error:
         raise Unsupported(f"pretrained needs a model that is linear in {', '.join(symbols)}, but {error}") from None
-    sizes = [{"D": law.D, "d": law.d} for law in training.laws + testing.laws]
-    shapes, *others = ({name: numeric.shape_of(x, size) for name, x in symbols.items()} for size in sizes)
+    shapes, *others = (
+        {name: numeric.shape_of(x, {"D": law.D, "d": law.d}) for name, x in symbols.items()}
+        for law in training.laws + testing.laws
+    )
     if any(x != shapes for x in others):
         raise BadInput("the model's parameters must have the same sizes in every task that it is fitted or tested on")
     if pool is not None and holds_own_code(task):
@@ -240,7 +212,6 @@ def pretrained(
         own_task=holds_own_code(task) or holds_own_code(test),
         prediction=formula.prediction,
         shapes=shapes,
-        sees_product=_sees_product(formula.prediction),
         training=training,
         testing=testing,
         prompts=prompts,

@@ -36,7 +36,6 @@ class Job:
     stop: int
     start: int = 0
     tag: Any = None  # the caller's
-    before: Summary | None = None  # of the prompts before `start`, which is then added to
 
 
 @dataclass(frozen=True)
@@ -93,15 +92,13 @@ def _in_order(jobs: Iterable[Job], workers: Workers) -> Iterator[tuple[Job, int,
 def run(jobs: Iterable[Job], workers: Workers, advance: Callable[[int], Any]) -> Iterator[tuple[Job, Summary]]:
     """Yield each job with its summary, as soon as it is done. `advance` is told of finished prompts."""
     for job, start, stop, future in _in_order(jobs, workers):
+        parts = iter(future.result())
         if start == job.start:
-            total = job.before
-        for part in future.result():
-            if total is None:
-                total = part
-            else:
-                total.add(part)
+            total = next(parts)
+        for part in parts:
+            total.add(part)
         advance(stop - start)
-        if stop == job.stop and total is not None:
+        if stop == job.stop:
             yield job, total
 
 

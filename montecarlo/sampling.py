@@ -1,16 +1,17 @@
 """Draw prompts to look at, or to give to your own code."""
 
-from collections.abc import Iterator
-from itertools import product
-from typing import Any, Literal, NamedTuple, overload
+from collections.abc import Callable
+from functools import partial
+from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
 from montecarlo import limits
+from montecarlo.laws import Law, regression
 from montecarlo.samplers import direct
 from montecarlo.samplers.choice import DIRECT
 from montecarlo.source import Block, blocks, source
-from theory.models import AnyTask, SparseTask, Unsupported, values
+from theory.models import AnyTask, SparseTask, Task, Unsupported, values
 from theory.models.description import require_numbers
 from theory.models.pairs import check_task
 from theory.models.values import Array
@@ -69,17 +70,6 @@ class SparsePrompts(_Examples):
     target: Array
 
 
-def _plain_blocks(task: AnyTask, prompts: int, seed: int) -> Iterator[Block]:
-    drawn = source(task)
-    if len(lengths := sorted({law.D for law in drawn.laws})) > 1:
-        raise Unsupported(
-            f"sample gives arrays of one length D, but the Mixture's tasks have {values.shown(lengths)}; "
-            "sample each of its tasks"
-        )
-    limits.sampled(prompts, lengths[0], drawn.laws[0].d)
-    return (drawn.batches(*block) for block in blocks(seed, prompts, drawn.block))
-
-
 _Whole = Literal["direct", "plain"]
 
 
@@ -114,18 +104,27 @@ def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "
     """
     require_numbers("sample", check_task(task))
     count, seed = values.whole("prompts", prompts, 1, limits.PROMPTS), limits.seed(seed)
-    is_direct = values.choice("method", method, ["direct", "plain"]) == "direct" and DIRECT.is_for([], task)
-    draw: Any = direct.whole_blocks if is_direct and not DIRECT.unknown(task) else _plain_blocks
-    names = ["x", "y", "query", "target"] + (["weights"] if isinstance(task, SparseTask) else [])
-    whole, done = {}, 0
-    for block in draw(task, count, seed):
-        for (places, _, batch), name in product(block, names):
-            if name not in whole:
-                whole[name] = np.empty((count, *getattr(batch, name).shape[1:]))
-            whole[name][done:][places] = getattr(batch, name)
-        done += sum(len(batch.x) for _, _, batch in block)
-    if "weights" not in whole:
-        return Prompts(**whole)
-    result = SparsePrompts(whole["x"], whole["y"], whole["weights"])
-    result.query, result.target = whole["query"], whole["target"]
+    values.choice("method", method, ["direct", "plain"])
+    batches: Callable[[np.random.Generator, int], Block]
+    if method == "direct" and isinstance(task, Task) and not DIRECT.unknown(task):
+        law: Law = regression([task])
+        size, batches = direct.block_for(law), partial(direct.whole_prompts, law)
+    else:
+        drawn = source(task)
+        law, size, batches = drawn.laws[0], drawn.block, drawn.batches
+        if any(x.D != law.D for x in drawn.laws):
+            raise Unsupported(
+                "sample gives arrays of one length D, but the Mixture has several; sample each of its tasks"
+            )
+    limits.at_most("prompts·(D + 1)·(d + 1)", count * (law.D + 1) * (law.d + 1), limits.SAMPLED, "sample")
+    shapes = [(law.D, law.d), (law.D,), (law.d,), (), (law.d,)]
+    x, y, query, target, weights = whole = [np.empty((count, *shape)) for shape in shapes]
+    for k, block in enumerate(blocks(seed, count, size)):
+        for places, _, batch in batches(*block):
+            for array, part in zip(whole, batch, strict=False):
+                array[k * size :][places] = part
+    if not isinstance(task, SparseTask):
+        return Prompts(x, y, query, target)
+    result = SparsePrompts(x, y, weights)
+    result.query, result.target = query, target
     return result

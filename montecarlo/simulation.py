@@ -6,29 +6,22 @@ from dataclasses import replace
 
 from montecarlo import limits
 from montecarlo.estimate import Estimate
-from montecarlo.reliability.summary import Summary
-from montecarlo.reliability.verdict import DEPENDENT, HIDDEN, TOO_SMALL, estimate
-from montecarlo.runner import Job, local_threads, run
+from montecarlo.reliability.verdict import DEPENDENT, TOO_SMALL
+from montecarlo.runner import estimates
 from montecarlo.samplers import choice
-from montecarlo.samplers.base import Sampler, difference
+from montecarlo.samplers.base import difference
 from montecarlo.samplers.choice import Method
 from theory.models import AnyTask, values
-from theory.models.description import holds_own_code
-from theory.models.predictor import PredictorLike, as_predictor
-from theory.plumbing.progress import progress
+from theory.models.predictor import PredictorLike
 
 PROMPTS = 200_000
 BUDGET = 100_000_000
 _FIRST_ROUND = 2**15
+_FAR = 30  # times the last round
 
 
-def _are_equal(first: PredictorLike, second: PredictorLike) -> bool:
-    return first is second or (not holds_own_code(as_predictor(first)) and first == second)
-
-
-def _with_sides(sampler: Sampler, summary: Summary) -> Estimate:
-    """Estimate the first output. If it is a difference, it is no more reliable than either of its sides."""
-    result, *sides = (estimate(sampler, summary, k) for k in range(len(sampler.cautions)))
+def _with_sides(result: Estimate, *sides: Estimate) -> Estimate:
+    """A difference is no more reliable than either of its sides."""
     for name, side in zip(("first", "second"), sides, strict=False):
         if result.reliable and not side.reliable:
             return replace(result, reliable=False, note=f"for the {name} predictor alone, {side.note}")
@@ -44,35 +37,29 @@ def _estimate(
     rtol: float | None,
     threads: int | None,
 ) -> Estimate:
+    """Each round is a run of its own, since what is too rare and how queries are spread depend on its length."""
     if prompts is None:
         prompts = PROMPTS if rtol is None else BUDGET
-    budget, seed = limits.prompts(prompts), limits.seed(seed)
-    rtol = None if rtol is None else values.between("rtol", rtol, 0, 1)
-    stop, summary = budget if rtol is None else min(budget, _FIRST_ROUND), None
-    with local_threads(threads) as workers, progress(stop, "prompts") as bar:
-        while True:
-            if summary is None:
-                done, sampler = 0, choice.sampler(models, task, method, stop)
-                sampler = difference(sampler, are_equal=_are_equal(*models)) if len(models) == 2 else sampler
-                caution = sampler.cautions[0]
-            ((_, summary),) = run([Job(sampler, seed, stop, done, before=summary)], workers, bar.update)
-            result = _with_sides(sampler, summary)
-            hopeless = caution.caveat or caution.unseen > abs(result.mean) or math.isinf(result.mean)
-            if rtol is None or hopeless or result.note in (TOO_SMALL, DEPENDENT):
-                return result
-            shortfall = result.stderr / max(rtol * abs(result.mean), 1e-300)
-            if shortfall <= 1 and (result.reliable or stop == budget):
-                return result
-            if stop == budget:
-                note = f"stopped at the budget of {budget:,} prompts, short of rtol={rtol:g}; raise prompts"
-                return replace(result, note="; ".join(filter(None, [result.note, note])))
-            # Aim a little past the target, but never trust one variance for more than a tenfold run.
-            growth = max(1.1 * min(shortfall, 3) ** 2, 1.1 if result.reliable else 2)
-            done, stop = stop, min(budget, math.ceil(stop * growth / sampler.block) * sampler.block)
-            if caution.unseen > HIDDEN * result.stderr:  # what is too rare depends on the run's length, so plan anew
-                summary = None
-                bar.reset()
-            bar.total = stop
+    count = budget = limits.prompts(prompts)
+    if rtol is not None:
+        rtol, count = values.between("rtol", rtol, 0, 1), min(budget, _FIRST_ROUND)
+    while True:
+        sampler = choice.sampler(models, task, method, count)
+        if len(models) == 2:
+            sampler = difference(sampler, are_equal=models[0] == models[1])
+        result, caution = _with_sides(*estimates(sampler, count, seed, threads)), sampler.cautions[0]
+        hopeless = caution.caveat or caution.unseen > abs(result.mean) or math.isinf(result.mean)
+        if rtol is None or hopeless or result.note in (TOO_SMALL, DEPENDENT):
+            return result
+        shortfall = min(result.stderr / max(rtol * abs(result.mean), 1e-300), 10)
+        if shortfall <= 1 and (result.reliable or count == budget):
+            return result
+        if count == budget:
+            note = f"stopped at the budget of {budget:,} prompts, short of rtol={rtol:g}; raise prompts"
+            return replace(result, note="; ".join(filter(None, [result.note, note])))
+        # Aim a little past the target. If that is far, a run of a tenth of its length first tells the variance better.
+        growth = max(1.2 * shortfall**2, 1 if result.reliable else 2)
+        count = min(budget, math.ceil(count * (growth if growth < _FAR else growth / 10)))
 
 
 def simulate(

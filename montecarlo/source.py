@@ -99,7 +99,6 @@ def source(task: AnyTask, *, short: bool = False) -> Source:
     for members in groups.values():
         chances, tasks = zip(*members, strict=True)
         law = replace(_LAWS[built_in_kind(tasks[0])](tasks, chances), short=short)
-        limits.at_most("D", law.D, limits.GRAM_EXAMPLES, where)
         limits.at_most("D·d", law.rows * law.d, limits.PLAIN_NUMBERS, where)
         found.append(law)
         totals.append(sum(chances))

@@ -27,6 +27,7 @@ _POINTS = """CREATE TABLE IF NOT EXISTS points (
     key TEXT PRIMARY KEY, model TEXT NOT NULL, task TEXT NOT NULL, seed TEXT NOT NULL,
     prompts INTEGER NOT NULL, method TEXT NOT NULL, version TEXT NOT NULL, estimate TEXT NOT NULL)"""
 _CHECKSUMS = "CREATE TABLE IF NOT EXISTS checksums (key TEXT PRIMARY KEY, sha256 TEXT NOT NULL)"
+_HEADER = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
 _PAGE = 512  # bytes; every size of page is a multiple
 _DAMAGE = (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_ERROR)  # the last: a column is lost
 
@@ -46,23 +47,25 @@ def _is_well_formed(text: bytes) -> bool:
 
 
 def _migrate(connection: sqlite3.Connection) -> None:
-    """Turn an empty database, or a store of format 1, into one of today's format."""
+    """Turn an empty database, or a store of format 1, into one of today's format. Two processes may both do so."""
     connection.execute("BEGIN IMMEDIATE")
-    if _header(connection)[1] < FORMAT:  # still so, now that no other process can write
-        for statement in (_POINTS, _CHECKSUMS, f"PRAGMA application_id = {_APPLICATION}"):
-            connection.execute(statement)
-        rows = connection.execute("SELECT key, CAST(estimate AS BLOB) FROM points").fetchall()
-        sums = [(key, _checksum(key, text)) for key, text in rows if _is_well_formed(text)]
-        connection.executemany("INSERT OR IGNORE INTO checksums VALUES (CAST(? AS TEXT), ?)", sums)
-        connection.execute(f"PRAGMA user_version = {FORMAT}")
+    for statement in (
+        _POINTS,
+        _CHECKSUMS,
+        f"PRAGMA application_id = {_APPLICATION}",
+        f"PRAGMA user_version = {FORMAT}",
+    ):
+        connection.execute(statement)
+    rows = connection.execute("SELECT key, CAST(estimate AS BLOB) FROM points")
+    sums = [(key, _checksum(key, text)) for key, text in rows if _is_well_formed(text)]
+    connection.executemany("INSERT OR IGNORE INTO checksums VALUES (CAST(? AS TEXT), ?)", sums)
     connection.execute("COMMIT")
 
 
 @dataclass(frozen=True)
 class Store:
     connection: sqlite3.Connection
-    path: Path | None
-    version: str
+    path: Path
 
     def get(self, key: str) -> dict[str, Any] | None:
         """Look a point up. A damaged point counts as missing."""
@@ -74,18 +77,13 @@ class Store:
             warnings.warn(f"the store {self.path} has damaged points, which are computed again", stacklevel=1)
         return None
 
-    def require_writable(self) -> None:
-        """Refuse a store that cannot take a point, before that point's work and not after it."""
-        if self.path:
-            check_state_file(self.path, "store")
-
     def put(self, key: str, model: Any, task: Any, seed: int, estimate: dict[str, Any]) -> None:
         """Commit a point at once. Another process may have stored the same point, with the same bits."""
         text = json.dumps(estimate)
         row = (key, json.dumps(model), json.dumps(task), str(seed), estimate["prompts"], estimate["method"])
         execute = self.connection.execute
         execute("BEGIN IMMEDIATE")
-        execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, self.version, text))
+        execute("INSERT OR REPLACE INTO points VALUES (?, ?, ?, ?, ?, ?, ?, ?)", (*row, package_version(), text))
         execute("INSERT OR REPLACE INTO checksums VALUES (?, ?)", (key, _checksum(key.encode(), text.encode())))
         execute("COMMIT")
 
@@ -94,16 +92,11 @@ def _damaged(path: Path) -> BadInput:
     return BadInput(f"{path} is damaged or is not a sweep store, and was left as it is; choose another file")
 
 
-def _header(connection: sqlite3.Connection) -> tuple[int, int, int]:
-    query = "SELECT * FROM pragma_application_id, pragma_user_version, pragma_schema_version"
-    return connection.execute(query).fetchone()
-
-
 def _checked_format(connection: sqlite3.Connection, path: Path) -> int:
     """Refuse a file that is no sound store, and give its format otherwise. That of an empty file is 0."""
     connection.execute("BEGIN")
-    application, version, _ = header = _header(connection)
-    if path.is_absolute() and path.stat().st_size % _PAGE:  # SQLite would fill a page that is cut short with zeros
+    application, version, _ = header = connection.execute(_HEADER).fetchone()
+    if path.stat().st_size % _PAGE:  # SQLite would fill a page that is cut short with zeros
         raise _damaged(path)
     if any(header) and application != _APPLICATION:
         raise BadInput(f"{path} is another program's database, not a sweep store; choose another file")
@@ -115,31 +108,21 @@ def _checked_format(connection: sqlite3.Connection, path: Path) -> int:
     return version
 
 
-def _connected(path: Path | str) -> closing[sqlite3.Connection]:
-    connection = sqlite3.connect(path, timeout=_WAIT, isolation_level=None)
-    connection.text_factory = bytes  # damaged text may be no UTF-8
-    return closing(connection)
-
-
 @contextmanager
-def opened(file: str | os.PathLike[str] | None) -> Iterator[Store]:
-    """Open a store. One without a file lasts as long as the block."""
-    path = Path(":memory:") if file is None else file_path("store", file).absolute()
-    if file is not None:
-        check_state_file(path, "store", writing=False)
-        path.parent.mkdir(parents=True, exist_ok=True)
+def opened(file: str | os.PathLike[str]) -> Iterator[Store]:
+    path = file_path("store", file).absolute()
+    check_state_file(path, "store", writing=False)
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with _connected(path) as connection, _connected(":memory:") as copy:
-            try:
-                is_old = _checked_format(connection, path) < FORMAT
-            except UnicodeDecodeError:  # SQLite's message quotes the damaged schema
-                raise _damaged(path) from None
-            if is_old:
+        with closing(sqlite3.connect(path, timeout=_WAIT, isolation_level=None)) as connection:
+            connection.text_factory = bytes  # damaged text may be no UTF-8
+            if _checked_format(connection, path) < FORMAT:
                 if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
-                    connection.backup(copy)
-                    connection = copy
+                    connection.deserialize(connection.serialize())  # a copy in memory takes its place
                 _migrate(connection)
-            yield Store(connection, None if file is None else path, package_version())
+            yield Store(connection, path)
+    except UnicodeDecodeError:  # SQLite's message quotes the damaged schema
+        raise _damaged(path) from None
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             raise _damaged(path) from None

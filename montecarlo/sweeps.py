@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -18,9 +19,10 @@ from montecarlo.reliability.verdict import estimate, known_doubt
 from montecarlo.runner import Job, local_threads, run
 from montecarlo.samplers import choice
 from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.batched import Batched
 from montecarlo.samplers.choice import Method
 from montecarlo.simulation import PROMPTS
-from montecarlo.source import generator, source
+from montecarlo.source import generator
 from theory.models import AnyTask, Predictor
 from theory.models import grid as grids
 from theory.models.description import Description, holds_own_code, plain, record
@@ -28,6 +30,7 @@ from theory.models.errors import BadInput
 from theory.models.grid import Grid
 from theory.models.pairs import check_task
 from theory.models.predictor import PredictorLike, as_predictor
+from theory.plumbing.destinations import check_state_file
 from theory.plumbing.progress import progress
 
 if TYPE_CHECKING:
@@ -88,10 +91,13 @@ def _earlier_row(saved: stores.Store, point: _Point, prompts: int, method: str) 
     row = next(filter(None, map(saved.get, keys)), None)
     if row is None or not row["reliable"]:
         return row
-    (caution,) = point.sampler(method, prompts).cautions
-    caution = replace(caution, unseen=caution.unseen + caution.mended, fewest=0)
-    was_cut = "median" in row and any(law.condition > _CUT_OFF for law in source(point.task, short=True).laws)
-    return None if was_cut or known_doubt(caution, row["mean"], row["stderr"], prompts) else row
+    sampler = point.sampler(method, prompts)
+    laws = sampler.source.laws if isinstance(sampler, Batched) else ()
+    was_cut = "median" in row and any(law.condition > _CUT_OFF for law in laws)
+    if any(law.tilted for law in laws):  # earlier revisions missed as many rare prompts as the plain method does
+        sampler = point.sampler("plain", prompts)
+    doubt = known_doubt(replace(sampler.cautions[0], fewest=0), row["mean"], row["stderr"], prompts)
+    return None if was_cut or doubt else row
 
 
 def sweep(
@@ -140,8 +146,7 @@ def sweep(
 
     prompts, seed, table = limits.prompts(prompts), limits.seed(seed), grids.points(grid, limits.GRID)
     model, task = as_predictor(model), check_task(task)
-    own_code = holds_own_code(model) or holds_own_code(task)
-    if own_code and store is not None:
+    if store is not None and (holds_own_code(model) or holds_own_code(task)):
         raise BadInput(
             "a store cannot hold the results of a function, a CustomTask or your own class, since it cannot tell "
             "whether their code has changed; sweep without a store, and save the table"
@@ -156,7 +161,7 @@ def sweep(
         _point(corner, model, task, seed).sampler(method, prompts)
     with (
         local_threads(threads) if scheduler is None else dask_workers(scheduler) as workers,
-        stores.opened(store) as saved,
+        nullcontext() if store is None else stores.opened(store) as saved,
         progress(len(table) * prompts, "prompts") as bar,
     ):
 
@@ -164,11 +169,12 @@ def sweep(
             for point in points:
                 points.extend(islice(unchecked, _AHEAD))
                 key = _digest(point.stream, prompts, method, _REVISION)
-                if row := saved.get(key) or _earlier_row(saved, point, prompts, method):
+                if row := saved and (saved.get(key) or _earlier_row(saved, point, prompts, method)):
                     rows[point.stream] = row
                     bar.update(prompts)
                     continue
-                saved.require_writable()
+                if saved:  # a store that cannot take a point is refused before that point's work
+                    check_state_file(saved.path, "store")
                 sampler = point.sampler(method, prompts)
                 if scheduler is not None and holds_own_code(model):
                     _require_repeatable(sampler)
@@ -177,6 +183,6 @@ def sweep(
         for job, summary in run(jobs(), workers, bar.update):
             point, key = job.tag
             rows[point.stream] = asdict(estimate(job.sampler, summary))
-            if store is not None:
+            if saved:
                 saved.put(key, record(point.model), record(point.task), seed, rows[point.stream])
     return pd.DataFrame([{name: plain(x) for name, x in p.values.items()} | columns(rows[p.stream]) for p in points])

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from montecarlo import limits
 from montecarlo.estimate import Estimate, columns
+from montecarlo.own_code import predicts_by_fit
 from montecarlo.reliability.cautions import DIVERGED, INFINITE_MEAN
 from montecarlo.runner import estimates
 from montecarlo.samplers import choice
 from montecarlo.samplers.base import Sampler
+from montecarlo.samplers.batched import Batched
 from montecarlo.simulation import PROMPTS
 from montecarlo.source import source
 from theory.models import AnyTask, GradientDescent, Predictor, values
@@ -52,9 +54,8 @@ class Tuned:
 
 
 def _sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, by: str) -> Sampler:
-    sampler = choice.sampler(models, task, "auto", prompts)
-    if by == "mean" or sampler.diverged_above is not None:
-        return sampler
+    if by == "mean" or all(map(predicts_by_fit, models)):
+        return choice.sampler(models, task, "auto", prompts)
     # A reduced method has the task's mean loss, but not its quantiles.
     return replace(choice.sampler(models, task, "direct", prompts), diverged_above=DIVERGED * source(task).labels)
 
@@ -93,7 +94,8 @@ def risk_curve(
     require_numbers("risk_curve", model)
     limits.at_most("steps", int(model.steps), limits.ESTIMATORS - 1, "risk_curve")
     models, prompts = [replace(model, steps=k) for k in range(model.steps + 1)], limits.prompts(prompts)
-    found = estimates(choice.sampler(models, task, "auto", prompts), prompts, seed, threads)
+    sampler = cast(Batched, choice.sampler(models, task, "auto", prompts))
+    found = estimates(sampler if sampler.own_predictor else replace(sampler, curve=model), prompts, seed, threads)
     return pd.DataFrame([{"steps": k} | columns(asdict(result)) for k, result in enumerate(found)])
 
 

@@ -7,6 +7,7 @@ value, can be drawn often and weighed down exactly.
 import numpy as np
 
 from montecarlo.kernels.generator import entries
+from theory.models.predictor import dots
 from theory.models.values import Array
 
 NEAR_SQUARE = 3  # if D is further than this from d, the inverse of XᵀX has a finite variance
@@ -16,21 +17,23 @@ LOG_REACH = 450  # the lifts reach prompts whose chance is e^−this
 ONE_IN = 2 * (len(_LIFTS) + len(_SHRINKS))  # each move is made at least this often
 
 
-def row_count(D: int, size: int, *, with_mean: bool) -> int:
-    return min(D, size + with_mean)
-
-
 def rows(rng: np.random.Generator, count: int, D: int, size: int, *, with_mean: bool) -> Array:
     """Draw a rotation of D rows of normals, less the rows that it makes 0, as an array (count, rows, size).
 
     If `with_mean`, the first row is √D times their mean. To move all D rows by x, add √D·x to that one.
     """
-    result = entries(rng, (count, row_count(D, size, with_mean=with_mean), size))
+    result = entries(rng, (count, min(D, size + with_mean), size))
     if result.shape[1] < D:
         triangle, j = result[:, with_mean:], np.arange(size)
         triangle *= np.tri(size, k=-1).T
         triangle[:, j, j] = np.sqrt(rng.chisquare(D - with_mean - j, (count, size)))
     return result
+
+
+def first_row(rng: np.random.Generator, slopes: Array, D: int) -> Array:
+    """Rotate D rows of normals until only the first has a part along the slopes (count, size), and draw that row."""
+    row, unit = entries(rng, slopes.shape), slopes / np.sqrt(dots(slopes, slopes) + 1e-300)[:, None]
+    return row + unit * (np.sqrt(rng.chisquare(D, len(row))) - dots(unit, row))[:, None]
 
 
 def _odds(ordered: Array, j: int, before: Array, gap: int) -> Array:

@@ -2,8 +2,9 @@
 
 import hashlib
 import pickle
-from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
+from typing import Any
 
 import numba
 from numba.core import caching, serialize
@@ -16,47 +17,27 @@ def _checksum(payload: bytes) -> bytes:
     return hashlib.sha256(numba.__version__.encode() + payload).digest()
 
 
-class _CheckedFiles(caching.IndexDataCacheFile):
-    """Damaged machine code would crash or compute wrongly, so each entry has a checksum.
+class CheckedCache(caching.FunctionCache):
+    """Each entry is one file, named after all that it was compiled from and for, so that it needs no index.
 
-    It holds its key too: after a failed write, the index can point at another signature's file.
+    Damaged or half-written machine code would crash or compute wrongly, so the file begins with a checksum.
     """
 
-    def save(self, key: object, data: object) -> None:
-        payload = serialize.dumps((key, data))
-        super().save(key, (_checksum(payload), payload))
+    def _file(self, signature: object, codegen: object) -> Path:
+        key = _checksum(repr(self._index_key(signature, codegen)).encode()).hex()
+        return Path(self.cache_path, f"{self._impl.filename_base}.{key[:16]}.nbc")
 
-    def load(self, key: object) -> object:
-        with suppress(Exception):  # unpickling damaged bytes can raise anything
-            checksum, payload = super().load(key)
-            if checksum == _checksum(payload):
-                stored_key, data = pickle.loads(payload)
-                return data if stored_key == key else None
-        return None
-
-    def _load_index(self) -> dict[object, str]:
-        with suppress(Exception):
-            index = super()._load_index()
-            own_names = {self._data_name(number + 1) for number in range(len(index))}
-            return index if set(index.values()) == own_names else {}
-        return {}
-
-
-class CheckedCache(caching.FunctionCache):
-    def __init__(self, function: Callable[..., object]) -> None:
-        super().__init__(function)
-        self._cache_file = _CheckedFiles(
-            self.cache_path, self._impl.filename_base, self._impl.locator.get_source_stamp()
-        )
-
-    def load_overload(self, signature: object, context: object) -> object:
+    def load_overload(self, signature: object, context: Any) -> object:
         """Load machine code with only the runtime. Numba's own method first imports all that it could compile."""
         rtsys.initialize(context)
-        found = self._load_overload(signature, context)
-        if found is None:
-            say_once("Compiling the simulator for this machine, which takes a moment the first time.")
-        return found
+        with suppress(OSError):
+            stored = self._file(signature, context.codegen()).read_bytes()
+            if stored[:32] == _checksum(payload := stored[32:]):
+                return self._impl.rebuild(context, pickle.loads(payload))
+        say_once("Compiling the simulator for this machine, which takes a moment the first time.")
+        return None
 
-    def save_overload(self, signature: object, compiled: object) -> None:
+    def save_overload(self, signature: object, compiled: Any) -> None:
+        payload = serialize.dumps(self._impl.reduce(compiled))
         with suppress(OSError):  # a full disk, a quota, or a folder that is no longer writable
-            super().save_overload(signature, compiled)
+            self._file(signature, compiled.codegen).write_bytes(_checksum(payload) + payload)

@@ -144,7 +144,7 @@ def add_up(
     _add_up(examples, piece, stream, given, sums, moments, t, rows.reshape(-1, padded(piece)))
     tops = sums[:, _TOP].max(axis=1)
     scales = np.exp(sums[:, _TOP] - tops[:, None])  # each piece has been weighed against its own top
-    raised, pairs = sums[:, _POWER, 0], sums[:, _PAIRS:, 0]
+    raised = pairs = np.empty(0)
     if paired:
         pairs = np.einsum("hjap,hap,jap->hjp", sums[:, _PAIRS:], scales, scales)
         raised = (sums[:, _POWER] * scales ** np.expand_dims(powers, 1)).sum(axis=1)

@@ -21,5 +21,5 @@ def _times(x: Any, weights: Any, out: Any) -> None:
 def linear_labels(x: Array, weights: Array) -> Array:
     """Multiply each prompt's examples (prompts, rows, d) by its weights (prompts, d)."""
     out = np.empty(x.shape[:2])
-    _times(np.ascontiguousarray(x), np.broadcast_to(weights, x.shape[::2]).copy(), out)
+    _times(np.ascontiguousarray(x), weights, out)
     return out

@@ -2,8 +2,7 @@
 
 Each feature has one unknown: its weight if it is active, and else its pull x_jᵀ(y − Xw)/D. Until a weight reaches 0 or
 a pull reaches ±penalty, that unknown is a − penalty·b. A table holds the Gram matrix with a and b as its last two
-columns, and Goodnight's sweep exchanges a feature's weight for its pull, in either direction. Of an inactive
-feature's row only a and b are kept up, so a step costs d times the number of active ones.
+columns, and Goodnight's sweep exchanges a feature's weight for its pull, in either direction.
 """
 
 from typing import Any
@@ -15,27 +14,16 @@ from theory.models.values import Array
 
 
 @inline
-def _sweep(table: Any, gram: Any, signs: Any, k: int) -> None:
-    row, d = table[k], len(table)
-    if not signs[k]:  # its row follows from the active ones
-        for j in range(d):
-            row[j] = 0 if signs[j] else gram[k, j]
-        for i in range(d):
-            factor = gram[k, i]
-            for j in range(d if signs[i] else 0):
-                row[j] -= factor * table[i, j]
-    inverse = 1 / row[k]
-    for i in range(d):
-        if i != k:  # the table is symmetric, but for a sign between active and inactive features
-            factor = row[i] * (inverse if abs(signs[i]) == abs(signs[k]) else -inverse)
-            for j in range(d if signs[i] else 0):
-                table[i, j] -= factor * row[j]
-            table[i, k] = -factor
-            for j in (-2, -1):
-                table[i, j] -= factor * row[j]
+def _sweep(table: Any, k: int) -> None:
+    row, inverse = table[k], 1 / table[k, k]
     row[k] = 1
     for j in range(len(row)):
         row[j] *= inverse
+    for i in range(len(table)):
+        if i != k:
+            factor, table[i, k] = table[i, k], 0
+            for j in range(len(row)):
+                table[i, j] -= factor * row[j]
 
 
 @inline
@@ -51,7 +39,7 @@ def _next_change(table: Any, signs: Any, may_join: bool) -> tuple[float, int]:
 
 
 @kernel
-def _paths(tables: Any, grams: Any, all_signs: Any, rank: int, penalties: Any, out: Any) -> None:
+def _paths(tables: Any, all_signs: Any, rank: int, penalties: Any, out: Any) -> None:
     for p in range(len(tables)):
         table, signs, size, done, floor = tables[p], all_signs[p], 0, 0, 0.0
         for _ in range(100 * len(table)):
@@ -64,17 +52,16 @@ def _paths(tables: Any, grams: Any, all_signs: Any, rank: int, penalties: Any, o
             if done == len(penalties):
                 break
             # An active feature's pull is its sign times the penalty.
-            sign = 0 if signs[k] else np.sign(table[k, -2])
-            table[k, -1] += sign
-            _sweep(table, grams[p], signs, k)
-            table[k, -1] -= signs[k]
-            signs[k] = sign
-            size += 1 if sign else -1
+            before, signs[k] = signs[k], 0 if signs[k] else np.sign(table[k, -2])
+            table[k, -1] += signs[k]
+            _sweep(table, k)
+            table[k, -1] -= before
+            size += -1 if before else 1
 
 
 def lasso(gram: Array, correlations: Array, rank: int, penalties: Array) -> Array:
     """Give the weights (penalties, prompts, d) from XᵀX/D and Xᵀy/D, for features in general position."""
     signs, (levels, picks) = np.zeros_like(correlations), np.unique(-penalties, return_inverse=True)
     out = np.full((len(levels), *signs.shape), np.inf)  # a path that never ends must show in the result
-    _paths(np.dstack([gram, correlations, signs]), gram, signs, rank, -levels, out)
+    _paths(np.dstack([gram, correlations, signs]), signs, rank, -levels, out)
     return out[picks]

@@ -14,7 +14,7 @@ from montecarlo.source import Source
 from montecarlo.wishart import NEAR_SQUARE
 from theory.models import OLS, AnyTask, Attention, Bayes, Model, Predictor, Task
 from theory.models.description import holds_own_code
-from theory.models.isotropy import isotropic_problem
+from theory.models.isotropy import whiten
 from theory.models.mixture import components
 from theory.models.task import prior_covariance
 
@@ -38,13 +38,12 @@ class Caution:
     floor: float = 0.0  # a smaller loss is lost, as 0
     rounding: float = 0.0  # what float32 may add to a loss
     unseen: float = 0.0  # the part of the mean that may hide in prompts too rare to be drawn
-    mended: float = 0.0  # the part that would, if they were not drawn more often
 
 
 def summed(parts: Sequence[Caution], factors: Sequence[float]) -> Caution:
     """Combine the cautions of the terms of a weighted sum."""
     each = {name: [getattr(x, name) for x in parts] for name in vars(parts[0])}
-    sizes = ("floor", "rounding", "unseen", "mended")
+    sizes = ("floor", "rounding", "unseen")
     return Caution(**{name: np.dot(factors, x) if name in sizes else max(x) for name, x in each.items()})
 
 
@@ -53,28 +52,24 @@ def _unpenalised(model: Predictor) -> bool:
 
 
 def _inverted_ranks(model: Predictor, task: AnyTask, law: Law) -> set[int]:
-    """List the ranks of the XᵀX that the model inverts without a penalty, for labels that it cannot explain."""
-    if _unpenalised(model):
+    """List the ranks of the XᵀX that a fit inverts without a penalty, for labels that it cannot explain."""
+    if not isinstance(model, Bayes):
         return {law.rank} if law.is_noisy else set()
-    if not isinstance(model, Bayes) or model.task == task:
-        return set()
     noiseless = (x for _, x in components(model.task) if isinstance(x, Task) and x.noise_std == 0)
-    roots = [root_of(covariance, law.d) for covariance in set(map(prior_covariance, noiseless))]
+    roots = [root_of(covariance, law.d) for covariance in set(map(prior_covariance, noiseless)) if model.task != task]
     # Where the prior is singular, the part of θ that it rules out acts as noise.
     return {operators.rank(product(law.root, x)) for x in roots if law.is_noisy or operators.rank(x) < law.d} - {0}
 
 
 def _caveat(model: Predictor, task: AnyTask, law: Law) -> str:
     """An unpenalised fit inverts XᵀX, whose inverse has few moments if D is near its rank."""
-    if (
-        law.s
-        and (_unpenalised(model) or isinstance(model, Bayes))
-        and (law.m or not np.array_equal(law.root, law.query_root))
-    ):
+    if not (law.s and (_unpenalised(model) or isinstance(model, Bayes))):
+        return ""
+    if law.features != "unknown" and (law.m or not np.array_equal(law.root, law.query_root)):
         weakest = law.s * np.sort(deviations(law.root))[-max(law.rank, 1)]
-        if law.features != "unknown" and weakest < _RESOLUTION * deviations(law.query_root).max():
+        if weakest < _RESOLUTION * deviations(law.query_root).max():
             return "the examples vary so little beside the query that float64 cannot hold the fit; use exact_loss"
-    ranks = _inverted_ranks(model, task, law) if law.s else set()
+    ranks = _inverted_ranks(model, task, law)
     if law.m:  # the query adds a direction that a singular covariance may lack
         ranks |= {min(rank + 1, law.d) for rank in ranks}
     gap = min((abs(law.D - rank) for rank in ranks), default=math.inf)
@@ -82,7 +77,10 @@ def _caveat(model: Predictor, task: AnyTask, law: Law) -> str:
         return ""
     is_proved = _unpenalised(model) and law.features == "gaussian" and not law.m
     fault = (INFINITE_MEAN if gap <= 1 else "an infinite variance") if is_proved else "very heavy tails"
-    return f"with noise, no penalty and about as many examples as dimensions, the risk has {fault}; read the quantiles"
+    return (
+        f"with noise, no penalty and about as many examples as dimensions, the risk has {fault}; "
+        "read the estimator's own quantiles"
+    )
 
 
 def _fits_exactly(model: Predictor, task: AnyTask, law: Law) -> bool:
@@ -103,7 +101,7 @@ def _for_softmax(found: Caution, model: Attention, task: AnyTask, source: Source
         found,
         fewest=max(found.fewest, int(float(f"{skewed:.1e}"))),
         screened=0 if applies else found.screened,
-        effective=0 if not found.any_tail and isotropic_problem(model, task) else found.effective,
+        effective=0 if not found.any_tail and whiten(model, task) else found.effective,
     )
 
 

@@ -10,18 +10,9 @@ import numpy as np
 
 from montecarlo.laws import Law, score_laws, value_size
 from montecarlo.operators import Heads, product
-from theory.models.values import Array
 
 # Like Cochran's rule. The skewness below is an overestimate, and benchmarks/coverage.py calibrates the factor.
 _PER_SQUARED_SKEW = 5
-
-
-def _softmax(x: Array) -> Array:  # SciPy's is slow to import
-    return np.exp(x - np.logaddexp.reduce(x, axis=None))
-
-
-def expit(x: Array) -> Array:
-    return np.exp(-np.logaddexp(0, -x))
 
 
 @lru_cache(maxsize=256)
@@ -31,9 +22,11 @@ def fewest_prompts(slope: float, own: float, noise: float, d: float, D: int) -> 
     At a query of length r the scores have the deviation slope·r, and the query's own is own·r². `noise` is the
     label noise over the variance of the head's values.
     """
+    from scipy.special import expit, softmax  # slow to import, and the reduced method does without it
+
     r = np.linspace(max(math.sqrt(d) - 5, 0.1), math.sqrt(d) + 8, 60)
     z, beta = np.linspace(-3, 9, 49)[:, None], np.minimum(slope * r, math.sqrt(2 * math.log(D + 1)))
-    lengths, normal = _softmax((d - 1) * np.log(r) - r * r / 2), _softmax(-z * z / 2)
+    lengths, normal = softmax((d - 1) * np.log(r) - r * r / 2), softmax(-z * z / 2)
     shares = expit(beta * z - beta**2 / 2 - math.log(D)) ** 2 * (1 + (z - beta) ** 2 / d)
     query = expit(own * r * r - (slope * r) ** 2 / 2 - math.log(D)) ** 2 * beta**2 / d
     variance = noise + D * (normal * shares).sum(0) + query

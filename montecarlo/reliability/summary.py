@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from montecarlo.reliability.cautions import CEILING
+from montecarlo.estimate import LEVELS
 from montecarlo.samplers.base import Sampler
 from montecarlo.source import generator
 from theory.models.values import Array
 
-_BINS_PER_OCTAVE = 64
-_OCTAVES = 100  # the histogram spans 2^−this to 2^this
-_BINS = 2 * _OCTAVES * _BINS_PER_OCTAVE
+_SPARE_BITS = 46  # the others, a float's exponent and six bits of its mantissa, are its bin
+_FIRST_BIN = (1023 - 100) * 64  # that of 2⁻¹⁰⁰
+_BINS = 200 * 64
 _TESTED_APART = 2**15  # the prompts of a run that is not yet long
 _LARGEST = 128  # losses, from which the tail's exponent is read to 9%
 
@@ -29,13 +29,12 @@ def _moments(x: Array, weights: Array) -> Array:
 
 def _merged(first: Array, second: Array) -> Array:
     """Move both sets of central moments to their common mean, and add them."""
-    n, mean, m2, m3, m4 = np.stack([first, second], axis=1)
-    centre = mean[0] + (mean[1] - mean[0]) * n[1] / (n[0] + n[1])
-    g = mean - centre
-    moved = np.array(
-        [n, mean, m2 + n * g * g, m3 + g * (3 * m2 + n * g * g), m4 + g * (4 * m3 + g * (6 * m2 + n * g * g))]
-    )
-    total = moved.sum(axis=1)
+    both = np.stack([first, second], axis=1)
+    counts, means = both[:2].copy()
+    centre, both[1] = means[0] + (means[1] - means[0]) * counts[1] / counts.sum(axis=0), 0
+    for k in range(4):  # these rounds build the binomial theorem, as in Pascal's triangle
+        both[k + 1 :] += (means - centre) * both[k:-1]
+    total = both.sum(axis=1)
     total[1] = centre
     return total
 
@@ -76,16 +75,12 @@ class Summary:
             self.diverged += block.diverged
             np.add.at(self.histogram.reshape(-1), block.bins, 1)
 
-    def quantile(self, output: int, level: float) -> float:
-        """Find a quantile to within a bin, at most 1.6% wide. Losses beyond the histogram read as 0 or infinity."""
-        counts = self.histogram[output]
-        below = np.cumsum(counts)
-        place = int(np.searchsorted(below, level * below[-1]))
-        if place in (0, _BINS - 1):
-            return np.inf if place else 0.0
-        octave, step = divmod(place, _BINS_PER_OCTAVE)
-        inside = (level * below[-1] - below[place - 1]) / counts[place]
-        return float(np.ldexp(1 + (step + inside) / _BINS_PER_OCTAVE, octave - _OCTAVES))
+    def quantiles(self, output: int) -> list[float]:
+        """Find those of `LEVELS` to within a bin, at most 1.6% wide. Losses beyond the bins read as 0 or infinity."""
+        below = np.cumsum(self.histogram[output])
+        places = np.interp(np.multiply(LEVELS, below[-1]), below, np.arange(_BINS) + 1)
+        losses = ((places + _FIRST_BIN) * 2**_SPARE_BITS).astype(np.int64).view(float)
+        return np.select([places <= 1, places > _BINS - 1], [0, np.inf], losses).tolist()
 
 
 def draw(sampler: Sampler, seed: int, start: int, count: int) -> Any:
@@ -100,7 +95,6 @@ def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = 
         quarter = losses[:, ::4]
         if start < _TESTED_APART and any(x.screened for x in sampler.cautions):
             quarter = sampler.losses(generator(seed, start // sampler.block, 1), quarter.shape[1])
-    losses, quarter = np.clip(losses, -CEILING, CEILING), np.clip(quarter, -CEILING, CEILING)
     firsts = np.arange(0, count, sampler.group)
     sizes = np.minimum(count - firsts, float(sampler.group))
     moments = _moments(np.add.reduceat(losses, firsts, axis=1) / sizes if sampler.group > 1 else losses, sizes)
@@ -108,10 +102,7 @@ def summarise(sampler: Sampler, seed: int, start: int, count: int, drawn: Any = 
     summary = Summary(moments, _moments(quarter, np.ones(quarter.shape[1])), largest, moments[2])
     if sampler.diverged_above is not None:
         errors = errors[:, ~np.isnan(errors[0])]  # the others were tilted
-        # A float's exponent and first six bits of mantissa are its bin.
-        places = (errors.view(np.int64) >> 46) - (1023 - _OCTAVES) * _BINS_PER_OCTAVE
-        summary.bins = (
-            (np.clip(places, 0, _BINS - 1) + _BINS * np.arange(len(places))[:, None]).astype(np.int32).ravel()
-        )
+        places = np.clip((errors.view(np.int64) >> _SPARE_BITS) - _FIRST_BIN, 0, _BINS - 1)
+        summary.bins = (places + _BINS * np.arange(len(places))[:, None]).astype(np.int32).ravel()
         summary.diverged = (errors > sampler.diverged_above).sum(axis=1)
     return summary

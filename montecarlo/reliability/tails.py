@@ -8,9 +8,7 @@ with little or no penalty amplifies the noise on examples that are nearly collin
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -32,6 +30,7 @@ _REACH = np.geomspace(0.5, 2000, 200)  # standard deviations
 _SHRINKS = 10.0 ** -np.arange(8)  # factors of a prompt's smallest singular value
 _RARER = 30  # curvatures less rare than one in this many runs adjoin the sample's tail, and fail its test
 _PROBES = 16  # prompts
+_STRIDE = 3  # they are tried at every third curvature of the grid
 
 
 class _Tail(NamedTuple):
@@ -39,27 +38,31 @@ class _Tail(NamedTuple):
 
     values: Array
     chances: Array  # the log of the chance of exceeding each
+    share: float  # its direction holds this much of the labels' mean square
 
 
-def _largest_eigenvalue(n: int, d: int, scale: float) -> _Tail:
-    """Bound the largest eigenvalue of XᵀX/n, by the smaller of the bounds of Davidson and Szarek, and of Edelman."""
+def _curvature(law: Law, *, preprocess: bool = False) -> _Tail:
+    """Bound the largest eigenvalue of XᵀX/n, by the smaller of the bounds of Davidson and Szarek, and of Edelman.
+
+    The features count as Gaussian. A loss that is convex in the eigenvalue only grows if their variance is gathered in
+    as few directions as the largest allows, or if local examples are taken for fewer independent ones.
+    """
+    variances = np.square([law.s * deviations(law.root), law.m * deviations(law.query_root)]) + 1e-200
+    own, shared = variances.max(axis=1)
+    scale = own + shared
+    n = scale / (own / law.D + shared)  # so many independent examples have a mean of the same variance
+    if preprocess:
+        return _preprocessed(law, n, scale)
+    d = variances.sum() / scale
     x, power = (math.sqrt(n) + math.sqrt(d) + _REACH) ** 2, (n + d - 3) / 2
     constant = math.log(math.pi) / 2 - (power + 1) * math.log(2) - math.lgamma(n / 2) - math.lgamma(d / 2)
     edelman = constant + power * np.log(x) - x / 2 - np.log(0.5 - power / x)
-    return _Tail(scale * x / n, np.minimum(edelman, -(_REACH**2) / 2))
+    return _Tail(scale * x / n, np.minimum(edelman, -(_REACH**2) / 2), law.labels / d)
 
 
-def _spread_curvature(law: Law) -> _Tail:
-    """Bound it by the concentration of X's norm, which allows for unequal variances and for local examples."""
-    own, shared = law.s * deviations(law.root), law.m * deviations(law.query_root)
-    centre = np.linalg.norm(shared) + own.max() + np.linalg.norm(own) / math.sqrt(law.D)
-    return _Tail((centre + _REACH * math.hypot(shared.max(), own.max() / math.sqrt(law.D))) ** 2, -(_REACH**2) / 2)
-
-
-def _preprocessed(law: Law, scale: float) -> _Tail:
+def _preprocessed(law: Law, n: float, scale: float) -> _Tail:
     """Estimate the tail of r̂_j²·Σ̂_jj, for one of the features that carry the labels. Given Σ̂_jj, r̂_j is normal."""
-    # One feature may carry all of the labels, and local examples vary no less than the one query that they share.
-    n, s, weight, fixed = 1 if law.m else law.D, law.d, math.sqrt(law.labels / scale), 0.0
+    s, weight, fixed = law.d, math.sqrt(law.labels / scale), 0.0  # one feature may carry all of the labels
     if isinstance(law, laws.Sparse):
         s, weight, fixed = law.support, float(not law.signs), law.signs / math.sqrt(law.support)
     elif isinstance(law, laws.Regression):
@@ -67,7 +70,7 @@ def _preprocessed(law: Law, scale: float) -> _Tail:
     z, q = _REACH[::2, None], 1 + np.concatenate([[0], _REACH[::4]]) * math.sqrt(2 / n)
     correlation = fixed * scale * q + z * np.sqrt((weight * scale * q) ** 2 + law.labels * scale * q / n)
     chances = math.log(s) - z**2 / 2 - np.log(z) - n / 2 * (q - 1 - np.log(q))
-    return _Tail(correlation**2 * scale * q, chances)
+    return _Tail(correlation**2 * scale * q, chances, law.labels / min(s, law.rank or 1))
 
 
 def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
@@ -93,43 +96,35 @@ def _stack_growth(model: LinearStack, law: Law, curvature: Array) -> Array:
     return growth
 
 
-def _tried(law: Law, scored: Scored, block: int, place: int, sizes: Callable[[Array], Array]) -> dict[int, Array]:
-    """Give the predictors' mean losses on prompts whose singular value at a place has other `sizes`, by their index."""
-    batch, losses = law.draw(generator(0), min(_PROBES, block)), {}
+def _tried(law: Law, scored: Scored, block: int, place: int, sizes: Callable[[Array], Array]) -> Array:
+    """Give the mean losses (sizes, models) on prompts whose singular value at a place has other `sizes`.
+
+    They end at the first size that a user's function or formula refuses.
+    """
+    batch, losses = law.draw(generator(0), min(_PROBES, block)), []
     assert batch.weights is not None
     left, singular, right = np.linalg.svd(batch.x, full_matrices=False)
-    for k, size in enumerate(sizes(singular[:, place])):
-        x = batch.x + np.einsum("p,pi,pj->pij", size - singular[:, place], left[:, :, place], right[:, place])
-        with suppress(BadInput):  # a user's function may refuse such prompts
+    with suppress(BadInput):
+        for size in sizes(singular[:, place]):
+            x = batch.x + np.einsum("p,pi,pj->pij", size - singular[:, place], left[:, :, place], right[:, place])
             y = batch.y + law.label(x, batch.weights) - law.label(batch.x, batch.weights)
-            losses[k] = scored(law, replace(batch, x=x, y=y))[0].mean(axis=1)
-    return losses
+            losses.append(scored(law, batch._replace(x=x, y=y))[0].mean(axis=1))
+    return np.array(losses)
 
 
-def _diverging(model: Predictor, law: Law, log_prompts: float, tried: Any = None) -> float:
-    """Estimate the mean loss from curvatures rarer than one in so many prompts, as if the features were Gaussian."""
-    scale = float((law.s * deviations(law.root).max()) ** 2 + law.m * deviations(law.query_root).max() ** 2)
-    if not scale:
-        return 0.0
-    if getattr(model, "preprocess", False):
-        share, bounds = getattr(law, "support", law.rank), [_preprocessed(law, scale)]
+def _diverging(model: GradientDescent | LinearStack, law: Law, rarity: float) -> tuple[float, float]:
+    """Estimate the mean loss from curvatures with a chance below e^−rarity: where a tilt reaches, and elsewhere."""
+    preprocess = getattr(model, "preprocess", False)
+    tail = _curvature(law, preprocess=preprocess)
+    if isinstance(model, GradientDescent):
+        growth = int(model.steps) * np.log(np.maximum(float(model.step) * tail.values - 1, 1))
     else:
-        share = law.rank
-        bounds = [_spread_curvature(law)] + ([] if law.m else [_largest_eigenvalue(law.D, law.rank, scale)])
-
-    def integral(tail: _Tail) -> float:
-        if isinstance(model, GradientDescent):
-            growth = int(model.steps) * np.log(np.maximum(float(model.step) * tail.values - 1, 1))
-        elif isinstance(model, LinearStack):
-            growth = _stack_growth(model, law, tail.values)
-        else:
-            growth = tried(tail.values) + math.log(share / law.labels) / 2
-        rare = (growth > 0) & (tail.chances < -log_prompts)
-        # The share of each chance that lies at the value itself.
-        widths = np.abs(math.prod(np.gradient(tail.chances, axis=k) for k in range(tail.chances.ndim)))
-        return float(np.sum(np.exp(np.minimum(tail.chances + 2 * growth, 600)) * widths, where=rare))
-
-    return law.labels / share * min(map(integral, bounds))
+        growth = _stack_growth(model, law, tail.values)
+    # The part of each chance that lies at the value itself.
+    widths = np.abs(math.prod(np.gradient(tail.chances, axis=k) for k in range(tail.chances.ndim)))
+    parts = tail.share * np.exp(np.minimum(tail.chances + 2 * growth, 600)) * widths * (growth > 0)
+    rare, beyond = (parts[tail.chances < -x].sum() for x in (rarity, wishart.LOG_REACH))
+    return (0, rare) if preprocess else (rare, beyond)
 
 
 def _misses(model: Predictor, law: Law, prompts: float) -> float:
@@ -153,35 +148,34 @@ def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> A
     losses = _tried(law, scored, block, min(law.D, rank) - 1, lambda singular: _SHRINKS * np.median(singular))
     if len(losses) < 2:
         return 0.0
-    chances, means = _SHRINKS[list(losses)] ** power, np.array(list(losses.values()))
-    excess = np.nan_to_num(np.maximum(means - means[0], 0), posinf=0)
+    chances = _SHRINKS[: len(losses)] ** power
+    excess = np.nan_to_num(np.maximum(losses - losses[0], 0), posinf=0)
     is_endless = (excess[-1] > np.maximum(30 * excess[-2], 1e-6 * law.labels)) & (power <= 2 and law.is_noisy)
     # Each tenfold step spans power·log(10) of its chance, and half of all prompts lie below the median.
     return np.where(is_endless, np.inf, power * math.log(10) / 2 * (chances * (chances * prompts < 1)) @ excess)
 
 
-def _measured_growth(law: Law, scored: Scored, block: int) -> Callable[[int, Array], Array]:
-    """Try the predictors on prompts of ever larger curvature. The result gives the log of one's error at any."""
-    ends = _spread_curvature(law).values[[0, int(_REACH.searchsorted(math.sqrt(2 * wishart.LOG_REACH)))]]
-    curvatures = np.geomspace(ends[0] / 2, ends[1], _PROBES)
-    losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures))
-    logs = np.log(np.clip(list(losses.values()), 1e-300, 1e300)) / 2
-    places = np.log([curvatures[k] for k in losses])
-    return lambda k, x: np.interp(np.log(x), places, logs[:, k]) if losses else 0 * x
+def _measured(law: Law, rarity: float, scored: Scored, block: int) -> Array | float:
+    """Try the predictors on prompts of ever larger curvature, and give the mean loss from the rare ones."""
+    curvatures, chances, share = _curvature(law)
+    probed = np.flatnonzero((chances > -wishart.LOG_REACH) & (chances < -rarity))[::_STRIDE]
+    losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures[probed]))
+    masses = -_STRIDE * np.gradient(chances) * np.exp(chances)
+    return masses[probed[: len(losses)]] @ np.clip(losses - share, 0, 1e300)
 
 
 def hidden(models: Sequence[Predictor], law: Law, prompts: float, scored: Scored, block: int) -> Array:
     """Estimate what hides from so many prompts, as an array (2, models): where a tilted law reaches, and elsewhere."""
-    found = np.zeros((2, len(models)))
-    is_probed = any(isinstance(x, Model) for x in models) and law.features != "unknown" and law.s and law.labels
-    growth = _measured_growth(law, scored, block) if is_probed else None
-    for k, (column, model) in enumerate(zip(found.T, models, strict=True)):
-        if isinstance(model, GradientDescent | LinearStack) and not holds_own_code(model):
-            column[int(getattr(model, "preprocess", False))] = _diverging(model, law, math.log(_RARER * prompts))
-            column[1] += _diverging(model, law, wishart.LOG_REACH)
-        elif isinstance(model, Model) and growth:
-            column[1] = _diverging(model, law, math.log(_RARER * prompts), partial(growth, k))
-        else:
-            column[1] = _misses(model, law, prompts)
+    rarity = math.log(_RARER * prompts)
+    found = np.transpose(
+        [
+            _diverging(x, law, rarity)
+            if isinstance(x, GradientDescent | LinearStack) and not holds_own_code(x)
+            else (0.0, _misses(x, law, prompts))
+            for x in models
+        ]
+    )
     found[0] += _nearly_collinear(law, prompts, scored, block)
+    if any(formulas := [isinstance(x, Model) for x in models]) and law.features != "unknown" and law.s and law.labels:
+        found[1] += np.multiply(formulas, _measured(law, rarity, scored, block))
     return found

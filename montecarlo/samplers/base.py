@@ -36,12 +36,12 @@ class Sampler:
         return drawn, drawn
 
     def outputs(self, drawn: Any) -> tuple[Array, Array]:
-        """Give the losses and the errors, with any difference first."""
+        """Give the losses and the errors, with any difference first. No loss exceeds the ceiling."""
         losses, errors = self.losses_and_errors(drawn)
         if self.compares:  # where both diverged the difference is unknown, and has to show as infinite
             first, second = losses
-            losses = np.vstack([np.where(first >= CEILING, CEILING, first - np.minimum(second, 2 * CEILING)), losses])
-        return losses, errors
+            losses = np.vstack([np.where(first >= CEILING, CEILING, first - second), losses])
+        return np.clip(losses, -CEILING, CEILING), errors
 
     def losses(self, rng: np.random.Generator, count: int) -> Array:
         """Draw an array (outputs, count), whose mean is unbiased."""

@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import sympy as sp
 
-from montecarlo import limits, wishart
+from montecarlo import wishart
 from montecarlo.kernels.lasso import lasso
 from montecarlo.laws import Batch, Law
-from montecarlo.own_code import predictions
+from montecarlo.own_code import own_result, predicts_by_fit
 from montecarlo.reliability import tails
 from montecarlo.reliability.cautions import DIVERGED, EXACT_FIT, caution
 from montecarlo.samplers.base import Sampler
@@ -24,7 +25,7 @@ from theory.models.description import holds_own_code
 from theory.models.estimators import second_moments
 from theory.models.formula import on_prompts
 from theory.models.mixture import components
-from theory.models.predictor import Estimator, dots
+from theory.models.predictor import Estimator
 from theory.models.rules import GAUSSIAN_LAW, unknown_parts
 from theory.models.values import Array
 
@@ -34,10 +35,10 @@ _NEGLIGIBLE = 1 / 300  # of that error bar; so little, since both it and what hi
 
 
 def _is_fit(model: Predictor) -> bool:
-    """Tell whether `result` gives the weights that a model predicts with. A user's code is asked for predictions."""
-    if holds_own_code(model):
-        return False
-    return structure.weights(model.prediction) is not None if isinstance(model, Model) else isinstance(model, Estimator)
+    """Tell whether a model is asked for the weights that it predicts with."""
+    if isinstance(model, Model):
+        return not holds_own_code(model) and structure.weights(model.prediction) is not None
+    return predicts_by_fit(model)
 
 
 def sees_only_gram(model: Predictor) -> bool:
@@ -53,25 +54,27 @@ def rotated(batch: Batch, D: int) -> tuple[Array, Array]:
     return (batch.x, batch.y) if scale == 1 else (scale * batch.x, scale * batch.y)
 
 
+def evaluated(formula: sp.Expr, batch: Batch, D: int, parameters: dict[str, Array] | None = None) -> Array:
+    """Give a formula's entries (prompts, entries) on a batch that stands for D examples."""
+    return on_prompts(formula, *rotated(batch, D), batch.query, D, parameters)
+
+
+def formula_result(prediction: sp.Expr, batch: Batch, D: int, parameters: dict[str, Array] | None = None) -> Array:
+    """Give the weights of a prediction that is linear in the query, and else its values."""
+    if (weights := structure.weights(prediction)) is not None:
+        return evaluated(weights, batch, D, parameters)
+    return evaluated(prediction, batch, D, parameters)[:, 0]
+
+
 def result(model: Predictor, batch: Batch, D: int) -> Array:
     """Give a built-in model's weights if it fits some, and else its predictions. The batch stands for D examples."""
     if isinstance(model, Model):
-        weights = structure.weights(model.prediction)
-        found = on_prompts(model.prediction if weights is None else weights, *rotated(batch, D), batch.query, D)
-        return found[:, 0] if weights is None else found
+        return formula_result(model.prediction, batch, D)
     if hasattr(model, "fit_rotated"):  # the number of examples means something to it
         return model.fit_rotated(*rotated(batch, D), D)
     return (
         model.fit(batch.x, batch.y) if isinstance(model, Estimator) else model._predict(batch.x, batch.y, batch.query)
     )
-
-
-def _curve(models: Sequence[Predictor]) -> GradientDescent | None:
-    """Give the last model, if the models are one descent after 0, 1, 2, … steps."""
-    last = models[-1]
-    if type(last) is GradientDescent and all(x == replace(last, steps=k) for k, x in enumerate(models)):
-        return last
-    return None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -80,7 +83,7 @@ class Batched(Sampler):
     models: Sequence[Predictor]
     own: Sequence[bool]  # by model: whether it holds a user's code
     fits: bool  # all of them fit weights
-    curve: GradientDescent | None
+    curve: GradientDescent | None = None  # the models are this descent after 0, 1, 2, … steps
     lassos: dict[int, float]  # the penalties, by model, that one pass of the kernel serves
 
     def _results(self, law: Law, batch: Batch) -> Iterator[Array]:
@@ -95,21 +98,19 @@ class Batched(Sampler):
         for k, model in enumerate(self.models):
             if self.own[k]:  # it may change the examples, which only the last model need not leave to others
                 x, y = (batch.x, batch.y) if k + 1 == len(self.models) else (batch.x.copy(), batch.y.copy())
-                yield predictions(model, x, y, batch.query.copy())
+                yield own_result(model, x, y, batch.query.copy())
             else:
                 yield found[k] if k in found else result(model, batch, law.D)
 
     def scored(self, law: Law, batch: Batch) -> Array:
         """Give each model's losses, and the errors that the quantiles describe, as an array (2, models, prompts)."""
         out = np.empty((2, len(self.models), len(batch.target)))
-        integrates = self.fits and not law.m and (law.short or law.excess)
+        is_risk = self.fits and law.excess
         for (losses, errors), found in zip(out.swapaxes(0, 1), self._results(law, batch), strict=True):
-            predicted = dots(found, batch.query) if found.ndim == 2 else found
-            losses[:] = errors[:] = np.square(predicted - batch.target)
-            if integrates or law.short:
-                losses[:] = law.risks(found if integrates else predicted, batch)
-            if integrates and law.excess:
-                errors[:] = losses
+            predicted = batch.predicted(found)
+            losses[:] = errors[:] = law.risks(found, batch) if is_risk else np.square(predicted - batch.target)
+            if law.short and not is_risk:
+                losses[:] = law.risks(found if self.fits else predicted, batch)
         out[np.isnan(out)] = np.inf  # an overflow: a user's NaN has been refused
         out[out < EXACT_FIT * law.labels] = 0
         return out
@@ -131,19 +132,16 @@ class Batched(Sampler):
 
 def untilted(models: Sequence[Predictor], drawn: Source, method: str) -> Batched:
     """Make a sampler whose losses are those of single prompts. It has no cautions yet."""
-    limits.at_most("the number of predictors", len(models), limits.ESTIMATORS, "one run")
     for model in models:
         drawn.check_sizes(model)
-    has_quantiles = all(isinstance(x, Estimator) and _is_fit(x) for x in models)
     return Batched(
         method=method,
         block=drawn.block,
-        diverged_above=DIVERGED * drawn.labels if has_quantiles else None,
+        diverged_above=DIVERGED * drawn.labels if all(map(predicts_by_fit, models)) else None,
         source=drawn,
         models=models,
         own=list(map(holds_own_code, models)),
         fits=all(map(_is_fit, models)),
-        curve=_curve(models),
         lassos={k: float(x.penalty) for k, x in enumerate(models) if type(x) is Lasso and method != "plain"},
     )
 
@@ -158,21 +156,19 @@ def _is_worth_tilting(plain: Batched, law: Law, prompts: float, reached: Array, 
     return bool((reached > np.maximum(_NEGLIGIBLE * spread / math.sqrt(prompts), EXACT_FIT * law.labels)).any())
 
 
-@np.errstate(over="ignore", invalid="ignore")
+@np.errstate(all="ignore")
 def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: str = "plain") -> Sampler:
     """Give one output for each model. If rare prompts can matter, and can be drawn more often, they are."""
     drawn = source(task, short=method == "reduced")
     plain = untilted(models, drawn, method)
-    hidden, laws = np.zeros((2, len(models))), []  # for each model: what stays unseen, and what a tilt mends
+    unseen, laws = np.zeros(len(models)), []
     for chance, law in zip(drawn.chances, drawn.laws, strict=True):
         count = max(chance * prompts, 1)
         reached, beyond = tails.hidden(models, law, count, plain.scored, drawn.block)
         laws.append(replace(law, tilted=_is_worth_tilting(plain, law, count, reached, beyond)))
-        mended = reached * max(1 - wishart.ONE_IN / count, 0) if laws[-1].tilted else 0
-        hidden[0] += chance * (reached - mended + beyond)
-        hidden[1] += chance * mended
+        unseen += chance * (beyond + reached * (min(wishart.ONE_IN / count, 1) if laws[-1].tilted else 1))
     drawn = replace(drawn, laws=tuple(laws))
-    cautions = [replace(caution(x, task, drawn), unseen=a, mended=b) for x, a, b in zip(models, *hidden, strict=True)]
+    cautions = [replace(caution(model, task, drawn), unseen=x) for model, x in zip(models, unseen, strict=True)]
     return replace(plain, source=drawn, cautions=cautions, own_predictor=any(plain.own), own_task=holds_own_code(task))
 
 
@@ -182,8 +178,6 @@ def has_gram_law(task: AnyTask) -> bool:
 
 
 def from_gram(models: Sequence[Predictor], task: AnyTask, prompts: int) -> Sampler:
-    if not all(map(sees_only_gram, models)):
-        raise Unsupported("these predictors see more than the Gram matrix")
-    if not has_gram_law(task):
-        raise Unsupported("only Gaussian features with linear labels have a Gram matrix that can be drawn at once")
+    if not (all(map(sees_only_gram, models)) and has_gram_law(task)):
+        raise Unsupported("the predictors see more than the Gram matrix, or that cannot be drawn at once")
     return sampler(models, task, prompts, "reduced")

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Literal, TypeAlias, get_args
 
 from montecarlo import limits
-from montecarlo.samplers import batched, direct, mixtures, reduced
+from montecarlo.samplers import batched, direct, mixtures
 from montecarlo.samplers.base import Sampler
 from theory.models import (
     OLS,
@@ -14,7 +14,6 @@ from theory.models import (
     Attention,
     GradientDescent,
     Lasso,
-    Mixture,
     Predictor,
     Ridge,
     SparseTask,
@@ -36,11 +35,9 @@ _QUICK = 2**16  # normals: so little work for a reduced prompt is always worth i
 _TOO_SLOW = 8  # times the work of a whole prompt
 
 # Each computes from (models, task, prompts). The fastest comes first.
-_REDUCED = Rule((Attention,), (Task, SparseTask), f"{_HEADS} {GAUSSIAN_LAW}", reduced.sampler)
 DIRECT = Rule((Attention,), (Task,), f"{_HEADS} {LAW}", direct.sampler)
 _RULES: list[tuple[Method, Rule[Sampler]]] = [
-    ("reduced", _REDUCED),
-    ("reduced", Rule((Attention,), (Mixture,), f"{_HEADS} weights", partial(mixtures.sampler, _REDUCED))),
+    ("reduced", Rule((Attention,), (AnyTask,), f"{_HEADS} {GAUSSIAN_LAW}", mixtures.sampler)),
     ("direct", DIRECT),
     ("reduced", Rule((Predictor,), (AnyTask,), f"{_HEADS} B preprocess abstract {GAUSSIAN_LAW}", batched.from_gram)),
     ("direct", Rule(_FITS, (SparseTask,), f"preprocess {GAUSSIAN_LAW}", partial(batched.sampler, method="direct"))),

@@ -1,11 +1,11 @@
 """The direct method for attention draws every coordinate of every example, in the kernel."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from montecarlo import laws, limits
+from montecarlo import laws
 from montecarlo.kernels.examples import Examples, add_up, drawn
 from montecarlo.kernels.generator import FEATURES, GAUSSIAN, new_stream
 from montecarlo.laws import Law
@@ -13,7 +13,7 @@ from montecarlo.operators import Heads, heads_of
 from montecarlo.reliability.cautions import caution
 from montecarlo.samplers.base import Sampler
 from montecarlo.samplers.heads import dots, rounding, view
-from montecarlo.source import Block, Source, block_size, blocks
+from montecarlo.source import Block, Source, block_size
 from theory.models import Attention, Task
 from theory.models.values import Array
 
@@ -23,7 +23,7 @@ def _examples(law: Law) -> Examples:
     return Examples(law.D, law.d + bool(law.noise_std), 0 if features == GAUSSIAN else law.d, features)
 
 
-def _block(law: Law, outputs: int = 1) -> int:
+def block_for(law: Law, outputs: int = 1) -> int:
     """Size a block whatever the heads are, so that `sample` can draw the same prompts."""
     return block_size(4 * (law.d + 1), (law.D + 32) * (law.d + 1), outputs)
 
@@ -55,7 +55,6 @@ class Direct(Sampler):
 
 
 def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
-    limits.at_most("d", int(task.d), limits.DIMENSION, "the direct method")
     law = laws.regression([task])
     layers = [heads_of(model, law.d) for model in models]
     work = max((law.D + 32) * (law.d + 1 + len(x.v) * (law.d + 4) / 8) + x.A.size / 4 for x in layers)
@@ -64,15 +63,12 @@ def sampler(models: Sequence[Attention], task: Task, prompts: int) -> Sampler:
         replace(caution(model, task, alone), rounding=rounding(heads, law))
         for model, heads in zip(models, layers, strict=True)
     ]
-    block = _block(law, len(models))
+    block = block_for(law, len(models))
     return Direct(method="direct", cautions=cautions, block=block, work=work, law=law, models=layers)
 
 
-def whole_blocks(task: Task, prompts: int, seed: int) -> Iterator[Block]:
-    """Yield the prompts that the direct method sees."""
-    limits.sampled(prompts, int(task.D), int(task.d))
-    law = laws.regression([task])
-    for rng, count in blocks(seed, prompts, _block(law)):
-        queries = law.queries(rng, count)
-        numbers = drawn(_examples(law), new_stream(rng), count).astype(float)
-        yield [(slice(count), law, law.completed(numbers[..., : law.d].copy(), numbers[..., -1], *queries))]
+def whole_prompts(law: Law, rng: np.random.Generator, count: int) -> Block:
+    """Draw the block of prompts that the direct method would see."""
+    queries = law.queries(rng, count)
+    numbers = drawn(_examples(law), new_stream(rng), count).astype(float)
+    return [(slice(count), law, law.completed(numbers[..., : law.d].copy(), numbers[..., -1], *queries))]

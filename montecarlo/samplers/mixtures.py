@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from montecarlo.reliability.cautions import summed
+from montecarlo.samplers import reduced
 from montecarlo.samplers.base import Sampler
-from theory.models import Mixture, Predictor, Unsupported
+from montecarlo.samplers.batched import has_gram_law
+from theory.models import AnyTask, Attention, Unsupported
 from theory.models.mixture import components
-from theory.models.rules import Rule
 from theory.models.values import Array
 
 MAX_TASKS = 16
@@ -24,15 +25,15 @@ class _WeightedSum(Sampler):
         return np.tensordot(self.chances, [part.losses(rng, count) for part in self.parts], 1)
 
 
-def sampler(rule: Rule[Sampler], models: Sequence[Predictor], task: Mixture, prompts: int) -> Sampler:
-    """Simulate each of the tasks by this rule."""
+def sampler(models: Sequence[Attention], task: AnyTask, prompts: int) -> Sampler:
+    """Simulate heads by the reduced method on each of the tasks, of which there may be just one."""
     weights, tasks = zip(*components(task), strict=True)
-    if len(tasks) > MAX_TASKS or not all(rule.is_for(models, x) and not rule.unknown(x) for x in tasks):
-        raise Unsupported(f"the Mixture has more than {MAX_TASKS} tasks, or one that cannot be reduced")
-    chances, parts = list(map(float, weights)), [rule.compute(models, x, prompts) for x in tasks]
+    if len(tasks) > MAX_TASKS or not has_gram_law(task):
+        raise Unsupported("there are too many tasks, or one that cannot be reduced")
+    chances, parts = list(map(float, weights)), [reduced.sampler(models, x, prompts) for x in tasks]
     block = min(x.block for x in parts)
     return _WeightedSum(
-        method=parts[0].method,
+        method="reduced",
         cautions=[summed(each, chances) for each in zip(*(x.cautions for x in parts), strict=True)],
         block=block,
         work=max(x.work for x in parts),

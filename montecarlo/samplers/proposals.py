@@ -13,7 +13,6 @@ import numpy as np
 
 from montecarlo.laws import Regression, score_laws
 from montecarlo.operators import Heads, full, product, trace
-from montecarlo.reliability.skew import expit
 from montecarlo.samplers.heads import dots
 from theory.models.values import Array
 
@@ -31,13 +30,13 @@ def _lattice(size: int, dimensions: int) -> np.ndarray:
     Each stride in turn makes the mean square error on smooth periodic functions least, as in Sloan and Reztsov,
     "Component-by-component construction of good lattice rules".
     """
-    k = [int(f"{x + size:b}"[::-1], 2) // 2 for x in range(size)]  # bits reversed, so that a first part is even too
-    cells = np.outer(np.random.default_rng(0).permutation(range(1, size + 1, 2))[:_STRIDES], k) % size
-    factors, errors, chosen = 4 / 3 - 2 * cells * (size - cells) / size**2, np.ones(size), []
+    x, strides = np.arange(size), np.random.default_rng(0).permutation(range(1, size + 1, 2))[:_STRIDES]
+    k = x.reshape([2] * (size.bit_length() - 1)).T.ravel()  # with its bits reversed, a first part is even too
+    factors, errors, chosen = 4 / 3 - 2 * x * (size - x) / size**2, np.ones(size), []
     for _ in range(dimensions):
-        chosen.append(np.einsum("sk,k->s", factors, errors).argmin())
+        chosen.append(min((stride * k % size for stride in strides), key=lambda cells: (factors[cells] * errors).sum()))
         errors *= factors[chosen[-1]] / errors.max()
-    return cells[chosen]
+    return np.array(chosen)
 
 
 def _even_points(rng: np.random.Generator, count: int, group: int, dimensions: int) -> Array:
@@ -55,9 +54,8 @@ def _directions(points: Array, d: int) -> Array:
 
 
 def shift_factors(squares: Array, D: int) -> Array:
-    """Examples at this multiple of a head's slope β decide Σe²: at 2β, or where one outweighs all others."""
-    steepness = np.maximum(squares, 1e-100) / max(math.log(D), 1e-100)
-    return np.where(steepness < 2, np.minimum(1 / steepness + 0.5, 2), np.sqrt(2 / steepness))
+    """Examples at this multiple of a head's slope β decide Σe²: at 2β, or where the largest of D normals lies."""
+    return np.minimum(np.sqrt(2 * math.log(D + 1) / (squares + 1e-100)), 2)
 
 
 def widened(rows: Array, normals: int) -> tuple[Array, Array]:
@@ -153,7 +151,7 @@ def queries(models: Sequence[Heads], law: Regression, d: int) -> Queries:
             return r ** (2 + 4 * law.m)
         beta = math.sqrt(variances.mean()) * r
         spread = (1 + np.minimum(beta**2, r * r)) / (np.exp(-np.minimum(beta**2, 600)) + 4 / D)
-        share = expit(own * r * r - beta**2 / 2 - math.log(D))
+        share = np.exp(-np.logaddexp(0, beta**2 / 2 + math.log(D) - own * r * r))
         return spread + D * (share * np.minimum(beta, r / size)) ** 2
 
     stretch = np.ones(law.d) if linear or law.d == 1 else _stretch(variances, D)

@@ -23,7 +23,7 @@ from montecarlo.samplers.base import Sampler
 from montecarlo.samplers.heads import dots, rounding, view
 from montecarlo.source import block_size, generator
 from theory.models import Attention, SparseTask, Task, Unsupported
-from theory.models.isotropy import Isotropic, isotropic_problem
+from theory.models.isotropy import whiten
 from theory.models.moments import noise_in_loss, with_gaussian_prior
 from theory.models.values import Array
 
@@ -53,10 +53,8 @@ def _along(vectors: Array, basis: Array) -> Array:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Reduced(Sampler):
-    law: Regression
     models: Sequence[Heads]
     queries: proposals.Queries
-    shifted: int | None  # an example may be shifted along the keys of the first so many heads, or of all
     rank: int  # all models draw as many numbers for an example, and so share them
     noise: float  # of the query's label, where the loss includes it
 
@@ -65,8 +63,8 @@ class Reduced(Sampler):
         return self.noise + weights * [self._loss(heads, query, theta, generator(seed)) for heads in self.models]
 
     def _loss(self, heads: Heads, query: Array, theta: Array, rng: np.random.Generator) -> Array:
-        law, rank, v, seen = self.law, self.rank, heads.v, view(heads, self.law, query, theta)
-        D, count, draws_theta = law.D, query.shape[1], bool(self.queries.theta_lengths)
+        law, rank, v, draws_theta = self.queries.law, self.rank, heads.v, bool(self.queries.theta_lengths)
+        D, count, seen = law.D, query.shape[1], view(heads, law, query, theta)
         basis = np.eye(rank, law.d + 1)[:, :, None] if rank == law.d + draws_theta else _span(seen.keys, rank)
         slopes, along = _along(seen.keys, basis), _along(seen.values, basis)
 
@@ -103,14 +101,13 @@ class Reduced(Sampler):
             )
 
         # In some prompts one example is shifted into the tail that decides the loss. By symmetry it may have been any.
-        squares, shifted = dots(slopes, slopes), self.shifted or len(v)
+        squares = dots(slopes, slopes)
         factors = proposals.shift_factors(squares, D)
-        factors[shifted:] = 0
-        chosen = np.floor(rng.random(count) / _SHIFTED * shifted) == np.arange(len(v))[:, None]
+        chosen = np.floor(rng.random(count) / _SHIFTED * len(v)) == np.arange(len(v))[:, None]
         lift = np.einsum("hp,hkp->kp", chosen * factors, slopes)
         sums = add_up(Examples(D, rank), new_stream(rng), slopes, factors, lift, paired=True, linear=True)
         odds = sums.powers * np.exp(factors * sums.tops - factors**2 * squares / 2)
-        weights = 1 / (1 - _SHIFTED + _SHIFTED * odds[:shifted].mean(axis=0) / D)
+        weights = 1 / (1 - _SHIFTED + _SHIFTED * odds.mean(axis=0) / D)
 
         # The examples' mean is independent of all else about them. Mirroring it cancels the loss's odd part in it.
         mean, pairs, loss = sums.totals / D, sums.pairs * (2 - np.eye(len(v)))[:, :, None], np.zeros(count)
@@ -130,47 +127,26 @@ class Reduced(Sampler):
         return weights * loss
 
 
-def _on_a_line(problems: Sequence[Isotropic]) -> tuple[Regression, list[Heads], int]:
-    """Restate isotropic heads for d = 1. All models shift along the extreme slope of each sign, and so alike."""
-    first, one = problems[0], np.ones(1)
-    limits.at_most("d", first.d, _MAX_DIMENSION, "the reduced method")
-    law = Regression(
-        D=first.D,
-        root=one,
-        query_root=one,
-        m=first.m,
-        s=first.s,
-        noise_std=math.sqrt(first.s**2 * first.signal * (first.d - 1) / first.d + first.noise),
-        labels=first.signal * (first.m + first.s**2) + first.noise,
-        means=np.zeros((1, 1)),
-        chances=one,
-        prior_root=one * math.sqrt(first.signal / first.d),
-    )
-    every = [a for problem in problems for a in problem.a]
-    extremes, models = [a for a in (min(*every, 0), max(*every, 0)) if a] or [0.0], []
-    for problem in problems:
-        values = dict.fromkeys(extremes, 0.0) | dict(zip(problem.a, problem.w, strict=True))
-        a, v = np.array(list(values.items())).T
-        zeros = np.zeros((len(v), 1))
-        models.append(Heads(a[:, None], v, zeros, zeros, False, problem.attend_to_self))
-    return law, models, len(extremes)
+def _on_a_line(task: Task) -> Regression:
+    """Restate a whitened task for d = 1. The rest of θ adds to the noise in the examples' labels."""
+    d, law = int(task.d), laws.regression([replace(task, d=1)])
+    along = law.prior_root / math.sqrt(d)
+    return replace(law, prior_root=along, noise_std=math.hypot(law.target_std, law.s * along[0] * math.sqrt(d - 1)))
 
 
 def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -> Sampler:
     """Give one output for each model. They share the query and the examples' numbers."""
     if len({model.activation for model in given}) > 1:
         raise Unsupported("linear heads and softmax heads cannot share the numbers that they draw")
-    regression, shifted = with_gaussian_prior(task), None
-    problems = [problem for model in given if (problem := isotropic_problem(model, regression))]
-    if len(problems) == len(given):
-        law, models, shifted = _on_a_line(problems)
+    regression, linear, d = with_gaussian_prior(task), given[0].activation == "linear", int(task.d)
+    pairs = [] if linear else [pair for model in given if (pair := whiten(model, regression))]
+    if len(pairs) == len(given):
+        limits.at_most("d", d, _MAX_DIMENSION, "the reduced method")
+        given, law, caution = [model for model, _ in pairs], _on_a_line(pairs[0][1]), _ISOTROPIC
     else:
-        limits.at_most("d", int(task.d), limits.DIMENSION, "heads that are not isotropic")
-        law = laws.regression([regression])
-        models = [heads_of(model, law.d) for model in given]
-    limits.at_most("D", law.D, limits.GRAM_EXAMPLES, "the reduced method")
-    roundings, caution = [rounding(heads, law) for heads in models], _ISOTROPIC if shifted else _GENERAL
-    queries, linear = proposals.queries(models, law, problems[0].d if shifted else law.d), models[0].linear
+        law, caution = laws.regression([regression]), _GENERAL
+    models = [heads_of(model, law.d) for model in given]
+    roundings, queries = [rounding(heads, law) for heads in models], proposals.queries(models, law, d)
     if queries.theta_lengths and regression is not task:
         raise Unsupported("with a b, the loss depends on more than the second moments of the weights")
     count = max(len(heads.v) for heads in models)
@@ -179,15 +155,12 @@ def sampler(given: Sequence[Attention], task: Task | SparseTask, prompts: int) -
     work = (examples.D + 100) * (rank + count * (rank + count) / 8) + models[0].A.size + count * rank * law.d
     block = block_size(count * (law.d + 1 + (rank + count + 3) * examples.pieces), work, len(models))
     return Reduced(
-        method="reduced",
         cautions=[replace(caution, rounding=0 if linear else x) for x in roundings],  # those are summed in float64
         block=block,
         work=work,
         group=min(1 << (max(prompts // _GROUPS, 1).bit_length() - 1), block),
-        law=law,
         models=models,
         queries=queries,
-        shifted=shifted,
         rank=rank,
         noise=float(noise_in_loss(task)),
     )

@@ -2,10 +2,10 @@
 
 import errno
 import runpy
+from pathlib import Path
 
 import numba
 import pytest
-from numba.core import caching
 
 SOURCE = "from montecarlo.kernels.compiler import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
 
@@ -29,12 +29,10 @@ def one_bit_changed(data):
     return data[:middle] + bytes([data[middle] ^ 1]) + data[middle + 1 :]
 
 
-@pytest.mark.parametrize(
-    ("suffix", "damage"), [("nbi", lambda _: b""), ("nbc", lambda x: x[:-100]), ("nbc", one_bit_changed)]
-)
-def test_a_damaged_entry_is_compiled_and_cached_again(tmp_path, cache_hits, suffix, damage):
+@pytest.mark.parametrize("damage", [lambda _: b"", lambda x: x[:-100], one_bit_changed])
+def test_a_damaged_entry_is_compiled_and_cached_again(tmp_path, cache_hits, damage):
     assert (cache_hits(), cache_hits()) == (0, 1)
-    (file,) = tmp_path.rglob(f"*.{suffix}")
+    (file,) = tmp_path.rglob("*.nbc")
     file.write_bytes(damage(file.read_bytes()))
     assert (cache_hits(), cache_hits()) == (0, 1)
 
@@ -43,5 +41,5 @@ def test_a_quota_only_costs_the_cache(cache_hits, monkeypatch):
     def refuse(*_):
         raise OSError(errno.EFBIG, "File too large")
 
-    monkeypatch.setattr(caching.IndexDataCacheFile, "_open_for_write", refuse)
+    monkeypatch.setattr(Path, "write_bytes", refuse)
     assert (cache_hits(), cache_hits()) == (0, 0)

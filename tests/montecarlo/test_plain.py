@@ -209,6 +209,8 @@ def test_a_subclass_gets_its_own_result_or_is_refused():
 
     for model in (Fits(), Predicts()):
         assert is_near(simulate(model, SparseTask(4, 2, 12), 30_000), 2)
+    fitted, same = (simulate(x, SPARSE, 2000, method="plain") for x in (Fits(), GradientDescent(0, 1)))
+    assert fitted.quantiles == same.quantiles  # those of the fit's risk
     wider = dataclasses.make_dataclass("Wider", [("drift", float, 1.0)], bases=(Task,), frozen=True)
     for task in (wider(2, 4), Mixture([TASK, wider(2, 4)])):
         with pytest.raises(Unsupported, match="Wider"):

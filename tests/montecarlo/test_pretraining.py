@@ -1,11 +1,14 @@
 """`pretrained` against a plain script, and against losses that are known."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import sympy as sp
 
 from montecarlo import pretrained, sample
-from montecarlo.pretraining import _least_squares, _one_example, _sees_product
+from montecarlo.pretraining import _least_squares, _sees_product
+from montecarlo.samplers.batched import rotated
 from montecarlo.source import source
 from theory import OLS, Attention, BadInput, CustomTask, Head, Mixture, Model, SparseTask, Task, exact_loss, single_head
 from theory.models.formula import on_prompts
@@ -122,8 +125,9 @@ def test_float32_never_takes_rounding_for_a_direction():
 def test_one_example_stands_for_all(task):
     """Whole prompts must give Xᵀy and yᵀy the same means and the same products with each other and with θ."""
     (law,), rng, moments = source(task).laws, np.random.default_rng(0), []
-    for batch in _one_example(law, rng, 10**5), law.draw(rng, 10**5):
-        seen = np.c_[np.einsum("pij,pi->pj", batch.x, batch.y), (batch.y**2).sum(axis=1), batch.weights, np.ones(10**5)]
+    for batch in replace(law, short=True, brief=True).draw(rng, 10**5), law.draw(rng, 10**5):
+        x, labels = rotated(batch, law.D)
+        seen = np.c_[np.einsum("pij,pi->pj", x, labels), (labels**2).sum(axis=1), batch.weights, np.ones(10**5)]
         products = seen[:, :, None] * seen[:, None]
         moments.append((products.mean(axis=0), products.std(axis=0) / 10**2.5))
     (first, error), (second, other) = moments

@@ -10,7 +10,7 @@ from scipy import stats
 from montecarlo import compare, sample, simulate, sweep, tune, wishart
 from montecarlo.laws import Batch
 from montecarlo.reliability.summary import summarise
-from montecarlo.samplers import batched, choice
+from montecarlo.samplers import batched, choice, proposals
 from tests.support import GENERAL_HEADS, GENERAL_TASK, TWISTED
 from theory import (
     OLS,
@@ -68,6 +68,17 @@ def test_bartletts_rows_have_the_moments_of_a_wishart_matrix(D, with_mean):
     assert D * grams.var(axis=2) == pytest.approx(1 + np.eye(4), rel=0.1)
 
 
+@pytest.mark.parametrize(("group", "dimensions"), [(1, 3), (2, 3), (16, 21), (256, 6)])
+def test_lattice_points_are_uniform_and_their_groups_even_and_independent(group, dimensions):
+    groups = 2000
+    points = proposals._even_points(np.random.default_rng(0), groups * group, group, dimensions)
+    points = points.reshape(dimensions, groups, group)
+    assert (np.sort(np.ceil(points * group)) == np.arange(1, group + 1)).all()
+    last = np.vstack([points[:, 1:, -1], points[:, :-1, -1]])
+    assert stats.kstest(points[:, :, -1].ravel(), "uniform").pvalue > 1e-5
+    assert np.abs(np.corrcoef(last) - np.eye(2 * dimensions)).max() < Z / np.sqrt(groups)
+
+
 @pytest.mark.parametrize("options", [{}, {"attend_to_self": False}, {"activation": "linear"}])
 @pytest.mark.parametrize("heads", [WITHOUT_B, WITH_B, WITH_B[:1]])
 @pytest.mark.parametrize(("task", "method"), [(TASK, "direct"), (LOCAL, "direct"), (SHIFTED, "plain")])
@@ -95,7 +106,8 @@ def test_heads_that_do_not_commute(options, heads, task, method):
     ],
 )
 def test_edges_against_the_plain_simulator(activation, heads, task):
-    assert_agrees_with_whole_prompts(Attention(heads, activation=activation), task, "plain", 100_000)
+    prompts = 200_000 if activation == "linear" else 100_000  # with a b, its loss is of degree 4 in θ and the examples
+    assert_agrees_with_whole_prompts(Attention(heads, activation=activation), task, "plain", prompts)
 
 
 @pytest.mark.parametrize("D", [12, 2500])

@@ -147,7 +147,7 @@ def test_unreliable_estimates_say_what_to_do():
     assert "use at least" in repr(simulate(single_head(3), Task(5, 20), 100))
     heavy = simulate(single_head(2), Task(5, 1000), 2000, method="direct")
     assert not heavy.reliable
-    assert "method='reduced'" in repr(heavy)
+    assert "too few prompts" in repr(heavy)
 
 
 def test_rtol_runs_until_the_precision_or_the_budget():

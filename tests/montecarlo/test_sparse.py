@@ -4,9 +4,11 @@ import sympy as sp
 from sklearn import linear_model
 
 from montecarlo import compare, risk_curve, sample, simulate, tune
+from montecarlo.kernels.lasso import lasso
 from montecarlo.samplers import choice
 from montecarlo.source import blocks, generator
 from theory import exact_loss
+from theory.models.estimators import second_moments
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 
 VARIANCES = np.linspace(0.5, 2, 7)
@@ -39,6 +41,23 @@ def test_every_fit_against_scikit_learn_or_a_loop_on_the_same_data(n):
     for risks, fit in zip(found, fits.values(), strict=True):
         wanted = [(fit(x, y) - w) ** 2 @ VARIANCES for x, y, w in zip(*sample(task, 70, 2), strict=True)]
         assert risks == pytest.approx(wanted, rel=1e-6)
+
+
+@pytest.mark.parametrize(("n", "noise"), [(6, 0), (6, 0.5), (12, 0.5), (40, 0), (40, 0.5)])
+def test_the_lassos_path_meets_the_conditions_of_an_optimum_though_features_leave_it(n, noise):
+    x, y, _ = sample(SparseTask(12, 5, n, noise_std=noise, covariance=np.geomspace(0.05, 5, 12)), 300)
+    (gram, correlations), penalties = second_moments(x, y), np.array([0.01, 1, 1e-5, 0.1, 0.01])
+    for penalty, weights in zip(penalties, lasso(gram, correlations, min(n, 12), penalties), strict=True):
+        pulls = (correlations - np.einsum("pij,pj->pi", gram, weights)) / penalty
+        assert np.abs(pulls).max() < 1 + 1e-5
+        assert pulls[weights != 0] == pytest.approx(np.sign(weights[weights != 0]), abs=1e-5)
+
+
+def test_the_lassos_path_keeps_its_digits_on_nearly_collinear_prompts():
+    x, y, _ = sample(SparseTask(8, 4, 8, noise_std=0.1), 20_000)
+    gram, correlations = second_moments(x, y)
+    (weights,) = lasso(gram, correlations, 8, np.array([1e-7]))
+    assert np.abs(correlations - np.einsum("pij,pj->pi", gram, weights)).max() < 1.001e-7
 
 
 def test_weights_features_and_noise_follow_the_task():
