@@ -46,8 +46,8 @@ def train(
     name: Annotated[
         str,
         typer.Argument(
-            help="Cui et al.: heads, narrow, wide, head-size, key-query, examples, prior, noise, correlated, local. "
-            "Chen et al.: risk, importance, pattern, construction, clipping, pruning, p-probing, dense, decoder."
+            help="Cui et al.: heads, narrow, medium, wide, head-size, key-query, examples, prior, noise, correlated, "
+            "local. Chen et al.: risk, importance, pattern, construction, clipping, pruning, p-probing, dense, decoder."
         ),
     ],
     preset: Annotated[

@@ -46,7 +46,7 @@ def _shares(data: pd.DataFrame) -> Plot:
 
 
 PLOTS: dict[str, Callable[[pd.DataFrame], Plot]] = {
-    **dict.fromkeys(["heads", "narrow", "wide", "noise", "correlated"], _over("heads")),
+    **dict.fromkeys(["heads", "narrow", "medium", "wide", "noise", "correlated"], _over("heads")),
     "head-size": partial(plot_curves, "heads", []),
     "key-query": _key_query,
     **dict.fromkeys(["examples", "prior"], _over("examples")),
@@ -66,7 +66,7 @@ def _published(row: dict[str, Any]) -> float | None:
 
 def _data(result: Result) -> pd.DataFrame:
     frame = pd.DataFrame(result.rows)
-    if result.experiment in ("heads", "narrow", "wide", "local"):
+    if result.experiment in ("heads", "narrow", "medium", "wide", "local"):
         frame["paper"] = pd.Series(map(_published, result.rows), dtype=float)
         frame["ours/paper"] = frame.loss / frame.paper
     return frame

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import sympy as sp
-from flint import fmpz_poly
+from flint import arb, fmpz_poly
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
@@ -94,7 +94,7 @@ def _near_roots(factors: Iterable[sp.Expr]) -> Iterator[dict[sp.Expr, Signs]]:
     """
     curves = {x: fmpz_poly(list(map(int, sp.Poly(x).all_coeffs()[::-1]))) for x in factors}
     roots = [(x, z.real) for x, curve in curves.items() for z, _ in curve.complex_roots() if z.imag.is_zero()]
-    for vanishing, root in [(None, 0), *roots]:
+    for vanishing, root in [(sp.nan, arb(0)), *roots]:
         near = {x: POSITIVE if (y := curve(root)) > 0 else _NEGATIVE if y < 0 else ANY for x, curve in curves.items()}
         yield from (near | {vanishing: frozenset({sign})} for sign in ANY)
 

@@ -18,7 +18,7 @@ from icltrain.experiments import EXPERIMENTS
 from icltrain.prompts import Prompts
 from icltrain.workers import side_by_side
 
-PRINTED_SHAPES = {"heads", "wide"}  # whose findings need the paper's own widths
+PRINTED_SHAPES = {"heads", "medium", "wide"}  # whose findings need the paper's own widths
 
 
 def tiny(name, folder, **changes):

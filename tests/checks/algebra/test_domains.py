@@ -4,7 +4,6 @@ import sympy as sp
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, stated
 from theory.symbols import c, v
 
-
 t = sp.Symbol("t", real=True)
 
 
