@@ -30,7 +30,7 @@ def linear(score):
 
 
 def test_an_optimum_that_is_real_for_one_sign_alone_needs_that_sign():
-    with pytest.raises(Unsupported, match="sign of s"):
+    with pytest.raises(Unsupported, match="sign of 1/s"):
         optimize(linear(s * a**2), Task(3, 10), over=[a])
     positive = sp.Symbol("s", positive=True)
     assert optimize(linear(positive * a**2), Task(3, 10), over=[a]).loss == sp.Rational(2, 7)

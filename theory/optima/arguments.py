@@ -1,6 +1,5 @@
 """Check what `optimize` is asked to vary."""
 
-import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeAlias
 
@@ -40,7 +39,7 @@ def _interval(name: str, given: Interval) -> sp.Interval:
         raise BadInput(f"bounds[{name!r}] must be a pair (low, high), got {values.shown(given)}")
     ends = []
     for end, infinite in zip(given, (-sp.oo, sp.oo), strict=True):
-        is_missing = end is None or (isinstance(end, numbers.Real | sp.Number) and end == infinite)
+        is_missing = end is None or np.array_equal(end, infinite)
         ends.append(infinite if is_missing else values.scalar(f"bounds[{name!r}]", end))
     if not all(end.is_number for end in ends) or ends[0] >= ends[1]:
         raise BadInput(f"bounds[{name!r}] must be two numbers, the lower first, got {values.shown(given)}")

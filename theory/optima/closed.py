@@ -17,12 +17,6 @@ _DIGITS = 60  # of a closed form that comes from rounded numbers
 _FLAT = 1e-40  # curvatures whose determinant is below this share of their product differ from singular by rounding
 
 
-def _in_decimals(fraction: sp.Expr) -> sp.Expr:
-    numerator, denominator = sp.fraction(sp.cancel(fraction))
-    scale = sp.Float(max(denominator.as_coefficients_dict().values()), _DIGITS)
-    return sp.expand(numerator / scale) / sp.expand(denominator / scale)
-
-
 def _is_parabola(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> bool:
     """Tell whether a formula is jointly quadratic, and no rounded number hides that it is constant along a line."""
     if not expression.is_polynomial(*variables) or sp.Poly(expression, *variables).total_degree() != 2:
@@ -42,7 +36,7 @@ def quadratic_minimum(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> li
             chosen.append(x)
     exact = expression.xreplace({x: sp.Rational(x) for x in expression.atoms(sp.Float)})  # decimals would not cancel
     solutions = sp.linsolve([sp.expand(exact.diff(x)) for x in chosen], chosen) if chosen else []
-    shown = compact if exact == expression else _in_decimals
+    shown = compact if exact == expression else lambda x: sp.factor(x.evalf(_DIGITS))
     return [{x: shown(value) for x, value in zip(chosen, row, strict=True) if value != x} for row in solutions]
 
 
@@ -65,13 +59,17 @@ def zero_set(expression: sp.Expr, variables: Sequence[sp.Symbol]) -> list[Point]
     return next(([{x: root} for root in roots] for x in variables if (roots := _zeros(expression, x))), [])
 
 
+def radicands(expression: sp.Basic) -> set[sp.Expr]:
+    """Find the formulas with symbols that stand under a root."""
+    return {x.base for x in expression.atoms(sp.Pow) if x.base.free_symbols and not x.exp.is_integer}
+
+
 def stationary_points(expression: sp.Expr, x: sp.Symbol) -> list[sp.Expr]:
     """Return where the derivative's algebraic part vanishes: a single power times a rational function has one."""
     if len(sp.Add.make_args(expression)) > _LONGEST:
         return []
     slope = expression.diff(x) if expression.is_Add else log_derivative(expression, x)
-    radicands = {y.base for y in slope.atoms(sp.Pow) if y.has(x) and not y.exp.is_Integer}
-    return _zeros(slope, x) if slope.is_algebraic_expr(x) and len(radicands) < 2 else []
+    return _zeros(slope, x) if slope.is_algebraic_expr(x) and sum(y.has(x) for y in radicands(slope)) < 2 else []
 
 
 def symmetric_minimum(polynomial: PolyElement, digits: int, task: AnyTask) -> tuple[list[Point], sp.Expr | None]:
@@ -90,7 +88,7 @@ def symmetric_minimum(polynomial: PolyElement, digits: int, task: AnyTask) -> tu
     if size == 2:
         total, both = best.values()
         square, least = sp.factor(total**2 - 4 * both), parabola.as_expr().xreplace(best)
-        is_real = ranges.is_beyond(square, sp.S.Zero, 1, task)
+        is_real = ranges.is_nonnegative(square, task)
         roots = [total / 2 + sign * sp.sqrt(square) / 2 for sign in (-1, 1) if is_real]
     else:
         coefficients = [sp.Rational((x * (-1) ** k).evalf(3 * digits + 70)) for k, x in enumerate(best.values(), 1)]

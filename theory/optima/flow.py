@@ -24,7 +24,7 @@ from theory.models.moments import noise_in_loss
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.models.values import Array
-from theory.optima import arguments, numeric, quadrature
+from theory.optima import numeric, quadrature
 from theory.optima.result import ByName
 from theory.plumbing.progress import each
 
@@ -104,7 +104,7 @@ def _of_heads(heads: quadrature.Heads, noise: float, symbols: Sequence[sp.Symbol
     @partial(np.vectorize, signature="(n)->()")
     def loss(x: Array) -> float:
         scores, w = np.split(at(x[None])[0], [count])
-        return noise + w @ parabola(scores, quadrature.USUAL) @ w
+        return noise + w @ parabola(scores, quadrature.FINE) @ w
 
     @partial(np.vectorize, signature="(n)->(n)")
     def gradient(x: Array) -> Array:
@@ -122,7 +122,7 @@ def _field(model: Any, task: AnyTask, symbols: tuple[sp.Symbol, ...]) -> _Field:
     if (formula := closed_form(model, task)) is not None:
         may_cancel = not formula.has(sp.MatrixSymbol) and numeric.highest_power(formula) > numeric.HIGH
         make = numeric.in_digits if may_cancel else numeric.in_floats
-        slopes = [calculus.derivative(formula, x, set()) for x in symbols]
+        slopes = [calculus.derivative(formula.as_independent(x, as_Add=True)[1], x, set()) for x in symbols]
         return _Field(make([formula], symbols), make(slopes, symbols), 1e-8)
     try:
         return _of_heads(quadrature.Heads(model, task, symbols), float(noise_in_loss(task)), symbols)
@@ -130,18 +130,18 @@ def _field(model: Any, task: AnyTask, symbols: tuple[sp.Symbol, ...]) -> _Field:
         raise Unsupported(f"gradient_flow needs {ISOTROPIC}, at all values of their symbols") from None
 
 
-def _path(field: _Field, start: Sequence[Array], box: Array, times: Array) -> Array:
-    """Find the point at each time. `start` has each symbol's value, and `box` each entry's range."""
+def _path(field: _Field, start: Sequence[Array], times: Array) -> Array:
+    """Find the point at each time. `start` has each symbol's value."""
     from scipy.integrate import LSODA
 
-    first, ends = np.concatenate(start, axis=None), np.cumsum([x.size for x in start])[:-1]
+    first = np.concatenate(start, axis=None)
     small = min((abs(x).max() for x in start if x.any()), default=1.0)  # below this, errors count as absolute
 
     def slope(_: float, x: Array) -> Array:
         return -field.gradient(x[None])[0]
 
     def jacobian(_: float, x: Array) -> Array:
-        moves = _NUDGE * np.concatenate([np.full(len(part), abs(part).max() + small) for part in np.split(x, ends)])
+        moves = _NUDGE * (abs(x) + small)
         ahead, behind = np.split(field.gradient(np.vstack([x + np.diag(moves), x - np.diag(moves)])), 2)
         fall = (behind - ahead) / 2
         return (fall + fall.T) / (moves + moves[:, None])  # of two mirrored entries, the longer move decides
@@ -150,23 +150,20 @@ def _path(field: _Field, start: Sequence[Array], box: Array, times: Array) -> Ar
         """Say whether the gradient is all rounding, which would only keep the steps short."""
         return bool((abs(slope(0, x)) <= _ROUNDING * abs(jacobian(0, x)) @ (abs(x) + small)).all())
 
-    def is_allowed(x: Array) -> bool:
-        return bool(((box[0] <= x) & (x <= box[1])).all())
-
-    if not (is_allowed(first) and np.isfinite([*field.loss(first[None]).flat, *slope(0, first)]).all()):
+    if not np.isfinite([*field.loss(first[None]).flat, *slope(0, first)]).all():
         raise Unsupported("at this start the exact loss or its gradient is infinite, not known, or not defined")
     solver = LSODA(slope, 0, first, times.max(), rtol=field.rtol, atol=field.rtol * small, jac=jacobian)
     path = np.tile(first, (len(times), 1))
     for step in each(range(1, MAX_STEPS + 1), "steps at most", "gradient_flow"):
         before = solver.t
         solver.step()
-        if solver.status == "failed" or not is_allowed(solver.y):
+        if solver.status == "failed" or not np.isfinite(solver.y).all():
             raise Unsupported(
-                f"the flow diverges at t = {before:.6g}: it meets a pole, leaves the values that the model allows, or "
-                "comes to where the exact loss is not known; end the times before that"
+                f"the flow diverges at t = {before:.6g}: it meets a pole, or comes to where the exact loss is not "
+                "real or not known; end the times before that"
             )
-        passed = (before < times) & (times <= solver.t)
-        path[passed] = solver.dense_output()(times[passed]).T
+        if (passed := (before < times) & (times <= solver.t)).any():
+            path[passed] = solver.dense_output()(times[passed]).T
         if solver.status == "finished" or (step % 100 == 0 and is_at_rest(solver.y)):
             path[times > solver.t] = solver.y
             return path
@@ -221,8 +218,8 @@ def gradient_flow(
     if times.ndim != 1 or not times.size or times[0] < 0 or (np.diff(times) < 0).any():
         raise BadInput(f"times must be a list of numbers that rise from 0 or later, got {values.shown(times)}")
     require_numbers("gradient_flow", task)
-    plain = (x for x in model.free_symbols if not x.is_Matrix and x.is_real is None)  # SymPy takes them for complex
-    model = bind(model, {x.name: sp.Symbol(x.name, real=True) for x in plain})
+    # Descent keeps no sign that a symbol was declared with, and SymPy takes a plain one for complex.
+    model = bind(model, {x.name: sp.Symbol(x.name, real=True) for x in model.free_symbols if not x.is_Matrix})
     own = symbols_of(model)
     if not own or own.keys() != given.keys():
         raise BadInput(f"start must give a value to each symbol of the model, and it has {', '.join(own) or 'none'}")
@@ -232,12 +229,8 @@ def gradient_flow(
         raise Unsupported(f"gradient_flow takes a model whose symbols have up to {MAX_ENTRIES:,} entries")
     if any(x.free_symbols for x in given.values()):
         raise BadInput(f"start must hold numbers, got {values.shown(start)}")
-    ranges, field = arguments.domain(model, own, None), _field(model, task, symbols)
-    box = numeric.box_of(
-        ranges.get(x, arguments.REALS) for x, place in zip(symbols, places, strict=True) for _ in place.flat
-    )
-    first = [values.floats(sp.Matrix([given[name]])) for name in own]
-    path = _path(field, first, box, np.append(times, times[-1] * _LATE))
+    field, first = _field(model, task, symbols), [values.floats(sp.Matrix([given[name]])) for name in own]
+    path = _path(field, first, np.append(times, times[-1] * _LATE))
     path, running_off = path[: len(times)], _runs_off(path[len(times) :])
     if running_off:
         warnings.warn("the flow may diverge: at the last time a parameter is still growing steadily", stacklevel=3)

@@ -14,7 +14,7 @@ from theory.models import Unsupported
 from theory.optima import search
 from theory.optima.arguments import Bounds
 from theory.optima.numeric import HIGH, Function, Points, box_of, converted, highest_power, in_digits, in_floats
-from theory.optima.objective import Goal, Point
+from theory.optima.objective import Goal, Objective, Point
 from theory.optima.search import Derivatives, Minimum, Surface
 
 DECADES = (-2.0, 1.5)
@@ -33,7 +33,7 @@ def _degree(expression: sp.Expr) -> int:
 
 def _precision(digits: int, degree: int) -> AbstractContextManager[object]:
     """Second differences need three times the digits, and the terms of a long polynomial cancel."""
-    return decimal.localcontext(decimal.Context(3 * max(digits, 12) + 70 + 2 * degree, traps=[]))
+    return decimal.localcontext(decimal.Context(3 * digits + 70 + 2 * degree, traps=[]))
 
 
 @lru_cache(maxsize=4)
@@ -75,15 +75,14 @@ def _functions(
 
 
 @np.errstate(all="ignore")
-def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> list[Minimum]:
+def minima(objective: Objective, goal: Goal, bounds: Bounds, digits: int) -> list[Minimum]:
     """Return all the best points that were found. There are none if the conditions hold nowhere."""
-    variables, digits, degree = tuple(bounds), max(digits, 12), _degree(goal.expr)
-    entries = [x for x in goal.entries if x.free_symbols <= set(variables)] or variables
+    variables, digits, degree, units = tuple(bounds), max(digits, 12), _degree(goal.expr), objective.units
     outside = sp.Piecewise((0, goal.conditions), (sp.oo, True), evaluate=False)
-    sizes = in_floats([outside, *entries, *variables], variables)  # the search stays where all are below a wall
+    sizes = in_floats([outside, *objective.entries(variables), *variables], variables)  # all stay below a wall
 
     def surface(kind: Any, wall: float, places: int = 7, steps: int = 400) -> Surface:
-        small = converted([min(units) / 20], kind)
+        small = converted([units[0] / 20], kind)
         terms, derivatives = _functions(goal.expr, variables, small, places)
 
         def values(x: Points) -> np.ndarray:
@@ -93,41 +92,38 @@ def minima(goal: Goal, bounds: Bounds, digits: int, units: Sequence[float]) -> l
 
         return Surface(values, derivatives, box_of(bounds.values(), kind), small, places, steps)
 
-    def fine(start: np.ndarray) -> list[Surface]:
-        wall = _ROOM * max(1, *abs(sizes(start[None])[0]))
-        return [surface(object, wall, digits + 3, 60 + digits // 4)]
-
     # A polynomial may have many valleys, and is cheap. In one variable, all its digits can be afforded throughout.
     is_precise = degree > HIGH and len(variables) == 1
     starts, count = (16, 64) if is_precise else (_STARTS if degree else _STARTS // 8, 4 * _STARTS)
     ranges = [DECADES] if degree and goal.conditions == sp.true else _ALL_DECADES
     points = np.concatenate([search.scattered(box_of(bounds.values()), count, x, units) for x in ranges])
-    wall = _ROOM * max(_ROOM * max(units), np.nanmin(abs(sizes(points)).max(1), initial=np.inf))
+    wall = _ROOM * max(_ROOM * units[-1], np.nanmin(abs(sizes(points)).max(1), initial=np.inf))
     with _precision(digits, degree):
         for kind in [object] if is_precise else [float, np.longdouble]:
             if not (found := search.valleys(rough := surface(kind, wall), points, starts)):
                 return []
-            (floor,) = fine(found[0].x)
-            least = float(floor.values(floor.inside(found[0].x[None]))[0])
+            start = found[0].x[None]
+            fine = surface(object, _ROOM * max(units[-1], *abs(sizes(start)[0])), digits + 3, 60 + digits // 4)
+            least = float(fine.values(fine.inside(start))[0])
             error = abs(1 - float(found[0].value) / least) if degree and 0 < abs(least) < np.inf else 0
             if error < _BLURRED:
                 break
         else:
             raise Unsupported(
-                "the least loss is too small for the search to tell its valleys apart; "
-                "use exact=False for large D, or give some symbols numbers"
+                "the least loss is too small beside its terms for the search to tell its valleys apart; "
+                "use exact=False for large D, take large offsets out of the symbols, or give some of them numbers"
             )
         rough = replace(rough, places=4 if error < 1e-7 else 3)  # to which rounding leaves a valley known
-        best = search.floors(rough, found, 1e-6 + 4 * error, fine)
+        best = search.floors(rough, found, 1e-6 + 4 * error, [fine])
     if not best[0].converged and abs(float(best[0].value) - least) > _BLURRED * abs(least):
         raise Unsupported("the loss was still falling fast when the search ended; give bounds near the optimum")
     return best
 
 
 @np.errstate(all="ignore")
-def derivatives_at(expression: sp.Expr, point: Point, digits: int) -> list[sp.Matrix]:
+def derivatives_at(expression: sp.Expr, point: Point, digits: int, units: Sequence[float]) -> list[sp.Matrix]:
     """Return the gradient and the Hessian at a point of numbers."""
     as_floats = np.frompyfunc(sp.Float, 2, 1)
     with _precision(digits, _degree(expression)):
-        _, derivatives = _functions(expression, tuple(point), converted([1e-6], object), digits + 3)
+        _, derivatives = _functions(expression, tuple(point), converted(units[:1], object), digits + 3)
         return [sp.Matrix(as_floats(x[0], digits)) for x in derivatives(converted([list(point.values())], object))]

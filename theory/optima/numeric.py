@@ -9,8 +9,8 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Sequence
 from decimal import Decimal
-from functools import cache, partial
-from operator import itemgetter, matmul, mul
+from functools import cache
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,7 +22,7 @@ from theory.models.nodes import SmallestEigenvalue
 
 Points: TypeAlias = np.ndarray
 Function: TypeAlias = Callable[[Points], np.ndarray]
-_Operation: TypeAlias = Callable[..., Any]  # of the values of a node's parts
+_Operation: TypeAlias = Callable[[Sequence[Any]], Any]  # of the values of a node's parts
 
 HIGH = 12  # a degree past which floats may overflow, or the terms of a polynomial cancel
 _BATCH = 2**16  # entries of the points that are worked on together, as every step's result is kept
@@ -59,23 +59,26 @@ def _scalars(stack: np.ndarray) -> Any:
     return stack.flat[0] if stack.size == 1 else stack.reshape(-1, 1, 1)
 
 
-def _by_logarithms(*parts: Any) -> Any:
+def _by_logarithms(parts: Sequence[Any]) -> Any:
     """Multiply powers, given as bases and exponents in turn, of which each alone may overflow."""
     pairs = list(zip(parts[::2], parts[1::2], strict=True))
     return math.prod(np.sign(x) ** p for x, p in pairs) * np.exp(sum(p * np.log(abs(x)) for x, p in pairs))
 
 
-_OF_A_MATRIX: dict[type, _Operation] = {
-    sp.Trace: lambda x: x.flat[0] if x.size == 1 else _scalars(x.trace(0, -2, -1)),
-    sp.Determinant: lambda x: _scalars(np.linalg.det(x)),
-    SmallestEigenvalue: lambda x: _scalars(np.linalg.eigvals(x).real.min(-1)),
-}
-_OPERATIONS: dict[type, _Operation] = _OF_A_MATRIX | {
-    sp.Add: lambda *x: sum(x),
-    sp.MatAdd: lambda first, *x: sum(x, first),
-    sp.Mul: lambda *x: math.prod(x),
-    sp.Pow: pow,
-    sp.Transpose: lambda x: x.swapaxes(-1, -2),
+def _product(parts: Sequence[np.ndarray]) -> np.ndarray:
+    left, right = parts
+    return left.dot(right) if left.ndim == right.ndim == 2 else left @ right  # `dot` has half the overhead
+
+
+_OPERATIONS: dict[type, _Operation] = {
+    sp.Add: sum,
+    sp.MatAdd: sum,
+    sp.Mul: math.prod,
+    sp.Pow: lambda x: x[0] ** x[1],
+    sp.Transpose: lambda x: x[0].swapaxes(-1, -2),
+    sp.Trace: lambda x: x[0].flat[0] if x[0].size == 1 else _scalars(x[0].trace(0, -2, -1)),
+    sp.Determinant: lambda x: _scalars(np.linalg.det(*x)),
+    SmallestEigenvalue: lambda x: _scalars(np.linalg.eigvals(*x).real.min(-1)),
 }
 
 
@@ -84,22 +87,22 @@ def _step(node: sp.Expr) -> tuple[_Operation, Iterable[sp.Expr]]:
     if not node.free_symbols:
         node = abstract.replaced(node, {})
         constant = values.floats(node) if node.is_Matrix else np.float64(precise(node, {}, 17))
-        return lambda: constant, ()
+        return lambda _: constant, ()
     if isinstance(node, sp.MatrixBase):
-        return lambda *x: np.stack(np.broadcast_arrays(*x), -1).reshape(-1, *node.shape), node
+        return lambda x: np.stack(np.broadcast_arrays(*x), -1).reshape(-1, *node.shape), node
     if isinstance(node, sp.MatPow):
-        return partial(np.linalg.matrix_power, n=int(node.exp)), [node.base]
+        return lambda x: np.linalg.matrix_power(*x, int(node.exp)), [node.base]
     if node.is_MatMul:
         first, *rest = sorted(node.args, key=lambda x: x.is_Matrix)  # many products share their rest
-        return matmul if first.is_Matrix else mul, [first, sp.MatMul(*rest) if rest[1:] else rest[0]]
+        return _product if first.is_Matrix else math.prod, [first, sp.MatMul(*rest) if rest[1:] else rest[0]]
     if node.is_Mul and highest_power(node) > HIGH:
         return _by_logarithms, [part for x in node.args for part in x.as_base_exp()]
     if type(node) in _OPERATIONS:
         return _OPERATIONS[type(node)], node.args
     from scipy.integrate import quad_vec  # slow to import
 
-    parts = [*node.atoms(*_OF_A_MATRIX), *node.free_symbols]
-    return sp.lambdify(parts, node, [{"quad": quad_vec}, "scipy"], dummify=True, docstring_limit=0), parts
+    parts = [*node.atoms(sp.Trace, sp.Determinant, SmallestEigenvalue), *node.free_symbols]
+    return sp.lambdify([parts], node, [{"quad": quad_vec}, "scipy"], dummify=True, docstring_limit=0), parts
 
 
 def in_floats(expressions: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Function:
@@ -123,7 +126,7 @@ def in_floats(expressions: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> F
         rows = np.asarray(points[0] if len(points) == 1 else points, float)  # plain matrices are quicker than stacks
         found = [rows.take(x, -1) if x.ndim else _scalars(rows.take(x, -1)) for x in inputs]
         for operation, arguments in steps:
-            found.append(operation(*arguments(found)))
+            found.append(operation(arguments(found)))
         ones = np.ones((len(points), 1, 1))
         return np.concatenate([(ones * found[k]).reshape(len(points), -1) for k in outputs], 1)
 

@@ -3,6 +3,8 @@
 It is all that the optimiser knows of a model. Each trace and determinant in it is an `Invariant`.
 """
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,11 +19,13 @@ from theory.losses.expansion import expand
 from theory.losses.expansion_result import Expansion
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Predictor, Ridge, Unsupported, values
-from theory.models.description import bind, entries_of, holds_own_code
-from theory.models.moments import example_count, noise_in_loss, plain_components
+from theory.models.description import bind, entries_of, holds_abstract, holds_own_code
+from theory.models.moments import example_count, noise_in_loss, plain_components, trace, with_gaussian_prior
+from theory.models.task import feature_covariance
 
 Point = dict[sp.Symbol, sp.Expr]
 FLAT = "a whole set of points does as well as this one"
+_USUAL = 30  # the search itself covers the sizes within this factor of a unit
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,6 @@ class Goal:
 
     expr: sp.Expr
     conditions: Boolean = sp.true
-    entries: tuple[sp.Expr, ...] = ()  # of the model; an optimum at which they are infinite is not attained
-
-    def at(self, point: Point) -> "Goal":
-        return Goal(*sp.Tuple(self.expr, self.conditions, self.entries).xreplace(point))
-
-
-def scalar_entries(model: Predictor) -> tuple[sp.Expr, ...]:
-    """Return the parameters of a model, and entries of its explicit matrices, that hold symbols."""
-    found = (y for x in entries_of(model) for y in (x if isinstance(x, sp.MatrixBase) else [x]))
-    return tuple(x for x in found if x.free_symbols and not x.has(sp.MatrixExpr))
 
 
 @dataclass(frozen=True)
@@ -60,24 +54,32 @@ class Objective:
     def expansion(self) -> Expansion:
         return expand(self.model, self.task)
 
+    def entries(self, variables: Collection[sp.Symbol]) -> list[sp.Expr]:
+        """List the model's parameters, and the entries of its explicit matrices, that hold just some variables."""
+        found = (y for x in entries_of(self.model) for y in (x if isinstance(x, sp.MatrixBase) else [x]))
+        return [x for x in found if set() < x.free_symbols <= set(variables) and not x.has(sp.MatrixExpr)]
+
+    @cached_property
+    def units(self) -> list[float]:
+        """Good values may lie near 1, near a feature's variance or a number in the model, or near a reciprocal."""
+        tasks = [with_gaussian_prior(x) for _, x in plain_components(self.task) if not holds_abstract(x)]
+        variances = (trace(feature_covariance(x), x.d) / x.d for x in tasks)
+        numbers = sp.Tuple(*(x for x in entries_of(self.model) if x.free_symbols)).atoms(sp.Rational)
+        unusual = (abs(x) for x in numbers if x and not 1 / _USUAL < abs(x) < _USUAL)
+        powers = {round(math.log10(x)) for x in (sp.S.One, *unusual, *variances) if x.is_number}
+        return sorted({10.0 ** (sign * power) for power in powers for sign in (1, -1)})
+
     @cached_property
     def goals(self) -> list[Goal]:
         """The goals come in order: a later one counts only among the points that make the earlier least."""
         if self.by_quadrature:
             raise Unsupported("the loss of softmax heads at their own D has no formula; use exact=False")
-        entries = scalar_entries(self.model)
         if self.formula is not None:
-            return [Goal(self.formula, entries=entries)]
+            return [Goal(self.formula)]
         loss = self.expansion
         bias = self.read(shortened(loss.limit - noise_in_loss(self.task), covariance_symbols(self.task)))
-        goals = [Goal(sp.S.Zero if bias.is_Add and sp.expand(bias) == 0 else bias, entries=entries)]
-        return goals if loss._missing else [*goals, Goal(self.read(loss._first_order()), loss.conditions, entries)]
-
-    def derivative(self, *variables: sp.Symbol) -> sp.Expr:
-        """Differentiate the last goal."""
-        if self.formula is None:
-            return self.read(self.expansion._first_order(*variables))
-        return self.formula.diff(*variables)
+        goals = [Goal(sp.S.Zero if bias.is_Add and sp.expand(bias) == 0 else bias)]
+        return goals if loss._missing else [*goals, Goal(self.read(loss._first_order()), loss.conditions)]
 
     def at(self, point: Point) -> "Objective":
         """Return the objective in the other variables.

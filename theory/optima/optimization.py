@@ -6,9 +6,8 @@ from dataclasses import replace
 import sympy as sp
 
 from theory.algebra.evaluation import MAX_DIGITS
-from theory.algebra.reading import read_matrix, written
-from theory.models import AnyTask, Predictor, Ridge, Unsupported, abstract, values
-from theory.models.description import bind, symbols_of
+from theory.models import AnyTask, Ridge, Unsupported, values
+from theory.models.description import symbols_of
 from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.optima import arguments, matrices, quadrature
@@ -17,19 +16,6 @@ from theory.optima.ordered import Problem, solve
 from theory.optima.reporting import optimum
 from theory.optima.result import Optimum
 from theory.optima.settling import settled
-from theory.optima.units import unit_of
-
-
-def _with_matrices(best: Optimum, found: Point) -> Optimum:
-    """Add matrices to an optimum over the scalars by which they are expressed."""
-
-    def whole(point: dict[str, sp.Expr]) -> dict[str, sp.Expr]:
-        tidy = {x.name: written(read_matrix(abstract.replaced(y, point)).written) for x, y in found.items()}
-        return {name: abstract.replaced(x, {}) for name, x in tidy.items()} | point
-
-    return replace(
-        best, at=whole(best.at), gradient=None, hessian=None, equivalents=tuple(map(whole, best.equivalents))
-    )
 
 
 def _by_entries(own: Sequence[sp.MatrixSymbol], scalars: int) -> Point:
@@ -41,30 +27,6 @@ def _by_entries(own: Sequence[sp.MatrixSymbol], scalars: int) -> Point:
             "numbers, d too, for a search over the entries, or test a point with slopes"
         )
     return {x: sp.ImmutableMatrix(*x.shape, lambda i, j, x=x: sp.Symbol(f"{x}[{i}, {j}]", real=True)) for x in own}
-
-
-def _best(
-    model: Predictor, task: AnyTask, bounds: arguments.Bounds, own: Sequence[sp.MatrixSymbol], exact: bool, digits: int
-) -> Optimum:
-    """Solve for the matrices in `own` and the scalars in `bounds`. Those keep their names, but get sizes near 1."""
-    units, inner = {}, {}
-    for x, interval in bounds.items():
-        unit = unit_of(model, x)
-        y = sp.Symbol(x.name, real=True) if unit.shift else x  # a shift does not keep the sign
-        units[y], inner[y] = unit, sp.Interval(*map(unit.inner, interval.args[:2]), *interval.args[2:])
-    rescaled = bind(model, {x.name: unit.outer(x) for x, unit in units.items()})
-    try:
-        found, objective = matrices.eliminated(objective_of(rescaled, task, exact), own)
-    except Unsupported:
-        if not own:
-            raise
-        found = _by_entries(own, len(bounds))
-        entries = {entry: arguments.REALS for x in found.values() for entry in x}
-        return _with_matrices(_best(model.subs(found), task, {**entries, **bounds}, [], exact, digits), found)
-    problem = Problem(objective, inner, min(digits, quadrature.DIGITS) if objective.by_quadrature else digits)
-    best = optimum(problem, settled(problem, solve(problem)), units)
-    own_units = {x: unit.inner(x) for x, unit in units.items()}
-    return _with_matrices(best, {x: y.xreplace(own_units) for x, y in found.items()}) if found else best
 
 
 def optimize(
@@ -118,10 +80,17 @@ def optimize(
     exact, digits = is_exact(model, task, exact), values.whole("digits", digits, 1, MAX_DIGITS)
     own = arguments.variables(model, task, over)
     domain, own_matrices = arguments.domain(model, own, bounds), [x for x in own.values() if x.is_Matrix]
-    best = _best(model, task, domain, own_matrices, exact, digits)
+    try:
+        found, objective = matrices.eliminated(objective_of(model, task, exact), own_matrices)
+    except Unsupported:
+        if not own_matrices:
+            raise
+        found = _by_entries(own_matrices, len(domain))
+        domain |= {entry: arguments.REALS for x in found.values() for entry in x}
+        objective = objective_of(model.subs(found), task, exact)
+    problem = Problem(objective, domain, min(digits, quadrature.DIGITS) if objective.by_quadrature else digits)
     return replace(
-        best,
-        at={name: best.at[name] for name in own},
+        optimum(problem, settled(problem, solve(problem)), own, found),
         _for_large_D=None if exact or isinstance(model, Ridge) else (model, task),
         _symbols=tuple(symbols_of(model, task).values()),
     )

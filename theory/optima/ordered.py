@@ -3,11 +3,10 @@
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
+from itertools import product
 from typing import Any
 
 import sympy as sp
-from sympy.logic.boolalg import Boolean
 
 from theory.algebra.evaluation import holds, precise
 from theory.algebra.tidy import node_count
@@ -15,18 +14,16 @@ from theory.algebra.words import Invariant
 from theory.models import Unsupported
 from theory.optima import closed, formulas, quadrature, ranges, search
 from theory.optima.arguments import REALS, Bounds
-from theory.optima.numeric import box_of
-from theory.optima.objective import Goal, Objective, Point, scalar_entries
-from theory.optima.units import feature_units
+from theory.optima.objective import Goal, Objective, Point
 
 _MOST_SYMBOLS = 4  # besides two steps, in a closed form for them that is still quick to factor
 # Values of whole and of real symbols at which a closed form is held against the search, to find its right branch.
 PROBES = ((5, sp.S.Half), (1, sp.Rational(1, 10)), (40, 3))
 _SHORT = 2000  # nodes of a formula that is quick to multiply out
 _FEW_TERMS = 8  # of a formula from which variables are eliminated in turn, in the hope of a closed form
-_SMALL = 0.05  # below this, halving a variable says nothing of whether the model responds to it
-_KINK = 1e-5  # how near to one a search may end
-_RUNNING_OFF = 10  # a polynomial misses its infimum only on a path to infinity, so past this size
+_STRETCHES = (sp.Rational(19, 10), sp.Rational(10, 19))  # unround, so that no symmetry of a model maps to them
+_RUNNING_OFF = 10  # times the largest unit; a search that ends below this size is on no way to infinity
+_KINK = 1e-3  # times the least unit: how near to one the differences of a search may end
 
 
 @dataclass(frozen=True)
@@ -58,11 +55,10 @@ class Problem:
 
     def strays(self, point: Point) -> list[sp.Symbol]:
         """List the variables that are not sure to keep their bounds at all values of the other symbols."""
-        sides = [(x, end, sign) for x in point for end, sign in zip(self.bounds[x].args, (1, -1), strict=False)]
-        return [x for x, end, sign in sides if not ranges.is_beyond(point[x], end, sign, self.objective.task)]
+        return [x for x, value in point.items() if ranges.clamp(value, self.bounds[x], self.objective.task) != value]
 
     def minima(self, goal: Goal, variables: Sequence[sp.Symbol], digits: int) -> list[search.Minimum]:
-        return formulas.minima(goal, {x: self.bounds[x] for x in variables}, digits, feature_units(self.objective.task))
+        return formulas.minima(self.objective, goal, {x: self.bounds[x] for x in variables}, digits)
 
 
 def probes(expression: sp.Basic, variables: Sequence[sp.Symbol]) -> list[Point]:
@@ -74,66 +70,65 @@ def _joined(fixed: Point, more: Point) -> Point:
     return {x: value.xreplace(more) for x, value in fixed.items()} | more
 
 
-def _rounded(numbers: Any, variables: Sequence[sp.Symbol], bounds: Bounds, digits: int) -> Point:
-    """Return a point of the box as fractions. What lies that near to a bound is put on it."""
-    point = {}
-    for x, entry in zip(variables, numbers, strict=True):
-        value = sp.Rational(f"{entry:.{digits}e}") if abs(entry) * 10 ** (digits + 12) > 1 else sp.S.Zero
-        near = (end for end in bounds[x].boundary if abs(value - end) * 10**digits <= abs(end))
-        point[x] = next(near, sp.Min(sp.Max(value, bounds[x].start), bounds[x].end))
-    return point
+def _rounded(problem: Problem, x: sp.Symbol, number: Any) -> sp.Expr:
+    """Return a variable's value as a fraction. What lies very near to a bound, or to 0, is put there."""
+    digits = problem.digits + 2
+    is_nil = abs(number) * 10 ** (digits + 12) <= problem.objective.units[0]
+    value = sp.S.Zero if is_nil else sp.Rational(f"{number:.{digits}e}")
+    return next((end for end in problem.bounds[x].boundary if abs(value - end) * 10**digits <= abs(end)), value)
 
 
-def _limits(problem: Problem, point: Point) -> Point:
-    """Find the variables to which the model has stopped responding, as 4 + exp(x) does, and where each is heading.
+def _limits(problem: Problem, entries: Sequence[sp.Expr], point: Point) -> Point:
+    """Find the variables to which the model has stopped responding, as 4 + exp(x) does, and any bound that ends that.
 
     No Newton step tells the way there.
     """
-    entries = [y for y in scalar_entries(problem.objective.model) if y.free_symbols <= point.keys()]
-    limits, unit = {}, min(feature_units(problem.objective.task))
-    for x, value in point.items():
-        step, end = (2, problem.bounds[x].args[bool(value > 0)]) if abs(value) > 1 else (sp.S.Half, sp.zoo)
-        changes = [abs(y.xreplace({x: step * x}) - y) / (abs(y) + unit) for y in entries if y.has(x)]
-        if abs(value) > _SMALL and changes and holds(sp.Add(*changes) * 1000 * 10**problem.digits < 1, point):
-            limits[x] = end
-    return limits
+    unit = problem.objective.units[0]
+
+    def is_same(x: sp.Symbol, other: sp.Expr) -> bool:
+        change = precise(sp.Add(*(abs(y.xreplace({x: other}) - y) / (abs(y) + unit) for y in entries)), point, 3)
+        return change is not None and change * 1000 * 10**problem.digits < 1
+
+    return {
+        x: next((end for end in problem.bounds[x].boundary if is_same(x, end)), sp.oo)
+        for x, value in point.items()
+        if abs(value) > unit / 20
+        and not all(y.is_polynomial(x) for y in entries)
+        and any(is_same(x, k * x) for k in _STRETCHES)
+    }
 
 
-def _solution(problem: Problem, found: list[search.Minimum], variables: Sequence[sp.Symbol]) -> Solution | None:
+def _solution(
+    problem: Problem, found: list[search.Minimum], variables: Sequence[sp.Symbol], loss: sp.Expr = sp.S.Zero
+) -> Solution | None:
+    """Say what a search has found. Steps that did not converge show an infimum only where something runs off."""
     if not found:
         return None
-    points = [_rounded(end.x, variables, problem.bounds, problem.digits + 2) for end in found]
-    if limits := _limits(problem, points[0]):
-        is_attained = all(x.is_finite for x in limits.values())
+    points = [{x: _rounded(problem, x, y) for x, y in zip(variables, end.x, strict=True)} for end in found]
+    entries, units = problem.objective.entries(variables), problem.objective.units
+    if limits := _limits(problem, entries, points[0]):
+        is_attained = sp.oo not in limits.values()
         return Solution([points[0] | limits if is_attained else points[0]], False, is_attained)
+    parts = sp.Tuple(*sp.Tuple(loss, *entries).atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise)).rewrite(sp.Abs)
+    is_at_kink = any(abs(x.args[0].xreplace(points[0])) < _KINK * units[0] for x in parts.atoms(sp.Abs))
+    is_far = any(abs(x.xreplace(points[0])) > _RUNNING_OFF * units[-1] for x in (*variables, *entries))
+    if is_at_kink or not (found[0].converged or (is_far and not parts.has(sp.Piecewise))):
+        raise Unsupported(
+            "the search settles on no point, as the loss has a kink, a very flat floor or a symbol with a large "
+            "offset; give that part a plain symbol, with bounds, or give some symbols numbers"
+        )
     return Solution(points, False, bool(found[0].converged), bool(found[0].flat))
 
 
 def _confirmed_roots(problem: Problem, goal: Goal, x: sp.Symbol) -> list[Point]:
     """Return the stationary points that the search confirms as best, at each probe of the other symbols."""
-    roots = closed.stationary_points(goal.expr, x)
+    roots, nil = closed.stationary_points(goal.expr, x), 1e-20 * problem.objective.units[0]
     for probe in probes(sp.Tuple(goal.expr, goal.conditions), [x]) if roots else ():
-        best = [float(found.x[0]) for found in problem.minima(goal.at(probe), [x], 12) if found.converged]
+        probed = Goal(goal.expr.xreplace(probe), goal.conditions.xreplace(probe))
+        best = [float(found.x[0]) for found in problem.minima(probed, [x], 12) if found.converged]
         numbers = [(root, precise(root, probe, 15)) for root in roots]
-        roots = [
-            root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-9 * abs(z) + 1e-20 for b in best)
-        ]
-    return [{x: root} for root in dict.fromkeys(roots)]
-
-
-def _check_end(goal: Goal, point: Point, converged: bool) -> None:
-    """Newton's method says nothing at a kink, and a very flat floor would pass for an infimum."""
-    for node in goal.expr.atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise, sp.Pow):
-        is_smooth = node.is_Pow and (converged or node.exp.is_Integer or node.exp.is_negative)
-        if is_smooth or not node.has(*point):
-            continue
-        gaps = [x - y for x, y in combinations(node.args, 2)] if isinstance(node, sp.Max | sp.Min) else node.args[:1]
-        is_at_kink = not converged if node.is_Piecewise else any(abs(x.xreplace(point)) < _KINK for x in gaps)
-        if is_at_kink:
-            raise Unsupported(f"the search stopped where {node} has a kink; give that part a symbol, with bounds")
-    is_near = goal.conditions == sp.true and max(map(abs, point.values())) < _RUNNING_OFF
-    if not converged and is_near and goal.expr.is_polynomial(*point):
-        raise Unsupported("the minimum is too flat for the search to settle on a point; give some symbols numbers")
+        roots = [root for root, z in numbers if z is not None and any(abs(z - b) <= 1e-12 * abs(z) + nil for b in best)]
+    return [{x: root} for root in roots]
 
 
 def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solution | None:
@@ -145,21 +140,17 @@ def _searched(problem: Problem, goal: Goal, variables: list[sp.Symbol]) -> Solut
             f"no closed form is known for this optimum, so it needs numbers for {', '.join(sorted(map(str, others)))}; "
             "give them with .subs, or try exact=False for large D"
         )
-    if found := _solution(problem, problem.minima(goal, variables, problem.digits), variables):
-        _check_end(goal, found.points[0], found.attained)
-    return found
+    return _solution(problem, problem.minima(goal, variables, problem.digits), variables, goal.expr)
 
 
-def _any_point(problem: Problem, conditions: Boolean) -> Solution | None:
-    """Return simple values for variables on which nothing depends."""
-    variables = problem.variables
-    simple = [[value] * len(variables) for value in (1, 2, 0, 4, -1)]
-    others: Any = search.scattered(box_of(map(problem.bounds.get, variables)), 256, formulas.DECADES, [1])
-    for x in [*simple, *others] if variables else [[]]:
-        point = _joined(problem.fixed, _rounded(x, variables, problem.bounds, 2))
+def _any_point(problem: Problem) -> Solution | None:
+    """Return simple values for variables on which nothing depends, if possible where the goals' conditions hold."""
+    objective, variables = problem.objective, problem.variables
+    for conditions, simple in product([objective.goals[-1].conditions, sp.true], sp.S([1, 2, 0, 4, -1])):
+        chosen = {x: ranges.clamp(simple, problem.bounds[x], objective.task) for x in variables}
+        point = _joined(problem.fixed, chosen)
         probe = probes(sp.Tuple(conditions, *point.values()), variables)[0]
-        real = all(precise(value, probe, 5) is not None for value in point.values())
-        if real and holds(conditions, probe | {x: point[x] for x in variables}):
+        if None not in (precise(value, probe, 5) for value in point.values()) and holds(conditions, probe | chosen):
             return Solution([point], flat=bool(variables))
     return None
 
@@ -188,9 +179,9 @@ def _with(problem: Problem, more: Point) -> Solution | None:
 
     The bounds of those variables count here only against numbers. Points that keep them anyway are best within them.
     """
-    if problem.strays({x: value for x, value in more.items() if value.is_number}):
-        return None
     try:
+        if problem.strays({x: value for x, value in more.items() if value.is_number}):
+            return None
         objective = problem.objective.at(more)
         if objective.formula is not None and objective.formula.has(*problem.variables):
             objective = replace(objective, formula=sp.cancel(objective.formula))
@@ -238,7 +229,7 @@ def _solve(problem: Problem) -> Solution | None:
     goals, variables = problem.objective.goals, problem.variables
     open_goals = [goal for goal in goals if goal.expr.free_symbols & set(variables)]
     if not open_goals:
-        return _any_point(problem, sp.And(*(x.conditions for x in goals))) or _any_point(problem, sp.true)
+        return _any_point(problem)
     goal = open_goals[0]
     variables = [x for x in variables if goal.expr.has(x) or goal.conditions.has(x)]
     is_limited = any(x.has(*variables) for x in goal.conditions.atoms(sp.Gt, sp.Lt))
@@ -248,8 +239,7 @@ def _solve(problem: Problem) -> Solution | None:
         return solution
     found = _searched(problem, goal, variables)
     if found is None:
-        anywhere = None if goal is goals[0] else _any_point(problem, sp.true)
-        return anywhere and replace(anywhere, closed=False)  # only a search says that the conditions never hold
+        return None
     if found.flat and len(open_goals) > 1:
         raise Unsupported("the least limit is reached on a curve that cannot be solved for; use exact=True")
     if len(variables) == len(problem.variables) and len(open_goals) == 1:

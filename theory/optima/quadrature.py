@@ -5,7 +5,7 @@ only the values depend, and linearly, is therefore solved for. That takes the na
 """
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
@@ -25,13 +25,10 @@ from theory.optima.arguments import REALS, Bounds
 from theory.optima.numeric import Points, box_of, in_floats
 from theory.optima.objective import Objective
 from theory.optima.search import Minimum, Surface
-from theory.optima.units import feature_units
 
 DIGITS = 6  # what differences of a quadrature support
-_CANCELLING = 100  # from which the usual rule is not enough
-_NOISY = 1e5  # cancelling at which rounding may be all that halts a search
+_NOISY = 1e5  # the size of the heads' terms over that of their sum, from which rounding could pass for a valley
 _SHARPEST = 25  # |a|·s·‖x_q‖: one example then takes all the weight, and the quadrature is slow
-_LARGEST_VALUES = 1e3  # times √d; past it opposite heads cancel beyond the quadrature's digits
 _SINGULAR = 1e-13  # a curvature below this share of the largest counts as none
 
 
@@ -47,9 +44,9 @@ class Rule(NamedTuple):
 
 
 _ROUGH = Rule(11.0, 12, 2e-5, 100, 2)
-USUAL = Rule(23.0, 40)
-# These are tried in turn. The long steps of the second see a valley that rounding hides from the first.
-_FOR_CANCELLING = [Rule(30.0, 40), Rule(30.0, 40, divisor=100, places=3)]
+FINE = Rule(30.0, 40)
+# These are tried in turn. Where heads cancel, the long steps of the second see a valley that rounding hides.
+_IN_TURN = [FINE, FINE._replace(divisor=100, places=3)]
 
 
 @lru_cache(maxsize=4096)
@@ -83,13 +80,6 @@ class Heads:
         return np.stack([_form(base, a, rule) for base, a in zip(self.bases, rows, strict=True)], 1)
 
 
-class _Place(NamedTuple):
-    loss: float  # less the label noise. Infinite where the quadrature cannot go
-    x: Array  # all the variables
-    cancelling: float = 1.0  # the size of the heads' terms over that of their sum
-    flat: bool = False  # whether other values of the solved variables do as well
-
-
 def _linear_variables(heads: Heads, bounds: Bounds) -> list[sp.Symbol]:
     """Return the unbounded variables that only the values hold, linearly. A search needs some other one to vary."""
     chosen: list[sp.Symbol] = []
@@ -107,40 +97,36 @@ class Landscape:
         variables, self.heads = list(bounds), Heads(objective.model, objective.task, bounds)
         linear = _linear_variables(self.heads, bounds) if solving else []
         self.searched = np.array([x not in linear for x in variables])
-        self.box, self.units = box_of(bounds.values())[:, self.searched], feature_units(objective.task)
-        self._largest = _LARGEST_VALUES * (math.sqrt(min(base.d for base in self.heads.bases)) + 1)
+        self.box, self.units = box_of(bounds.values())[:, self.searched], objective.units
         self._scores = in_floats(self.heads.scores, variables)
         rows = [[*map(v.diff, linear), v] for v in (*self.heads.values, sp.S.One)]
         self._values = in_floats(sp.Matrix(rows), variables)
 
-    def at(self, searched: Array, rule: Rule) -> _Place:
+    def at(self, searched: Array, rule: Rule) -> Minimum:
+        """Solve for the other variables. The loss lacks the label noise, and is infinite where it is not known."""
         x = np.zeros(len(self.searched))
         x[self.searched] = searched
         forms, changes = self.heads.forms(self._scores(x[None]), rule)
         values = self._values(x[None]).reshape(forms.shape[1], -1)  # it takes the solved variables and 1 to (w, 1)
         parabola = np.einsum("pia,pij,pjb->ab", changes @ values, forms, changes @ values)
         if not np.isfinite(parabola).all():
-            return _Place(math.inf, x)
+            return Minimum(math.inf, x)
         curvature, slope = parabola[:-1, :-1], parabola[:-1, -1]
         scale = np.sqrt(abs(curvature.diagonal())) + 1e-150
         step, _, rank, _ = np.linalg.lstsq(curvature / scale / scale[:, None], -slope / scale, rcond=_SINGULAR)
         x[~self.searched] = step / scale
         w = values @ [*x[~self.searched], 1]
         terms = np.einsum("pi,pij,pj->pij", changes @ w, forms, changes @ w)
-        loss = terms.sum() if abs(w[:-1]).sum() <= self._largest else math.inf
-        return _Place(loss, x, abs(terms).sum() / (abs(loss) or 1), rank < len(step))
+        return Minimum(terms.sum() if abs(terms).sum() <= _NOISY * terms.sum() else math.inf, x, flat=rank < len(step))
 
     def surface(self, rule: Rule, steps: int = 25) -> Surface:
         def values(points: Points) -> Array:
-            return np.array([self.at(x, rule).loss for x in points])
+            return np.array([self.at(x, rule).value for x in points])
 
         small = min(self.units) / 20
         return Surface(
             values, search.differences(values, small, rule.divisor), self.box, small, rule.places, steps, 1e-7
         )
-
-    def rules(self, searched: Array) -> Sequence[Rule]:
-        return _FOR_CANCELLING if self.at(searched, _ROUGH).cancelling >= _CANCELLING else [USUAL]
 
     def errors(self, x: Array, rule: Rule) -> Array:
         """Return how far a finer rule with half the step moves a minimum, and the third that is still left in that."""
@@ -154,19 +140,16 @@ def minima(objective: Objective, bounds: Bounds) -> list[Minimum]:
     land = Landscape(objective, bounds)
     spread, size, rough = math.log10(objective.task.d) / 2, sum(land.searched), land.surface(_ROUGH)
     points = search.scattered(land.box, 24 * size, (-1 - spread, 0.7 + spread), land.units)
-    best = found = search.valleys(rough, points, 2 ** min(size, 3))
-    for rules in ([USUAL], _FOR_CANCELLING):  # heads may start to cancel only near the floor
-        if best and land.rules(best[0].x) == rules:
-            rule, fine = rules[0], list(map(land.surface, rules))
-            best = search.floors(rough, found, 0.03, lambda _, fine=fine: fine)  # type: ignore[misc]
-    places = [(end, land.at(end.x, rule)) for end in best]
-    return [Minimum(at.loss, at.x, end.converged and at.cancelling < _NOISY, end.flat or at.flat) for end, at in places]
+    found = search.valleys(rough, points, 2 ** min(size, 3))
+    best = found and search.floors(rough, found, 0.03, list(map(land.surface, _IN_TURN)))
+    places = [(end, land.at(end.x, FINE)) for end in best]
+    return [Minimum(at.value, at.x, end.converged, end.flat or at.flat) for end, at in places]
 
 
 @np.errstate(all="ignore")
-def errors_at(objective: Objective, bounds: Bounds, x: Array) -> tuple[Array, list[tuple[Array, Array]], bool]:
-    """Return a minimum's errors, the gradient and the Hessian there with theirs, and whether the heads cancel."""
+def errors_at(objective: Objective, bounds: Bounds, x: Array) -> tuple[Array, list[tuple[Array, Array]]]:
+    """Return a minimum's errors, and the gradient and the Hessian there with theirs."""
     land, whole = Landscape(objective, bounds), Landscape(objective, bounds, solving=False)
-    errors, rule = min(((land.errors(x, y), y) for y in land.rules(x[land.searched])), key=lambda pair: pair[0].max())
+    errors, rule = min(((land.errors(x, y), y) for y in _IN_TURN), key=lambda pair: pair[0].max())
     rough, fine = (whole.surface(y).derivatives(x[None]) for y in (rule, rule.finer()))
-    return errors, [(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)], rule != USUAL
+    return errors, [(a[0], abs(a - b)[0]) for a, b in zip(fine, rough, strict=True)]

@@ -1,25 +1,25 @@
-"""Turn the points that were found into an `Optimum`, in the user's variables."""
+"""Turn the points that were found into an `Optimum`."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+import mpmath
 import numpy as np
 import sympy as sp
 
 from theory.algebra.evaluation import holds, precise
-from theory.algebra.reading import tidied, written
+from theory.algebra.reading import read_matrix, tidied, written
 from theory.algebra.words import Invariant
 from theory.losses.exact import exact_loss
-from theory.models import Predictor
+from theory.models import Predictor, abstract
 from theory.models.moments import noise_in_loss
 from theory.optima import formulas, quadrature
-from theory.optima.objective import FLAT
+from theory.optima.objective import FLAT, Point
 from theory.optima.ordered import Problem, Solution
 from theory.optima.result import Optimum
 from theory.optima.stationary import zero_if_it_cancels
-from theory.optima.units import Unit
 from theory.plumbing.digits import significant
 
 
@@ -45,10 +45,10 @@ def _value(expression: sp.Expr, solution: Solution, digits: int) -> sp.Expr:
 def _derivatives(problem: Problem, solution: Solution) -> list[sp.Matrix]:
     point, goal = solution.points[0], problem.objective.goals[-1].expr
     if not solution.closed and goal.free_symbols and sp.Tuple(goal, *point.values()).free_symbols <= set(point):
-        return formulas.derivatives_at(goal, point, problem.digits)
+        return formulas.derivatives_at(goal, point, problem.digits, problem.objective.units)
 
     def at(*variables: sp.Symbol) -> sp.Expr:
-        return _value(problem.objective.derivative(*variables), solution, problem.digits)
+        return _value(goal.diff(*variables), solution, problem.digits)
 
     return [
         sp.Matrix([zero_if_it_cancels(at(x)) if solution.least is None else 0 for x in point]),
@@ -85,36 +85,39 @@ def _for_large_D(problem: Problem, solution: Solution) -> _Findings:
     )
 
 
-def _held(value: float, error: float, most: int = quadrature.DIGITS - 2) -> sp.Expr:
+def _held(value: float | sp.Expr, error: float, most: int = quadrature.DIGITS - 2) -> sp.Expr:
     """Return the digits of a number that hold."""
-    count = significant(value, error, most)
-    return sp.Float(value, count) if count else sp.S.Zero if math.isfinite(error) else sp.nan
+    count = significant(float(value), error, most)
+    return sp.N(value, count) if count else sp.S.Zero if math.isfinite(error) else sp.nan
 
 
 def _by_quadrature(problem: Problem, solution: Solution, model: Predictor) -> _Findings:
     x, loss = np.array(list(solution.points[0].values()), float), exact_loss(model, problem.objective.task)
-    errors, derivatives, is_cancelling = quadrature.errors_at(problem.objective, problem.bounds, x)
-    doubt = "the heads cancel here, and a minimum too shallow for the quadrature would pass unseen"
+    errors, derivatives = quadrature.errors_at(problem.objective, problem.bounds, x)
     return _Findings(
         _held(float(loss), loss.error, problem.digits),
         [sp.Matrix(np.vectorize(_held, [object])(*pair)) for pair in derivatives],
-        doubt if is_cancelling and not solution.attained else "",
+        "" if solution.attained else "a minimum too shallow for the quadrature would pass unseen",
         errors=dict(zip(problem.bounds, errors, strict=True)) if solution.is_isolated else {},
     )
 
 
-def _decimal(value: sp.Expr, interval: sp.Interval, unit: Unit, digits: int, error: float) -> sp.Expr:
-    """Return the user's variable, to the digits that hold. It stays exact where rounding would take it past a bound."""
-    own = unit.outer(value)
-    if own.free_symbols:
-        return own.evalf(digits)
-    if not value or not (count := significant(float(value), error, digits)):
-        return unit.shift
-    decimal = own.evalf(count + round(math.log10(max(1, abs(own / (own - unit.shift))))))  # a shift takes up digits
-    return decimal if unit.inner(sp.Rational(str(decimal))) in interval else own
+def _decimal(value: sp.Expr, interval: sp.Interval, digits: int, error: float) -> sp.Expr:
+    """Return a variable to the digits that hold. It stays exact where rounding would take it past a bound."""
+    if value.free_symbols:
+        return value.evalf(digits)
+    decimal = _held(value, error, digits)
+    return decimal if sp.Rational(str(decimal)) in interval else value
 
 
-def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit]) -> Optimum:
+def _shortened(value: sp.Expr, digits: int) -> sp.Expr:
+    """Write a closed form without the spare digits that a rounded covariance leaves in it."""
+    most = mpmath.libmp.dps_to_prec(digits)
+    return written(value.xreplace({x: x.evalf(digits) for x in value.atoms(sp.Float) if x._prec > most}))
+
+
+def optimum(problem: Problem, solution: Solution, names: Collection[str], matrices: Point) -> Optimum:
+    """Report on the symbols with these names. The best `matrices` are expressed by the problem's scalars."""
     objective, digits = problem.objective, problem.digits
     model = replace(objective, formula=None).at(solution.points[0]).model
     if objective.by_quadrature:
@@ -122,19 +125,18 @@ def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit
     else:
         found = (_for_large_D if objective.formula is None else _of_formula)(problem, solution)
 
-    def shown(x: sp.Symbol, value: sp.Expr) -> sp.Expr:
-        if solution.closed:
-            return written(units[x].outer(value))
-        return _decimal(value, problem.bounds[x], units[x], digits, found.errors.get(x, 0))
+    def shown(point: Point) -> dict[str, sp.Expr]:
+        at = {
+            x.name: written(y) if solution.closed else _decimal(y, problem.bounds[x], digits, found.errors.get(x, 0))
+            for x, y in point.items()
+        }
+        for x, y in matrices.items():
+            at[x.name] = abstract.replaced(written(read_matrix(abstract.replaced(y, at)).written), {})
+        return {name: _shortened(at[name], digits) for name in names}
 
-    best, *others = ({x.name: shown(x, value) for x, value in point.items()} for point in solution.points)
-    gradient = hessian = None
-    if found.derivatives and not sp.Tuple(*found.derivatives).has(sp.nan, sp.zoo, sp.oo, -sp.oo):
-        per_unit = sp.diag(*(1 / unit.scale for unit in units.values()))
-        gradient, hessian = (
-            written(per_unit * found.derivatives[0]),
-            written(per_unit * found.derivatives[1] * per_unit),
-        )
+    best, *others = map(shown, solution.points if solution.is_isolated else solution.points[:1])
+    is_smooth = found.derivatives and not (matrices or sp.Tuple(*found.derivatives).has(sp.nan, sp.zoo, sp.oo, -sp.oo))
+    gradient, hessian = map(written, found.derivatives) if is_smooth else (None, None)
     notes = [objective.note, found.note]
     if not solution.attained:
         notes.append("the infimum is not attained: the loss keeps falling toward the edge of the domain")
@@ -143,12 +145,12 @@ def optimum(problem: Problem, solution: Solution, units: Mapping[sp.Symbol, Unit
     return Optimum(
         best,
         model,
-        written(found.loss),
+        _shortened(found.loss, digits),
         found.coefficient,
         gradient,
         hessian,
         solution.attained,
         "closed form" if solution.closed else "multistart",
-        tuple(others) if solution.is_isolated else (),
+        tuple(others),
         "; ".join(filter(None, dict.fromkeys(notes))),
     )

@@ -79,12 +79,11 @@ class Optimum:
 
     @property
     def solution(self) -> dict[sp.Expr, sp.Expr]:
-        symbols = {str(x): x for x in self._symbols}
-        return {symbols[name]: value for name, value in self.at.items()}
+        return {x: self.at[x] for x in self._symbols if x in self.at}  # type: ignore[index]
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
         """Return the loss of an optimum for large D at the task's own D, where that is a number that can be had."""
-        if self._for_large_D is None or {str(x) for x in self._symbols} != point.keys():
+        if self._for_large_D is None or len(point) < len(self._symbols):
             return None
         model, task = self._for_large_D
         try:
@@ -92,19 +91,15 @@ class Optimum:
         except Unsupported:
             return None
 
-    @property
-    def _size(self) -> str:
-        """Say how many examples the task has, if the optimum is for large D."""
-        _, task = self._for_large_D  # type: ignore[misc]
-        return "D = " + " and ".join(dict.fromkeys(str(example_count(part)) for _, part in plain_components(task)))
-
     def _lines(self, digits: int) -> list[str]:
         scope, lines = " for large D" if self._for_large_D else "", list[str]()
         for point in (self.at, *self.equivalents):
             label = "equally good" if lines else "best" if self.attained else "on the way"
             lines.append(f"{label}{scope} ({self.method}): {_point(point, digits)}")
             if true := self._true_loss(point):
-                lines.append(f"  true loss at {self._size}: {true}; for the best there, use exact=True or --exact")
+                counts = (str(example_count(x)) for _, x in plain_components(self._for_large_D[1]))  # type: ignore[index]
+                sizes = " and ".join(dict.fromkeys(counts))
+                lines.append(f"  true loss at D = {sizes}: {true}; for the best there, use exact=True or --exact")
         for label, value in ((f"loss{scope}", self.loss), ("coefficient of 1/D", self.coefficient)):
             if value is not None:
                 lines.append(f"{label}: {write([value])[0] if value.free_symbols else _text(value, digits)}")

@@ -52,17 +52,16 @@ def scattered(box: np.ndarray, count: int, decades: tuple[float, float], units: 
 
     A fixed stream makes searches repeatable.
 
-    Each point has one of the units, in which about half of its coordinates are measured.
+    Each point has one of the units, in which most of its coordinates are measured. The others take any unit.
     """
     generator, columns, count = np.random.default_rng(0), [], count * len(units)
     for low, high in box.T:
-        size = 10 ** generator.uniform(*decades, count) * np.resize(units, count) ** generator.choice([0, 1, 1], count)
+        unit = np.where(generator.random(count) < 2 / 3, np.resize(units, count), generator.choice(units, count))
+        size = unit * 10 ** generator.uniform(*decades, count)
         x = size * generator.choice([-1, 1], count)
-        if np.isfinite(high - low):
-            inside = low + (high - low) * np.clip(generator.uniform(-0.1, 1.1, count), 0, 1)
-        else:
-            inside = low + size * (x > 0) if np.isfinite(low) else high - size * (x > 0)
-        columns.append(np.where((low <= x) & (x <= high), x, inside))
+        nearest = np.clip(x, low, high)  # a point outside moves in from there
+        depth = (high - low if np.isfinite(high - low) else size) * generator.uniform(-0.1, 1.1, count)
+        columns.append(np.clip(nearest + np.sign(nearest - x) * depth, low, high))
     return np.array(columns).T
 
 
@@ -160,15 +159,10 @@ def valleys(surface: Surface, points: Points, starts: int) -> list[Minimum]:
     return descend(surface, points[order[np.argsort(ranks, kind="stable")[:starts]]], 0.1) if len(order) else []
 
 
-def floors(
-    rough: Surface,
-    found: list[Minimum],
-    margin: float,
-    fine: Callable[[np.ndarray], Iterable[Surface]],
-) -> list[Minimum]:
+def floors(rough: Surface, found: list[Minimum], margin: float, fine: Sequence[Surface]) -> list[Minimum]:
     """Return the equally good lowest points of the valleys that lie within a relative margin of the best.
 
-    `fine` gives the surfaces to try in turn from a start, until the steps converge.
+    The `fine` surfaces are tried in turn, until the steps converge.
     """
     least = float(found[0].value)
     polished: list[Minimum] = []
@@ -181,7 +175,7 @@ def floors(
         ):
             continue  # one of many like ways to run off
         end = start
-        for surface in fine(start.x):
+        for surface in fine:
             (end,) = descend(surface, end.x[None], 0.0)
             if end.converged:
                 break

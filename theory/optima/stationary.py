@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import sympy as sp
 
 from theory.algebra import calculus
-from theory.algebra.normal import normal_form, normal_scalar
-from theory.algebra.reading import tidied, written
+from theory.algebra.normal import normal_form
+from theory.algebra.reading import written
 from theory.losses.setting import covariance_symbols
 from theory.models import AnyTask, Unsupported, abstract
 from theory.models.description import named
@@ -74,8 +74,7 @@ def slopes(
             raise Unsupported(f"the loss has no derivative in {x} at this point")
         if isinstance(slope, sp.MatrixBase):
             result[x] = slope.applyfunc(zero_if_it_cancels)
-        elif x.is_Matrix:
-            result[x] = normal_form(slope, symmetric)
         else:
-            result[x] = written(zero_if_it_cancels(tidied(normal_scalar(objective.read(slope)))))
+            slope = normal_form(slope, symmetric)
+            result[x] = slope if x.is_Matrix else zero_if_it_cancels(slope)
     return result

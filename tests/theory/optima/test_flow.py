@@ -128,10 +128,14 @@ def test_a_plateau_and_its_drop_are_no_divergence(end):
     assert not gradient_flow(linear(a, v), TASK, {a: 1e-6, v: 1e-6}, [end]).running_off
 
 
-@pytest.mark.parametrize("score", [-sp.sqrt(a), -sp.Symbol("a", positive=True)])
-def test_a_flow_that_leaves_the_model_is_stopped(score):
+def test_a_flow_that_leaves_the_model_is_stopped():
     with pytest.raises(Unsupported, match=r"diverges at t = 0\.[23]"):
-        gradient_flow(linear(score), TASK, {"a": 1}, [100])
+        gradient_flow(linear(-sp.sqrt(a)), TASK, {"a": 1}, [100])
+
+
+def test_a_declared_sign_does_not_hold_a_flow_back():
+    flow = gradient_flow(linear(-sp.Symbol("a", positive=True)), TASK, {"a": 1}, [100])
+    assert flow.at["a"][0] == pytest.approx(-3 / 4)
 
 
 def test_a_flow_that_chatters_at_a_kink_ends(monkeypatch):

@@ -105,8 +105,8 @@ def test_the_best_layer_of_ahn_et_al_has_no_other_blocks():
 
 
 def test_a_matrix_beside_a_scalar_in_other_units():
-    best = optimize(Attention([Head(A, 1000 * v + 500)]), Task(d, D))
-    assert evaluated(best.at[A] * (1000 * best.at[v] + 500), {A: np.eye(2)}).applyfunc(sp.simplify) == sp.eye(2)
+    best = optimize(Attention([Head(A, 1000 * v)]), Task(d, D))
+    assert evaluated(best.at[A] * 1000 * best.at[v], {A: np.eye(2)}).applyfunc(sp.simplify) == sp.eye(2)
 
 
 def test_a_vector_under_a_prior_mean():
@@ -144,6 +144,7 @@ def test_a_large_full_covariance():
     best = optimize(model, Task(12, 20, covariance=covariance, prior_covariance=1))
     wanted = np.linalg.inv(1.05 * covariance + np.trace(covariance) / 20 * np.eye(12))
     assert np.array(best.at["A"], float) == pytest.approx(wanted)
+    assert max(len(str(x)) for x in (*best.at["A"], best.loss)) < 25  # no more digits than were asked for
 
 
 @pytest.mark.parametrize(

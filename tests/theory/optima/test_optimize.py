@@ -92,7 +92,9 @@ def test_a_closed_form_with_symbols_keeps_its_bounds_or_is_refused():
     assert [best.at["v"].subs({d: 5, D: size}) for size in (6, 1000)] == [sp.S.Half, sp.Rational(9, 10)]
     assert best.loss.subs({d: 5, D: 1000}) == exact_loss(linear(1, 0.9), Task(5, 1000)).expr
     assert optimize(linear(1, v), Task(d, D), exact=True, bounds={v: (0, 1)}).at["v"] == D / (D + d + 1)
-    assert not optimize(single_head(v), Task(d, D), bounds={v: (1, None)}).equivalents
+    assert not optimize(single_head(v), Task(d, D), bounds={v: (0, None)}).equivalents
+    both = optimize(linear(1, v), Task(d, D), exact=True, bounds={v: (0.4, 0.9)}).at[v]
+    assert [float(both.subs({d: 5, D: size})) for size in (2, 6, 1000)] == [0.4, 0.5, 0.9]
     with pytest.raises(Unsupported, match="may leave its bounds"):  # v is about √d
         optimize(single_head(v), Task(d, D), bounds={v: (0, 10)})
     with pytest.raises(Unsupported, match="needs numbers for D, d"):
@@ -106,11 +108,45 @@ def test_far_narrow_and_unround_bounds(low, high, best):
     assert found.coefficient is not None
 
 
-@pytest.mark.parametrize(("scale", "shift"), [(sp.Rational(1, 1000), 0), (1000, 0), (10**12, 0), (1, 10**6)])
-def test_the_optimum_does_not_depend_on_units(scale, shift):
-    plain, best = (optimize(single_head(x), Task(5, D)) for x in (a, scale * a + shift))
-    assert sp.expand(scale * best.at["a"] + shift - plain.at["a"]) == 0
-    assert float(best.hessian[0]) == pytest.approx(float(plain.hessian[0] * scale**2))
+@pytest.mark.parametrize("scale", [sp.Rational(1, 10**40), sp.Rational(1, 1000), 1000, 10**12, 10**40])
+def test_the_optimum_does_not_depend_on_units(scale):
+    plain, best = (optimize(single_head(x), Task(5, D)) for x in (a, scale * a))
+    assert sp.expand((scale * best.at["a"]) ** 2 - plain.at["a"] ** 2) == 0
+    assert best.at["a"] > 0
+    assert float(best.hessian[0]) == pytest.approx(float(plain.hessian[0] * scale**2), abs=0, rel=1e-6)
+
+
+def test_each_symbol_has_units_of_its_own():
+    plain, best = (optimize(model, Task(5, D)) for model in (two_head(c, v), two_head(10**6 * c, v / 10**9)))
+    assert [float(best.at[c] * 10**6), float(best.at[v] / 10**9)] == pytest.approx([*map(float, plain.at.values())])
+    assert float(best.hessian[0, 1] * 1000) == pytest.approx(float(plain.hessian[0, 1]))
+
+
+def test_a_large_offset_gives_the_optimum_or_a_refusal():
+    plain, best = (optimize(single_head(x), Task(5, D)) for x in (a, a + 10**6))
+    assert abs(float(best.at[a] + 10**6)) == pytest.approx(float(plain.at[a]))
+    for model in (single_head(a + 1000), GradientDescent(a + 1000, 3)):
+        with pytest.raises(Unsupported, match="offset"):
+            optimize(model, Task(5, 40))
+
+
+def test_a_closed_form_is_stationary_and_curves_as_the_coefficient_does():
+    best, loss = optimize(single_head(v), Task(d, D)), expand(single_head(v), Task(5, D))
+    assert best.gradient == sp.zeros(1)
+    assert float(best.hessian[0].subs(d, 5)) == pytest.approx(
+        float(loss.derivative(v, v).subs(v, best.at[v].subs(d, 5)))
+    )
+
+
+def test_a_root_that_may_not_be_real_is_refused():
+    """Past s = 1 the limit cannot vanish, and the best a is 0."""
+    with pytest.raises(Unsupported, match="depends on the sign of"):
+        optimize(linear(a**2 + sp.Symbol("s", positive=True)), Task(3, D), over=a)
+
+
+def test_a_coefficient_that_exists_nowhere_within_the_bounds_is_refused():
+    with pytest.raises(ValueError, match="coefficient of 1/D"):
+        optimize(single_head(v), Task(5, D), bounds={v: (0.5, 1)})
 
 
 def test_nor_does_that_of_quadrature_or_of_descent():
@@ -166,6 +202,8 @@ def test_a_kink_is_not_taken_for_an_infimum():
             optimize(Attention([Head(step, 1)], activation="linear"), Task(5, 10), exact=True)
     best = optimize(linear(sp.Max(x, 1)), Task(5, 10))
     assert (best.attained, best.model) == (True, linear(1))
+    with pytest.raises(Unsupported, match="kink"):
+        optimize(single_head(abs(x - 2) + 4), Task(5, 10))
 
 
 def opposite_heads(a, w):
