@@ -3,7 +3,6 @@
 import decimal
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -113,7 +112,6 @@ def minima(objective: Objective, goal: Goal, bounds: Bounds, digits: int) -> lis
                 "the least loss is too small beside its terms for the search to tell its valleys apart; "
                 "use exact=False for large D, take large offsets out of the symbols, or give some of them numbers"
             )
-        rough = replace(rough, places=4 if error < 1e-7 else 3)  # to which rounding leaves a valley known
         best = search.floors(rough, found, 1e-6 + 4 * error, [fine])
     if not best[0].converged and abs(float(best[0].value) - least) > _BLURRED * abs(least):
         raise Unsupported("the loss was still falling fast when the search ended; give bounds near the optimum")

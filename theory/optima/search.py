@@ -167,7 +167,8 @@ def floors(rough: Surface, found: list[Minimum], margin: float, fine: Sequence[S
     least = float(found[0].value)
     polished: list[Minimum] = []
     close = [x for x in found if float(x.value) <= least + margin * abs(least)]
-    for start in _distinct(rough, close, min(rough.places - 1, 3)):
+    # Values that are in doubt by the margin place a valley only to its root.
+    for start in _distinct(rough, close, max(round(-np.log10(margin) / 2), 1)):
         if (
             polished
             and (polished[0].flat or not polished[0].converged)
