@@ -112,7 +112,8 @@ def _solution(
     parts = sp.Tuple(*sp.Tuple(loss, *entries).atoms(sp.Abs, sp.Max, sp.Min, sp.Piecewise)).rewrite(sp.Abs)
     is_at_kink = any(abs(x.args[0].xreplace(points[0])) < _KINK * units[0] for x in parts.atoms(sp.Abs))
     is_far = any(abs(x.xreplace(points[0])) > _RUNNING_OFF * units[-1] for x in (*variables, *entries))
-    if is_at_kink or not (found[0].converged or (is_far and not parts.has(sp.Piecewise))):
+    is_smooth = not (parts.has(sp.Piecewise) or any(map(closed.radicands, entries)))
+    if is_at_kink or not (found[0].converged or (is_far and is_smooth)):
         raise Unsupported(
             "the search settles on no point, as the loss has a kink, a very flat floor or a symbol with a large "
             "offset; give that part a plain symbol, with bounds, or give some symbols numbers"
