@@ -91,7 +91,7 @@ def _step(node: sp.Expr) -> tuple[_Operation, Iterable[sp.Expr]]:
     if isinstance(node, sp.MatrixBase):
         return lambda x: np.stack(np.broadcast_arrays(*x), -1).reshape(-1, *node.shape), node
     if isinstance(node, sp.MatPow):
-        return lambda x: np.linalg.matrix_power(*x, int(node.exp)), [node.base]
+        return lambda x: np.linalg.matrix_power(x[0], int(node.exp)), [node.base]
     if node.is_MatMul:
         first, *rest = sorted(node.args, key=lambda x: x.is_Matrix)  # many products share their rest
         return _product if first.is_Matrix else math.prod, [first, sp.MatMul(*rest) if rest[1:] else rest[0]]
@@ -107,7 +107,7 @@ def _step(node: sp.Expr) -> tuple[_Operation, Iterable[sp.Expr]]:
 
 def in_floats(expressions: Iterable[sp.Expr], symbols: Sequence[sp.Symbol]) -> Function:
     """Make a function that gives the entries of formulas. Matrices stay whole, and what recurs is worked out once."""
-    steps: list[tuple[_Operation, Callable[[list], Iterable]]] = []
+    steps: list[tuple[_Operation, Callable[[list], Sequence]]] = []
 
     @cache
     def position(node: sp.Expr) -> int:

@@ -79,7 +79,7 @@ class Optimum:
 
     @property
     def solution(self) -> dict[sp.Expr, sp.Expr]:
-        return {x: self.at[x] for x in self._symbols if x in self.at}  # type: ignore[index]
+        return {x: self.at[x] for x in self._symbols if x in self.at}
 
     def _true_loss(self, point: dict[str, sp.Expr]) -> ExactLoss | None:
         """Return the loss of an optimum for large D at the task's own D, where that is a number that can be had."""
