@@ -40,7 +40,7 @@ def _key_query(rows: pd.DataFrame) -> Figures:
     return {"residual": value(rows, "residual"), "a·v": value(rows, "a") * v, "own token": own if v > 0 else 1 / own}
 
 
-def _table_1(experiment: str, width: int, best: int) -> Finding:
+def _table_1(experiment: str, width: int, best: int, **more: Any) -> Finding:
     printed = TABLE_1[width]
     return Finding(
         f"cui/table1/width-{width}",
@@ -50,6 +50,7 @@ def _table_1(experiment: str, width: int, best: int) -> Finding:
         beats((f"h={best}", "h=1"), (f"h={best}", f"h={width}")),
         {"width": width},
         note=f"The paper has {printed[1]:.2g}, {printed[best]:.2g} and {printed[width]:.2g}, after 500,000 steps.",
+        **more,
     )
 
 
@@ -90,7 +91,7 @@ FINDINGS = [
         "one head ends on either side of 0.42, and no seed or D gives 0.30 for two. "
         "One seed of 250,000 steps (train-heads) ends where most of these do.",
     ),
-    _table_1("heads", 64, 8),
+    _table_1("medium", 64, 8, variants={"After 250,000 steps": ("heads", {"width": 64})}),
     _table_1("wide", 128, 16),
     _table_1("wide", 256, 64),
     Finding(
