@@ -62,12 +62,12 @@ def check_script(cursor: Cursor) -> None:
 def check_superscript(cursor: Cursor) -> None:
     """The cursor is after ^. A superscript need not be a power."""
     check_script(cursor)
-    start, inside = cursor.at - 1, cursor.inside()
+    start, (inside, stop) = cursor.at - 1, cursor.script()
     spelt = "".join(x.text for x in inside)
     if spelt in vocabulary.TRANSPOSES or (spelt == "T" and "T" not in cursor.known):
         raise arithmetic.needs_matrices(f"the transpose at character {cursor.peek(-1).start + 1}")
     if spelt == "prime" or (len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")"):
-        cursor.at = closing(cursor.tokens, cursor.at) + 1
+        cursor.at = stop
         label = ("a power", "an index") if "(" in spelt else ("a derivative", "another symbol")
         raise cursor.ambiguous(start, *label, "write a power as v^{2}, and another symbol with a subscript")
 

@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from theory.inputs.reader import vocabulary
-from theory.inputs.reader.latex import CLOSING, Token, closing, excerpt
+from theory.inputs.reader.latex import Token, closing, excerpt
 from theory.inputs.reader.scope import Scope
 from theory.models.errors import BadInput
 
@@ -58,11 +58,17 @@ class Cursor:
             first = replace(token, text=token.text[0], end=token.start + 1)
             self.tokens[self.at : self.at + 1] = [first, replace(token, text=token.text[1:], start=first.end)]
 
-    def inside(self) -> list[Token]:
-        """Return what the next bracket holds, or else the next token."""
-        if self.peek().sign not in CLOSING:
-            return [self.peek()]
-        return self.tokens[self.at + 1 : closing(self.tokens, self.at)]
+    def script(self) -> tuple[list[Token], int]:
+        """Return the tokens of the script that follows ^ or _, and where it ends."""
+        if self.peek().sign == ("(" if self.is_plain else "{"):
+            end = closing(self.tokens, self.at)
+            return self.tokens[self.at + 1 : end], end + 1
+        stop = self.at + (2 if self.is_plain and self.peek().sign == "-" else 1)
+        return self.tokens[self.at : stop], stop
+
+    def take_script(self) -> list[Token]:
+        inside, self.at = self.script()
+        return inside
 
     def source(self, start: int, stop: int | None = None) -> str:
         """Return the text of the tokens from `start`, by default up to the cursor."""

@@ -160,8 +160,8 @@ def _argument(cursor: Cursor) -> sp.Expr:
 
 def _exponent(cursor: Cursor) -> sp.Expr:
     if transpose := scripts.peek_transpose(cursor):
-        cursor.at += transpose[1]
-        return transpose[0]
+        exponent, cursor.at = transpose
+        return exponent
     if not cursor.is_plain:
         ambiguities.check_superscript(cursor)
         return value(_argument(cursor))
@@ -251,18 +251,12 @@ def _remainder(cursor: Cursor) -> sp.Expr:
     return remainders.term(token.text != "o", rate, token.start)
 
 
-def _take_script(cursor: Cursor) -> list[Token]:
-    inside, count = scripts.script(cursor)
-    cursor.at += count
-    return inside
-
-
 def _summation(cursor: Cursor) -> sp.Expr:
     """A sum reaches to the end of the product that follows it. In plain text it has brackets."""
     start, outer = cursor.at, cursor.indices
     cursor.take()
     upper = value(_argument(cursor)) if cursor.skip("^") else None
-    lower = scripts.spelt(_take_script(cursor)) if cursor.skip("_") else ""
+    lower = scripts.spelt(cursor.take_script()) if cursor.skip("_") else ""
     upper = value(_argument(cursor)) if upper is None and cursor.skip("^") else upper
     summed = statistics.summation(cursor, start, lower, upper)
     result = summed(
@@ -286,7 +280,7 @@ def _statistic(cursor: Cursor) -> sp.Expr:
             f"the expectation {cursor.source(start)} at character {cursor.tokens[start].start + 1} is not worked "
             "out here; write its value, or use holds"
         )
-    over = statistics.named_gaussians(_take_script(cursor), scope, derived=True) if cursor.skip("_") else None
+    over = statistics.named_gaussians(cursor.take_script(), scope, derived=True) if cursor.skip("_") else None
     exponent, given = _exponent(cursor) if cursor.skip("^") else None, set[sp.Expr]()
     if is_enclosed := cursor.peek().sign in _BRACKETS:
         opening, end, bracket = cursor.at, closing(cursor.tokens, cursor.at), cursor.peek().sign

@@ -15,14 +15,6 @@ _TRANSPOSES = ("top", "intercal", "prime", "⊤", "Tsf", "transpose")
 _STARS = ("*", "star")
 
 
-def script(cursor: Cursor) -> tuple[list[Token], int]:
-    """Return the tokens of the script that follows ^ or _, and how many it takes up."""
-    if cursor.peek().sign == ("(" if cursor.is_plain else "{"):
-        return cursor.inside(), closing(cursor.tokens, cursor.at) + 1 - cursor.at
-    count = 2 if cursor.is_plain and cursor.peek().sign == "-" else 1
-    return [cursor.peek(k) for k in range(count)], count
-
-
 def spelt(tokens: list[Token]) -> str:
     return "".join(x.text for x in tokens if x.sign not in ("{", "}"))
 
@@ -30,8 +22,7 @@ def spelt(tokens: list[Token]) -> str:
 def take_subscript(cursor: Cursor) -> str:
     """Read the subscript of a name, after its _."""
     ambiguities.check_script(cursor)
-    start, (inside, count) = cursor.at - 1, script(cursor)
-    cursor.at += count
+    start, inside = cursor.at - 1, cursor.take_script()
     name = "star" if spelt(inside) in _STARS else spelt(inside)
     if cursor.scope.is_lenient:
         return re.sub(r"^(\w+)\*\1$", r"\1", name)  # the size of an identity may be written d × d
@@ -43,18 +34,16 @@ def take_subscript(cursor: Cursor) -> str:
 
 def take_label(cursor: Cursor) -> str:
     """Read a superscript that makes another name, as in v^* or x^{(t)}, if one follows."""
-    if cursor.is_plain or cursor.peek().sign != "^":
-        return ""
-    cursor.at += 1
-    inside, count = script(cursor)
-    is_step = cursor.scope.is_lenient and inside and inside[0].sign == "(" and closing(inside, 0) == len(inside) - 1
-    is_word = (
-        cursor.scope.is_lenient and len(inside) == 1 and inside[0].kind in ("word", "text") and inside[0].text != "T"
-    )
-    if spelt(inside) in _STARS or is_step or is_word:
-        cursor.at += count
-        return "star" if spelt(inside) in _STARS else spelt(inside)
-    cursor.at -= 1
+    start = cursor.at
+    if not cursor.is_plain and cursor.skip("^"):
+        inside = cursor.take_script()
+        if spelt(inside) in _STARS:
+            return "star"
+        is_step = inside and inside[0].sign == "(" and closing(inside, 0) == len(inside) - 1
+        is_word = len(inside) == 1 and inside[0].kind in ("word", "text") and inside[0].text != "T"
+        if cursor.scope.is_lenient and (is_step or is_word):
+            return spelt(inside)
+    cursor.at = start
     return ""
 
 
@@ -66,13 +55,13 @@ def _is_t_a_symbol(cursor: Cursor) -> bool:
 
 
 def peek_transpose(cursor: Cursor) -> tuple[sp.Expr, int] | None:
-    """After ^, return the exponent that stands for a transpose in `power`, and how many tokens it takes up."""
-    inside, count = script(cursor)
+    """After ^, return the exponent that stands for a transpose in `power`, and where it ends."""
+    inside, stop = cursor.script()
     mark = spelt(inside).removeprefix("-")
     if not cursor.scope.has_matrices or mark not in (*_TRANSPOSES, "T"):
         return None
     is_symbol = mark == "T" and inside[-1].kind in ("name", "symbol") and _is_t_a_symbol(cursor)
-    return (1 if mark == spelt(inside) else -1) * (sp.Symbol("T", real=True) if is_symbol else TRANSPOSE), count
+    return (1 if mark == spelt(inside) else -1) * (sp.Symbol("T", real=True) if is_symbol else TRANSPOSE), stop
 
 
 def power(base: Node, exponent: sp.Expr | None) -> Node:
@@ -91,12 +80,12 @@ def take_norm_label(cursor: Cursor, inner: Node) -> str:
     """After a norm's _, read a label such as F or 2. There is none if a weight follows."""
     if not cursor.is_plain:
         cursor.split_digit()
-    inside, count = script(cursor)
+    inside, stop = cursor.script()
     label = spelt(inside)
     is_weight = matrices.is_vector(inner) and matrices.is_matrix(cursor.scope.value(label))
     if is_weight or not (label.isdigit() or label in (*matrices.FROBENIUS, "op", "infty", "*", "max", "p")):
         return ""
-    cursor.at += count
+    cursor.at = stop
     return label
 
 
