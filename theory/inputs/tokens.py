@@ -7,7 +7,6 @@ from theory.models.errors import BadInput
 
 SAME_AS = {"**": "^", "≤": "<=", "≥": ">=", "≠": "!=", "=": "==", "&": "and", "|": "or", "[": "(", "]": ")"}
 SAME_AS |= dict.fromkeys("−–‐‑", "-") | dict.fromkeys("×·⋅∗@", "*") | dict.fromkeys("÷⁄∕", "/")
-SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻", "0123456789+-")
 
 
 def plain_name(name: str) -> str:

@@ -1,10 +1,11 @@
 """Cut LaTeX into tokens, and leave out what only sets the type."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 from theory.inputs.reader import arithmetic, vocabulary
-from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, check_glyphs, plain_name
+from theory.inputs.tokens import SAME_AS, check_glyphs, plain_name
 from theory.models import values
 from theory.models.errors import BadInput
 
@@ -33,7 +34,7 @@ _TOKEN = re.compile(
         |\\(?P<font>text|textrm|textit|mbox|mathrm|mathit|operatorname\*?|begin|end)\s*\{(?P<set>[^{}]*)\}
         |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
     |(?P<macro>\\(?:[A-Za-z]+|.))
-    |(?P<script>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|[₀-₉]+|⁻?ᵀ)
+    |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|⁻?ᵀ)|(?P<lowered>[₀-₉]+)
     |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
     |(?P<operator>[<>!=:]=|=:|\{[-+=]\}|.)""",
@@ -82,12 +83,10 @@ def _macro(name: str) -> tuple[str, str]:
 
 def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:
     kind, text = str(match.lastgroup), match[0]
-    if kind == "script" and text.endswith("ᵀ"):
-        return [*(("operator", x) for x in ("^{-" if text[0] == "⁻" else "^{")), ("macro", "top"), ("operator", "}")]
-    if kind == "script":
-        sign, digits = ("_", plain_name(text)[1:]) if "₀" <= text[0] <= "₉" else ("^", text.translate(SUPERSCRIPTS))
-        opening = [("operator", x) for x in (sign, "{", *digits.rstrip("0123456789"))]
-        return [*opening, ("number", digits.lstrip("+-")), ("operator", "}")]
+    if kind in ("raised", "lowered"):  # ⁻¹ is ^{-1}
+        script = unicodedata.normalize("NFKC", text).replace("T", r"\top")
+        typed = ("^{" if kind == "raised" else "_{") + script + "}"
+        return [piece for part in _TOKEN.finditer(typed) for piece in _pieces(part)]
     if kind == "word":
         return [_word(match)]
     if kind == "macro":

@@ -1,11 +1,12 @@
 """Cut a plain formula, typed or pasted, into tokens."""
 
 import re
+import unicodedata
 
 from theory.inputs.reader import arithmetic, matrices
 from theory.inputs.reader.latex import Token
 from theory.inputs.reader.scope import Scope
-from theory.inputs.tokens import SAME_AS, SUPERSCRIPTS, check_glyphs, plain_name
+from theory.inputs.tokens import SAME_AS, check_glyphs, plain_name
 from theory.models import values
 from theory.models.errors import BadInput
 
@@ -41,8 +42,8 @@ def _word(name: str, scope: Scope, is_called: bool) -> list[tuple[str, str]]:
 def _pieces(match: re.Match[str], scope: Scope) -> list[tuple[str, str]]:
     kind, word = match.lastgroup, match[0]
     if kind == "superscript":
-        word = word.translate(SUPERSCRIPTS)
-        return [*(("operator", x) for x in ("^", *word.rstrip("0123456789"))), ("number", word.lstrip("+-"))]
+        typed = "^" + unicodedata.normalize("NFKC", word)
+        return [piece for part in _TOKEN.finditer(typed) for piece in _pieces(part, scope)]
     if kind == "transpose":
         return [*(("operator", x) for x in ("^-" if word == "⁻ᵀ" else "^")), ("symbol", "⊤")]
     if kind == "operator" or word in ("and", "or"):
