@@ -4,24 +4,11 @@ import re
 
 from theory.inputs.reader import arithmetic, vocabulary
 from theory.inputs.reader.cursor import Cursor
-from theory.inputs.reader.latex import Token, closing, excerpt, outermost
+from theory.inputs.reader.latex import Token, closing, outermost
 from theory.models.errors import BadInput
 
 _WORDS = (*vocabulary.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "sqrt", "cdot", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
-_NUMBERS = {
-    r"(?<![\^_0-9])[0-9.]*[0-9][eE][-+−]?[0-9]+": "a power of ten or a product with e; "
-    "write it as 2 \\times 10^{-3} or as 2 \\cdot e - 3",
-    r"[0-9]+(?:\{,\}[0-9]+|,0[0-9]{2})": "thousands or decimals; write it as 1000 or as 1.000",
-}
-
-
-def check_numbers(cursor: Cursor) -> None:
-    starts = [token.start for token in cursor.tokens if token.kind == "number"]
-    for pattern, readings in _NUMBERS.items():
-        for start in starts:
-            if match := re.compile(pattern).match(cursor.text, start):
-                raise BadInput(f"{excerpt(cursor.text, *match.span())} at character {start + 1} may mean {readings}")
 
 
 def adjoining_letters(cursor: Cursor) -> str:

@@ -106,6 +106,11 @@ class Cursor:
         if token.kind == "end":
             return BadInput(f"expected {wanted}, but found the end")
         found = f"{self.source(self.at, self.at + 1)} at character {token.start + 1}"
+        if token.kind == "unclear":
+            return BadInput(
+                f"{found} may mean a power of ten or a product with e, if it has an e, and else thousands or decimals; "
+                "write it as 2 \\times 10^{-3}, 2 \\cdot e - 3, 1000 or 1.000"
+            )
         if token.kind == "text":
             return BadInput(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
         hints = {",": "; decimals take a point, and conditions are joined by \\land", "'": "; primes are not read"}

@@ -35,6 +35,7 @@ _TOKEN = re.compile(
         |\\(?:rm|mathrm)\s+(?P<roman>[A-Za-z]+)|(?<![A-Za-z_^])(?P<logic>and|or)(?![A-Za-z]))
     |(?P<macro>\\(?:[A-Za-z]+|.))
     |(?P<raised>[⁺⁻]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+|⁻?ᵀ)|(?P<lowered>[₀-₉]+)
+    |(?P<unclear>(?<![\^_0-9])(?:[0-9]*\.)?[0-9]+[eE][-+−]?[0-9]+|[0-9]+(?:\{,\}[0-9]+|,0[0-9]{2}))
     |(?P<number>[0-9]+(?:\.[0-9]+)?|\.[0-9]+)
     |(?P<name>[A-Za-zΑ-Ωα-ωϑϕϵµ\U0001d434-\U0001d467\U0001d6e2-\U0001d71b])
     |(?P<operator>[<>!=:]=|=:|\{[-+=]\}|.)""",
@@ -45,7 +46,7 @@ _TOKEN = re.compile(
 @dataclass(frozen=True)
 class Token:
     # "name" is a letter, "symbol" is from \mathit, "word" from \mathrm and "text" from \text. A "macro" is not read.
-    kind: str  # or "number", "function", "statistic", "order", "operator", "end"
+    kind: str  # or "number", "unclear" as 1e-3 is, "function", "statistic", "order", "operator", "end"
     text: str
     start: int
     end: int

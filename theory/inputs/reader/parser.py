@@ -22,8 +22,6 @@ _OPENERS = (*CLOSING, "frac", "sqrt", "sum")
 def parse(text: str, tokens: list[Token], scope: Scope, *, is_plain: bool) -> Node:
     end = tokens[-1].end if tokens else len(text)
     cursor = Cursor(text, [*tokens, Token("end", "", end, end)], scope, is_plain)
-    if not is_plain:
-        ambiguities.check_numbers(cursor)
     node = _either(cursor)
     if cursor.peek().kind != "end":
         raise cursor.unexpected("an operator such as *" if is_plain else "an operator")
