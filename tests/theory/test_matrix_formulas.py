@@ -174,6 +174,7 @@ def test_symbols_keep_the_names_of_matrix_notation():
         (r"e^{A}", "where a number belongs"),
         ("tr(A) + O(A)", "where a number belongs"),
         ("tr(b)", "needs a square matrix"),
+        ("diag(2)", "unknown function"),
         ("tr(C)", "declare them"),
         (r"x^\top b", "declare them"),
         (r"\mathbf{v} \tr A", "the bold v"),

@@ -7,7 +7,7 @@ from theory.inputs.reader.cursor import Cursor
 from theory.inputs.reader.latex import Token, closing, outermost
 from theory.models.errors import BadInput
 
-_WORDS = (*vocabulary.LETTERS, *arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS, "frac", "sqrt", "cdot", "tan")
+_WORDS = (*vocabulary.LETTERS, *vocabulary.FUNCTIONS, "diag", "frac", "sqrt", "cdot", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
 
 
@@ -30,8 +30,6 @@ def take_name(cursor: Cursor) -> str:
     cursor.at += len(word)
     if is_symbol and not is_product:
         return word
-    if macro in arithmetic.MATRIX_FUNCTIONS and not cursor.scope.has_matrices:
-        raise arithmetic.needs_matrices(macro)
     meant = f"\\{macro}, which needs its backslash," if macro else f"the one symbol \\mathit{{{word[:40]}}}"
     raise cursor.ambiguous(start, meant, f"the product {' '.join(word[:20])}")
 

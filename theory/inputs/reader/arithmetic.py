@@ -26,7 +26,7 @@ FUNCTIONS |= {
 }
 FUNCTIONS |= {"relu": lambda x: sp.Max(x, 0), "sgn": sp.sign}
 FUNCTIONS |= {prefix + name: inverse for name, inverse in _INVERSES.items() for prefix in ("a", "ar", "arc")}
-MATRIX_FUNCTIONS = ("tr", "Tr", "trace", "det", "diag")
+MATRIX_FUNCTIONS = ("tr", "Tr", "trace", "det")
 RELATIONS = {"<": sp.Lt, "<=": sp.Le, ">": sp.Gt, ">=": sp.Ge, "==": sp.Eq, "!=": sp.Ne}
 
 

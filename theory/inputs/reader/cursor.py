@@ -99,8 +99,6 @@ class Cursor:
 
     def unexpected(self, wanted: str) -> BadInput:
         token = self.peek()
-        if token.kind == "macro" and token.text in vocabulary.TRANSPOSES and self.scope.has_matrices:
-            return BadInput(f"\\{token.text} at character {token.start + 1} must be a superscript by itself")
         if token.kind == "macro":
             return vocabulary.refusal(token.text, token.start + 1)
         if token.kind == "end":

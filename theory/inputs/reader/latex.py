@@ -67,8 +67,8 @@ def _word(match: re.Match[str]) -> tuple[str, str]:
         return "operator", word
     if word.lower() in arithmetic.FUNCTIONS:
         return "function", word.lower()
-    if word in arithmetic.MATRIX_FUNCTIONS:
-        return "macro", word
+    if word in (*arithmetic.MATRIX_FUNCTIONS, "diag"):
+        return _macro(word)
     if re.fullmatch("[A-Za-z][A-Za-z0-9]*", word) and font in ("mathrm", "mathit", "operatorname"):
         return ("symbol" if font == "mathit" else "word"), word
     return ("operator", word) if word in (".", ",") else ("text", word)
@@ -79,7 +79,7 @@ def _macro(name: str) -> tuple[str, str]:
         return "name", vocabulary.LETTERS[name]
     if name in vocabulary.OPERATORS:
         return "operator", vocabulary.OPERATORS[name]
-    return ("function" if name in arithmetic.FUNCTIONS else "macro"), name
+    return ("function" if name in vocabulary.FUNCTIONS else "macro"), name
 
 
 def _pieces(match: re.Match[str]) -> list[tuple[str, str]]:

@@ -7,7 +7,6 @@ from theory.inputs.reader import vocabulary
 from theory.inputs.reader.latex import Token, closing
 from theory.inputs.reader.scope import Scope
 
-_FUNCTIONS = ("tr", "Tr", "trace", "det")
 _STATISTICS = {"E": "E", "Var": "Var", "var": "Var", "V": "Var", "Cov": "Cov", "cov": "Cov"}
 _DEEPEST = 4  # accents and fonts on one letter
 
@@ -73,9 +72,7 @@ def joined(found: list[Token], text: str, scope: Scope) -> list[Token]:
             new, stop = _decorated(found, at) or (new, stop)
         elif token.kind in ("word", "text", "macro") and token.text in _STATISTICS.keys() - {"V"}:
             new = [replace(token, kind="statistic", text=_STATISTICS[token.text])]
-        elif scope.has_matrices and macro in _FUNCTIONS:
-            new = [replace(token, kind="function")]
-        elif scope.has_matrices and token.kind == "name" and (word := _spelt_function(text, token, scope)):
+        elif token.kind == "name" and (word := _spelt_function(text, token, scope)):
             new, stop = [replace(token, kind="function", text=word, end=token.start + len(word))], at + len(word)
         elif scope.has_matrices and token.sign == "|" and are_double:
             new, stop = [replace(token, text="‖", end=token.end + 1)], at + 2

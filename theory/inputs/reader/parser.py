@@ -320,8 +320,6 @@ def _function(cursor: Cursor) -> Node:
         raise cursor.ambiguous(start, "the inverse function", "the reciprocal", "name the inverse, or use \\frac")
     if name in EXTREMES and cursor.peek().sign not in _BRACKETS:
         raise cursor.unexpected(f"the values of \\{name} in brackets, as in \\{name}\\{{a, b\\}}")
-    if name in arithmetic.MATRIX_FUNCTIONS and not cursor.scope.has_matrices:
-        raise arithmetic.needs_matrices(name)
     is_listed = name in EXTREMES or cursor.is_plain
     arguments = _enclosed(cursor, several=name in EXTREMES) if is_listed else [_function_argument(cursor, start)]
     if name in matrices.FUNCTIONS:

@@ -33,8 +33,7 @@ def _word(name: str, scope: Scope, is_called: bool) -> list[tuple[str, str]]:
         return [("statistic", name)]
     if re.fullmatch("sum(_[a-z])?", name) and scope.families:
         return [("operator", "sum"), ("operator", "_"), ("symbol", name[4:] or "i")]
-    functions = ["sqrt", *arithmetic.FUNCTIONS, *(matrices.FUNCTIONS if scope.has_matrices else ())]
-    if name not in (*functions, *arithmetic.MATRIX_FUNCTIONS, *matrices.FUNCTIONS):
+    if name not in (functions := [*arithmetic.FUNCTIONS, *matrices.FUNCTIONS]):
         raise BadInput(f"{values.unknown('function', name, functions)} (a product needs *)")
     return [("function", name)]
 

@@ -67,7 +67,7 @@ DECORATIONS |= {
     "mathsf": "sf",
     "sf": "sf",
 }
-_MATRICES = (*TRANSPOSES, "tr", "Tr", "trace", "det")
+FUNCTIONS = (*arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS)
 _REASONS = {
     macro: reason
     for names, reason in {
@@ -75,6 +75,7 @@ _REASONS = {
         " ".join(DECORATIONS): "must hold one letter",
         "prod int lim partial nabla dot dots cdots ldots": "is not worked out; give the closed form",
         "diag otimes odot dagger": "is not read; of matrices there are sums, products, powers, transposes, tr and det",
+        "top intercal": "must be a superscript by itself",
         "infty": "is not a real number",
         "over": "is not read; write \\frac{a}{b}",
         "%": "is not read; write a percentage as a fraction",
@@ -82,18 +83,16 @@ _REASONS = {
     for macro in names.split()
 }
 _LAYOUT = "right rvert big bigl bigr bigg biggl biggr begin text textstyle textrm tag nonumber notag rm boxed tan"
-ALL = {*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS, *_MATRICES, *_REASONS, *DECORATIONS, *_LAYOUT.split()}
+ALL = {*LETTERS, *OPERATORS, *FUNCTIONS, *_REASONS, *DECORATIONS, *_LAYOUT.split()}
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 
 
 def refusal(macro: str, place: int) -> BadInput:
     """Return the error for a macro that is not read, given without its backslash."""
     what = f"\\{macro[:40]} at character {place}"
-    if macro in _MATRICES:
-        return arithmetic.needs_matrices(what)
     if macro in _REASONS:
         return BadInput(f"{what} {_REASONS[macro]}")
-    close = difflib.get_close_matches(macro, [*LETTERS, *OPERATORS, *arithmetic.FUNCTIONS], n=1, cutoff=0.75)
+    close = difflib.get_close_matches(macro, [*LETTERS, *OPERATORS, *FUNCTIONS], n=1, cutoff=0.75)
     hint = f"did you mean \\{close[0]}?" if close else "write out what it stands for, or give a preamble"
     return BadInput(f"unknown macro {what if macro.isprintable() else values.shown(macro)}; {hint}")
 
