@@ -247,6 +247,8 @@ def test_remainders(text, big, rate):
         (r"\mathrm{Bias}(\hat w) = a", "more than a name"),
         (r"L_{\mathrm{train}} = a", "more than a name"),
         (r"\hat R = a", "more than a name"),
+        (r"\overline{a^2}", "must hold one letter"),
+        (r"2\hat{a_1 + v}", "must hold one letter"),
         (r"\mathbb{E}(\theta^\top x - \hat y)^2 = a", "more than a name"),
         ("ε - ϵ", "would be one symbol"),
         ("det(A)", "only scalars"),

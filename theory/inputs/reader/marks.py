@@ -4,11 +4,10 @@ import re
 from dataclasses import replace
 
 from theory.inputs.reader import vocabulary
-from theory.inputs.reader.latex import Token, closing
+from theory.inputs.reader.latex import NAMES, Token, closing, outermost
 from theory.inputs.reader.scope import Scope
 
 _STATISTICS = {"E": "E", "Var": "Var", "var": "Var", "V": "Var", "Cov": "Cov", "cov": "Cov"}
-_DEEPEST = 4  # accents and fonts on one letter
 
 
 def _argument(found: list[Token], at: int) -> tuple[list[Token], int]:
@@ -17,29 +16,20 @@ def _argument(found: list[Token], at: int) -> tuple[list[Token], int]:
     return (found[at + 1 : stop - 1] if found[at].sign == "{" else found[at:stop]), stop
 
 
-def _decorated(found: list[Token], at: int, depth: int = 0) -> tuple[list[Token], int] | None:
-    """Return the letter under an accent or a font as one name, any scripts inside the braces, and where they end."""
-    token = found[at]
-    if token.kind in ("name", "word", "symbol"):
-        return [token], at + 1
-    if token.kind != "macro" or token.text not in vocabulary.DECORATIONS or at + 1 == len(found) or depth > _DEEPEST:
+def _decorated(token: Token, inside: list[Token], end: int) -> list[Token] | None:
+    """Return the letter under an accent or a font as one name, and any scripts that stand in the braces with it."""
+    mark, signs = vocabulary.DECORATIONS[token.text], {inside[at].sign for at in outermost(inside)[1::2]}
+    allowed = {"_"} if mark == "bar" else {"_", "^"}  # a bar over x² is the mean of the square
+    if not inside or inside[0].kind not in NAMES or not signs <= allowed:
         return None
-    inside, stop = _argument(found, at + 1)
-    if found[at + 1].kind == "macro":  # as in \hat\mathbf{S}
-        inner, stop = _decorated(found, at + 1, depth + 1) or ([], stop)
-    else:
-        first, end = (inside and _decorated(inside, 0, depth + 1)) or ([], 0)
-        inner = [*first, *inside[end:]] if first and all(x.sign in ("_", "^") for x in inside[end : end + 1]) else []
-    if not inner:
-        return None
-    mark, letter = vocabulary.DECORATIONS[token.text], inner[0]
-    end = found[stop - 1].end if len(inner) == 1 else letter.end
+    letter, *scripts = inside
+    token = replace(token, end=letter.end if scripts else end)
     if mark == "bb" and letter.text in _STATISTICS:
-        return [replace(token, kind="statistic", text=_STATISTICS[letter.text], end=end), *inner[1:]], stop
+        return [replace(token, kind="statistic", text=_STATISTICS[letter.text]), *scripts]
     mark = "bold" if mark == "bb" and letter.text == "I" else mark
     stem, is_bold = letter.text.removesuffix("bold"), mark == "bold" or letter.text.endswith("bold")
     name = stem + ("" if mark == "bold" else mark) + ("bold" if is_bold else "")
-    return [replace(token, kind="symbol" if name != letter.text else letter.kind, text=name, end=end), *inner[1:]], stop
+    return [replace(token, kind="symbol" if name != letter.text else letter.kind, text=name), *scripts]
 
 
 def _spelt_function(text: str, token: Token, scope: Scope) -> str:
@@ -59,22 +49,24 @@ def _with_variants(found: list[Token], scope: Scope) -> list[Token]:
 
 def joined(found: list[Token], text: str, scope: Scope) -> list[Token]:
     bars = [x for x in found if x.sign == "|"]
-    are_double = len(bars) % 2 == 0 and all(x.end == y.start for x, y in zip(bars[::2], bars[1::2], strict=True))
-    found, kept, at = _with_variants(found, scope), list[Token](), 0
-    while at < len(found):
-        token, stop = found[at], at + 1
-        new, macro = [token], token.text if token.kind == "macro" else ""
-        if macro in ("underbrace", "overbrace") and stop < len(found):
-            end = closing(found, stop) + 1
-            label = _argument(found, end + 1)[1] if end + 1 < len(found) and found[end].sign in ("_", "^") else end
-            found, new = [*found[:end], *found[label:]], []
+    firsts = set(bars[::2])
+    are_double = {x.end for x in firsts} == {x.start for x in bars[1::2]}
+    found = _with_variants(found, scope)
+    for at, token in reversed(list(enumerate(found))):  # from the right, so that what a macro holds is joined first
+        after = at + 1
+        macro = token.text if token.kind == "macro" and after < len(found) else ""
+        if macro in ("underbrace", "overbrace"):
+            end = closing(found, after) + 1
+            if end + 1 < len(found) and found[end].sign in ("_", "^"):
+                del found[end : _argument(found, end + 1)[1]]
+            del found[at]
         elif macro in vocabulary.DECORATIONS:
-            new, stop = _decorated(found, at) or (new, stop)
+            inside, stop = _argument(found, after)
+            found[at:stop] = _decorated(token, inside, found[stop - 1].end) or found[at:stop]
         elif token.kind in ("word", "text", "macro") and token.text in _STATISTICS.keys() - {"V"}:
-            new = [replace(token, kind="statistic", text=_STATISTICS[token.text])]
+            found[at] = replace(token, kind="statistic", text=_STATISTICS[token.text])
         elif token.kind == "name" and (word := _spelt_function(text, token, scope)):
-            new, stop = [replace(token, kind="function", text=word, end=token.start + len(word))], at + len(word)
-        elif scope.has_matrices and token.sign == "|" and are_double:
-            new, stop = [replace(token, text="‖", end=token.end + 1)], at + 2
-        kept, at = kept + new, stop
-    return kept
+            found[at : at + len(word)] = [replace(token, kind="function", text=word, end=token.start + len(word))]
+        elif scope.has_matrices and are_double and token in firsts:
+            found[at : at + 2] = [replace(token, text="‖", end=token.end + 1)]
+    return found
