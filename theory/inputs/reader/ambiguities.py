@@ -9,6 +9,9 @@ from theory.models.errors import BadInput
 
 _WORDS = (*vocabulary.LETTERS, *vocabulary.FUNCTIONS, "diag", "frac", "sqrt", "cdot", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
+_DERIVATIVE = re.compile(
+    r"frac \{ d [^-+]*\} \{ d (?!frac|sqrt)[A-Za-z][^-+]*"
+)  # no sums, and a name after the lower d
 
 
 def adjoining_letters(cursor: Cursor) -> str:
@@ -80,11 +83,9 @@ def check_call(cursor: Cursor, start: int, name: str) -> None:
         raise cursor.ambiguous(start, f"a function {head}", "a product", remedy)
 
 
-def check_derivative(cursor: Cursor, start: int, bottom: int) -> None:
-    """The cursor is after a fraction, whose denominator starts at `bottom`."""
-    above, below = cursor.tokens[start + 1 : bottom], cursor.tokens[bottom : cursor.at]
-    both_start_with_d = [x.text for x in (*above[:2], *below[:2])] == ["{", "d"] * 2
-    if both_start_with_d and below[2].kind == "name" and not any(x.sign in ("+", "-") for x in (*above, *below)):
+def check_derivative(cursor: Cursor, start: int) -> None:
+    """The cursor is after a fraction."""
+    if _DERIVATIVE.fullmatch(" ".join(x.text for x in cursor.tokens[start : cursor.at])):
         raise cursor.ambiguous(start, "a derivative", "a fraction", "work the derivative out, or cancel d")
 
 

@@ -347,9 +347,8 @@ def _function_argument(cursor: Cursor, start: int) -> Node:
 def _fraction(cursor: Cursor) -> sp.Expr:
     start = cursor.at
     cursor.take()
-    top, below = _argument(cursor), cursor.at
-    bottom = _argument(cursor)
-    ambiguities.check_derivative(cursor, start, below)
+    top, bottom = _argument(cursor), _argument(cursor)
+    ambiguities.check_derivative(cursor, start)
     return _quotient(cursor, top, bottom)
 
 
