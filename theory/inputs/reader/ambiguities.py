@@ -54,10 +54,9 @@ def check_superscript(cursor: Cursor) -> None:
     spelt = "".join(x.text for x in inside)
     if spelt in vocabulary.TRANSPOSES or (spelt == "T" and "T" not in cursor.known):
         raise arithmetic.needs_matrices(f"the transpose at character {cursor.peek(-1).start + 1}")
-    if spelt == "prime" or (len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")"):
+    if len(inside) == 3 and inside[0].sign == "(" and inside[2].sign == ")":
         cursor.at = stop
-        label = ("a power", "an index") if "(" in spelt else ("a derivative", "another symbol")
-        raise cursor.ambiguous(start, *label, "write a power as v^{2}, and another symbol with a subscript")
+        raise cursor.ambiguous(start, "a power", "an index", "write a power as v^{2}, and an index as a subscript")
 
 
 def check_call(cursor: Cursor, start: int, name: str) -> None:

@@ -11,6 +11,14 @@ from theory.inputs.reader.latex import Token, closing, excerpt
 from theory.inputs.reader.scope import Scope
 from theory.models.errors import BadInput
 
+_HINTS = {
+    ",": "; decimals take a point, and conditions are joined by \\land",
+    "'": "; primes are not read",
+    "∈": "; write an interval as 0 < c < 1",
+    **dict.fromkeys("≈→∼", "; it states no exact relation"),
+    **dict.fromkeys("|‖", "; \\left| and \\right| make nested bars clear"),
+}
+
 
 @dataclass
 class Cursor:
@@ -46,10 +54,7 @@ class Cursor:
 
     def expect(self, sign: str) -> None:
         if not self.skip(sign):
-            raise self.unexpected(
-                f"an operator{' such as *' if self.is_plain else ''} or the closing bracket "
-                + sign.removeprefix("right")
-            )
+            raise self.unexpected(f"an operator such as * or the closing bracket {sign.removeprefix('right')}")
 
     def split_digit(self) -> None:
         """Without braces, TeX takes one character as an argument: \\frac12 is a half."""
@@ -111,9 +116,4 @@ class Cursor:
             )
         if token.kind == "text":
             return BadInput(f"{found} is text, or an unknown function; remove it, or write a symbol as \\mathit{{…}}")
-        hints = {",": "; decimals take a point, and conditions are joined by \\land", "'": "; primes are not read"}
-        hints |= dict.fromkeys("≈→∼", "; it states no exact relation") | {"∈": "; write an interval as 0 < c < 1"}
-        hint = (
-            "; \\left| and \\right| make nested bars clear" if token.sign in ("|", "‖") else hints.get(token.sign, "")
-        )
-        return BadInput(f"expected {wanted}, but found {found}{hint}")
+        return BadInput(f"expected {wanted}, but found {found}{_HINTS.get(token.sign, '')}")

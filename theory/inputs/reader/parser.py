@@ -24,7 +24,7 @@ def parse(text: str, tokens: list[Token], scope: Scope, *, is_plain: bool) -> No
     cursor = Cursor(text, [*tokens, Token("end", "", end, end)], scope, is_plain)
     node = _either(cursor)
     if cursor.peek().kind != "end":
-        raise cursor.unexpected("an operator such as *" if is_plain else "an operator")
+        raise cursor.unexpected("an operator such as *")
     return matrices.fitted(node, scope.size)
 
 

@@ -76,6 +76,7 @@ _REASONS = {
         "prod int lim partial nabla dot dots cdots ldots": "is not worked out; give the closed form",
         "diag otimes odot dagger": "is not read; of matrices there are sums, products, powers, transposes, tr and det",
         "top intercal": "must be a superscript by itself",
+        "prime": "may mean a derivative or another symbol; write another symbol with a subscript",
         "infty": "is not a real number",
         "over": "is not read; write \\frac{a}{b}",
         "%": "is not read; write a percentage as a fraction",
