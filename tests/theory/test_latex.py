@@ -220,7 +220,7 @@ def test_remainders(text, big, rate):
         (r"\frac{1}{D} \quad (2d)", "two separate things"),
         (r"\frac{d^2 L}{dv^2}", "a derivative"),
         (r"o \min\{d, n\}", "rate in brackets"),
-        (r"L(A, v) \le a", "a comparison at character 9"),
+        (r"L(A, v) \le a", r"\le at character 9 makes it a comparison"),
         (r"a \\ b", "two separate things"),
         (r"a - \\ - b", "repeated"),
         (r"a \text{ if } b", r"\text{ if } at character 3 is text"),

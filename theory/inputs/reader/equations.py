@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from theory.inputs.reader.arithmetic import RELATIONS
 from theory.inputs.reader.latex import CLOSING, NAMES, Token, closing, excerpt, outermost
 from theory.inputs.reader.scope import Scope
 from theory.inputs.reader.scripts import spelt
@@ -84,16 +83,12 @@ def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[An
     Only a name of the loss is dropped: to drop 2L, L − σ² or a variance would change what is claimed.
     """
     sides, signs = text.sides()
-    for sign in (x for x in signs if x.text not in ("==", ":=") or text.is_plain):
-        if sign.text not in RELATIONS:
-            raise BadInput(
-                f"{text.source[sign.start : sign.end]} at character {sign.start + 1} states no exact relation; "
-                "give one side alone"
-            )
-        raise BadInput(f"it has a comparison at character {sign.start + 1}; give only the side that you mean")
-    if len(signs) > 1:
-        places = " and ".join(str(x.start + 1) for x in signs[:2])
-        raise BadInput(f"it is a chain of equations, with = at characters {places}; give one side, or use holds")
+    if others := [x for x in signs if x.text not in ("==", ":=") or text.is_plain] or signs[1:]:
+        sign = others[0]
+        raise BadInput(
+            f"{text.source[sign.start : sign.end]} at character {sign.start + 1} makes it a comparison or a chain of "
+            "equations, or states no exact relation; give only the side that you mean, or use holds"
+        )
     left = sides[0].tokens if signs else []
     name = excerpt(text.source, left[0].start, left[-1].end) if left else ""
     is_one_name = not is_loss and len(left) == 1 and left[0].kind in NAMES
