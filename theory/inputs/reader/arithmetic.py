@@ -81,10 +81,9 @@ def value(node: Node) -> sp.Expr:
         return operand(node)
     if node.shape == (1, 1):  # as all are when d is 1
         return sp.Trace(operand(node))
-    remedy = (
-        "its trace, its determinant or its Frobenius norm" if node.rows == node.cols else "a norm or an inner product"
+    raise BadInput(
+        f"{shape_in_words(node)} stands where a number belongs; take a trace, a determinant, a norm or an inner product"
     )
-    raise BadInput(f"{shape_in_words(node)} stands where a number belongs; take {remedy}")
 
 
 def truth(node: Node) -> Boolean:

@@ -25,7 +25,7 @@ FUNCTIONS: tuple[str, ...] = (
 )
 FUNCTIONS += ("lambda_min", "lambda_max")
 FROBENIUS = ("F", "Fro", "fro", "HS")
-_NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, and ‖A‖_F and ‖A‖_2 of a matrix"
+_NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, for a declared matrix A, and ‖A‖_F and ‖A‖_2 of a matrix"
 
 
 def is_matrix(node: Node) -> bool:
@@ -101,9 +101,10 @@ def add(*terms: Node) -> sp.Expr:
         return sp.Add(*map(value, parts))
     if len(shapes) > 1:
         kinds = " and ".join(dict.fromkeys(map(shape_in_words, parts)))
-        is_shift = None in shapes and any(map(is_square, parts))
-        remedy = "multiply the number by the identity I, or" if is_shift else "check the transposes, or"
-        raise BadInput(f"it adds {kinds}; {remedy} declare each symbol that is a vector or a matrix")
+        raise BadInput(
+            f"it adds {kinds}; check the transposes, and declare each symbol that is a vector or a matrix. "
+            "To shift a matrix, multiply the number by the identity I"
+        )
     return sp.MatAdd(*parts).doit(deep=False)
 
 
@@ -171,17 +172,15 @@ def norm(node: Node, subscript: str | sp.Expr = "") -> sp.Expr:
     """`subscript` is a label, such as F or 2, or a weight."""
     if not is_matrix(node):
         raise arithmetic.needs_matrices("this norm")
-    if not isinstance(subscript, str):
-        if not (is_vector(node) and is_square(subscript)):
-            raise BadInput(f"it weights the norm of {shape_in_words(node)} by {shape_in_words(subscript)}; {_NORMS}")
+    if is_vector(node) and is_square(subscript):
         column = node if node.cols == 1 else node.T
         return sp.sqrt(inner_product(column, subscript * column))
     if subscript in FROBENIUS or (is_vector(node) and subscript in ("", "2")):
         return sp.sqrt(inner_product(node, node))
-    if not subscript:
-        raise BadInput(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
     if subscript in ("2", "op"):
         return nodes.operator_norm(node)
+    if subscript == "":
+        raise BadInput(f"a bare norm of a matrix may be the spectral or the Frobenius norm; {_NORMS}")
     raise BadInput(f"the norm with subscript {subscript} of {shape_in_words(node)} is not read; {_NORMS}")
 
 
