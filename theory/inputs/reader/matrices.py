@@ -122,11 +122,11 @@ def multiply(left: Node, right: Node) -> sp.Expr:
     return _trace(product) if product.shape == (1, 1) and left.cols != 1 else product
 
 
-def divide(top: Node, bottom: Node) -> sp.Expr:
+def reciprocal(bottom: Node) -> sp.Expr:
     if is_matrix(bottom) and bottom.shape != (1, 1):
         remedy = "multiply by its inverse, on the side that you mean" if is_square(bottom) else "divide by its norm"
         raise BadInput(f"it divides by {shape_in_words(bottom)}; {remedy}")
-    return operand(top) * value(1 / value(bottom))
+    return value(1 / value(bottom))
 
 
 def power(base: Node, exponent: Node) -> sp.Expr:

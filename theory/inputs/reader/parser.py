@@ -8,7 +8,7 @@ from theory.inputs.reader import ambiguities, arithmetic, matrices, remainders, 
 from theory.inputs.reader.arithmetic import EXTREMES, RELATIONS, Node, operand, truth, value
 from theory.inputs.reader.cursor import Cursor
 from theory.inputs.reader.latex import CLOSING, NAMES, Token, closing, outermost
-from theory.inputs.reader.matrices import divide
+from theory.inputs.reader.matrices import reciprocal
 from theory.inputs.reader.scope import Scope
 from theory.inputs.reader.scripts import power
 from theory.models import abstract, nodes
@@ -85,15 +85,9 @@ def _term(cursor: Cursor, first: tuple[Node, int] | None = None) -> Node:
         elif not sign:
             ambiguities.check_product(cursor, left, right)
         is_below = sign == "/" or (is_below and not sign)
-        node, left = _quotient(cursor, node, factor) if is_below else matrices.multiply(node, factor), right
+        node, left = matrices.multiply(node, cursor.note(reciprocal(factor)) if is_below else factor), right
     cursor.last_term = range(start, cursor.at)
     return node
-
-
-def _quotient(cursor: Cursor, top: Node, bottom: Node) -> sp.Expr:
-    result = divide(top, bottom)
-    cursor.note(divide(sp.S.One, bottom))
-    return result
 
 
 def _factor(cursor: Cursor) -> Node:
@@ -325,7 +319,7 @@ def _function(cursor: Cursor) -> Node:
     if name in matrices.FUNCTIONS:
         return power(matrices.call(name, matrices.fitted(arguments[0], cursor.scope.size)), exponent)
     result = cursor.note(value(arithmetic.call(name, [value(x) for x in arguments])))
-    return power(result if base is None else divide(result, sp.log(base)), exponent)
+    return power(result if base is None else result * reciprocal(sp.log(base)), exponent)
 
 
 def _function_argument(cursor: Cursor, start: int) -> Node:
@@ -349,7 +343,7 @@ def _fraction(cursor: Cursor) -> sp.Expr:
     cursor.take()
     top, bottom = _argument(cursor), _argument(cursor)
     ambiguities.check_derivative(cursor, start)
-    return _quotient(cursor, top, bottom)
+    return top * cursor.note(reciprocal(bottom))
 
 
 def _root(cursor: Cursor) -> sp.Expr:
@@ -357,7 +351,7 @@ def _root(cursor: Cursor) -> sp.Expr:
     degree = value(_enclosed(cursor)[0]) if cursor.peek().sign == "[" else sp.Integer(2)
     radicand = operand(_factor(cursor)) if cursor.is_plain else _argument(cursor)
     sign = -1 if degree.is_odd and radicand.is_negative else 1  # SymPy's cube root of −8 is not real
-    return sign * matrices.power(sign * radicand, divide(sp.S.One, degree))
+    return sign * matrices.power(sign * radicand, reciprocal(degree))
 
 
 def _bars(cursor: Cursor) -> Node:
