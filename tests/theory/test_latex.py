@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from theory import BadInput, published
 from theory.inputs.formulas import Reading, Remainder, condition, formula, read_claim
+from theory.models.numeric import Evaluation
 from theory.symbols import D, c, d, v
 
 EQUATION_5 = r"""
@@ -357,3 +358,7 @@ def test_a_preamble_gives_its_macros():
 def test_the_mean_square_of_the_noise_is_no_name_of_the_loss():
     with pytest.raises(BadInput, match="more than a name of the loss"):
         read_claim("formula", r"\mathbb{E}(y - \theta x)^2 = \sigma^2")
+
+
+def test_a_sum_over_pairs_leaves_out_the_diagonal_of_its_indices():
+    assert Evaluation(formula("formula", r"\sum_{i \ne j}^3 i j"), {}).value.item() == 22

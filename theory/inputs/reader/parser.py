@@ -245,16 +245,13 @@ def _remainder(cursor: Cursor) -> sp.Expr:
 
 def _summation(cursor: Cursor) -> sp.Expr:
     """A sum reaches to the end of the product that follows it. In plain text it has brackets."""
-    start, outer = cursor.at, cursor.indices
+    start = cursor.at
     cursor.take()
     upper = value(_argument(cursor)) if cursor.skip("^") else None
     lower = scripts.spelt(cursor.take_script()) if cursor.skip("_") else ""
     upper = value(_argument(cursor)) if upper is None and cursor.skip("^") else upper
-    summed = statistics.summation(cursor, start, lower, upper)
-    result = summed(
-        matrices.fitted(operand(_argument(cursor) if cursor.is_plain else _term(cursor)), cursor.scope.size)
-    )
-    cursor.indices = outer
+    read_term = _argument if cursor.is_plain else _term
+    result = statistics.summation(cursor, start, lower, upper, read_term)
     return _raised(cursor, result) if cursor.is_plain else result
 
 

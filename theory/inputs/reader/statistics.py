@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection
 import sympy as sp
 
 from theory.inputs.reader import matrices, scripts
+from theory.inputs.reader.arithmetic import operand
 from theory.inputs.reader.cursor import Cursor
 from theory.inputs.reader.latex import NAMES, Token, closing
 from theory.inputs.reader.scope import Scope
@@ -15,30 +16,29 @@ from theory.models.errors import BadInput
 _RANGE = re.compile(r"(?P<indices>[a-z](?:,[a-z])*)(?:==1|∈\[(?P<count>\w+)\]|!=(?P<other>[a-z]))?")
 
 
-def summation(cursor: Cursor, start: int, lower: str, upper: sp.Expr | None) -> Callable[[sp.Expr], sp.Expr]:
-    """Return what a sum with these limits does to its term. It runs from 1, or over all pairs i ≠ j."""
-    scope, match = cursor.scope, _RANGE.fullmatch(lower or "i")
+def summation(
+    cursor: Cursor, start: int, lower: str, upper: sp.Expr | None, read_term: Callable[[Cursor], sp.Expr]
+) -> sp.Expr:
+    """Read the term of a sum with these limits, and return the sum. It runs from 1, or over all pairs i ≠ j."""
+    scope, outer, match = cursor.scope, cursor.indices, _RANGE.fullmatch(lower or "i")
     if match is None:
         raise BadInput(f"the sum {cursor.source(start)} is not read; a sum runs from i = 1 to n, or over i ≠ j")
     count = scope.number(match["count"]) if match["count"] else scope.count if upper is None else upper
     if count is None:
         raise BadInput(f"the sum {cursor.source(start)} needs an upper limit, as in \\sum_{{i=1}}^n")
-    indices, other = [sp.Symbol(x, real=True) for x in match["indices"].split(",")], match["other"]
-
-    def summed(term: sp.Expr, over: list[sp.Symbol]) -> sp.Expr:
-        for index in over:
-            term = nodes.total(term, index, count)
-        return term
-
-    def apply(term: sp.Expr) -> sp.Expr:
-        if not other:
-            return summed(term, indices)
-        rest = [] if other in cursor.indices else [sp.Symbol(other, real=True)]  # or an outer sum runs over it
-        diagonal = summed(nodes.reindexed(term, indices[-1], other), [*indices[:-1], *rest])
-        return matrices.add(summed(term, [*indices, *rest]), -diagonal)
-
-    cursor.indices = {*cursor.indices, *map(str, indices)}
-    return apply
+    indices, other = sp.symbols(match["indices"], real=True, seq=True), match["other"]
+    cursor.indices = {*outer, *map(str, indices)}
+    term = matrices.fitted(operand(read_term(cursor)), scope.size)
+    if other:
+        *indices, last = indices
+        twin = sp.Symbol(other, real=True)
+        term = matrices.add(nodes.total(term, last, count), -nodes.reindexed(term, last, twin).xreplace({last: twin}))
+        if other not in cursor.indices:  # or an outer sum runs over it
+            indices.append(twin)
+    cursor.indices = outer
+    for index in indices:
+        term = nodes.total(term, index, count)
+    return term
 
 
 def named_gaussians(tokens: list[Token], scope: Scope, *, derived: bool = False) -> set[sp.Expr] | None:
