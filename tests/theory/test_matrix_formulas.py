@@ -149,6 +149,8 @@ def test_symbols_keep_the_names_of_matrix_notation():
     assert read_claim("it", "tr*det*I*T*tr(A)", ["I"], MATRICES).expr == sp.prod(names) * tr(A)
     for text in ("v^T*b^T*b", "$v^T b^T b$"):
         assert read_claim("it", text, ["T", "v"], MATRICES).expr == v**T * tr(b.T * b)
+    with pytest.raises(ValueError, match="another exponential"):
+        read_claim("it", "2^v^T", ["T", "v"], MATRICES)
     assert formula("it", r"T \tr(A^\top)", MATRICES) == T * tr(A.T)
     assert formula("it", r"$||v| - |N|| \cdot |v||N|$", MATRICES) == abs(abs(v) - abs(N)) * abs(v) * abs(N)
     for text in ("tr((I - v*A)^T)", r"\tr((I - vA)^T)"):
@@ -199,6 +201,7 @@ def test_symbols_keep_the_names_of_matrix_notation():
         ("T*tr(A^T)", "its transpose or a power"),
         (r"\tr(A^T)/T", "its transpose or a power"),
         ("tr(A^v)", "a whole number or a half"),
+        ("tr(A^2^3)", "only a transpose"),
         ("tr((A^2)^(1/2))", "a root of a power"),
         ("tr((A - A)^-1)", "inverts a matrix that is zero"),
         ("tr(A^1001)", "exponents may be"),

@@ -11,7 +11,6 @@ from theory.models.errors import BadInput, comparing
 
 Node: TypeAlias = sp.Expr | Boolean
 
-MAX_DEPTH = 40
 MAX_EXPONENT = 1000
 MAX_DIGITS = 300
 _MAX_ROOT = 10**4
@@ -103,11 +102,6 @@ def call(name: str, arguments: list[sp.Expr]) -> sp.Expr:
     if FUNCTIONS[name] in _EXPONENTIAL:
         check_exponent(*arguments)
     return FUNCTIONS[name](*arguments)
-
-
-def check_depth(depth: int) -> None:
-    if depth > MAX_DEPTH:
-        raise BadInput(f"it is nested more than {MAX_DEPTH} deep")
 
 
 def needs_matrices(what: str) -> BadInput:

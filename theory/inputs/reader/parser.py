@@ -14,6 +14,7 @@ from theory.inputs.reader.scripts import power
 from theory.models import abstract, nodes
 from theory.models.errors import BadInput
 
+MAX_DEPTH = 40
 _BARS = ("|", "‖")
 _BRACKETS = ("(", "[", "\\{")
 _OPENERS = (*CLOSING, "frac", "sqrt", "sum")
@@ -91,7 +92,8 @@ def _term(cursor: Cursor, first: tuple[Node, int] | None = None) -> Node:
 
 
 def _factor(cursor: Cursor) -> Node:
-    arithmetic.check_depth(cursor.depth)
+    if cursor.depth > MAX_DEPTH:
+        raise BadInput(f"it is nested more than {MAX_DEPTH} deep")
     cursor.depth += 1
     start, token = cursor.at, cursor.peek()
     if sign := cursor.skip("+", "-"):
@@ -115,10 +117,16 @@ def _raised(cursor: Cursor, node: Node) -> Node:
     """Apply the primes and the superscript that follow. In plain text several may, as in A^-1^T."""
     while matrices.is_matrix(node) and cursor.skip("'", "′"):
         node = matrices.transpose(node)
-    if not cursor.skip("^"):
-        return node
-    node = power(cursor.note(node), _exponent(cursor))
-    return _raised(cursor, node) if cursor.is_plain else node
+    while cursor.skip("^"):
+        if cursor.is_plain and matrices.is_matrix(node) and not scripts.peek_transpose(cursor):
+            node = power(node, (-1 if cursor.skip("-") else 1) * value(_atom(cursor)))
+            if cursor.peek().sign == "^" and cursor.peek(1).text not in ("T", "⊤"):
+                raise cursor.unexpected("only a transpose after the power of a matrix")
+        else:
+            node = power(cursor.note(node), _exponent(cursor))
+        if not cursor.is_plain:
+            break
+    return node
 
 
 def _enclosed(cursor: Cursor, several: bool = False) -> list[Node]:
@@ -154,21 +162,10 @@ def _exponent(cursor: Cursor) -> sp.Expr:
     if transpose := scripts.peek_transpose(cursor):
         exponent, cursor.at = transpose
         return exponent
-    if not cursor.is_plain:
-        ambiguities.check_superscript(cursor)
-        return value(_argument(cursor))
-    arithmetic.check_depth(cursor.depth + 1)
-    cursor.depth += 1
-    if sign := cursor.skip("+", "-"):
-        exponent = _exponent(cursor) * (1 if sign == "+" else -1)
-    else:
-        exponent = value(_function(cursor) if cursor.peek().kind == "function" else _atom(cursor))
-        if cursor.skip("^"):  # a^b^c is a^(b^c), but a transpose belongs to the base
-            is_transpose = scripts.peek_transpose(cursor)
-            cursor.at -= bool(is_transpose)
-            exponent = exponent if is_transpose else power(exponent, _exponent(cursor))
-    cursor.depth -= 1
-    return exponent
+    if cursor.is_plain:
+        return value(_factor(cursor))  # so a^b^c is a^(b^c)
+    ambiguities.check_superscript(cursor)
+    return value(_argument(cursor))
 
 
 def _named(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None, stop: int | None = None) -> sp.Expr:
