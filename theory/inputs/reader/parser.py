@@ -253,9 +253,9 @@ def _summation(cursor: Cursor) -> sp.Expr:
 
 
 def _is_mean(cursor: Cursor) -> bool:
-    """A plain E is an expectation before a square bracket, or in plain text before any."""
+    """A plain E is an expectation before a square bracket."""
     is_free = cursor.scope.has_gaussians and not cursor.scope.holds("E")
-    return is_free and cursor.peek(1).sign == ("(" if cursor.is_plain else "[")
+    return is_free and cursor.peek(1).sign == "["
 
 
 def _statistic(cursor: Cursor) -> sp.Expr:

@@ -27,9 +27,9 @@ def _word(name: str, scope: Scope, is_called: bool) -> list[tuple[str, str]]:
     """Return the tokens of a name. Only before a bracket is it a function."""
     if not is_called:
         return [("symbol", name)]
-    if name in ("o", "O") or (name == "E" and scope.has_gaussians):
-        return [("symbol" if name == "E" else "order", name)]
-    if name in ("Var", "Cov") and scope.has_gaussians:
+    if name in ("o", "O"):
+        return [("order", name)]
+    if name in ("E", "Var", "Cov") and not scope.holds(name):
         return [("statistic", name)]
     if re.fullmatch("sum(_[a-z])?", name) and scope.families:
         return [("operator", "sum"), ("operator", "_"), ("symbol", name[4:] or "i")]
