@@ -179,7 +179,7 @@ def test_symbols_keep_the_names_of_matrix_notation():
         ("diag(2)", "unknown function"),
         ("tr(C)", "declare them"),
         (r"x^\top b", "declare them"),
-        (r"\mathbf{v} \tr A", "the bold v"),
+        (r"\mathbf{v} \tr A", r"the bold \mathbf{v} at character 1"),
         (r"\tr(\mathbf{AB})", "must hold one letter"),
         (r"\|A\|", "or the Frobenius norm"),
         ("$||A||$", "or the Frobenius norm"),

@@ -23,7 +23,7 @@ _HINTS = {
 @dataclass
 class Cursor:
     text: str
-    tokens: list[Token]  # the last is of kind "end"
+    tokens: list[Token]  # one of kind "end" is added
     scope: Scope
     is_plain: bool = False
     indices: Collection[str] = ()  # of the sums round this place
@@ -33,6 +33,10 @@ class Cursor:
     bar_may_have_opened: bool = False  # an unsized bar has closed right before an operand
     last_term: range = range(0)
     last_factor: range = range(0)
+
+    def __post_init__(self) -> None:
+        end = len(self.text)
+        self.tokens = [*self.tokens, Token("end", "", end, end)]
 
     @property
     def known(self) -> Collection[str]:
@@ -80,9 +84,11 @@ class Cursor:
         last = self.tokens[min(self.at if stop is None else stop, len(self.tokens)) - 1]
         return excerpt(self.text, self.tokens[start].start, last.end)
 
+    def located(self, start: int, stop: int | None = None) -> str:
+        return f"{self.source(start, stop)} at character {self.tokens[start].start + 1}"
+
     def ambiguous(self, start: int, first: str, second: str, remedy: str = "write one of these") -> BadInput:
-        place = self.tokens[start].start + 1
-        return BadInput(f"{self.source(start)} at character {place} may mean {first} or {second}; {remedy}")
+        return BadInput(f"{self.located(start)} may mean {first} or {second}; {remedy}")
 
     def either(self, start: int | None, first: str, second: str, remedy: str = "write one of these") -> bool:
         """Say whether to take the second reading of an ambiguous form. Unless the scope is lenient, refuse it.
@@ -108,7 +114,7 @@ class Cursor:
             return vocabulary.refusal(token.text, token.start + 1)
         if token.kind == "end":
             return BadInput(f"expected {wanted}, but found the end")
-        found = f"{self.source(self.at, self.at + 1)} at character {token.start + 1}"
+        found = self.located(self.at, self.at + 1)
         if token.kind == "unclear":
             return BadInput(
                 f"{found} may mean a power of ten or a product with e, if it has an e, and else thousands or decimals; "

@@ -21,8 +21,7 @@ _OPENERS = (*CLOSING, "frac", "sqrt", "sum")
 
 
 def parse(text: str, tokens: list[Token], scope: Scope, *, is_plain: bool) -> Node:
-    end = tokens[-1].end if tokens else len(text)
-    cursor = Cursor(text, [*tokens, Token("end", "", end, end)], scope, is_plain)
+    cursor = Cursor(text, tokens, scope, is_plain)
     node = _either(cursor)
     if cursor.peek().kind != "end":
         raise cursor.unexpected("an operator such as *")
@@ -192,7 +191,7 @@ def _name(cursor: Cursor) -> tuple[str, sp.Expr | None, int]:
 
 def name_of(text: str, tokens: list[Token], scope: Scope) -> tuple[str, sp.Expr | None, list[Token]]:
     """Return the name with which some tokens start, its power, and the tokens after them."""
-    cursor = Cursor(text, [*tokens, Token("end", "", len(text), len(text))], scope)
+    cursor = Cursor(text, tokens, scope)
     if cursor.peek().kind not in NAMES:
         raise cursor.unexpected("a name")
     name, exponent, _ = _name(cursor)
@@ -262,10 +261,7 @@ def _statistic(cursor: Cursor) -> sp.Expr:
     """Without square brackets, an expectation reaches to the end of the product that follows it."""
     start, name, scope = cursor.at, cursor.take().text, cursor.scope
     if not scope.has_gaussians:
-        raise BadInput(
-            f"the expectation {cursor.source(start)} at character {cursor.tokens[start].start + 1} is not worked "
-            "out here; write its value, or use holds"
-        )
+        raise BadInput(f"the expectation {cursor.located(start)} is not worked out here; write its value, or use holds")
     over = statistics.named_gaussians(cursor.take_script(), scope, derived=True) if cursor.skip("_") else None
     exponent, given = _exponent(cursor) if cursor.skip("^") else None, set[sp.Expr]()
     if is_enclosed := cursor.peek().sign in _BRACKETS:

@@ -97,9 +97,7 @@ def meaning(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None) -> 
     if (found := scope.value(name)) is not None:
         return found
     if "bold" in name and not scope.is_lenient:
-        raise arithmetic.needs_matrices(
-            f"the bold {name.replace('bold', '')} at character {cursor.tokens[start].start + 1}"
-        )
+        raise arithmetic.needs_matrices(f"the bold {cursor.located(start)}")
     if name in ("I_d", "I_D", "I_n") and name not in scope.known and not cursor.is_plain:
         if scope.has_matrices:
             raise BadInput(f"the identity {name} has another size than the matrices; write I or I_d")
