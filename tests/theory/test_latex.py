@@ -214,6 +214,7 @@ def test_remainders(text, big, rate):
         ("$|a|b|c|$", "bars within bars"),
         ("2{a + b}", "as it prints"),
         ("{ab}^2", "as it prints"),
+        ("{a/b}c", "as it prints"),
         (r"\frac{d}{dx} x", "a derivative"),
         ("e^{2}", "Euler's number"),
         (r"\frac{1}{D} (5)", "an equation number"),

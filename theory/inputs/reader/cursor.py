@@ -31,7 +31,6 @@ class Cursor:
     depth: int = 0
     open_bar: str = ""  # the unsized bar, if any, that closes the innermost bracket
     bar_may_have_opened: bool = False  # an unsized bar has closed right before an operand
-    last_term: range = range(0)
     last_factor: range = range(0)
 
     def __post_init__(self) -> None:

@@ -75,7 +75,7 @@ def _starts_factor(cursor: Cursor) -> bool:
 
 def _term(cursor: Cursor, first: tuple[Node, int] | None = None) -> Node:
     """Read a product. Its first factor may have been read already, and is then given with its place."""
-    start = left = cursor.at if first is None else first[1]
+    left = cursor.at if first is None else first[1]
     node, is_below = _factor(cursor) if first is None else first[0], False
     while (sign := cursor.skip("*", "/")) or _starts_factor(cursor):
         right = cursor.at
@@ -86,7 +86,6 @@ def _term(cursor: Cursor, first: tuple[Node, int] | None = None) -> Node:
             ambiguities.check_product(cursor, left, right)
         is_below = sign == "/" or (is_below and not sign)
         node, left = matrices.multiply(node, cursor.note(reciprocal(factor)) if is_below else factor), right
-    cursor.last_term = range(start, cursor.at)
     return node
 
 
@@ -394,7 +393,8 @@ def _group(cursor: Cursor) -> Node:
     inside, after = range(start + 1, cursor.at - 1), cursor.peek()
     is_alone = before.sign in (*CLOSING, *RELATIONS, "+") or before.kind == "end"
     is_alone &= after.sign in (*CLOSING.values(), *RELATIONS, "+", "-") or after.kind == "end"
-    is_product = cursor.last_term == inside and cursor.tokens[start + 1].sign not in ("+", "-")
+    tokens = cursor.tokens[start + 1 : cursor.at - 1]
+    is_product = all(tokens[at].sign not in ("+", "-", "/", "or") for at in outermost(tokens))
     if not (is_alone or cursor.last_factor == inside or (is_product and before.sign != "/" and after.sign != "^")):
         held = cursor.source(start + 1, cursor.at - 1)
         raise cursor.ambiguous(start, f"({held})", f"{held} without brackets, as it prints")
