@@ -274,6 +274,7 @@ def test_remainders(text, big, rate):
         ("{" * 100 + "a" + "}" * 100, "nested"),
         (r"\sqrt{" * 1000, "nested"),
         (r"\log" * 2000, "nested"),
+        (r"\sqrt" * 1500 + "2", "nested"),
         ("{a}+" * 3000, "characters"),
     ],
     ids=lambda x: ascii(x[:20]),

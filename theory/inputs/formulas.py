@@ -95,6 +95,8 @@ def bounded(job: Callable[[], Result]) -> Result:
         return within(MAX_STEPS, job)
     except TooManySteps as error:
         raise BadInput(str(error)) from None
+    except RecursionError:  # as from a thousand roots without braces
+        raise BadInput("it is nested too deeply") from None
     except (TypeError, OverflowError):  # from comparing what is not real, or is beyond any float
         raise BadInput("a value in it is not a real number of usable size") from None
 
