@@ -10,7 +10,7 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from theory import BadInput, published
+from theory import BadInput, Gaussian, published
 from theory.inputs.formulas import Reading, Remainder, condition, formula, read_claim
 from theory.models.numeric import Evaluation
 from theory.symbols import D, c, d, v
@@ -364,3 +364,9 @@ def test_the_mean_square_of_the_noise_is_no_name_of_the_loss():
 
 def test_a_sum_over_pairs_leaves_out_the_diagonal_of_its_indices():
     assert Evaluation(formula("formula", r"\sum_{i \ne j}^3 i j"), {}).value.item() == 22
+
+
+@pytest.mark.parametrize("text", [r"\mathbb{E}[z \mid z > 0]", r"\mathbb{E}[z \mid z + w]", r"\mathbb{E}_{z|w}[z w]"])
+def test_an_event_or_a_formula_is_no_list_of_gaussians(text):
+    with pytest.raises(BadInput, match="not an event or a formula"):
+        formula("formula", text, {name: Gaussian(name) for name in "zw"})

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 import sympy as sp
 
 from theory.inputs.reader import matrices, scripts
-from theory.inputs.reader.arithmetic import operand
+from theory.inputs.reader.arithmetic import RELATIONS, operand
 from theory.inputs.reader.cursor import Cursor
 from theory.inputs.reader.latex import NAMES, Token, closing
 from theory.inputs.reader.scope import Scope
@@ -14,6 +14,7 @@ from theory.models import nodes
 from theory.models.errors import BadInput
 
 _RANGE = re.compile(r"(?P<indices>[a-z](?:,[a-z])*)(?:==1|∈\[(?P<count>\w+)\]|!=(?P<other>[a-z]))?")
+_NOT_IN_LISTS = (*RELATIONS, "+", "-", "*", "/", "|", "‖", "mid")
 
 
 def summation(
@@ -51,6 +52,8 @@ def named_gaussians(tokens: list[Token], scope: Scope, *, derived: bool = False)
     while at < len(tokens) and tokens[at].sign != "∼":
         is_script = tokens[at].sign in ("_", "^") and at + 1 < len(tokens)
         stop = closing(tokens, at + 1) + 1 if is_script else at + 1
+        if tokens[at].sign in _NOT_IN_LISTS or tokens[at].kind == "function":
+            raise BadInput("an expectation may be over or given a list of Gaussians, but not an event or a formula")
         if tokens[at].kind in NAMES:
             words.append(tokens[at].text)
         elif is_script and tokens[at - 1].kind in NAMES:
