@@ -232,6 +232,7 @@ def test_remainders(text, big, rate):
         (r"L^{2} = a", "more than a name"),
         (r"\frac{a}{b} % note + c", "start a comment"),
         (r"a \pm b", "two formulas"),
+        (r"\sum_{j \ne i}^n a", "a sum with i fixed"),
         (r"\frac{a}{b} + ...", "ends in dots"),
         ("sigma^{2}", r"\sigma, which needs its backslash"),
         (r"\frac{log(d)}{D}", r"\log, which needs"),

@@ -35,6 +35,8 @@ def summation(
         twin = sp.Symbol(other, real=True)
         term = matrices.add(nodes.total(term, last, count), -nodes.reindexed(term, last, twin).xreplace({last: twin}))
         if other not in cursor.indices:  # or an outer sum runs over it
+            if other < last.name:
+                raise cursor.ambiguous(start, f"a sum with {other} fixed", "one over pairs", "write the outer sum")
             indices.append(twin)
     cursor.indices = outer
     for index in indices:
