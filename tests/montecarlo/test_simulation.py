@@ -25,7 +25,8 @@ def transcription(model, x, y, query):
     """Eq. (1)–(3), with the matrices written out."""
     size, total = len(query), 0
     E = np.block([[x.T, query[:, None]], [y, 0]])
-    for A, v, b, u in zip(*head_arrays(model, size), strict=True):
+    for head in model.heads:
+        (A, b, u), v = head_arrays(head, size), float(head.v)
         key_query = np.block([[A, np.zeros((size, 1))], [b, 0]])
         tokens = E if model.attend_to_self and model.activation == "softmax" else E[:, :-1]
         scores = tokens.T @ key_query @ E[:, -1]

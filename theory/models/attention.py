@@ -100,9 +100,9 @@ class Attention(Written, Predictor):
         require_numbers("isotropic", self)
         d = self._size or 1
         nearest = replace(self, heads=[Head(float(x.A.trace() / d) if x.A.is_Matrix else x.A, x.v) for x in self.heads])
-        (A, _, *vectors), (kept, *_) = head_arrays(self, d), head_arrays(nearest, d)
-        dropped, whole = (np.linalg.norm(np.append(x, vectors)) for x in (A - kept, A))
-        return nearest, float(dropped and dropped / whole)
+        whole, kept = (np.array([np.vstack(head_arrays(x, d)) for x in model.heads]) for model in (self, nearest))
+        dropped = np.linalg.norm(whole - kept)
+        return nearest, float(dropped and dropped / np.linalg.norm(whole))
 
     def _formula(self, X: sp.MatrixExpr, y: sp.MatrixExpr, query: sp.MatrixExpr) -> sp.Expr:
         row, zero, parts = sp.MatrixSymbol(ROW.name, X.cols, 1), sp.ZeroMatrix(X.cols, 1), []
@@ -122,8 +122,9 @@ class Attention(Written, Predictor):
         total: Any = 0.0
         if self.activation == "softmax" and self.attend_to_self:
             x, y = np.append(x, query[..., None, :], -2), np.append(y, 0 * y[..., :1], -1)
-        for A, v, b, u in zip(*head_arrays(self, x.shape[-1]), strict=True):
-            scores, carried = times(x, query @ A.T) + y * (query @ b)[..., None], v * y + x @ u
+        for head in self.heads:
+            A, b, u = head_arrays(head, x.shape[-1])
+            scores, carried = times(x, query @ A.T) + y * (query @ b)[..., None], float(head.v) * y + x @ u
             if self.activation == "linear":
                 total += dots(scores, carried) / y.shape[-1]
             else:
@@ -144,13 +145,10 @@ def merged_heads(model: Attention) -> list[Head]:
     return [head for head in joined.values() if head.v != 0 or present(head.u)]
 
 
-def head_arrays(model: Attention, d: int) -> tuple[values.Array, ...]:
-    """Return A, v, b and u of a numeric model as floats, stacked over heads."""
-    heads = []
-    for head in model.heads:
-        b, u = (np.zeros(d) if x is None else values.floats(x)[:, 0] for x in (head.b, head.u))
-        heads.append((values.dense(head.A, d), float(head.v), b, u))
-    return tuple(map(np.array, zip(*heads, strict=True)))
+def head_arrays(head: Head, d: int) -> tuple[values.Array, ...]:
+    """Return A, b and u of a numeric head as floats."""
+    b, u = (np.zeros(d) if x is None else values.floats(x)[:, 0] for x in (head.b, head.u))
+    return values.dense(head.A, d), b, u
 
 
 def _nonzero(name: str, value: Any) -> sp.Expr:
