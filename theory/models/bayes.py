@@ -32,7 +32,9 @@ class _Priors(NamedTuple):
 def _law_of_x(task: AnyTask) -> tuple[object, ...]:
     """Return what decides the law of the examples and the query. It refuses any but a plain Task."""
     if not isinstance(task, Task) or any(unknown_parts(task, LAW.split())):
-        raise Unsupported(f"Bayes needs a Gaussian prior, as a plain Task has, but got {values.shown(task)}")
+        raise Unsupported(
+            f"Bayes needs a Gaussian prior: task must be a plain Task, or several, got {values.shown(task)}"
+        )
     return *map(values.plainest, (feature_covariance(task), query_covariance(task))), task.local_std, task.features
 
 
@@ -72,8 +74,6 @@ class Bayes(Estimator):
     task: AnyTask
 
     def __post_init__(self) -> None:
-        if not isinstance(self.task, AnyTask):
-            raise values.wrong("task", "a Task or a Mixture of them", self.task)
         if len({_law_of_x(task) for _, task in components(self.task)}) > 1:
             raise Unsupported(
                 "Bayes needs the tasks of a Mixture to share the law of x: "
