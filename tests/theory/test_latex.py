@@ -195,6 +195,7 @@ def test_remainders(text, big, rate):
         (r"\log x y", r"\log(x y) or \log(x) y"),
         (r"\log d/\delta", "may mean"),
         (r"\log(x)^2", "a power of its argument"),
+        (r"\operatorname{softmax} a", "may mean a function"),
         (r"\tanh^{-1} x", "the inverse function or the reciprocal"),
         ("$x^23$", r"^{23} or ^{2} \cdot 3"),
         ("$x_12$", "_{12}"),

@@ -104,12 +104,6 @@ class Isotropic:
         return self.noise if self.includes_noise else 0.0
 
 
-def isotropic_problem(model: Predictor, task: AnyTask) -> Isotropic | None:
-    """Return the numeric problem of softmax heads that `whiten` takes, or None."""
-    pair = whiten(model, task)
-    return as_floats(*pair) if pair and pair[0].activation == "softmax" else None
-
-
 def as_floats(model: Attention, task: Task) -> Isotropic:
     """Return a numeric `isotropic_pair`, with heads of equal A merged."""
     heads = sorted((float(head.A), float(head.v)) for head in merged_heads(model)) or [(0.0, 0.0)]

@@ -31,7 +31,7 @@ from theory import (
 from theory.losses.domain import task_domain
 from theory.losses.estimators.ridge import best_penalty
 from theory.losses.exact import closed_form, has_finite_loss
-from theory.models.isotropy import isotropic_problem, whiten
+from theory.models.isotropy import as_floats, whiten
 from theory.models.values import symmetric_root
 from theory.sparse import ridge_limit
 from theory.symbols import D, d, v
@@ -255,8 +255,8 @@ def test_what_no_rule_claims_is_declined(model, task):
 
 def test_only_the_usual_query_is_handed_to_the_reduced_kernel():
     others = [Task(3, 9, query_covariance=2), Task(3, 9, covariance=PLANE), SparseTask(3, 1, 9), Mixture([Task(3, 9)])]
-    assert [isotropic_problem(single_head(3), task) for task in others] == [None] * 4
-    assert isotropic_problem(single_head(3), Task(3, 9, prior_covariance=SPREAD)).signal == 1.5
+    assert [whiten(single_head(3), task) for task in others] == [None] * 4
+    assert as_floats(*whiten(single_head(3), Task(3, 9, prior_covariance=SPREAD))).signal == 1.5
 
 
 def test_a_finite_loss_is_claimed_only_where_it_is_certain():

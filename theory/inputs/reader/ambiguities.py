@@ -9,9 +9,8 @@ from theory.models.errors import BadInput
 
 _WORDS = (*vocabulary.LETTERS, *vocabulary.FUNCTIONS, "diag", "frac", "sqrt", "cdot", "tan")
 _FUNCTION_LETTERS = (*"fghEFGHLPR", "ell", "phi", "psi", "zeta", "Gamma", "Phi", "Psi")
-_DERIVATIVE = re.compile(
-    r"frac \{ d [^-+]*\} \{ d (?!frac|sqrt)[A-Za-z][^-+]*"
-)  # no sums, and a name after the lower d
+# A derivative has no sums, and a name after the lower d.
+_DERIVATIVE = re.compile(r"frac \{ d [^-+]*\} \{ d (?!frac|sqrt)[A-Za-z][^-+]*")
 
 
 def adjoining_letters(cursor: Cursor) -> str:
@@ -124,6 +123,8 @@ def check_product(cursor: Cursor, left: int, right: int) -> None:
     first = first[1:] if first[0].sign in ("+", "-") else first
     if len(second) == 3 and second[0].sign in ("(", "[") and second[1].kind == "number" and not cursor.scope.is_lenient:
         raise cursor.ambiguous(right, "a factor", "an equation number", "put \\cdot before it, or remove it")
+    if one.startswith("\\operatorname") and len(first) == 1 and first[0].text not in cursor.known:
+        raise cursor.ambiguous(left, f"a function {one}", product, "write the function out, or the product")
     if second[0].apart:
         raise cursor.ambiguous(left, product, "two separate things", "put an operator between them, or remove one")
     if second[0].kind == "number" and first[-1].kind == "number":
