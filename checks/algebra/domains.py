@@ -9,8 +9,8 @@ from flint import arb, fmpz_poly
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.fractions import factored
 from checks.algebra.identities import fractional_bases, vanishes
+from theory.algebra.fractions import factored
 from theory.plumbing import progress
 
 Signs = frozenset[int]

@@ -7,8 +7,8 @@ from typing import TypeVar
 import sympy as sp
 from sympy.polys.polyerrors import BasePolynomialError
 
-from checks.algebra.fractions import cancels, factored
 from theory.algebra.balls import Undecided
+from theory.algebra.fractions import cancels, factored
 from theory.plumbing.steps import TooManySteps, within
 
 MAX_STEPS = 2 * 10**7  # function calls for one piece of algebra, which take about ten seconds

@@ -8,6 +8,7 @@ import sympy as sp
 from sympy.matrices.expressions.matexpr import MatrixElement
 
 from theory.algebra import powers
+from theory.algebra.fractions import factor
 from theory.algebra.polynomials import terms_of
 from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, spelt_out, times, total
 from theory.models import Unsupported
@@ -95,9 +96,9 @@ def tidied(expression: sp.Expr) -> sp.Expr:
 
 @lru_cache(maxsize=4096)
 def _factored(coefficient: sp.Expr) -> sp.Expr:
-    """Multiply out, so that like terms meet, and factor where that is affordable. Denominators and roots stay whole."""
+    """Factor where that is affordable, and else multiply out. Denominators and roots then stay whole."""
+    if len(coefficient.free_symbols) <= FACTOR_SYMBOLS and coefficient.is_rational_function():
+        return factor(coefficient)
     whole = {x: sp.Dummy() for x in coefficient.atoms(sp.Pow) if x.base.is_Add and not (x.exp.is_Integer and x.exp > 0)}
     expanded = sp.expand(coefficient.xreplace(whole), power_exp=False, power_base=False, log=False)
-    coefficient = expanded.xreplace({dummy: x for x, dummy in whole.items()})
-    is_affordable = len(coefficient.free_symbols) <= FACTOR_SYMBOLS and coefficient.is_rational_function()
-    return sp.factor(coefficient) if coefficient.is_Add and is_affordable else coefficient
+    return expanded.xreplace({dummy: x for x, dummy in whole.items()})

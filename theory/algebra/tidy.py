@@ -3,6 +3,7 @@
 import sympy as sp
 
 from theory.algebra.explicit import DIGITS
+from theory.algebra.fractions import factor
 from theory.algebra.reading import FACTOR_SYMBOLS, holds_traces, tidied
 
 _FACTOR_DEGREE = 200
@@ -33,10 +34,10 @@ def compact(expression: sp.Expr) -> sp.Expr:
     ):
         return expression  # SymPy takes exp(7.7317) for a polynomial of degree 77317
     if any(x.q.bit_length() > 4 * DIGITS for x in expression.atoms(sp.Rational)):
-        return min(expression, sp.cancel(expression), key=node_count)  # factoring would look for a huge prime
+        return factor(expression) if expression.is_rational_function() else expression  # SymPy would seek a huge prime
     if len({x.base for x in expression.atoms(sp.Pow) if x.base.is_Add and x.exp.is_negative}) > _FACTOR_DENOMINATORS:
         return expression
-    factored = sp.factor(expression)
+    factored = factor(expression)
     numerator, denominator = sp.fraction(factored)
     joined = sp.factor_terms(sp.expand(numerator)) / denominator  # v² − 1, not (v − 1)(v + 1)
     return min(factored, joined, key=lambda x: len(str(x)))
@@ -53,8 +54,8 @@ def readable(expression: sp.Expr) -> sp.Expr:
 def log_derivative(product: sp.Expr, x: sp.Symbol) -> sp.Expr:
     """Return d log(product)/dx, without the powers that would cancel."""
     result = sp.S.Zero
-    for factor in sp.Mul.make_args(product):
-        base, exponent = factor.as_base_exp()
+    for part in sp.Mul.make_args(product):
+        base, exponent = part.as_base_exp()
         base = base.args[0] if isinstance(base, sp.Abs) and not exponent.has(x) else base
         if exponent.has(x):
             result += exponent.diff(x) * sp.log(base)

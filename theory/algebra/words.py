@@ -13,6 +13,7 @@ from typing import TypeAlias, TypeVar
 
 import sympy as sp
 
+from theory.algebra.fractions import factor
 from theory.models import Unsupported
 from theory.models.nodes import Selector
 
@@ -256,13 +257,9 @@ class Sum:
         terms = []
         for word, x in self.terms:
             factors = [letter.written for letter in word] or [sp.Identity(self.rows)]
-            factors = factors if x == 1 else [spelt_out(_short(x)), *factors]
+            factors = factors if x == 1 else [spelt_out(factor(x) if x.is_Add else x), *factors]
             terms.append(sp.MatMul(*factors) if factors[1:] else factors[0])
         return sp.MatAdd(*terms) if terms[1:] else terms[0] if terms else sp.ZeroMatrix(*self.shape)
-
-
-def _short(coefficient: sp.Expr) -> sp.Expr:
-    return sp.factor(coefficient) if coefficient.is_Add else coefficient
 
 
 def times(*factors: Sum) -> Sum:

@@ -144,7 +144,7 @@ def _by_quadrature(model: Predictor, mixture: AnyTask) -> ExactLoss:
             f"the heads' values cancel, and the quadrature's error of {error:.1g} leaves no digit of the loss; "
             "use expand for large D"
         )
-    return ExactLoss(value, error + len(weighted) * math.ulp(value))
+    return ExactLoss(value, error + len(weighted) * math.ulp(1) * abs(value))
 
 
 def exact_loss(model: PredictorLike, task: AnyTask) -> ExactLoss:

@@ -1,5 +1,6 @@
 """A formula is brought to one fraction by FLINT. Whatever is no sum, product or whole power counts as an unknown."""
 
+import contextlib
 import math
 from collections.abc import Iterator
 from functools import cache, lru_cache, reduce
@@ -35,8 +36,9 @@ def _plus(first: Fraction, second: Fraction) -> Fraction:
 
 
 def _fraction(expression: sp.Expr) -> tuple[Fraction, list[sp.Expr]]:
-    """Return the fraction, and what its variables stand for. Their order is the same in every formula."""
-    unknowns = sorted(set(_unknowns(expression)), key=sp.default_sort_key)
+    """Return the fraction, and what its variables stand for. Symbols come in SymPy's order, which settles signs."""
+    symbols, others = sp.sift(set(_unknowns(expression)), lambda x: x.is_Symbol, binary=True)
+    unknowns = [*sp.Poly(sp.Add(sp.Dummy(), *symbols)).gens, *others]
     ring = fmpz_mpoly_ctx.get(("x", len(unknowns)))
 
     @cache
@@ -73,3 +75,14 @@ def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
         for side, factors in ((1, above), (-1, below))
         for x, times in factors
     ]
+
+
+def factor(expression: sp.Expr) -> sp.Expr:
+    """Factor a formula as SymPy does, which takes minutes over a long ratio of polynomials."""
+    if not all(x.is_Symbol for x in _unknowns(expression)):
+        return sp.factor(expression)
+    with contextlib.suppress(Undecided):
+        number, factors = factored(expression)
+        product = sp.Mul(*(x**times for x, times in factors))
+        return sp.Mul(number, product, evaluate=False) if product.is_Add and abs(number) != 1 else number * product
+    return expression

@@ -3,9 +3,9 @@ import sympy as sp
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from checks.algebra.fractions import cancels, factored
 from checks.algebra.identities import vanishes
 from theory.algebra.balls import Undecided
+from theory.algebra.fractions import cancels, factor, factored
 
 x, y = sp.symbols("x y", real=True)
 _FORMULAS = st.recursive(
@@ -39,3 +39,10 @@ def test_a_hidden_division_by_zero_is_not_zero():
 def test_a_huge_power_is_left_undecided_at_once():
     with pytest.raises(Undecided):
         cancels((x + y + 1) ** 10**6 - x)
+
+
+@settings(max_examples=30, derandomize=True, deadline=None)
+@given(_FORMULAS)
+def test_it_factors_as_sympy_does(formula):
+    named = formula.xreplace({x: sp.Symbol("D"), y: sp.Symbol("d")})
+    assert factor(named) == sp.factor(sp.cancel(named))
