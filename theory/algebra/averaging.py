@@ -9,11 +9,11 @@ from dataclasses import dataclass, field, replace
 
 import sympy as sp
 
-from theory.algebra import powers, stein
+from theory.algebra import powers
 from theory.algebra.normal import normal_scalar
 from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment, is_tame
 from theory.algebra.polynomials import degree, in_letters, letters_of, opened, terms_of, with_letters
-from theory.algebra.stein import Law
+from theory.algebra.stein import Law, averaged
 from theory.algebra.tilting import tilt
 from theory.algebra.words import Invariant, Letter, Sum, added, as_sum
 from theory.models import Unsupported
@@ -31,10 +31,6 @@ def _split(product: sp.Expr, letters: list[sp.MatrixSymbol]) -> tuple[sp.Expr, s
 def _hard_letters(expression: sp.Expr, letters: list[sp.MatrixSymbol]) -> set[sp.MatrixSymbol]:
     factors = {x for product in in_letters(expression, letters) for x in sp.Mul.make_args(product)}
     return {z for x in factors for z in letters_of(x) & set(letters) if degree(x, [z]) is None}
-
-
-def _polynomial(expression: sp.Expr, laws: Laws) -> sp.Expr:
-    return stein.averaged(in_letters(expression, laws), laws)
 
 
 def _is_tilt(factor: sp.Expr, z: sp.MatrixSymbol) -> bool:
@@ -88,7 +84,7 @@ class Averaging:
             inner = {z: laws[z] for z in present if z not in waiting}
             hard = _hard_letters(expression, list(inner))
             if easy := {z: law for z, law in inner.items() if z not in hard}:
-                expression = _polynomial(expression, easy)
+                expression = averaged(expression, easy)
             else:
                 expression = self._over_one(expression, inner)
         if any(letters_of(x) & set(laws) for x in self.margins):
@@ -119,7 +115,7 @@ class Averaging:
         self.margins.append(tilted.margin)
         laws = {**laws, z: tilted.law} if not exponentials else {z: tilted.law}
         if hard == 1:
-            return tilted.mass * _polynomial(polynomial, {z: tilted.law})
+            return tilted.mass * averaged(polynomial, {z: tilted.law})
         inside = [x for x in hard.atoms(Invariant) if z in x.letters]
         if any(degree(x, [z]) is None for x in inside):
             return tilted.mass * self._with_inverse(hard * polynomial, z, tilted.law)
@@ -151,11 +147,11 @@ class Averaging:
             raise Unsupported(f"it holds functions of more than one linear form in {z}")
         slopes = {x: opened(form, x) for x in block}
         shifts = {x: laws[x].rows * slopes[x] * laws[x].columns for x in block}
-        mean = sp.expand(_polynomial(form, {x: laws[x] for x in block}))
+        mean = sp.expand(averaged(form, {x: laws[x] for x in block}))
         variance = sp.Add(*((slopes[x].T * shifts[x]).trace() for x in block))
         if variance == 0:
-            return function.xreplace({VALUE: mean}) * _polynomial(polynomial, {x: laws[x] for x in block})
-        shifted = _polynomial(polynomial, {x: replace(laws[x], mean=laws[x].mean + shifts[x] * _STEP) for x in block})
+            return function.xreplace({VALUE: mean}) * averaged(polynomial, {x: laws[x] for x in block})
+        shifted = averaged(polynomial, {x: replace(laws[x], mean=laws[x].mean + shifts[x] * _STEP) for x in block})
         result = sp.S.Zero
         for power, coefficient in terms_of(shifted, lambda x: x == _STEP).items():
             result += hermite_moment(function, int(sp.degree(power, _STEP)), mean) * coefficient
@@ -175,9 +171,7 @@ class Averaging:
         for product, coefficient in in_letters(polynomial, [z]).items():
             half = sp.S(z.rows + (degree(product, [z]) or 0)) / 2
             self.margins.append(half + power if power.is_nonnegative is not True else sp.S.One)
-            result += (
-                coefficient * sp.rf(half, power).rewrite(sp.gamma, piecewise=False) * _polynomial(product, {z: law})
-            )
+            result += coefficient * sp.rf(half, power).rewrite(sp.gamma, piecewise=False) * averaged(product, {z: law})
         return scale * (2 * variance) ** power * result
 
     def _with_inverse(self, expression: sp.Expr, Z: sp.MatrixSymbol, law: Law) -> sp.Expr:
@@ -202,8 +196,8 @@ class Averaging:
                 paired = with_letters(
                     product, lambda x, both=both: powers.power(both, x.power) if x.base == K else None
                 )
-                plain = (spare - 2) * plain + _polynomial(paired, {K: Law(Sum((), P.shape), P, P)}) / 2
+                plain = (spare - 2) * plain + averaged(paired, {K: Law(Sum((), P.shape), P, P)}) / 2
             divisor = {1: spare - 1, 2: spare * (spare - 1) * (spare - 3)}.get(order or 0, 1)
             self.margins.append(spare + 1 - 2 * (order or 0))  # even where it cancels, the inverse has to exist
-            result += coefficient * (plain / divisor if order else _polynomial(product, {Z: law}))
+            result += coefficient * (plain / divisor if order else averaged(product, {Z: law}))
         return result

@@ -15,6 +15,7 @@ from functools import cache
 
 import sympy as sp
 
+from theory.algebra.polynomials import in_letters
 from theory.algebra.words import Invariant, Letter, Sum, Word, added, alone
 from theory.models import Unsupported
 
@@ -23,7 +24,6 @@ MAX_POWER = 200  # in one Gaussian number or vector
 MAX_TERMS = 1_500_000  # that one average may add up, which takes a few seconds
 
 Product = tuple[str, ...]  # of traces, each as its first word in sort order, and of scalars, each as one character
-Terms = Mapping[sp.Expr, sp.Expr]  # products of invariants, and their coefficients
 
 
 @dataclass(frozen=True)
@@ -144,12 +144,14 @@ class _Moments:
         return tuple(sorted(words))
 
 
-def averaged(terms: Terms, laws: Mapping[sp.MatrixSymbol, Law]) -> sp.Expr:
+def averaged(polynomial: sp.Expr, laws: Mapping[sp.MatrixSymbol, Law]) -> sp.Expr:
     """Average a polynomial in traces over some letters. The scalars in their laws must hold none of these letters."""
     moments = _Moments(dict(sorted(laws.items(), key=lambda pair: pair[0].cols != 1)))  # vectors leave fewer terms
     alphabet, pairs = moments.alphabet, []
     holds_trace = cache(lambda x: x.has(Invariant))
-    products = [(moments.spelt(monomial), coefficient) for monomial, coefficient in terms.items()]
+    products = [
+        (moments.spelt(monomial), coefficient) for monomial, coefficient in in_letters(polynomial, laws).items()
+    ]
 
     @cache
     def value(words: Product) -> tuple[sp.Expr, sp.Expr]:

@@ -34,7 +34,7 @@ def _contracted(total: nodes.Total, data: Callable[..., sp.MatrixExpr]) -> sp.Ex
         if (order := degree(product, [e])) not in (0, 1, 2) or coefficient.has(index):
             raise Unsupported("a sum over examples that is not of degree two in them is no product of data matrices")
         linear = with_letters(product, lambda x: (ones.T if x.is_transposed else ones) if x.base == e else None)
-        result += coefficient * (stein.averaged({product: 1}, {e: law}) if order == 2 else linear if order else size)
+        result += coefficient * (stein.averaged(product, {e: law}) if order == 2 else linear if order else size)
     return spelt_out(result) if marker is None else opened(result, marker).written
 
 

@@ -38,12 +38,10 @@ def _length(matrix: Sum) -> int:
 
 
 def quadratic_part(form: sp.Expr, x: sp.MatrixSymbol) -> Sum:
-    """Return the symmetric Q of a form's term xᵀQx. Under a covariance T, that term has the mean tr(QT)."""
+    """Return the symmetric Q of a quadratic xᵀQx + bᵀx + c. Under a covariance T, it has the mean tr(QT) + c."""
     marker = Symmetric("#covariance", x.rows, x.rows)
-    terms = {product: y for product, y in in_letters(form, [x]).items() if degree(product, [x]) == 2}
-    Q = opened(
-        stein.averaged(terms, {x: Law(Sum((), Letter(x).shape), as_sum(Letter(marker)), Sum.identity(1))}), marker
-    )
+    law = Law(Sum((), Letter(x).shape), as_sum(Letter(marker)), Sum.identity(1))
+    Q = opened(stein.averaged(form, {x: law}), marker)
     return (Q + Q.T) * sp.S.Half
 
 
