@@ -12,7 +12,7 @@ import sympy as sp
 from theory.algebra import powers
 from theory.algebra.normal import normal_scalar
 from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment, is_tame
-from theory.algebra.polynomials import degree, in_letters, letters_of, opened, terms_of, with_letters
+from theory.algebra.polynomials import by_degree, degree, in_letters, letters_of, opened, terms_of, with_letters
 from theory.algebra.stein import Law, averaged
 from theory.algebra.tilting import tilt
 from theory.algebra.words import Invariant, Letter, Sum, added, as_sum
@@ -34,7 +34,7 @@ def _hard_letters(expression: sp.Expr, letters: list[sp.MatrixSymbol]) -> set[sp
 
 
 def _is_tilt(factor: sp.Expr, z: sp.MatrixSymbol) -> bool:
-    return isinstance(factor, sp.exp) and all(degree(x, [z]) in (0, 1, 2) for x in in_letters(factor.exp, [z]))
+    return isinstance(factor, sp.exp) and set(by_degree(factor.exp, [z])) <= {0, 1, 2}
 
 
 def _may_diverge(product: sp.Expr, laws: Laws) -> bool:
@@ -127,7 +127,7 @@ class Averaging:
         """E f(u)·P(z) = Σ E f⁽ᵏ⁾(u)·[tᵏ] E P(z + t·Cov(z, u)), for a linear form u in one letter or several."""
 
         def is_linear(form: sp.Expr, letters: list[sp.MatrixSymbol]) -> bool:
-            return {degree(product, letters) for product in in_letters(form, letters)} <= {0, 1}
+            return set(by_degree(form, letters)) <= {0, 1}
 
         calls = sorted(hard.atoms(sp.Function, sp.Max, sp.Min, sp.Rel, sp.Pow), key=sp.count_ops)
         arguments = (
@@ -168,10 +168,10 @@ class Averaging:
                 f"it holds a function of a quadratic form in {z} other than a power of an isotropic length"
             )
         result, variance = sp.S.Zero, law.rows.multiple * law.columns.trace()
-        for product, coefficient in in_letters(polynomial, [z]).items():
-            half = sp.S(z.rows + (degree(product, [z]) or 0)) / 2
+        for order, part in by_degree(polynomial, [z]).items():
+            half = (z.rows + order) / 2
             self.margins.append(half + power if power.is_nonnegative is not True else sp.S.One)
-            result += coefficient * sp.rf(half, power).rewrite(sp.gamma, piecewise=False) * averaged(product, {z: law})
+            result += sp.rf(half, power).rewrite(sp.gamma, piecewise=False) * averaged(part, {z: law})
         return scale * (2 * variance) ** power * result
 
     def _with_inverse(self, expression: sp.Expr, Z: sp.MatrixSymbol, law: Law) -> sp.Expr:
@@ -182,22 +182,20 @@ class Averaging:
             normal_scalar(expression),
             lambda x: as_sum(Letter(K, -x.power)) if x.base == gram and x.power.is_Integer else None,
         )
-        terms = in_letters(expression, [K, Z])
+        parts = by_degree(expression, [K])
         is_plain = not law.mean.terms and law.rows.multiple is not None
-        if not is_plain or any(degree(x, [K]) not in (0, 1, 2) or degree(x, [Z]) is None for x in terms):
+        if not (is_plain and set(parts) <= {0, 1, 2}) or None in by_degree(expression, [Z]):
             raise Unsupported(f"of inverses, only the first two moments of ({Z}ᵀ{Z})⁻¹ are closed, for the mean 0")
-        P, result = powers.inverse(law.columns * law.rows.multiple), sp.S.Zero
-        for product, coefficient in terms.items():
-            if (order := degree(product, [K])) and degree(product, [Z]):
-                raise Unsupported(f"it holds {Z} both inside ({Z}ᵀ{Z})⁻¹ and beside it")
-            plain = with_letters(product, lambda x: powers.power(P, x.power) if x.base == K else None)
-            if order == 2:
-                both = as_sum(Letter(K)) + as_sum(Letter(K).T)
-                paired = with_letters(
-                    product, lambda x, both=both: powers.power(both, x.power) if x.base == K else None
-                )
-                plain = (spare - 2) * plain + averaged(paired, {K: Law(Sum((), P.shape), P, P)}) / 2
-            divisor = {1: spare - 1, 2: spare * (spare - 1) * (spare - 3)}.get(order or 0, 1)
-            self.margins.append(spare + 1 - 2 * (order or 0))  # even where it cancels, the inverse has to exist
-            result += coefficient * (plain / divisor if order else averaged(product, {Z: law}))
-        return result
+        without, first, second = (parts.get(k, sp.S.Zero) for k in range(3))
+        if Z in letters_of(first + second):
+            raise Unsupported(f"it holds {Z} both inside ({Z}ᵀ{Z})⁻¹ and beside it")
+        self.margins += [spare + 1 - 2 * order for order in range(3) if order in parts]  # even where a mean cancels
+        P = powers.inverse(law.columns * law.rows.multiple)
+
+        def at(matrix: Sum, part: sp.Expr) -> sp.Expr:
+            return with_letters(part, lambda x: powers.power(matrix, x.power) if x.base == K else None)
+
+        paired = averaged(at(as_sum(Letter(K)) + as_sum(Letter(K).T), second), {K: Law(Sum((), P.shape), P, P)})
+        moments = at(P, first), (spare - 2) * at(P, second) + paired / 2
+        divisors = spare - 1, spare * (spare - 1) * (spare - 3)
+        return averaged(without, {Z: law}) + sum(x / y for x, y in zip(moments, divisors, strict=True) if x != 0)

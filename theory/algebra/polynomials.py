@@ -76,6 +76,11 @@ def degree(product: sp.Expr, letters: Collection[sp.MatrixSymbol]) -> int | None
     return result
 
 
+def by_degree(expression: sp.Expr, letters: Collection[sp.MatrixSymbol]) -> dict[int | None, sp.Expr]:
+    """Split a formula into its parts of each degree in some letters. What is no polynomial in them is under None."""
+    return added((degree(product, letters), x * product) for product, x in in_letters(expression, letters).items())
+
+
 def opened(linear: sp.Expr, letter: sp.MatrixSymbol) -> Sum:
     """Return the G of a formula tr(Gᵀ·letter), in which other terms count for nothing."""
     parts = []

@@ -9,7 +9,7 @@ import sympy as sp
 from sympy.utilities.iterables import multiset_partitions
 
 from theory.algebra import stein
-from theory.algebra.polynomials import degree, in_letters, opened, terms_of, with_letters
+from theory.algebra.polynomials import by_degree, opened, terms_of, with_letters
 from theory.algebra.reading import read_matrix, read_scalar
 from theory.algebra.stein import Law
 from theory.algebra.words import Invariant, Letter, Sum, as_sum, spelt_out
@@ -29,12 +29,12 @@ def _contracted(total: nodes.Total, data: Callable[..., sp.MatrixExpr]) -> sp.Ex
     marker = sp.MatrixSymbol("#marker", *body.shape) if body.is_Matrix else None
     scalar = read_scalar(body) if marker is None else (as_sum(Letter(marker).T) * read_matrix(body)).trace()
     ones, law = read_matrix(sp.OneMatrix(size, 1)), Law(Sum((), Letter(e).shape), Sum.identity(size), Sum.identity(1))
-    result = sp.S.Zero
-    for product, coefficient in in_letters(scalar, [e]).items():
-        if (order := degree(product, [e])) not in (0, 1, 2) or coefficient.has(index):
-            raise Unsupported("a sum over examples that is not of degree two in them is no product of data matrices")
-        linear = with_letters(product, lambda x: (ones.T if x.is_transposed else ones) if x.base == e else None)
-        result += coefficient * (stein.averaged(product, {e: law}) if order == 2 else linear if order else size)
+    parts = by_degree(scalar, [e])
+    if not set(parts) <= {0, 1, 2} or scalar.has(index):
+        raise Unsupported("a sum over examples that is not of degree two in them is no product of data matrices")
+    constant, linear, square = (parts.get(k, sp.S.Zero) for k in range(3))
+    linear = with_letters(linear, lambda x: (ones.T if x.is_transposed else ones) if x.base == e else None)
+    result = size * constant + linear + stein.averaged(square, {e: law})
     return spelt_out(result) if marker is None else opened(result, marker).written
 
 

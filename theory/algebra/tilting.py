@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import sympy as sp
 
 from theory.algebra import powers, stein
-from theory.algebra.polynomials import degree, in_letters, opened
+from theory.algebra.polynomials import by_degree, opened
 from theory.algebra.stein import Law
 from theory.algebra.words import Definite, Invariant, Letter, Sum, Symmetric, as_sum, is_square_form
 from theory.models import Unsupported
@@ -76,14 +76,13 @@ def squeezed(Q: Sum, covariance: Sum, *, as_ratio: bool = True) -> tuple[sp.Expr
 
 def tilt(form: sp.Expr, x: sp.MatrixSymbol, law: Law) -> Tilt:
     """Absorb exp(form) into the law of x. The form may be linear in a matrix, or quadratic in a vector."""
-    terms = in_letters(form, [x])
-    degrees = {product: degree(product, [x]) for product in terms}
-    if not set(degrees.values()) <= ({0, 1, 2} if x.cols == 1 else {0, 1}):
+    parts = by_degree(form, [x])
+    if not set(parts) <= ({0, 1, 2} if x.cols == 1 else {0, 1}):
         raise Unsupported(f"an exponent has to be linear in a matrix, or at most quadratic in a vector such as {x}")
-    slope = opened(sp.Add(*(terms[product] * product for product in terms if degrees[product] == 1)), x)
-    exponent = terms.get(sp.S.One, 0) + (slope.T * law.mean).trace()
+    slope = opened(parts.get(1, sp.S.Zero), x)
+    exponent = parts.get(0, 0) + (slope.T * law.mean).trace()
     mass, rows, margin = sp.S.One, law.rows, sp.S.One
-    if 2 in degrees.values():
+    if 2 in parts:
         Q = quadratic_part(form, x)
         mass, rows, margin = squeezed(Q, law.rows * law.columns.trace())
         exponent, slope = exponent + (law.mean.T * Q * law.mean).trace(), slope + Q * law.mean * 2

@@ -6,7 +6,7 @@ from typing import Any
 import sympy as sp
 
 from theory.algebra import cumulants, explicit, sums
-from theory.algebra.polynomials import degree, in_letters, letters_of
+from theory.algebra.polynomials import by_degree, letters_of
 from theory.algebra.reading import read_scalar
 from theory.losses import scalar_layers
 from theory.losses.setting import Setting
@@ -106,7 +106,7 @@ def _risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
     else:
         polynomial = setting.mean(miss**2, lambda z: z.name.startswith("x_"))
         letters = [z for z in letters_of(polynomial) if isinstance(z, Gaussian)]
-        if any(degree(product, letters) is None for product in in_letters(polynomial, letters)):
+        if None in by_degree(polynomial, letters):
             raise Unsupported(f"on {features} features, a loss is derived only for a polynomial in the prompt")
         result = setting.averaged(polynomial) + cumulants.beyond_gaussian(polynomial, letters, features, setting)
     size = {SIZE: setting.task.D}

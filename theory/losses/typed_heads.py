@@ -11,7 +11,7 @@ from typing import Any
 import sympy as sp
 
 from theory.algebra.expectation import Derivation
-from theory.algebra.polynomials import degree, in_letters, opened, terms_of
+from theory.algebra.polynomials import by_degree, opened, terms_of
 from theory.algebra.reading import read_scalar
 from theory.algebra.words import Invariant, Sum, spelt_out
 from theory.models import Attention, Head, Model, nodes
@@ -52,7 +52,7 @@ def _recognised(model: Model, d: sp.Expr) -> Attention | None:
         }
         value = sp.expand(sp.cancel(alone.xreplace(on_one) * (size + int(attend_to_self) if weight == 1 else 1)))
         score = sp.Add(*(x.exp for x in weight.atoms(sp.exp)))
-        if any(degree(x, [z]) not in (0, 1) for z in (row, query) for x in in_letters(score + value, [z])):
+        if any(set(by_degree(score + value, [z])) - {0, 1} for z in (row, query)):
             return None
         A = Sum.of(((word[:-1], x) for word, x in opened(score, row).terms if word[-1].base == query), (d, d))
         b, u = (x.written if x.terms else None for x in (opened(score.diff(LABEL), query), opened(value, row)))
