@@ -114,7 +114,7 @@ FAULTS = [
     Fault("theory", "rows for columns", "W[:k] + C or columns", "W[:k] + C or rows", "theory/test_stein"),
     Fault("theory", "mean lost in a tilt", "slope + Q * law.mean * 2", "slope", "theory/test_averaging"),
     Fault("theory", "divergence hidden by a zero", "if not result.has(tag)", "if False", "theory/test_averaging"),
-    Fault("theory", "second inverse moment", "(spare - 2) * at(", "(spare - 1) * at(", "theory/test_averaging"),
+    Fault("theory", "second inverse moment", "(spare - 2) * second", "(spare - 1) * second", "theory/test_averaging"),
     Fault(
         "theory",
         "margin of an inverse",

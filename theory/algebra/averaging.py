@@ -12,7 +12,8 @@ import sympy as sp
 from theory.algebra import powers
 from theory.algebra.normal import normal_scalar
 from theory.algebra.one_normal import DEVIATION, VALUE, hermite_moment, is_tame
-from theory.algebra.polynomials import by_degree, degree, in_letters, letters_of, opened, terms_of, with_letters
+from theory.algebra.polynomials import by_degree, degree, in_letters, letters_of, opened, terms_of
+from theory.algebra.reading import with_matrices
 from theory.algebra.stein import Law, averaged
 from theory.algebra.tilting import tilt
 from theory.algebra.words import Invariant, Letter, Sum, added, as_sum
@@ -178,10 +179,8 @@ class Averaging:
         """With K = (ZᵀZ)⁻¹ and P = C⁻¹, E K⊗K is a multiple of P⊗P, plus one of the second moment of G + Gᵀ."""
         gram, spare = as_sum(Letter(Z).T, Letter(Z)), Z.rows - Z.cols
         K = sp.MatrixSymbol("#inverse", Z.cols, Z.cols)
-        expression = with_letters(
-            normal_scalar(expression),
-            lambda x: as_sum(Letter(K, -x.power)) if x.base == gram and x.power.is_Integer else None,
-        )
+        inverses = {Letter(gram, -k).written: K**k for k in sp.Range(1, 3)}
+        expression = with_matrices(normal_scalar(expression), inverses)
         parts = by_degree(expression, [K])
         is_plain = not law.mean.terms and law.rows.multiple is not None
         if not (is_plain and set(parts) <= {0, 1, 2}) or None in by_degree(expression, [Z]):
@@ -191,11 +190,7 @@ class Averaging:
             raise Unsupported(f"it holds {Z} both inside ({Z}ᵀ{Z})⁻¹ and beside it")
         self.margins += [spare + 1 - 2 * order for order in range(3) if order in parts]  # even where a mean cancels
         P = powers.inverse(law.columns * law.rows.multiple)
-
-        def at(matrix: Sum, part: sp.Expr) -> sp.Expr:
-            return with_letters(part, lambda x: powers.power(matrix, x.power) if x.base == K else None)
-
-        paired = averaged(at(as_sum(Letter(K)) + as_sum(Letter(K).T), second), {K: Law(Sum((), P.shape), P, P)})
-        moments = at(P, first), (spare - 2) * at(P, second) + paired / 2
+        paired = averaged(with_matrices(second, {K: K + K.T}), {K: Law(Sum((), P.shape), P, P)})
+        moments = (with_matrices(x, {K: P.written}) for x in (first, (spare - 2) * second + paired / 2))
         divisors = spare - 1, spare * (spare - 1) * (spare - 3)
         return averaged(without, {Z: law}) + sum(x / y for x, y in zip(moments, divisors, strict=True) if x != 0)

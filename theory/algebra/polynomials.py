@@ -91,15 +91,3 @@ def opened(linear: sp.Expr, letter: sp.MatrixSymbol) -> Sum:
             rest = spell(word[k + 1 :] + word[:k], word[k].shape[::-1])
             parts.append((rest if word[k].is_transposed else rest.T) * coefficient)
     return total(parts, tuple(sp.Tuple(*letter.shape)))
-
-
-def with_letters(expression: sp.Expr, change: Callable[..., Sum | None]) -> sp.Expr:
-    """Put a matrix in place of each letter for which `change` gives one."""
-
-    def changed(invariant: Invariant) -> sp.Expr:
-        found = [(x, change(x)) for x in invariant.word] if invariant.kind is sp.Trace else []
-        if all(new is None for _, new in found):
-            return invariant
-        return reduce(Sum.__mul__, (spell((x,), x.shape) if new is None else new for x, new in found)).trace()
-
-    return expression.xreplace({x: changed(x) for x in expression.atoms(Invariant)})

@@ -1,6 +1,6 @@
 """This module turns SymPy's matrix expressions into sums of words, and back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -79,6 +79,11 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
     if not expression.has(sp.MatrixExpr):
         return expression
     return expression.func(*map(read_scalar, expression.args))
+
+
+def with_matrices(scalar: sp.Expr, matrices: Mapping[sp.MatrixExpr, sp.MatrixExpr]) -> sp.Expr:
+    """Put other matrices in place of some within a formula's traces."""
+    return scalar.xreplace({x: read_scalar(x.meaning.xreplace(matrices)) for x in scalar.atoms(Invariant)})
 
 
 def holds_traces(expression: sp.Basic) -> bool:

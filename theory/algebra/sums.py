@@ -9,8 +9,8 @@ import sympy as sp
 from sympy.utilities.iterables import multiset_partitions
 
 from theory.algebra import stein
-from theory.algebra.polynomials import by_degree, opened, terms_of, with_letters
-from theory.algebra.reading import read_matrix, read_scalar
+from theory.algebra.polynomials import by_degree, opened, terms_of
+from theory.algebra.reading import read_matrix, read_scalar, with_matrices
 from theory.algebra.stein import Law
 from theory.algebra.words import Invariant, Letter, Sum, as_sum, spelt_out
 from theory.models import Unsupported, nodes
@@ -28,13 +28,12 @@ def _contracted(total: nodes.Total, data: Callable[..., sp.MatrixExpr]) -> sp.Ex
     body = body.xreplace({x: row if x.is_Matrix else sp.Trace(row) for x, row in rows.items()})
     marker = sp.MatrixSymbol("#marker", *body.shape) if body.is_Matrix else None
     scalar = read_scalar(body) if marker is None else (as_sum(Letter(marker).T) * read_matrix(body)).trace()
-    ones, law = read_matrix(sp.OneMatrix(size, 1)), Law(Sum((), Letter(e).shape), Sum.identity(size), Sum.identity(1))
+    law = Law(Sum((), Letter(e).shape), Sum.identity(size), Sum.identity(1))
     parts = by_degree(scalar, [e])
     if not set(parts) <= {0, 1, 2} or scalar.has(index):
         raise Unsupported("a sum over examples that is not of degree two in them is no product of data matrices")
     constant, linear, square = (parts.get(k, sp.S.Zero) for k in range(3))
-    linear = with_letters(linear, lambda x: (ones.T if x.is_transposed else ones) if x.base == e else None)
-    result = size * constant + linear + stein.averaged(square, {e: law})
+    result = size * constant + with_matrices(linear, {e: sp.OneMatrix(size, 1)}) + stein.averaged(square, {e: law})
     return spelt_out(result) if marker is None else opened(result, marker).written
 
 
