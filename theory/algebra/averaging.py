@@ -112,17 +112,18 @@ class Averaging:
     def _times(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, laws: Laws) -> sp.Expr:
         """Average a polynomial times factors that are none."""
         exponentials, others = sp.sift(sp.Mul.make_args(hard), lambda x: _is_tilt(x, z), binary=True)
-        tilted, hard = tilt(sp.Add(*(x.exp for x in exponentials)), z, laws[z]), sp.Mul(*others)
-        self.margins.append(tilted.margin)
-        laws = {**laws, z: tilted.law} if not exponentials else {z: tilted.law}
-        if hard == 1:
-            return tilted.mass * averaged(polynomial, {z: tilted.law})
-        inside = [x for x in hard.atoms(Invariant) if z in x.letters]
-        if any(degree(x, [z]) is None for x in inside):
-            return tilted.mass * self._with_inverse(hard * polynomial, z, tilted.law)
-        if any(degree(x, [z]) != 1 for x in inside):
-            return tilted.mass * self._with_length(hard, polynomial, z, tilted.law)
-        return tilted.mass * self._with_function(hard, polynomial, z, laws)
+        if exponentials:
+            mass, law, margin = tilt(sp.Add(*(x.exp for x in exponentials)), z, laws[z])
+            self.margins.append(margin)
+            return mass * self._times(sp.Mul(*others), polynomial, z, {z: law})
+        degrees = {degree(x, [z]) for x in hard.atoms(Invariant)} - {0}
+        if not degrees:
+            return averaged(polynomial, {z: laws[z]})
+        if None in degrees:
+            return self._with_inverse(hard * polynomial, z, laws[z])
+        if degrees != {1}:
+            return self._with_length(hard, polynomial, z, laws[z])
+        return self._with_function(hard, polynomial, z, laws)
 
     def _with_function(self, hard: sp.Expr, polynomial: sp.Expr, z: sp.MatrixSymbol, laws: Laws) -> sp.Expr:
         """E f(u)·P(z) = Σ E f⁽ᵏ⁾(u)·[tᵏ] E P(z + t·Cov(z, u)), for a linear form u in one letter or several."""

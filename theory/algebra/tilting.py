@@ -1,7 +1,5 @@
 """The exponential of a linear or a quadratic form turns a Gaussian into another one, times a mass."""
 
-from dataclasses import dataclass
-
 import sympy as sp
 
 from theory.algebra import powers, stein
@@ -12,15 +10,6 @@ from theory.models import Unsupported
 from theory.models.nodes import SmallestEigenvalue
 
 _EXACT_DIMENSION = 10**4  # past it, the exact power d/2 of a fraction has too many digits
-
-
-@dataclass(frozen=True)
-class Tilt:
-    """exp(form)·law is mass·`law`, wherever `margin` is positive."""
-
-    mass: sp.Expr
-    law: Law
-    margin: sp.Expr = sp.S.One
 
 
 def _is_definite(covariance: Sum) -> bool:
@@ -74,8 +63,11 @@ def squeezed(Q: Sum, covariance: Sum, *, as_ratio: bool = True) -> tuple[sp.Expr
     return mass, tilted, Invariant(SmallestEigenvalue, precision)
 
 
-def tilt(form: sp.Expr, x: sp.MatrixSymbol, law: Law) -> Tilt:
-    """Absorb exp(form) into the law of x. The form may be linear in a matrix, or quadratic in a vector."""
+def tilt(form: sp.Expr, x: sp.MatrixSymbol, law: Law) -> tuple[sp.Expr, Law, sp.Expr]:
+    """Write exp(form) times the law of x as a mass times another law, and give what has to be positive for that.
+
+    The form may be linear in a matrix, or quadratic in a vector.
+    """
     parts = by_degree(form, [x])
     if not set(parts) <= ({0, 1, 2} if x.cols == 1 else {0, 1}):
         raise Unsupported(f"an exponent has to be linear in a matrix, or at most quadratic in a vector such as {x}")
@@ -88,6 +80,4 @@ def tilt(form: sp.Expr, x: sp.MatrixSymbol, law: Law) -> Tilt:
         exponent, slope = exponent + (law.mean.T * Q * law.mean).trace(), slope + Q * law.mean * 2
         law = Law(law.mean, rows, Sum.identity(1))
     shift = rows * slope * law.columns
-    return Tilt(
-        mass * sp.exp(exponent + (slope.T * shift).trace() / 2), Law(law.mean + shift, rows, law.columns), margin
-    )
+    return mass * sp.exp(exponent + (slope.T * shift).trace() / 2), Law(law.mean + shift, rows, law.columns), margin
