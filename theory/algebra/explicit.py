@@ -17,7 +17,7 @@ import sympy as sp
 from sympy.polys.matrices import DomainMatrix
 
 from theory.algebra import balls
-from theory.algebra.words import Given, GivenSymmetric, Invariant, spelt_out
+from theory.algebra.words import Invariant, Symmetric, spelt_out
 from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
@@ -253,14 +253,14 @@ def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:
     def letter(matrix: sp.ImmutableMatrix) -> sp.MatrixExpr:
         if not (entries := matrix.values()):
             return sp.ZeroMatrix(*matrix.shape)
-        if matrix.is_square and matrix.is_diagonal() and len(set(matrix.diagonal())) == 1:
+        if matrix.is_square and not values.plainest(matrix).is_Matrix:
             return entries[0] * sp.Identity(matrix.rows)
         shares = {x.as_independent(*x.free_symbols, as_Add=False)[1] for x in entries} if matrix.free_symbols else ()
         scale = next(iter(shares)) if len(shares) == 1 else sp.S.One  # which then stays a symbol in the derivation
         matrix = matrix if scale == 1 else matrix / scale
         name = next((name for name, x in given.items() if x == matrix), f"#{len(given)}")
         given[name] = matrix
-        return scale * (GivenSymmetric if matrix == matrix.T else Given)(name, *matrix.shape)
+        return scale * (Symmetric if matrix == matrix.T else sp.MatrixSymbol)(name, *matrix.shape)
 
     whole = sp.Tuple(expression)  # an explicit matrix itself would look only at its entries
     matrices = sorted(whole.atoms(sp.ImmutableMatrix), key=lambda x: (x.shape, str(x[:2])))

@@ -14,7 +14,7 @@ from typing import TypeAlias, TypeVar
 import sympy as sp
 
 from theory.algebra.fractions import factor
-from theory.models import Unsupported
+from theory.models import Unsupported, values
 from theory.models.nodes import Selector
 
 MAX_WORDS = 1000
@@ -32,14 +32,6 @@ class Symmetric(sp.MatrixSymbol):
 
 class Definite(Symmetric):
     """This is a covariance's symbol, which is positive definite."""
-
-
-class Given(sp.MatrixSymbol):
-    """This is the letter of an explicit matrix."""
-
-
-class GivenSymmetric(Given, Symmetric):
-    """This is the letter of an explicit matrix that is its own transpose."""
 
 
 class Invariant(sp.Symbol):
@@ -301,8 +293,8 @@ def spell(word: Word, shape: tuple[sp.Expr, sp.Expr]) -> Sum:
             return total((spell(before + inner + rest, shape) * y for inner, y in x.base.terms), shape)
         if x.is_explicit and x.base.is_zero_matrix:
             return Sum((), shape)
-        if x.is_explicit and x.explicit.is_square and x.base == x.explicit[0, 0] * sp.eye(x.base.rows):
-            return spell(before + after, shape) * x.explicit[0, 0]
+        if x.is_explicit and x.shape[0] == x.shape[1] and not (scale := values.plainest(x.base)).is_Matrix:
+            return spell(before + after, shape) * scale
         if after and x.is_explicit and after[0].is_explicit:
             return spell((*before, Letter(x.base * after[0].base), *after[1:]), shape)
         if after and x.is_transposed and not after[0].is_transposed and are_blocks_of_one(x.base, after[0].base):
