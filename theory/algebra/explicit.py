@@ -242,7 +242,6 @@ def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
                 break
     if not result.has(sp.Float):
         return result
-    result = sp.expand_mul(result, deep=False) if result.is_Add else result
     floats = (x for x in result.atoms(sp.Float) if x._prec > 4 * DIGITS)
     return result.xreplace({x: sp.Float(x, DIGITS) if abs(x) > _CANCELLED else sp.S.Zero for x in floats})
 
@@ -282,9 +281,8 @@ def evaluated(expression: sp.Basic, point: Mapping[sp.Basic | str, object]) -> A
     for key in point:
         if isinstance(key, sp.MatrixSymbol):  # it gives d even where the expression has only d
             symbols = by_name(abstract.symbols_in(key)) | symbols
-    sizes = {x.name: x for identity in expression.atoms(sp.Identity) for x in identity.rows.free_symbols}
-    given = {name: x for name, x in named(point, "point").items() if name in symbols or name in sizes}
-    return put(expression, abstract.checked_values(sizes | symbols, given))
+    given = {name: x for name, x in named(point, "point").items() if name in symbols}
+    return put(expression, abstract.checked_values(symbols, given))
 
 
 def at_matrices(
@@ -295,17 +293,13 @@ def at_matrices(
     point: Mapping[str, object],
 ) -> tuple[sp.Expr, sp.Basic, dict[str, object]]:
     """Return a loss and its conditions at the point's matrices and their size, and the rest of the point."""
-    matrices = {name: x for name, x in known.items() if x.is_Matrix}
-    if missing := [name for name in matrices if name not in point]:
+    matrices = [x for x in known.values() if x.is_Matrix]
+    if missing := [x.name for x in matrices if x.name not in point]:
         raise BadInput(f"give a value for {', '.join(missing)}")
-    settled = by_name(
-        x
-        for matrix in [*matrices.values(), *expression.atoms(sp.Identity, sp.ZeroMatrix)]
-        for x in abstract.symbols_in(matrix)
-    )
-    if any(values.is_array(point[name]) for name in matrices):  # an inverse is quick only if it holds no symbol
-        inside = (x for node in sp.Tuple(expression, conditions).atoms(sp.MatrixExpr) for x in node.free_symbols)
-        settled |= by_name(x for x in inside if x.name in point and not values.is_array(point[x.name]))
+    settled = by_name(x for matrix in matrices for x in abstract.symbols_in(matrix))
+    # An inverse is quick only if it holds no symbol.
+    inside = (x for node in sp.Tuple(expression, conditions).atoms(sp.MatrixExpr) for x in node.free_symbols)
+    settled |= by_name(x for x in inside if not values.is_array(point.get(x.name, [])))
     given = abstract.checked_values(settled, {name: x for name, x in point.items() if name in settled})
     if task is not None:
         bind(task, given)  # it refuses what is no covariance
