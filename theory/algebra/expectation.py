@@ -56,7 +56,7 @@ def as_words(operator: sp.Expr, size: sp.Expr) -> Sum:
 @lru_cache(maxsize=256)
 def law_of(z: Gaussian) -> Law:
     rows, cols = shape = Letter(z).shape
-    mean = Sum((), shape) if z.mean == 0 else read_matrix(z.mean) if z.mean.is_Matrix else as_words(z.mean, rows)
+    mean = Sum((), shape) if z.mean == 0 else as_words(z.mean, rows)
     if mean.shape != shape:  # that of each row
         mean = read_matrix(sp.OneMatrix(rows, 1)) * mean.T
     if cols == 1:

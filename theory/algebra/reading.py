@@ -70,11 +70,10 @@ def read_scalar(expression: sp.Basic) -> sp.Basic:
         return powers.determinant(read_matrix(expression.arg))
     if isinstance(expression, SmallestEigenvalue):
         return Invariant(SmallestEigenvalue, read_matrix(expression.args[0]))
-    if isinstance(expression, MatrixElement) and expression.parent.shape == (1, 1):
-        return read_matrix(expression.parent).trace()
-    if isinstance(expression, sp.MatrixExpr) and expression.shape == (1, 1):
-        return read_matrix(expression).trace()
-    if isinstance(expression, sp.MatrixExpr | MatrixElement):
+    matrix = expression.parent if isinstance(expression, MatrixElement) else expression
+    if isinstance(matrix, sp.MatrixExpr) and matrix.shape == (1, 1):
+        return read_matrix(matrix).trace()
+    if isinstance(matrix, sp.MatrixExpr):
         raise Unsupported(f"a matrix symbol can stand in a scalar only within a trace or a determinant: {expression}")
     if not expression.has(sp.MatrixExpr):
         return expression

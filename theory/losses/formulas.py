@@ -36,9 +36,8 @@ def _in_matrices(setting: Setting, prediction: sp.Expr) -> sp.Expr:
     task, (X, y), (m, s) = setting.task, _data(setting.task.d), example_law(setting.task)
     prediction = sums.in_data_matrices(prediction, lambda member, _: X if member.is_Matrix else y)
     mean = sp.OneMatrix(SIZE, 1) * setting.query.T if m else 0
-    examples = Gaussian.of("X", SIZE, task.d, s**2 * feature_covariance(task), mean)
-    if task.d == 1:  # a Gaussian with one column takes the covariance of its entries
-        examples = Gaussian.of("X", SIZE, 1, nodes.as_number(examples.covariance), mean)
+    covariance = nodes.as_number(s**2 * feature_covariance(task))  # with one column it is that of each entry
+    examples = Gaussian.of("X", SIZE, task.d, covariance, mean)
     labels = examples * setting.weights + Gaussian.of("ε", SIZE, 1, task.noise_std**2, 0)
     return setting.prepared(prediction.xreplace({X: examples, y: labels}))
 
