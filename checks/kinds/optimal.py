@@ -287,7 +287,7 @@ class Optimal(Kind):
         summary = (
             "every slope vanishes there" if self.stationary else "what is to be least is convex, and has no slope there"
         )
-        level = [(calculus.substituted(x, claimed)) for x in slopes.values()]
+        level = [abstract.replaced(x, named(claimed)) for x in slopes.values()]
         inside = [
             (value, POSITIVE if x.is_positive else NONNEGATIVE) for x, value in claimed.items() if x.is_nonnegative
         ]

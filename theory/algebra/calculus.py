@@ -1,6 +1,6 @@
 """This module gives derivatives of traces and determinants. SymPy's own raise, or are silently 0."""
 
-from collections.abc import Collection, Mapping, Set
+from collections.abc import Collection, Set
 from typing import TypeAlias
 
 import sympy as sp
@@ -74,11 +74,6 @@ def derivative(expression: sp.Expr, x: Variable, symmetric: Set[sp.MatrixSymbol]
         gradient = read_matrix(marked(_gradient(scalar, x).written, symmetric))
         return written(((gradient + gradient.T) * sp.S.Half).written)
     return written(_gradient(scalar, x).written if x.is_Matrix else tidied(_of_scalar(scalar, x)))
-
-
-def substituted(expression: sp.Expr, point: Mapping[Variable, sp.Expr]) -> sp.Expr:
-    """Put formulas in for symbols, matrices too."""
-    return abstract.replaced(expression, {x.name: value for x, value in point.items()})
 
 
 def is_quadratic(expression: sp.Expr, variables: Collection[Variable]) -> bool:

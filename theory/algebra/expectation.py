@@ -14,7 +14,7 @@ from theory.algebra import explicit, sums
 from theory.algebra.averaging import Averaging
 from theory.algebra.conditions import all_positive
 from theory.algebra.polynomials import letters_of, opened
-from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
+from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, tidied_matrix, written
 from theory.algebra.stein import MAX_POWER, Law
 from theory.algebra.tidy import readable
 from theory.algebra.words import Letter, Sum, transposed
@@ -110,7 +110,7 @@ class Derivation:
     def finished(self, result: sp.Expr | Sum) -> Any:
         """Return a number or a matrix as users see it."""
         if isinstance(result, Sum):
-            return self.put(Sum(tuple((word, tidied(x)) for word, x in result.terms), result.shape).written)
+            return self.put(tidied_matrix(result))
         if any(x.name not in self.given for x in letters_of(result)):
             return self.put(tidied(result))
         return readable(self.put(result))

@@ -12,7 +12,7 @@ from itertools import groupby
 import sympy as sp
 
 from theory.algebra import powers
-from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, written
+from theory.algebra.reading import marked, read_matrix, read_scalar, tidied, tidied_matrix, written
 from theory.algebra.words import (
     Definite,
     Invariant,
@@ -30,7 +30,6 @@ from theory.algebra.words import (
     transposed,
 )
 from theory.models import Unsupported
-from theory.models.errors import BadInput
 
 _X = sp.Dummy("x")
 
@@ -109,9 +108,7 @@ def _inverse_of_factor(matrix: Sum) -> Sum:
 @lru_cache(maxsize=1024)
 def _inverse(matrix: Sum) -> Sum:
     scale, factors = _factors(normal_matrix(matrix))
-    if scale == 0:
-        raise BadInput("a matrix that is zero has no inverse")
-    return times(Sum.identity(matrix.rows), *map(_inverse_of_factor, reversed(factors))) * (1 / scale)
+    return times(powers.inverse(Sum.identity(matrix.rows) * scale), *map(_inverse_of_factor, reversed(factors)))
 
 
 def _determinant_of_factor(matrix: Sum) -> sp.Expr:
@@ -253,8 +250,7 @@ def normal_form(
     known = marked(formula, definite, symmetric)
     if not known.is_Matrix:
         return written(tidied(normal_scalar(read_scalar(known))))
-    matrix = normal_matrix(read_matrix(known))
-    return written(Sum(tuple((word, tidied(x)) for word, x in matrix.terms), matrix.shape).written)
+    return written(tidied_matrix(normal_matrix(read_matrix(known))))
 
 
 def shortened(expression: sp.Expr, symmetric: Collection[sp.MatrixSymbol]) -> sp.Expr:

@@ -98,6 +98,11 @@ def tidied(expression: sp.Expr) -> sp.Expr:
     return sp.Add(*((_factored(x) if len(terms) <= _READABLE else x) * product for product, x in terms.items()))
 
 
+def tidied_matrix(matrix: Sum) -> sp.MatrixExpr:
+    """Write a matrix out with each coefficient `tidied`."""
+    return Sum(tuple((word, tidied(x)) for word, x in matrix.terms), matrix.shape).written
+
+
 @lru_cache(maxsize=4096)
 def _factored(coefficient: sp.Expr) -> sp.Expr:
     """Factor where that is affordable, and else multiply out. Denominators and roots then stay whole."""
