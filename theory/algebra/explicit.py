@@ -21,7 +21,7 @@ from theory.algebra.words import Invariant, Symmetric, spelt_out
 from theory.models import AnyTask, Unsupported, abstract, values
 from theory.models.description import bind, by_name, named
 from theory.models.errors import BadInput
-from theory.models.nodes import Selector, SmallestEigenvalue
+from theory.models.nodes import TOTALS, GaussianNumber, Selector, SmallestEigenvalue, members_in
 
 DIGITS = abstract.DIGITS
 MAX_PRODUCTS = 40_000  # of terms in the symbols of explicit matrices, which take some seconds
@@ -247,11 +247,19 @@ def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
 
 
 def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:
-    """Give each explicit matrix in a formula a letter, which is noted in `given`. Equal matrices get the same one."""
+    """Give each explicit matrix in a formula a letter, which is noted in `given`. Equal matrices get the same one.
+
+    A letter stands for something fixed. So a matrix whose entries may be random, or vary in a sum, is taken apart.
+    """
+    whole = sp.Tuple(expression)  # an explicit matrix itself would look only at its entries
+    summed = [y for x in whole.atoms(*TOTALS) for y in (x.args[1], *members_in(x.body, x.args[1]))]
 
     def letter(matrix: sp.ImmutableMatrix) -> sp.MatrixExpr:
         if not (entries := matrix.values()):
             return sp.ZeroMatrix(*matrix.shape)
+        if matrix.free_symbols and matrix.has(sp.MatrixSymbol, GaussianNumber, *summed):
+            units = ((x, sp.ImmutableSparseMatrix(*matrix.shape, {place: 1})) for place, x in matrix.todok().items())
+            return sp.MatAdd(*(x * letter(sp.ImmutableMatrix(unit)) for x, unit in units))
         if matrix.is_square and not values.plainest(matrix).is_Matrix:
             return entries[0] * sp.Identity(matrix.rows)
         shares = {x.as_independent(*x.free_symbols, as_Add=False)[1] for x in entries} if matrix.free_symbols else ()
@@ -261,7 +269,6 @@ def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:
         given[name] = matrix
         return scale * (Symmetric if matrix == matrix.T else sp.MatrixSymbol)(name, *matrix.shape)
 
-    whole = sp.Tuple(expression)  # an explicit matrix itself would look only at its entries
     matrices = sorted(whole.atoms(sp.ImmutableMatrix), key=lambda x: (x.shape, str(x[:2])))
     return whole.xreplace({x: letter(x) for x in matrices})[0]
 

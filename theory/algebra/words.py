@@ -88,6 +88,8 @@ class Letter:
     def symbols(self) -> frozenset[sp.MatrixSymbol]:
         if isinstance(self.base, Sum):
             return self.base.symbols
+        if self.is_explicit:
+            return frozenset().union(*(x.letters for x in self.base.atoms(Invariant)))
         return frozenset([self.base] if isinstance(self.base, sp.MatrixSymbol) else [])
 
     @cached_property

@@ -202,3 +202,13 @@ def test_a_mean_that_does_not_exist_is_refused(formula):
 def test_what_has_no_rule_points_to_simulation(formula):
     with pytest.raises(Unsupported, match=r"montecarlo\.average"):
         expect(formula)
+
+
+def test_gaussians_in_the_entries_of_a_matrix_are_averaged():
+    matrix, pair = sp.ImmutableMatrix([[z**2, z * w], [0, 2]]), Gaussian("p", 2)
+    assert expect(matrix).expr == sp.diag(1, 2)
+    assert expect(pair.T * matrix * pair).expr == 3
+    assert expect(sp.Matrix([LENGTH, 1])).expr == sp.Matrix([d, 1])
+    assert expect(matrix, over=w).expr == sp.diag(z**2, 2)
+    for law, length in (({"covariance": sp.diag(z**2, 1)}, 2), ({"mean": [z, 1]}, 4)):
+        assert expect(Gaussian("q", 2, **law).T * Gaussian("q", 2, **law)).expr == length

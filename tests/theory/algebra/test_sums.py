@@ -50,3 +50,7 @@ def test_a_sum_is_its_terms(formula, count):
 def test_refusals_name_their_cause(formula, cause):
     with pytest.raises(Unsupported, match=cause):
         expect(formula)
+
+
+def test_members_in_the_entries_of_a_matrix_are_summed():
+    assert expect(total(sp.ImmutableMatrix([z**2, z]), i, D)).expr == sp.Matrix([2 * D, D])

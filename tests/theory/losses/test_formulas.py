@@ -233,3 +233,11 @@ def test_the_fast_rule_for_scalar_layers_is_the_general_one(layers):
 def test_what_would_explode_is_refused(model):
     with pytest.raises(Unsupported, match=r"limit|up to"):
         expand(model, Task(d, D))
+
+
+def test_the_prompt_may_stand_in_the_entries_of_a_matrix():
+    energy, first, second = sp.Trace(y.T * y) / D, sp.ImmutableMatrix([1, 0]), sp.ImmutableMatrix([0, 1])
+    entries, apart = x_q.T * sp.ImmutableMatrix([energy, 1]), energy * x_q.T * first + x_q.T * second
+    assert (
+        exact_loss(Model(entries), Task(2, 5)).expr == exact_loss(Model(apart), Task(2, 5)).expr == sp.Rational(24, 5)
+    )
