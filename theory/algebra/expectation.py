@@ -139,9 +139,10 @@ def without_sums(expression: sp.Expr) -> sp.Expr:
     """Write a formula's sums as products of data matrices, if all can be, and no single member stands beside them."""
     with contextlib.suppress(Unsupported):
         contracted = sums.in_data_matrices(expression, _data_matrix) if expression.has(*TOTALS) else expression
-        stems = {z.name[:-1] for z in contracted.atoms(Gaussian) if z.name.endswith("_:")}
+        stems = Counter(z.name[:-1] for z in contracted.atoms(Gaussian) if z.name.endswith("_:"))
         single = sums.fixed_indices(contracted, {x.args[2] for x in expression.atoms(*TOTALS)})
-        if not any(z.name == stem + index for z in contracted.atoms(*RANDOM) for stem in stems for index in single):
+        is_beside = any(z.name == stem + index for z in contracted.atoms(*RANDOM) for stem in stems for index in single)
+        if not is_beside and set(stems.values()) <= {1}:  # two lengths of one family would count as independent
             return contracted
     return expression
 

@@ -30,7 +30,7 @@ def _contracted(total: nodes.Total, data: Callable[..., sp.MatrixExpr]) -> sp.Ex
     scalar = read_scalar(body) if marker is None else (as_sum(Letter(marker).T) * read_matrix(body)).trace()
     law = Law(Sum((), Letter(e).shape), Sum.identity(size), Sum.identity(1))
     parts = by_degree(scalar, [e])
-    if not set(parts) <= {0, 1, 2} or scalar.has(index):
+    if not set(parts) <= {0, 1, 2} or index in body.free_symbols:
         raise Unsupported("a sum over examples that is not of degree two in them is no product of data matrices")
     constant, linear, square = (parts.get(k, sp.S.Zero) for k in range(3))
     result = size * constant + with_matrices(linear, {e: sp.OneMatrix(size, 1)}) + stein.averaged(square, {e: law})
@@ -87,7 +87,8 @@ def marked(expression: sp.Expr, marks: dict[sp.Symbol, sp.Expr]) -> sp.Expr:
 def fixed_indices(expression: sp.Basic, sizes: set[sp.Expr]) -> set[str]:
     """Return the indices of members such as x_1, x_n or x_i, which a sum over their family meets once."""
     found = {x.name.rpartition("_")[2] for x in expression.atoms(*RANDOM) if "_" in x.name}
-    return {x for x in found if (x.isdigit() and int(x) > 0) or x in _FREE_INDICES or x in map(str, sizes)}
+    numbers = {x for x in found if x.isdigit() and int(x) > 0 and not any((n - int(x)).is_negative for n in sizes)}
+    return numbers | {x for x in found if x in _FREE_INDICES or x in map(str, sizes)}
 
 
 def _coincidences(indices: list[sp.Symbol], fixed: list[str]) -> Iterator[tuple[dict[sp.Symbol, str], int]]:

@@ -54,3 +54,14 @@ def test_refusals_name_their_cause(formula, cause):
 
 def test_members_in_the_entries_of_a_matrix_are_summed():
     assert expect(total(sp.ImmutableMatrix([z**2, z]), i, D)).expr == sp.Matrix([2 * D, D])
+
+
+def test_sums_that_are_no_data_matrices_are_refused():
+    with pytest.raises(Unsupported, match="different numbers"):
+        expect(total(z, i, D) * total(z, i, 2 * D))
+    with pytest.raises(Unsupported, match="differ only in their Gaussians"):
+        expect(total(Trace(x.T * (sp.Identity(d) + i * H) ** -1 * x), i, D))
+
+
+def test_a_member_past_the_end_is_not_in_the_sum():
+    assert expect(total(z**3, i, sp.S(3)) * reindexed(z, i, 5)).expr == 12
