@@ -26,7 +26,7 @@ from theory.models.nodes import TOTALS, GaussianNumber, Selector, SmallestEigenv
 DIGITS = abstract.DIGITS
 MAX_PRODUCTS = 40_000  # of terms in the symbols of explicit matrices, which take some seconds
 _CARRIED_BITS = 1000
-_CANCELLED = sp.Float("1e-200")  # what is left of a sum that is 0, at that precision
+_TRUSTED_BITS = 660  # of those. A sum that cancels them all is 0
 _EXACT_BITS = 4000  # of a matrix's size times its common denominator
 _SYMBOLIC_INVERSE = {1: 100, 2: 100, 3: 12, 4: 4, 5: 2}  # by size, how many symbols a full matrix may hold
 
@@ -50,12 +50,23 @@ def _ball(number: sp.Expr) -> Any:
     if not number.is_number:
         raise _OtherArithmetic
     if number.is_Float:
-        return balls.ball_of(number, number._prec if number._prec < _CARRIED_BITS else None)
+        return balls.ball_of(number, min(number._prec, _TRUSTED_BITS))
     return balls.ball_of(number if number.is_Rational else number.evalf(_CARRIED_BITS // 3))
 
 
 def _as_float(ball: Any) -> sp.Expr:
     return balls.middle(ball, _CARRIED_BITS)
+
+
+def _sum(parts: list[sp.Expr]) -> sp.Expr:
+    """Add up, without the terms that are only what rounding leaves of a 0."""
+    terms = (term.as_coeff_Mul() for x in parts for term in sp.Add.make_args(x))
+    sizes = {rest: x for x, rest in terms if x.is_Float}
+    total = sp.Add(*parts)
+    if not sizes:
+        return total
+    left = total.as_coefficients_dict().items()
+    return sp.Add(*(x * rest for rest, x in left if abs(x) * 2**_TRUSTED_BITS > abs(sizes.get(rest, 0))))
 
 
 def _term_count(array: DomainMatrix) -> int:
@@ -227,6 +238,8 @@ class _Evaluator:
         parts = list(map(self.scalar, node.args))
         if node.is_Pow and not parts[1].is_Integer and parts[0].is_Rational and parts[0].q.bit_length() > 4 * DIGITS:
             parts[0] = sp.Float(parts[0], precision=_CARRIED_BITS)  # SymPy would try to factor it
+        if node.is_Add:
+            return _sum(parts)
         is_product_of_numbers = node.is_Mul and all(x.is_Number for x in parts)  # `Mul` would ask much about each
         return math.prod(parts) if is_product_of_numbers else node.func(*parts)
 
@@ -240,10 +253,7 @@ def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
             with contextlib.suppress(_OtherArithmetic):
                 result = _Evaluator(given, *attempt).scalar(expression)
                 break
-    if not result.has(sp.Float):
-        return result
-    floats = (x for x in result.atoms(sp.Float) if x._prec > 4 * DIGITS)
-    return result.xreplace({x: sp.Float(x, DIGITS) if abs(x) > _CANCELLED else sp.S.Zero for x in floats})
+    return result.xreplace({x: sp.Float(x, DIGITS) for x in result.atoms(sp.Float) if x._prec > 4 * DIGITS})
 
 
 def lettered(expression: Any, given: dict[str, sp.Expr]) -> Any:

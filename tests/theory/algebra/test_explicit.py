@@ -9,6 +9,7 @@ from theory import Attention, BadInput, Head, Task, Unsupported, exact_loss, exp
 from theory.algebra.evaluation import evaluate
 from theory.models import abstract, values
 from theory.symbols import D, c, v
+from theory.traces import evaluated
 
 A, B, H = (sp.MatrixSymbol(name, 3, 3) for name in "ABH")
 b, u, mean = (sp.MatrixSymbol(name, 3, 1) for name in ("b", "u", "mean"))
@@ -119,3 +120,9 @@ def test_a_matrix_of_nine_symbols():
 def test_refusals_name_the_limit_and_the_way_round(model, task, limit):
     with pytest.raises(Unsupported, match=f"{limit}.*simulate"):
         expand(model, task)
+
+
+def test_a_tiny_value_is_not_taken_for_a_cancelled_one():
+    matrix, symbol = random_covariance(12) * 1e-3, sp.MatrixSymbol("M", 12, 12)
+    found = evaluated(sp.Determinant(symbol) ** 6, {symbol: matrix})
+    assert float(found) == pytest.approx(np.linalg.det(matrix) ** 6, rel=1e-9, abs=0)
