@@ -1,7 +1,6 @@
 """This module says what is known of a loss as one symbol grows, and how a claim compares with that, order by order."""
 
 import contextlib
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
@@ -18,6 +17,7 @@ from checks.judge import compare
 from checks.routes import closed_form, expand, remembered
 from checks.sizes import example_counts
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
+from checks.words import short
 from theory.losses.estimators.ridge import proportional_risk
 from theory.losses.expansion import MAX_ORDER
 from theory.models import AnyTask, Predictor, Unsupported
@@ -180,10 +180,12 @@ def by_orders(
         else:
             evidence = compare(what, found, "=", lambda at, k=order, found=found: found - gap(k, at), case)
         is_last = remainder.big and order == remainder.order
-        if is_last and evidence.verdict != CONFIRMED and math.isfinite(evidence.figures["difference"]):
+        if is_last and evidence.verdict != CONFIRMED and not (left_open := gap(order, case)).has(*_ENDLESS):
             is_open = sign_at(case.put(remainder.factor), case.values) != 0
             note = "the remainder leaves it open" if is_open else f"the remainder's {remainder.factor} is 0 here"
-            summary = f"{what} is {evidence.found:.6g}, and {note}"
+            summary = (
+                f"{order_name(n, order)} of the difference is {short(value_at(left_open, case.values))}, and {note}"
+            )
             evidence = Evidence("identity", CONFIRMED if is_open else INCONCLUSIVE, summary, proved=is_open)
         yield evidence
         if evidence.verdict != CONFIRMED:

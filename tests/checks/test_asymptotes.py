@@ -3,7 +3,7 @@ import sympy as sp
 
 from checks import optimal, verify
 from tests.checks.support import a, linear
-from theory import OLS, Attention, Bayes, Head, Mixture, Ridge, SparseTask, Task, Unsupported, expand
+from theory import OLS, Attention, Bayes, Head, Mixture, Ridge, SparseTask, Task, Unsupported, expand, single_head
 from theory.symbols import D, d
 
 
@@ -46,3 +46,7 @@ def test_a_task_that_does_not_grow_is_never_taken_to_its_limit():
     assert optimal({"a": 1}, step, task).verdict == "refuted"
     assert verify("2/5", step.subs(a=1), task, kind="limit")
     assert optimal({"a": "5*D/(7*D + 10)"}, step, task, {D: 20}, exact=True)
+
+
+def test_a_coefficient_too_large_for_a_float_is_still_within_a_big_O():
+    assert verify("O(1/D)", single_head(1.5), Task(d, D), {d: 1000}).proved
