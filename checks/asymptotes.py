@@ -10,7 +10,7 @@ from sympy.logic.boolalg import Boolean
 
 from checks import proofs
 from checks.algebra.domains import NONZERO, Domain
-from checks.algebra.limits import always_fades, finally_chosen, limits_at
+from checks.algebra.limits import finally_chosen, general_limit, limits_at
 from checks.algebra.signs import NotReal, Undecided, sign_at, value_at
 from checks.cases import Case, Family
 from checks.judge import compare
@@ -199,8 +199,8 @@ def proof_of_remainder(family: Family, claimed: sp.Expr, truth: Asymptote, remai
         derived = finally_chosen(derived, n, {})
 
     def follows(domain: Domain, formula: sp.Expr, factor: sp.Expr, loss: sp.Expr) -> bool:
-        is_open = remainder.big and domain.meets([(factor, NONZERO)])
-        return always_fades((formula - loss) * n**remainder.order, n, domain, or_bounded=is_open)
+        limit = general_limit((formula - loss) * n**remainder.order, n, domain)
+        return limit is not None and ((remainder.big and domain.meets([(factor, NONZERO)])) or domain.is_zero(limit))
 
     summary = f"the claim differs from the derived formula by {remainder.term(n)}"
     return proofs.prove(family, [claimed, remainder.factor], [derived], follows, summary, truth.conditions)

@@ -6,8 +6,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
-from checks.algebra.identities import vanishes
-from checks.algebra.series import series_of
+from checks.algebra.limits import general_limit
 from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
 from checks.verdicts import CONFIRMED, Evidence
@@ -136,10 +135,11 @@ def as_number(side: sp.Expr) -> sp.Expr:
     return sp.Trace(side * sp.MatrixSymbol("any_matrix", side.cols, side.rows)) if side.is_Matrix else side
 
 
-def limit_for_all(expression: sp.Expr, n: sp.Symbol) -> sp.Expr | None:
-    """Return the limit as n grows, if it is one finite formula for all values of the other symbols."""
-    masks = {x: sp.Dummy(real=True) for x in expression.atoms(sp.Trace, sp.Determinant) if not x.has(n)}
-    series = series_of(expression.xreplace(masks), n, lambda _: False)
-    if series is None or not all(vanishes(term) for power, term in series.terms.items() if power < 0):
+def limit_for_all(family: Family, derived: sp.Expr, conditions: Boolean) -> sp.Expr | None:
+    """Return the limit of a derived formula, if one formula gives it wherever the conditions hold."""
+    masks = {x: sp.Dummy(real=True) for x in derived.atoms(sp.Trace, sp.Determinant) if not x.has(family.growing)}
+    masked = derived.xreplace(masks)
+    if masked.has(sp.MatrixSymbol):
         return None
-    return series.terms.get(0, sp.S.Zero).xreplace({dummy: x for x, dummy in masks.items()})
+    limit = general_limit(masked, family.growing, scope_of(family, conditions, masked)[0])
+    return None if limit is None else limit.xreplace({dummy: x for x, dummy in masks.items()})

@@ -150,9 +150,10 @@ def is_finally_true(condition: Boolean, n: sp.Symbol | None, point: Point) -> bo
     return decided(condition, lambda x: final_sign(x, n, point))
 
 
-def always_fades(expression: sp.Expr, n: sp.Symbol, domain: Domain, *, or_bounded: bool = False) -> bool:
-    """Tell whether a formula tends to 0 at every point of a domain. True is a proof."""
+def general_limit(expression: sp.Expr, n: sp.Symbol, domain: Domain) -> sp.Expr | None:
+    """Return the limit, if one finite formula is proved to give it at every point of a domain."""
     series = _series(expression, n)
     if series is None or not domain.meets(series.needs):
-        return False
-    return all(domain.is_zero(term) for power, term in series.terms.items() if power < 0 or not or_bounded)
+        return None
+    is_bounded = all(domain.is_zero(term) for power, term in series.terms.items() if power < 0)
+    return series.terms.get(0, sp.S.Zero) if is_bounded else None

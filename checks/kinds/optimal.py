@@ -151,13 +151,16 @@ class Optimal(Kind):
         if (n := self.family.growing) is None:
             return general_closed_forms(self.family.descriptions)[0], sp.true
         truth = general_asymptote(self.family, 0)
-        limit = proofs.limit_for_all(truth.expr, n) if truth and truth.reaches(n, 0) else None
+        limit = (
+            proofs.limit_for_all(self.family, truth.expr, truth.conditions) if truth and truth.reaches(n, 0) else None
+        )
         if limit is None or not self.stationary or self.growing is not None or sp.expand(limit).has(*self._claimed):
             return limit, sp.true
         # A limit that lacks the symbols is level everywhere, so the claim is about the next order.
         if (truth := general_asymptote(self.family, 1)) is None or not truth.reaches(n, 1):
             return None, sp.true
-        return proofs.limit_for_all((truth.expr - limit) * n, n), truth.conditions.xreplace(self._claimed)
+        goal = proofs.limit_for_all(self.family, (truth.expr - limit) * n, truth.conditions)
+        return goal, truth.conditions.xreplace(self._claimed)
 
     @property
     def _goal(self) -> Any:

@@ -77,3 +77,10 @@ def test_a_refutation_names_the_better_point_and_the_derived_optimum():
         "a search finds a = 0.75, where the loss is smaller by 0.0833 than at the claimed"
     )
     assert outcome.correction.summary == "the loss is least at a = D/(D + d + 1)"
+
+
+def test_a_limit_that_holds_only_for_most_values_gives_no_slope_at_the_others():
+    setting = linear(a + 1 / (1 + c**2 * D)), Task(2, D)  # the step tends to a, but at c = 0 it is a + 1
+    assert optimal({a: 0}, *setting, {c: 0}).verdict == "confirmed"
+    assert not optimal({a: 1}, *setting, {c: 1}, stationary=True).proved
+    assert optimal({a: 1}, *setting, {c: 1}, stationary=True, where="c > 0").proved
