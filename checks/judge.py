@@ -227,19 +227,20 @@ def _proof(kind: Kind) -> Evidence | None:
 def _on_grid(kind: Kind, trial: Trial) -> tuple[dict[Case, Evidence], Evidence | None]:
     """Weigh the claim at its points until one refutes it, and then try for a proof. That ends the trial points."""
     family, found, proof = kind.family, dict[Case, Evidence](), None
+    enough = max(2, len(family.points))  # trial points before a proof, which may not reach all the grid's values
     cases = family.grid and (family.trials() if family.drawn else progress.each(family.grid, "points", "verify"))
     for case in cases:
         if evidence := _weighed(kind.at, case, trial.with_room_for(len(family.points))):
             found[case] = evidence
             if evidence.verdict == REFUTED:
                 return found, None
-            if family.drawn and len(found) == 2 and (proof := _proof(kind)):
+            if family.drawn and len(found) == enough and (proof := _proof(kind)):
                 break
-            if family.drawn and len(found) >= max(_OFF_GRID[evidence.route], len(family.points)):
+            if family.drawn and len(found) >= max(_OFF_GRID[evidence.route], enough):
                 break
     if not found:
         found[family.grid[0]] = Evidence("identity", INCONCLUSIVE, "at no trial point is the true value known")
-    elif not (family.drawn and len(found) > 1) and worst(found.values()).verdict == CONFIRMED:
+    elif not (family.drawn and len(found) >= enough) and worst(found.values()).verdict == CONFIRMED:
         proof = _proof(kind)
     return found, proof
 

@@ -244,7 +244,8 @@ class Formula(Kind):
             truth, found = truth_at(case), list(by_orders(case, truth_at, claimed, remainder))
             if found and (found[-1].verdict != CONFIRMED or len(found) > remainder.order):
                 return found[-1]
-            if self.family.drawn and not case.satisfies(self._conditions):
+            is_by_chance = any(x.name in self.family.drawn for x in self._conditions.free_symbols)
+            if is_by_chance and not case.satisfies(self._conditions):
                 return None
             reason = f"it is right as far as the loss is derived, but {truth.reason or 'that is not far enough'}"
             rest = (case.put(claimed) - truth.expr, n**-remainder.order)

@@ -84,3 +84,9 @@ def test_a_narrow_float_and_pandas_are_read_as_the_numbers_that_they_hold():
 def test_no_value_of_a_grid_is_dropped_for_its_size(grid):
     with pytest.raises(ValueError, match="no size of the grid's other values fits"):
         verify("0", linear(A), Task(d, D), grid, kind="limit")
+
+
+def test_each_value_of_the_grid_is_tested_beside_trial_matrices():
+    model = Attention([Head(1 / v, v), Head(A, 0)])
+    assert verify(f"{K}/D", model, Task(d, D), {d: 2, v: [4, 5]}).proved
+    assert verify(f"{K}/D", model, Task(d, D), {d: 2, v: [4, 5, 1]}).verdict == "refuted"
