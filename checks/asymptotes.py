@@ -64,6 +64,8 @@ class Asymptote:
 
     def reaches(self, n: sp.Symbol, order: int, case: Case | None = None) -> bool:
         """Say whether the remainder is o(1/n^order). It proves nothing finer."""
+        if self.remainder == 0:
+            return True
         rate = self.remainder if case is None else case.put(self.remainder)
         if case is None:  # each term's factor without n is finite for all values
             rate = sp.Add(*(x.as_independent(n, as_Add=False)[1] for x in sp.Add.make_args(sp.expand(rate)) if x != 0))
@@ -115,11 +117,17 @@ def _asymptote(model: Predictor, task: AnyTask, n: sp.Symbol, order: int) -> Asy
 
 
 def general_asymptote(family: Family, order: int, which: int = 0) -> Asymptote | None:
-    """Return what is known of one model's loss for all values of the symbols."""
+    """Return what is known of one model's loss for all values. If nothing grows, that is its closed form."""
     try:
         return _asymptote(family.descriptions[which], family.task, family.growing, order)
     except Unsupported:
         return None
+
+
+def known_loss(family: Family, order: int, which: int = 0) -> Asymptote | None:
+    """Return one model's loss for all values of the symbols, if it is known to this order."""
+    found = general_asymptote(family, order, which)
+    return found if found and found.reaches(family.growing, order) else None
 
 
 def asymptote_at(case: Case, order: int, which: int = 0) -> Asymptote:

@@ -8,11 +8,11 @@ import sympy as sp
 
 from checks import cases, proofs
 from checks.algebra.limits import final_sign
-from checks.asymptotes import asymptote_at, coefficient, general_asymptote, order_name
+from checks.asymptotes import asymptote_at, coefficient, known_loss, order_name
 from checks.budget import Trial
 from checks.cases import Case, Family
 from checks.judge import Kind, compare, first_decisive
-from checks.measure import FIRST_PROMPTS, exactly, general_closed_forms, measure
+from checks.measure import FIRST_PROMPTS, exactly, measure
 from checks.sizes import open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence
 from checks.words import Reading, setting_words
@@ -101,17 +101,12 @@ class Beats(Kind):
             return Evidence("identity", INCONCLUSIVE, f"{error}. Give {self.family.growing} a value")
 
     def proof(self) -> Evidence | None:
-        if self.method is not None:
+        ours, theirs = (known_loss(self.family, 1, which) for which in (0, 1))
+        if self.method or not (ours and theirs):
             return None
-        family, n, conditions = self.family, self.family.growing, sp.true
-        losses = general_closed_forms(family.descriptions)
-        if n is not None:  # an expansion that ties leaves the sign to its remainder
-            known = [x for k in (0, 1) if (x := general_asymptote(family, 1, k)) and x.reaches(n, 1)]
-            losses, conditions = [x.expr for x in known], sp.And(*(x.conditions for x in known))
-        if len(losses) < 2 or None in losses:
-            return None
+        losses, conditions = [ours.expr, theirs.expr], ours.conditions & theirs.conditions
         summary = "the difference of the derived losses has that sign"
-        return proofs.prove(family, [], losses, partial(proofs.has_relation, "<"), summary, conditions)
+        return proofs.prove(self.family, [], losses, partial(proofs.has_relation, "<"), summary, conditions)
 
     def variants(self) -> Iterator[tuple[str, Kind]]:
         yield "with the two models swapped", self.control()

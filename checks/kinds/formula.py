@@ -277,11 +277,8 @@ class Formula(Kind):
     @cached_property
     def _truth(self) -> Asymptote | None:
         """Return the loss for all values of the symbols."""
-        if (remainder := self._read.remainder) is not None:
-            truth = general_asymptote(self.family, remainder.order)
-            return truth and self._own(truth)
-        loss = general_closed_forms(self.family.descriptions)[0]
-        return None if loss is None else self._own(Asymptote(loss))
+        truth = general_asymptote(self.family, self._read.remainder.order if self._read.remainder else 0)
+        return truth and self._own(truth)
 
     @property
     def _conditions(self) -> sp.Basic:

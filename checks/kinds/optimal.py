@@ -12,12 +12,12 @@ from checks import cases, proofs
 from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, needs
 from checks.algebra.identities import fractional_bases
 from checks.algebra.signs import sign_at, value_at
-from checks.asymptotes import asymptote_at, coefficient, general_asymptote, order_name
+from checks.asymptotes import asymptote_at, coefficient, known_loss, order_name
 from checks.budget import Trial, two_percent_off
 from checks.cases import Case, Family
 from checks.judge import Kind, compare
 from checks.kinds.beats import for_large_size
-from checks.measure import Figure, closed_forms, general_closed_forms, integrated
+from checks.measure import Figure, closed_forms, integrated
 from checks.routes import remembered
 from checks.sizes import growing_symbol, open_length
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, worst
@@ -148,16 +148,14 @@ class Optimal(Kind):
     @cached_property
     def _objective(self) -> tuple[sp.Expr | None, sp.Basic]:
         """Return what is to be least first, for all values of the symbols, and what that needs of the claimed point."""
-        if (n := self.family.growing) is None:
-            return general_closed_forms(self.family.descriptions)[0], sp.true
-        truth = general_asymptote(self.family, 0)
-        limit = (
-            proofs.limit_for_all(self.family, truth.expr, truth.conditions) if truth and truth.reaches(n, 0) else None
-        )
+        n, truth = self.family.growing, known_loss(self.family, 0)
+        if truth is None or n is None:
+            return truth and truth.expr, sp.true
+        limit = proofs.limit_for_all(self.family, truth.expr, truth.conditions)
         if limit is None or not self.stationary or self.growing is not None or sp.expand(limit).has(*self._claimed):
             return limit, sp.true
         # A limit that lacks the symbols is level everywhere, so the claim is about the next order.
-        if (truth := general_asymptote(self.family, 1)) is None or not truth.reaches(n, 1):
+        if (truth := known_loss(self.family, 1)) is None:
             return None, sp.true
         goal = proofs.limit_for_all(self.family, (truth.expr - limit) * n, truth.conditions)
         return goal, truth.conditions.xreplace(self._claimed)
