@@ -312,8 +312,3 @@ def judge(kind: Kind, trial: Trial) -> Iterator[Evidence]:
                 yield replace(second, supporting=True)
     if decisive.verdict == REFUTED and trial.seeks_help:
         yield from _help(kind, case, trial)
-
-
-def holds_on(kind: Kind, trial: Trial) -> bool:
-    """Say whether a claim is confirmed at all its own points."""
-    return worst(_on_grid(kind, trial)[0].values()).verdict == CONFIRMED

@@ -25,7 +25,7 @@ from checks.asymptotes import (
 from checks.budget import RESOLUTION, TWO_PERCENT_OFF, Trial, two_percent_off
 from checks.cases import Case, Family
 from checks.growth import by_trend
-from checks.judge import Kind, compare, first_decisive, holds_on, judge
+from checks.judge import Kind, compare, first_decisive, judge
 from checks.measure import FIRST_PROMPTS, Figure, general_closed_forms, integrated, measure, simulated
 from checks.routes import expand
 from checks.sizes import example_counts, growing_symbol, shared_sizes
@@ -187,10 +187,10 @@ class Formula(Kind):
             family = replace(self.family, growing=None, drawn=[*self.family.drawn, str(n)]).assuming(sp.And(*large))
             exact = replace(self, kind="exact", read=replace(self._read, remainder=None, family=family))
         with contextlib.suppress(cases.NothingToTest):
-            if holds_on(exact, trial):
+            if (as_exact := next(judge(exact, trial))).verdict == CONFIRMED:
                 return exact
             if has_value or not self._read.expr.xreplace({n: 1 / n}).is_polynomial(n):
-                return replace(self, rival_reading=next(judge(exact, trial.briefly())))
+                return replace(self, rival_reading=as_exact)
         return self
 
     def _resolution(self, case: Case, figure: Figure, trial: Trial) -> float:
