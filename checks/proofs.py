@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, Need, needs, stated
+from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, Need, assumed, needs, stated
 from checks.algebra.limits import general_limit
 from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
@@ -16,7 +16,7 @@ from theory.losses.domain import task_domain
 from theory.losses.setting import covariances_of
 from theory.models.description import Description, entries_of
 
-_RELATIONS = {POSITIVE: ">", NONNEGATIVE: "≥", NONZERO: "≠"}
+_RELATIONS = {(1,): ">", (0, 1): "≥", (-1, 1): "≠", (-1, 0): "≤", (-1,): "<", (0,): "="}  # by the signs they allow
 
 
 def entries(description: Description) -> Iterator[sp.Expr]:
@@ -41,14 +41,6 @@ def _existence(family: Family) -> Iterator[Need]:
         yield from ((getattr(model, name), NONNEGATIVE) for name in ("penalty", "step") if hasattr(model, name))
 
 
-def _declared(x: sp.Symbol) -> Iterator[Need]:
-    for side, strictly, loosely in ((1, x.is_positive, x.is_nonnegative), (-1, x.is_negative, x.is_nonpositive)):
-        if loosely:
-            yield side * x, POSITIVE if strictly else NONNEGATIVE
-    if x.is_nonzero and not (x.is_positive or x.is_negative):
-        yield x, NONZERO
-
-
 def _range(family: Family, said: Boolean, narrower: Iterable[Need], inverses: Iterable[sp.MatrixExpr]) -> str:
     symbols = [x for x in family.symbols.values() if not x.is_Matrix]
     # Assumptions hide from a prover what follows without them, so it is asked about plain symbols.
@@ -56,7 +48,9 @@ def _range(family: Family, said: Boolean, narrower: Iterable[Need], inverses: It
     without = Domain((x.xreplace(plain), signs) for x, signs in [*_existence(family), *_scalar_facts(said)])
     unsaid = [need for need in dict.fromkeys(narrower) if not without.meets([(need[0].xreplace(plain), need[1])])]
     words = [] if said == sp.true else [condition_text(said)]
-    words += [f"{x} {_RELATIONS[signs]} 0" for x, signs in unsaid if family.growing not in x.free_symbols]
+    words += [
+        f"{x} {_RELATIONS[tuple(sorted(signs))]} 0" for x, signs in unsaid if family.growing not in x.free_symbols
+    ]
     counts = counting_symbols(family.task) if family.descriptions else set(symbols)
     for kind in ("even", "odd", "prime", "integer"):
         words += [f"{x} {kind}" for x in symbols if getattr(x, f"is_{kind}") and (kind != "integer" or x not in counts)]
@@ -79,7 +73,7 @@ def scope_of(
     """Return the facts and the range in words. `derived` is known to be a real number wherever `conditions` holds."""
     said = sp.And(conditions, family.where)
     given = [*_existence(family), *_scalar_facts(said), *needs(derived.replace(sp.Piecewise, lambda *_: sp.S.Zero))]
-    narrower = [need for x in family.symbols.values() if not x.is_Matrix for need in _declared(x)]
+    narrower = [(x, assumed(x)) for x in family.symbols.values() if not x.is_Matrix]
     parts = (x for description in family.descriptions for x in entries(description))
     narrower += sorted({need for part in parts for need in needs(part) if need[0].free_symbols}, key=str)
     return Domain([*given, *narrower]), _range(family, said, narrower, inverses)
@@ -104,14 +98,14 @@ def prove(
     sides = [as_number(x) for x in (*claimed, *derived)]
     if any(x.has(sp.Float) for x in sides) or any(x.has(*family.rounded) for x in claimed):
         return None
-    assumed = {
+    inverses = {
         x for x in _inverses(sp.Tuple(*claimed)) - _inverses(sp.Tuple(*derived)) if x.base not in family.definite
     }
     if family.matrices:
         sides, meanings = traces.as_scalars(sides, {*family.definite, *family.symmetric}, definite=family.definite)
         if family.growing is not None and any(x.has(family.growing) for x in meanings.values()):
             return None
-    domain, scope = scope_of(family, conditions, sp.Tuple(*sides[len(claimed) :]), assumed)
+    domain, scope = scope_of(family, conditions, sp.Tuple(*sides[len(claimed) :]), inverses)
     sides = [domain.resolved(x) for x in sides]
     if not follows(domain, *sides):
         return None

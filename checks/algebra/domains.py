@@ -63,10 +63,10 @@ def _sum(signs: list[Signs]) -> Signs:
     return ANY
 
 
-def _assumed(expression: sp.Expr) -> Signs:
+def assumed(expression: sp.Expr) -> Signs:
     """Find the signs that the symbols' assumptions leave. SymPy is slow to find those of a long sum."""
     if expression.free_symbols and (expression.is_Add or expression.is_Mul):
-        return (_sum if expression.is_Add else _product)(list(map(_assumed, expression.args)))
+        return (_sum if expression.is_Add else _product)(list(map(assumed, expression.args)))
     answers = {-1: expression.is_negative, 0: expression.is_zero, 1: expression.is_positive}
     return frozenset(sign for sign, answer in answers.items() if answer is not False)
 
@@ -141,7 +141,7 @@ class Domain:
         """Find a formula's signs from each symbol's own range."""
         real = {x: sp.Dummy(real=True) for x in expression.free_symbols if not x.is_real}
         charted = expression.xreplace(real | self._chart)
-        return _assumed(charted) & (_assumed(sp.expand(charted)) if _is_rational(charted) else ANY)
+        return assumed(charted) & (assumed(sp.expand(charted)) if _is_rational(charted) else ANY)
 
     def _by_a_fact(self, polynomial: sp.Expr) -> Signs:
         """Find a polynomial's signs as those of a multiple of one fact, plus something of the same sign."""
@@ -154,7 +154,7 @@ class Domain:
                 and _is_rational(fact)
             ):
                 for ratio in {terms[x] / k for x, k in fact.as_coefficients_dict().items() if x in terms}:
-                    multiple = _product([known, _assumed(ratio)])
+                    multiple = _product([known, assumed(ratio)])
                     signs &= _sum([multiple, self._plainly(sp.expand(polynomial - ratio * fact))])
         return signs
 
