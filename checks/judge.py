@@ -103,9 +103,9 @@ def _at(side: Side, case: Case) -> Any:
     return side(case) if callable(side) and not isinstance(side, sp.Basic) else case.put(side)
 
 
-def _entry(side: Side, place: tuple[int, int], case: Case) -> sp.Expr:
+def _entry(side: Side, row: int, column: int, case: Case) -> sp.Expr:
     found = _at(side, case)
-    return found[place] if found.is_Matrix else found
+    return found[row, column] if found.is_Matrix else found
 
 
 def _exact_gap(case: Case, gap_at: Callable[[Case], sp.Expr], size: Any) -> tuple[Any, Any, bool]:
@@ -142,11 +142,15 @@ def compare(
         return Evidence("identity", INCONCLUSIVE, summary, route=found.route)
     side = found.value if found.formula is None else found.formula
     if (ours := _at(side, case)).is_Matrix:
-        entries = {x: (partial(_entry, side, x), partial(_entry, claimed, x)) for x in np.ndindex(ours.shape)}
-        differing = {place: (x, y) for place, (x, y) in entries.items() if x(case) != y(case)}
         return worst(
-            compare(f"{what}, in entry ({i + 1}, {j + 1}),", x, relation, y, case)
-            for (i, j), (x, y) in (differing or entries).items()
+            compare(
+                f"{what}, in entry ({i + 1}, {j + 1}),",
+                partial(_entry, side, i, j),
+                relation,
+                partial(_entry, claimed, i, j),
+                case,
+            )
+            for i, j in np.ndindex(ours.shape)
         )
     stated, value = value_at(_at(claimed, case), case.values), value_at(ours, case.values)
     if mpmath.isinf(value) or mpmath.isinf(stated):
