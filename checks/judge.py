@@ -171,14 +171,13 @@ def compare(
         is_attained = relation in "≤≥" and found.formula is not None and excess <= error
         verdict = CONFIRMED if excess < -beyond or is_attained else INCONCLUSIVE
 
-    is_close = 0 < abs(gap) < 1e-4 * abs(value) and not found.error
     summary = f"{what} is {short(value)}" + (f" ± {short(found.error, 2)}" if found.error else "")
     summary += f" by {_BY.get(found.route, found.route)}" + (f" ({found.remark})" if found.remark else "")
     if is_tie and relation == "=":
         summary += ", as claimed"
     else:
         summary += f", {'but' if verdict == REFUTED else 'and'} is claimed to be {_RELATIONS[relation]}{short(stated)}"
-    if is_close or (verdict == REFUTED and short(value) == short(stated) and gap):
+    if 0 < abs(gap) < 1e-4 * abs(value) and (verdict == REFUTED or not found.error):
         summary += f"; they differ by {short(abs(gap), 2)}"
     if rounding and abs(gap) <= beyond:
         summary += ", which the rounding of floats may explain"
