@@ -72,11 +72,8 @@ def _check_regime(case: Case, n: sp.Symbol, sizes: Sequence[int], order: int) ->
         *((signal + task.noise_std**2) * h.v**2 / task.D for h in model.heads),
     ):
         # However small it still is, a part of the loss that grows will decide it in the end.
-        for k in range(order + 1):
-            (limit,) = set(limits_at(part * n**k, n, {}))
-            if limit.is_infinite:
-                raise Unsupported(f"a part of the loss, of the size {part}, has no such expansion in 1/{n}")
-            part -= limit / n**k
+        if coefficient(part, order, case).is_infinite:
+            raise Unsupported(f"a part of the loss, of the size {part}, has no such expansion in 1/{n}")
     for head in model.heads:
         # The logarithms of the query's own share of the softmax, and of the variance of the examples' shares.
         own = (1 - m) * head.A * task.d if model.attend_to_self else sp.S.Zero
