@@ -36,7 +36,7 @@ def slips(formula: sp.Expr, family: Family) -> Iterator[tuple[str, sp.Expr, Fami
             yield f"with a further factor of {factor}{where}", formula + (factor - 1) * part, family
 
 
-def _in_regime(loss: sp.Expr, case: Case) -> tuple[sp.Expr, Boolean]:
+def in_regime(loss: sp.Expr, case: Case) -> tuple[sp.Expr, Boolean]:
     """Keep of each distinction the branch that holds at a point, or else the first, and say where that is right."""
     conditions = []
 
@@ -52,7 +52,7 @@ def derived(case: Case, truth: Asymptote, claimed: Remainder | None) -> tuple[Re
     """Write what holds for all values, and its scope. It goes as far as the claim, if that much is known."""
     family, n = case.family, case.family.growing
     if claimed is None:
-        loss, conditions = _in_regime(truth.expr, case)
+        loss, conditions = in_regime(truth.expr, case)
         terms, ending = {sp.S.One: loss}, Reading()
     else:
         order = next((k for k in range(claimed.order, -1, -1) if truth.reaches(n, k)), None)

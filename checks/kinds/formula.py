@@ -286,11 +286,11 @@ class Formula(Kind):
 
     def is_about(self, names: set[str], case: Case) -> bool:
         """A point counts if it varies a symbol of the formula, and lies in a regime of the loss that the grid has."""
-        distinctions = self._truth.expr.atoms(sp.Piecewise) if self._truth else ()
+        loss = sp.S.Zero if self._truth is None else self._truth.expr
 
-        def regime(at: Case) -> list[object]:
-            branches = [next((x.cond for x in each.args if at.satisfies(x.cond)), None) for each in distinctions]
-            return [at.satisfies(self._conditions), *branches]
+        def regime(at: Case) -> tuple[sp.Basic, bool]:
+            branches = corrections.in_regime(loss, at)[1]
+            return branches, at.satisfies(branches & self._conditions)
 
         is_varied = names & {x.name for x in self._read.expr.free_symbols}
         return bool(is_varied) and regime(case) in map(regime, self.family.grid)
