@@ -333,7 +333,7 @@ class Formula(Kind):
         return right and ((self._name, " = ", *right[0]), right[1])
 
     def control(self) -> "Formula":
-        """The last term that is claimed is 2% off. A bound is turned round."""
+        """The formula is 2% off, or the last coefficient of an expansion 0.02. A bound is turned round."""
         expression, remainder, n = self._read.expr, self._read.remainder, self.family.growing
         if self.kind in ("upper", "lower"):
             return replace(self, kind="lower" if self.kind == "upper" else "upper")
@@ -341,6 +341,4 @@ class Formula(Kind):
             rtol = values.scalar("rtol", self.rtol)
             return self._with(expr=expression * TWO_PERCENT_OFF * (1 + rtol) / (1 - rtol))
         order = 0 if remainder is None else remainder.order - remainder.big
-        if order == 1 and expression.has(n):
-            return self._with(expr=expression.xreplace({n: n / TWO_PERCENT_OFF}))
         return self._with(expr=expression + two_percent_off(0) / n**order if order else two_percent_off(expression))
