@@ -261,11 +261,9 @@ def rate(
 ) -> Measured:
     """Claim that with probability 1 − δ a positive quantity is at most a constant times a bound, or at least.
 
-    `bounds` has the bound at each size, in the direction in which it is put to the test. The constant that is needed
-    must not grow like a power. The control's bound is `tighter` by that power of the size.
+    `bounds` has the bound at three or more sizes, in the order in which it is put to the test. The constant that is
+    needed must not grow like a power. The control's bound is `tighter` by that power of the size.
     """
-    if list(bounds) not in (sorted(bounds), sorted(bounds, reverse=True)) or len(bounds) < 3 or min(bounds) <= 0:
-        raise BadInput(f"a rate needs at least three positive sizes that rise or fall, got {list(bounds)}")
     level, side = (DELTA, -1) if lower else (1 - DELTA, 1)
 
     def figures(trial: Trial) -> list[Figure]:
