@@ -1,6 +1,5 @@
 """Two sorts of relation need more than exact numbers: one with a remainder, and one with an open expectation."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -54,11 +53,6 @@ class InTheLimit(Relation):
         gap = Asymptote(proofs.as_number(self.left - self.right) / self.rate)
         found = None if self.lost else proof_of_remainder(self.family, sp.S.Zero, gap, self.remainder)
         return found and replace(found, summary="the difference is within the remainder")
-
-    def variants(self) -> Iterator[tuple[str, Kind]]:
-        for rate in (self.rate * self.family.growing**k for k in range(self.remainder.big, 3) if self.rate != 1):
-            yield f"with the remainder O({rate})", replace(self, rate=rate, remainder=replace(self.remainder, big=True))
-        yield from super().variants()
 
 
 @dataclass(frozen=True, eq=False)

@@ -70,10 +70,6 @@ def test_the_grid_and_the_hypothesis_may_speak_of_any_step():
     assert holds("a^2 + b^2 >= a^2 >= 0", grid={"a": [1, 2], "b": [3]}, where="b > 0").verdict == "confirmed"
 
 
-def test_a_remainder_that_is_too_small_gets_the_right_one():
-    assert "O(1/n)" in holds(r"(1 + 1/n)^2 = 1 + O(1/n^2)").hint
-
-
 def test_a_missing_hypothesis_is_named_and_can_be_given():
     statement = r"\mathrm{Var}(x^\top A x) = 2 \mathrm{tr}(AHAH)"
     assert "symmetric" in holds(statement, [x, A]).hint
