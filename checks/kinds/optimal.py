@@ -289,11 +289,8 @@ class Optimal(Kind):
             "every slope vanishes there" if self.stationary else "what is to be least is convex, and has no slope there"
         )
         level = [abstract.replaced(x, named(claimed)) for x in slopes.values()]
-        inside = [
-            (value, POSITIVE if x.is_positive else NONNEGATIVE) for x, value in claimed.items() if x.is_nonnegative
-        ]
-        inside += [need for x, value in claimed.items() if not x.is_Matrix for need in needs(value)]
-        is_matrix = any(x.is_Matrix for x in claimed)
+        scalars = {x: value for x, value in claimed.items() if not x.is_Matrix}
+        is_matrix = scalars != claimed
         # A quadratic that is never negative is convex.
         if is_matrix and not self.stationary and not calculus.is_quadratic(self._goal, list(claimed)):
             return None
@@ -302,7 +299,10 @@ class Optimal(Kind):
             is_convex = (
                 self.stationary or is_matrix or _is_convex(sides[-1], list(claimed), domain, strictly=n is not None)
             )
-            return is_convex and domain.meets(inside) and all(map(domain.is_zero, sides[:-1]))
+            best = dict(zip(scalars, sides, strict=False))  # with a symbol for each trace
+            inside = [(y, POSITIVE if x.is_positive else NONNEGATIVE) for x, y in best.items() if x.is_nonnegative]
+            inside += needs(sp.Tuple(*best.values()))
+            return is_convex and domain.meets(inside) and all(map(domain.is_zero, sides[len(best) : -1]))
 
         # The limit alone has to settle the best matrices, so that no later order has a say.
         is_open = (
@@ -310,7 +310,7 @@ class Optimal(Kind):
         )
         if is_open or any(x.is_nonpositive for x in claimed):
             return None
-        return proofs.prove(family, level, [self._goal], follows, summary, self._objective[1])
+        return proofs.prove(family, [*scalars.values(), *level], [self._goal], follows, summary, self._objective[1])
 
     def _general_optimum(self) -> Optimum:
         model, task = self.family.descriptions

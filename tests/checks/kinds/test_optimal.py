@@ -84,3 +84,8 @@ def test_a_limit_that_holds_only_for_most_values_gives_no_slope_at_the_others():
     assert optimal({a: 0}, *setting, {c: 0}).verdict == "confirmed"
     assert not optimal({a: 1}, *setting, {c: 1}, stationary=True).proved
     assert optimal({a: 1}, *setting, {c: 1}, stationary=True, where="c > 0").proved
+
+
+def test_a_best_number_may_be_written_in_traces():
+    task = Task(d, D, covariance=H, prior_covariance=1)
+    assert optimal({a: "tr(H^2)/tr(H^3)"}, linear(a), task, {d: 2}).verdict == "confirmed"
