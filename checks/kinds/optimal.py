@@ -9,7 +9,7 @@ from typing import Any
 import sympy as sp
 
 from checks import cases, proofs
-from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, needs
+from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, assumed, needs
 from checks.algebra.identities import fractional_bases
 from checks.algebra.signs import sign_at, value_at
 from checks.asymptotes import asymptote_at, coefficient, known_loss, order_name
@@ -300,15 +300,14 @@ class Optimal(Kind):
                 self.stationary or is_matrix or _is_convex(sides[-1], list(claimed), domain, strictly=n is not None)
             )
             best = dict(zip(scalars, sides, strict=False))  # with a symbol for each trace
-            inside = [(y, POSITIVE if x.is_positive else NONNEGATIVE) for x, y in best.items() if x.is_nonnegative]
-            inside += needs(sp.Tuple(*best.values()))
+            inside = [need for x, value in best.items() for need in ((value, assumed(x)), *needs(value))]
             return is_convex and domain.meets(inside) and all(map(domain.is_zero, sides[len(best) : -1]))
 
         # The limit alone has to settle the best matrices, so that no later order has a say.
         is_open = (
             is_matrix and n is not None and not self.stationary and self._general_optimum().method != "closed form"
         )
-        if is_open or any(x.is_nonpositive for x in claimed):
+        if is_open:
             return None
         return proofs.prove(family, [*scalars.values(), *level], [self._goal], follows, summary, self._objective[1])
 
