@@ -106,11 +106,11 @@ class Domain:
         self._facts: dict[sp.Expr, Signs] = {}
         self._chart: dict[sp.Symbol, sp.Expr] = {}  # symbols as their lower bound plus something positive
         self._of_polynomial = cache(self._of_new_polynomial)  # as the same factors keep coming back
-        facts = list(facts)
-        for expression, signs in facts:
-            self._bound(expression, signs)
-        for expression, signs in facts:
-            self._learn(expression, signs)
+        self._given = dict.fromkeys(facts)
+        for learn in (self._bound, self._learn):
+            for expression, signs in self._given:
+                if expression.free_symbols:  # what `needs` says of an unknown function is no fact about 0
+                    learn(expression, signs)
 
     def _bound(self, expression: sp.Expr, signs: Signs) -> None:
         shift, x = expression.as_coeff_Add()
@@ -220,7 +220,10 @@ class Domain:
         return signs & self._of_rational(expression) if len(signs) > 1 and _is_rational(expression) else signs
 
     def meets(self, wanted: Iterable[Need]) -> bool:
-        return all(self.signs(x) <= signs for x, signs in progress.each(set(wanted), "conditions", "proof"))
+        return all(
+            self.signs(x) <= signs
+            for x, signs in progress.each(set(wanted) - self._given.keys(), "conditions", "proof")
+        )
 
     def implies(self, condition: Boolean) -> bool:
         if isinstance(condition, sp.And | sp.Or):

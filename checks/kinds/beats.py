@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import sympy as sp
 
 from checks import cases, proofs
+from checks.algebra.identities import vanishes
 from checks.algebra.limits import final_sign
 from checks.asymptotes import asymptote_at, coefficient, known_loss, order_name
 from checks.budget import Trial
@@ -101,8 +102,13 @@ class Beats(Kind):
             return Evidence("identity", INCONCLUSIVE, f"{error}. Give {self.family.growing} a value")
 
     def proof(self) -> Evidence | None:
-        ours, theirs = (known_loss(self.family, 1, which) for which in (0, 1))
-        if self.method or not (ours and theirs):
+        if self.method:
+            return None
+        n, (ours, theirs) = self.family.growing, (known_loss(self.family, 1, which) for which in (0, 1))
+        if not (ours and theirs):
+            return None
+        # Against an expansion, the later orders of a closed form must not decide.
+        if (ours.remainder or theirs.remainder) and not vanishes((n * (ours.expr - theirs.expr)).diff(n, 2)):
             return None
         losses, conditions = [ours.expr, theirs.expr], ours.conditions & theirs.conditions
         summary = "the difference of the derived losses has that sign"

@@ -25,8 +25,8 @@ from theory.models.nodes import TOTALS, GaussianNumber, Selector, SmallestEigenv
 
 DIGITS = abstract.DIGITS
 MAX_PRODUCTS = 40_000  # of terms in the symbols of explicit matrices, which take some seconds
-_CARRIED_BITS = 1000
-_TRUSTED_BITS = 660  # of those. A sum that cancels them all is 0
+_CARRIED_BITS = 576
+_TRUSTED_BITS = 360  # of those. A sum that cancels them all is 0
 _EXACT_BITS = 4000  # of a matrix's size times its common denominator
 _SYMBOLIC_INVERSE = {1: 100, 2: 100, 3: 12, 4: 4, 5: 2}  # by size, how many symbols a full matrix may hold
 
@@ -247,9 +247,9 @@ class _Evaluator:
 def put(expression: sp.Basic, given: Mapping[str, sp.Expr]) -> Any:
     """Put checked values in by name. Where they had to be rounded, the result has 60 digits."""
     matrices = [x for x in given.values() if isinstance(x, sp.MatrixBase)]
-    attempts = [(False, False), (True, False), (False, True)][any(map(_is_long, matrices)) :]
+    exact, in_balls, with_symbols = (False, False), (True, False), (False, True)
     with balls.precision(_CARRIED_BITS):
-        for attempt in attempts:
+        for attempt in (in_balls, with_symbols) if any(map(_is_long, matrices)) else (exact, in_balls, with_symbols):
             with contextlib.suppress(_OtherArithmetic):
                 result = _Evaluator(given, *attempt).scalar(expression)
                 break

@@ -7,7 +7,7 @@ from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
 
 import sympy as sp
-from flint import fmpz_mpoly_ctx
+from flint import fmpq_mpoly_ctx
 from sympy.polys.polyutils import expr_from_dict
 
 from theory.algebra.balls import Undecided
@@ -39,7 +39,7 @@ def _fraction(expression: sp.Expr) -> tuple[Fraction, list[sp.Expr]]:
     """Return the fraction, and what its variables stand for. Symbols come in SymPy's order, which settles signs."""
     symbols, others = sp.sift(set(_unknowns(expression)), lambda x: x.is_Symbol, binary=True)
     unknowns = [*sp.Poly(sp.Add(sp.Dummy(), *symbols)).gens, *others]
-    ring = fmpz_mpoly_ctx.get(("x", len(unknowns)))
+    ring = fmpq_mpoly_ctx.get(("x", len(unknowns)))  # over the integers, `factor` overflows on long coefficients
 
     @cache
     def of(node: sp.Expr) -> Fraction:
@@ -70,7 +70,7 @@ def factored(ratio: sp.Expr) -> tuple[sp.Rational, list[tuple[sp.Expr, int]]]:
     """Return the number in front of a ratio of polynomials, and its factors with their powers."""
     fraction, unknowns = _fraction(ratio)
     (a, above), (b, below) = (x.factor() for x in fraction)
-    return sp.Rational(int(a), int(b)), [
+    return sp.Rational(str(a / b)), [
         (expr_from_dict({tuple(map(int, k)): int(y) for k, y in x.terms()}, *unknowns), side * int(times))
         for side, factors in ((1, above), (-1, below))
         for x, times in factors

@@ -12,7 +12,7 @@ from theory.algebra import stein
 from theory.algebra.polynomials import by_degree, opened, terms_of
 from theory.algebra.reading import read_matrix, read_scalar, with_matrices
 from theory.algebra.stein import Law
-from theory.algebra.words import Invariant, Letter, Sum, as_sum, spelt_out
+from theory.algebra.words import Invariant, Letter, Sum, added, as_sum, spelt_out
 from theory.models import Unsupported, nodes
 from theory.models.nodes import RANDOM, TOTALS, members_in, reindexed
 
@@ -105,7 +105,8 @@ def _coincidences(indices: list[sp.Symbol], fixed: list[str]) -> Iterator[tuple[
 
 def by_coincidences(scalar: sp.Expr, marks: dict[sp.Symbol, sp.Expr], fixed: set[str]) -> sp.Expr:
     """Return a formula without marks that has the same mean, as the members of a family can be exchanged."""
-    if len(sizes := set(marks.values())) > 1:
+    size, *others = set(marks.values())
+    if others:
         raise Unsupported("its sums run over different numbers of examples")
     suffixes, parts = tuple(f"_{x}" for x in (*marks, *fixed)), []
 
@@ -125,5 +126,10 @@ def by_coincidences(scalar: sp.Expr, marks: dict[sp.Symbol, sp.Expr], fixed: set
         met = sorted(x for x in fixed if any(members_in(y.meaning, x) for y in own))
         for names, fresh in _coincidences(indices, met):
             term = body.xreplace({x: renamed(x, tuple((i, names[i]) for i in its)) for x, its in own.items()})
-            parts.append(coefficient * sp.Mul(*(size - len(met) - k for size in sizes for k in range(fresh))) * term)
-    return sp.Add(*parts)
+            parts.append(((term, len(met), fresh), coefficient))
+    return sp.Add(
+        *(
+            sp.Mul(x, term, *(size - taken - k for k in range(fresh)))
+            for (term, taken, fresh), x in added(parts).items()
+        )
+    )

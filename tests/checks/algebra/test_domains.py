@@ -1,7 +1,7 @@
 import pytest
 import sympy as sp
 
-from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, stated
+from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, needs, stated
 from theory.symbols import c, v
 
 t = sp.Symbol("t", real=True)
@@ -40,3 +40,7 @@ def test_signs_over_a_domain(facts, expression, signs):
 )
 def test_signs_in_one_symbol_follow_from_the_roots(facts, formula, signs):
     assert Domain((fact, frozenset(known)) for fact, known in facts).signs(formula) == signs
+
+
+def test_an_unknown_function_makes_nothing_strictly_positive():
+    assert Domain(needs(sp.sign(t))).signs(sp.S.Zero) == {0}

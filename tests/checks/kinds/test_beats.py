@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 
 from checks import beats, verify
+from checks.asymptotes import Asymptote
+from checks.kinds.beats import Beats
 from tests.checks.support import linear
 from theory import OLS, Bayes, GradientDescent, Ridge, SparseTask, Task, single_head, two_head
 from theory.symbols import D, c, d, v
@@ -63,3 +65,13 @@ def test_a_verdict_on_a_function_says_how_rare_an_event_it_could_have_seen():
     outcome = beats(Ridge(0.1), lambda x, y, query: y.mean(axis=1), Task(2, 10))
     assert outcome.verdict == "confirmed"
     assert "an event rarer than 1 in" in outcome.headline
+
+
+def test_a_later_order_of_a_closed_form_proves_nothing_against_an_expansion(monkeypatch):
+    """At v = 1 the first orders tie, and the second order of the expansion is not known."""
+    losses = [Asymptote((2 - (v - 1) ** 2) / D - 1 / D**2), Asymptote(2 / D, remainder=1 / D)]
+    monkeypatch.setattr("checks.kinds.beats.known_loss", lambda family, order, which: losses[which])
+    claim = Beats(GradientDescent(v**2, 2), single_head(3), Task(2, D), {v: 2})
+    assert claim.proof() is None
+    losses[1] = Asymptote(2 / D)
+    assert claim.proof()

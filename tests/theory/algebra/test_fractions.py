@@ -46,3 +46,8 @@ def test_a_huge_power_is_left_undecided_at_once():
 def test_it_factors_as_sympy_does(formula):
     named = formula.xreplace({x: sp.Symbol("D"), y: sp.Symbol("d")})
     assert factor(named) == sp.factor(sp.cancel(named))
+
+
+def test_long_coefficients_are_factored():
+    product = (10**30 * x + y) * (10**31 * x + 3 * y) / (2 * x + 7)
+    assert factor(sp.expand(product)) == product
