@@ -6,6 +6,7 @@ from itertools import islice, permutations
 import sympy as sp
 from sympy.polys.rings import PolyElement
 
+from theory.algebra import fractions
 from theory.algebra.tidy import compact, log_derivative
 from theory.models import AnyTask
 from theory.optima import ranges
@@ -87,7 +88,7 @@ def symmetric_minimum(polynomial: PolyElement, digits: int, task: AnyTask) -> tu
         return [], None
     if size == 2:
         total, both = best.values()
-        square, least = sp.factor(total**2 - 4 * both), parabola.as_expr().xreplace(best)
+        square, least = fractions.factor(total**2 - 4 * both), parabola.as_expr().xreplace(best)
         is_real = ranges.is_nonnegative(square, task)
         roots = [total / 2 + sign * sp.sqrt(square) / 2 for sign in (-1, 1) if is_real]
     else:

@@ -57,6 +57,12 @@ class Problem:
         """List the variables that are not sure to keep their bounds at all values of the other symbols."""
         return [x for x, value in point.items() if ranges.clamp(value, self.bounds[x], self.objective.task) != value]
 
+    @property
+    def margins(self) -> list[sp.Expr]:
+        """Return how far within their bounds the variables are that others express."""
+        tied = ((y, self.bounds[x]) for x, y in self.fixed.items() if y.has(*self.variables))
+        return [z for y, ends in tied for z in (y - ends.start, ends.end - y) if not z.has(sp.oo)]
+
     def minima(self, goal: Goal, variables: Sequence[sp.Symbol], digits: int) -> list[search.Minimum]:
         return formulas.minima(self.objective, goal, {x: self.bounds[x] for x in variables}, digits)
 
@@ -106,6 +112,9 @@ def _solution(
         return None
     points = [{x: _rounded(problem, x, y) for x, y in zip(variables, end.x, strict=True)} for end in found]
     entries, units = problem.objective.entries(variables), problem.objective.units
+    margins = (x.xreplace(points[0]) for x in problem.margins)
+    if not found[0].converged and any(x.is_number and x < _KINK * units[0] for x in margins):
+        return None  # that edge is solved for by itself
     if limits := _limits(problem, entries, points[0]):
         is_attained = sp.oo not in limits.values()
         return Solution([points[0] | limits if is_attained else points[0]], False, is_attained)
@@ -156,7 +165,7 @@ def _any_point(problem: Problem) -> Solution | None:
     return None
 
 
-def _best(problem: Problem, branches: list[Point]) -> Solution | None:
+def _best(problem: Problem, branches: list[Point], known: Solution | None = None) -> Solution | None:
     """Solve on each branch, and return the points of those that do best. Other symbols are given one value for that."""
 
     def rank(solution: Solution) -> list[sp.Expr]:
@@ -167,7 +176,7 @@ def _best(problem: Problem, branches: list[Point]) -> Solution | None:
             sizes.append(sp.oo if size is None else sp.Rational(f"{float(size):.11e}").round(24))
         return [*sizes, not solution.attained]
 
-    found = [solution for branch in branches if (solution := _with(problem, branch))]
+    found = [solution for solution in (known, *(_with(problem, branch) for branch in branches)) if solution]
     if len(found) < 2:
         return found[0] if found else None
     ranks = [rank(solution) for solution in found]
@@ -176,10 +185,7 @@ def _best(problem: Problem, branches: list[Point]) -> Solution | None:
 
 
 def _with(problem: Problem, more: Point) -> Solution | None:
-    """Return the best points at which some more variables are expressed by the others.
-
-    The bounds of those variables count here only against numbers. Points that keep them anyway are best within them.
-    """
+    """Return the best points at which some more variables are expressed by the others."""
     try:
         if problem.strays({x: value for x, value in more.items() if value.is_number}):
             return None
@@ -199,7 +205,15 @@ def _eliminated(problem: Problem, expression: sp.Expr, variables: list[sp.Symbol
     vertices = closed.quadratic_minimum(expression, variables)
     if len(problem.bounds) == 1:  # a parabola is least nearest its vertex
         vertices = [{x: ranges.clamp(b[x], problem.bounds[x], problem.objective.task) for x in b} for b in vertices]
-    return _best(problem, vertices) or _best(problem, closed.zero_set(expression, variables))
+    for branches in (vertices, closed.zero_set(expression, variables)):
+        inside = _best(problem, branches)
+        # A search cannot see along the bound of an eliminated variable, where a better point may lie.
+        tied = [x for branch in branches[:1] for x, y in branch.items() if y.has(*problem.variables)]
+        if problem.may_search and not (inside and inside.closed):
+            inside = _best(problem, [{x: end} for x in tied for end in problem.bounds[x].boundary], inside)
+        if inside:
+            return inside
+    return None
 
 
 def _by_algebra(problem: Problem, goal: Goal, variables: list[sp.Symbol], is_last: bool) -> Solution | None:
@@ -238,7 +252,8 @@ def _solve(problem: Problem) -> Solution | None:
     is_algebraic = not is_limited and goal.expr.is_rational_function(*variables)
     if is_algebraic and (solution := _by_algebra(problem, goal, variables, is_last)):
         return solution
-    found = _searched(problem, goal, variables)
+    kept = (x >= 0 for x in problem.margins if x.free_symbols & set(problem.variables) <= set(variables))
+    found = _searched(problem, Goal(goal.expr, sp.And(goal.conditions, *kept)), variables)
     if found is None:
         return None
     if found.flat and len(open_goals) > 1:

@@ -16,9 +16,7 @@ def _known_ranges(task: AnyTask) -> dict[sp.Symbol, sp.Expr]:
 
 
 def is_nonnegative(value: sp.Expr, task: AnyTask) -> bool:
-    """Tell whether a formula is sure not to be negative. The distance to an infinite bound never is."""
-    if sp.oo in sp.Add.make_args(value):
-        return True
+    """Tell whether a formula is sure not to be negative."""
     value = value.xreplace(_known_ranges(task))
     numerator, denominator = sp.fraction(sp.together(value))
     return bool(value.is_nonnegative or (sp.expand(numerator) / sp.expand(denominator)).is_nonnegative)
@@ -26,5 +24,6 @@ def is_nonnegative(value: sp.Expr, task: AnyTask) -> bool:
 
 def clamp(value: sp.Expr, interval: sp.Interval, task: AnyTask) -> sp.Expr:
     """Return the nearest value within the bounds, without a Min or a Max that is sure to be idle."""
-    raised = value if is_nonnegative(value - interval.start, task) else sp.Max(value, interval.start)
-    return raised if is_nonnegative(interval.end - value, task) else sp.Min(raised, interval.end)
+    low, high = interval.start, interval.end
+    raised = value if low.is_infinite or is_nonnegative(value - low, task) else sp.Max(value, low)
+    return raised if high.is_infinite or is_nonnegative(high - value, task) else sp.Min(raised, high)

@@ -10,6 +10,7 @@ import numpy as np
 import sympy as sp
 
 from theory.algebra.evaluation import holds, precise
+from theory.algebra.fractions import factor
 from theory.algebra.reading import read_matrix, tidied, written
 from theory.algebra.words import Invariant
 from theory.losses.exact import exact_loss
@@ -58,9 +59,7 @@ def _derivatives(problem: Problem, solution: Solution) -> list[sp.Matrix]:
 
 def _of_formula(problem: Problem, solution: Solution) -> _Findings:
     loss = solution.least or _value(problem.objective.formula, solution, problem.digits)
-    return _Findings(
-        tidied(loss) if loss.has(Invariant, sp.Float) else sp.factor(loss), _derivatives(problem, solution)
-    )
+    return _Findings(tidied(loss) if loss.has(Invariant, sp.Float) else factor(loss), _derivatives(problem, solution))
 
 
 def _for_large_D(problem: Problem, solution: Solution) -> _Findings:

@@ -173,8 +173,9 @@ def test_the_bounds_of_a_variable_that_is_solved_for_are_kept():
     assert [float(x) for x in best.at.values()] == [0.5, 1]
     free = Attention([Head(a, w)])
     assert float(optimize(free, Task(5, D), bounds={a: (0, 1), w: (0, 9)}).coefficient) == pytest.approx(19.1555, 1e-5)
-    with pytest.raises(Unsupported, match="may leave its bounds"):
-        optimize(free, Task(5, D), bounds={a: (0, 0.2), w: (0, 4)})
+    for ends, wanted in [((0.2, 4), [0.2, 4]), ((0.3, 9), [0.3, 10 / 3])]:
+        best = optimize(free, Task(5, D), bounds={a: (0, ends[0]), w: (0, ends[1])})
+        assert [float(x) for x in best.at.values()] == pytest.approx(wanted)
 
 
 def test_a_bound_ends_the_approach():
