@@ -1,9 +1,8 @@
 """This module lists all papers' claims, and runs some of them."""
 
 import gc
-import multiprocessing
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import Future
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -15,11 +14,16 @@ from checks.claim import Claim, Paper
 from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, zhang
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, Outcome
+from montecarlo.runner import cores
 from theory.models import values
 from theory.plumbing.progress import each
+from theory.plumbing.workers import processes
 
 PAPERS = tuple(x.PAPER for x in (cui, chen, zhang, ahn, yedi_zhang, von_oswald, he, lu, own))
 CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
+
+_WORTH_SHARING = 10  # claims; a process takes some seconds to start
+_MOST_CORES = 8
 
 Outcomes: TypeAlias = tuple[Outcome, tuple[Outcome, ...]]  # of a claim, and of its controls
 _ahead: dict[tuple[Claim, int], Future[Outcomes]] = {}
@@ -43,25 +47,26 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
 
 
 def _share_machine() -> threadpool_limits:
-    """Leave the other cores to the other processes, and spare the garbage collector all that was imported."""
+    """Give BLAS one thread in each process, and spare the garbage collector all that was imported."""
     gc.freeze()
     return threadpool_limits(1)
 
 
 @contextmanager
-def judging_ahead(claims: Sequence[Claim], seed: int, processes: int) -> Iterator[None]:
-    """Judge some of the papers' claims in other processes, for `check` to pick up.
+def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
+    """Judge the papers' claims in other processes, for `check` to pick up, unless they are few.
 
     Those start from the last claim, so that neighbours, which share derivations, stay in one process.
     """
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _share_machine)
-    _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in reversed(claims)})
-    try:
-        with _share_machine():
+    if len(claims) < _WORTH_SHARING or cores() == 1:
+        yield
+        return
+    with processes(min(cores(), _MOST_CORES) - 1, _share_machine) as pool, _share_machine():
+        _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in reversed(claims)})
+        try:
             yield
-    finally:
-        _ahead.clear()
-        pool.shutdown(cancel_futures=True)
+        finally:
+            _ahead.clear()
 
 
 @lru_cache(maxsize=256)

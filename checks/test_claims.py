@@ -5,15 +5,13 @@ import pytest
 from checks.budget import BUDGET
 from checks.suite import CLAIMS, PAPERS, by_paper, check, judging_ahead
 from checks.verdicts import REFUTED
-from montecarlo.runner import cores
 
 
 @pytest.fixture(scope="module", autouse=True)
 def on_all_cores(request, seed):
-    """Share the selected claims among processes, unless they are few or pytest-xdist does so already."""
+    """Share the selected claims among processes, unless pytest-xdist does so already."""
     claims = [x.callspec.params["claim"] for x in request.session.items if getattr(x, "function", None) is test_claim]
-    is_worthwhile = len(claims) >= 10 and cores() > 1 and not hasattr(request.config, "workerinput")
-    with judging_ahead(claims if is_worthwhile else [], seed, min(cores() - 1, 7) or 1):
+    with judging_ahead([] if hasattr(request.config, "workerinput") else claims, seed):
         yield
 
 

@@ -3,22 +3,24 @@
 import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 from typing import Any
 
+import torch
 from sympy import flatten
 
 from icltrain import chen, cui
 from icltrain.devices import chosen_device
 from icltrain.jobs import Job, Row, Settings
 from icltrain.network import MAX_WIDTH
-from icltrain.workers import side_by_side
 from montecarlo.runner import cores
 from theory.models import values
 from theory.models.description import among
 from theory.models.errors import BadInput
 from theory.plumbing.results import Result
+from theory.plumbing.workers import side_by_side
 
 _PAPERS = {"cui": cui, "chen": chen}
 _PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf-8"))
@@ -56,7 +58,7 @@ class Plan:
             for recipe, noise, layers, n, shape, seed in parts
         ]
         rows, spent = [], []
-        for found, runs in side_by_side(self._rows, jobs, self.workers):
+        for found, runs in side_by_side(self._rows, jobs, self.workers, partial(torch.set_num_threads, 1)):
             rows += found
             spent += runs
         if "baselines" in self.entries:

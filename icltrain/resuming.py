@@ -128,6 +128,8 @@ def resume(path: Path, run: dict[str, Any], network: nn.Module, optimizer: torch
     if not path.exists():
         return State(run, start)
     state = read(path)
+    if state.run["network"] == OWN + run["network"] and not state.witness:  # format 1 took a wrapped one for a user's
+        state.run, start = state.run | {key: run[key] for key in ("network", "arguments")}, OWN
     if differing := [key for key in run | state.run if state.run.get(key) != run.get(key)]:
         raise BadInput(f"{path} holds a run with another {' and '.join(differing)}; choose another file")
     if state.start not in (start, None) and _UNDER_WAY.get(network) != _progress(network, state):

@@ -54,7 +54,9 @@ def check(
     from checks import suite
     from checks.budget import chosen_seed
 
-    results = suite.run(suite.selected(pattern), chosen_seed(seed))
+    claims, seed = suite.selected(pattern), chosen_seed(seed)
+    with suite.judging_ahead(claims, seed):
+        results = suite.run(claims, seed)
     if as_json:
         show_json([each.as_dict() for each in results])
     else:

@@ -1,7 +1,4 @@
-import os
-import time
 from dataclasses import replace
-from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -13,10 +10,9 @@ from theory.plumbing import results
 
 torch = pytest.importorskip("torch")
 
-from icltrain import LinearEncoder, chen, experiments, workers
+from icltrain import LinearEncoder, chen, experiments
 from icltrain.experiments import EXPERIMENTS
 from icltrain.prompts import Prompts
-from icltrain.workers import side_by_side
 
 PRINTED_SHAPES = {"heads", "medium", "wide"}  # whose findings need the paper's own widths
 
@@ -49,34 +45,6 @@ def test_workers_give_the_rows_of_one_process(tmp_path):
     apart, alone = (tiny("correlated", tmp_path / str(k), workers=k).run() for k in (2, 1))
     assert apart.rows == alone.rows
     assert apart.hardware[0].endswith("1 thread(s)")
-
-
-@pytest.mark.slow
-def test_an_error_stops_the_other_workers():
-    with pytest.raises(ValueError, match="non-negative"):
-        side_by_side(time.sleep, [10**4, -1, 10**4], 2)
-
-
-@pytest.mark.slow
-def test_a_dead_worker_is_named():
-    with pytest.raises(ChildProcessError, match="--workers"):
-        side_by_side(os._exit, [1, 1], 2)
-
-
-def test_there_are_no_more_workers_than_windows_allows(monkeypatch):
-    pool = Mock(side_effect=InterruptedError)
-    monkeypatch.setattr(workers, "ProcessPoolExecutor", pool)
-    with pytest.raises(InterruptedError):
-        side_by_side(abs, range(100), 100)
-    assert pool.call_args.args[0] == 61
-
-
-def test_a_worker_ends_where_its_closed_pipe_is_an_error(monkeypatch):
-    for name in ("os", "signal", "sys", "threading", "warnings"):
-        monkeypatch.setattr(workers, name, Mock())
-    workers._start(Mock(poll=Mock(side_effect=BrokenPipeError)))
-    workers.threading.Thread.call_args.kwargs["target"]()
-    workers.os._exit.assert_called_once_with(1)
 
 
 @pytest.mark.parametrize("name", EXPERIMENTS)

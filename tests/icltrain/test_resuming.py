@@ -152,6 +152,14 @@ def test_a_stopped_run_of_format_1_goes_on_to_where_its_release_ended(path):
     assert torch.load(path, weights_only=True)["iclverify checkpoint"] == checkpoints.FORMAT
 
 
+def test_a_wrapped_network_of_format_1_goes_on(path):
+    shutil.copy(FORMATS / "checkpoint-1-wrapped.pt", path)
+    with pytest.warns(UserWarning, match="too old to show"):
+        train(torch.nn.DataParallel(SoftmaxLayer(2, 1, width=2)), Task(2, 4), 150, batch=8, checkpoint=path)
+    assert load(path).learning_curve[0] == (100, pytest.approx(0.923479))
+    assert load(path).learning_curve[1][0] == 150
+
+
 def test_a_later_format_is_refused(path):
     torch.save({"iclverify checkpoint": checkpoints.FORMAT + 1}, path)
     with pytest.raises(BadInput, match="upgrade"):

@@ -22,13 +22,15 @@ def _link(name: str, link: Any) -> sp.Lambda | None:
     """Return a link as a function, or None for the identity."""
     from theory.inputs import formulas  # which imports this package
 
+    z = sp.Symbol("z", real=True)
     if not isinstance(link, sp.Lambda):
         formula = values.scalar(name, formulas.formula(name, link) if isinstance(link, str) else link)
         if "z" not in by_name(formula.free_symbols):
             raise values.wrong(name, "a formula in z, such as 'relu(z)'", formula)
-        z = sp.Symbol("z", real=True)
         link = sp.Lambda(z, substitute(formula, {"z": z}))
-    return None if link.is_identity else link
+    if len(link.variables) != 1 or "z" in by_name(link.free_symbols):
+        raise values.wrong(name, "a function of one number, with no other symbol named z", link)
+    return None if link.is_identity else sp.Lambda(z, values.scalar(name, link(z)))
 
 
 class AnyTask(Description):

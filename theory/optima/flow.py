@@ -58,7 +58,7 @@ class Flow:
     >>> from theory import GradientDescent, Task
     >>> from theory.symbols import v
     >>> gradient_flow(GradientDescent(v, 1), Task(4, 20), {v: 0}, [0, 10])
-    Flow(the loss goes from 1 to 0.2 at t = 10)
+    Flow(the loss goes from 1 at t = 0 to 0.2 at t = 10)
     """
 
     times: Array
@@ -68,7 +68,8 @@ class Flow:
 
     def __repr__(self) -> str:
         ending = ", and a parameter is running off" if self.running_off else ""
-        return f"Flow(the loss goes from {self.loss[0]:.6g} to {self.loss[-1]:.6g} at t = {self.times[-1]:g}{ending})"
+        first, last = (f"{self.loss[k]:.6g} at t = {self.times[k]:g}" for k in (0, -1))
+        return f"Flow(the loss goes from {first} to {last}{ending})"
 
 
 class _Field(NamedTuple):

@@ -1,4 +1,4 @@
-"""Jobs run side by side, each in a process with one thread."""
+"""Jobs run side by side, each in a process of its own."""
 
 import io
 import multiprocessing
@@ -7,14 +7,12 @@ import signal
 import sys
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import TypeVar
-
-import torch
 
 from theory.plumbing.progress import each, progress
 
@@ -24,7 +22,7 @@ Outcome = TypeVar("Outcome")
 _MOST_WORKERS = 61  # Windows cannot wait for more processes at once
 
 
-def _start(lifeline: Connection) -> None:
+def _start(lifeline: Connection, prepare: Callable[[], object]) -> None:
     """A worker ends as soon as the other end of `lifeline` closes, so that none outlives a killed command."""
 
     def watch() -> None:
@@ -34,19 +32,27 @@ def _start(lifeline: Connection) -> None:
 
     threading.Thread(target=watch, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    torch.set_num_threads(1)
+    prepare()
     sys.stderr = io.StringIO()  # the workers' progress bars would overwrite each other
     warnings.showwarning = lambda message, *_: print(f"warning: {message}", file=sys.__stderr__)
 
 
-def side_by_side(work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int) -> list[Outcome]:
+@contextmanager
+def processes(count: int, prepare: Callable[[], object]) -> Iterator[ProcessPoolExecutor]:
+    """Open a pool whose workers each call `prepare` first. Work that is unfinished at the end is dropped."""
+    context = multiprocessing.get_context("spawn")  # a fork of a process with threads can hang
+    lifeline, own_end = context.Pipe(duplex=False)
+    with lifeline, ProcessPoolExecutor(count, context, _start, (lifeline, prepare)) as pool, own_end:
+        yield pool
+
+
+def side_by_side(
+    work: Callable[[Job], Outcome], jobs: Sequence[Job], workers: int, prepare: Callable[[], object]
+) -> list[Outcome]:
     """Give the outcomes in the order of the jobs. The first error stops them all."""
     if (workers := min(workers, len(jobs), _MOST_WORKERS)) == 1:
         return [work(job) for job in each(jobs, "runs", "")]
-    context = multiprocessing.get_context("spawn")  # a fork of a process with threads can hang
-    lifeline, own_end = context.Pipe(duplex=False)
-    pool = ProcessPoolExecutor(workers, context, _start, (lifeline,))
-    with lifeline, pool, own_end, progress(len(jobs), "runs") as bar:
+    with processes(workers, prepare) as pool, progress(len(jobs), "runs") as bar:
         bar.miniters, bar.dynamic_miniters = 0, False  # so that its clock ticks between two runs
         futures = [pool.submit(work, job) for job in jobs]
         pending = set(futures)
