@@ -22,6 +22,19 @@ def _hides_member(mean: sp.Expr) -> bool:
     return bool(counts and sums.fixed_indices(unseen, counts) - {"i", "j"})  # x_i stands for its whole family
 
 
+def _in_range(node: sp.Expr) -> Boolean:
+    """Return the condition that a member such as x_3 is among those of the sums, as it is taken to be."""
+    counts = {x.args[2] for x in node.atoms(*TOTALS)}
+    return sp.And(*(n >= int(k) for k in sums.fixed_indices(node, counts) - {"1"} if k.isdigit() for n in counts))
+
+
+def _may_meet(mean: sp.Expr, index: sp.Symbol) -> bool:
+    """Say whether the example with this index may be another one that an expectation speaks of."""
+    own = nodes.members_in(mean, index)
+    others = mean.atoms(*RANDOM) - own - {z for z in mean.args[1:] if z.name.endswith(("_i", "_j"))}
+    return any(statistics.is_among(z, [nodes.member(x, "i", index.name) for x in own]) for z in others)
+
+
 @lru_cache(maxsize=4096)  # a side of a chain stands in two steps, and its readings share most parts
 def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
     """Work out every expectation that has a closed form. Return also the condition under which they are finite."""
@@ -29,19 +42,23 @@ def worked_out(node: sp.Expr) -> tuple[sp.Expr, Boolean]:
         return node, sp.true
     if isinstance(node, TOTALS):
         body, index, size = node.args
-        if not any(nodes.members_in(x, index) for x in outside_means(body)) and index not in body.free_symbols:
+        varies = index in body.free_symbols or any(nodes.members_in(x, index) for x in outside_means(body))
+        if not varies and all(x.args[2] == size for x in body.atoms(*TOTALS)):
             # A term is the same for every example, but for those that it meets under other names.
             met = sorted(sums.fixed_indices(body, {size}))
             fresh = next(str(k) for k in count(1) if str(k) not in met)
             found = [worked_out(nodes.reindexed(body, index, k)) for k in (fresh, *met)]
-            return sum((x for x, _ in found[1:]), (size - len(met)) * found[0][0]), sp.And(*(x for _, x in found))
+            total = sum((x for x, _ in found[1:]), (size - len(met)) * found[0][0])
+            return total, sp.And(_in_range(node), *(x for _, x in found))
+        if any(_may_meet(x, index) for x in body.atoms(*MEANS)):
+            return node, sp.true
     parts, conditions = zip(*map(worked_out, node.args), strict=True)
     node = node.func(*parts)
     if isinstance(node, MEANS) and not _hides_member(node):
         with contextlib.suppress(Unsupported):
-            mean, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]))
+            mean, condition = expectation(node.body, lambda z: statistics.is_among(z, node.args[1:]), node.args[1:])
             if condition != sp.false:
-                return mean, sp.And(condition, *conditions)
+                return mean, sp.And(condition, _in_range(node), *conditions)
     return node, sp.And(*conditions)
 
 

@@ -13,11 +13,11 @@ from checks import cases
 from checks.algebra.means import outside_means, worked_out
 from checks.asymptotes import Remainder
 from checks.budget import Trial
-from checks.cases import Family
+from checks.cases import Case, Family
 from checks.judge import Kind
 from checks.kinds.relation import Relation
 from checks.kinds.unclosed import InTheLimit, Open
-from checks.words import Reading
+from checks.words import Reading, condition_text
 from theory.algebra.expectation import definite_symbols, without_sums
 from theory.inputs import formulas
 from theory.inputs.reader import remainders
@@ -126,7 +126,11 @@ class Step(Kind):
         left, right, condition, _ = parts = parts.xreplace({x: _plain(x, x.name) for x in parts.atoms(*RANDOM)})
         inside = (x for x in sp.Tuple(*hidden, n or 1).atoms(sp.Symbol, sp.MatrixSymbol) if not isinstance(x, RANDOM))
         used = {*symbols_in(parts), *inside} - {x.args[1] for x in whole.atoms(*TOTALS)}
-        family = self._family(used, n, sp.Tuple(whole, *self.symbols).atoms(*RANDOM)).assuming(condition)
+        family = self._family(used, n, sp.Tuple(whole, *self.symbols).atoms(*RANDOM))
+        for case in (Case(family, point) for point in family.points):
+            if finite.xreplace(case.values) == sp.false != family.where.xreplace(case.values):
+                raise BadInput(f"its means are known only where {condition_text(finite)}, and the grid has {case}")
+        family = family.assuming(condition)
         sign = _BETWEEN_NUMBERS.get(self.sign, self.sign)
         relation = Relation(left, sign, right, family, self.what)
         if claimed:
@@ -185,6 +189,17 @@ def _scope_of(symbols: Iterable[Any]) -> Scope:
     return Scope([name for name, x in found.items() if not x.is_Matrix], found, families)
 
 
+def _check_copies(formula: sp.Basic, scope: Scope) -> None:
+    """Refuse y_i for a y whose law holds x, as each copy may have its own x or share it."""
+    for z in formula.atoms(*RANDOM):
+        original = scope.values.get(z.name.rpartition("_")[0]) if z.name not in scope.values else None
+        for parent in (x for x in z.atoms(*RANDOM) - {z} if isinstance(original, RANDOM) and "_" not in x.name):
+            raise BadInput(
+                f"the copies of {original} may share one {parent}, or each have its own; declare {original}_i, "
+                f"with {parent} or {parent}_i in its law"
+            )
+
+
 def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **options: Any) -> list[Step]:
     """Read a chain of relations, or take one of SymPy's."""
     scope = _scope_of(symbols)
@@ -205,6 +220,7 @@ def steps_of(statement: Any, symbols: Iterable[Any], preamble: str = "", **optio
         )
     if not signs or not set(signs) <= SIGNS.keys():
         raise BadInput("the statement needs a relation such as =, \\le or \\to, and no other")
+    _check_copies(sp.Tuple(*(x.expr for x in sides)), scope)
     # The grid and the hypothesis may speak of any symbol in the chain.
     listed = list(scope.values.values())
     known = [*listed, *_unified(sp.Tuple(*(x.expr for x in sides)), listed).atoms(sp.Symbol)]

@@ -1,5 +1,6 @@
 """Two sorts of relation need more than exact numbers: one with a remainder, and one with an open expectation."""
 
+import contextlib
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -15,7 +16,10 @@ from checks.judge import Kind, compare, first_decisive
 from checks.kinds.relation import Relation
 from checks.measure import FIRST_PROMPTS, ever_longer
 from checks.verdicts import CONFIRMED, INCONCLUSIVE, Evidence, Route
+from theory.algebra.expectation import expectation
 from theory.algebra.normal import normal_form
+from theory.algebra.one_normal import MayDiverge
+from theory.models import Unsupported
 from theory.models.nodes import MEANS
 
 _MOST_DRAWS = 1_000_000
@@ -86,6 +90,11 @@ class Open(Kind):
             summary = "a sum or an expectation in it has no closed form, and cannot be simulated here"
             return Evidence("identity", INCONCLUSIVE, summary, route=Route.SIMULATION)
         left, right = self._bodies
+        with contextlib.suppress(Unsupported):
+            try:
+                expectation(left - right)
+            except MayDiverge as error:
+                return Evidence("identity", INCONCLUSIVE, f"{error}, and draws cannot tell", route=Route.SIMULATION)
 
         def average(formula: sp.Expr, draws: int) -> montecarlo.Estimate:
             found: Any = montecarlo.average(formula, case.point, draws, trial.seed)

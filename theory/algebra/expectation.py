@@ -147,11 +147,17 @@ def without_sums(expression: sp.Expr) -> sp.Expr:
     return expression
 
 
-def expectation(expression: sp.Expr, is_fixed: IsFixed = _never) -> tuple[Any, Boolean]:
-    """Return the mean of a number or a matrix over all Gaussians that are not held fixed, and where it holds."""
+def expectation(expression: sp.Expr, is_fixed: IsFixed = _never, given: Iterable[Any] = ()) -> tuple[Any, Boolean]:
+    """Return the mean of a number or a matrix over all Gaussians that are not held fixed, and where it holds.
+
+    Those in `given` are held fixed, and need not stand in the formula.
+    """
     if expression.has(*MEANS):
         raise Unsupported("it holds an expectation that is not yet worked out")
     gaussians = expression.atoms(*RANDOM)
+    for z in filter(is_fixed, (*gaussians, *given)):
+        if not all(map(is_fixed, z.atoms(*RANDOM))):
+            raise Unsupported(f"{z} is held fixed, though its law depends on what is averaged; that needs a posterior")
     for twice in (name for name, count in Counter(z.name for z in gaussians).items() if count > 1):
         raise BadInput(f"two different Gaussians are named {twice!r}; make it once and reuse it, or rename one")
     derivation, expression = (

@@ -54,6 +54,10 @@ def _closed(function: sp.Expr, mean: sp.Expr) -> sp.Expr | None:
     return sp.Add(*parts)
 
 
+class MayDiverge(Unsupported):
+    """The mean may be infinite, for values too rare for a simulation to meet."""
+
+
 def is_tame(part: sp.Expr) -> bool:
     """Say whether a power or a call surely has no pole, and grows at most like an exponential."""
     if not (part.is_Pow or isinstance(part, sp.log)):
@@ -76,7 +80,7 @@ def _check_growth(function: sp.Expr) -> None:
         else:
             is_safe = is_tame(part) and not (part.is_Pow and part.exp.has(VALUE))
         if not is_safe:
-            raise Unsupported(f"the mean of {part.xreplace({VALUE: sp.Symbol('u')})} over a normal u may not exist")
+            raise MayDiverge(f"the mean of {part.xreplace({VALUE: sp.Symbol('u')})} over a normal u may not exist")
 
 
 def hermite_moment(function: sp.Expr, order: int, mean: sp.Expr) -> sp.Expr:

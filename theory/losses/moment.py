@@ -99,10 +99,6 @@ def expect(expression: sp.Expr, over: sp.Expr | Iterable[sp.Expr] | None = None)
         chosen = set(over if isinstance(over, Iterable) and not isinstance(over, sp.Basic) else [over])
     if strangers := [x for x in chosen if not isinstance(x, RANDOM)]:
         raise BadInput(f"over must be a Gaussian or a list of them, got {values.shown(strangers[0])}")
-    if held := [z for z in gaussians - chosen if sp.Tuple(z.mean, z.covariance).has(*chosen)]:
-        raise Unsupported(
-            f"{held[0]} is held fixed, though its law depends on what is averaged; that needs a posterior"
-        )
     try:
         found, conditions = expectation(expression, lambda z: _family(z) not in set(map(_family, chosen)))
     except Unsupported as error:

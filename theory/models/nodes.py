@@ -66,7 +66,7 @@ class GaussianNumber(_Random, sp.AtomicExpr):
 class Gaussian(_Random, sp.MatrixSymbol):
     """This is a Gaussian number, vector or matrix, which takes part in SymPy's expressions.
 
-    Distinct ones are independent.
+    Distinct ones are independent, unless the law of one holds another.
 
     Parameters
     ----------

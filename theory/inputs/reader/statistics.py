@@ -28,14 +28,19 @@ def summation(
     if count is None:
         raise BadInput(f"the sum {cursor.source(start)} needs an upper limit, as in \\sum_{{i=1}}^n")
     indices, other = sp.symbols(match["indices"], real=True, seq=True), match["other"]
+    if other and other not in outer and match["indices"] in outer:  # the outer sum's index is the one that is fixed
+        indices, other = [sp.Symbol(other, real=True)], match["indices"]
     cursor.indices = {*outer, *map(str, indices)}
     term = matrices.fitted(operand(read_term(cursor)), scope.size)
     if other:
         *indices, last = indices
-        twin = sp.Symbol(other, real=True)
+        twin, is_single = (
+            sp.Symbol(other, real=True),
+            nodes.members_in(term, last) and not nodes.members_in(term, other),
+        )
         term = matrices.add(nodes.total(term, last, count), -nodes.reindexed(term, last, twin).xreplace({last: twin}))
         if other not in cursor.indices:  # or an outer sum runs over it
-            if other < last.name:
+            if other < last.name or is_single:
                 raise cursor.ambiguous(start, f"a sum with {other} fixed", "one over pairs", "write the outer sum")
             indices.append(twin)
     cursor.indices = outer
