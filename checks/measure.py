@@ -22,6 +22,7 @@ from montecarlo import Estimate
 from theory.losses.domain import task_domain
 from theory.losses.exact import has_finite_loss
 from theory.models import AnyTask, Predictor, Unsupported
+from theory.models.description import holds_own_code
 from theory.models.mixture import components
 from theory.models.values import is_singular
 
@@ -106,7 +107,7 @@ def _from_estimate(estimate: Estimate, threshold: float) -> Figure:
     size = abs(estimate.mean) if math.isfinite(estimate.mean) else 0.0
     is_constant = estimate.stderr <= _FLOAT32 * size / math.sqrt(estimate.prompts)
     remark = f"{estimate.prompts:,} prompts, {estimate.method}"
-    if estimate.method == "plain":  # nothing is known of its tail
+    if estimate.method in ("plain", "denoised"):  # nothing is known of its tail
         remark += f"; an event rarer than 1 in {estimate.prompts // 3:,} may have gone unseen"
     return Figure(
         estimate.mean,
@@ -178,4 +179,5 @@ def measure(case: Case, trial: Trial, method: str | None = None, **options: Any)
         with contextlib.suppress(Unsupported):
             yield integrated(case.models, case.task)
             return
-    yield from simulations(case.models, case.task, trial, method or "auto", **options)
+    usual = "denoised" if any(map(holds_own_code, case.models)) else "auto"
+    yield from simulations(case.models, case.task, trial, method or usual, **options)

@@ -16,7 +16,7 @@ class Estimate:
     ----------
     mean, stderr : float
     prompts : int
-    method : {"reduced", "direct", "plain"}
+    method : {"reduced", "direct", "plain", "denoised"}
     reliable : bool
         If true, mean ± 1.96·stderr is a 95% interval.
     note : str

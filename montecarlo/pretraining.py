@@ -21,6 +21,7 @@ from montecarlo.reliability.cautions import EACH_TASK, EXACT_FIT, INFINITE_MEAN,
 from montecarlo.runner import estimates
 from montecarlo.samplers.base import Sampler
 from montecarlo.samplers.batched import evaluated, formula_result, has_gram_law, sees_only_gram
+from montecarlo.simulation import simulate
 from montecarlo.source import Source, generator, source
 from montecarlo.wishart import NEAR_SQUARE
 from theory.models import AnyTask, Model, Predictor, Unsupported, numeric, structure, values
@@ -135,6 +136,15 @@ def _caveat(runs: _Runs, parameters: int) -> str:
     )
 
 
+def _caveat_of_test(formula: Model, shapes: dict[str, tuple[int, ...]], test: AnyTask) -> str:
+    """A model that inverts something may have an infinite loss whatever is fitted, which few runs would not show."""
+    if not any(x.exp.is_negative and x.has(X) for x in formula.prediction.atoms(sp.Pow, sp.MatPow)):
+        return ""
+    point = {x: generator(0).random(shapes[x.name]) if x.is_Matrix else 1 for x in formula.free_symbols}
+    note = simulate(formula.subs(point), test, 1000).note
+    return note if INFINITE_MEAN in note else ""
+
+
 def _prepared(model: object, task: AnyTask) -> tuple[Model, Source]:
     predictor = check_pair(model, task)
     if holds_own_code(predictor) or not isinstance(predictor, Model | Written):
@@ -221,7 +231,8 @@ def pretrained(
     # The runs together have to meet a mixture's rarest task.
     rarest = max(min(training.rarest, testing.rarest) * prompts, 1e-30)
     fewest = max(_FEWEST_RUNS, math.ceil(EACH_TASK / rarest))
-    caution = Caution(_caveat(sampler, parameters), fewest, screened=0, floor=EXACT_FIT * testing.labels)
+    caveat = _caveat(sampler, parameters) or _caveat_of_test(formula, shapes, test)
+    caution = Caution(caveat, fewest, screened=0, floor=EXACT_FIT * testing.labels)
     sampler, runs = replace(sampler, cautions=[caution]), values.whole("runs", runs, 2, limits.PROMPTS)
     # Runs go side by side, so BLAS gets one thread. SciPy has its own, which has to be loaded first.
     import scipy.linalg  # noqa: F401

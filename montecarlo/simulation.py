@@ -82,10 +82,10 @@ def simulate(
         200,000 unless given. With `rtol` it is the budget, 10⁸ unless given.
     seed : int
         The result depends on this, and not on `threads`.
-    method : {"auto", "reduced", "direct", "plain"}
+    method : {"auto", "reduced", "direct", "plain", "denoised"}
         "reduced" draws only what the loss depends on, for built-in predictors on Gaussian features. "direct" draws
         whole prompts, by a kernel if there is one and else plainly. "plain" is batched NumPy, for any pair. "auto" is
-        the first that applies.
+        the first of those that applies. "denoised" is "plain" with the noise of the query's label integrated out.
     rtol : float, optional
         Run until stderr ≤ rtol·|mean|.
     threads : int, optional

@@ -193,6 +193,10 @@ class Formula(Kind):
                 return replace(self, rival_reading=as_exact)
         return self
 
+    def _aim(self, case: Case) -> float:
+        """Return the error that a simulation has to be able to show. The label noise, which all share, is left out."""
+        return RESOLUTION * abs(case.number(self._read.expr + self._shift - noise_in_loss(self.family.task)))
+
     def _resolution(self, case: Case, figure: Figure, trial: Trial) -> float:
         """Return how finely a number has to be measured to confirm an equality.
 
@@ -201,7 +205,7 @@ class Formula(Kind):
         still is from its limit.
         """
         claimed, shift = case.number(self._read.expr), case.number(self._shift)
-        usual = abs(claimed) * (RESOLUTION if figure.route == Route.SIMULATION else _QUADRATURE_RESOLUTION)
+        usual = self._aim(case) if figure.route == Route.SIMULATION else abs(claimed) * _QUADRATURE_RESOLUTION
         name, length = next(((x, size) for x, size in shared_sizes(case.task).items() if x in ("D", "n")), ("D", 1))
 
         def miss(examples: int) -> float:
@@ -262,8 +266,7 @@ class Formula(Kind):
 
     def at(self, case: Case, trial: Trial) -> Evidence | None:
         if (remainder := self._read.remainder) is None:
-            aim = RESOLUTION * abs(case.number(self._read.expr))
-            figures = measure(case, trial, resolution=aim if self._bounds()[0][0] == "=" else None)
+            figures = measure(case, trial, resolution=self._aim(case) if self._bounds()[0][0] == "=" else None)
             return first_decisive(self._against(case, figure, trial) for figure in figures)
         evidence, other = self._for_large_size(case, remainder), self.rival_reading
         if other and evidence and evidence.verdict == CONFIRMED:

@@ -1,6 +1,5 @@
 """Two sorts of relation need more than exact numbers: one with a remainder, and one with an open expectation."""
 
-import contextlib
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -90,10 +89,10 @@ class Open(Kind):
             summary = "a sum or an expectation in it has no closed form, and cannot be simulated here"
             return Evidence("identity", INCONCLUSIVE, summary, route=Route.SIMULATION)
         left, right = self._bodies
-        with contextlib.suppress(Unsupported):
-            try:
-                expectation(left - right)
-            except MayDiverge as error:
+        try:
+            expectation(left - right)
+        except Unsupported as error:
+            if isinstance(error, MayDiverge):
                 return Evidence("identity", INCONCLUSIVE, f"{error}, and draws cannot tell", route=Route.SIMULATION)
 
         def average(formula: sp.Expr, draws: int) -> montecarlo.Estimate:

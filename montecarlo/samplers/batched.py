@@ -109,7 +109,7 @@ class Batched(Sampler):
         for (losses, errors), found in zip(out.swapaxes(0, 1), self._results(law, batch), strict=True):
             predicted = batch.predicted(found)
             losses[:] = errors[:] = law.risks(found, batch) if is_risk else np.square(predicted - batch.target)
-            if law.short and not is_risk:
+            if (law.short or self.method == "denoised") and not is_risk:
                 losses[:] = law.risks(found if self.fits else predicted, batch)
         out[np.isnan(out)] = np.inf  # an overflow: a user's NaN has been refused
         out[out < EXACT_FIT * law.labels] = 0
@@ -157,7 +157,7 @@ def _is_worth_tilting(plain: Batched, law: Law, prompts: float, reached: Array, 
 
 
 @np.errstate(all="ignore")
-def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: str = "plain") -> Sampler:
+def sampler(models: Sequence[Predictor], task: AnyTask, prompts: int, method: str) -> Sampler:
     """Give one output for each model. If rare prompts can matter, and can be drawn more often, they are."""
     drawn = source(task, short=method == "reduced")
     plain = untilted(models, drawn, method)

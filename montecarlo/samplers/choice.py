@@ -27,7 +27,7 @@ from theory.models.pairs import check_pair
 from theory.models.predictor import PredictorLike
 from theory.models.rules import GAUSSIAN_LAW, LAW, Rule
 
-Method: TypeAlias = Literal["auto", "reduced", "direct", "plain"]
+Method: TypeAlias = Literal["auto", "reduced", "direct", "plain", "denoised"]
 
 _HEADS = "activation attend_to_self b u"
 _FITS = (OLS, Ridge, Lasso, GradientDescent)
@@ -66,7 +66,7 @@ def sampler(given: Sequence[PredictorLike], task: AnyTask, method: str, prompts:
     if chosen is None:
         if method == "reduced":
             raise Unsupported(_NOT_REDUCIBLE)
-        return batched.sampler(models, task, prompts)
+        return batched.sampler(models, task, prompts, method if method == "denoised" else "plain")
     if method == "auto" and chosen.work > _QUICK:  # for hundreds of heads, the direct kernel is far quicker
         with suppress(BadInput):  # past its limits
             whole = _first_claim(models, task, "direct", prompts)

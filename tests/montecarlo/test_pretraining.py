@@ -164,3 +164,10 @@ def test_a_model_that_sees_more_than_one_product(formula):
 def test_bad_input(model, options, message):
     with pytest.raises(BadInput, match=message):
         pretrained(model, Task(2, 5), **options)
+
+
+def test_a_model_whose_loss_is_infinite_whatever_is_fitted_is_not_reliable():
+    model = Model(sp.Symbol("a", real=True) * x_q.T * (X.T * X) ** -1 * X.T * y)
+    square, tall = (Task(2, n, noise_std=0.01) for n in (3, 20))
+    assert "an infinite mean" in pretrained(model, tall, 50, penalty=1, test=square).note
+    assert pretrained(model, tall, 50, penalty=1).reliable

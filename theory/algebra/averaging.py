@@ -89,7 +89,7 @@ class Averaging:
             else:
                 expression = self._over_one(expression, inner)
         if any(letters_of(x) & set(laws) for x in self.margins):
-            raise Unsupported("the mean is infinite for some values of the other Gaussians")
+            raise Unsupported("the mean may be infinite for some values of the other Gaussians")
         return expression
 
     def _over_one(self, expression: sp.Expr, laws: Laws) -> sp.Expr:

@@ -7,7 +7,7 @@ import sympy as sp
 
 from theory.algebra import cumulants, explicit, sums
 from theory.algebra.polynomials import by_degree, letters_of
-from theory.algebra.reading import read_scalar
+from theory.algebra.reading import read_scalar, written
 from theory.losses import scalar_layers
 from theory.losses.setting import Setting
 from theory.models import Predictor, SparseTask, Task, Unsupported, nodes
@@ -28,7 +28,7 @@ def _data(d: sp.Expr) -> tuple[sp.MatrixSymbol, sp.MatrixSymbol]:
 def signal(setting: Setting, x: sp.MatrixExpr) -> sp.Expr:
     """Return an example's label without its noise."""
     score, link = sp.Trace(setting.weights.T * x), setting.task.link
-    return score if link is None else link(score)
+    return score if link is None else link(written(read_scalar(score)))  # Max cannot take a trace that holds a factor
 
 
 def _in_matrices(setting: Setting, prediction: sp.Expr) -> sp.Expr:
@@ -110,7 +110,7 @@ def _risk(model: Predictor, task: Task | SparseTask) -> sp.Expr:
         result = setting.averaged(polynomial) + cumulants.beyond_gaussian(polynomial, letters, features, setting)
     size = {SIZE: setting.task.D}
     if (conditions := setting.positive(setting.averaging.margins).xreplace(size)) == sp.false:
-        raise Unsupported("an integral in it diverges, so the mean loss is likely infinite or undefined")
+        raise Unsupported("an integral in it diverges, so the mean loss may be infinite or undefined")
     # D goes in first, lest each coefficient be factored in it for nothing, and again for the sizes of matrices.
     return sp.Piecewise((setting.finished(result.xreplace(size)).xreplace(size), conditions))
 

@@ -35,7 +35,9 @@ _CANCELLING = 1e4  # heads' terms over the labels' variance, at which the quadra
 _DEPTH = 17.0  # of the quadrature for a gradient, whose errors then lie below the solver's
 _ROUNDING = 1e-14  # of a gradient, as a share of its terms
 _LATE = np.geomspace(0.01, 1, 9)  # the shares of the last time at which a flow is watched for running off
-# From one such time to the next, the growth of t^p is multiplied by 10^(p/4). That is 1 for log t. Nothing outruns
+_WATCHED = np.geomspace(1e-6, 1, 300)  # those at which it is held against a rougher one
+_ROUGH = 1e-5  # the share by which that one's start is off, and the tolerance of its steps
+# From one late time to the next, the growth of t^p is multiplied by 10^(p/4). That is 1 for log t. Nothing outruns
 # √t for long, as the loss pays for the speed; a parameter that does is only leaving a plateau.
 _RUNNING_OFF = (0.9, 10 ** (1 / 8))
 
@@ -171,6 +173,19 @@ def _path(field: _Field, start: Sequence[Array], times: Array) -> Array:
     raise Unsupported(f"the limit of {MAX_STEPS:,} steps takes this flow only to t = {solver.t:.6g}")
 
 
+def _check_against_rounding(field: _Field, start: Sequence[Array], times: Array, path: Array) -> None:
+    """Refuse a flow whose loss falls at quite other times from a start that is slightly off."""
+    rng = np.random.default_rng(0)
+    shaken = [x * (1 + _ROUGH * rng.standard_normal(x.shape)) for x in start]
+    ours, other = (field.loss(x).ravel() for x in (path, _path(field._replace(rtol=_ROUGH), shaken, times)))
+    gaps = np.maximum(ours[1:] - other[:-1], other[1:] - ours[:-1])
+    if (is_off := gaps > _ROUGH**0.5 * ours[0]).any():
+        raise Unsupported(
+            f"from t = {times[is_off.argmax()]:.3g} on, rounding decides this flow, as its start is symmetric or all "
+            "but at rest; end the times before that, or add a little noise to the start"
+        )
+
+
 def _runs_off(late: Array) -> bool:
     growth = np.diff(abs(late), axis=0)
     ratios = growth[1:] / growth[:-1]
@@ -231,8 +246,11 @@ def gradient_flow(
     if any(x.free_symbols for x in given.values()):
         raise BadInput(f"start must hold numbers, got {values.shown(start)}")
     field, first = _field(model, task, symbols), [values.floats(sp.Matrix([given[name]])) for name in own]
-    path = _path(field, first, np.append(times, times[-1] * _LATE))
-    path, running_off = path[: len(times)], _runs_off(path[len(times) :])
+    every = _path(field, first, np.concatenate([times, times[-1] * _LATE, times[-1] * _WATCHED]))
+    path, late, watched = np.split(every, [len(times), -len(_WATCHED)])
+    if field.rtol < _ROUGH:  # quadrature is too slow to be run twice
+        _check_against_rounding(field, first, times[-1] * _WATCHED, watched)
+    running_off = _runs_off(late)
     if running_off:
         warnings.warn("the flow may diverge: at the last time a parameter is still growing steadily", stacklevel=3)
     at = ByName({name: path[:, place] for name, place in zip(own, places, strict=True)})

@@ -202,3 +202,8 @@ def test_excess_says_whether_the_formula_has_the_label_noise(task):
 def test_the_noise_is_added_to_a_task_that_leaves_it_out():
     outcome = verify("2", OLS(), SparseTask(4, 2, 9, noise_std=1), kind="exact", excess=False)
     assert (outcome.verdict, outcome.evidence[0].quantity) == ("confirmed", "the loss")
+
+
+@pytest.mark.parametrize(("formula", "verdict"), [("101", "confirmed"), ("101.5", "refuted"), ("100.9", "refuted")])
+def test_label_noise_hides_no_error_in_the_loss_of_a_function(formula, verdict):
+    assert verify(formula, lambda x, y, query: 0 * y[:, 0], Task(1, 1, noise_std=10), kind="exact").verdict == verdict

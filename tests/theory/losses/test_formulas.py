@@ -11,6 +11,7 @@ from sympy import Trace
 from theory import (
     OLS,
     Attention,
+    BadInput,
     GradientDescent,
     Head,
     Layer,
@@ -241,3 +242,17 @@ def test_the_prompt_may_stand_in_the_entries_of_a_matrix():
     assert (
         exact_loss(Model(entries), Task(2, 5)).expr == exact_loss(Model(apart), Task(2, 5)).expr == sp.Rational(24, 5)
     )
+
+
+def test_a_relu_link_takes_weights_that_are_a_multiple_of_an_axis():
+    def loss(mean):
+        return exact_loss(Model(x_q.T * X.T * y / D), Task(3, 10, prior_mean=mean, prior_scale=0, link="relu(z)"))
+
+    assert float(loss(2)) == pytest.approx(4 * float(loss([1, 0, 0])))
+
+
+def test_a_link_may_be_a_lambda_of_one_number():
+    p, q = sp.symbols("p q")
+    assert Task(2, 3, link=sp.Lambda(p, p**2)) == Task(2, 3, link="z^2")
+    with pytest.raises(BadInput, match="a function of one number"):
+        Task(2, 3, link=sp.Lambda((p, q), p * q))

@@ -163,3 +163,24 @@ def test_a_flow_that_chatters_at_a_kink_ends(monkeypatch):
 def test_what_has_no_flow_is_refused(model, task, start, times, message):
     with pytest.raises(BadInput, match=message):
         gradient_flow(model, task, start, times)
+
+
+def test_a_flow_that_only_rounding_would_take_off_its_plateau_is_refused():
+    K, Q = (sp.MatrixSymbol(name, 2, 2) for name in "KQ")
+    model, task = Model(x_q.T * Q * K * X.T * y / D), Task(2, 20, covariance=np.diag([1, 0.25]), prior_covariance=1)
+    start = dict.fromkeys([K, Q], np.full((2, 2), 1e-3))
+    assert gradient_flow(model, task, start, [20]).loss == pytest.approx([125 / 356])
+    with pytest.raises(Unsupported, match="rounding decides"):
+        gradient_flow(model, task, start, [1000])
+
+
+def test_the_escape_from_a_stationary_point_is_timed_or_refused():
+    """With p = (v − 1)², the flow is p′ = 8p(1 − p/0.8), and the loss is 0.4 once p is."""
+
+    def loss(gap):
+        model = Model((v - 1) ** 2 * x_q.T * X.T * y / D)
+        return gradient_flow(model, Task(4, 20), {v: 1 + gap}, [np.log(0.8 / gap**2 - 1) / 8]).loss[0]
+
+    assert loss(1e-3) == pytest.approx(0.4, abs=1e-4)
+    with pytest.raises(Unsupported, match="rounding decides"):
+        loss(1e-7)
