@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 
 import sympy as sp
-from flint import arb, fmpz_poly
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
 from sympy.logic.boolalg import Boolean
 
@@ -87,18 +86,6 @@ def _of_factors(ratio: sp.Expr, signs_of: Callable[[sp.Expr], Signs]) -> Signs:
     return _product([frozenset({side}), *(_power(signs_of(x), times) for x, times in factors)])
 
 
-def _near_roots(factors: Iterable[sp.Expr]) -> Iterator[dict[sp.Expr, Signs]]:
-    """Yield the signs that irreducible polynomials in one symbol may have together: at 0, and round each real root.
-
-    Each root belongs to one of them, which changes its sign there while all others keep theirs.
-    """
-    curves = {x: fmpz_poly(list(map(int, sp.Poly(x).all_coeffs()[::-1]))) for x in factors}
-    roots = [(x, z.real) for x, curve in curves.items() for z, _ in curve.complex_roots() if z.imag.is_zero()]
-    for vanishing, root in [(sp.nan, arb(0)), *roots]:
-        near = {x: POSITIVE if (y := curve(root)) > 0 else _NEGATIVE if y < 0 else ANY for x, curve in curves.items()}
-        yield from (near | {vanishing: frozenset({sign})} for sign in ANY)
-
-
 class Domain:
     """A domain holds the real values of the symbols at which some facts hold."""
 
@@ -158,14 +145,11 @@ class Domain:
                     signs &= _sum([multiple, self._plainly(sp.expand(polynomial - ratio * fact))])
         return signs
 
-    def _on_the_line(self, polynomial: sp.Expr, x: sp.Symbol) -> Signs:
-        """Find a polynomial's signs in one symbol, from where the facts about that symbol hold."""
-        facts = {fact: signs for fact, signs in self._facts.items() if fact.free_symbols == {x} and _is_rational(fact)}
-        found: set[int] = set()
-        for near in _near_roots({factor for each in (polynomial, *facts) for factor, _ in _factored(each)[1]}):
-            if all(_of_factors(fact, near.__getitem__) & signs for fact, signs in facts.items()):
-                found |= _of_factors(polynomial, near.__getitem__)
-        return frozenset(found)
+    def _may_vanish(self, x: sp.Symbol) -> bool:
+        """Say whether the facts allow a symbol to be 0, as v² > 2 does not."""
+        return all(
+            self._plainly(y.xreplace({x: sp.S.Zero})) & known for y, known in self._facts.items() if _is_rational(y)
+        )
 
     def _as_a_parabola(self, polynomial: sp.Expr) -> Signs:
         """Find a polynomial's signs by completing the square in one symbol."""
@@ -182,8 +166,8 @@ class Domain:
         signs = self._plainly(polynomial)
         if len(signs) > 1:
             signs &= self._by_a_fact(polynomial)
-        if len(signs) > 1 and len(polynomial.free_symbols) == 1:
-            signs &= self._on_the_line(polynomial, *polynomial.free_symbols)
+        if polynomial.is_Symbol and not self._may_vanish(polynomial):
+            signs &= NONZERO
         return signs & self._as_a_parabola(polynomial) if signs >= NONZERO else signs
 
     def _of_rational(self, expression: sp.Expr) -> Signs:

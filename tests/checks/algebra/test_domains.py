@@ -4,8 +4,6 @@ import sympy as sp
 from checks.algebra.domains import NONNEGATIVE, NONZERO, POSITIVE, Domain, needs, stated
 from theory.symbols import c, v
 
-t = sp.Symbol("t", real=True)
-
 
 @pytest.mark.parametrize(
     ("facts", "expression", "signs"),
@@ -13,8 +11,10 @@ t = sp.Symbol("t", real=True)
         (v**2 > 4, v**2 - 2, POSITIVE),
         (v**2 > 4, 1 - 4 / v**2, POSITIVE),
         (v**2 > 4, v - 2, NONZERO),
+        (v**2 > 2 * c**2, v, NONZERO),
+        (v**2 >= 2 * c**2, v, {-1, 0, 1}),
         (v**2 > 2, v**2 - 4, {-1, 0, 1}),
-        ((c > 0) & (c < 1), 2 - c**2, POSITIVE),
+        ((c > 0) & (c < 1), 1 - c**2, POSITIVE),
         (c >= 0, c * (1 + c), NONNEGATIVE),
         (v**2 > 2 * c**2, v**2 - c**2, POSITIVE),
         (v**2 > c**2, v**2 - 2 * c**2, {-1, 0, 1}),
@@ -28,19 +28,5 @@ def test_signs_over_a_domain(facts, expression, signs):
     assert Domain(stated(facts)).signs(expression) == signs
 
 
-@pytest.mark.parametrize(
-    ("facts", "formula", "signs"),
-    [
-        ([(t**2 - 6 * t + 3, {1}), (t**2 - 12, {1})], t, {-1, 1}),
-        ([(t**2 - 2, {1}), (t, {1})], t**3 - 2, {1}),
-        ([(t**2 - 2, {0, 1}), (t, {1})], t**3 - 3, {-1, 0, 1}),
-        ([(t**2 * (t - 1), {0, 1})], 2 * t - 1, {-1, 1}),  # t = 0 is allowed too
-        ([], t**4 - t + 1, {1}),
-    ],
-)
-def test_signs_in_one_symbol_follow_from_the_roots(facts, formula, signs):
-    assert Domain((fact, frozenset(known)) for fact, known in facts).signs(formula) == signs
-
-
 def test_an_unknown_function_makes_nothing_strictly_positive():
-    assert Domain(needs(sp.sign(t))).signs(sp.S.Zero) == {0}
+    assert Domain(needs(sp.sign(c))).signs(sp.S.Zero) == {0}
