@@ -181,9 +181,7 @@ def by_orders(
         if not truth.reaches(n, order, case):
             return
         what, found = order_name(n, order), _own_coefficient(truth.expr, order, case)
-        if found.has(sp.oo, -sp.oo) and not (stated := _own_coefficient(case.put(claimed), order, case)).has(*_ENDLESS):
-            evidence = compare(what, found, "=", stated, case)
-        elif found.has(*_ENDLESS):
+        if found.has(*_ENDLESS):
             evidence = compare(f"{what} of the difference", partial(gap, order), "=", 0, case)
         else:
             evidence = compare(what, found, "=", lambda at, k=order, found=found: found - gap(k, at), case)
