@@ -2,8 +2,7 @@
 
 import pytest
 
-from checks.budget import BUDGET
-from checks.suite import CLAIMS, PAPERS, by_paper, check, judging_ahead
+from checks.suite import CLAIMS, check, judging_ahead
 from checks.verdicts import REFUTED
 
 
@@ -24,10 +23,3 @@ def test_claim(claim, seed, results):
     if claim.expected == REFUTED:
         routes = {x.route for x in checked.outcome.deciding}
         assert len(routes) >= 2, f"a refutation needs two routes\n{checked.outcome}"
-
-
-def test_each_paper_stays_within_its_share_of_false_alarms(seed, results):
-    assert sum(paper.share.false_alarms for paper in PAPERS) <= BUDGET
-    for paper, checked in by_paper(results or [check(claim, seed) for claim in CLAIMS]):
-        outcomes = [x for each in checked for x in (each.outcome, *each.controls)]
-        assert sum(x.tests for outcome in outcomes for x in outcome.evidence) <= paper.share.tests, paper.name

@@ -1,6 +1,7 @@
 import pytest
 
 from checks import suite
+from checks.budget import BUDGET
 from checks.results import summary
 from tests.support import ROOT
 
@@ -29,6 +30,14 @@ def test_the_summary_fits_one_screen_with_what_pytest_adds(results):
     assert len(lines) <= 40
     assert max(map(len, lines)) <= 120
     assert sum("should be:" in line for line in lines) == sum(x.outcome.verdict == "refuted" for x in results)
+
+
+@pytest.mark.slow
+def test_each_paper_stays_within_its_share_of_false_alarms(results):
+    assert sum(paper.share.false_alarms for paper in suite.PAPERS) <= BUDGET
+    for paper, checked in suite.by_paper(results):
+        outcomes = [x for each in checked for x in (each.outcome, *each.controls)]
+        assert sum(x.tests for outcome in outcomes for x in outcome.evidence) <= paper.share.tests, paper.name
 
 
 def test_every_refuted_claim_has_a_correction():
