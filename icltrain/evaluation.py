@@ -42,7 +42,7 @@ def held_out(prompts: Prompts, count: int, seed: int) -> Iterator[Batch]:
 
 
 def summarised(errors: Tensor, offset: float = 0.0) -> Loss:
-    errors = errors.double().nan_to_num(math.inf, math.inf)
+    errors = errors.nan_to_num(math.inf, math.inf)
     stderr = float(errors.std().nan_to_num(math.inf, math.inf)) / math.sqrt(errors.numel())
     return Loss(offset + float(errors.mean()), stderr, offset + float(errors.median()))
 

@@ -15,6 +15,7 @@ from icltrain import chen, cui
 from icltrain.devices import chosen_device
 from icltrain.jobs import Job, Row, Settings
 from icltrain.network import MAX_WIDTH
+from montecarlo import limits
 from montecarlo.runner import cores
 from theory.models import values
 from theory.models.description import among
@@ -27,7 +28,6 @@ _PRESETS = tomllib.loads(Path(__file__).with_name("presets.toml").read_text("utf
 EXPERIMENTS = {name: paper for paper in _PAPERS for name in _PRESETS[paper]}
 _RANGES = {"width": (1, MAX_WIDTH), "heads": (1, MAX_WIDTH), "steps": (1, 10**9), "examples": (1, 10**6)}
 _RANGES |= {"seed": (0, 2**62), "seeds": (1, 1000)}
-_MOST_WORKERS = 256
 _USUAL_WORKERS = 8  # at most: each holds its own PyTorch, of about 0.5 GB
 
 
@@ -88,7 +88,7 @@ def plan(name: str, preset: str, folder: Path, device: str = "auto", workers: in
     for table in (_PRESETS["papers"][EXPERIMENTS[name]], _PRESETS[EXPERIMENTS[name]][name]):
         entries |= table | table.get(preset, {})
     usual = min(cores(), _USUAL_WORKERS) if chosen_device(device).type == "cpu" else 1
-    workers = values.whole("workers", usual if workers is None else workers, 1, _MOST_WORKERS)
+    workers = values.whole("workers", usual if workers is None else workers, 1, limits.THREADS)
     # Each override becomes a list, so that all are checked and written as flags alike.
     asked = {
         key: [values.whole(key, x, *_RANGES[key]) for x in flatten([xs])] for key, xs in given.items() if xs is not None

@@ -12,7 +12,9 @@ from typing import Annotated
 
 import typer
 
+import theory
 from iclverify import judging, outputs, settings, work
+from theory.plumbing.text import printable
 
 BAD_INPUT, INTERNAL, INTERRUPTED, READER_GONE = 2, 70, 130, 141
 
@@ -60,19 +62,13 @@ def _options(
     pass
 
 
-def _one_line(message: object) -> str:
-    # Not theory.plumbing.text: importing theory takes a second.
-    return "".join(x if x.isprintable() else ascii(x)[1:-1] for x in " ".join(str(message).split()))
-
-
 def _refusal(error: BaseException) -> object:
     """Return what to tell the user, or None if the fault is ours."""
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror or error
     if hasattr(error, "format_message"):  # a usage error, whose class depends on Typer's version
         return error.format_message()
-    errors = sys.modules.get("theory.models.errors")  # whoever raised a BadInput has imported it
-    return error if errors and isinstance(error, errors.BadInput) else None
+    return error if isinstance(error, theory.BadInput) else None
 
 
 def _is_closed_pipe(error: BaseException | None) -> bool:
@@ -93,7 +89,7 @@ def _flush() -> None:
 
 def _run(arguments: list[str]) -> int:
     with warnings.catch_warnings():
-        warnings.showwarning = lambda message, *_, **__: print(f"warning: {_one_line(message)}", file=sys.stderr)
+        warnings.showwarning = lambda message, *_, **__: print(f"warning: {printable(message)}", file=sys.stderr)
         try:
             return int(app(arguments or ["--help"], prog_name="iclverify", standalone_mode=False) or 0)
         except typer.Abort as abort:  # Typer takes any EOFError for the user's Ctrl-D
@@ -125,7 +121,7 @@ def main(arguments: list[str] | None = None) -> int:
         if _is_closed_pipe(error):
             return READER_GONE
         if (message := _refusal(error)) is not None:
-            print(f"error: {_one_line(message)}", file=sys.stderr)
+            print(f"error: {printable(message)}", file=sys.stderr)
             return BAD_INPUT
         traceback.print_exc()
         return INTERNAL  # not 1, which would read as a refutation

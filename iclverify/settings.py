@@ -80,7 +80,7 @@ def loss(
     others: Set = None,
     prompts: Prompts = None,
     seed: int = 0,
-    method: Annotated[str, typer.Option(help="auto, direct, reduced or plain.")] = "auto",
+    method: Annotated[str, typer.Option(help="auto, direct, reduced, plain or denoised.")] = "auto",
     rtol: Annotated[float | None, typer.Option(help="Simulate until this relative error.")] = None,
     order: Annotated[int, typer.Option(help="Take the formula up to this power of 1/D.")] = 1,
     as_json: Json = False,

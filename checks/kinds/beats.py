@@ -1,6 +1,5 @@
 """One model has a smaller loss than another."""
 
-from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property, partial
 
@@ -113,9 +112,6 @@ class Beats(Kind):
         losses, conditions = [ours.expr, theirs.expr], ours.conditions & theirs.conditions
         summary = "the difference of the derived losses has that sign"
         return proofs.prove(self.family, [], losses, partial(proofs.has_relation, "<"), summary, conditions)
-
-    def variants(self) -> Iterator[tuple[str, Kind]]:
-        yield "with the two models swapped", self.control()
 
     def control(self) -> "Beats":
         return replace(self, model=self.rival, rival=self.model)

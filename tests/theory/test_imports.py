@@ -34,5 +34,5 @@ def test_compiled_kernels_load_without_all_that_numba_can_compile():
 def test_names_that_load_on_first_use_are_like_any_other(package):
     assert set(package.__all__) <= set(dir(package))
     assert all(getattr(package, name) is not None for name in dir(package) if not name.startswith("_"))
-    with pytest.raises(AttributeError, match="has no attribute 'expnad'"):
+    with pytest.raises(AttributeError, match="attribute expnad"):
         package.expnad  # noqa: B018
