@@ -168,13 +168,13 @@ def nonnegative(name: str, value: Any) -> sp.Expr:
     return result
 
 
-def count(name: str, value: Any, least: int = 1) -> sp.Expr:
+def count(name: str, value: Any, least: int = 1, most: int = MAX_MAGNITUDE) -> sp.Expr:
     """Read a whole number, or an expression that may become one."""
     result = _expression(value)
     if result is None or result.is_integer is False or (result - least).is_negative:
         raise wrong(name, f"a whole number, {least} or more", value)
-    if result.is_number and result > MAX_MAGNITUDE:
-        raise wrong(name, f"at most {MAX_MAGNITUDE:,g}", value)
+    if result.is_number and result > most:
+        raise wrong(name, f"at most {most:,g}", value)
     return result
 
 
