@@ -122,7 +122,7 @@ FAULTS = [
         "spare + 2 - 2 * order",
         "theory/test_averaging",
     ),
-    Fault("theory", "coincidences miscounted", "size - len(met) - k for", "size - k for", "theory/test_sums"),
+    Fault("theory", "coincidences miscounted", "size - taken - k for", "size - k for", "theory/test_sums"),
     Fault(
         "theory",
         "any ratio taken for heads",

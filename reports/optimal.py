@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from itertools import combinations_with_replacement
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from theory.models.description import among, named, plain, symbols_of
 from theory.models.grid import Grid
 from theory.models.moments import noise_in_loss
 from theory.models.predictor import PredictorLike
+from theory.optima.arguments import Interval
 from theory.plumbing.progress import each
 
 MAX_POINTS = 1000
@@ -95,7 +96,7 @@ def optimal_table(
     grid: Grid | None = None,
     *,
     exact: bool | None = None,
-    bounds: Mapping[sp.Symbol | str, Any] | None = None,
+    bounds: Mapping[sp.Symbol | str, Interval] | None = None,
     hessian: bool = False,
     prompts: int = PROMPTS,
     seed: int = 0,

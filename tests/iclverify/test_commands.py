@@ -113,7 +113,7 @@ def test_check_lists_verdicts_and_fails_when_one_changes(run, monkeypatch):
     status, out, err = run("check --seed 9")
     assert status == 1
     assert "UNEXPECTED cui/thm5.4/rate: refuted" in out
-    assert all(part in err for part in ("is 0.49 by exact algebra, but is claimed to be 0.4998", "sigma_x=0.7"))
+    assert all(part in err for part in ("is 0.49 by exact algebra, but is claimed to be 0.51", "sigma_x=0.7"))
     assert "(seed 9)" in out
 
 

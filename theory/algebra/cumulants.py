@@ -5,7 +5,7 @@ factors share. Blocks of two alone are Stein's rule. This module adds the rest, 
 """
 
 from collections.abc import Iterator, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations
 from string import ascii_lowercase
 
@@ -23,6 +23,7 @@ MAX_DEGREE = 10  # in one vector
 Place = tuple[int, int]  # a bilinear form, and its left (0) or right (−1) end
 
 
+@cache
 def _cumulant(features: str, order: int) -> sp.Expr:
     """Return an even cumulant of an entry that is uniform on ±√3, or else ±1."""
     return sp.bernoulli(order) / order * (12 ** (order // 2) if features == "uniform" else 4**order - 2**order)
@@ -42,7 +43,8 @@ def _partitions(places: Sequence[Place], owners: dict[Place, sp.MatrixSymbol]) -
             yield [(first, *others), *blocks]
 
 
-def _sum_over_indices(factors: Sequence[tuple[str, sp.Expr]], d: sp.Expr) -> sp.Expr:
+@lru_cache(maxsize=2**14)
+def _sum_over_indices(factors: tuple[tuple[str, sp.Expr], ...], d: sp.Expr) -> sp.Expr:
     """Add up a product of matrices and vectors over its indices. A scalar is a multiple of I, or of the first axis."""
     same = {k: k for indices, _ in factors for k in indices}
     for indices, x in factors:
@@ -82,6 +84,7 @@ def beyond_gaussian(
             f"on {features} features the loss depends on single entries; give explicit matrices with .subs"
         )
 
+    @cache
     def middle(word: Word) -> Sum:
         """Return what stands between the standard vectors at a form's ends."""
         left, right = (x.base in roots for x in (word[0], word[-1]))
@@ -94,11 +97,13 @@ def beyond_gaussian(
     for product, coefficient in in_letters(polynomial, vectors).items():
         words = [x.word for x, times in product.as_powers_dict().items() if x != 1 for _ in range(times)]
         owners = {(k, end): x[end].base for k, x in enumerate(words) for end in (0, -1) if x[end].base in roots}
+        parts = []
         for blocks in (x for x in _partitions(list(owners), owners) if any(len(block) > 2 for block in x)):
             index = {place: ascii_lowercase[k] for k, block in enumerate(blocks) for place in block}
-            factors = [
+            factors = tuple(
                 (index.get((k, 0), "") + index.get((k, -1), ""), entries(middle(x))) for k, x in enumerate(words)
-            ]
+            )
             weight = sp.Mul(*(_cumulant(features, len(block)) for block in blocks))
-            terms.append(coefficient * weight * _sum_over_indices(factors, vectors[0].rows))
+            parts.append(weight * _sum_over_indices(factors, vectors[0].rows))
+        terms.append(coefficient * sp.Add(*parts))
     return sp.Add(*terms)
