@@ -138,7 +138,7 @@ def _caveat(runs: _Runs, parameters: int) -> str:
 
 def _caveat_of_test(formula: Model, shapes: dict[str, tuple[int, ...]], test: AnyTask) -> str:
     """A model that inverts something may have an infinite loss whatever is fitted, which few runs would not show."""
-    if not any(x.exp.is_negative and x.has(X) for x in formula.prediction.atoms(sp.Pow, sp.MatPow)):
+    if not any(x.exp.is_negative and x.has(X) for x in sp.S(formula.prediction).atoms(sp.Pow, sp.MatPow)):
         return ""
     point = {x: generator(0).random(shapes[x.name]) if x.is_Matrix else 1 for x in formula.free_symbols}
     note = simulate(formula.subs(point), test, 1000).note
