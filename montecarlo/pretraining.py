@@ -6,7 +6,7 @@ labels costs little. A run gives the mean loss of both fits, which varies far le
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -36,7 +36,6 @@ from theory.symbols import X, d, y
 
 _MAX_NUMBERS = 2**26  # prompts·parameters: 512 MiB on each thread
 _TESTS = 512  # prompts of a run at least; 4 times as many where the query cannot be integrated out
-_NOISY = 1e-3  # of the labels' mean square; float32 adds at most 1e-7 of it to the loss of a fit
 _FEWEST_RUNS = 30
 _PRODUCT = sp.MatrixSymbol("#Xᵀy", d, 1)
 
@@ -59,23 +58,22 @@ def _pooled(drawn: Source, rng: np.random.Generator, pool: int) -> Source:
     return replace(drawn, laws=tuple(laws), chances=counts[counts > 0] / pool)
 
 
-def _least_squares(design: Array, targets: Array, penalty: float, kinds: Iterable[type] = (np.float64,)) -> Array:
+def _least_squares(design: Array, targets: Array, penalty: float) -> Array:
     """Minimise |design·p − t|² + penalty·|p|², and among ties |p|, for each row t of `targets`.
 
-    It takes Cholesky's method in the first kind of float that keeps half of its digits, and else a slow and sure one.
+    It takes Cholesky's method where that keeps half of the digits, and else a slow and sure one.
     """
     from scipy import linalg  # slow to import
 
     is_tall = len(design) >= design.shape[1]
     matrix = design if is_tall else design.T
     sizes = np.sqrt(np.einsum("ij,ij->j", matrix, matrix) + penalty)
-    for kind in kinds if sizes.all() else ():
-        scaled = np.multiply(matrix, 1 / sizes, out=np.empty_like(matrix, kind))
+    if sizes.all():
+        scaled = matrix * (1 / sizes)
         np.fill_diagonal(gram := scaled.T @ scaled, 1)
-        factor, condition = linalg.get_lapack_funcs(("potrf", "pocon"), dtype=kind)
-        root, failed = factor(gram.T, lower=True, clean=False, overwrite_a=True)
-        if not failed and condition(root, 1, "L")[0] ** 2 > np.finfo(kind).eps:
-            right = targets.astype(kind) @ scaled if is_tall else targets / sizes
+        root, failed = linalg.lapack.dpotrf(gram.T, lower=True, clean=False, overwrite_a=True)
+        if not failed and linalg.lapack.dpocon(root, 1, "L")[0] ** 2 > np.finfo(float).eps:
+            right = targets @ scaled if is_tall else targets / sizes
             solved = linalg.cho_solve((root, True), right.T, check_finite=False).T / sizes
             return solved if is_tall else solved @ design
     return np.array([ridge_weights(design, row, penalty / len(design)) for row in targets])
@@ -115,9 +113,7 @@ class _Runs(Sampler):
         return total / prompts
 
     def draw(self, rng: np.random.Generator, count: int) -> Array:
-        is_noisy = all(law.target_std**2 > _NOISY * law.labels for law in self.training.laws)
-        kinds, penalty = (np.float32, np.float64) if is_noisy else (np.float64,), self.prompts * self.penalty
-        fits = [_least_squares(*self.design(rng, self.prompts), penalty, kinds) for _ in range(count)]
+        fits = [_least_squares(*self.design(rng, self.prompts), self.prompts * self.penalty) for _ in range(count)]
         return np.array([[np.mean([self._tested(rng, fit) for fit in pair]) for pair in fits]])
 
 

@@ -106,11 +106,11 @@ def test_ties_go_to_the_least_norm(rows, penalty):
     np.testing.assert_allclose(_least_squares(design, targets, penalty), targets @ left * gains @ right, 1e-7)
 
 
-def test_float32_never_takes_rounding_for_a_direction():
+def test_rounding_is_never_taken_for_a_direction():
     rng = np.random.default_rng(0)
     for _ in range(200):
         design, targets = rng.normal(size=(90, 39)) @ rng.normal(size=(39, 40)), rng.normal(size=(2, 90))
-        found = _least_squares(design, targets, 0, (np.float32, np.float64))
+        found = _least_squares(design, targets, 0)
         np.testing.assert_allclose(found, targets @ np.linalg.pinv(design, 1e-10).T, atol=1e-9)
 
 

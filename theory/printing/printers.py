@@ -91,6 +91,12 @@ class Pretty(_InOrder, PrettyPrinter):
 class _Text(_InOrder, StrPrinter):
     _print_MatAdd = StrPrinter._print_Add
 
+    def _print_MatMul(self, expr: sp.MatMul) -> Any:
+        """SymPy's own negates the whole product once for each factor, to see whether it has a sign."""
+        if expr.args[0].is_Number:
+            return super()._print_MatMul(expr)
+        return self.stringify(expr.args, "*", PRECEDENCE["Mul"])
+
 
 def text(x: sp.Basic) -> str:
     return str(_Text().doprint(x))
