@@ -22,7 +22,15 @@ def attempted(step: Callable[[], Value], steps: int = MAX_STEPS) -> Value | None
     """Return the result, or None if SymPy takes too many steps or gives up."""
     try:
         return within(steps, step)
-    except (TooManySteps, Undecided, BasePolynomialError, sp.PoleError, NotImplementedError, RecursionError):
+    except (
+        TooManySteps,
+        Undecided,
+        BasePolynomialError,
+        sp.PoleError,
+        NotImplementedError,
+        RecursionError,
+        OverflowError,
+    ):
         return None
 
 

@@ -1,7 +1,7 @@
 import pytest
 import sympy as sp
 
-from checks.algebra.identities import vanishes
+from checks.algebra.identities import attempted, vanishes
 from theory.symbols import d, v
 
 x = sp.Symbol("x", positive=True)
@@ -23,3 +23,7 @@ x = sp.Symbol("x", positive=True)
 )
 def test_only_what_is_zero_vanishes(expression, zero):
     assert vanishes(expression) == zero
+
+
+def test_a_number_that_overflows_within_sympy_ends_the_attempt():
+    assert attempted(lambda: float(10**400)) is None
