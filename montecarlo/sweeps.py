@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import asdict, dataclass, replace
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -41,7 +42,7 @@ _REVISION = 3
 # Earlier rows are keyed by the method that answered, and these can have answered each request.
 _ANSWERS = {"auto": ("reduced", "direct", "plain"), "direct": ("direct", "plain")}
 # So many points are checked for each one that is begun. A bad one then shows before 1% of the work is done.
-_ENDS = 100  # points at each end of a grid, whose corners are checked first
+_AHEAD = 100
 _CUT_OFF = 1e7  # before revision 3, a fit could drop features that were so much smaller than others
 
 
@@ -152,10 +153,11 @@ def sweep(
         )
     if clash := [name for name in table[0] if name in COLUMNS]:
         raise BadInput(f"the symbol {clash[0]!r} has the name of a result column; rename it")
-    points, rows = [], {}
+    unchecked = (_point(values, model, task, seed) for values in table)
+    points, rows = list(islice(unchecked, _AHEAD)), {}
     # Limits are on sizes, so the corners of the grid's ends show before any work whether a point is past one.
     for end in (min, max):
-        corner = {name: end(axis) for name, axis in grids.axes(table[:_ENDS] + table[-_ENDS:]).items()}
+        corner = {name: end(axis) for name, axis in grids.axes(table[:_AHEAD] + table[-_AHEAD:]).items()}
         _point(corner, model, task, seed).sampler(method, prompts)
     with (
         local_threads(threads) if scheduler is None else dask_workers(scheduler) as workers,
@@ -164,8 +166,8 @@ def sweep(
     ):
 
         def jobs() -> Iterator[Job]:
-            for given in table:
-                points.append(point := _point(given, model, task, seed))
+            for point in points:
+                points.extend(islice(unchecked, _AHEAD))
                 key = _digest(point.stream, prompts, method, _REVISION)
                 if row := saved and (saved.get(key) or _earlier_row(saved, point, prompts, method)):
                     rows[point.stream] = row
