@@ -188,7 +188,6 @@ def compare(
         "simulation" if found.route == Route.SIMULATION else "counterexample" if verdict == REFUTED else kind,
         verdict,
         summary,
-        figures={"difference": float(gap), "error": float(error)},
         proved=found.route == Route.ALGEBRA and verdict != INCONCLUSIVE and is_certain and not abs(gap) < beyond,
         tests=found.tests,
         quantity=what,

@@ -14,7 +14,7 @@ from checks.claim import Claim, Paper
 from checks.papers import ahn, chen, cui, he, lu, own, von_oswald, yedi_zhang, zhang
 from checks.results import Checked
 from checks.verdicts import CONFIRMED, Outcome
-from montecarlo.runner import cores
+from montecarlo.runner import OWN_CORES, cores
 from theory.models import values
 from theory.plumbing.progress import each
 from theory.plumbing.workers import processes
@@ -47,8 +47,9 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
 
 
 def _share_machine() -> threadpool_limits:
-    """Give BLAS one thread in each process, and spare the garbage collector all that was imported."""
+    """Keep each process to one thread, and spare the garbage collector all that was imported."""
     gc.freeze()
+    OWN_CORES.set(1)
     return threadpool_limits(1)
 
 
@@ -67,6 +68,7 @@ def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
             yield
         finally:
             _ahead.clear()
+            OWN_CORES.set(0)
 
 
 @lru_cache(maxsize=256)

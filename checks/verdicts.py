@@ -35,8 +35,6 @@ class Evidence:
         One plain sentence with the deciding figures.
     scope : str
         The point or the range that it speaks of.
-    figures : dict
-        Further numbers, by name.
     proved : bool
         Whether it was reached by exact algebra.
     tests : int
@@ -65,7 +63,6 @@ class Evidence:
     verdict: str
     summary: str
     scope: str = ""
-    figures: dict[str, Any] = field(default_factory=dict)
     proved: bool = False
     tests: int = 0
     supporting: bool = False

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import count
@@ -20,6 +21,8 @@ from montecarlo.reliability.verdict import estimate
 from montecarlo.samplers.base import Sampler
 from theory.models import values
 from theory.plumbing.progress import progress
+
+OWN_CORES = ContextVar("cores", default=0)  # of a process that shares the machine; 0 stands for all
 
 
 @dataclass(frozen=True)
@@ -47,7 +50,8 @@ class _Here:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    found = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return OWN_CORES.get() or found or 1
 
 
 @contextmanager

@@ -1,8 +1,11 @@
+from unittest.mock import MagicMock
+
 import pytest
 
 from checks import suite
 from checks.budget import BUDGET
 from checks.results import summary
+from montecarlo.runner import cores
 from tests.support import ROOT
 
 RELEASED = dict(line.split(" ", 1) for line in (ROOT / "tests/checks/released_verdicts.txt").read_text().splitlines())
@@ -47,3 +50,11 @@ def test_every_refuted_claim_has_a_correction():
         assert by_id[f"{claim.id}/corrected"].expected == "confirmed"
         assert claim.flaw in ("slip", "error")
         assert "survives" in claim.note
+
+
+def test_a_process_that_shares_the_claims_keeps_to_one_core_and_gets_the_others_back(monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: {0, 1}, raising=False)
+    monkeypatch.setattr(suite, "processes", MagicMock())
+    with suite.judging_ahead(suite.CLAIMS, 0):
+        assert cores() == 1
+    assert cores() == 2

@@ -11,26 +11,3 @@ from theory.models.sparse import SparseTask
 from theory.models.stack import Layer, LinearStack
 from theory.models.task import AnyTask, Task
 from theory.models.values import Unsupported
-
-__all__ = [
-    "OLS",
-    "AnyTask",
-    "Attention",
-    "Bayes",
-    "CustomTask",
-    "Gaussian",
-    "GradientDescent",
-    "Head",
-    "Lasso",
-    "Layer",
-    "LinearStack",
-    "Mixture",
-    "Model",
-    "Predictor",
-    "Ridge",
-    "SparseTask",
-    "Task",
-    "Unsupported",
-    "single_head",
-    "two_head",
-]

@@ -4,7 +4,6 @@ import math
 from itertools import pairwise
 
 import sympy as sp
-from scipy.integrate import quad
 from scipy.special import chdtrc
 
 from checks.claim import Claim, misprint
@@ -43,6 +42,8 @@ def _own_weight(value: float, claimed: str) -> Kind:
     """A mean is finite if and only if the mean of the capped variable settles as the cap grows. ‖x‖² is χ²₅."""
 
     def capped_mean(cap: int) -> float:
+        from scipy.integrate import quad  # slow to import
+
         a = float(single_head(value).heads[0].A)
         edge = math.log(cap) / a if a > 0 else math.inf
         below = quad(lambda square: math.exp((a - 0.5) * square) * square**1.5 / math.sqrt(18 * math.pi), 0, edge)[0]
