@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 import sympy as sp
 from sympy.logic.boolalg import Boolean
 
-from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, Need, assumed, needs, stated
+from checks.algebra.domains import NONNEGATIVE, POSITIVE, Domain, Need, assumed, needs, stand_in, stated
 from checks.algebra.limits import general_limit
 from checks.cases import Family
 from checks.sizes import counting_symbols, shared_sizes
@@ -44,7 +44,7 @@ def _existence(family: Family) -> Iterator[Need]:
 def _range(family: Family, said: Boolean, narrower: Iterable[Need], inverses: Iterable[sp.MatrixExpr]) -> str:
     symbols = [x for x in family.symbols.values() if not x.is_Matrix]
     # Assumptions hide from a prover what follows without them, so it is asked about plain symbols.
-    plain = {x: sp.Dummy(real=True) for x in symbols}
+    plain = {x: stand_in(x) for x in symbols}
     without = Domain((x.xreplace(plain), signs) for x, signs in [*_existence(family), *_scalar_facts(said)])
     unsaid = [need for need in dict.fromkeys(narrower) if not without.meets([(need[0].xreplace(plain), need[1])])]
     words = [] if said == sp.true else [condition_text(said)]
@@ -131,7 +131,7 @@ def as_number(side: sp.Expr) -> sp.Expr:
 
 def limit_for_all(family: Family, derived: sp.Expr, conditions: Boolean) -> sp.Expr | None:
     """Return the limit of a derived formula, if one formula gives it wherever the conditions hold."""
-    masks = {x: sp.Dummy(real=True) for x in derived.atoms(sp.Trace, sp.Determinant) if not x.has(family.growing)}
+    masks = {x: stand_in(x) for x in derived.atoms(sp.Trace, sp.Determinant) if not x.has(family.growing)}
     masked = derived.xreplace(masks)
     if masked.has(sp.MatrixSymbol):
         return None

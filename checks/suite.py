@@ -24,6 +24,7 @@ CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
 
 _WORTH_SHARING = 10  # claims; a process takes some seconds to start
 _MOST_CORES = 8
+_GARBAGE = 100_000  # new objects between two collections
 
 Outcomes: TypeAlias = tuple[Outcome, tuple[Outcome, ...]]  # of a claim, and of its controls
 _ahead: dict[tuple[Claim, int], Future[Outcomes]] = {}
@@ -47,8 +48,9 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
 
 
 def _share_machine() -> threadpool_limits:
-    """Keep each process to one thread, and spare the garbage collector all that was imported."""
+    """Keep each process to one thread, and spare the garbage collector what SymPy imports and remembers."""
     gc.freeze()
+    gc.set_threshold(_GARBAGE)
     OWN_CORES.set(1)
     return threadpool_limits(1)
 
@@ -62,13 +64,14 @@ def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
     if len(claims) < _WORTH_SHARING or cores() == 1:
         yield
         return
-    with processes(min(cores(), _MOST_CORES) - 1, _share_machine) as pool, _share_machine():
+    with processes(min(cores(), _MOST_CORES) - 1, _share_machine, may_fork=True) as pool, _share_machine():
         _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in reversed(claims)})
         try:
             yield
         finally:
             _ahead.clear()
             OWN_CORES.set(0)
+            gc.freeze()  # or else the last collections take seconds
 
 
 @lru_cache(maxsize=256)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 
 import sympy as sp
 from sympy.functions.elementary.hyperbolic import HyperbolicFunction
@@ -18,6 +18,12 @@ Need = tuple[sp.Expr, Signs]  # a formula, and the signs that it may have
 
 _OF_RELATION = {">": POSITIVE, ">=": NONNEGATIVE, "!=": NONZERO, "==": frozenset({0})}
 _EVERYWHERE_REAL = (sp.exp, sp.Abs, sp.sin, sp.cos, sp.atan, sp.erf, sp.floor, sp.ceiling, sp.sinh, sp.cosh, sp.tanh)
+
+
+@lru_cache(maxsize=4096)
+def stand_in(unknown: sp.Expr, assumption: str = "real") -> sp.Symbol:
+    """Return a symbol with just one assumption. It is the same each time, so that SymPy's memory serves every proof."""
+    return sp.Dummy(**{assumption: True})
 
 
 def needs(expression: sp.Expr) -> Iterator[Need]:
@@ -62,6 +68,7 @@ def _sum(signs: list[Signs]) -> Signs:
     return ANY
 
 
+@lru_cache(maxsize=2**14)
 def assumed(expression: sp.Expr) -> Signs:
     """Find the signs that the symbols' assumptions leave. SymPy is slow to find those of a long sum."""
     if expression.free_symbols and (expression.is_Add or expression.is_Mul):
@@ -70,6 +77,7 @@ def assumed(expression: sp.Expr) -> Signs:
     return frozenset(sign for sign, answer in answers.items() if answer is not False)
 
 
+@lru_cache(maxsize=2**14)
 def _is_rational(expression: sp.Expr) -> bool:
     roots = fractional_bases(expression) or expression.atoms(sp.Function, sp.NumberSymbol, sp.Float, sp.Max, sp.Min)
     return not roots and bool(expression.free_symbols)
@@ -104,7 +112,7 @@ class Domain:
         if x.is_Symbol and -1 not in signs:
             lowest = self._chart.get(x, -sp.oo).as_coeff_Add()[0]
             if -shift > lowest or (-shift == lowest and 0 not in signs):
-                self._chart[x] = (sp.Dummy(nonnegative=True) if 0 in signs else sp.Dummy(positive=True)) - shift
+                self._chart[x] = stand_in(x, "nonnegative" if 0 in signs else "positive") - shift
 
     def _record(self, expression: sp.Expr, signs: Signs) -> None:
         for side in (1, -1):
@@ -126,9 +134,9 @@ class Domain:
 
     def _plainly(self, expression: sp.Expr) -> Signs:
         """Find a formula's signs from each symbol's own range."""
-        real = {x: sp.Dummy(real=True) for x in expression.free_symbols if not x.is_real}
-        charted = expression.xreplace(real | self._chart)
-        return assumed(charted) & (assumed(sp.expand(charted)) if _is_rational(charted) else ANY)
+        real = {x: stand_in(x) for x in expression.free_symbols if not x.is_real}
+        signs = assumed(charted := expression.xreplace(real | self._chart))
+        return signs & assumed(sp.expand(charted)) if len(signs) > 1 and _is_rational(charted) else signs
 
     def _by_a_fact(self, polynomial: sp.Expr) -> Signs:
         """Find a polynomial's signs as those of a multiple of one fact, plus something of the same sign."""

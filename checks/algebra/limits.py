@@ -124,7 +124,7 @@ def finally_chosen(expression: sp.Expr, n: sp.Symbol, point: Point) -> sp.Expr:
     def case(*pairs: sp.Tuple) -> sp.Expr:
         return next((value for value, condition in pairs if is_finally_true(condition, n, point)), sp.nan)
 
-    return expression.replace(sp.Piecewise, case)
+    return expression.replace(sp.Piecewise, case) if expression.has(sp.Piecewise) else expression
 
 
 def _sign_of(limit: sp.Expr, point: Point) -> int:

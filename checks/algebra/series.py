@@ -82,8 +82,8 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Fades) -> None:
         raise _NoSeries
     series.needs += wanted
     for k in range(math.floor(-power) + 1):
-        taylor = body.diff(_SMALL, k).xreplace({_SMALL: 0}) / sp.factorial(k)
-        series.terms[power + k] = series.terms.get(power + k, 0) + taylor
+        body = body.diff(_SMALL) / k if k else body
+        series.terms[power + k] = series.terms.get(power + k, 0) + body.xreplace({_SMALL: 0})
 
 
 def series_of(expression: sp.Expr, n: sp.Symbol, fades: Fades) -> Series | None:

@@ -8,6 +8,7 @@ import sympy as sp
 
 from checks.budget import Share
 from checks.claim import Claim, Paper
+from checks.judge import later
 from checks.kinds.formula import Formula
 from checks.kinds.measured import Measured, simulates_to
 from checks.kinds.optimal import Optimal
@@ -50,6 +51,7 @@ _FULL = sp.ImmutableMatrix([[2, 1], [1, 1]])
 _SPECTRUM = sp.ImmutableMatrix(sp.diag(_p, _p * _kappa))
 
 
+@later
 def _best_on_mixture(examples: int) -> Optimal:
     """The two entries of Λ are independent: the first is 1 or 2, and the second 1/2 or 3."""
     diagonals = [sp.diag(*entries) for entries in product((1, 2), (sp.S.Half, 3))]

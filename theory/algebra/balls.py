@@ -100,14 +100,14 @@ class Enclosure:
             return ball_of(value) if value.is_Float else self(value)
         if node.is_Rational or node.is_Float:
             return ball_of(node, self.good_bits(node) if node.is_Float else None)
-        if node in (sp.pi, sp.E):
-            return arb.pi() if node == sp.pi else arb.const_e()
-        if node in (sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
-            raise NotReal
         if node.is_Add or node.is_Mul:
             return functools.reduce(operator.add if node.is_Add else operator.mul, map(self, node.args))
         if node.is_Pow:
             return self._power(node.base, node.exp)
+        if node in (sp.pi, sp.E):
+            return arb.pi() if node == sp.pi else arb.const_e()
+        if node in (sp.oo, -sp.oo, sp.zoo, sp.nan, sp.I):
+            raise NotReal
         if isinstance(node, sp.Integral) and [x[1:] for x in node.limits] == [(-sp.oo, sp.oo)]:
             return self._integral(node.function, *node.variables)
         if isinstance(node, sp.Piecewise):

@@ -25,7 +25,8 @@ def _of_scalar(scalar: sp.Expr, x: Variable) -> sp.Expr:
         change = _of_matrix(invariant.matrix, x)
         if invariant.kind is sp.Determinant:
             change = powers.inverse(invariant.matrix) * change * invariant
-        parts.append(scalar.diff(invariant) * change.trace())
+        if change.terms:
+            parts.append(scalar.as_independent(invariant, as_Add=True)[1].diff(invariant) * change.trace())
     return sp.Add(*parts)
 
 

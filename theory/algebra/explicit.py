@@ -105,11 +105,12 @@ class _Evaluator:
         scale, whole = field.clear_denoms(convert=True) if field.domain.has_assoc_Ring else (None, field)
         return sp.S.One if scale is None else 1 / scale.to_sympy(), whole
 
-    def explicit(self, node: sp.MatrixExpr) -> sp.ImmutableMatrix:
+    def explicit(self, node: sp.MatrixExpr) -> sp.Matrix:
+        """Give a mutable matrix, which SymPy makes many times as quickly as one that can stand in a formula."""
         scale, array = self.matrix(node)
         if self.in_balls:
-            return sp.ImmutableMatrix(array.nrows(), array.ncols(), [scale * _as_float(x) for x in array.entries()])
-        return sp.ImmutableMatrix(array.to_Matrix()) * scale
+            return sp.Matrix(array.nrows(), array.ncols(), [scale * _as_float(x) for x in array.entries()])
+        return array.to_Matrix() * scale
 
     def _product(self, factors: tuple[sp.MatrixExpr, ...]) -> Scaled:
         if len(factors) == 1:
@@ -198,7 +199,7 @@ class _Evaluator:
         if (matrix := self.explicit(node)).is_diagonal():
             return sp.Min(*matrix.diagonal())
         if matrix.free_symbols:
-            return SmallestEigenvalue(matrix)
+            return SmallestEigenvalue(sp.S(matrix))
         context = mpmath.mp.clone()
         context.dps = 2 * DIGITS
         spectrum = context.eig(context.matrix(matrix.evalf(context.dps).tolist()), right=False)
@@ -232,7 +233,7 @@ class _Evaluator:
         if type(node) in rules and self.is_explicit(node):
             return rules[type(node)](node.args[0])
         if values.is_abstract(node) and self.is_explicit(node):
-            return self.explicit(node)
+            return sp.S(self.explicit(node))
         if not node.args or any(x.is_Matrix for x in (node, *node.args)):
             return abstract.replaced(node, self.given)
         parts = list(map(self.scalar, node.args))

@@ -35,10 +35,16 @@ def _plus(first: Fraction, second: Fraction) -> Fraction:
     return _times(a, d / common) + _times(c, b / common), _times(b, d / common)
 
 
+@lru_cache(maxsize=1024)
+def _in_order(unknowns: frozenset[sp.Expr]) -> list[sp.Expr]:
+    """Put the symbols first and in SymPy's order, which settles the signs of factors."""
+    symbols, others = sp.sift(unknowns, lambda x: x.is_Symbol, binary=True)
+    return [*sp.Poly(sp.Add(sp.Dummy(), *symbols)).gens, *others]
+
+
 def _fraction(expression: sp.Expr) -> tuple[Fraction, list[sp.Expr]]:
-    """Return the fraction, and what its variables stand for. Symbols come in SymPy's order, which settles signs."""
-    symbols, others = sp.sift(set(_unknowns(expression)), lambda x: x.is_Symbol, binary=True)
-    unknowns = [*sp.Poly(sp.Add(sp.Dummy(), *symbols)).gens, *others]
+    """Return the fraction, and what its variables stand for."""
+    unknowns = _in_order(frozenset(_unknowns(expression)))
     ring = fmpq_mpoly_ctx.get(("x", len(unknowns)))  # over the integers, `factor` overflows on long coefficients
 
     @cache

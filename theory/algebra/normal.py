@@ -5,6 +5,7 @@ its equal forms, and absorbs the longest word of its sum wherever that stands ne
 have different forms, so a difference that does not vanish here proves nothing.
 """
 
+import math
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
@@ -135,11 +136,20 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
     """Return the partial fractions of powers of one symbol, times inverses of its irreducible polynomials."""
     power = sum((x.power for x in run if not isinstance(x.base, Sum)), sp.S.Zero)
     whole = sp.floor(power)
-    inverses = (_as_function(x.base) ** x.power for x in run if isinstance(x.base, Sum))
-    parts = []
-    for term in sp.Add.make_args(sp.apart(sp.Mul(_X**whole, *inverses), _X)):
-        top, bottom = (_as_matrix(sp.Poly(x, _X), variable) for x in term.as_numer_denom())
-        parts.append(top * _inverse(bottom))
+    inverses = [variable.to_the(min(whole, 0)), *(x for x in run if isinstance(x.base, Sum))]
+    sums = (_as_function(x.base) for x in inverses[1:])
+    (top, *bases), _ = sp.parallel_poly_from_expr([_X ** max(whole, 0), _X, *sums], _X, field=True)
+    bottom = math.prod(base**-x.power for x, base in zip(inverses, bases, strict=True))
+    parts = [_as_matrix(top // bottom, variable)]
+    for x, base in zip(inverses, bases, strict=True):
+        for k in range(x.power, 0):  # each step takes off the highest power of this inverse
+            others = bottom // base**-k
+            share, common = others.half_gcdex(base)
+            if common.degree():  # as with x² − 2 and x − √2
+                return alone(run)
+            share = top * share % base
+            top, bottom = (top - share * others) // base, bottom // base
+            parts.append(_as_matrix(share, variable) * as_sum(x.to_the(k)))
     found = as_sum(variable.to_the(power - whole)) * total(parts, variable.shape)
     return Sum.of(((word, sp.cancel(x)) for word, x in found.terms), found.shape)
 

@@ -22,6 +22,8 @@ MAX_WORDS = 1000
 Key = TypeVar("Key")
 Word: TypeAlias = tuple["Letter", ...]
 
+_multiplied_out = lru_cache(maxsize=2**14)(sp.expand_mul)
+
 
 class Symmetric(sp.MatrixSymbol):
     """This is a matrix symbol that is its own transpose."""
@@ -172,7 +174,7 @@ class Sum:
     @staticmethod
     def of(terms: Iterable[tuple[Word, sp.Expr]], shape: tuple[sp.Expr, sp.Expr]) -> "Sum":
         like = added(terms)
-        collected = ((word, sp.expand_mul(like[word])) for word in sorted(like, key=rank_of))
+        collected = ((word, _multiplied_out(like[word])) for word in sorted(like, key=rank_of))
         return Sum(tuple((word, x) for word, x in collected if x != 0), shape)
 
     @staticmethod

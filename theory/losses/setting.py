@@ -1,6 +1,7 @@
 """This module gives a task's weights, query and examples as Gaussians, ready for the averaging rule."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import sympy as sp
@@ -51,7 +52,7 @@ class Setting(Derivation):
             mean = mean * sp.MatrixSymbol(AXIS, d, 1) if mean else sp.ZeroMatrix(d, 1)
         return mean if values.is_zero(spread) else Gaussian.of("θ", d, 1, spread, mean)
 
-    @property
+    @cached_property
     def axis_length(self) -> dict[sp.Expr, sp.Expr]:
         axis = sp.MatrixSymbol(AXIS, self.task.d, 1)
         return {read_scalar(sp.Trace(axis.T * axis)): sp.S.One}

@@ -16,9 +16,10 @@ from theory.models.nodes import TOTALS, GaussianNumber
 DIGITS = 60  # of results that are rounded
 
 
-def symbols_in(value: Any) -> set[sp.Symbol | sp.MatrixSymbol]:
+@sp.cacheit  # which passes over what cannot be hashed
+def symbols_in(value: Any) -> frozenset[sp.Symbol | sp.MatrixSymbol]:
     """Return the free symbols of anything, and those in the sizes of its matrices, which SymPy leaves out."""
-    symbols = set(getattr(value, "free_symbols", ()))
+    symbols = frozenset(getattr(value, "free_symbols", ()))
     return symbols.union(*(sp.Tuple(*x.shape).free_symbols for x in (value, *symbols) if values.is_abstract(x)))
 
 

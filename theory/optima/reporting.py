@@ -49,7 +49,7 @@ def _derivatives(problem: Problem, solution: Solution) -> list[sp.Matrix]:
         return formulas.derivatives_at(goal, point, problem.digits, problem.objective.units)
 
     def at(*variables: sp.Symbol) -> sp.Expr:
-        return _value(goal.diff(*variables), solution, problem.digits)
+        return _value(goal.diff(*variables, simplify=False), solution, problem.digits)
 
     return [
         sp.Matrix([zero_if_it_cancels(at(x)) if solution.least is None else 0 for x in point]),

@@ -39,4 +39,4 @@ def progress(total: int | None, unit: str, description: str = "", **options: Any
 
 def each(items: Collection[Item], unit: str, description: str) -> Iterator[Item]:
     """Go through the items, under a bar if there are several."""
-    return iter(progress(len(items), unit, description, iterable=items) if len(items) > 1 else items)
+    return iter(progress(len(items), unit, description, iterable=items) if len(items) > 1 and _watched() else items)

@@ -22,7 +22,7 @@ Outcome = TypeVar("Outcome")
 _MOST_WORKERS = 61  # Windows cannot wait for more processes at once
 
 
-def _start(lifeline: Connection, prepare: Callable[[], object]) -> None:
+def _start(lifeline: Connection, other_end: Connection, prepare: Callable[[], object]) -> None:
     """A worker ends as soon as the other end of `lifeline` closes, so that none outlives a killed command."""
 
     def watch() -> None:
@@ -30,6 +30,7 @@ def _start(lifeline: Connection, prepare: Callable[[], object]) -> None:
             lifeline.poll(None)
         os._exit(1)
 
+    other_end.close()  # a fork holds a copy
     threading.Thread(target=watch, daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     prepare()
@@ -38,11 +39,15 @@ def _start(lifeline: Connection, prepare: Callable[[], object]) -> None:
 
 
 @contextmanager
-def processes(count: int, prepare: Callable[[], object]) -> Iterator[ProcessPoolExecutor]:
-    """Open a pool whose workers each call `prepare` first. Work that is unfinished at the end is dropped."""
-    context = multiprocessing.get_context("spawn")  # a fork of a process with threads can hang
+def processes(count: int, prepare: Callable[[], object], *, may_fork: bool = False) -> Iterator[ProcessPoolExecutor]:
+    """Open a pool whose workers each call `prepare` first. Work that is unfinished at the end is dropped.
+
+    A fork need not import anything again. It can hang if there are other threads, on macOS, or once PyTorch has run.
+    """
+    forks = may_fork and sys.platform == "linux" and threading.active_count() == 1
+    context = multiprocessing.get_context("fork" if forks else "spawn")
     lifeline, own_end = context.Pipe(duplex=False)
-    with lifeline, ProcessPoolExecutor(count, context, _start, (lifeline, prepare)) as pool, own_end:
+    with lifeline, ProcessPoolExecutor(count, context, _start, (lifeline, own_end, prepare)) as pool, own_end:
         yield pool
 
 

@@ -10,7 +10,7 @@ import sympy as sp
 from sympy.logic.boolalg import Boolean
 
 from checks.budget import Trial
-from checks.judge import Kind
+from checks.judge import Kind, later
 from checks.kinds.measured import DELTA, Measured, rate
 from checks.measure import Figure
 from theory.models.errors import BadInput
@@ -90,6 +90,7 @@ class Bound:
     complete: Callable[[Setting], Setting] = lambda setting: setting
     lower: bool = False
 
+    @later
     def along(
         self, over: str, sizes: Sequence[float], start: Setting, *, n_power: float = 0, tighter: float = 0.5
     ) -> Kind:

@@ -5,8 +5,9 @@ from dataclasses import replace
 import sympy as sp
 
 from checks.budget import Trial
+from checks.cases import Grid
 from checks.claim import Claim, misprint
-from checks.judge import Kind
+from checks.judge import Kind, later
 from checks.kinds.formula import Formula
 from checks.kinds.measured import simulated_coefficient, within
 from checks.kinds.relation import positive
@@ -43,11 +44,14 @@ def _remainder_falls(model: Attention, task: Task) -> Kind:
     return within("the power of D in the distance from the limit", power, -1, 0.25, setting(model, task))
 
 
-def _loss(A: published.Matrix, twice: published.Matrix | None = None) -> sp.Expr:
-    """Return the printed loss, granting the right limit, which has a claim of its own."""
-    return square_norm(v * A - A**0) / A.rows + published.general_term(A, v, twice).expr
+@later
+def _has_loss(A: published.Matrix, task: Task, grid: Grid, twice: published.Matrix | None = None) -> Formula:
+    """Claim the printed loss, granting the right limit, which has a claim of its own."""
+    loss = square_norm(v * A - A**0) / A.rows + published.general_term(A, v, twice).expr
+    return Formula(loss, head(A, v), task, grid)
 
 
+@later
 def _given_theta() -> Formula:
     theta = sp.MatrixSymbol("theta", d, 1)
     limit = square_norm((v * (_SYMMETRIC + theta * b.T) - EYE).T * theta)
@@ -68,6 +72,7 @@ def _own_token(*, symmetrised: bool) -> Kind:
     return simulated_coefficient(head(A, value), _PLANE, term, rival=without, first=8, prompts=500_000)
 
 
+@later
 def _label_scores() -> Kind:
     theta, A, b, value = exactly(0.6, 0.8), exactly([0.125, 0.0625], [0.0625, 0.25]), exactly(0.125, -0.25), sp.S(2)
     task = Task(2, D, prior_mean=theta, prior_scale=0)
@@ -88,7 +93,7 @@ CLAIMS = [
             "cui/eq7",
             "Eq. (7)",
             f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('2A')}.",
-            [Formula(_loss(_TURN), head(_TURN, v), _PLANE, {"v": 1})],
+            [_has_loss(_TURN, _PLANE, {"v": 1})],
             cross_checks=[_own_token(symmetrised=False)],
             flaw="slip",
             change=("2A in Σ₂", "A + Aᵀ"),
@@ -96,7 +101,7 @@ CLAIMS = [
             "The theorem survives.",
         ),
         f"For any A, at b = 0, one head's coefficient of 1/D is the mean over θ of {_TERM.format('A − Aᵀ')}.",
-        [Formula(_loss(A, A + A.T), head(A, v), PLAIN, {"A": _TURN, "v": 1})],
+        [_has_loss(A, PLAIN, {"A": _TURN, "v": 1}, A + A.T)],
         [_own_token(symmetrised=True)],
         scope=f"all d, A and v with {_DEFINITE}",
     ),
@@ -104,7 +109,7 @@ CLAIMS = [
         "cui/eq7/symmetric",
         "Eq. (7)",
         "For symmetric A and b = 0, Eq. (7) gives one head's coefficient of 1/D as it is printed.",
-        [Formula(_loss(_SYMMETRIC), head(_SYMMETRIC, v), PLAIN, {"v": 2})],
+        [_has_loss(_SYMMETRIC, PLAIN, {"v": 2})],
         scope=f"all d, symmetric A and v with {_DEFINITE}",
     ),
     *misprint(

@@ -34,6 +34,8 @@ def proved(left, right):
         (Trace((H + EYE) ** -1 * (H + 2 * EYE) ** -1 * A), Trace(((H + EYE) ** -1 - (H + 2 * EYE) ** -1) * A)),
         (Trace(sp.MatMul(H**HALF, GAMMA**-1, H**HALF)), Trace((H**-1 * GAMMA) ** -1)),
         (Trace(b * u.T * A * b * b.T), Trace(b.T * b) * Trace(b.T * A.T * u)),
+        (Trace(A**-1 * (EYE + N * A) ** -2), Trace(A**-1 - N * (EYE + N * A) ** -1 - N * (EYE + N * A) ** -2)),
+        (Trace(A**2 * (EYE + sp.exp(N) * A) ** -1) * sp.exp(N), Trace(A - A * (EYE + sp.exp(N) * A) ** -1)),
     ],
 )
 def test_identities_are_proved(left, right):
@@ -47,6 +49,7 @@ def test_identities_are_proved(left, right):
         (Trace(A * B * Q), Trace(B * A * Q)),
         (Trace(b.T * A * u), Trace(u.T * A * b)),
         (Determinant(-A), -Determinant(A)),
+        (Trace((A**2 - 2 * EYE) ** -1 * (A - sp.sqrt(2) * EYE) ** -1), Trace((A**2 - 2 * EYE) ** -1)),
         (Trace(sp.MatPow(H**2, HALF)), Trace(H)),
         (Trace(B * (EYE - A.T * A) ** -1), Trace(B * (EYE - A * A.T) ** -1)),
     ],
