@@ -7,7 +7,7 @@ from typing import Any
 import sympy as sp
 
 from theory.inputs.reader import vocabulary
-from theory.inputs.reader.latex import Token, closing, excerpt
+from theory.inputs.reader.latex import Token, argument, excerpt
 from theory.inputs.reader.scope import Scope
 from theory.models.errors import BadInput
 
@@ -68,11 +68,9 @@ class Cursor:
 
     def script(self) -> tuple[list[Token], int]:
         """Return the tokens of the script that follows ^ or _, and where it ends."""
-        if self.peek().sign == ("(" if self.is_plain else "{"):
-            end = closing(self.tokens, self.at)
-            return self.tokens[self.at + 1 : end], end + 1
-        stop = self.at + (2 if self.is_plain and self.peek().sign == "-" else 1)
-        return self.tokens[self.at : stop], stop
+        if self.is_plain and self.peek().sign == "-":
+            return self.tokens[self.at : self.at + 2], self.at + 2
+        return argument(self.tokens, self.at, "(" if self.is_plain else "{")
 
     def take_script(self) -> list[Token]:
         inside, self.at = self.script()

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from typing import Any
 
-from theory.inputs.reader.latex import CLOSING, NAMES, Token, closing, excerpt, outermost
+from theory.inputs.reader.latex import CLOSING, NAMES, Token, argument, closing, excerpt, outermost
 from theory.inputs.reader.scope import Scope
 from theory.inputs.reader.scripts import spelt
 from theory.models.errors import BadInput
@@ -66,10 +66,7 @@ def _names_loss(tokens: list[Token], known: Collection[str]) -> bool:
         is_wrapped = rest[1:] and closing(rest, 0) == len(rest) - 1
         rest = rest[1:-1] if is_wrapped else rest
         return bool(_MEAN_SQUARE.fullmatch(spelt(rest))) or _names_loss(rest, known)
-    parts = (
-        tokens[at : closing(tokens, at) + 1] if tokens[at].sign == "{" else [tokens[at]] for at in outermost(tokens)
-    )
-    words = list(map(spelt, parts))  # of any other bracket only its opening
+    words = [spelt(argument(tokens, at)[0]) for at in outermost(tokens)]  # of any bracket but a brace only its opening
     match = _LOSS.fullmatch(" ".join(words))
     is_product = len(words) == 2 and words[0] in known and not any(x.sign == "," for x in tokens)
     if match is None or is_product:

@@ -128,6 +128,14 @@ def closing(found: list[Token], opening: int) -> int:
     return len(found) - 1
 
 
+def argument(found: list[Token], at: int, bracket: str = "{") -> tuple[list[Token], int]:
+    """Return what this kind of bracket holds at a place, or else the token there, and where that ends."""
+    if found[at].sign != bracket:
+        return [found[at]], at + 1
+    end = closing(found, at)
+    return found[at + 1 : end], end + 1
+
+
 def outermost(found: list[Token]) -> list[int]:
     """List the places that are inside no bracket. A bracket counts by its opening."""
     places, at = [], 0

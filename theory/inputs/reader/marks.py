@@ -4,16 +4,10 @@ import re
 from dataclasses import replace
 
 from theory.inputs.reader import vocabulary
-from theory.inputs.reader.latex import NAMES, Token, closing, outermost
+from theory.inputs.reader.latex import NAMES, Token, argument, closing, outermost
 from theory.inputs.reader.scope import Scope
 
 _STATISTICS = {"E": "E", "Var": "Var", "var": "Var", "V": "Var", "Cov": "Cov", "cov": "Cov"}
-
-
-def _argument(found: list[Token], at: int) -> tuple[list[Token], int]:
-    """Return the group or the token at a place, and where it ends."""
-    stop = closing(found, at) + 1 if found[at].sign == "{" else at + 1
-    return (found[at + 1 : stop - 1] if found[at].sign == "{" else found[at:stop]), stop
 
 
 def _decorated(token: Token, inside: list[Token], end: int) -> list[Token] | None:
@@ -58,10 +52,10 @@ def joined(found: list[Token], text: str, scope: Scope) -> list[Token]:
         if macro in ("underbrace", "overbrace"):
             end = closing(found, after) + 1
             if end + 1 < len(found) and found[end].sign in ("_", "^"):
-                del found[end : _argument(found, end + 1)[1]]
+                del found[end : argument(found, end + 1)[1]]
             del found[at]
         elif macro in vocabulary.DECORATIONS:
-            inside, stop = _argument(found, after)
+            inside, stop = argument(found, after)
             found[at:stop] = _decorated(token, inside, found[stop - 1].end) or found[at:stop]
         elif token.kind in ("word", "text", "macro") and token.text in _STATISTICS.keys() - {"V"}:
             found[at] = replace(token, kind="statistic", text=_STATISTICS[token.text])

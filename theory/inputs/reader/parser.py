@@ -141,19 +141,15 @@ def _enclosed(cursor: Cursor, several: bool = False) -> list[Node]:
 
 def _argument(cursor: Cursor) -> sp.Expr:
     """Read the argument of a fraction, a root or a power: a group in braces, or else one character."""
-    if cursor.is_plain:
-        return operand(_atom(cursor))
-    cursor.split_digit()
-    token = cursor.peek()
-    if token.sign == "{":
-        return operand(_enclosed(cursor)[0])
-    if token.kind in ("name", "symbol"):
-        return _named(cursor, cursor.at, cursor.take().text, None)
-    if token.text.isdigit() and token.kind == "number":
-        return arithmetic.number(cursor.take().text)
-    if token.sign in ("frac", "sqrt"):  # x^\frac12
-        return operand(_atom(cursor))
-    raise cursor.unexpected("one letter, one digit or a group in braces")
+    if not cursor.is_plain:
+        cursor.split_digit()
+        token = cursor.peek()
+        if token.sign == "{":
+            return operand(_enclosed(cursor)[0])
+        is_digit = token.text.isdigit() and token.kind == "number"
+        if not (is_digit or token.kind in ("name", "symbol") or token.sign in ("frac", "sqrt")):  # as in x^\frac12
+            raise cursor.unexpected("one letter, one digit or a group in braces")
+    return operand(_atom(cursor))
 
 
 def _exponent(cursor: Cursor) -> sp.Expr:
@@ -405,7 +401,7 @@ def _atom(cursor: Cursor) -> Node:
     token = cursor.peek()
     if token.kind == "number":
         return arithmetic.number(cursor.take().text)
-    if token.kind == "symbol":
+    if token.kind in ("name", "symbol"):
         return _named(cursor, cursor.at, cursor.take().text, None)
     if token.sign in _BRACKETS:
         inner = _enclosed(cursor)[0]
