@@ -76,7 +76,7 @@ def _word(match: re.Match[str]) -> tuple[str, str]:
 
 def _macro(name: str) -> tuple[str, str]:
     if name in vocabulary.LETTERS:
-        return "name", vocabulary.LETTERS[name]
+        return "name", name
     if name in vocabulary.OPERATORS:
         return "operator", vocabulary.OPERATORS[name]
     return ("function" if name in vocabulary.FUNCTIONS else "macro"), name

@@ -10,20 +10,8 @@ from theory.inputs.reader.scope import ANY_SIZE
 from theory.models import nodes
 from theory.models.errors import BadInput
 
-FUNCTIONS: tuple[str, ...] = (
-    "tr",
-    "Tr",
-    "trace",
-    "Trace",
-    "det",
-    "Determinant",
-    "transpose",
-    "inv",
-    "inverse",
-    "norm",
-    "sqrt",
-)
-FUNCTIONS += ("lambda_min", "lambda_max")
+_OTHERS = ("Trace", "Determinant", "transpose", "inv", "inverse", "norm", "sqrt", "lambda_min", "lambda_max")
+FUNCTIONS = (*arithmetic.MATRIX_FUNCTIONS, *_OTHERS)
 FROBENIUS = ("F", "Fro", "fro", "HS")
 _NORMS = "the norms are ‖b‖ and ‖b‖_A of a vector, for a declared matrix A, and ‖A‖_F and ‖A‖_2 of a matrix"
 

@@ -7,15 +7,19 @@ from theory.inputs.reader import arithmetic
 from theory.models import values
 from theory.models.errors import BadInput
 
+
+def _by_macro(groups: dict[str, str]) -> dict[str, str]:
+    """Turn round a table that lists, for each meaning, the macros that have it."""
+    return {macro: meaning for meaning, macros in groups.items() for macro in macros.split()}
+
+
 _GREEK = """alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau upsilon phi chi
 psi omega Gamma Delta Theta Lambda Xi Pi Sigma Upsilon Phi Psi Omega ell"""
-LETTERS = {name: name for name in _GREEK.split()}
-VARIANTS = tuple(f"var{name}" for name in ("epsilon", "theta", "phi", "rho", "kappa", "sigma"))
-LETTERS |= {name: name for name in VARIANTS}
+VARIANTS = ("varepsilon", "vartheta", "varphi", "varrho", "varkappa", "varsigma")
+LETTERS = (*_GREEK.split(), *VARIANTS)
 RELATIONS = ("==", "<", "<=", ">", ">=", "!=", ":=", "=:", "≈", "→", "∼", "∈", "⪯", "⪰", "≺", "≻")
-OPERATORS = {
-    macro: operator
-    for operator, names in {
+OPERATORS = _by_macro(
+    {
         "*": "cdot times ast",
         "/": "div",
         "<": "lt",
@@ -52,39 +56,37 @@ OPERATORS = {
         "right|": "rvert",
         "left‖": "lVert",
         "right‖": "rVert",
-    }.items()
-    for macro in names.split()
-}
+    }
+)
 TRANSPOSES = ("top", "intercal")
-DECORATIONS = dict.fromkeys(("mathbf", "boldsymbol", "bm", "pmb", "vec", "bf", "mathbold", "textbf"), "bold")
-DECORATIONS |= {name: name.removeprefix("wide") for name in ("hat", "widehat", "tilde", "widetilde", "bar", "check")}
-DECORATIONS |= {
-    "overline": "bar",
-    "mathcal": "cal",
-    "mathscr": "cal",
-    "cal": "cal",
-    "mathbb": "bb",
-    "mathsf": "sf",
-    "sf": "sf",
-}
+DECORATIONS = _by_macro(
+    {
+        "bold": "mathbf boldsymbol bm pmb vec bf mathbold textbf",
+        "hat": "hat widehat",
+        "tilde": "tilde widetilde",
+        "bar": "bar overline",
+        "check": "check",
+        "cal": "mathcal mathscr cal",
+        "bb": "mathbb",
+        "sf": "mathsf sf",
+    }
+)
 FUNCTIONS = (*arithmetic.FUNCTIONS, *arithmetic.MATRIX_FUNCTIONS)
-_REASONS = {
-    macro: reason
-    for names, reason in {
-        "pm mp": "gives two formulas, one with + and one with -; write each by itself",
-        " ".join(DECORATIONS): "must hold one letter",
-        "prod int lim partial nabla dot dots cdots ldots": "is not worked out; give the closed form",
-        "diag otimes odot dagger": "is not read; of matrices there are sums, products, powers, transposes, tr and det",
-        "top intercal": "must be a superscript by itself",
-        "prime": "may mean a derivative or another symbol; write another symbol with a subscript",
-        "infty": "is not a real number",
-        "over": "is not read; write \\frac{a}{b}",
-        "%": "is not read; write a percentage as a fraction",
-    }.items()
-    for macro in names.split()
-}
+_REASONS = _by_macro(
+    {
+        "gives two formulas, one with + and one with -; write each by itself": "pm mp",
+        "must hold one letter": " ".join(DECORATIONS),
+        "is not worked out; give the closed form": "prod int lim partial nabla dot dots cdots ldots",
+        "is not read; of matrices there are sums, products, powers, transposes, tr and det": "diag otimes odot dagger",
+        "must be a superscript by itself": "top intercal",
+        "may mean a derivative or another symbol; write another symbol with a subscript": "prime",
+        "is not a real number": "infty",
+        "is not read; write \\frac{a}{b}": "over",
+        "is not read; write a percentage as a fraction": "%",
+    }
+)
 _LAYOUT = "right rvert big bigl bigr bigg biggl biggr begin text textstyle textrm tag nonumber notag rm boxed tan"
-ALL = {*LETTERS, *OPERATORS, *FUNCTIONS, *_REASONS, *DECORATIONS, *_LAYOUT.split()}
+ALL = {*LETTERS, *OPERATORS, *FUNCTIONS, *_REASONS, *_LAYOUT.split()}
 _ESCAPES = {"\a": "a", "\b": "b", "\f": "f", "\n": "n", "\r": "r", "\t": "t", "\v": "v"}
 
 
