@@ -14,14 +14,13 @@ from theory import symbols
 from theory.inputs.reader import equations, latex, macros, marks, parser, plain, remainders, vocabulary
 from theory.inputs.reader.arithmetic import Node, operand, truth, value
 from theory.inputs.reader.latex import Token
-from theory.inputs.reader.remainders import Reading, Remainder
+from theory.inputs.reader.remainders import Reading
+from theory.inputs.reader.remainders import Remainder as Remainder
 from theory.inputs.reader.scope import Notes, Scope
 from theory.models import nodes
 from theory.models.errors import BadInput, inside
 from theory.models.formula import LABEL, ROW
 from theory.plumbing.steps import TooManySteps, within
-
-__all__ = ["Reading", "Remainder", "Text", "condition", "formula", "operator", "prediction", "read_claim"]
 
 Result = TypeVar("Result")
 Matrices = Mapping[str, sp.Expr]
@@ -50,7 +49,7 @@ class Text:
                 return Text(source, plain.tokens(source, scope), is_plain=True)
             source = macros.expanded(source, macros.definitions(preamble))
         found = marks.joined(latex.tokens(source), source, scope)
-        return Text(source, equations.without_numbers(found, {*scope.known, *scope.values}))
+        return Text(source, equations.without_numbers(found, scope.names))
 
     def part(self, tokens: list[Token]) -> "Text":
         return replace(self, tokens=tokens)

@@ -40,7 +40,7 @@ class Cursor:
     @property
     def known(self) -> Collection[str]:
         """The symbols of the model and task, with its vectors, its matrices and their identity."""
-        return {*self.scope.known, *self.scope.values, *self.scope.families, *("I" if self.scope.has_matrices else "")}
+        return {*self.scope.names, *self.scope.families, *("I" if self.scope.has_matrices else "")}
 
     def peek(self, ahead: int = 0) -> Token:
         at = self.at + ahead

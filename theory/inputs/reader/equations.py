@@ -89,7 +89,7 @@ def split_off_name(text: Any, scope: Scope, *, is_loss: bool = True) -> tuple[An
     left = sides[0].tokens if signs else []
     name = excerpt(text.source, left[0].start, left[-1].end) if left else ""
     is_one_name = not is_loss and len(left) == 1 and left[0].kind in NAMES
-    if left and not is_one_name and not _names_loss(left, {"d", "D", *scope.known, *scope.values}):
+    if left and not is_one_name and not _names_loss(left, {"d", "D", *scope.names}):
         raise BadInput(
             f"the left side, {name}, is more than a name of the loss, such as L(A, b, v); "
             "give the right side alone, or use holds"

@@ -29,7 +29,7 @@ def _decorated(token: Token, inside: list[Token], end: int) -> list[Token] | Non
 def _spelt_function(text: str, token: Token, scope: Scope) -> str:
     """Return tr or det without a backslash, before its bracket or its power, unless it could be made of symbols."""
     match = re.compile(r"(?<![A-Za-z_^])(trace|tr|Tr|det)(?=\s*(?:[(\[^²]|\\left|\\[bB]ig))").match(text, token.start)
-    names = {"d", *scope.known, *scope.values}
+    names = {"d", *scope.names}
     return match[0] if match and match[0] not in names and not names.issuperset(match[0]) else ""
 
 
@@ -37,7 +37,7 @@ def _with_variants(found: list[Token], scope: Scope) -> list[Token]:
     """Two spellings of a Greek letter in one formula are two symbols. One alone is the usual letter."""
     names = {x.text for x in found if x.kind == "name"}
     own = {x for x in names & set(vocabulary.VARIANTS) if scope.is_lenient or x[3:] in names}
-    own |= {x for x in vocabulary.VARIANTS if any(x in name for name in (*scope.known, *scope.values, *scope.families))}
+    own |= {x for x in vocabulary.VARIANTS if any(x in name for name in (*scope.names, *scope.families))}
     return [replace(x, text=x.text[3:]) if x.text in vocabulary.VARIANTS and x.text not in own else x for x in found]
 
 

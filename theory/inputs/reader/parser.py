@@ -162,6 +162,11 @@ def _exponent(cursor: Cursor) -> sp.Expr:
     return value(_argument(cursor))
 
 
+def _superscript(cursor: Cursor) -> sp.Expr | None:
+    """Read a ^ with its exponent, if one follows."""
+    return _exponent(cursor) if cursor.skip("^") else None
+
+
 def _named(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None, stop: int | None = None) -> sp.Expr:
     found = scripts.meaning(cursor, start, name, exponent)
     if found != sp.E:
@@ -172,15 +177,15 @@ def _named(cursor: Cursor, start: int, name: str, exponent: sp.Expr | None, stop
 def _name(cursor: Cursor) -> tuple[str, sp.Expr | None, int]:
     """Read a name with its scripts, in either order. Return its power too, and where the name itself ends."""
     name, label = ambiguities.take_name(cursor), scripts.take_label(cursor)
-    stop, exponent = cursor.at, _exponent(cursor) if cursor.skip("^") else None
+    stop, exponent = cursor.at, _superscript(cursor)
     subscript = f"_{scripts.take_subscript(cursor)}" if cursor.skip("_") else ""
     label, stop = label or scripts.take_label(cursor), cursor.at if exponent is None else stop
-    if exponent is None and cursor.skip("^"):
-        exponent = _exponent(cursor)
-    elif (
-        exponent is None and cursor.peek().sign == "'" and not matrices.is_matrix(cursor.scope.value(name + subscript))
-    ):
-        label += "prime" * len(cursor.skip("'")) if cursor.scope.is_lenient else ""
+    if exponent is None:
+        exponent = _superscript(cursor)
+    may_be_primed = exponent is None and cursor.scope.is_lenient and cursor.peek().sign == "'"
+    if may_be_primed and not matrices.is_matrix(cursor.scope.value(name + subscript)):
+        cursor.take()
+        label += "prime"
     return name + (f"_{label}" if label else "") + subscript, exponent, stop
 
 
@@ -258,7 +263,7 @@ def _statistic(cursor: Cursor) -> sp.Expr:
     if not scope.has_gaussians:
         raise BadInput(f"the expectation {cursor.located(start)} is not worked out here; write its value, or use holds")
     over = statistics.named_gaussians(cursor.take_script(), scope, derived=True) if cursor.skip("_") else None
-    exponent, given = _exponent(cursor) if cursor.skip("^") else None, set[sp.Expr]()
+    exponent, given = _superscript(cursor), set[sp.Expr]()
     if is_enclosed := cursor.peek().sign in _BRACKETS:
         opening, end, bracket = cursor.at, closing(cursor.tokens, cursor.at), cursor.peek().sign
         inside = cursor.tokens[cursor.at + 1 : end]
@@ -289,12 +294,12 @@ def _statistic(cursor: Cursor) -> sp.Expr:
 
 def _function(cursor: Cursor) -> Node:
     start, name = cursor.at, cursor.take().text
-    exponent, base = _exponent(cursor) if cursor.skip("^") else None, None
+    exponent, base = _superscript(cursor), None
     if name == "log" and cursor.skip("_"):
         ambiguities.check_script(cursor)
         base = value(_argument(cursor))
-    if exponent is None and cursor.skip("^"):
-        exponent = _exponent(cursor)
+    if exponent is None:
+        exponent = _superscript(cursor)
     if exponent == -1:
         raise cursor.ambiguous(start, "the inverse function", "the reciprocal", "name the inverse, or use \\frac")
     if name in EXTREMES and cursor.peek().sign not in _BRACKETS:
@@ -354,7 +359,7 @@ def _bars(cursor: Cursor) -> Node:
         if cursor.tokens[start - 1].sign.endswith("|") and cursor.peek().sign.endswith("|"):
             raise cursor.ambiguous(start, "a determinant", "part of a norm", "write \\det(A) or \\|A\\|_F")
         return matrices.call("det", inner)
-    exponent = _exponent(cursor) if cursor.skip("^") else None
+    exponent = _superscript(cursor)
     subscript = (scripts.take_norm_label(cursor, inner) or _argument(cursor)) if cursor.skip("_") else ""
     if exponent is not None and cursor.peek().sign == "^":
         raise cursor.unexpected("only one power of the norm")

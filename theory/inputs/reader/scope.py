@@ -36,17 +36,26 @@ class Scope:
     notes: Notes = field(default_factory=Notes)
 
     @property
+    def names(self) -> set[str]:
+        """These names are certainly in use."""
+        return {*self.known, *self.values}
+
+    @property
+    def _formulas(self) -> list[sp.Expr]:
+        return [*self.values.values(), *self.families.values()]
+
+    @property
     def has_matrices(self) -> bool:
-        return self.is_lenient or any(x.is_Matrix for x in (*self.values.values(), *self.families.values()))
+        return self.is_lenient or any(x.is_Matrix for x in self._formulas)
 
     @property
     def has_gaussians(self) -> bool:
-        return self.is_lenient or any(x.has(*nodes.RANDOM) for x in (*self.values.values(), *self.families.values()))
+        return self.is_lenient or any(x.has(*nodes.RANDOM) for x in self._formulas)
 
     @property
     def size(self) -> sp.Expr:
         """The size of an identity that meets no matrix."""
-        matrices = [x for x in (*self.values.values(), *self.families.values()) if x.is_Matrix]
+        matrices = [x for x in self._formulas if x.is_Matrix]
         return self.default_size or next((x.rows for x in matrices if x.is_square or x.cols == 1), symbols.d)
 
     def value(self, name: str) -> sp.Expr | None:
