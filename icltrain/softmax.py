@@ -65,14 +65,17 @@ class SoftmaxLayer(Network):
         keys = (last @ key_query.flatten(0, 1).T).unflatten(1, (self.heads, -1))
         return torch.bmm(torch.bmm(keys, z.mT).softmax(2), z)
 
-    def _attention_only(self, e: Tensor) -> Tensor:
+    def _heads(self) -> tuple[Tensor, Tensor]:
+        """Compute each head's (W^K)ᵀW^Q, as (heads, d + 1, d + 1), and its (u, v), as (heads, d + 1)."""
+        if self.block:
+            raise Unsupported("a GPT-2 block is not of the theory's form; train with block=False")
         query, key, value = self._folded(self._embedding())
-        return self._mixed(e, e[:, -1], key.mT @ query).flatten(1) @ self._value_rows(value).view(-1, 1)
-
-    def _value_rows(self, value: Tensor) -> Tensor:
-        """Compute each head's (u, v), as (heads, d + 1)."""
         out = self.read_out.weight @ self.attention.out_proj.weight
-        return torch.bmm(out.view(self.heads, 1, -1), value)[:, 0]
+        return key.mT @ query, torch.bmm(out.view(self.heads, 1, -1), value)[:, 0]
+
+    def _attention_only(self, e: Tensor) -> Tensor:
+        key_query, rows = self._heads()
+        return self._mixed(e, e[:, -1], key_query).flatten(1) @ rows.view(-1, 1)
 
     def _gpt2(self, e: Tensor) -> Tensor:
         first, second, last = self.norms
@@ -98,10 +101,7 @@ class SoftmaxLayer(Network):
     @torch.no_grad()
     def key_query(self) -> Tensor:
         """Compute the papers' (W^K)ᵀW^Q as (heads, d + 1, d + 1), with the read-in and the scale folded in."""
-        if self.block:
-            raise Unsupported("a GPT-2 block is not of the theory's form; train with block=False")
-        query, key, _ = self._folded(self._embedding())
-        return key.mT @ query
+        return self._heads()[0]
 
     @torch.no_grad()
     def attention_weights(self, x: Tensor, y: Tensor, query: Tensor) -> Tensor:
@@ -114,7 +114,5 @@ class SoftmaxLayer(Network):
     @torch.no_grad()
     def to_attention(self) -> Attention:
         """Write the same function as a `theory.Attention`, which `simulate` takes and which has `.isotropic()`."""
-        scores = self.key_query().cpu().double().numpy()
-        rows = self._value_rows(self._folded(self._embedding())[2]).cpu().double().numpy()
-        pairs = zip(scores, rows, strict=True)
+        pairs = zip(*(part.cpu().double().numpy() for part in self._heads()), strict=True)
         return Attention([Head(m[:-1, :-1], row[-1], b=m[-1, :-1], u=row[:-1]) for m, row in pairs])
