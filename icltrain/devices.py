@@ -22,7 +22,7 @@ def chosen_device(given: str | torch.device) -> torch.device:
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"(cpu|cuda|mps)(:(0|[1-9][0-9]?))?", name):
-        raise BadInput(f"device must be 'auto', 'cpu', 'cuda', 'cuda:N' or 'mps', got {values.shown(given)}")
+        raise values.wrong("device", "'auto', 'cpu', 'cuda', 'cuda:N' or 'mps'", given)
     device = torch.device(name)
     if (device.index or 0) >= (count := getattr(torch, device.type).device_count()):
         raise BadInput(f"device '{name}' was asked for, but PyTorch sees {count} of that kind; use 'cpu' or 'auto'")

@@ -55,7 +55,7 @@ def ways_of(network: nn.Module) -> Network:
 def first_tensor(network: nn.Module) -> Tensor:
     """Find a tensor with the device and the type that the network's inputs need."""
     if not isinstance(network, nn.Module):
-        raise BadInput(f"network must be a torch module with forward(x, y, query), got {values.shown(network)}")
+        raise values.wrong("network", "a torch module with forward(x, y, query)", network)
     tensors = list(chain(network.parameters(), network.buffers()))
     if any(map(nn.parameter.is_lazy, tensors)):
         raise BadInput("the network has lazy parts without a shape yet; call it once first")

@@ -117,7 +117,7 @@ def train(
     if clip is not None and not (isinstance(clip, float) and clip == math.inf):
         clip = values.between("clip", clip, 0, 1e30)
     if callback is not None and not callable(callback):
-        raise BadInput(f"callback must be a function of (step, loss), got {values.shown(callback)}")
+        raise values.wrong("callback", "a function of (step, loss)", callback)
     path = None if checkpoint is None else file_path("checkpoint", checkpoint)
     first_tensor(network)
     inner, ways = unwrapped(network.to(place)), ways_of(network)

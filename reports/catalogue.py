@@ -33,8 +33,8 @@ def _built(
     if name in known:
         build, caption = known[name]
         return build(**given(f"{kind} {name}", options, inspect.signature(build).parameters)), caption
-    if name not in (kept := training.best()) and not name.lower().endswith(".json"):
-        raise values.unknown(kind, name, [*known, *kept])
+    if not name.lower().endswith(".json"):
+        values.require_known(kind, [name], [*known, *training.best()])
     given(f"{kind} {name}", options)
     return training.built(of_result, name)
 

@@ -24,7 +24,6 @@ from montecarlo.estimate import with_error
 from reports.escaping import is_balanced, latex_source, latex_symbol
 from reports.markup import Math, Source, Text
 from theory.models import values
-from theory.models.errors import BadInput
 from theory.plumbing import digits
 from theory.printing import layout, printers
 from theory.printing.formula import Formula
@@ -142,7 +141,7 @@ def _error_columns(names: Collection[str]) -> dict[str, str]:
 def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> list[Column]:
     """Format a frame's cells, with `count` digits. Without `escape`, the names of columns and rows are LaTeX."""
     if not isinstance(frame, pd.DataFrame) or frame.columns.empty:
-        raise BadInput(f"frame must be a DataFrame with columns, got {values.shown(frame)}")
+        raise values.wrong("frame", "a DataFrame with columns", frame)
     levels, attrs = _shown_levels(frame), frame.attrs
     is_summary = {"count", "std"} <= set(frame.index)  # a statistic of errors is not the error of that statistic
     if frame.columns.name:  # the headers of a pivoted frame are values of this
@@ -175,8 +174,7 @@ def columns(frame: pd.DataFrame, count: int = DIGITS, escape: bool = True) -> li
 def with_headers(every: list[Column], headers: Mapping[str, str], escape: bool) -> list[Column]:
     """Give columns or groups new names. "v" stands for each group's v, and "one head: v" for one."""
     known = {name for x in every for name in (x.name, x.header.text, x.title.text) if name}
-    if unknown := [name for name in headers if name not in known]:
-        raise values.unknown("header", unknown[0], known)
+    values.require_known("header", headers, known)
 
     def renamed(cell: Cell, *names: str) -> Cell:
         return next((_label(headers[name], escape) for name in (*names, cell.text) if name in headers), cell)

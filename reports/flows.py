@@ -51,7 +51,7 @@ def plot_flow(
     """
     flows = flow if isinstance(flow, Mapping) else {"gradient flow": flow}
     if not flows or not all(isinstance(x, Flow) for x in flows.values()):
-        raise BadInput(f"flow must be a result of gradient_flow, or a dict of them by name, got {values.shown(flow)}")
+        raise values.wrong("flow", "a result of gradient_flow, or a dict of them by name", flow)
     parts = [pd.DataFrame({"curve": str(name), "time": x.times, "loss": x.loss}) for name, x in flows.items()]
     if run is not None:
         points, pace = values.finite_array("run", run), values.between("time_per_step", time_per_step, 0, np.inf)

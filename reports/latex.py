@@ -61,7 +61,7 @@ class Style:
     def caption(self, caption: str | None) -> str | None:
         """Return the user's caption as LaTeX."""
         if caption is not None and not isinstance(caption, str):
-            raise BadInput(f"caption must be text, got {values.shown(caption)}")
+            raise values.wrong("caption", "text", caption)
         return caption and (latex_text(caption) if self.escape else latex_source("the caption", caption))
 
     def columns(self, frame: pd.DataFrame) -> list[Column]:

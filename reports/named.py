@@ -27,7 +27,5 @@ def require_free(names: Collection[str], columns: Collection[str]) -> None:
 def names_by_model(models: Mapping[str, Predictor], task: AnyTask, names: Collection[str]) -> dict[str, list[str]]:
     """Return the names of a grid that each model or the task has. A name that none has is refused."""
     known = {name: settable_names(model, check_task(task)) for name, model in models.items()}
-    for name in names:
-        if not any(name in own for own in known.values()):
-            raise values.unknown("symbol in the grid:", name, set().union(*known.values()))
+    values.require_known("symbol in the grid:", names, set().union(*known.values()))
     return {model: [name for name in names if name in own] for model, own in known.items()}

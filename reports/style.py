@@ -21,7 +21,6 @@ from matplotlib.transforms import ScaledTranslation
 from numpy.typing import ArrayLike
 
 from theory.models import values
-from theory.models.errors import BadInput
 from theory.plumbing.text import printable
 
 FORMATS = ("pdf", "svg", "png")
@@ -108,7 +107,7 @@ def _savefig(figure: Figure, settings: Any, fname: Any, **options: Any) -> None:
 def canvas(ax: Axes | None = None, rows: int = 1) -> Iterator[Axes]:
     """Give the caller's axes in the caller's style, or in ours the first axes of a new figure with that many rows."""
     if ax is not None and not isinstance(ax, Axes):
-        raise BadInput(f"ax must be Matplotlib axes, got {values.shown(ax)}")
+        raise values.wrong("ax", "Matplotlib axes", ax)
     settings = _SETTINGS if ax is None or isinstance(ax.figure, _Column) else {}
     with mpl.rc_context(settings):
         if ax is None:
