@@ -14,7 +14,7 @@ from reports.cells import labelled
 from reports.curves import Look, axis_label, curves, estimates
 from reports.named import Models, by_name, names_by_model, require_free
 from reports.style import Plot, canvas, explain, legend, literal, scale
-from theory import AnyTask, Predictor
+from theory import AnyTask
 from theory.models import grid as grids
 from theory.models import values
 from theory.models.description import among, plain
@@ -33,9 +33,9 @@ def _drawn(ax: Axes) -> list[Any]:
     return [line.get_xydata() for line in ax.lines if isinstance(line, _Curve)]
 
 
-def _table_of_models(models: Mapping[str, Predictor], task: AnyTask, grid: Grid, **options: Any) -> pd.DataFrame:
+def _table_of_models(given: Any, task: AnyTask, grid: Grid, **options: Any) -> pd.DataFrame:
     """Join the models' loss tables, each over those names of the grid that it or the task has."""
-    axes = grids.axes(grids.points(grid, limits.GRID))
+    models, axes = by_name(given), grids.axes(grids.points(grid, limits.GRID))
     require_free(axes, ["model"])
     known, x, tables = names_by_model(models, task, axes), list(axes)[-1], []
     notes: dict[str, str] = {}
@@ -111,10 +111,8 @@ def plot_loss(
     with canvas(ax) as ax:
         if not isinstance(grid, Mapping) or not grid:
             raise BadInput(f"grid must give values for at least one symbol, got {values.shown(grid)}")
-        if isinstance(model, Mapping):
-            data = _table_of_models(by_name(model), task, grid, order=order, prompts=prompts, seed=seed)
-        else:
-            data = losses.loss_table(model, task, grid, order=order, prompts=prompts, seed=seed)
+        tabulate: Any = _table_of_models if isinstance(model, Mapping) else losses.loss_table
+        data = tabulate(model, task, grid, order=order, prompts=prompts, seed=seed)
         *others, x = data.attrs["keys"]
         for name, rows, look in curves(data, others, start=len(_drawn(ax))):
             _draw(ax, rows.sort_values(x), x, order, ", ".join(filter(None, [literal(label or ""), name])), look)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -94,12 +95,10 @@ class Finding:
 def beats(*pairs: tuple[str, str]) -> Rule:
     """Ask that in each pair of figures the first beats the second."""
 
-    def gains(figures: Figures, factor: float = GAIN) -> list[bool]:
-        return [figures[low] < factor * figures[high] for low, high in pairs]
+    def gains(figures: Figures, factor: float = GAIN, share: float = 1) -> bool:
+        return sum(figures[low] < factor * figures[high] for low, high in pairs) >= share * len(pairs)
 
     wording = "; ".join(f"{low} < {GAIN} × {high}" for low, high in pairs)
     if len(pairs) == 1:
-        return Rule(f"{wording}. In part: lower at all.", lambda x: all(gains(x)), lambda x: all(gains(x, 1)))
-    return Rule(
-        f"{wording}. In part: half of these.", lambda x: all(gains(x)), lambda x: 2 * sum(gains(x)) >= len(pairs)
-    )
+        return Rule(f"{wording}. In part: lower at all.", gains, partial(gains, factor=1))
+    return Rule(f"{wording}. In part: half of these.", gains, partial(gains, share=0.5))
