@@ -1,17 +1,15 @@
 """This module reads the tables of a TOML file, and the formulas in them."""
 
 import contextlib
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from typing import Any
 
-import sympy as sp
-
-from theory.inputs.formulas import formula, operator
+from theory.inputs.formulas import NO_MATRICES, formula, operator
+from theory.inputs.formulas import Matrices as Matrices
 from theory.models import values
 from theory.models.errors import BadInput
 
 Table = dict[str, Any]
-Matrices = Mapping[str, sp.MatrixSymbol]
 
 
 def checked_table(where: str, given: object, keys: Collection[str] | None = None) -> Table:
@@ -43,7 +41,7 @@ def symbol_names(given: object) -> set[str]:
     return names
 
 
-def read_formulas(name: str, given: object, matrices: Matrices | None = None) -> Any:
+def read_formulas(name: str, given: object, matrices: Matrices = NO_MATRICES) -> Any:
     """Read every text in a value as a formula, or as true or false."""
     if isinstance(given, list):
         return [read_formulas(name, x, matrices) for x in given]
@@ -53,4 +51,4 @@ def read_formulas(name: str, given: object, matrices: Matrices | None = None) ->
         return given
     if (word := given.strip().lower()) in ("true", "false"):
         return word == "true"
-    return operator(name, given, matrices or {})
+    return operator(name, given, matrices)
