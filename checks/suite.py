@@ -2,7 +2,7 @@
 
 import gc
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import lru_cache
@@ -64,11 +64,16 @@ def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
     if len(claims) < _WORTH_SHARING or cores() == 1:
         yield
         return
-    with processes(min(cores(), _MOST_CORES) - 1, _share_machine, may_fork=True) as pool, _share_machine():
-        _ahead.update({(x, seed): pool.submit(_outcomes_at, CLAIMS.index(x), seed) for x in reversed(claims)})
+    # Claims wait with threads. The pool would take them too early, and fails on a cancelled one when it is stopped.
+    queue = ThreadPoolExecutor(workers := min(cores(), _MOST_CORES) - 1)
+    with processes(workers, _share_machine, may_fork=True) as pool, _share_machine():
+        pool.submit(int)  # the processes start before the threads do
         try:
+            for x in reversed(claims):
+                _ahead[x, seed] = queue.submit(lambda k: pool.submit(_outcomes_at, k, seed).result(), CLAIMS.index(x))
             yield
         finally:
+            queue.shutdown(wait=False, cancel_futures=True)
             _ahead.clear()
             OWN_CORES.set(0)
             gc.freeze()  # or else the last collections take seconds

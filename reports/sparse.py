@@ -1,6 +1,7 @@
 """A table and three plots compare sparse estimators. Steps and penalties are tuned on separate prompts."""
 
 from collections.abc import Mapping
+from itertools import product
 from typing import Any, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ from reports.style import Plot, canvas
 from theory.losses.estimators.ridge import best_penalty
 from theory.models import grid as grids
 from theory.models.description import plain
+from theory.plumbing.progress import each
 from theory.sparse import OLS, GradientDescent, Lasso, Ridge, SparseTask
 
 _SETTING, _STEPS = sp.symbols("setting steps")
@@ -34,17 +36,14 @@ def _tuned(
 ) -> pd.DataFrame:
     """Tune each model at each point of the grid, over the `levels` of its symbols. A mean comes with any exact one."""
     rows = []
-    for point in grids.points(grid, limits.GRID):
-        for name, family in models.items():
-            model, case = grids.placed(point, [family, task])
-            own = {x: axis for x, axis in levels.items() if x in model.free_symbols}
-            best = tune(model, case, own, by=by, prompts=prompts, seed=seed)
-            row: dict[str, Any] = {key: plain(x) for key, x in point.items()} | {"estimator": name} | best.at
-            if by == "mean":
-                row["exact"] = attempted(exact, best.model, case)[0]
-            rows.append(
-                row | {x: getattr(best.estimate, x) for x in ("mean", "stderr", "median", "reliable", "diverged")}
-            )
+    for point, (name, family) in each(list(product(grids.points(grid, limits.GRID), models.items())), "rows", "tuning"):
+        model, case = grids.placed(point, [family, task])
+        own = {x: axis for x, axis in levels.items() if x in model.free_symbols}
+        best = tune(model, case, own, by=by, prompts=prompts, seed=seed)
+        row: dict[str, Any] = {key: plain(x) for key, x in point.items()} | {"estimator": name} | best.at
+        if by == "mean":
+            row["exact"] = attempted(exact, best.model, case)[0]
+        rows.append(row | {x: getattr(best.estimate, x) for x in ("mean", "stderr", "median", "reliable", "diverged")})
     return pd.DataFrame(rows)
 
 

@@ -16,6 +16,7 @@ from theory.inputs import documents
 from theory.inputs.setting import with_explicit_matrices
 from theory.models import grid as grids
 from theory.models.description import symbols_of
+from theory.plumbing.progress import each
 from theory.published import local, prior_mean, prior_scale
 from theory.symbols import D, c, d, v
 
@@ -90,7 +91,7 @@ def formulas() -> pd.DataFrame:
 
 def agreement(prompts: int = 200_000, seed: int = 0) -> pd.DataFrame:
     tables = []
-    for name, pair in (_SETTINGS | {"v = 1.5": (single_head(1.5), _PLAIN)}).items():
+    for name, pair in each((_SETTINGS | {"v = 1.5": (single_head(1.5), _PLAIN)}).items(), "settings", ""):
         grid = {x: _VALUES.get(x, 0.5) for x in symbols_of(*pair)}
         tables.append(loss_table(*pair, grid, prompts=prompts, seed=seed).assign(setting=name))
     frame = pd.concat(tables, ignore_index=True)[["setting", "D", "formula", "exact", "simulated", "stderr"]]

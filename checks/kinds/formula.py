@@ -33,6 +33,7 @@ from checks.verdicts import CONFIRMED, INCONCLUSIVE, REFUTED, Evidence, Route, w
 from checks.words import Reading, setting_words
 from theory.inputs import formulas
 from theory.models import AnyTask, Unsupported, values
+from theory.models.description import holds_own_code
 from theory.models.errors import BadInput
 from theory.models.moments import label_noise, noise_in_loss
 from theory.models.pairs import check_pair
@@ -195,7 +196,8 @@ class Formula(Kind):
 
     def _aim(self, case: Case) -> float:
         """Return the error that a simulation has to be able to show. The label noise, which all share, is left out."""
-        return RESOLUTION * abs(case.number(self._read.expr + self._shift - noise_in_loss(self.family.task)))
+        noise = 0 if holds_own_code(task := self.family.task) else noise_in_loss(task)
+        return RESOLUTION * abs(case.number(self._read.expr + self._shift - noise))
 
     def _resolution(self, case: Case, figure: Figure, trial: Trial) -> float:
         """Return how finely a number has to be measured to confirm an equality.

@@ -176,6 +176,7 @@ def hidden(models: Sequence[Predictor], law: Law, prompts: float, scored: Scored
         ]
     )
     found[0] += _nearly_collinear(law, prompts, scored, block)
-    if any(formulas := [isinstance(x, Model) for x in models]) and law.features != "unknown" and law.s and law.labels:
-        found[1] += np.multiply(formulas, _measured(law, rarity, scored, block))
+    is_users = [isinstance(x, Model) or holds_own_code(x) for x in models]
+    if any(is_users) and law.features != "unknown" and law.s and law.labels:
+        found[1] += np.multiply(is_users, _measured(law, rarity, scored, block))
     return found

@@ -4,8 +4,9 @@ import sympy as sp
 
 from checks import beats, optimal, verify
 from checks.kinds.formula import Formula
+from montecarlo import simulate
 from tests.checks.support import a, linear, p
-from theory import OLS, CustomTask, Lasso, Mixture, Ridge, SparseTask, Task, single_head
+from theory import OLS, CustomTask, GradientDescent, Lasso, Mixture, Ridge, SparseTask, Task, single_head
 from theory.symbols import D, d
 
 
@@ -55,3 +56,16 @@ def test_a_custom_task():
     assert beats(lambda x, y, query: y.mean(1), Ridge(1), CustomTask(constant))
     with pytest.raises(ValueError, match="kind='exact'"):
         verify("1", Ridge(1), CustomTask(constant))
+    for task in (CustomTask(constant), Mixture([CustomTask(constant), Task(1, 4, prior_scale=0, noise_std=2**0.5)])):
+        verdicts = [verify(x, lambda x, y, query: 0 * y[:, 0], task, kind="exact").verdict for x in ("2", "2.1")]
+        assert verdicts == ["confirmed", "refuted"]
+
+
+@pytest.mark.slow
+def test_a_function_that_diverges_on_rare_prompts_gets_no_verdict_from_the_others():
+    """Twenty steps have the loss 3.7e7, though a sample of 20,000 prompts shows 0.32. One step has 0.62."""
+    task = Task(2, 10, noise_std=0.5)
+    many, one = (lambda x, y, query, k=k: GradientDescent(0.45, k).predict(x, y, query) for k in (20, 1))
+    assert not any(simulate(many, task, 20_000, seed).reliable for seed in range(10))
+    assert beats(many, one, task).verdict == "inconclusive"
+    assert verify(1, one, task, kind="upper")

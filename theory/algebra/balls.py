@@ -7,7 +7,7 @@ import contextlib
 import functools
 import operator
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeAlias
 
@@ -20,6 +20,7 @@ Point: TypeAlias = Mapping[sp.Symbol, sp.Expr]
 Ball: TypeAlias = Any  # an arb, or within an integral an acb
 
 INTEGRAL_BITS = 400  # to which an integral is worked out at most, which takes about a second
+BY_CASES = (sp.Piecewise, sp.Abs, sp.sign, sp.Heaviside, sp.Max, sp.Min)
 _OCTAVES = 20  # of standard deviations, at which an integrand is sampled
 _MEROMORPHIC = (sp.exp, sp.sin, sp.cos, sp.tan, sp.cot, sp.sinh, sp.cosh, sp.tanh, sp.coth, sp.erf, sp.erfc, sp.gamma)
 _PRECISION = threading.RLock()  # FLINT's is global
@@ -110,13 +111,11 @@ class Enclosure:
             raise NotReal
         if isinstance(node, sp.Integral) and [x[1:] for x in node.limits] == [(-sp.oo, sp.oo)]:
             return self._integral(node.function, *node.variables)
-        if isinstance(node, sp.Piecewise):
-            return self._cases([tuple(case) for case in node.args])
-        if isinstance(node, sp.Abs | sp.sign | sp.Heaviside | sp.Max | sp.Min):
-            return self._cases(_cases_of(node))
+        if isinstance(node, BY_CASES):
+            return self._cases(cases_of(node))
         return self._function(node)
 
-    def _cases(self, cases: list[tuple[sp.Expr, Any]]) -> Ball:
+    def _cases(self, cases: Sequence[tuple[sp.Expr, Any]]) -> Ball:
         if not cases:
             raise NotReal
         (value, condition), *others = cases
@@ -208,7 +207,10 @@ def _whole_power(ball: Ball, exponent: int) -> Ball:
 
 
 @functools.lru_cache(maxsize=256)
-def _cases_of(node: sp.Expr) -> list[tuple[sp.Expr, Any]]:
+def cases_of(node: sp.Expr) -> Sequence[tuple[sp.Expr, Any]]:
+    """List the values of one of `BY_CASES`, each with its condition. The first that holds counts."""
+    if isinstance(node, sp.Piecewise):
+        return node.args
     x, *others = node.args
     if isinstance(node, sp.Max | sp.Min):
         rest = node.func(*others, evaluate=False)

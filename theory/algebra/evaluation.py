@@ -59,27 +59,28 @@ def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
         elif node.is_Mul:
             result = functools.reduce(_times, (_bounded(x, known) for x in node.args))
         elif node.is_Pow or isinstance(node, sp.exp):
-            base, exponent = (node.base, node.exp)
-            result = _power(_bounded(base, known), _bounded(exponent, known))
-        elif isinstance(node, sp.Abs):
-            value, error = _bounded(node.args[0], known)
-            result = abs(value), error
+            result = _power(_bounded(node.base, known), _bounded(node.exp, known))
         elif isinstance(node, sp.floor):
             value, error = _bounded(node.args[0], known)
-            result = (
-                np.floor(value),
-                np.where(np.floor(value - error) == np.floor(value + error), 0.0, np.inf),
-            )
+            result = np.floor(value), np.where(np.floor(value - error) == np.floor(value + error), 0.0, np.inf)
         else:
             result = np.float64(np.nan), np.inf
+            for case, condition in reversed(balls.cases_of(node)) if isinstance(node, balls.BY_CASES) else ():
+                (value, error), truth = _bounded(case, known), _truth(condition, known)
+                # Where it is open whether a case holds, the error is infinite.
+                result = (
+                    np.where(truth < 0, result[0], value),
+                    np.select([truth < 0, truth > 0], [result[1], error], np.inf),
+                )
         known[node] = result
     return known[node]
 
 
 def _truth(condition: Boolean, known: dict[sp.Expr, Bounded]) -> Any:
     """Return 1 where float64 shows that a condition holds, −1 where it shows that it fails, and 0 elsewhere."""
-    if isinstance(condition, sp.And):
-        return functools.reduce(np.minimum, (_truth(x, known) for x in condition.args))
+    if isinstance(condition, sp.And | sp.Or):
+        join = np.minimum if isinstance(condition, sp.And) else np.maximum
+        return functools.reduce(join, (_truth(x, known) for x in condition.args))
     if not isinstance(condition, Relational):
         return np.int_(condition == sp.true) - (condition == sp.false)
     (left, left_error), (right, right_error) = (_bounded(x, known) for x in condition.args)

@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
-_DELAY = 1.5  # seconds before a bar appears
+_DELAY = 0.5  # seconds before a bar appears; a command has by then spent another on its imports
 
 
 def _watched() -> bool:

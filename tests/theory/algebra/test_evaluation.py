@@ -2,6 +2,7 @@
 
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import mpmath
 import numpy as np
@@ -9,8 +10,8 @@ import pytest
 import sympy as sp
 from scipy import special
 
-from theory import Attention, Gaussian, Head, Task, exact_loss, expand, expect, single_head
-from theory.algebra.evaluation import holds, precise
+from theory import OLS, Attention, Gaussian, Head, Task, exact_loss, expand, expect, single_head
+from theory.algebra.evaluation import evaluate, holds, precise
 from theory.symbols import D, d, v
 from theory.traces import evaluated
 
@@ -62,6 +63,22 @@ def test_many_points_take_little_more_memory_than_their_values():
     assert peak < 3 * found.data.nbytes
     assert (found[-1] == loss.evaluate(v=grid, d=7, D=100)).all()
     assert (found.mask == (grid**2 < 2)).all()
+
+
+def test_cases_are_told_apart_in_floats_too(monkeypatch):
+    asked = Mock(wraps=precise)
+    monkeypatch.setattr("theory.algebra.evaluation.precise", asked)
+    found = exact_loss(OLS(), Task(d, D, noise_std=v)).evaluate(d=5, D=np.arange(1, 1000), v=2)
+    expected = [5 - n / 5 + 4 * n / (4 - n) if n < 4 else 4 + 20 / (n - 6) for n in range(1, 1000) if abs(n - 5) > 1]
+    assert found.compressed() == pytest.approx(expected, rel=1e-12)
+    assert asked.call_count < 10  # of 999 points, where D is near d
+
+
+def test_a_case_that_rounding_would_decide_is_worked_out_exactly():
+    step = sp.Piecewise((1, v > sp.Rational(1, 3) - sp.Rational(1, 10**30)), (2, True))
+    assert evaluate(step, sp.true, {"v": [0.3, 1 / 3, 0.4]}).tolist() == [2, 1, 1]
+    kinks = abs(v) + sp.Max(v, 1, 2 * v) + sp.sign(v) + sp.Heaviside(v)
+    assert evaluate(kinks, sp.true, {"v": [-2, 0, 0.25, 3]}).tolist() == [2, 1.5, 3.25, 11]
 
 
 def test_the_precision_of_mpmath_is_neither_used_nor_changed():
