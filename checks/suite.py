@@ -24,7 +24,6 @@ CLAIMS = [claim for paper in PAPERS for claim in paper.claims]
 
 _WORTH_SHARING = 10  # claims; a process takes some seconds to start
 _MOST_CORES = 8
-_GARBAGE = 100_000  # new objects between two collections
 
 Outcomes: TypeAlias = tuple[Outcome, tuple[Outcome, ...]]  # of a claim, and of its controls
 _ahead: dict[tuple[Claim, int], Future[Outcomes]] = {}
@@ -48,9 +47,8 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
 
 
 def _share_machine() -> threadpool_limits:
-    """Keep each process to one thread, and spare the garbage collector what SymPy imports and remembers."""
-    gc.freeze()
-    gc.set_threshold(_GARBAGE)
+    """Keep each process to one thread, and do not search all that SymPy remembers for the few cycles."""
+    gc.disable()
     OWN_CORES.set(1)
     return threadpool_limits(1)
 
@@ -77,6 +75,7 @@ def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
             _ahead.clear()
             OWN_CORES.set(0)
             gc.freeze()  # or else the last collections take seconds
+            gc.enable()
 
 
 @lru_cache(maxsize=256)

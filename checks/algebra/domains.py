@@ -26,20 +26,23 @@ def stand_in(unknown: sp.Expr, assumption: str = "real") -> sp.Symbol:
     return sp.Dummy(**{assumption: True})
 
 
-def needs(expression: sp.Expr) -> Iterator[Need]:
-    """Yield what a formula needs in order to be a finite real number."""
-    for power in expression.atoms(sp.Pow):
-        if not power.exp.is_Integer:
-            yield power.base, NONNEGATIVE if power.exp.is_Rational and power.exp > 0 else POSITIVE
-        elif power.exp < 0:
-            yield power.base, NONZERO
-    for call in expression.atoms(sp.Function):
-        if isinstance(call, sp.log | sp.gamma):
-            yield call.args[0], POSITIVE
-        elif isinstance(call, HyperbolicFunction) and not isinstance(call, _EVERYWHERE_REAL):
-            yield call.args[0], NONZERO
-        elif not isinstance(call, _EVERYWHERE_REAL):
-            yield sp.S.Zero, NONZERO  # nothing is known of this function, so the need is never met
+def _need(node: sp.Expr) -> Need | None:
+    if node.is_Pow and node.exp.is_Integer:
+        return (node.base, NONZERO) if node.exp < 0 else None
+    if node.is_Pow:
+        return node.base, NONNEGATIVE if node.exp.is_Rational and node.exp > 0 else POSITIVE
+    if isinstance(node, sp.log | sp.gamma):
+        return node.args[0], POSITIVE
+    if isinstance(node, _EVERYWHERE_REAL):
+        return None
+    # Nothing is known of any other function, so its need is never met.
+    return node.args[0] if isinstance(node, HyperbolicFunction) else sp.S.Zero, NONZERO
+
+
+@lru_cache(maxsize=4096)
+def needs(expression: sp.Expr) -> tuple[Need, ...]:
+    """List what a formula needs in order to be a finite real number."""
+    return tuple(filter(None, map(_need, expression.atoms(sp.Pow, sp.Function))))
 
 
 def stated(condition: Boolean) -> Iterator[Need]:
