@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Literal, NamedTuple, overload
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -70,14 +70,9 @@ class SparsePrompts(_Examples):
     target: Array
 
 
-_Whole = Literal["direct", "plain"]
-
-
-@overload
-def sample(task: SparseTask, prompts: int = ..., seed: int = ..., method: _Whole = ...) -> SparsePrompts: ...  # type: ignore[overload-overlap]
-@overload
-def sample(task: AnyTask, prompts: int = ..., seed: int = ..., method: _Whole = ...) -> Prompts: ...
-def sample(task: AnyTask, prompts: int = 1000, seed: int = 0, method: _Whole = "direct") -> Prompts | SparsePrompts:
+def sample(
+    task: AnyTask, prompts: int = 1000, seed: int = 0, method: Literal["direct", "plain"] = "direct"
+) -> Prompts | SparsePrompts:
     """Draw prompts of a task.
 
     Parameters

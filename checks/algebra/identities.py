@@ -35,20 +35,21 @@ def attempted(step: Callable[[], Value], steps: int = MAX_STEPS) -> Value | None
 
 
 def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]]:
-    """Write each fractional or symbolic power as a product of new symbols, and say what those stand for.
+    """Write each absolute value and each power that is not whole in new symbols, and say what those stand for.
 
     Bases are factored, so that (v²/(v² − 2))^(d/2) and (1 − 2/v²)^(−d/2) get the same symbols.
     """
     names: dict[tuple[sp.Expr, sp.Expr], sp.Symbol] = {}
 
     def rewritten(power: sp.Expr) -> sp.Expr:
-        base = power.base.args[0] if isinstance(power.base, sp.Abs) else power.base
+        typed, exponent = power.as_base_exp()
+        base = typed.args[0] if isinstance(typed, sp.Abs) else typed
         plain = all(x.exp.is_Integer for x in base.atoms(sp.Pow)) and not base.atoms(sp.Function, sp.NumberSymbol)
         if not (plain and base.is_rational_function()):
             return power
-        (constant, rest), (number, polynomials) = sp.expand(power.exp).as_coeff_Add(), factored(base)
-        result = power.base ** int(constant)
-        for term in filter(None, (constant - int(constant), *sp.Add.make_args(rest))):
+        (constant, rest), (number, polynomials) = sp.expand(exponent).as_coeff_Add(), factored(base)
+        result = typed ** (whole := int(constant) if power.is_Pow else 0)
+        for term in filter(None, (constant - whole, *sp.Add.make_args(rest))):
             share, unit = term.as_coeff_Mul()
             for factor, times in [*sp.factorrat(abs(number), limit=1000).items(), *polynomials]:
                 result *= names.setdefault((sp.S(factor), unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
@@ -56,6 +57,7 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
 
     expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), lambda x: x.rewrite(sp.Pow))
     form = expression.replace(lambda x: x.is_Pow and not x.exp.is_Integer, rewritten)
+    form = form.replace(lambda x: isinstance(x, sp.Abs), rewritten)
     meanings: dict[sp.Expr, sp.Expr] = {}
     for (factor, unit), name in names.items():  # a root may lie within another, and then comes first
         meanings[name] = (abs(factor) ** (unit / _ROOTS)).xreplace(meanings)
