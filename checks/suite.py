@@ -47,7 +47,7 @@ def _outcomes_at(place: int, seed: int) -> Outcomes:
 
 
 def _share_machine() -> threadpool_limits:
-    """Keep each process to one thread, and do not search all that SymPy remembers for the few cycles."""
+    """Keep a process to one thread, and turn off the garbage collector, which finds little in what SymPy remembers."""
     gc.disable()
     OWN_CORES.set(1)
     return threadpool_limits(1)
@@ -62,11 +62,11 @@ def judging_ahead(claims: Sequence[Claim], seed: int) -> Iterator[None]:
     if len(claims) < _WORTH_SHARING or cores() == 1:
         yield
         return
-    # Claims wait with threads. The pool would take them too early, and fails on a cancelled one when it is stopped.
+    # Threads hand the pool one claim at a time. If it held them all, it would raise for each cancelled one on Ctrl-C.
     queue = ThreadPoolExecutor(workers := min(cores(), _MOST_CORES) - 1)
     with processes(workers, _share_machine, may_fork=True) as pool, _share_machine():
-        pool.submit(int)  # the processes start before the threads do
         try:
+            pool.submit(int)  # a fork has to come before the threads
             for x in reversed(claims):
                 _ahead[x, seed] = queue.submit(lambda k: pool.submit(_outcomes_at, k, seed).result(), CLAIMS.index(x))
             yield

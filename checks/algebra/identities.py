@@ -48,11 +48,11 @@ def _rational_form(expression: sp.Expr) -> tuple[sp.Expr, dict[sp.Expr, sp.Expr]
         if not (plain and base.is_rational_function()):
             return power
         (constant, rest), (number, polynomials) = sp.expand(exponent).as_coeff_Add(), factored(base)
-        result = typed ** (whole := int(constant) if power.is_Pow else 0)
+        result = typed ** (whole := int(constant) if power.is_Pow else 0)  # of a bare |x|, nothing stays as typed
         for term in filter(None, (constant - whole, *sp.Add.make_args(rest))):
             share, unit = term.as_coeff_Mul()
             for factor, times in [*sp.factorrat(abs(number), limit=1000).items(), *polynomials]:
-                result *= names.setdefault((sp.S(factor), unit), sp.Dummy(positive=True)) ** (_ROOTS * share * times)
+                result *= names.setdefault((sp.S(factor), unit), sp.Dummy(nonnegative=True)) ** (_ROOTS * share * times)
         return result
 
     expression = expression.replace(lambda x: isinstance(x, sp.exp) and x.has(sp.log), lambda x: x.rewrite(sp.Pow))

@@ -195,7 +195,7 @@ class Formula(Kind):
         return self
 
     def _aim(self, case: Case) -> float:
-        """Return the error that a simulation has to be able to show. The label noise, which all share, is left out."""
+        """Return the error that a simulation has to be able to show. The label noise is left out, if it is known."""
         noise = 0 if holds_own_code(task := self.family.task) else noise_in_loss(task)
         return RESOLUTION * abs(case.number(self._read.expr + self._shift - noise))
 

@@ -15,7 +15,7 @@ import numpy as np
 from montecarlo import laws, wishart
 from montecarlo.laws import Batch, Law
 from montecarlo.operators import deviations, full
-from montecarlo.reliability.cautions import EACH_TASK
+from montecarlo.reliability.cautions import CEILING, EACH_TASK
 from montecarlo.source import generator
 from theory.models import Bayes, GradientDescent, LinearStack, Model, Predictor, values
 from theory.models.description import holds_own_code
@@ -156,12 +156,16 @@ def _nearly_collinear(law: Law, prompts: float, scored: Scored, block: int) -> A
 
 
 def _measured(law: Law, rarity: float, scored: Scored, block: int) -> Array | float:
-    """Try the predictors on prompts of ever larger curvature, and give the mean loss from the rare ones."""
+    """Try the predictors on prompts of ever larger curvature, and give the mean loss from the rare ones.
+
+    From the first that one refuses, the loss counts as diverged. Bounded features may never give such a prompt.
+    """
     curvatures, chances, share = _curvature(law)
     probed = np.flatnonzero((chances > -wishart.LOG_REACH) & (chances < -rarity))[::_STRIDE]
     losses = _tried(law, scored, block, 0, lambda _: np.sqrt(law.rows * curvatures[probed]))
     masses = -_STRIDE * np.gradient(chances) * np.exp(chances)
-    return masses[probed[: len(losses)]] @ np.clip(losses - share, 0, 1e300)
+    tried, refused = np.split(masses[probed], [len(losses)])
+    return tried @ np.clip(losses - share, 0, 1e300) + CEILING * refused.sum() * (law.features == "gaussian")
 
 
 def hidden(models: Sequence[Predictor], law: Law, prompts: float, scored: Scored, block: int) -> Array:

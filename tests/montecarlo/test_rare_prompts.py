@@ -154,6 +154,14 @@ def test_a_function_whose_mean_is_infinite_gets_no_reliable_comparison(D):
     assert compare(Ridge(0.5).predict, Ridge(1), task, 60_000).reliable
 
 
+@pytest.mark.parametrize(("features", "reliable"), [("gaussian", False), ("rademacher", True)])
+def test_a_function_that_fails_on_rare_prompts_has_no_known_mean(features, reliable):
+    def fragile(x, y, query):
+        return np.where(np.square(x).mean(axis=(1, 2)) < 5, 0 * y[:, 0], np.nan)
+
+    assert simulate(fragile, Task(2, 10, features=features), 50_000).reliable == reliable
+
+
 def student(freedom, beside=0.0):
     def draw(rng, count):
         x = np.ones((count, 1, 1))

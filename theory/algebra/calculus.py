@@ -26,7 +26,7 @@ def _of_scalar(scalar: sp.Expr, x: Variable) -> sp.Expr:
         if invariant.kind is sp.Determinant:
             change = powers.inverse(invariant.matrix) * change * invariant
         if change.terms:
-            parts.append(scalar.as_independent(invariant, as_Add=True)[1].diff(invariant) * change.trace())
+            parts.append(scalar.diff(invariant) * change.trace())
     return sp.Add(*parts)
 
 

@@ -30,6 +30,7 @@ _LONG_FLOAT = 100  # bits
 _PIECE = 2**15  # points, whose intermediate values stay in the cache
 
 Bounded = tuple[Any, Any]  # values, and a bound on their absolute error
+_UNKNOWN: Bounded = np.nan, np.inf
 
 
 def _power(base: Bounded, exponent: Bounded) -> Bounded:
@@ -63,15 +64,17 @@ def _bounded(node: sp.Expr, known: dict[sp.Expr, Bounded]) -> Bounded:
         elif isinstance(node, sp.floor):
             value, error = _bounded(node.args[0], known)
             result = np.floor(value), np.where(np.floor(value - error) == np.floor(value + error), 0.0, np.inf)
-        else:
-            result = np.float64(np.nan), np.inf
-            for case, condition in reversed(balls.cases_of(node)) if isinstance(node, balls.BY_CASES) else ():
+        elif isinstance(node, balls.BY_CASES):
+            result = _UNKNOWN
+            for case, condition in reversed(balls.cases_of(node)):
                 (value, error), truth = _bounded(case, known), _truth(condition, known)
                 # Where it is open whether a case holds, the error is infinite.
                 result = (
                     np.where(truth < 0, result[0], value),
                     np.select([truth < 0, truth > 0], [result[1], error], np.inf),
                 )
+        else:
+            result = _UNKNOWN
         known[node] = result
     return known[node]
 

@@ -136,6 +136,7 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
     """Return the partial fractions of powers of one symbol, times inverses of its irreducible polynomials."""
     power = sum((x.power for x in run if not isinstance(x.base, Sum)), sp.S.Zero)
     whole = sp.floor(power)
+    # A negative power of the symbol itself is the first of the inverses.
     inverses = [variable.to_the(min(whole, 0)), *(x for x in run if isinstance(x.base, Sum))]
     sums = (_as_function(x.base) for x in inverses[1:])
     (top, *bases), _ = sp.parallel_poly_from_expr([_X ** max(whole, 0), _X, *sums], _X, field=True)
@@ -144,10 +145,10 @@ def _partial_fractions(run: Word, variable: Letter) -> Sum:
     for x, base in zip(inverses, bases, strict=True):
         for k in range(x.power, 0):  # each step takes off the highest power of this inverse
             others = bottom // base**-k
-            share, common = others.half_gcdex(base)
+            reciprocal, common = others.half_gcdex(base)
             if common.degree():  # as with x² − 2 and x − √2
                 return alone(run)
-            share = top * share % base
+            share = top * reciprocal % base
             top, bottom = (top - share * others) // base, bottom // base
             parts.append(_as_matrix(share, variable) * as_sum(x.to_the(k)))
     found = as_sum(variable.to_the(power - whole)) * total(parts, variable.shape)

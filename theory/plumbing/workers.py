@@ -42,13 +42,18 @@ def _start(lifeline: Connection, other_end: Connection, prepare: Callable[[], ob
 def processes(count: int, prepare: Callable[[], object], *, may_fork: bool = False) -> Iterator[ProcessPoolExecutor]:
     """Open a pool whose workers each call `prepare` first. Work that is unfinished at the end is dropped.
 
-    A fork need not import anything again. It can hang if there are other threads, on macOS, or once PyTorch has run.
+    A fork need not import anything again, but can hang on macOS or beside other threads. Work in PyTorch must not fork.
     """
     forks = may_fork and sys.platform == "linux" and threading.active_count() == 1
     context = multiprocessing.get_context("fork" if forks else "spawn")
     lifeline, own_end = context.Pipe(duplex=False)
     with lifeline, ProcessPoolExecutor(count, context, _start, (lifeline, own_end, prepare)) as pool, own_end:
-        yield pool
+        try:
+            yield pool
+        except BrokenProcessPool:
+            raise ChildProcessError(
+                "a worker was killed, perhaps for lack of memory; try fewer --workers or cores"
+            ) from None
 
 
 def side_by_side(
@@ -65,8 +70,6 @@ def side_by_side(
             done, pending = wait(pending, 1, FIRST_EXCEPTION)
             bar.update(len(done))
             for future in done:
-                if isinstance(future.exception(), BrokenProcessPool):
-                    raise ChildProcessError("a worker was killed, perhaps for lack of memory; try fewer --workers")
                 future.result()
         pool.shutdown()
     return [future.result() for future in futures]

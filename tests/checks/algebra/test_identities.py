@@ -19,6 +19,8 @@ x = sp.Symbol("x", positive=True)
         (abs(v**2 - 1) - abs(v - 1) * abs(v + 1), True),
         (abs(v**2 - 1) - (v - 1) * abs(v + 1), False),
         (abs(1 - sp.sqrt(x)) - 1 + sp.sqrt(x), False),
+        (sp.sign(abs(v)) - 1, False),
+        (sp.Piecewise((0, abs(v) > 0), (1, True)), False),
         (sp.sqrt(v**2) - v, False),
         (sp.sqrt(v**2 * (1 + x)) - v * sp.sqrt(1 + x), False),
         (sp.exp(x) - sp.exp(2 * x), False),
