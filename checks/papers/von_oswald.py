@@ -105,7 +105,7 @@ PAPER = Paper(
                     _task(10, 10),
                     {"eta": [1.2, 1.45, 1.7]},
                     method="direct",
-                    prompts=5000,
+                    prompts=25_000,  # descent at η = 1.7 has a heavy tail, which can take 25 times as many
                 )
             ],
             cross_checks=[Beats(_GD_PLUS_PLUS, _DESCENT, _task(10, 10, "gaussian"), {"eta": [1.2, 1.37, 1.5]})],
