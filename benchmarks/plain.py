@@ -1,6 +1,6 @@
 """The plain simulator's speed on all cores, over that of a hand-written NumPy loop for the same loss.
 
-Run: python -m benchmarks.plain [--cpu] (about a minute)
+Run: python -m benchmarks.plain [--cpu] (some minutes)
 """
 
 from functools import partial
@@ -67,7 +67,7 @@ def main() -> None:
         estimate, (mean, stderr) = ours(), loops[1]()
         if abs(estimate.mean - mean) > 5 * np.hypot(estimate.stderr, stderr):
             raise SystemExit(f"{name}: the loop gives {mean}, and the simulator {estimate}")
-        own, *others = seconds(dict(enumerate([ours, *loops])), rounds=3).values()
+        own, *others = seconds(dict(enumerate([ours, *loops])), rounds=9).values()
         rows.append([name, f"{d}, {D}", f"{own / prompts * 1e6:.2f}", f"{min(others) / own:.1f}×"])
     print(f"{machine()}. The loop takes its best batch size.\n")
     table(["case", "d, D", "µs a prompt", "speed over the loop"], rows)
