@@ -13,6 +13,7 @@ Fades = Callable[
 ]  # of a function of n alone that has no series, such as log(n)/n: whether it tends to 0
 
 _SMALL = sp.Dummy("small", positive=True)  # 1/n
+_AT_ZERO = {_SMALL: sp.S.Zero}
 _MOST_DERIVATIVES = 8
 _ENTIRE = (sp.exp, sp.sin, sp.cos, sp.atan, sp.erf, sp.sinh, sp.cosh, sp.tanh, sp.asinh)
 
@@ -48,10 +49,10 @@ def _smooth(node: sp.Expr, n: sp.Symbol, wanted: list[Need]) -> tuple[sp.Expr, s
             return power, sp.Add(*(f * _SMALL ** (k - power) for k, f in parts))
     elif node.is_Pow and (power * node.exp).is_Rational:
         if not (node.exp.is_Integer and node.exp > 0):
-            wanted.append((body.xreplace({_SMALL: 0}), NONZERO if node.exp.is_Integer else POSITIVE))
+            wanted.append((body.xreplace(_AT_ZERO), NONZERO if node.exp.is_Integer else POSITIVE))
         return power * node.exp, body**node.exp
     elif isinstance(node, sp.log) and power == 0:
-        wanted.append((body.xreplace({_SMALL: 0}), POSITIVE))
+        wanted.append((body.xreplace(_AT_ZERO), POSITIVE))
         return power, sp.log(body)
     elif isinstance(node, _ENTIRE) and power.is_Integer and power >= 0:
         return sp.S.Zero, node.func(body * _SMALL**power)
@@ -83,7 +84,7 @@ def _add(series: Series, term: sp.Expr, n: sp.Symbol, fades: Fades) -> None:
     series.needs += wanted
     for k in range(math.floor(-power) + 1):
         body = body.diff(_SMALL) / k if k else body
-        series.terms[power + k] = series.terms.get(power + k, 0) + body.xreplace({_SMALL: 0})
+        series.terms[power + k] = series.terms.get(power + k, 0) + body.xreplace(_AT_ZERO)
 
 
 def series_of(expression: sp.Expr, n: sp.Symbol, fades: Fades) -> Series | None:

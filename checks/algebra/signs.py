@@ -7,10 +7,9 @@ from sympy.functions.combinatorial.factorials import CombinatorialFunction
 
 from checks.algebra.identities import attempted, fractional_bases, leftover
 from theory.algebra import balls
-from theory.algebra.balls import Ball, Enclosure, NotReal, Point, Undecided
+from theory.algebra.balls import Ball, Enclosure, Point, Undecided
+from theory.algebra.balls import NotReal as NotReal
 from theory.algebra.tidy import node_count
-
-__all__ = ["NotReal", "Point", "Undecided", "sign_at", "substituted", "value_at"]
 
 _BITS = (200, 2000, 5000, 20_000)
 _EXACT_EXPONENT = 5000  # past this an exact power has too many digits

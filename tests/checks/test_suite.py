@@ -10,7 +10,7 @@ from tests.support import ROOT
 
 RELEASED = dict(line.split(" ", 1) for line in (ROOT / "tests/checks/released_verdicts.txt").read_text().splitlines())
 CHANGED = {
-    "cui/eq10": "confirmed",  # the paper divides by a₁, so the counterexample at a₁ = 0 was none
+    "cui/eq10": "confirmed proved",  # the paper divides by a₁, so the counterexample at a₁ = 0 was none
     "cui/eq10/corrected": None,
 }
 

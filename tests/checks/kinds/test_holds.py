@@ -120,3 +120,8 @@ def test_only_an_equation_makes_a_matrix_symmetric():
 def test_a_member_that_is_held_fixed_is_not_averaged_within_a_sum(right):
     outcome = holds(rf"\mathbb{{E}}[\sum_{{i=1}}^n z_i^2 \mid z_1] = {right}", [Gaussian("z")])
     assert outcome.verdict == "inconclusive"
+
+
+def test_a_limit_whose_leading_terms_cancel_in_a_denominator():
+    verdicts = [holds(rf"\frac{{1}}{{n (1 + {k}/n) - n}} \to 1", SYMBOLS).verdict for k in (1, 2)]
+    assert verdicts == ["confirmed", "refuted"]
