@@ -11,7 +11,7 @@ from checks.measure import Figure
 from theory import Flow
 
 _SOLVER = 2e-5  # the tests find a flow within this of the closed forms
-_STEEP = 0.01  # a drop is a peak of −d(loss)/d(log t) above this share of the first loss
+_STEEP = 0.01  # a drop is a peak of −d(loss)/d(log t) that stands out by this share of the first loss
 
 
 def near(what: str, found: Callable[[], Any], claimed: float, reach: float, scope: str) -> Measured:
@@ -27,8 +27,9 @@ def random_start(symbols: Iterable[sp.Symbol], size: float, seed: int = 0) -> di
 
 def plateaus(flow: Flow) -> list[float]:
     """List the loss where it is most nearly level: before the first drop, between the drops, and after the last."""
+    from scipy.signal import find_peaks  # slow to import
+
     speed = -np.diff(flow.loss) / np.diff(np.log(flow.times))
-    rises = np.diff(speed) > 0
-    drops = 1 + np.flatnonzero(rises[:-1] & ~rises[1:] & (speed[1:-1] > _STEEP * flow.loss[0]))
+    drops, _ = find_peaks(speed, prominence=_STEEP * flow.loss[0])
     stages = zip(np.split(flow.loss[1:], drops), np.split(speed, drops), strict=True)
     return [float(loss[slopes.argmin()]) for loss, slopes in stages]
