@@ -82,18 +82,26 @@ class Open(Kind):
         is_linear = scaled.is_polynomial(scale) and sp.degree(scaled, scale) <= 1
         return list(sides.xreplace({x: mean.body for x, mean in means.items()})) if is_linear else None
 
-    def at(self, case: Case, trial: Trial) -> Evidence:
-        if self.proof():
-            return Evidence("identity", CONFIRMED, "it holds whatever its sums and expectations are", proved=True)
+    @cached_property
+    def _obstacle(self) -> str:
+        """Say why draws cannot judge the relation at any point, or nothing if they can."""
         if self._bodies is None:
-            summary = "a sum or an expectation in it has no closed form, and cannot be simulated here"
-            return Evidence("identity", INCONCLUSIVE, summary, route=Route.SIMULATION)
+            return "a sum or an expectation in it has no closed form, and cannot be simulated here"
         left, right = self._bodies
         try:
             expectation(left - right)
-        except Unsupported as error:
-            if isinstance(error, MayDiverge):
-                return Evidence("identity", INCONCLUSIVE, f"{error}, and draws cannot tell", route=Route.SIMULATION)
+        except MayDiverge as error:
+            return f"{error}, and draws cannot tell"
+        except Unsupported:
+            pass
+        return ""
+
+    def at(self, case: Case, trial: Trial) -> Evidence:
+        if self.proof():
+            return Evidence("identity", CONFIRMED, "it holds whatever its sums and expectations are", proved=True)
+        if self._obstacle:
+            return Evidence("identity", INCONCLUSIVE, self._obstacle, route=Route.SIMULATION)
+        left, right = self._bodies or []
 
         def average(formula: sp.Expr, draws: int) -> montecarlo.Estimate:
             found: Any = montecarlo.average(formula, case.point, draws, trial.seed)
